@@ -1,0 +1,37 @@
+"""Bayesian inference, from a first posterior to a phylogeny."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from hyla.core.errors import InputError
+
+if TYPE_CHECKING:
+    from hyla.api.fit import Fit
+    from hyla.api.methods import grid, load, optimize, sample
+    from hyla.api.priors import prior
+    from hyla.phylo.model import PhyloModel
+    from hyla.stan.model import StanModel
+
+__all__ = ["Fit", "InputError", "PhyloModel", "StanModel", "grid", "load", "optimize", "prior", "sample"]
+
+# Imported on first use, so that `import hyla` and `hyla --help` load neither Numba nor pandas.
+_HOMES = {
+    "Fit": "hyla.api.fit",
+    "PhyloModel": "hyla.phylo.model",
+    "StanModel": "hyla.stan.model",
+    "grid": "hyla.api.methods",
+    "load": "hyla.api.methods",
+    "optimize": "hyla.api.methods",
+    "prior": "hyla.api.priors",
+    "sample": "hyla.api.methods",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'hyla' has no attribute '{name}'")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Joins models, methods and results behind the public names."""

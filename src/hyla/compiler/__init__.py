@@ -1,0 +1,1 @@
+"""A small loop language: simplify it, differentiate it, emit machine code. Knows nothing of Stan."""

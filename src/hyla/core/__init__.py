@@ -1,0 +1,1 @@
+"""What every part shares: errors, the model, target and chain protocols, and the tree as arrays."""

@@ -1,0 +1,39 @@
+"""The one error that bad input raises."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from os import PathLike
+
+
+class InputError(ValueError):
+    """A mistake in a user's file, data or options: where it is, its cause and its remedy.
+
+    `cause` and `remedy` are whole sentences. `excerpt` shows the offending line.
+    """
+
+    def __init__(
+        self,
+        cause: str,
+        remedy: str,
+        file: str | PathLike[str] | None = None,
+        line: int | None = None,
+        excerpt: str | None = None,
+    ) -> None:
+        super().__init__(cause, remedy, file, line, excerpt)
+        self.cause = cause
+        self.remedy = remedy
+        self.file = None if file is None else str(file)
+        self.line = line
+        self.excerpt = excerpt
+
+    def __str__(self) -> str:
+        place = ", ".join(filter(None, [self.file, self.line and f"line {self.line}"]))
+        headline = f"{place}: {self.cause}" if place else self.cause
+        return "\n".join(filter(None, [headline, self.excerpt, self.remedy]))
+
+
+def suggest(name: str, choices: Iterable[str], otherwise: str) -> str:
+    """A remedy for an unknown name: the nearest choice if one is near, else `otherwise`."""
+    by_folded = {choice.casefold(): choice for choice in choices}
+    near = get_close_matches(name.casefold(), by_folded, n=1, cutoff=0.7)
+    return f"Did you mean '{by_folded[near[0]]}'?" if near else otherwise

@@ -1,0 +1,64 @@
+"""How Numba kernels are declared: free of the GIL, compiled on first use, and cached."""
+
+import hashlib
+import logging
+import os
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+from platformdirs import user_cache_path
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_PACKAGE = Path(__file__).parent.parent
+
+
+@cache
+def _cache_folder(part: str) -> str:
+    """Numba misses a change to a callee in another file, so the folder is named after all possible ones."""
+    digest = hashlib.sha256()
+    for folder in ("core", part):
+        for source in sorted((_PACKAGE / folder).rglob("*.py")):
+            digest.update(source.read_bytes())
+    root = Path(os.environ.get("HYLA_CACHE") or user_cache_path("hyla", appauthor=False))
+    return str(root / f"{part}-{digest.hexdigest()[:16]}")
+
+
+def kernel(function: Function) -> Function:
+    """An entry point from Python. It may call helpers of its own subpackage and of `core`."""
+    users_folder = numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = _cache_folder(function.__module__.split(".")[1])
+    try:
+        return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    finally:
+        numba.config.CACHE_DIR = users_folder
+
+
+def helper(function: Function) -> Function:
+    """A function for kernels to call. It is stored as part of them, and needs no cache of its own."""
+    return cast(Function, numba.njit(error_model="numpy", no_cfunc_wrapper=True)(function))
+
+
+class _FirstUseNotice(event.Listener):  # type: ignore[misc]
+    """Explains the pause, once for each part, when a kernel is not in the cache."""
+
+    def __init__(self) -> None:
+        self.announced: set[str] = set()
+
+    def on_start(self, compilation: Any) -> None:
+        package, part, *_ = f"{compilation.data['dispatcher'].py_func.__module__}.".split(".")
+        if package == "hyla" and part not in self.announced:
+            self.announced.add(part)
+            logging.getLogger("hyla").warning(
+                "Compiling Hyla's %s code for this computer. This takes some seconds, and is done once.", part
+            )
+
+    def on_end(self, compilation: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _FirstUseNotice())

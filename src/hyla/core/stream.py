@@ -1,0 +1,57 @@
+"""Random streams for kernels: xoshiro256++ (Blackman and Vigna 2021).
+
+The state is a plain array of four words, so a checkpoint can hold it and generated code can advance it.
+"""
+
+import math
+
+import numpy as np
+
+from hyla.core.arrays import Stream
+from hyla.core.jit import helper
+
+
+def new_stream(seed: int, *key: int) -> Stream:
+    """The stream that `key` (say, a run and a chain) names under this seed, independent of all others."""
+    return np.random.SeedSequence(seed, spawn_key=key).generate_state(4, np.uint64)
+
+
+@helper
+def _rotate_left(word: np.uint64, places: int) -> np.uint64:
+    return (word << np.uint64(places)) | (word >> np.uint64(64 - places))
+
+
+@helper
+def next_word(stream: Stream) -> np.uint64:
+    word = _rotate_left(stream[0] + stream[3], 23) + stream[0]
+    shifted = stream[1] << np.uint64(17)
+    stream[2] ^= stream[0]
+    stream[3] ^= stream[1]
+    stream[1] ^= stream[2]
+    stream[0] ^= stream[3]
+    stream[2] ^= shifted
+    stream[3] = _rotate_left(stream[3], 45)
+    return word
+
+
+@helper
+def uniform(stream: Stream) -> float:
+    """Uniform on the open interval (0, 1), so its logarithm is finite."""
+    return (float(next_word(stream) >> np.uint64(12)) + 0.5) * 2.0**-52
+
+
+@helper
+def below(stream: Stream, count: int) -> int:
+    """Uniform on 0..count-1."""
+    return int(uniform(stream) * count)
+
+
+@helper
+def normal(stream: Stream) -> float:
+    """Marsaglia's polar method. Its second variate is dropped, to keep the four words the whole state."""
+    while True:
+        x = 2.0 * uniform(stream) - 1.0
+        y = 2.0 * uniform(stream) - 1.0
+        radius = x * x + y * y
+        if radius < 1.0:
+            return x * math.sqrt(-2.0 * math.log(radius) / radius)

@@ -1,0 +1,79 @@
+"""A log density over real coordinates, as the methods see it."""
+
+from collections.abc import Mapping
+from typing import Literal, Protocol, TypeAlias
+
+from numpy.typing import ArrayLike
+
+from hyla.core.arrays import Floats, Stream
+from hyla.core.model import Variable
+
+# Slots of a workspace. The caller sets HEAT; the density fills BASE and TEMPERED.
+# The log density, to which the gradient belongs, is BASE + HEAT * TEMPERED.
+HEAT, BASE, TEMPERED = range(3)
+
+# sampling:      unconstrained coordinates, with the Jacobian; constants of `~` dropped (Stan's `lp__`).
+# optimising:    unconstrained coordinates, no Jacobian, all constants.
+# declared:      the parameters' own values, all constants; a point outside the bounds is rejected.
+Scale: TypeAlias = Literal["sampling", "optimising", "declared"]
+
+
+class Density(Protocol):
+    """A C function `int64 f(void *context, double *position, double *gradient, double *workspace)`.
+
+    It returns 0 if all is well, a positive status for a rejected point (density zero), and a negative
+    one for a broken or cancelled program, which must end the run. With status 0 the value may still be
+    infinite or NaN. Threads share the context; each needs its own workspace.
+    """
+
+    @property
+    def address(self) -> int: ...
+
+    @property
+    def context(self) -> int: ...
+
+    def new_workspace(self) -> Floats:
+        """A workspace with HEAT set to 1."""
+
+    def __call__(self, position: Floats, gradient: Floats, workspace: Floats) -> int: ...
+
+    def explain(self, status: int, workspace: Floats) -> Exception:
+        """The error behind a non-zero status, from the workspace as that call left it."""
+
+
+class Target(Protocol):
+    @property
+    def dimension(self) -> int: ...
+
+    @property
+    def variables(self) -> tuple[Variable, ...]:
+        """The columns of a draw: the parameters first, then what is derived from them."""
+
+    @property
+    def has_gradient(self) -> bool: ...
+
+    @property
+    def holds_gil(self) -> bool: ...
+
+    @property
+    def is_split(self) -> bool:
+        """Whether TEMPERED is the likelihood alone. If not, it is the whole density."""
+
+    @property
+    def evidence_obstacle(self) -> str | None:
+        """Why the integral of the density is not the evidence, as a sentence; None if it is."""
+
+    def density(self, scale: Scale, *, gradient: bool) -> Density:
+        """Without `gradient`, the function ignores its gradient argument."""
+
+    def unconstrain(self, values: Mapping[str, ArrayLike], fallback: Floats | None = None) -> Floats:
+        """The position of these parameter values. Parameters left out take `fallback`'s coordinates."""
+
+    def draws(self, points: Floats, stream: Stream, *, declared: bool = False) -> Floats:
+        """A row of `variables` for each row of `points`: positions, or with `declared`, parameter values."""
+
+    def blame(self, position: Floats) -> Exception:
+        """Why the density or its gradient is not finite here: the error for a model that cannot start."""
+
+    def cancel(self, cancelled: bool = True) -> None:
+        """Make calls that are stuck in a long loop return a negative status; `False` undoes it."""

@@ -1,0 +1,38 @@
+"""A tree as arrays."""
+
+from dataclasses import dataclass
+
+from hyla.core.arrays import Floats, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Tree:
+    """Nodes 0..n-1 are the tips, in the order of `taxa`; inner nodes follow, in any order.
+
+    `lengths[i]` belongs to the branch above node i, and is NaN where unknown. The root's parent is -1
+    and its length 0. An unrooted tree hangs from any inner node, so a binary one has 2n - 2 nodes.
+    """
+
+    taxa: tuple[str, ...]
+    parents: Ints
+    lengths: Floats
+
+    @property
+    def root(self) -> int:
+        return int(self.parents.argmin())
+
+    def children(self) -> list[list[int]]:
+        below: list[list[int]] = [[] for _ in self.parents]
+        for node, parent in enumerate(self.parents.tolist()):
+            if parent >= 0:
+                below[parent].append(node)
+        return below
+
+    def postorder(self) -> list[int]:
+        """Every node, each after its children. Not recursive: a ladder of any height is fine."""
+        children = self.children()
+        order, pending = [], [self.root]
+        while pending:
+            order.append(pending.pop())
+            pending.extend(children[order[-1]])
+        return order[::-1]

@@ -1,0 +1,1 @@
+"""The methods: NUTS, Metropolis, coupling, the grid and the optimiser."""

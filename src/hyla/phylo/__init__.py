@@ -1,0 +1,1 @@
+"""Substitution models, the tree likelihood, tree moves and MrBayes's command language."""

@@ -1,0 +1,1 @@
+"""Drives chains: threads, seeds, progress and stopping."""
