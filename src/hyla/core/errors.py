@@ -27,7 +27,7 @@ class InputError(ValueError):
         self.excerpt = excerpt
 
     def __str__(self) -> str:
-        place = ", ".join(filter(None, [self.file, self.line and f"line {self.line}"]))
+        place = ", ".join(filter(None, [self.file, f"line {self.line}" if self.line else None]))
         headline = f"{place}: {self.cause}" if place else self.cause
         return "\n".join(filter(None, [headline, self.excerpt, self.remedy]))
 

@@ -13,7 +13,7 @@ from hyla.core.jit import helper
 
 def new_stream(seed: int, *key: int) -> Stream:
     """The stream that `key` (say, a run and a chain) names under this seed, independent of all others."""
-    return np.random.SeedSequence(seed, spawn_key=key).generate_state(4, np.uint64)
+    return np.random.SeedSequence(seed, spawn_key=key).generate_state(4, np.uint64).astype(np.uint64)
 
 
 @helper
