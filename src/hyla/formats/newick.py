@@ -135,7 +135,7 @@ def parse_newick(
     return Tree(taxa, parents, lengths)
 
 
-def _quoted(name: str) -> str:
+def quoted(name: str) -> str:
     # The extra characters are punctuation in NEXUS, where Newick strings often end up.
     is_plain = re.fullmatch(_BARE_NAME, name) and not set(name) & set('{}="\\')
     return name if is_plain else "'" + name.replace("'", "''") + "'"
@@ -148,7 +148,7 @@ def write_newick(tree: Tree, labels: Mapping[int, str] | None = None) -> str:
     texts: dict[int, str] = {}
     for node in tree.postorder():
         below = ",".join(texts.pop(child) for child in children[node])
-        text = (f"({below})" if below else "") + (_quoted(names[node]) if names.get(node) else "")
+        text = (f"({below})" if below else "") + (quoted(names[node]) if names.get(node) else "")
         length = float(tree.lengths[node])
         texts[node] = text if node == root or math.isnan(length) else f"{text}:{length:.10g}"
     return texts[root] + ";"

@@ -1,0 +1,143 @@
+"""The syntax of NEXUS: blocks of commands, their options and comments. What they mean is read elsewhere."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from hyla.core.errors import InputError
+
+# A quote opens only at the start of a word, so that a bare name such as 5'UTR stays one word.
+QUOTED = r"""(?<![^\s=(,;])(?:'(?:[^'\n]|'')*'|"[^"\n]*")"""
+_COMMENT_OR_QUOTED = re.compile(rf"{QUOTED}|\[")
+_END_OR_QUOTED = re.compile(rf"{QUOTED}|;")
+_BRACKET = re.compile(r"[\[\]]")
+_TOKEN = re.compile(rf"{QUOTED}|[=(),:]|[^\s=(),:]+")
+_WORD = re.compile(rf"{QUOTED}|\S+")
+_SIGNATURE = re.compile(r"#nexus", re.IGNORECASE)
+
+
+def unquoted(word: str) -> str:
+    if len(word) > 1 and word[0] == word[-1] and word[0] in "'\"":
+        return word[1:-1].replace("''", "'")
+    return word
+
+
+@dataclass(frozen=True)
+class Option:
+    """`name=value`, with the value's blanks taken out, as in `unconstrained:exp(10)`; or a bare `name`."""
+
+    name: str
+    value: str | None
+    line: int
+
+
+@dataclass(frozen=True)
+class Command:
+    """`name text;` with the name in lower case. Comments are blanked out, so lines keep their numbers."""
+
+    name: str
+    text: str
+    file: str | None
+    line: int
+
+    def error(self, cause: str, remedy: str, line: int | None = None) -> InputError:
+        return InputError(cause, remedy, self.file, line or self.line)
+
+    def words(self) -> list[str]:
+        return [unquoted(word) for word in _WORD.findall(self.text)]
+
+    def lines(self) -> Iterator[tuple[int, str]]:
+        return enumerate(self.text.split("\n"), start=self.line)
+
+    def options(self) -> list[Option]:
+        pending = [(token, number) for number, line in self.lines() for token in _TOKEN.findall(line)][::-1]
+        options = []
+        while pending:
+            name, line = pending.pop()
+            if name == ",":
+                continue
+            if not pending or pending[-1][0] != "=":
+                options.append(Option(name.lower(), None, line))
+                continue
+            pending.pop()
+            value, depth = "", 0
+            while pending:
+                token = pending[-1][0]
+                if value and not depth and token not in ("(", ":") and not value.endswith(":"):
+                    break
+                if depth and token not in ("(", ")", ",") and value[-1] not in "(,":
+                    value += ","
+                depth += (token == "(") - (token == ")")
+                value += unquoted(pending.pop()[0])
+            if depth:
+                raise self.error(
+                    f"The brackets of '{name}' do not match.", "Close each '(' with a ')'.", line
+                )
+            options.append(Option(name.lower(), value, line))
+        return options
+
+
+@dataclass(frozen=True)
+class Block:
+    name: str
+    line: int
+    commands: list[Command] = field(default_factory=list)
+
+
+def _without_comments(text: str, file: str | None) -> str:
+    pieces, copied, position = [], 0, 0
+    while found := _COMMENT_OR_QUOTED.search(text, position):
+        position = found.end()
+        if found[0] != "[":
+            continue
+        depth = 1
+        while depth:
+            bracket = _BRACKET.search(text, position)
+            if bracket is None:
+                line = text.count("\n", 0, found.start()) + 1
+                raise InputError("This comment is never closed.", "Add the missing ']'.", file, line)
+            depth += 1 if bracket[0] == "[" else -1
+            position = bracket.end()
+        pieces += [text[copied : found.start()], " ", "\n" * text.count("\n", found.start(), position)]
+        copied = position
+    return "".join(pieces) + text[copied:]
+
+
+def _commands(text: str, file: str | None) -> Iterator[Command]:
+    start, line = 0, 1
+    ends = [found.start() for found in _END_OR_QUOTED.finditer(text) if found[0] == ";"]
+    for end in [*ends, len(text)]:
+        if name := _TOKEN.search(text, start, end):
+            first_line = line + text.count("\n", start, name.start())
+            command = Command(name[0].lower(), text[name.end() : end], file, first_line)
+            if end == len(text) and command.name not in ("end", "endblock"):
+                cause = f"The file ends in the middle of '{name[0][:30]}'."
+                raise command.error(cause, "End each command with ';', and check that the file is complete.")
+            yield command
+        line += text.count("\n", start, end)
+        start = end + 1
+
+
+def parse_blocks(text: str, file: str | None = None) -> list[Block]:
+    """The blocks in order. Commands after the end of a MrBayes block belong to it, as MrBayes runs them."""
+    blocks: list[Block] = []
+    is_open = False
+    for command in _commands(_SIGNATURE.sub("", _without_comments(text, file), count=1), file):
+        if command.name == "begin":
+            words = command.words()
+            if len(words) != 1:
+                raise command.error("'begin' takes one name.", "Write it as in 'begin data;', with the ';'.")
+            blocks.append(Block(words[0].lower(), command.line))
+            is_open = True
+        elif command.name in ("end", "endblock"):
+            if command.text.strip():
+                raise command.error(f"'{command.name}' lacks its ';'.", f"Write '{command.name};'.")
+            is_open = False
+        elif is_open or (blocks and blocks[-1].name == "mrbayes"):
+            blocks[-1].commands.append(command)
+        else:
+            raise command.error(
+                f"'{command.name[:30]}' stands outside any block.",
+                "Put it between 'begin ...;' and 'end;', or make it a comment with [ and ].",
+            )
+    return blocks

@@ -1,0 +1,1 @@
+"""The compiled half of the tree sampler. Importing any module here loads Numba."""

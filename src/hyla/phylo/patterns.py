@@ -1,0 +1,42 @@
+"""An alignment compressed to its distinct columns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hyla.core.arrays import Floats, Ints
+from hyla.formats.sequences import Alignment
+
+
+@dataclass(frozen=True, eq=False)
+class Patterns:
+    tips: NDArray[np.bool_]  # (taxon, pattern, state): whether the cell allows the state
+    weights: Ints  # how many sites show each pattern
+    of_site: Ints
+
+    @classmethod
+    def of(cls, alignment: Alignment) -> "Patterns":
+        columns = np.ascontiguousarray(alignment.cells.T)
+        keys = columns.view(f"V{columns.strides[0]}").ravel()
+        _, first, of_site, weights = np.unique(keys, True, True, True)
+        cells = alignment.cells[:, first]
+        tips = [(cells >> np.uint64(state)) & np.uint64(1) > 0 for state in range(len(alignment.states))]
+        return cls(np.stack(tips, axis=-1), weights, of_site)
+
+    @property
+    def constant(self) -> NDArray[np.bool_]:
+        """(pattern, state): whether every cell allows the state."""
+        return np.asarray(self.tips.all(axis=0))
+
+    @property
+    def informative(self) -> NDArray[np.bool_]:
+        """Whether two states each occur twice, counting only cells that are not wholly unknown."""
+        known = self.tips & ~self.tips.all(axis=2, keepdims=True)
+        return (known.sum(axis=0) >= 2).sum(axis=1) >= 2
+
+    def frequencies(self) -> Floats:
+        """The share of each state. An ambiguous cell is divided among its states."""
+        known = self.tips & ~self.tips.all(axis=2, keepdims=True)
+        counts = self.weights @ (known / self.tips.sum(axis=2, keepdims=True)).sum(axis=0)
+        return counts / max(counts.sum(), 1)

@@ -1,0 +1,134 @@
+"""The priors of a tree model. Each reduces to a few coefficients, so the sampler needs no case for any."""
+
+import math
+from dataclasses import dataclass
+from typing import TypeAlias
+
+
+def _listed(values: tuple[float, ...]) -> str:
+    return ", ".join(f"{value:.6g}" for value in values)
+
+
+@dataclass(frozen=True)
+class Terms:
+    """The log density `constant + power log x - rate x - tail log(1 + x)` between `lower` and `upper`."""
+
+    constant: float = 0.0
+    power: float = 0.0
+    rate: float = 0.0
+    tail: float = 0.0
+    lower: float = 0.0
+    upper: float = math.inf
+
+
+@dataclass(frozen=True)
+class Fixed:
+    values: tuple[float, ...]
+
+    def __str__(self) -> str:
+        return f"fixed at {_listed(self.values)}"
+
+
+@dataclass(frozen=True)
+class Exponential:
+    rate: float
+
+    def terms(self) -> list[Terms]:
+        return [Terms(math.log(self.rate), rate=self.rate)]
+
+    def __str__(self) -> str:
+        return f"Exponential(rate {self.rate:g})"
+
+
+@dataclass(frozen=True)
+class Uniform:
+    lower: float
+    upper: float
+
+    def terms(self) -> list[Terms]:
+        return [Terms(-math.log(self.upper - self.lower), lower=self.lower, upper=self.upper)]
+
+    def __str__(self) -> str:
+        return f"Uniform({self.lower:g}, {self.upper:g})"
+
+
+@dataclass(frozen=True)
+class BetaOdds:
+    """The distribution of x when x / (1 + x) is Beta(a, b)."""
+
+    a: float
+    b: float
+
+    def terms(self) -> list[Terms]:
+        constant = math.lgamma(self.a + self.b) - math.lgamma(self.a) - math.lgamma(self.b)
+        return [Terms(constant, power=self.a - 1, tail=self.a + self.b)]
+
+    def __str__(self) -> str:
+        return f"Beta({self.a:g}, {self.b:g}) on kappa / (1 + kappa)"
+
+
+@dataclass(frozen=True)
+class Dirichlet:
+    weights: tuple[float, ...]
+
+    def terms(self) -> list[Terms]:
+        shared = math.lgamma(sum(self.weights)) / len(self.weights)
+        return [Terms(shared - math.lgamma(weight), power=weight - 1) for weight in self.weights]
+
+    def __str__(self) -> str:
+        return f"Dirichlet({_listed(self.weights)})"
+
+
+Prior: TypeAlias = Fixed | Exponential | Uniform | BetaOdds | Dirichlet
+
+
+@dataclass(frozen=True)
+class BranchTerms:
+    """The log density of branch lengths: terms of their sum, and of each internal and external one."""
+
+    total: Terms
+    internal: Terms
+    external: Terms
+
+
+@dataclass(frozen=True)
+class GammaDirichlet:
+    """A gamma tree length, shared out by a Dirichlet (Rannala, Zhu and Yang 2012)."""
+
+    shape: float = 1.0
+    rate: float = 0.1
+    concentration: float = 1.0
+    internal_ratio: float = 1.0
+
+    def terms(self, taxa: int) -> BranchTerms:
+        external, internal = self.concentration, self.concentration * self.internal_ratio
+        weight = taxa * external + (taxa - 3) * internal
+        constant = self.shape * math.log(self.rate) - math.lgamma(self.shape) + math.lgamma(weight)
+        return BranchTerms(
+            Terms(constant, power=self.shape - weight, rate=self.rate),
+            Terms(-math.lgamma(internal), power=internal - 1),
+            Terms(-math.lgamma(external), power=external - 1),
+        )
+
+    def __str__(self) -> str:
+        shares = f"{self.concentration:g}"
+        if self.internal_ratio != 1:
+            shares += f" external, {self.concentration * self.internal_ratio:g} internal"
+        return f"tree length Gamma(shape {self.shape:g}, rate {self.rate:g}), shares Dirichlet({shares})"
+
+
+@dataclass(frozen=True)
+class IndependentBranches:
+    internal: Exponential | Uniform
+    external: Exponential | Uniform
+
+    def terms(self, taxa: int) -> BranchTerms:
+        return BranchTerms(Terms(), *self.internal.terms(), *self.external.terms())
+
+    def __str__(self) -> str:
+        if self.internal == self.external:
+            return f"each {self.internal}"
+        return f"internal {self.internal}, external {self.external}"
+
+
+BranchPrior: TypeAlias = GammaDirichlet | IndependentBranches
