@@ -37,3 +37,8 @@ def suggest(name: str, choices: Iterable[str], otherwise: str) -> str:
     by_folded = {choice.casefold(): choice for choice in choices}
     near = get_close_matches(name.casefold(), by_folded, n=1, cutoff=0.7)
     return f"Did you mean '{by_folded[near[0]]}'?" if near else otherwise
+
+
+def check_probability(prob: float) -> None:
+    if not 0 < prob <= 1:
+        raise InputError(f"An interval cannot hold a probability of {prob}.", "Give a share, such as 0.95.")

@@ -3,6 +3,8 @@
 import hashlib
 import logging
 import os
+import threading
+import time
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -43,6 +45,32 @@ def helper(function: Function) -> Function:
     return cast(Function, numba.njit(error_model="numpy", no_cfunc_wrapper=True)(function))
 
 
+def summing_helper(function: Function) -> Function:
+    """A helper whose sums may be reordered, so that its loops vectorise. Infinities and NaN still hold."""
+    compile_with = numba.njit(error_model="numpy", no_cfunc_wrapper=True, fastmath={"reassoc", "contract"})
+    return cast(Function, compile_with(function))
+
+
+class _CompileClock(event.Listener):  # type: ignore[misc]
+    """Adds up the CPU time under Numba's compiler lock, which covers compiling and loading kernels."""
+
+    def __init__(self) -> None:
+        self.seconds = 0.0
+        self.thread = threading.local()
+
+    def on_start(self, locking: Any) -> None:
+        vars(self.thread).setdefault("starts", []).append(time.thread_time())
+
+    def on_end(self, locking: Any) -> None:
+        started = self.thread.starts.pop()
+        if not self.thread.starts:
+            self.seconds += time.thread_time() - started
+
+
+compile_clock = _CompileClock()
+event.register("numba:compiler_lock", compile_clock)
+
+
 class _FirstUseNotice(event.Listener):  # type: ignore[misc]
     """Explains the pause, once for each part, when a kernel is not in the cache."""
 
@@ -51,7 +79,7 @@ class _FirstUseNotice(event.Listener):  # type: ignore[misc]
 
     def on_start(self, compilation: Any) -> None:
         package, part, *_ = f"{compilation.data['dispatcher'].py_func.__module__}.".split(".")
-        if package == "hyla" and part not in self.announced:
+        if package == "hyla" and part != "core" and part not in self.announced:
             self.announced.add(part)
             logging.getLogger("hyla").warning(
                 "Compiling Hyla's %s code for this computer. This takes some seconds, and is done once.", part

@@ -37,7 +37,7 @@ class Density(Protocol):
 
     def __call__(self, position: Floats, gradient: Floats, workspace: Floats) -> int: ...
 
-    def explain(self, status: int, workspace: Floats) -> Exception:
+    def explain(self, status: int, workspace: Floats) -> BaseException:
         """The error behind a non-zero status, from the workspace as that call left it."""
 
 
@@ -69,11 +69,14 @@ class Target(Protocol):
     def unconstrain(self, values: Mapping[str, ArrayLike], fallback: Floats | None = None) -> Floats:
         """The position of these parameter values. Parameters left out take `fallback`'s coordinates."""
 
-    def draws(self, points: Floats, stream: Stream, *, declared: bool = False) -> Floats:
-        """A row of `variables` for each row of `points`: positions, or with `declared`, parameter values."""
+    def draws(self, points: Floats, stream: Stream | None, *, declared: bool = False) -> Floats:
+        """A row of `variables` for each row of `points`: positions, or with `declared`, parameter values.
+
+        Without a stream, generated quantities are left NaN.
+        """
 
     def blame(self, position: Floats) -> Exception:
         """Why the density or its gradient is not finite here: the error for a model that cannot start."""
 
     def cancel(self, cancelled: bool = True) -> None:
-        """Make calls that are stuck in a long loop return a negative status; `False` undoes it."""
+        """Make every call, even one caught in a long loop, return a negative status; `False` undoes it."""

@@ -1,0 +1,104 @@
+"""What NUTS and Metropolis share: a position, warm-up in windows, and the recording of draws."""
+
+from abc import ABC, abstractmethod
+from bisect import bisect_right
+from dataclasses import dataclass
+
+import numpy as np
+
+from hyla.core.arrays import Arrays, Floats, Stream
+from hyla.core.chain import Plan, Rung
+from hyla.core.target import Density, Target
+from hyla.inference.start import Evaluator, Init, find_start
+
+
+@dataclass(frozen=True)
+class VectorSampler:
+    """The part of a `Sampler` that is the same for any method on a `Target`."""
+
+    target: Target
+    plan: Plan
+    init: Init = None
+    taxa: tuple[str, ...] = ()
+
+    @property
+    def holds_gil(self) -> bool:
+        return self.target.holds_gil
+
+
+def window_ends(first: int, last_end: int, growth: float) -> list[int]:
+    """Windows that grow from `first` steps up to step `last_end`; the last takes in a short remainder."""
+    ends, length = [0], float(first)
+    while ends[-1] + length * (1 + growth) <= last_end:
+        ends.append(ends[-1] + round(length))
+        length *= growth
+    return [*ends[1:], last_end] if last_end >= first else []
+
+
+class VectorChain(ABC):
+    """The states that a window of warm-up has visited so far are kept on the rung, under "window"."""
+
+    def __init__(self, sampler: VectorSampler, density: Density, windows: list[int], stream: Stream) -> None:
+        self.target, self.plan, self.windows = sampler.target, sampler.plan, windows
+        self.density = density
+        self.workspace = density.new_workspace()
+        self.evaluate = Evaluator(density)
+        self.stream = stream
+        seeds = np.random.default_rng(stream)
+        # Generated quantities draw from a stream of their own, so adding one never changes the parameters.
+        self.generator: Stream = seeds.bit_generator.random_raw(4)
+        self.position = find_start(self.target, self.evaluate, sampler.init, seeds)
+        self.step = 0
+        self._pauses = sorted({*windows, self.plan.tuning})
+
+    @abstractmethod
+    def _walk(self, steps: int, rung: Rung) -> tuple[Floats, Floats]:
+        """Take steps. For each, give the state (step, row, coordinate), position first, and statistics."""
+
+    @abstractmethod
+    def _learn(self, visited: Floats, rung: Rung) -> None:
+        """Tune the rung's proposals to a finished window."""
+
+    @abstractmethod
+    def _end_tuning(self, rung: Rung) -> None: ...
+
+    @property
+    def is_tuning(self) -> bool:
+        return self.step < self.plan.tuning
+
+    def check(self, status: int) -> None:
+        if status:
+            raise self.density.explain(status, self.workspace)
+
+    def advance(self, steps: int, rung: Rung, record: bool) -> Arrays:
+        end, rows = self.step + steps, []
+        while self.step < end:
+            pause = self._pauses[bisect_right(self._pauses, self.step)] if self.is_tuning else end
+            stride = min(pause, end) - self.step
+            visited, statistics = self._walk(stride, rung)
+            if record:
+                due = slice(-(self.step + 1) % self.plan.thin, None, self.plan.thin)
+                draws = self.target.draws(visited[due, 0], None if self.is_tuning else self.generator)
+                rows.append(np.concatenate([draws, statistics[due]], axis=1))
+            self.step += stride
+            if self.windows and self.step <= self.windows[-1]:
+                self._remember(visited, rung)
+            if self.step == self.plan.tuning:
+                self._end_tuning(rung)
+        return {"values": np.concatenate(rows)} if record else {}
+
+    def _remember(self, visited: Floats, rung: Rung) -> None:
+        if "window" in rung.tuning:
+            visited = np.concatenate([rung.tuning.pop("window"), visited])
+        if self.step in self.windows:
+            self._learn(visited, rung)
+        else:
+            rung.tuning["window"] = visited
+
+    def save(self) -> Arrays:
+        parts = {name: getattr(self, name) for name in ("position", "stream", "generator", "step")}
+        return {name: np.array(part) for name, part in parts.items()}
+
+    def restore(self, state: Arrays) -> None:
+        self.position, self.step = state["position"].copy(), int(state["step"])
+        self.stream, self.generator = state["stream"].copy(), state["generator"].copy()

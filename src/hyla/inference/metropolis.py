@@ -1,0 +1,144 @@
+"""Metropolis with a sliding window. One step proposes a slide along each direction in turn.
+
+With a given window the directions are the coordinates. Otherwise warm-up tunes a window for each
+direction, and turns the directions so that they are uncorrelated.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from hyla.core.arrays import Arrays, Floats, Stream
+from hyla.core.chain import Rung
+from hyla.core.jit import kernel
+from hyla.core.model import Variable
+from hyla.core.stream import uniform
+from hyla.core.target import BASE, HEAT, TEMPERED
+from hyla.inference.chain import VectorChain, VectorSampler, window_ends
+from hyla.inference.native import call_density
+
+# Best for one coordinate of a normal (Gelman, Roberts and Gilks 1996), where the window is near 7 SDs.
+_WANTED_ACCEPTANCE, _WINDOW_IN_SDS = 0.44, 7.0
+_MOST_TURNED = 50
+
+
+@kernel
+def _slide(
+    address: int,
+    context: int,
+    workspace: Floats,
+    stream: Stream,
+    position: Floats,
+    parts: Floats,
+    windows: Floats,
+    directions: Floats,
+    tuned_steps: int,
+    visited: Floats,
+    statistics: Floats,
+) -> int:
+    """`parts` holds BASE and TEMPERED at `position`. Windows are tuned unless `tuned_steps` is negative."""
+    heat, dimension = workspace[HEAT], len(position)
+    for row in range(len(visited)):
+        proposal, accepted = visited[row, 0], 0
+        for move in range(dimension):
+            distance = windows[move] * (uniform(stream) - 0.5)
+            for i in range(dimension):
+                along = directions[move, i] if len(directions) else 1.0 * (i == move)
+                proposal[i] = position[i] + distance * along
+            status = call_density(address, context, proposal, proposal, workspace)
+            if status < 0:
+                return status
+            gain = workspace[BASE] - parts[BASE] + heat * (workspace[TEMPERED] - parts[TEMPERED])
+            chance = math.exp(min(gain, 0.0)) if status == 0 and math.isfinite(gain) else 0.0
+            if uniform(stream) < chance:
+                accepted += 1
+                parts[BASE], parts[TEMPERED] = workspace[BASE], workspace[TEMPERED]
+                for i in range(dimension):
+                    position[i] = proposal[i]
+            if tuned_steps >= 0:
+                windows[move] *= math.exp(2 * (chance - _WANTED_ACCEPTANCE) * (tuned_steps + row + 1) ** -0.6)
+        for i in range(dimension):
+            proposal[i] = position[i]
+        statistics[row, 0] = parts[BASE] + heat * parts[TEMPERED]
+        statistics[row, 1] = accepted / dimension
+    return 0
+
+
+@dataclass(frozen=True)
+class Metropolis(VectorSampler):
+    window: float | None = None
+    moves: tuple[str, ...] = ("sliding window",)
+
+    @property
+    def variables(self) -> tuple[Variable, ...]:
+        statistics = Variable("lp__", role="derived"), Variable("accept_stat__", role="sampler")
+        return (*self.target.variables, *statistics)
+
+    def new_tuning(self) -> Arrays:
+        dimension = self.target.dimension
+        return {
+            "windows": np.full(dimension, float(self.window or 1)),
+            "directions": np.empty((0, dimension)),
+        }
+
+    def new_chain(self, stream: Stream) -> "MetropolisChain":
+        return MetropolisChain(self, stream)
+
+
+class MetropolisChain(VectorChain):
+    def __init__(self, sampler: Metropolis, stream: Stream) -> None:
+        self._is_tuned = sampler.window is None
+        is_turned = self._is_tuned and 1 < sampler.target.dimension <= _MOST_TURNED
+        windows = window_ends(50, sampler.plan.tuning * 4 // 5, growth=1.5) if is_turned else []
+        super().__init__(sampler, sampler.target.density("sampling", gradient=False), windows, stream)
+        self._parts = self.evaluate.workspace[: TEMPERED + 1].copy()
+
+    @property
+    def tempered(self) -> float:
+        return float(self._parts[TEMPERED])
+
+    def _walk(self, steps: int, rung: Rung) -> tuple[Floats, Floats]:
+        visited, statistics = np.empty((steps, 1, len(self.position))), np.empty((steps, 2))
+        tuned_steps = -1
+        if self._is_tuned and self.is_tuning:
+            tuned_steps = self.step - max((end for end in self.windows if end <= self.step), default=0)
+        self.workspace[HEAT] = rung.heat
+        status = _slide(
+            self.density.address,
+            self.density.context,
+            self.workspace,
+            self.stream,
+            self.position,
+            self._parts,
+            rung.tuning["windows"],
+            rung.tuning["directions"],
+            tuned_steps,
+            visited,
+            statistics,
+        )
+        self.check(status)
+        if not self.is_tuning:
+            rung.proposed += steps
+            rung.accepted += statistics[:, 1].sum()
+        return visited, statistics
+
+    def _learn(self, visited: Floats, rung: Rung) -> None:
+        draws = visited[:, 0]
+        with np.errstate(all="ignore"):
+            sds = draws.std(0)
+            correlation = np.corrcoef(draws.T)
+        if len(draws) > 2 * len(sds) and np.isfinite(correlation).all() and np.isfinite(sds).all():
+            variances, axes = np.linalg.eigh(correlation)
+            rung.tuning["directions"] = np.ascontiguousarray(axes.T * sds)
+            rung.tuning["windows"] = _WINDOW_IN_SDS * np.sqrt(np.maximum(variances, 1e-10))
+
+    def _end_tuning(self, rung: Rung) -> None:
+        """The windows stay as they are."""
+
+    def save(self) -> Arrays:
+        return super().save() | {"parts": self._parts.copy()}
+
+    def restore(self, state: Arrays) -> None:
+        super().restore(state)
+        self._parts = state["parts"].copy()

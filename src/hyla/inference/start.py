@@ -1,0 +1,46 @@
+"""Where a chain or a search begins."""
+
+from collections.abc import Mapping
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hyla.core.arrays import Floats
+from hyla.core.target import BASE, TEMPERED, Density, Target
+
+# Values for some or all parameters, or as in Stan the radius within which coordinates are drawn.
+Init: TypeAlias = Mapping[str, ArrayLike] | float | None
+
+# Stan's radius first; where that fails, nearer to zero and then further out.
+_RADII = [2.0] * 40 + [0.1] * 10 + [10.0] * 25 + [200.0] * 25
+
+
+class Evaluator:
+    """A density for Python to call. Rejected and undefined points have the value minus infinity."""
+
+    def __init__(self, density: Density) -> None:
+        self.density = density
+        self.workspace = density.new_workspace()
+
+    def __call__(self, position: Floats) -> tuple[float, Floats]:
+        gradient = np.zeros(len(position))
+        status = self.density(np.ascontiguousarray(position, float), gradient, self.workspace)
+        if status < 0:
+            raise self.density.explain(status, self.workspace)
+        value = float(self.workspace[BASE]) + float(self.workspace[TEMPERED])
+        is_finite = status == 0 and np.isfinite(value) and np.isfinite(gradient).all()
+        return value if is_finite else -np.inf, gradient
+
+
+def find_start(target: Target, evaluate: Evaluator, init: Init, random: np.random.Generator) -> Floats:
+    """A position at which the density and its gradient are finite."""
+    tried = []
+    for radius in _RADII if init is None or isinstance(init, Mapping) else [init] * len(_RADII):
+        position = random.uniform(-radius, radius, target.dimension)
+        if isinstance(init, Mapping):
+            position = target.unconstrain(init, position)
+        if evaluate(position)[0] > -np.inf:
+            return position
+        tried.append(position)
+    raise target.blame(tried[0])

@@ -1,0 +1,175 @@
+"""R-hat, effective sample size and Monte Carlo error, after Vehtari et al. (2021).
+
+Every function takes draws shaped (..., chain, draw) and gives a figure for each leading index. It is NaN
+where the draws are constant, too few or not finite. The figures equal those of R's `posterior` package.
+"""
+
+import math
+from collections.abc import Callable
+from functools import lru_cache, wraps
+from statistics import NormalDist
+
+import numpy as np
+
+from hyla.core.arrays import Floats
+
+_EACH = (-2, -1)
+_FEWEST_DRAWS = 6
+
+
+def _where_defined(diagnostic: Callable[[Floats], Floats]) -> Callable[[Floats], Floats]:
+    @wraps(diagnostic)
+    def guarded(draws: Floats) -> Floats:
+        figures = np.full(draws.shape[:-2], np.nan)
+        if draws.shape[-1] >= _FEWEST_DRAWS:
+            defined = np.isfinite(draws).all(_EACH) & (draws.max(_EACH) > draws.min(_EACH))
+            if defined.any():
+                with np.errstate(all="ignore"):
+                    figures[defined] = diagnostic(draws[defined])
+        return figures
+
+    return guarded
+
+
+def _split(draws: Floats) -> Floats:
+    """Each chain as two, so that a trend shows as disagreement. An odd chain loses its middle draw."""
+    half = draws.shape[-1] // 2
+    return np.concatenate([draws[..., :half], draws[..., -half:]], axis=-2)
+
+
+@lru_cache(maxsize=2)
+def _normal_scores(count: int) -> Floats:
+    """Blom's scores for the ranks 1, 1.5, 2, ..., count."""
+    lower_half = (np.arange(count) / 2 + 5 / 8) / (count + 1 / 4)
+    scores = np.array(list(map(NormalDist().inv_cdf, lower_half.tolist())))
+    return np.concatenate([scores, -scores[-2::-1]])
+
+
+def _rank_normalise(draws: Floats) -> Floats:
+    pooled = draws.reshape(len(draws), -1)
+    count = pooled.shape[1]
+    order = pooled.argsort(axis=1)
+    rises = np.diff(np.take_along_axis(pooled, order, axis=1), axis=1) > 0
+    # Ties share the mean of their first and last places.
+    first, last = np.zeros(pooled.shape, np.intp), np.full(pooled.shape, count - 1)
+    first[:, 1:] = np.maximum.accumulate(rises * np.arange(1, count), axis=1)
+    last[:, -2::-1] -= np.maximum.accumulate(rises[:, ::-1] * np.arange(1, count), axis=1)
+    scores = np.empty_like(pooled)
+    np.put_along_axis(scores, order, _normal_scores(count)[first + last], axis=1)
+    return scores.reshape(draws.shape)
+
+
+def _scale_reduction(chains: Floats) -> Floats:
+    length = chains.shape[-1]
+    within = chains.var(-1, ddof=1).mean(-1)
+    between = chains.mean(-1).var(-1, ddof=1)
+    return np.sqrt((length - 1) / length + between / within)
+
+
+def _second_moments(chains: Floats) -> tuple[Floats, Floats]:
+    """The autocovariance at each lag, averaged over chains, and the variance of the chains' means."""
+    length = chains.shape[-1]
+    means = chains.mean(-1, keepdims=True)
+    padded = 1 << (2 * length - 1).bit_length()
+    spectrum = np.fft.rfft(chains - means, padded)
+    power = (spectrum.real**2 + spectrum.imag**2).mean(-2)
+    return np.fft.irfft(power, padded)[..., :length] / length, means.var(-2, ddof=1)
+
+
+def _geyer(autocovariance: Floats, between: Floats, count: int) -> Floats:
+    """ESS from Geyer's (1992) initial monotone sequence, with a last half term for antithetic chains."""
+    length = autocovariance.shape[1]
+    variance = autocovariance[:, :1]
+    correlation = 1 - (variance * length / (length - 1) - autocovariance) / (variance + between)
+    correlation[:, 0] = 1
+    most_pairs = max((length - 4) // 2, 0) + 1
+    even = correlation[:, 0 : 2 * most_pairs : 2]
+    pairs = even + correlation[:, 1 : 2 * most_pairs : 2]
+    ends = ~(pairs > 0)
+    ends[:, -1] = True
+    rows, end = np.arange(len(pairs)), ends.argmax(1)
+    sums = np.minimum.accumulate(pairs, axis=1).cumsum(1)
+    body = np.where(end > 0, sums[rows, end - 1], 1)
+    last = np.where(pairs[rows, end] >= 0, even[rows, end], np.maximum(even[rows, end], 0))
+    size = count / np.maximum(2 * body - 1 + last, 1 / math.log10(count))
+    return np.where((variance + between)[:, 0] > 0, size, np.nan)
+
+
+def _effective_size(chains: Floats) -> Floats:
+    return _geyer(*_second_moments(chains), chains.shape[-2] * chains.shape[-1])
+
+
+def _below(draws: Floats, probability: float) -> Floats:
+    return _split((draws <= np.quantile(draws, probability, _EACH, keepdims=True)).astype(float))
+
+
+@_where_defined
+def rhat_basic(draws: Floats) -> Floats:
+    """The potential scale reduction factor of split chains, with no ranks."""
+    return _scale_reduction(_split(draws))
+
+
+@_where_defined
+def rhat(draws: Floats) -> Floats:
+    """The larger of the rank-normalised R-hats for location and for spread."""
+    folded = np.abs(draws - np.median(draws, _EACH, keepdims=True))
+    return np.fmax(*(_scale_reduction(_rank_normalise(_split(each))) for each in (draws, folded)))
+
+
+@_where_defined
+def ess_bulk(draws: Floats) -> Floats:
+    return _effective_size(_rank_normalise(_split(draws)))
+
+
+@_where_defined
+def ess_tail(draws: Floats) -> Floats:
+    return np.minimum(_effective_size(_below(draws, 0.05)), _effective_size(_below(draws, 0.95)))
+
+
+@_where_defined
+def ess_mean(draws: Floats) -> Floats:
+    return _effective_size(_split(draws))
+
+
+@_where_defined
+def mcse_mean(draws: Floats) -> Floats:
+    return draws.std(_EACH, ddof=1) / np.sqrt(ess_mean(draws))
+
+
+@_where_defined
+def mcse_sd(draws: Floats) -> Floats:
+    """By the delta method, from the error of the variance."""
+    squares = (draws - draws.mean(_EACH, keepdims=True)) ** 2
+    return np.sqrt(squares.var(_EACH) / ess_mean(squares) / squares.mean(_EACH) / 4)
+
+
+@_where_defined
+def mcse_median(draws: Floats) -> Floats:
+    """Half the distance between the order statistics that bound the median with probability 0.68."""
+    from scipy.special import betaincinv
+
+    shape = _effective_size(_below(draws, 0.5)) / 2 + 1
+    ordered = np.sort(draws.reshape(len(draws), -1))
+    rows, count = np.arange(len(ordered)), ordered.shape[1]
+    share = np.nan_to_num(betaincinv(shape, shape, NormalDist().cdf(-1)))
+    lower = np.maximum(np.floor(share * count), 1).astype(int)
+    upper = np.ceil((1 - share) * count).astype(int)
+    return np.where(np.isnan(shape), np.nan, (ordered[rows, upper - 1] - ordered[rows, lower - 1]) / 2)
+
+
+def ess_joint(draws: Floats) -> float:
+    """One ESS for a vector shaped (coordinate, chain, draw), from its squared Euclidean distances.
+
+    On split indicators that distance is Robinson-Foulds, so this is a multi-chain form of the Frechet
+    correlation ESS of Magee et al. (2024).
+    """
+    if not len(draws) or draws.shape[-1] < _FEWEST_DRAWS:
+        return math.nan
+    autocovariance, between = np.zeros((1, draws.shape[-1] // 2)), np.zeros((1, 1))
+    for coordinate in draws:
+        chains = _split(coordinate.astype(float))
+        lagged, spread = _second_moments(chains)
+        autocovariance += lagged
+        between += spread
+    with np.errstate(all="ignore"):
+        return float(_geyer(autocovariance, between, chains.size)[0])

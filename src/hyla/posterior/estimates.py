@@ -1,0 +1,104 @@
+"""The figures that summarise each quantity, from draws or from a grid's weights."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from hyla.core.arrays import Floats
+from hyla.core.errors import check_probability
+from hyla.core.grid import Grid
+from hyla.posterior import diagnostics
+from hyla.posterior.run import Run
+
+# Columns are summarised in batches of about this many values, which stay in the cache.
+_BATCH = 1 << 16
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A figure that does not exist is NaN."""
+
+    mean: float = math.nan
+    sd: float = math.nan
+    median: float = math.nan
+    eti: tuple[float, float] = (math.nan, math.nan)
+    hpd: tuple[float, float] = (math.nan, math.nan)
+    rhat: float = math.nan
+    ess_bulk: float = math.nan
+    ess_tail: float = math.nan
+    mcse_mean: float = math.nan
+
+
+def _shortest_intervals(ordered: Floats, prob: float) -> Floats:
+    count = ordered.shape[1]
+    span = max(math.ceil(prob * count - 1e-9), 1) - 1
+    start = (ordered[:, span:] - ordered[:, : count - span]).argmin(1)
+    return np.take_along_axis(ordered, np.stack([start, start + span], 1), axis=1)
+
+
+def from_draws(draws: Floats, prob: float) -> list[Estimate]:
+    """An estimate for each column of draws shaped (chain, draw, column)."""
+    chains, length, columns = draws.shape
+    if not length:
+        return [Estimate()] * columns
+    estimates = []
+    width = max(_BATCH // (chains * length), 1)
+    for start in range(0, columns, width):
+        batch = np.ascontiguousarray(draws[..., start : start + width].transpose(2, 0, 1))
+        ordered = np.sort(batch.reshape(len(batch), -1))
+        ordered[np.isnan(ordered[:, -1])] = np.nan
+        with np.errstate(all="ignore"):
+            is_constant = ordered[:, 0] == ordered[:, -1]
+            means = np.where(is_constant, ordered[:, 0], ordered.mean(1))
+            sds = np.sqrt(((ordered - means[:, None]) ** 2).sum(1) / (chains * length - 1))
+            lower, medians, upper = np.quantile(ordered, [(1 - prob) / 2, 0.5, (1 + prob) / 2], axis=1)
+            shortest = _shortest_intervals(ordered, prob)
+        checks = diagnostics.rhat, diagnostics.ess_bulk, diagnostics.ess_tail, diagnostics.mcse_mean
+        table = np.column_stack([means, sds, medians, lower, upper, shortest, *(f(batch) for f in checks)])
+        for mean, sd, median, eti_lower, eti_upper, hpd_lower, hpd_upper, *rest in table.tolist():
+            estimates.append(
+                Estimate(mean, sd, median, (eti_lower, eti_upper), (hpd_lower, hpd_upper), *rest)
+            )
+    return estimates
+
+
+def from_weights(points: Floats, mass: Floats, prob: float) -> Estimate:
+    """A quantile is the first point at which the mass reaches it; the HPD spans the heaviest points."""
+
+    def reaching(masses: Floats, share: float) -> int:
+        return min(int(np.searchsorted(masses.cumsum(), share - 1e-12)), len(masses) - 1)
+
+    points, mass = np.sort(points), mass[points.argsort()]
+    mean = float(mass @ points)
+    shares = (1 - prob) / 2, 0.5, (1 + prob) / 2
+    lower, median, upper = (float(points[reaching(mass, share)]) for share in shares)
+    by_mass = np.argsort(-mass, kind="stable")
+    heaviest = points[by_mass[: reaching(mass[by_mass], prob) + 1]]
+    sd = math.sqrt(mass @ (points - mean) ** 2)
+    return Estimate(mean, sd, median, (lower, upper), (float(heaviest.min()), float(heaviest.max())))
+
+
+def _from_grid(grid: Grid, prob: float) -> dict[str, Estimate]:
+    estimates = {}
+    for number, axis in enumerate(grid.axes):
+        mass = grid.marginal(number)
+        if axis.labels:
+            # Words have no mean; each gets a row for its indicator, whose mean is its probability.
+            for label, share in zip(axis.labels, mass.tolist(), strict=True):
+                estimates[f"{axis.name}={label}"] = Estimate(share, math.sqrt(max(share * (1 - share), 0)))
+        else:
+            estimates[axis.name] = from_weights(axis.points, mass, prob)
+    return estimates
+
+
+def summarise(run: Run, prob: float = 0.95) -> dict[str, Estimate]:
+    """Every column but the sampler's own statistics. A grid's axes come from its weights, not its draws."""
+    check_probability(prob)
+    names = [name for each in run.variables if each.role != "sampler" for name in each.column_names()]
+    if run.origin.method == "optimize":
+        return dict.fromkeys(names, Estimate())
+    estimates = _from_grid(run.grid, prob) if run.grid else {}
+    names = names[len(run.grid.axes) :] if run.grid else names
+    sampled = from_draws(run.kept()[..., [run.columns[name] for name in names]], prob)
+    return estimates | dict(zip(names, sampled, strict=True))

@@ -1,0 +1,89 @@
+"""All that a method leaves behind: the draws, and how they were made."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from numpy.typing import NDArray
+
+from hyla.core.arrays import Arrays, Floats
+from hyla.core.grid import Grid
+from hyla.core.model import Variable
+from hyla.posterior.trees import TreeSample
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a run came from."""
+
+    method: str = ""  # nuts, metropolis, mc3, trees, grid or optimize
+    name: str = ""
+    description: str = ""
+    seed: int = 0
+    settings: dict[str, Any] = field(default_factory=dict)
+    version: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    variables: tuple[Variable, ...]
+    draws: Arrays  # "values", and for trees "parents" and "lengths": (run, draw, ...), tuning included
+    origin: Origin = field(default_factory=Origin)
+    finished: bool = True
+
+    thin: int = 1  # draw i, counting from 1, was taken at step i * thin
+    tuning: int = 0  # in steps
+    burnin: float = 0.0
+    acceptance: dict[str, float | None] = field(default_factory=dict)  # of unheated chains, by move
+    heats: list[list[float]] = field(default_factory=list)  # of each run, if its chains are coupled
+    swap_rates: list[list[float | None]] = field(default_factory=list)  # between neighbouring heats
+
+    taxa: tuple[str, ...] = ()
+    outgroup: int = 0
+
+    grid: Grid | None = None
+    log_evidence: float | None = None
+    mode: list[float] = field(default_factory=list)  # the MAP of each column, from a grid or the optimiser
+
+    # What the method itself has to say; the verdict adds what the draws show.
+    problems: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    seconds: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def is_mcmc(self) -> bool:
+        return self.origin.method not in ("grid", "optimize")
+
+    @property
+    def runs(self) -> int:
+        return self.draws["values"].shape[0]
+
+    @property
+    def length(self) -> int:
+        return self.draws["values"].shape[1]
+
+    @property
+    def skipped(self) -> int:
+        """How many draws of each run the summaries drop."""
+        return min(self.length, max(self.tuning // self.thin, int(self.burnin * self.length)))
+
+    @property
+    def has_estimates(self) -> bool:
+        return self.length > self.skipped
+
+    def kept(self, array: str = "values") -> NDArray[Any]:
+        return self.draws[array][:, self.skipped :]
+
+    @cached_property
+    def columns(self) -> dict[str, int]:
+        names = (name for variable in self.variables for name in variable.column_names())
+        return {name: column for column, name in enumerate(names)}
+
+    def column(self, name: str) -> Floats:
+        return self.kept()[..., self.columns[name]]
+
+    @cached_property
+    def trees(self) -> TreeSample | None:
+        if not (self.taxa and self.has_estimates):
+            return None
+        return TreeSample(self.taxa, self.kept("parents"), self.kept("lengths"), self.outgroup)

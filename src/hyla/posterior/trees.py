@@ -1,0 +1,230 @@
+"""Summaries of a sample of unrooted trees, by way of their splits."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, fields
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hyla.core.arrays import Floats, Ints
+from hyla.core.errors import InputError, check_probability, suggest
+from hyla.core.tree import Tree
+from hyla.formats.newick import write_newick
+from hyla.posterior.diagnostics import ess_joint
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# As in MrBayes, ASDSF averages over the splits that reach this frequency in some run.
+_ASDSF_FREQUENCY = 0.1
+# Splits nearer than this to 0 or 1 change too seldom for their autocorrelation to be estimated.
+_UNCERTAIN = 0.05
+
+
+@dataclass(frozen=True)
+class Split:
+    taxa: tuple[str, ...]  # the side without the alignment's first taxon
+    probability: float
+    sd_between_runs: float
+
+
+@dataclass(frozen=True, eq=False)
+class SummaryTree:
+    """A tree whose branch lengths are posterior medians. As text it is Newick, labelled with support."""
+
+    tree: Tree
+    support: dict[int, float]  # for each inner node but the root, the probability of the branch above it
+    probability: float  # the share of the sample with exactly this topology
+
+    @property
+    def newick(self) -> str:
+        return write_newick(self.tree, {node: f"{value:.3f}" for node, value in self.support.items()})
+
+    def __repr__(self) -> str:
+        return self.newick
+
+
+def _clade_keys(parents: Ints, tip_keys: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """The sum of the tips' keys below each node. All trees are peeled together, a level at a time."""
+    trees, nodes = parents.shape
+    keys = np.zeros((trees, nodes), np.uint64)
+    keys[:, : len(tip_keys)] = tip_keys
+    flat_keys = keys.reshape(-1)
+    above = np.where(parents < 0, -1, parents + nodes * np.arange(trees)[:, None]).ravel()
+    waiting = np.bincount(above[above >= 0], minlength=above.size)
+    ready = np.flatnonzero(waiting == 0)
+    last_child = np.empty(above.size, np.intp)
+    while (ready := ready[above[ready] >= 0]).size:
+        reached = above[ready]
+        np.add.at(flat_keys, reached, flat_keys[ready])
+        np.subtract.at(waiting, reached, 1)
+        last_child[reached] = ready
+        ready = reached[(waiting[reached] == 0) & (last_child[reached] == ready)]
+    return keys
+
+
+class TreeSample:
+    """Trees shaped (run, draw, node), each laid out as in `Tree`.
+
+    A split is known by the sum of random keys of the taxa on one side, so its size does not grow with
+    the taxa. With 63 random bits, a million distinct splits collide once in ten million samples.
+    """
+
+    def __init__(self, taxa: tuple[str, ...], parents: Ints, lengths: Floats, outgroup: int = 0) -> None:
+        self.taxa = taxa
+        self._parents = parents
+        self._lengths = lengths
+        self._outgroup = outgroup
+        runs, draws, nodes = parents.shape
+
+        # Only the first taxon's key is odd, so the low bit of a sum tells which side it names.
+        self._tip_keys = np.random.PCG64(0).random_raw(len(taxa)) << np.uint64(1)
+        self._tip_keys[0] |= np.uint64(1)
+        clades = _clade_keys(parents.reshape(-1, nodes), self._tip_keys)
+        self._keys, self._first_seen, numbers = np.unique(
+            self._without_first_taxon(clades), return_index=True, return_inverse=True
+        )
+        self._split_at = numbers.reshape(runs, draws, nodes)
+        counts = [np.bincount(run.ravel(), minlength=len(self._keys)) for run in self._split_at]
+        self._frequencies = np.array(counts) / draws
+        self._probabilities = np.sum(counts, axis=0) / (runs * draws)
+        trivial = [np.uint64(0), *self._without_first_taxon(self._tip_keys)]
+        self._is_inner = ~np.isin(self._keys, trivial)
+
+    def __len__(self) -> int:
+        return self._parents.shape[0] * self._parents.shape[1]
+
+    def __getitem__(self, index: int) -> Tree:
+        run, draw = divmod(range(len(self))[index], self._parents.shape[1])
+        return Tree(self.taxa, self._parents[run, draw], self._lengths[run, draw])
+
+    def _without_first_taxon(self, keys: NDArray[np.uint64]) -> NDArray[np.uint64]:
+        return np.where(keys & np.uint64(1), self._tip_keys.sum() - keys, keys)
+
+    def _side(self, split: int, without: int) -> frozenset[int]:
+        index, top = divmod(int(self._first_seen[split]), self._parents.shape[2])
+        children, pending, tips = self[index].children(), [top], set()
+        while pending:
+            node = pending.pop()
+            pending.extend(children[node])
+            if node < len(self.taxa):
+                tips.add(node)
+        return frozenset(set(range(len(self.taxa))) - tips if without in tips else tips)
+
+    def split_list(self, min_probability: float = 0.001) -> list[Split]:
+        """The non-trivial splits, the most probable first."""
+        splits = [
+            Split(
+                tuple(self.taxa[tip] for tip in sorted(self._side(split, without=0))),
+                float(self._probabilities[split]),
+                float(self._spread[split]),
+            )
+            for split in np.flatnonzero(self._is_inner & (self._probabilities >= min_probability)).tolist()
+        ]
+        return sorted(splits, key=lambda split: (-split.probability, len(split.taxa), split.taxa))
+
+    def splits(self, min_probability: float = 0.001) -> "pd.DataFrame":
+        """A table of the non-trivial splits: `taxa`, `probability` and `sd_between_runs`."""
+        import pandas as pd
+
+        rows = map(asdict, self.split_list(min_probability))
+        return pd.DataFrame(rows, columns=[column.name for column in fields(Split)])
+
+    def _split_named(self, taxa: str | Iterable[str]) -> int:
+        """The number of the split that parts these taxa from the rest; -1 if no tree has it."""
+        names = {taxa} if isinstance(taxa, str) else set(taxa)
+        for name in sorted(names - set(self.taxa)):
+            remedy = suggest(name, self.taxa, "Use the names of the alignment.")
+            raise InputError(f"There is no taxon '{name}'.", remedy)
+        key = self._tip_keys[[taxon in names for taxon in self.taxa]].sum(keepdims=True)
+        found = np.flatnonzero(self._keys == self._without_first_taxon(key))
+        return int(found[0]) if found.size else -1
+
+    def contains(self, taxa: Iterable[str]) -> NDArray[np.bool_]:
+        """Whether each tree, by run and draw, has a branch that parts these taxa from the rest."""
+        return (self._split_at == self._split_named(taxa)).any(-1)
+
+    def branch_lengths(self, taxa: str | Iterable[str]) -> Floats:
+        """The length of the branch that parts these taxa from the rest, in the trees that have it."""
+        return self._lengths[self._split_at == self._split_named(taxa)]
+
+    @cached_property
+    def _spread(self) -> Floats:
+        if len(self._frequencies) < 2:
+            return np.full(len(self._keys), np.nan)
+        return self._frequencies.std(0, ddof=1)
+
+    @property
+    def asdsf(self) -> float | None:
+        """The average standard deviation of split frequencies between runs; None with one run."""
+        if len(self._frequencies) < 2:
+            return None
+        common = self._is_inner & (self._frequencies.max(0) >= _ASDSF_FREQUENCY)
+        return float(self._spread[common].mean()) if common.any() else 0.0
+
+    @property
+    def largest_difference(self) -> float | None:
+        """The most by which two runs differ on the frequency of a split; None with one run."""
+        return float(np.ptp(self._frequencies, axis=0).max()) if len(self._frequencies) > 1 else None
+
+    @cached_property
+    def ess(self) -> float | None:
+        """The effective sample size of the topology; None where no split is in doubt."""
+        uncertain = np.abs(self._probabilities - 0.5) < 0.5 - _UNCERTAIN
+        row = np.where(uncertain, uncertain.cumsum() - 1, -1)[self._split_at]
+        indicators = np.zeros((uncertain.sum(), *row.shape[:2]), bool)
+        run, draw, node = np.nonzero(row >= 0)
+        indicators[row[run, draw, node], run, draw] = True
+        size = ess_joint(indicators)
+        return None if np.isnan(size) else size
+
+    @cached_property
+    def _topologies(self) -> Counter[bytes]:
+        inner = np.where(self._is_inner[self._split_at], self._split_at, -1).reshape(len(self), -1)
+        return Counter(row[row >= 0].tobytes() for row in np.sort(inner))
+
+    @cached_property
+    def _median_lengths(self) -> Floats:
+        splits, lengths = self._split_at.ravel(), self._lengths.ravel()
+        ordered = lengths[np.lexsort((lengths, splits))]
+        counts = np.bincount(splits)
+        starts = counts.cumsum() - counts
+        return (ordered[starts + (counts - 1) // 2] + ordered[starts + counts // 2]) / 2
+
+    def _tree_of(self, splits: Ints) -> SummaryTree:
+        """The tree with these compatible splits, hung from the node next to the outgroup."""
+        tips = len(self.taxa)
+        sides = {int(split): self._side(split, without=self._outgroup) for split in splits}
+        parents = np.full(tips + 1 + len(sides), tips, np.int32)
+        parents[tips] = -1
+        lengths = np.zeros(len(parents))
+        lengths[:tips] = self._median_lengths[self._split_at[0, 0, :tips]]
+        support = {}
+        for node, split in enumerate(sorted(sides, key=lambda split: -len(sides[split])), tips + 1):
+            members = list(sides[split])
+            parents[node] = parents[members[0]]
+            parents[members] = node
+            lengths[node] = self._median_lengths[split]
+            support[node] = float(self._probabilities[split])
+        probability = self._topologies[splits.tobytes()] / len(self)
+        return SummaryTree(Tree(self.taxa, parents, lengths), support, probability)
+
+    def consensus(self) -> SummaryTree:
+        """The majority-rule consensus: every split that more than half of the trees have."""
+        return self._tree_of(np.flatnonzero(self._is_inner & (self._probabilities > 0.5)))
+
+    def most_probable(self) -> SummaryTree:
+        return self._tree_of(np.frombuffer(self._topologies.most_common(1)[0][0], np.intp))
+
+    def credible_set_size(self, prob: float = 0.95) -> int:
+        check_probability(prob)
+        counts = np.sort(list(self._topologies.values()))[::-1]
+        return int(np.searchsorted(counts.cumsum() / len(self), prob)) + 1
+
+    def credible_set(self, prob: float = 0.95) -> list[SummaryTree]:
+        """The fewest topologies that together have this probability, the most probable first."""
+        commonest = self._topologies.most_common(self.credible_set_size(prob))
+        return [self._tree_of(np.frombuffer(splits, np.intp)) for splits, _ in commonest]

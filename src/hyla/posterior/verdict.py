@@ -1,0 +1,221 @@
+"""Whether to trust a run and, if not, what to do: in plain words."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from hyla.core.grid import Grid
+from hyla.posterior.estimates import Estimate
+from hyla.posterior.run import Run
+from hyla.posterior.trees import TreeSample
+
+MIN_ESS = 400
+MAX_ASDSF = 0.01
+MAX_SPLIT_DIFFERENCE = 0.1
+MAX_DIVERGENT_SHARE = 0.001
+MIN_BFMI = 0.2
+MIN_SWAP_RATE = 0.02
+MAX_MASS_OUTSIDE = 0.001
+# An R-hat this high means separate peaks or a drift, seldom mere noise.
+_FAR_APART = 1.2
+
+
+@dataclass
+class Verdict:
+    """`problems` are reasons to distrust the run. `notes` are worth knowing, and are no such reason."""
+
+    problems: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    needs_more_draws: bool = False
+    grounds: str = ""  # what was checked, said when all is well
+
+    @property
+    def converged(self) -> bool:
+        return not self.problems
+
+    @property
+    def headline(self) -> str:
+        return f"You can trust this run: {self.grounds}." if self.converged else "Do not trust this run yet."
+
+    def too_short(self, problem: str) -> None:
+        self.problems.append(problem)
+        self.needs_more_draws = True
+
+    def __str__(self) -> str:
+        problems = [f"- {problem}" for problem in self.problems]
+        return "\n".join([self.headline, *problems, *(f"Note: {note}" for note in self.notes)])
+
+
+def rhat_limit(quantities: int) -> float:
+    """1.01 up to ten quantities. Beyond, it grows as the largest of so many chance values does.
+
+    The excess of R-hat over 1 is near a scaled chi-square on 7 degrees of freedom for four split chains,
+    whose Bonferroni quantile gains about 0.3 of its value at ten with each factor of ten.
+    """
+    return 1 + 0.01 * (1 + 0.3 * math.log10(max(quantities, 10) / 10))
+
+
+def _listed(names: list[str]) -> str:
+    shown = names if len(names) <= 4 else [*names[:3], f"{len(names) - 3} more"]
+    return shown[0] if len(shown) == 1 else f"{', '.join(shown[:-1])} and {shown[-1]}"
+
+
+def _longer(run: Run, factor: float = 2) -> str:
+    """The advice to run about `factor` times as long, as an option with a round number."""
+    option, now = ("generations", run.length * run.thin) if run.taxa else ("draws", run.length - run.skipped)
+    wanted = max(now * min(max(factor, 2), 100), 1000)
+    return f"run longer (try --{option} {int(float(f'{wanted:.1e}'))})"
+
+
+def _judge_mixing(verdict: Verdict, run: Run, estimates: Mapping[str, Estimate]) -> None:
+    free = [name for each in run.variables if each.role == "parameter" for name in each.column_names()]
+    if frozen := [name for name in free if estimates[name].sd == 0]:
+        verdict.problems.append(
+            f"The chains never moved in {_listed(frozen)}: check that the model leaves room to move, "
+            "and that any window or step size you set is not too wide."
+        )
+    if runaway := [name for name in free if not abs(estimates[name].mean) + estimates[name].sd < 1e100]:
+        verdict.problems.append(
+            f"The chains ran away to infinity in {_listed(runaway)}, so the posterior is probably improper: "
+            "give every parameter a proper prior."
+        )
+
+    rhats = {name: each.rhat for name, each in estimates.items() if not math.isnan(each.rhat)}
+    limit = rhat_limit(len(rhats))
+    if apart := sorted((name for name in rhats if rhats[name] >= limit), key=lambda name: -rhats[name]):
+        who = "The two halves of the run" if run.runs == 1 else "The runs" if run.taxa else "The chains"
+        advice = _longer(run)
+        if rhats[apart[0]] > _FAR_APART:
+            advice += ", and if that does not help, look at the traces for separate peaks or a drift"
+        verdict.too_short(
+            f"{who} disagree about {_listed(apart)} "
+            f"(R-hat up to {rhats[apart[0]]:.3f}; it should be under {round(limit, 3):g}): {advice}."
+        )
+
+    sizes = {name: float(np.fmin(each.ess_bulk, each.ess_tail)) for name, each in estimates.items()}
+    if scarce := sorted((name for name in sizes if sizes[name] < MIN_ESS), key=lambda name: sizes[name]):
+        least = sizes[scarce[0]]
+        verdict.too_short(
+            f"There are too few effective draws of {_listed(scarce)} (ESS down to {math.floor(least)}; "
+            f"it should be {MIN_ESS} or more): {_longer(run, 1.5 * MIN_ESS / least)}."
+        )
+    verdict.grounds = f"R-hat is under {round(limit, 3):g} and ESS at least {MIN_ESS} for every quantity"
+
+
+def _judge_trees(verdict: Verdict, run: Run, trees: TreeSample) -> None:
+    asdsf, difference = trees.asdsf, trees.largest_difference
+    if asdsf is not None and difference is not None:
+        if asdsf >= MAX_ASDSF or difference >= MAX_SPLIT_DIFFERENCE:
+            verdict.too_short(
+                f"The runs disagree about the tree (ASDSF {asdsf:.4f}, largest split difference "
+                f"{difference:.3f}; they should be under {MAX_ASDSF} and {MAX_SPLIT_DIFFERENCE}): "
+                f"{_longer(run, (asdsf / MAX_ASDSF) ** 2)}."
+            )
+        verdict.grounds += f", and the runs agree on the tree (ASDSF {asdsf:.4f})"
+    if trees.ess is not None and trees.ess < MIN_ESS:
+        verdict.too_short(
+            f"There are too few effective draws of the topology (ESS {math.floor(trees.ess)}; it should be "
+            f"{MIN_ESS} or more): {_longer(run, 1.5 * MIN_ESS / trees.ess)}."
+        )
+
+
+def _judge_trajectories(verdict: Verdict, run: Run) -> None:
+    divergent = run.column("divergent__")
+    if count := int(divergent.sum()):
+        found = f"{count} of {divergent.size} trajectories diverged"
+        if count > MAX_DIVERGENT_SHARE * divergent.size:
+            verdict.problems.append(
+                f"{found}, so part of the posterior may be missing: declare the bounds of each parameter, "
+                "write group effects in non-centred form, or try --adapt-delta 0.99."
+            )
+        else:
+            verdict.notes.append(f"{found}; that is few, and --adapt-delta 0.95 may remove them.")
+
+    energy = run.column("energy__")
+    with np.errstate(all="ignore"):
+        bfmi = float(((np.diff(energy) ** 2).mean(1) / energy.var(1)).min())
+    if bfmi < MIN_BFMI:
+        verdict.problems.append(
+            f"A chain moves too slowly between energies to reach the tails (E-BFMI {bfmi:.2f}; it should be "
+            f"{MIN_BFMI} or more): write group effects in non-centred form, or use lighter-tailed priors."
+        )
+    depth = run.origin.settings.get("max_treedepth", math.inf)
+    if (share := (run.column("treedepth__") >= depth).mean()) > 0.01:
+        verdict.notes.append(
+            f"{share:.0%} of the trajectories were cut at the largest tree depth, which costs time but not "
+            f"accuracy; try --max-treedepth {depth + 2}."
+        )
+
+
+def _judge_swaps(verdict: Verdict, run: Run) -> None:
+    rates = [rate for ladder in run.swap_rates for rate in ladder if rate is not None]
+    if rates and min(rates) < MIN_SWAP_RATE:
+        verdict.notes.append(
+            f"Two neighbouring heats swap in only {min(rates):.1%} of their tries, so the hotter chains do "
+            "not help: the ladder is too wide (lower --temp), or a heated chain ran away because its "
+            "density is improper."
+        )
+
+
+def _judge_chains(verdict: Verdict, run: Run, estimates: Mapping[str, Estimate]) -> None:
+    kept = run.length - run.skipped
+    if not kept:
+        verdict.too_short(
+            "The run stopped before its tuning ended, so it has no estimates: let it run longer."
+        )
+    elif kept < 10:
+        verdict.too_short(f"Each chain kept {kept} draws, too few to judge: {_longer(run)}.")
+    else:
+        _judge_mixing(verdict, run, estimates)
+        if run.trees:
+            _judge_trees(verdict, run, run.trees)
+        if "divergent__" in run.columns:
+            _judge_trajectories(verdict, run)
+        _judge_swaps(verdict, run)
+        if run.runs == 1:
+            verdict.notes.append("A single run cannot show that it missed a peak; two or more can.")
+
+
+def _judge_grid(verdict: Verdict, grid: Grid) -> None:
+    if grid.mass_outside is None:
+        edges = _listed([f"{tail.axis} {tail.side} {tail.limit:g}" for tail in grid.tails])
+        verdict.problems.append(
+            f"Mass lies at the edge of the grid and does not die away ({edges}), so the posterior is "
+            "improper or has very long tails: use proper priors, or --method nuts."
+        )
+    elif grid.mass_outside > MAX_MASS_OUTSIDE:
+        noticeable = MAX_MASS_OUTSIDE / len(grid.tails)
+        edges = ", ".join(
+            f"{tail.mass:.2%} with {tail.axis} {tail.side} {tail.limit:g}"
+            for tail in grid.tails
+            if tail.mass and tail.mass > noticeable
+        )
+        verdict.problems.append(
+            f"Mass lies at the edge of the grid, which cuts off {grid.mass_outside:.2%} of the posterior "
+            f"({edges}): widen those limits, or give none and they will be found."
+        )
+    # Along each line of the grid the mass should be spread over several points.
+    coarse = [
+        axis.name
+        for number, axis in enumerate(grid.axes)
+        if not axis.discrete and grid.mass.max(number).sum() > 0.45
+    ]
+    if coarse:
+        verdict.problems.append(
+            f"The grid is too coarse for {_listed(coarse)}, whose mass falls on one or two points: "
+            "use more points, narrower limits, or --method nuts."
+        )
+    verdict.grounds = "the grid covers the posterior and is fine enough for it"
+
+
+def judge(run: Run, estimates: Mapping[str, Estimate]) -> Verdict:
+    verdict = Verdict(list(run.problems), list(run.notes))
+    if run.grid:
+        _judge_grid(verdict, run.grid)
+    elif run.is_mcmc:
+        _judge_chains(verdict, run, estimates)
+    else:
+        verdict.grounds = "the optimiser reached a peak, though a peak says nothing of uncertainty"
+    return verdict

@@ -1,0 +1,179 @@
+"""Drive independent runs on threads until they are long enough, converge or are stopped."""
+
+import math
+import os
+import time
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hyla.core.arrays import Arrays
+from hyla.core.chain import Sampler
+from hyla.core.interrupt import POLL_SECONDS, deferred_interrupt
+from hyla.posterior.estimates import summarise
+from hyla.posterior.folder import RunFolder
+from hyla.posterior.run import Origin, Run
+from hyla.posterior.verdict import judge
+from hyla.runner.ladder import Ladder, joined
+
+# The clock sizes the blocks of steps. It decides where a job may pause, never what it draws.
+_BLOCK_SECONDS = 0.1
+_COMMIT_SECONDS = 5.0
+# How long a stop waits for the blocks in flight before it cancels them.
+_GRACE_SECONDS = 1.0
+
+
+@dataclass(frozen=True)
+class Progress:
+    steps: float  # the mean over runs
+    goal: int
+    is_tuning: bool
+    extensions: int
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class _Lane:
+    """A run and its draws so far. The chains are made on first use, so that workers find their starts."""
+
+    def __init__(self, sampler: Sampler, seed: int, number: int) -> None:
+        self.number = number
+        self._make_ladder = lambda: Ladder(sampler, seed, number)
+        self.ladder: Ladder | None = None
+        self.step = 0
+        self.stride = 1
+        self.blocks: list[Arrays] = []
+
+    def advance(self, goal: int) -> tuple[int, Arrays]:
+        self.ladder = self.ladder or self._make_ladder()
+        steps, started = min(self.stride, goal - self.step), time.perf_counter()
+        block = self.ladder.advance(steps)
+        growth = _BLOCK_SECONDS / max(time.perf_counter() - started, 1e-6)
+        self.stride = max(1, min(int(steps * growth), 8 * self.stride))
+        return steps, block
+
+
+@dataclass
+class _Job:
+    sampler: Sampler
+    lanes: list[_Lane]
+    empty: Run
+    threads: int
+    deadline: float
+    folder: RunFolder | None
+    report: Callable[[Progress], None]
+    cancel: Callable[[], None]
+    interrupted: Callable[[], bool]
+    extensions: int = 0
+
+    def snapshot(self, finished: bool = False) -> Run:
+        """The run so far. Lanes that are ahead are cut to the length of the last."""
+        run = replace(self.empty, finished=finished)
+        if all(lane.blocks for lane in self.lanes):
+            for lane in self.lanes:
+                lane.blocks = [joined(lane.blocks)]
+            held = [lane.blocks[0] for lane in self.lanes]
+            length = min(len(each["values"]) for each in held)
+            run = replace(
+                run, draws={name: np.stack([each[name][:length] for each in held]) for name in held[0]}
+            )
+        ladders = [lane.ladder for lane in self.lanes if lane.ladder]
+        acceptance = {}
+        for number, move in enumerate(self.sampler.moves):
+            proposed = sum(float(ladder.rungs[0].proposed[number]) for ladder in ladders)
+            accepted = sum(float(ladder.rungs[0].accepted[number]) for ladder in ladders)
+            acceptance[move] = accepted / proposed if proposed else None
+        run = replace(run, acceptance=acceptance)
+        if self.sampler.plan.heats > 1:
+            heats = [[rung.heat for rung in ladder.rungs] for ladder in ladders]
+            run = replace(run, heats=heats, swap_rates=[ladder.swap_rates for ladder in ladders])
+        return run
+
+    def _take(self, lane: _Lane, steps: int, block: Arrays) -> None:
+        lane.step += steps
+        lane.blocks.append(block)
+        if self.folder:
+            self.folder.append(lane.number, block)
+
+    def reach(self, goal: int, pool: ThreadPoolExecutor) -> bool:
+        """Advance the lanes in turn until each is at step `goal`. False if the job was stopped first."""
+        waiting, committed = deque(self.lanes), time.monotonic()
+        flying: dict[Future[tuple[int, Arrays]], _Lane] = {}
+        while waiting or flying:
+            if self.interrupted() or time.monotonic() >= self.deadline:
+                for future in wait(flying, _GRACE_SECONDS).done:
+                    self._take(flying[future], *future.result())
+                return all(lane.step == goal for lane in self.lanes)
+            while waiting and len(flying) < self.threads:
+                lane = min(waiting, key=lambda each: each.step)
+                waiting.remove(lane)
+                flying[pool.submit(lane.advance, goal)] = lane
+            for future in wait(flying, POLL_SECONDS, FIRST_COMPLETED).done:
+                lane = flying.pop(future)
+                self._take(lane, *future.result())
+                if lane.step < goal:
+                    waiting.append(lane)
+            steps = [lane.step for lane in self.lanes]
+            self.report(
+                Progress(float(np.mean(steps)), goal, min(steps) < self.empty.tuning, self.extensions)
+            )
+            if self.folder and time.monotonic() - committed > _COMMIT_SECONDS:
+                self.folder.commit(self.empty)
+                committed = time.monotonic()
+        return True
+
+    def complete(self) -> Run:
+        plan = self.sampler.plan
+        goal = plan.steps
+        with ThreadPoolExecutor(self.threads, "hyla-chain") as pool:
+            try:
+                while self.reach(goal, pool):
+                    run = self.snapshot(finished=True)
+                    if goal >= plan.max_steps or not judge(run, summarise(run)).needs_more_draws:
+                        return run
+                    self.extensions += 1
+                    half = math.ceil((goal - plan.tuning) / 2 / plan.thin) * plan.thin
+                    goal = min(goal + half, plan.max_steps)
+                return self.snapshot()
+            finally:
+                self.cancel()
+
+
+def run(
+    sampler: Sampler,
+    seed: int = 1,
+    threads: int | None = None,
+    *,
+    origin: Origin | None = None,
+    max_time: float | None = None,
+    folder: RunFolder | None = None,
+    report: Callable[[Progress], None] = lambda progress: None,
+    cancel: Callable[[], None] = lambda: None,
+) -> Run:
+    """Sample. Ctrl-C or `max_time` gives the draws so far, as a run that is not `finished`.
+
+    Draws are appended to `folder` as they come. `cancel` must free a chain that is caught in a long loop;
+    it is called whenever the job ends.
+    """
+    plan = sampler.plan
+    columns = sum(variable.size for variable in sampler.variables)
+    empty = Run(
+        sampler.variables,
+        {"values": np.empty((plan.runs, 0, columns))},
+        origin or Origin(seed=seed),
+        finished=False,
+        thin=plan.thin,
+        tuning=plan.tuning,
+        burnin=plan.burnin,
+        taxa=sampler.taxa,
+    )
+    lanes = [_Lane(sampler, seed, number) for number in range(plan.runs)]
+    threads = 1 if sampler.holds_gil else min(threads or available_cores(), plan.runs)
+    deadline = time.monotonic() + (math.inf if max_time is None else max_time)
+    with deferred_interrupt() as interrupted:
+        return _Job(sampler, lanes, empty, threads, deadline, folder, report, cancel, interrupted).complete()

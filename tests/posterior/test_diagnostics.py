@@ -1,0 +1,63 @@
+import json
+
+import numpy as np
+import pytest
+
+from hyla.posterior import diagnostics
+from hyla.posterior.estimates import from_draws
+
+SUBSETS = {
+    "all": np.s_[:, :],
+    "first_101_draws_of_each_chain": np.s_[:, :101],
+    "chain_1_only": np.s_[:1, :],
+}
+FIGURES = ["rhat", "rhat_basic", "ess_bulk", "ess_tail", "ess_mean", "mcse_mean", "mcse_sd", "mcse_median"]
+
+
+def autoregression(correlation, shape, seed=1):
+    noise = np.random.default_rng(seed).normal(size=shape)
+    for step in range(1, shape[-1]):
+        noise[..., step] = correlation * noise[..., step - 1] + np.sqrt(1 - correlation**2) * noise[..., step]
+    return noise
+
+
+@pytest.mark.parametrize("subset", SUBSETS)
+def test_figures_equal_those_of_r_posterior(shared, subset):
+    folder = shared / "stan/reference/diagnostics"
+    table = np.genfromtxt(folder / "draws.csv", delimiter=",", names=True)
+    expected = json.loads((folder / "expected.json").read_text())[subset]
+    draws = np.stack([table[name].reshape(4, -1)[SUBSETS[subset]] for name in expected])
+    found = {figure: getattr(diagnostics, figure)(draws) for figure in FIGURES}
+    estimates = from_draws(draws.transpose(1, 2, 0), 0.95)
+    found |= {figure: [getattr(each, figure) for each in estimates] for figure in ("mean", "sd")}
+    for row, (name, figures) in enumerate(expected.items()):
+        for figure, value in figures.items():
+            wanted = np.nan if value is None else value
+            assert found[figure][row] == pytest.approx(wanted, rel=1e-9, nan_ok=True), (name, figure)
+
+
+@pytest.mark.parametrize("correlation", [-0.3, 0.0, 0.8])
+def test_ess_of_an_autoregression_is_known(correlation):
+    draws = autoregression(correlation, (20, 4, 5000))
+    exact = 20000 * (1 - correlation) / (1 + correlation)
+    assert diagnostics.ess_bulk(draws).mean() == pytest.approx(exact, rel=0.05)
+    assert diagnostics.ess_joint(draws) == pytest.approx(exact, rel=0.05)
+
+
+def test_chains_stuck_at_different_values_have_a_huge_rhat():
+    assert diagnostics.rhat(np.repeat([[0.0], [1.0]], 100, axis=1)) > 100
+
+
+def test_draws_that_are_not_finite_have_no_figures():
+    draws = autoregression(0, (2, 4, 100))
+    draws[0, 1, 7] = np.nan
+    broken, sound = from_draws(draws.transpose(1, 2, 0), 0.9)
+    assert np.isnan([broken.mean, broken.median, *broken.hpd, broken.rhat, broken.ess_bulk]).all()
+    assert np.isfinite([sound.mean, sound.rhat, sound.ess_bulk]).all()
+
+
+def test_intervals_of_an_exponential_are_known():
+    [estimate] = from_draws(np.random.default_rng(1).exponential(size=(4, 50000, 1)), 0.89)
+    assert estimate.eti == pytest.approx(-np.log([0.945, 0.055]), rel=0.02)
+    assert estimate.hpd == pytest.approx([0, -np.log(0.11)], abs=0.02)
+    assert estimate.median == pytest.approx(np.log(2), abs=0.01)

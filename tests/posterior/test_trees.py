@@ -1,0 +1,98 @@
+import re
+
+import dendropy
+import numpy as np
+import pytest
+
+from hyla import InputError
+from hyla.formats.newick import parse_newick, write_newick
+from hyla.posterior.trees import TreeSample
+
+AB = "((a:1,b:1):{},c:1,(d:1,e:1):1);"
+AC = "(e:1,d:1,(b:1,(c:1,a:1):1):1);"
+
+
+def sample_of(runs, taxa="abcde", outgroup=0):
+    trees = [[parse_newick(text, tuple(taxa)) for text in run] for run in runs]
+    parents = np.array([[tree.parents for tree in run] for run in trees])
+    lengths = np.array([[tree.lengths for tree in run] for run in trees])
+    return TreeSample(tuple(taxa), parents, lengths, outgroup)
+
+
+@pytest.fixture
+def small():
+    return sample_of([[AB.format(1), AB.format(2), AB.format(9), AC], [AB.format(3), AB.format(4), AC, AC]])
+
+
+def mrbayes_run(shared, name):
+    runs = []
+    for path in sorted((shared / f"phylo/reference/{name}-run").glob("*.t")):
+        texts = re.findall(r"\[&U\] (.*;)", path.read_text())
+        runs.append(texts[len(texts) // 4 :])
+    return sample_of(runs, [str(number + 1) for number in range(runs[0][0].count(",") + 1)])
+
+
+def test_splits_name_the_side_without_the_first_taxon(small):
+    table = small.splits()
+    assert dict(zip(table.taxa, table.probability, strict=True)) == {
+        ("d", "e"): 1,
+        ("c", "d", "e"): 5 / 8,
+        ("b", "d", "e"): 3 / 8,
+    }
+    assert small.asdsf == pytest.approx(2 / 3 * 0.25 / np.sqrt(2))
+    assert small.largest_difference == 0.25
+
+
+def test_consensus_has_support_and_median_lengths(small):
+    assert str(small.consensus()) == "(a:1,b:1,(c:1,(d:1,e:1)1.000:1)0.625:3);"
+
+
+def test_consensus_hangs_beside_the_outgroup():
+    assert str(sample_of([[AC]], outgroup=4).consensus()) == "(d:1,e:1,(b:1,(a:1,c:1)1.000:1)1.000:1);"
+
+
+def test_splits_of_exactly_one_half_stay_out_of_the_consensus():
+    assert len(sample_of([[AB.format(1), AC]]).consensus().support) == 1
+
+
+def test_credible_set_is_the_fewest_topologies(small):
+    assert small.most_probable().probability == 5 / 8
+    assert [tree.probability for tree in small.credible_set(0.95)] == [5 / 8, 3 / 8]
+    assert len(small.credible_set(5 / 8)) == 1
+
+
+def test_a_branch_is_named_by_either_side(small):
+    assert small.branch_lengths(["a", "b"]).tolist() == small.branch_lengths(["c", "d", "e"]).tolist()
+    assert small.branch_lengths(["a", "b"]).tolist() == [1, 2, 9, 3, 4]
+    assert not small.contains(["a", "d"]).any()
+    with pytest.raises(InputError, match="no taxon 'x'"):
+        small.contains(["x"])
+
+
+def test_topological_ess_sees_a_sticky_chain():
+    flips = np.random.default_rng(1).random((2, 2000)) < 0.05
+    sticky = sample_of(np.where(flips.cumsum(1) % 2, AB.format(1), AC).tolist())
+    assert sticky.ess == pytest.approx(4000 * 0.1 / 1.9, rel=0.3)
+    assert sample_of([[AC] * 20] * 2).ess is None
+
+
+@pytest.mark.parametrize("name", ["primates", "DS1"])
+def test_split_probabilities_and_asdsf_equal_mrbayes(shared, name):
+    sample = mrbayes_run(shared, name)
+    folder = shared / f"phylo/reference/{name}-run"
+    patterns = dict(re.findall(r"^(\d+)\s+([.*]+)$", (folder / f"{name}.parts").read_text(), re.MULTILINE))
+    rows = [line.split() for line in (folder / f"{name}.tstat").read_text().splitlines()[2:] if line]
+    for number, _, probability, *_ in rows:
+        taxa = [str(place + 1) for place, mark in enumerate(patterns[number]) if mark == "*"]
+        assert sample.contains(taxa).mean() == pytest.approx(float(probability), abs=1e-6)
+    assert sample.asdsf == pytest.approx(np.mean([float(row[3]) for row in rows]), abs=1e-6)
+
+
+def test_consensus_equals_dendropy(shared):
+    sample = mrbayes_run(shared, "DS1")
+    trees = dendropy.TreeList.get(data="".join(map(write_newick, sample)), schema="newick")
+    theirs = trees.consensus(min_freq=0.5 + 1e-9)
+    ours = dendropy.Tree.get(
+        data=sample.consensus().newick, schema="newick", taxon_namespace=trees.taxon_namespace
+    )
+    assert dendropy.calculate.treecompare.symmetric_difference(ours, theirs) == 0
