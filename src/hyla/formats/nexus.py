@@ -11,7 +11,7 @@ QUOTED = r"""(?<![^\s=(,;])(?:'(?:[^'\n]|'')*'|"[^"\n]*")"""
 _COMMENT_OR_QUOTED = re.compile(rf"{QUOTED}|\[")
 _END_OR_QUOTED = re.compile(rf"{QUOTED}|;")
 _BRACKET = re.compile(r"[\[\]]")
-_TOKEN = re.compile(rf"{QUOTED}|[=(),:]|[^\s=(),:]+")
+_TOKEN = re.compile(rf"{QUOTED}|[=(),:]|\d+(?:,\d+)+(?![^\s(),])|[^\s=(),:]+")  # 0,5 stays whole
 _WORD = re.compile(rf"{QUOTED}|\S+")
 _SIGNATURE = re.compile(r"#nexus", re.IGNORECASE)
 

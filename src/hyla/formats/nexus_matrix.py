@@ -72,12 +72,13 @@ def _named_lines(matrix: Command) -> Iterator[tuple[str, str, int]]:
 
 
 def _interleaved_rows(matrix: Command, taxa: int | None) -> list[Row]:
+    lines = list(_named_lines(matrix))
+    first_block = taxa if taxa and len(lines) % taxa == 0 else 0
     rows: list[Row] = []
     by_name: dict[str, Row] = {}
-    for place, (name, sequence, line) in enumerate(_named_lines(matrix)):
-        # In the first block a repeated name is a duplicate taxon, which `encode` reports.
-        repeats = name in by_name and (taxa is None or place >= taxa or name == rows[0].name)
-        if not repeats:
+    for place, (name, sequence, line) in enumerate(lines):
+        # Within the first block a repeated name is a duplicate taxon, which `encode` reports.
+        if name not in by_name or place < first_block:
             if place > len(rows):
                 remedy = suggest(name, by_name, "Start each line of an interleaved matrix with its taxon.")
                 raise matrix.error(f"'{name[:40]}' is not in the first block of the matrix.", remedy, line)
@@ -105,10 +106,20 @@ def _sequential_rows(matrix: Command, sites: int) -> list[Row]:
 def _continues(row: Row, word: str, whole_line: str | None, sites: int) -> bool:
     """Whether `word` belongs to the row's sequence. `whole_line` is given if the word starts it."""
     if whole_line is None:
-        return row.length < sites or looks_like_dna(word)
+        return row.length < sites or set(word.upper()) <= set("ACGTUN?-.")
     if not row.length:
         return looks_like_dna(word)
     return looks_like_dna(word) and row.length + len(to_symbols(whole_line)) <= sites
+
+
+def _check_for_blanks_in_names(matrix: Command, rows: list[Row], sites: int) -> None:
+    """The second word of a bare name is taken for sites, which makes its sequence too long."""
+    lines = dict(matrix.lines())
+    for row in rows:
+        words = lines[row.line or 0].split()
+        if row.length > sites and len(words) > 2 and words[0] == row.name and not looks_like_dna(words[1]):
+            cause = f"It seems that the name '{row.name} {words[1][:30]}' has a blank in it."
+            raise matrix.error(cause, "Put the name in single quotes, or write '_' for the blank.", row.line)
 
 
 def _read_matrix(matrix: Command, layout: _Layout, labels: Sequence[str]) -> Alignment:
@@ -125,6 +136,7 @@ def _read_matrix(matrix: Command, layout: _Layout, labels: Sequence[str]) -> Ali
         if rows and rows[0].length < layout.sites and any(row.name == rows[0].name for row in rows[1:]):
             cause = "The matrix is interleaved, but the format does not say so."
             raise matrix.error(cause, "Add 'interleave=yes' to the format command.")
+    _check_for_blanks_in_names(matrix, rows, layout.sites)
     alignment = encode(rows, matrix.file, layout.sites, layout.missing, layout.match)
     if layout.taxa not in (None, len(rows)):
         cause = f"The file declares ntax={layout.taxa}, but the matrix has {len(rows)} taxa."

@@ -9,6 +9,7 @@ from hyla.core.arrays import Arrays, Floats, Stream
 from hyla.core.chain import Plan, Rung
 from hyla.core.tree import Tree
 from hyla.phylo import tuning
+from hyla.phylo.kernels.density import recompute
 from hyla.phylo.kernels.messages import Precision
 from hyla.phylo.kernels.partition import Partition
 from hyla.phylo.kernels.state import Density, Priors, Proposals, Schedule, State
@@ -92,7 +93,6 @@ class TreeChain:
             values=values,
             log_likelihood=math.nan,
             heat=1.0,
-            is_ready=0,
             partitions=partitions,
             partition_count=0 if target.prior_only else len(partitions),
             priors=_priors(target),
@@ -102,6 +102,7 @@ class TreeChain:
             standardised=np.zeros_like(values),
             path=np.zeros(topology.nodes, np.int64),
         )
+        self._state.load({"log_likelihood": recompute(self._state)}, "log_likelihood")
         self._table, self._plan = target.table, plan
         self._columns, self._nodes = 2 + len(target.table.free), topology.nodes
         self._refits = tuning.refit_steps(plan.tuning)
@@ -130,8 +131,9 @@ class TreeChain:
         return self._state.snapshot(*_STATE_FIELDS) | self._state.tree.snapshot(*_TREE_FIELDS)
 
     def restore(self, state: Arrays) -> None:
-        self._state.load({**state, "is_ready": 0}, *_STATE_FIELDS, "is_ready")
+        self._state.load(state, *_STATE_FIELDS)
         self._state.tree.load(state, *_TREE_FIELDS)
+        recompute(self._state)  # the saved likelihood stays: summed at another edge, it may round otherwise
         self._step = int(state["step"])
 
     def _sweep_to(self, step: int, proposals: Proposals, heat: float, draws: list[np.ndarray]) -> None:

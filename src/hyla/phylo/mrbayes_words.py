@@ -90,6 +90,8 @@ class Setting:
 
     @classmethod
     def of(cls, option: Option, command: Command) -> "Setting":
+        if option.value is None and option.name in COMMANDS:
+            raise command.error(f"There is a missing ';' before '{option.name}'.", "Add it.", option.line)
         name = expand(option.name, OPTIONS[command.name], f"{command.name} option", command, option.line)
         if not option.value:
             raise command.error(f"'{name}' has no value.", f"Write it as {name}=VALUE.", option.line)
@@ -122,6 +124,8 @@ class Setting:
         return number
 
     def whole_number(self, least: int = 1) -> int:
+        if re.fullmatch(r"\d+([.,]\d{3})+", self.value):
+            raise self.error("is ambiguous", "Write whole numbers without separators, as in 1000000.")
         number = self.number()
         if number < least or not number.is_integer():
             raise self.error("is out of range", f"Give a whole number, {least} or more.")

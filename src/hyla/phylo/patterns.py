@@ -18,7 +18,7 @@ class Patterns:
     @classmethod
     def of(cls, alignment: Alignment) -> "Patterns":
         columns = np.ascontiguousarray(alignment.cells.T)
-        keys = columns.view(f"V{columns.strides[0]}").ravel()
+        keys = columns.view(f"V{columns[0].nbytes}").ravel()
         _, first, of_site, weights = np.unique(keys, True, True, True)
         cells = alignment.cells[:, first]
         tips = [(cells >> np.uint64(state)) & np.uint64(1) > 0 for state in range(len(alignment.states))]

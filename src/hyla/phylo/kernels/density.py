@@ -1,6 +1,6 @@
 """The likelihood over all partitions, and the prior."""
 
-from hyla.core.jit import helper
+from hyla.core.jit import helper, kernel
 from hyla.phylo.kernels.partition import set_process
 from hyla.phylo.kernels.state import State, log_density
 from hyla.phylo.kernels.structs import call
@@ -41,7 +41,7 @@ def focal_likelihood(state: State, length: float) -> float:
     return join(state, a, b, c, d, length)
 
 
-@helper
+@kernel
 def recompute(state: State) -> float:
     """Work out every process and message anew, and return the log likelihood."""
     tree = state.tree

@@ -81,7 +81,6 @@ class State(Struct):
     values: Floats  # of the parameter table
     log_likelihood: float
     heat: float
-    is_ready: int  # 0 until the messages have been worked out; a likelihood of NaN is then filled in too
 
     partitions: tuple[Partition, ...]
     partition_count: int  # 0 leaves the data out

@@ -5,7 +5,7 @@ import math
 from hyla.core.arrays import Floats, Ints
 from hyla.core.jit import helper, kernel
 from hyla.core.stream import uniform
-from hyla.phylo.kernels.density import log_prior, recompute
+from hyla.phylo.kernels.density import log_prior
 from hyla.phylo.kernels.parameter_moves import change_parameters
 from hyla.phylo.kernels.state import BRANCH, NNI, SPR, Proposals, State, adapt, count
 from hyla.phylo.kernels.topology import is_external, list_nodes, parent_of
@@ -57,12 +57,6 @@ def sweep(
     """Take steps, and put the draws that fall due in the arrays, unless these are empty."""
     schedule, rows = state.schedule, state.priors.row_count
     state.heat = heat
-    if not state.is_ready:
-        log_likelihood = recompute(state)
-        if math.isnan(state.log_likelihood):
-            state.log_likelihood = log_likelihood
-        state.is_ready = True
-
     draw = 0
     for _ in range(steps):
         state.step += 1

@@ -1,0 +1,80 @@
+"""What the tests of the tree sampler share: ways to run it, and to compare its draws with the truth."""
+
+from dataclasses import replace
+
+import numpy as np
+from phylo import exact
+
+from hyla.core.chain import Rung
+from hyla.core.stream import new_stream
+from hyla.phylo.model import PhyloModel
+from hyla.phylo.priors import Exponential, IndependentBranches
+from hyla.runner.job import run
+
+# No test compares more than a few hundred figures, so a right sampler passes 999 times in 1000.
+Z_LIMIT = 5.0
+
+# Five sites at odds with one another, so that many of the 105 topologies have some weight.
+SIX_TAXA = {"a": "AAGCT", "b": "AAGTA", "c": "ACCTT", "d": "GCCTA", "e": "GCGCA", "f": "GACCT"}
+BRANCH_RATE = 4.0
+
+
+def z_scores(draws, expected, batches=100):
+    """How many standard errors the mean of each column is from its expectation, by batch means."""
+    draws = np.asarray(draws, float)
+    means = draws[: len(draws) // batches * batches].reshape(batches, -1, *draws.shape[1:]).mean(axis=1)
+    return (means.mean(axis=0) - expected) / (means.std(axis=0, ddof=1) / np.sqrt(batches))
+
+
+def topology_z_scores(parents, probabilities):
+    """Against the probability of each of `all_topologies`. Those too rare for a z score are pooled."""
+    keys = exact.topology_keys(exact.all_topologies(parents.shape[1] // 2 + 1))
+    is_each = exact.topology_keys(parents)[:, None] == keys
+    assert is_each.any(axis=1).all()
+    is_common = probabilities * len(parents) >= 300
+    scores = z_scores(is_each[:, is_common], probabilities[is_common])
+    if not is_common.all():
+        scores = np.append(
+            scores, z_scores(is_each[:, ~is_common].any(axis=1), probabilities[~is_common].sum())
+        )
+    return scores
+
+
+def exponential_jc_sampler(sequences, rate, **options):
+    sampler = PhyloModel(sequences, "JC").sampler(**options)
+    prior = IndependentBranches(Exponential(rate), Exponential(rate))
+    return replace(sampler, target=replace(sampler.target, branch_prior=prior))
+
+
+def new_rung(sampler, heat=1.0):
+    return Rung(heat, sampler.new_tuning(), np.zeros(len(sampler.moves)), np.zeros(len(sampler.moves)))
+
+
+def pooled(result, array):
+    kept = result.kept(array)
+    return kept.reshape(-1, kept.shape[-1])
+
+
+def draws_at_heat_zero(sampler, **mix):
+    """Draws after tuning, with the likelihood switched off but the data still there to guide the moves."""
+    sampler = replace(sampler, mix=replace(sampler.mix, **mix))
+    chain, rung = sampler.new_chain(new_stream(1)), new_rung(sampler, heat=0.0)
+    chain.advance(sampler.plan.tuning, rung, False)
+    draws = chain.advance(sampler.plan.steps - sampler.plan.tuning, rung, True)
+    return draws, dict(zip(sampler.moves, rung.accepted, strict=True))
+
+
+def six_taxon_errors(generations=1_000_000, **options):
+    """The z scores of the topologies and of the tree length, from the whole sampler under the real runner."""
+    sequences = list(SIX_TAXA.values())
+    marginal = exact.marginal_likelihoods(sequences, BRANCH_RATE)
+    # The derivative of the log evidence by the prior's rate is 9 / rate minus the mean tree length.
+    above, below = (exact.marginal_likelihoods(sequences, BRANCH_RATE + h).sum() for h in (1e-5, -1e-5))
+    tree_length = 9 / BRANCH_RATE - np.log(above / below) / 2e-5
+
+    sampler = exponential_jc_sampler(
+        SIX_TAXA, BRANCH_RATE, generations=generations, samplefreq=7, burnin=0, **options
+    )
+    result = run(sampler, seed=1, threads=1)
+    topologies = topology_z_scores(pooled(result, "parents"), marginal / marginal.sum())
+    return np.append(topologies, z_scores(result.column("TL").ravel(), tree_length))

@@ -1,0 +1,75 @@
+"""Posteriors against long runs of MrBayes."""
+
+import csv
+from pathlib import Path
+
+import numpy as np
+import pytest
+from phylo.checks import Z_LIMIT, exponential_jc_sampler
+
+import hyla
+from hyla.phylo.model import PhyloModel
+from hyla.posterior.diagnostics import ess_mean, mcse_mean, mcse_sd
+from hyla.posterior.estimates import summarise
+from hyla.posterior.verdict import judge
+from hyla.runner.job import run
+
+
+def table(path):
+    return list(csv.DictReader(path.read_text().splitlines(), delimiter="\t"))
+
+
+@pytest.fixture(scope="module")
+def primates(shared):
+    return run(PhyloModel(shared / "phylo/data/primates.nex", "GTR+I+G").sampler(), seed=1, threads=1)
+
+
+def test_the_primates_converge_with_default_settings(primates):
+    assert judge(primates, summarise(primates)).converged
+
+
+def test_the_primates_parameters_match_mrbayes(shared, primates):
+    reference = table(shared / "phylo/reference/primates-gtrig.params.tsv")
+    assert [row["parameter"] for row in reference] == [name for name in primates.columns if name != "LnPr"]
+    for row in reference:
+        draws, their_error = primates.column(row["parameter"]), float(row["mcse"])
+        assert abs(draws.mean() - float(row["mean"])) < 4 * np.hypot(mcse_mean(draws), their_error), row
+        # The error of their SD is taken to stand to that of their mean as ours does.
+        sd_error = mcse_sd(draws) * np.hypot(1, their_error / mcse_mean(draws))
+        assert abs(draws.std() - float(row["sd"])) < 4 * sd_error, row
+
+
+def test_the_primates_splits_and_branches_match_mrbayes(shared, primates):
+    parameters = table(shared / "phylo/reference/primates-gtrig.params.tsv")
+    their_ess = next(float(row["ess_multichain"]) for row in parameters if row["parameter"] == "TL")
+    reference = table(shared / "phylo/reference/primates-gtrig.splits.tsv")
+    for row in reference:
+        taxa, probability = row["split"].split(","), float(row["probability"])
+        has_split = primates.trees.contains(taxa).astype(float)
+        ess = ess_mean(has_split) if has_split.std() else has_split.size
+        error = np.sqrt(probability * (1 - probability) / ess + float(row["sd_between_runs"]) ** 2 / 2)
+        assert abs(has_split.mean() - probability) <= Z_LIMIT * error + 1 / has_split.size, row
+        if probability > 0.9:
+            lengths = primates.trees.branch_lengths(taxa)
+            error = float(row["length_sd"]) * np.sqrt(1 / their_ess + 1 / ess_mean(primates.column("TL")))
+            assert abs(lengths.mean() - float(row["length_mean"])) < 4 * error, row
+    listed = {frozenset(row["split"].split(",")) for row in reference}
+    assert all(frozenset(split.taxa) in listed for split in primates.trees.split_list(0.005))
+
+
+def test_the_demo_converges_and_has_uncertain_splits():
+    result = run(PhyloModel(Path(hyla.__file__).parent / "demo/frogs.nex").sampler(), seed=1, threads=1)
+    assert judge(result, summarise(result)).converged
+    assert sum(0.1 < split.probability < 0.9 for split in result.trees.split_list()) >= 3
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["DS1", "DS2", "DS3", "DS4"])
+def test_splits_match_the_golden_runs(shared, name):
+    result = run(exponential_jc_sampler(shared / f"phylo/data/{name}.nex", 10), seed=1)
+    assert judge(result, summarise(result)).converged
+    ours = {frozenset(split.taxa): split.probability for split in result.trees.split_list()}
+    rows = table(shared / f"phylo/golden/{name}.splits.tsv")
+    golden = {frozenset(row["split"].split(",")): float(row["probability"]) for row in rows}
+    pairs = np.array([(ours.get(split, 0), golden.get(split, 0)) for split in ours | golden])
+    assert np.sqrt(np.mean(np.diff(pairs[pairs.max(axis=1) >= 0.01]) ** 2)) < 0.02
