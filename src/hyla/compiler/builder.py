@@ -1,0 +1,137 @@
+"""Writing the loop language from Python."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+
+from hyla.compiler.expression import (
+    FALSE,
+    INT,
+    REAL,
+    TRUE,
+    Buffer,
+    Const,
+    Expr,
+    Kind,
+    Operand,
+    Storage,
+    Var,
+    const,
+    expr,
+    real,
+    value_of,
+)
+from hyla.compiler.statements import Add, Body, Check, Declare, Failure, For, If, Set, Statement, While
+
+_WRITTEN_OUT = 12
+
+
+def counter_for(count: Expr) -> Var:
+    return Var(INT, "i", (0, max(count.bounds[1] - 1, 0)))
+
+
+class Builder:
+    def __init__(self) -> None:
+        self.statements: list[Statement] = []
+
+    @property
+    def body(self) -> Body:
+        return tuple(self.statements)
+
+    def emit(self, *statements: Statement) -> None:
+        self.statements.extend(statements)
+
+    @contextmanager
+    def aside(self) -> Iterator[list[Statement]]:
+        """Collect statements without emitting them."""
+        outer, self.statements = self.statements, []
+        try:
+            yield self.statements
+        finally:
+            self.statements = outer
+
+    def declare(self, storage: Storage) -> None:
+        self.emit(Declare(storage))
+
+    def variable(self, initial: Operand, name: str = "t") -> Var:
+        variable = Var(expr(initial).kind, name)
+        self.emit(Declare(variable), Set(variable, expr(initial)))
+        return variable
+
+    def freeze(self, value: Expr) -> Expr:
+        """The value as it is now, whatever is assigned later."""
+        if isinstance(value, Const):
+            return value
+        variable = Var(value.kind, bounds=value.bounds)
+        self.emit(Declare(variable), Set(variable, value))
+        return variable
+
+    def buffer(self, kind: Kind, size: Operand, name: str = "t") -> Buffer:
+        buffer = Buffer(kind, self.freeze(expr(size)), name)
+        self.emit(Declare(buffer))
+        return buffer
+
+    def set(self, place: Expr, value: Operand) -> None:
+        self.emit(Set(place, real(value) if place.kind is REAL else expr(value)))
+
+    def add(self, place: Expr, value: Operand) -> None:
+        self.emit(Add(place, real(value) if place.kind is REAL else expr(value)))
+
+    def fill(self, buffer: Buffer, value: Operand) -> None:
+        with self.loop(buffer.size) as i:
+            self.set(buffer[i], value)
+
+    def check(self, condition: Expr, failure: Failure, *details: Operand) -> None:
+        if condition is not TRUE:
+            self.emit(Check(condition, failure, tuple(map(real, details))))
+
+    @contextmanager
+    def loop(self, count: Operand) -> Iterator[Var]:
+        counter = counter_for(expr(count))
+        with self.aside() as body:
+            yield counter
+        if body and expr(count).bounds[1] > 0:
+            self.emit(For(tuple(body), counter, expr(count)))
+
+    @contextmanager
+    def loops(self, counts: Sequence[Expr]) -> Iterator[tuple[Var, ...]]:
+        """Nested loops, the last one innermost."""
+        with ExitStack() as nest:
+            yield tuple(nest.enter_context(self.loop(count)) for count in counts)
+
+    @contextmanager
+    def repeat_while(self, condition: Expr) -> Iterator[None]:
+        with self.aside() as body:
+            yield
+        if condition is not FALSE:
+            self.emit(While(tuple(body), condition))
+
+    @contextmanager
+    def when(self, condition: Expr) -> Iterator[None]:
+        with self.aside() as body:
+            yield
+        self.emit(If(condition, tuple(body)))
+
+    @contextmanager
+    def otherwise(self) -> Iterator[None]:
+        """Follows `when` directly."""
+        branch = self.statements.pop()
+        assert isinstance(branch, If)
+        with self.aside() as body:
+            yield
+        self.emit(replace(branch, otherwise=tuple(body)))
+
+    def total(self, counts: Sequence[Expr], term: Callable[..., Expr], kind: Kind = REAL) -> Expr:
+        """The sum of `term` over nested loops. A short one is written out, so an outer loop can vectorise."""
+        if (
+            all(isinstance(count, Const) for count in counts)
+            and math.prod(map(value_of, counts)) <= _WRITTEN_OUT
+        ):
+            indices = itertools.product(*(range(value_of(count)) for count in counts))
+            return sum((term(*map(expr, index)) for index in indices), const(0, kind))
+        total = self.variable(0.0 if kind is REAL else 0)
+        with self.loops(counts) as index:
+            self.add(total, term(*index))
+        return total

@@ -1,0 +1,118 @@
+"""A program as machine code for this computer."""
+
+import ctypes
+import weakref
+from collections.abc import Iterable
+from functools import cache
+from typing import Any
+
+import llvmlite.binding as llvm
+import numpy as np
+from numpy.typing import NDArray
+
+from hyla.compiler.expression import Buffer, value_of
+from hyla.compiler.llvm_program import DETAILS, MOST_DETAILS, MOST_ELEMENTS, ProgramEmitter
+from hyla.compiler.llvm_values import SYMBOL_PREFIX
+from hyla.compiler.operations import C_LIBRARY, LIBM
+from hyla.compiler.program import Program
+from hyla.compiler.statements import Failure
+from hyla.core.arrays import Floats, aligned_zeros
+
+# All that emitted code may call.
+C_FUNCTIONS = [*LIBM, "realloc", "memmove"]
+
+_RUN = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_void_p] * 4)
+_RUN_ROWS = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_void_p] * 4, ctypes.c_int64, ctypes.c_void_p)
+_free = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(("free", C_LIBRARY))
+
+# The loop language has done the work of LLVM's loop passes, which would only add to the wait.
+_PASSES = ["sroa", "simplify_cfg", "instruction_combine", "aggressive_dce"]
+
+
+@cache
+def _host() -> tuple[str, str]:
+    """This processor's name and features. The first call also sets LLVM up."""
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    for name in C_FUNCTIONS:
+        llvm.add_symbol(SYMBOL_PREFIX + name, ctypes.cast(getattr(C_LIBRARY, name), ctypes.c_void_p).value)
+    try:
+        return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+    except RuntimeError:  # LLVM cannot list the features on every system; the name then implies them
+        return llvm.get_host_cpu_name(), ""
+
+
+def native_width() -> int:
+    return 8 if "+avx512f" in _host()[1] else 4
+
+
+def optimised_module(text: str, machine: Any) -> Any:
+    module = llvm.parse_assembly(text, llvm.create_context())
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
+    module.verify()
+    passes = llvm.create_new_module_pass_manager()
+    for name in _PASSES:
+        getattr(passes, f"add_{name}_pass")()
+    passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(2)))
+    return module
+
+
+def _release_heap(words: NDArray[np.uint64], pairs: Iterable[int]) -> None:
+    for pair in pairs:
+        _free(int(words[pair]))
+
+
+class Executable:
+    """Threads may share it, each with a workspace of its own. `width` is the number of vector lanes."""
+
+    def __init__(self, program: Program, width: int | None = None) -> None:
+        self.program = program
+        emitted = ProgramEmitter(program, width or native_width())
+        if emitted.workspace_size > MOST_ELEMENTS:
+            raise MemoryError
+        self._failures, self._offsets = emitted.failures, emitted.offsets
+        self._heap_pairs, self._workspace_size = emitted.heap_pairs, emitted.workspace_size
+        self._data = [buffer.values for buffer in emitted.data if buffer.values is not None]
+        self._context = np.array([0, *(values.ctypes.data for values in self._data)], np.uint64)
+        self.context: int = self._context.ctypes.data
+
+        cpu, features = _host()
+        target = llvm.Target.from_triple(llvm.get_process_triple())
+        machine = target.create_target_machine(cpu, features, opt=2, jit=True)
+        self._engine = llvm.create_mcjit_compiler(optimised_module(emitted.text, machine), machine)
+        self._engine.finalize_object()
+        self.address: int = self._engine.get_function_address("run")
+        self._run = _RUN(self.address)
+        self._run_rows = _RUN_ROWS(self._engine.get_function_address("run_rows"))
+
+    def new_workspace(self) -> Floats:
+        workspace = aligned_zeros(self._workspace_size)
+        if self._heap_pairs:
+            words = workspace.view(np.uint64)
+            weakref.finalize(workspace, _release_heap, words, self._heap_pairs.values()).atexit = False
+        return workspace
+
+    def cancel(self, cancelled: bool) -> None:
+        self._context[0] = cancelled
+
+    def __call__(self, inputs: Floats, outputs: Floats, workspace: Floats) -> int:
+        """The arrays must be contiguous doubles, of the program's sizes."""
+        return self._run(self.context, inputs.ctypes.data, outputs.ctypes.data, workspace.ctypes.data)
+
+    def run_rows(self, inputs: Floats, outputs: Floats, first: int, workspace: Floats) -> tuple[int, int]:
+        """Run on each row from `first`, up to one that fails. Gives the last status and the next row."""
+        assert inputs.shape == (len(outputs), value_of(self.program.inputs.size))
+        inputs, row = np.ascontiguousarray(inputs, float), ctypes.c_int64(first)
+        arrays = (array.ctypes.data for array in (inputs, outputs, workspace))
+        return self._run_rows(self.context, *arrays, len(inputs), ctypes.addressof(row)), row.value
+
+    def read(self, buffer: Buffer, size: int, workspace: Floats) -> NDArray[Any]:
+        """A view of the start of the registers, the words or a result. It must not outlive the workspace."""
+        if buffer in self._offsets or not size:
+            return workspace[self._offsets.get(buffer, 0) :][:size].view(buffer.kind.value)
+        address = int(workspace.view(np.uint64)[self._heap_pairs[buffer]])
+        return np.ctypeslib.as_array((ctypes.c_int64 * size).from_address(address)).view(buffer.kind.value)
+
+    def failure(self, status: int, workspace: Floats) -> tuple[Failure, list[float]]:
+        """The check behind a status, and its details."""
+        return self._failures[abs(status) - 1], workspace[DETAILS : DETAILS + MOST_DETAILS].tolist()

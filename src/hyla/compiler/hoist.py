@@ -1,0 +1,124 @@
+"""Move work out of loops: what the rounds share goes before the loop, and what only data decide is done now.
+
+This comes before differentiation, so the adjoint of a shared value is a plain sum over the rounds.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+from hyla.compiler.columns import Columns
+from hyla.compiler.expression import (
+    BOOL,
+    INT,
+    REAL,
+    Buffer,
+    Const,
+    Expr,
+    Load,
+    Var,
+    clamped,
+    equal,
+    expr,
+    operands_first,
+    select,
+    stride,
+    substitute,
+    terms_of,
+    value_of,
+)
+from hyla.compiler.statements import Add, Block, Body, Check, Declare, For, Set, Statement, rewritten, walk
+from hyla.compiler.sufficient import with_fewer_rows
+
+_MOST_ROWS = 1 << 25
+
+
+def _is_shared(expression: Expr, loop: For) -> bool:
+    """Whether the rounds share it, and `clamped` can keep its loads in range."""
+    sizes = (each.size for each in expression.reads if isinstance(each, Buffer))
+    return expression.reads.isdisjoint(loop.changing) and all(isinstance(size, Const) for size in sizes)
+
+
+def _shared_statements(loop: For, columns: Columns | None) -> tuple[list[Statement], For]:
+    """Checks and terms of sums that need not be repeated, and the loop without them."""
+    before: list[Statement] = []
+    body: list[Statement] = []
+    is_empty = loop.count <= 0
+    for statement in loop.body:
+        if isinstance(statement, Check):
+            if columns and columns.is_data(statement.condition) and columns[statement.condition].all():
+                continue
+            first_round = statement.with_expressions(lambda each: substitute(each, {loop.counter: expr(0)}))
+            if all(_is_shared(each, loop) for each in (statement.condition, *first_round.details)):
+                moved = first_round.with_expressions(clamped)
+                before.append(replace(moved, condition=is_empty | moved.condition))
+                continue
+        if isinstance(statement, Add) and _is_running_total(statement.place, loop):
+            rest: list[Expr] = []
+            for term in terms_of(statement.value):
+                if _is_shared(term, loop):
+                    before.append(Add(statement.place, select(is_empty, 0.0, loop.count * clamped(term))))
+                elif columns and columns.is_data(term) and abs(columns[term]).max() < 1e280:
+                    before.append(Add(statement.place, expr(math.fsum(columns[term].tolist()))))
+                else:
+                    rest.append(term)
+            if rest:
+                body.append(Add(statement.place, sum(rest[1:], rest[0])))
+            continue
+        body.append(statement)
+    return before, replace(loop, body=tuple(body))
+
+
+def _is_running_total(place: Expr, loop: For) -> bool:
+    writers = (each for each in walk(loop.body) if place in each.written)
+    is_only_added_to = place not in loop.reads and all(isinstance(each, Add) for each in writers)
+    return isinstance(place, Var) and place.kind is REAL and is_only_added_to
+
+
+def _values_in(loop: For) -> list[Expr]:
+    """What the rounds compute. The details of a check are computed only when it fails."""
+    statements = walk(loop.body)
+    return [
+        e for each in statements for e in ([each.condition] if isinstance(each, Check) else each.expressions)
+    ]
+
+
+def _with_stored_columns(loop: For) -> For:
+    columns = Columns(loop)
+    stored: dict[Expr, Expr] = {}
+    for part in columns.largest_in(_values_in(loop)):
+        index = part.index if isinstance(part, Load) else part
+        step = stride(index, loop.counter, loop.changing) if index.kind is INT else None
+        if step is None or (isinstance(part, Load) and step != 1):
+            column = Buffer.holding(columns[part])[loop.counter]
+            stored[part] = ~equal(column, 0) if part.kind is BOOL else column
+    return replace(loop, body=rewritten(loop.body, lambda expression: substitute(expression, stored)))
+
+
+def _with_shared_values(loop: For) -> Statement:
+    def is_worth_keeping(node: Expr) -> bool:
+        return node.kind is REAL and bool(node.args) and _is_shared(node, loop)
+
+    roots = _values_in(loop)
+    parts = [*roots, *(arg for node in operands_first(roots, is_worth_keeping) for arg in node.args)]
+    kept: dict[Expr, Expr] = {part: Var(REAL) for part in parts if is_worth_keeping(part)}
+    if not kept:
+        return loop
+    before = [each for part, var in kept.items() for each in (Declare(*var.reads), Set(var, clamped(part)))]
+    body = rewritten(loop.body, lambda expression: substitute(expression, kept))
+    return Block((*before, replace(loop, body=body)))
+
+
+def hoist(body: Body) -> Iterator[Statement]:
+    for statement in body:
+        statement = statement.with_bodies(hoist)
+        if not isinstance(statement, For):
+            yield statement
+            continue
+        has_rows = 0 < (value_of(statement.count) or 0) <= _MOST_ROWS
+        columns = Columns(statement) if has_rows else None
+        before, loop = _shared_statements(statement, columns)
+        yield from before
+        if columns:
+            loop = _with_stored_columns(with_fewer_rows(loop, columns))
+        yield _with_shared_values(loop)

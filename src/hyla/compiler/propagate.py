@@ -1,0 +1,158 @@
+"""Put values in place of the storage that holds them. This is what fuses loops.
+
+After `for i: mu[i] = f(i)`, a later loop that reads `mu[j]` at its own counter computes `f(j)` instead. If
+nothing else reads `mu`, `hyla.compiler.dead_code` then removes the first loop.
+"""
+
+from dataclasses import dataclass, field, replace
+
+from hyla.compiler.expression import (
+    TRUE,
+    Buffer,
+    Const,
+    Expr,
+    Load,
+    Storage,
+    Var,
+    expr,
+    substitute,
+    transform,
+    value_of,
+)
+from hyla.compiler.statements import (
+    Add,
+    Assignment,
+    Body,
+    Check,
+    For,
+    If,
+    Set,
+    Statement,
+    While,
+    Write,
+    rewritten,
+    storage_of,
+    walk,
+)
+
+_DEEPEST = 100
+_MOST_UNROLLED_ROUNDS, _MOST_UNROLLED_STATEMENTS = 3, 24
+
+
+def _are_distinct(place: Expr, other: Expr) -> bool:
+    return isinstance(place, Load) and isinstance(other, Load) and bool(value_of(place.index - other.index))
+
+
+@dataclass
+class _Facts:
+    places: dict[Expr, Expr] = field(default_factory=dict)
+    buffers: dict[Buffer, tuple[Var, Expr]] = field(default_factory=dict)  # element `counter` is the value
+
+    def without(self, changed: frozenset[Storage]) -> "_Facts":
+        return _Facts(
+            {
+                place: value
+                for place, value in self.places.items()
+                if not (place.reads | value.reads) & changed
+            },
+            {
+                buffer: (counter, value)
+                for buffer, (counter, value) in self.buffers.items()
+                if buffer not in changed and not value.reads & changed
+            },
+        )
+
+    def after(self, write: Assignment) -> "_Facts":
+        storage = storage_of(write.place)
+        facts = self.without(write.writes)
+        for place, value in self.places.items():
+            if _are_distinct(place, write.place) and storage not in value.reads | place.args[0].reads:
+                facts.places[place] = value
+        if isinstance(write, Set) and storage not in write.reads and write.value.depth < _DEEPEST:
+            facts.places[write.place] = write.value
+        return facts
+
+    def apply(self, expression: Expr) -> Expr:
+        return transform(expression, lambda node: self.places.get(node, node))
+
+    def entering(self, loop: Statement) -> "_Facts":
+        """Only what costs nothing goes into a loop, which would compute it in every round."""
+        places = self.without(loop.writes).places.items()
+        return _Facts({place: value for place, value in places if isinstance(value, Const | Var)})
+
+
+def _spans(loop: For, buffer: Buffer, value: Expr) -> bool:
+    """Whether the loop has a round for each element, which alone may change it, and leaves `value` be."""
+    writers = (statement for statement in walk(loop.body) if buffer in statement.written)
+    is_elementwise = all(isinstance(each, Write) and each.place is buffer[loop.counter] for each in writers)
+    return buffer.size is loop.count and value.reads.isdisjoint(loop.writes) and is_elementwise
+
+
+def _simplest(write: Assignment, facts: _Facts) -> Assignment:
+    place, value = write.place, write.value
+    if isinstance(write, Add):
+        return Set(place, facts.places[place] + value) if place in facts.places else write
+    if value.op == "add" and place in value.args:
+        return Add(place, value.args[value.args[0] is place])
+    return Add(place, -value.args[1]) if value.op == "subtract" and value.args[0] is place else write
+
+
+def _is_unrolled(loop: For) -> bool:
+    count = value_of(loop.count)
+    if count is None or count > _MOST_UNROLLED_ROUNDS:
+        return False
+    return count <= 1 or count * len(list(walk(loop.body))) <= _MOST_UNROLLED_STATEMENTS
+
+
+def _through_loop(loop: For, facts: _Facts) -> tuple[For, _Facts]:
+    inner = facts.entering(loop)
+    for buffer, (counter, value) in facts.buffers.items():
+        if _spans(loop, buffer, value):
+            inner.places[buffer[loop.counter]] = substitute(value, {counter: loop.counter})
+    body, inner = _through(loop.body, inner)
+    loop, facts = replace(loop, body=body), facts.without(loop.writes)
+    for place, value in inner.places.items():
+        if isinstance(place, Load) and place.index is loop.counter and _spans(loop, place.buffer, value):
+            facts.buffers[place.buffer] = loop.counter, value
+    return loop, facts
+
+
+def _through(body: Body, facts: _Facts) -> tuple[Body, _Facts]:
+    done: list[Statement] = []
+    pending = list(reversed(body))
+    while pending:
+        statement = pending.pop()
+        if isinstance(statement, While):
+            inner = facts.entering(statement)
+            done.append(While(_through(statement.body, inner)[0], inner.apply(statement.condition)))
+            facts = facts.without(statement.writes)
+            continue
+        statement = statement.with_expressions(facts.apply)
+        if isinstance(statement, Assignment):
+            done.append(write := _simplest(statement, facts))
+            facts = facts.after(write)
+        elif isinstance(statement, If) and isinstance(statement.condition, Const):
+            pending.extend(reversed(statement.then if statement.condition is TRUE else statement.otherwise))
+        elif isinstance(statement, For) and _is_unrolled(statement):
+            for number in reversed(range(value_of(statement.count))):
+                pending.extend(reversed(_round(statement, number)))
+        elif isinstance(statement, For):
+            loop, facts = _through_loop(statement, facts)
+            done.append(loop)
+        elif not (isinstance(statement, Check) and statement.condition is TRUE):
+            done.append(_through_branches(statement, facts))
+            facts = facts.without(statement.writes)
+    return tuple(done), facts
+
+
+def _round(loop: For, number: int) -> Body:
+    value = expr(value_of(loop.count) - 1 - number if loop.downwards else number)
+    return rewritten(loop.body, lambda expression: substitute(expression, {loop.counter: value}))
+
+
+def _through_branches(statement: Statement, facts: _Facts) -> Statement:
+    return statement.with_bodies(lambda branch: _through(branch, facts)[0])
+
+
+def propagate(body: Body) -> Body:
+    return _through(body, _Facts())[0]

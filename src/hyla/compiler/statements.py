@@ -1,0 +1,247 @@
+"""Statements of the loop language. Control flow is structured, with no jumps, so that it can be reversed."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Protocol, Self, TypeAlias
+
+from hyla.compiler.expression import Buffer, Expr, Load, Storage, Var, operands_first
+
+Body: TypeAlias = tuple["Statement", ...]
+
+
+def storage_of(place: Expr) -> Storage:
+    """A place is a variable, or an element of a buffer."""
+    assert isinstance(place, Var | Load)
+    return place.buffer if isinstance(place, Load) else place
+
+
+def _moved(place: Expr, rewrite: Callable[[Expr], Expr]) -> Expr:
+    return place.buffer[rewrite(place.index)] if isinstance(place, Load) else place
+
+
+class Failure(Protocol):
+    @property
+    def is_fatal(self) -> bool:
+        """Whether the program is broken. If not, it only rejects its input."""
+
+
+@dataclass(frozen=True, eq=False)
+class Statement:
+    @property
+    def expressions(self) -> tuple[Expr, ...]:
+        """What the statement itself evaluates, leaving out its bodies."""
+        return ()
+
+    @property
+    def bodies(self) -> tuple[Body, ...]:
+        return ()
+
+    @property
+    def written(self) -> tuple[Storage, ...]:
+        """What the statement itself changes, leaving out its bodies."""
+        return ()
+
+    def with_expressions(self, rewrite: Callable[[Expr], Expr]) -> Self:
+        return self
+
+    def with_bodies(self, rewrite: Callable[[Body], Iterable["Statement"]]) -> Self:
+        return self
+
+    @cached_property
+    def reads(self) -> frozenset[Storage]:
+        own = (expression.reads for expression in self.expressions)
+        return frozenset().union(*own, *map(reads, self.bodies))
+
+    @cached_property
+    def writes(self) -> frozenset[Storage]:
+        return frozenset(self.written).union(*map(writes, self.bodies))
+
+
+@dataclass(frozen=True, eq=False)
+class Declare(Statement):
+    """The storage is used only from here to the end of this body, and is set before it is read."""
+
+    storage: Storage
+
+    @property
+    def expressions(self) -> tuple[Expr, ...]:
+        return (self.storage.size,) if isinstance(self.storage, Buffer) else ()
+
+    @property
+    def written(self) -> tuple[Storage, ...]:
+        return (self.storage,)
+
+
+class Resize(Declare):
+    """Give a buffer that was declared further out the size that its size variable now has."""
+
+
+@dataclass(frozen=True, eq=False)
+class Write(Statement):
+    place: Expr
+
+    @property
+    def expressions(self) -> tuple[Expr, ...]:
+        return self.place.args
+
+    @property
+    def written(self) -> tuple[Storage, ...]:
+        return (storage_of(self.place),)
+
+    def with_expressions(self, rewrite: Callable[[Expr], Expr]) -> Self:
+        return replace(self, place=_moved(self.place, rewrite))
+
+
+@dataclass(frozen=True, eq=False)
+class Assignment(Write):
+    value: Expr
+
+    @property
+    def expressions(self) -> tuple[Expr, ...]:
+        return (*self.place.args, self.value)
+
+    def with_expressions(self, rewrite: Callable[[Expr], Expr]) -> Self:
+        return replace(self, place=_moved(self.place, rewrite), value=rewrite(self.value))
+
+
+class Set(Assignment):
+    pass
+
+
+class Add(Assignment):
+    """`place += value`. It does not count as reading the place: such sums may be taken in any order."""
+
+
+class Pop(Write):
+    """Take the last value off the tape."""
+
+
+@dataclass(frozen=True, eq=False)
+class Push(Statement):
+    value: Expr
+
+    @property
+    def expressions(self) -> tuple[Expr, ...]:
+        return (self.value,)
+
+    def with_expressions(self, rewrite: Callable[[Expr], Expr]) -> Self:
+        return replace(self, value=rewrite(self.value))
+
+
+@dataclass(frozen=True, eq=False)
+class Check(Statement):
+    """Unless the condition holds, end the program, and report the failure with these details."""
+
+    condition: Expr
+    failure: Failure
+    details: tuple[Expr, ...] = ()
+
+    @property
+    def expressions(self) -> tuple[Expr, ...]:
+        return (self.condition, *self.details)
+
+    def with_expressions(self, rewrite: Callable[[Expr], Expr]) -> Self:
+        return replace(self, condition=rewrite(self.condition), details=tuple(map(rewrite, self.details)))
+
+
+@dataclass(frozen=True, eq=False)
+class Block(Statement):
+    body: Body
+
+    @property
+    def bodies(self) -> tuple[Body, ...]:
+        return (self.body,)
+
+    def with_bodies(self, rewrite: Callable[[Body], Iterable[Statement]]) -> Self:
+        return replace(self, body=tuple(rewrite(self.body)))
+
+
+@dataclass(frozen=True, eq=False)
+class For(Block):
+    """The counter runs from 0 up to `count - 1`, or down. The count is evaluated once."""
+
+    counter: Var
+    count: Expr
+    downwards: bool = False
+
+    @property
+    def expressions(self) -> tuple[Expr, ...]:
+        return (self.count,)
+
+    def with_expressions(self, rewrite: Callable[[Expr], Expr]) -> Self:
+        return replace(self, count=rewrite(self.count))
+
+    @cached_property
+    def changing(self) -> frozenset[Storage]:
+        """What may differ from one round to the next."""
+        return self.writes | {self.counter}
+
+    @property
+    def is_straight(self) -> bool:
+        return not any(statement.bodies for statement in self.body)
+
+
+@dataclass(frozen=True, eq=False)
+class While(Block):
+    condition: Expr
+
+    @property
+    def expressions(self) -> tuple[Expr, ...]:
+        return (self.condition,)
+
+    def with_expressions(self, rewrite: Callable[[Expr], Expr]) -> Self:
+        return replace(self, condition=rewrite(self.condition))
+
+
+@dataclass(frozen=True, eq=False)
+class If(Statement):
+    condition: Expr
+    then: Body
+    otherwise: Body = ()
+
+    @property
+    def expressions(self) -> tuple[Expr, ...]:
+        return (self.condition,)
+
+    @property
+    def bodies(self) -> tuple[Body, ...]:
+        return self.then, self.otherwise
+
+    def with_expressions(self, rewrite: Callable[[Expr], Expr]) -> Self:
+        return replace(self, condition=rewrite(self.condition))
+
+    def with_bodies(self, rewrite: Callable[[Body], Iterable[Statement]]) -> Self:
+        return replace(self, then=tuple(rewrite(self.then)), otherwise=tuple(rewrite(self.otherwise)))
+
+
+def reads(body: Iterable[Statement]) -> frozenset[Storage]:
+    return frozenset().union(*(statement.reads for statement in body))
+
+
+def writes(body: Iterable[Statement]) -> frozenset[Storage]:
+    return frozenset().union(*(statement.writes for statement in body))
+
+
+def walk(body: Iterable[Statement]) -> Iterator[Statement]:
+    for statement in body:
+        yield statement
+        for inner in statement.bodies:
+            yield from walk(inner)
+
+
+def declared(body: Iterable[Statement]) -> frozenset[Storage]:
+    return frozenset(statement.storage for statement in walk(body) if type(statement) is Declare)
+
+
+def loads(body: Iterable[Statement]) -> list[Load]:
+    expressions = (expression for statement in walk(body) for expression in statement.expressions)
+    return [node for node in operands_first(expressions) if isinstance(node, Load)]
+
+
+def rewritten(body: Iterable[Statement], rewrite: Callable[[Expr], Expr]) -> Body:
+    """The statements with every expression rewritten, at any depth."""
+    return tuple(
+        statement.with_expressions(rewrite).with_bodies(lambda inner: rewritten(inner, rewrite))
+        for statement in body
+    )

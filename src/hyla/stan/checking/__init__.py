@@ -1,0 +1,1 @@
+"""The rules of the language: types, scopes, and what each block allows."""

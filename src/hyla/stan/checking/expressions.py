@@ -1,0 +1,269 @@
+"""The types of expressions, and the function that each call means."""
+
+from collections import ChainMap
+from collections.abc import Sequence
+from functools import reduce
+from typing import Any
+
+from hyla.core.errors import InputError, suggest
+from hyla.stan.library import NOT_SUPPORTED, OVERLOADS
+from hyla.stan.syntax import tree
+from hyla.stan.types import (
+    FUNCTION,
+    INT,
+    MATRIX,
+    REAL,
+    ROW_VECTOR,
+    VOID,
+    Type,
+    common_type,
+    promotions,
+)
+
+CONDITIONED = ("_lpdf", "_lupdf", "_lpmf", "_lupmf", "_cdf", "_lcdf", "_lccdf")
+
+# By suffix: the blocks, and the suffixes of functions, in which such a call may stand.
+_ALLOWED = {
+    "_rng": ("transformed data", "generated quantities", "_rng"),
+    "_lp": ("transformed parameters", "model", "_lp"),
+    "_jacobian": ("transformed parameters", "_jacobian"),
+    "_lupdf": ("model", "_lp", "_lpdf", "_lpmf"),
+    "_lupmf": ("model", "_lp", "_lpdf", "_lpmf"),
+}
+_OLDER_SUFFIXES = {"_ccdf_log": ["_lccdf"], "_cdf_log": ["_lcdf"], "_log": ["_lpdf", "_lpmf"]}
+_OLDER_NAMES = {
+    "fabs": "abs",
+    "get_lp": "target",
+    "multiply_log": "lmultiply",
+    "binomial_coefficient_log": "lchoose",
+    "cov_exp_quad": "gp_exp_quad_cov",
+}
+_MOST_SIGNATURES_SHOWN = 6
+
+
+def normalised(name: str) -> str:
+    return name[:-4] + name[-3:] if name.endswith(("_lupdf", "_lupmf")) else name
+
+
+def _listed(types: Sequence[Type]) -> str:
+    return f"({', '.join(map(str, types))})"
+
+
+class ExpressionChecker:
+    def __init__(self, program: tree.Program) -> None:
+        self.program = program
+        self.scope: ChainMap[str, tree.Symbol] = ChainMap()
+        self.functions: dict[str, list[tree.Function]] = {}
+        self.block = ""
+        self.function: tree.Function | None = None
+
+    def older(self, form: str, node: tree.Node) -> None:
+        self.program.older_syntax.setdefault(form, node.place)
+
+    def allow_only_in(self, places: Sequence[str], what: str, node: tree.Node) -> None:
+        blocks = [place for place in places if not place.startswith("_")]
+        suffixes = tuple(place for place in places if place.startswith("_"))
+        if not (self.function.name.endswith(suffixes) if self.function else self.block in blocks):
+            here = f"the function {self.function.name}" if self.function else f"the {self.block} block"
+            remedy = f"It belongs in {' or '.join(blocks)}, or a function whose name ends in {suffixes[0]}."
+            raise node.place.error(f"{what} is not allowed in {here}.", remedy)
+
+    def expect(self, node: tree.Expression, wanted: Type, what: str) -> None:
+        found = self.value(node)
+        if promotions(found, wanted) is None:
+            remedy = f"Give a value of type {wanted}."
+            if wanted == INT and found == REAL:
+                remedy = "Use an int variable, and %/% to divide integers."
+            raise node.place.error(f"{what} must be of type {wanted}, but this is {found}.", remedy)
+
+    def condition(self, node: tree.Expression) -> None:
+        if self.value(node) == REAL:
+            self.older("a real as a condition", node)
+        elif node.type != INT:
+            cause = f"A condition must be of type int, but this is {node.type}."
+            raise node.place.error(cause, "Compare two scalars, as in x[n] > 0.")
+
+    def value(self, node: tree.Expression) -> Type:
+        """The type of an expression that has to give a value."""
+        found = self.expression(node)
+        if found == FUNCTION:
+            raise node.place.error(f"'{node.text}' is a function, not a variable.", "Call it, with brackets.")
+        if found == VOID:
+            raise node.place.error("This function returns nothing.", "Call it as a statement of its own.")
+        return found
+
+    def expression(self, node: tree.Expression) -> Type:
+        node.type = self._type_of(node)
+        if isinstance(node, tree.Name):
+            node.is_data = node.symbol.is_data if node.symbol else True
+        else:
+            parts = (child for child in node.children() if isinstance(child, tree.Expression))
+            is_target = isinstance(node, tree.Call) and node.name == "target"
+            node.is_data = not node.type.has_reals or (all(part.is_data for part in parts) and not is_target)
+        return node.type
+
+    def _type_of(self, node: tree.Expression) -> Type:
+        match node:
+            case tree.Number(value=value):
+                return INT if isinstance(value, int) else REAL
+            case tree.Name():
+                return self._name(node)
+            case tree.Call():
+                return self._call(node)
+            case tree.Logical():
+                self.condition(node.left)
+                self.condition(node.right)
+                return INT
+            case tree.Conditional():
+                self.expect(node.condition, INT, "The condition of ?:")
+                return self._common([node.if_true, node.if_false], "The two results of ?:")
+            case tree.Indexed():
+                return self._indexed(node)
+            case tree.Projection():
+                base = self.value(node.base)
+                if base.dims or not 1 <= node.position <= len(base.parts):
+                    remedy = "Only a tuple has parts, numbered from 1."
+                    raise node.place.error(f"A value of type {base} has no part {node.position}.", remedy)
+                return base.parts[node.position - 1]
+            case tree.Collection():
+                return self._collection(node)
+        return VOID
+
+    def _name(self, node: tree.Name) -> Type:
+        node.symbol = self.scope.get(node.name)
+        if node.symbol:
+            return node.symbol.type
+        if normalised(node.name) in self.functions:
+            return FUNCTION
+        remedy = "Declare it before its first use, in this block or an earlier one."
+        if node.name in OVERLOADS and OVERLOADS[node.name][0].signature.endswith("()"):
+            remedy = f"The constant is written {node.name}()."
+        raise node.place.error(f"'{node.name}' is not declared.", suggest(node.name, self.scope, remedy))
+
+    def _common(self, nodes: list[tree.Expression], what: str) -> Type:
+        def join(so_far: Type, node: tree.Expression) -> Type:
+            if joint := common_type(so_far, self.value(node)):
+                return joint
+            cause = f"{what} must have one type, but they have {so_far} and {node.type}."
+            raise node.place.error(cause, "Convert one of them.")
+
+        return reduce(join, nodes[1:], self.value(nodes[0]))
+
+    def _collection(self, node: tree.Collection) -> Type:
+        if node.bracket == "(":
+            return Type("tuple", 0, tuple(map(self.value, node.elements)))
+        if node.bracket == "{":
+            return self._common(node.elements, "The elements of an array").array()
+        element = self._common(node.elements, "The elements in [ ]") if node.elements else REAL
+        if not (element.is_scalar or element == ROW_VECTOR):
+            cause = f"[ ] takes scalars or row vectors, but these are of type {element}."
+            raise node.place.error(cause, "Use { } to make an array.")
+        return MATRIX if element == ROW_VECTOR else ROW_VECTOR
+
+    def _indexed(self, node: tree.Indexed) -> Type:
+        base = self.value(node.base)
+        if len(node.indices) > base.rank:
+            cause = f"'{node.base.text}' is of type {base}, so it cannot take {len(node.indices)} "
+            remedy = f"Give at most {base.rank}." if base.rank else "Declare it as a vector or an array."
+            raise node.place.error(cause + ("index." if len(node.indices) == 1 else "indices."), remedy)
+        for index in node.indices:
+            if isinstance(index, tree.Range):
+                for end in filter(None, (index.lower, index.upper)):
+                    self.expect(end, INT, "The end of a range")
+            elif self.value(index) not in (INT, INT.array()):
+                cause = f"An index must be of type int or array[] int, but this is {index.type}."
+                raise index.place.error(cause, "Declare it with int, as in array[N] int group.")
+        return base.indexed([isinstance(index, tree.Range) or index.type != INT for index in node.indices])
+
+    def exists(self, name: str) -> bool:
+        return normalised(name) in self.functions or normalised(name) in OVERLOADS
+
+    def _modernise(self, node: tree.Call) -> None:
+        if self.exists(node.name):
+            return
+        stems = [
+            (node.name.removesuffix(old), new)
+            for old, new in _OLDER_SUFFIXES.items()
+            if node.name.endswith(old)
+        ]
+        newer = [_OLDER_NAMES.get(node.name, ""), *(stem + suffix for stem, new in stems for suffix in new)]
+        if name := next(filter(self.exists, newer), None):
+            self.older(f"names such as {node.name}" if name.endswith(CONDITIONED) else node.name, node)
+            node.name, node.has_bar = name, name.endswith(CONDITIONED)
+
+    def unknown(self, node: tree.Call, what: str, choices: Sequence[str]) -> InputError:
+        for words, feature in NOT_SUPPORTED.items():
+            if node.name in words.split():
+                return node.place.unsupported(f"{feature} ({node.name})")
+        if node.name in self.scope:
+            return node.place.error(f"'{node.name}' is a variable, not a {what}.", "Index it with [ ].")
+        remedy = suggest(
+            node.name, choices, "Check its name in the list of functions (docs/stan-functions.md)."
+        )
+        return node.place.error(f"Hyla has no {what} '{node.name}'.", remedy)
+
+    def _call(self, node: tree.Call) -> Type:
+        self._modernise(node)
+        if not self.exists(node.name):
+            raise self.unknown(node, "function", [*self.functions, *OVERLOADS])
+        for suffix, places in _ALLOWED.items():
+            if node.name.endswith(suffix):
+                self.allow_only_in(places, f"A call of {node.name}", node)
+        if node.name == "target":
+            self.allow_only_in(_ALLOWED["_lp"], "target()", node)
+        if node.has_bar and not node.name.endswith(CONDITIONED):
+            raise node.place.error(f"{node.name} takes no '|'.", "Put a comma after its first argument.")
+        if node.name.endswith(CONDITIONED) and not node.has_bar and len(node.arguments) > 1:
+            if not node.name.endswith("_cdf"):
+                remedy = f"The form is {node.name}(y | ...)."
+                raise node.place.error(f"{node.name} needs a '|' after its first argument.", remedy)
+            self.older("a comma after the first argument of a CDF", node)
+        for argument in node.arguments:
+            self.expression(argument)
+        return self.resolve(node)
+
+    def _fits(self, name: str, arguments: Sequence[Type]) -> list[tuple[int, Type, Any]]:
+        """The overloads that take these types, with the promotions and the result of each: the best first."""
+        fits: list[tuple[int, Type, Any]] = []
+        for function in self.functions.get(name, []):
+            costs = [
+                promotions(found, wanted.type)
+                for found, wanted in zip(arguments, function.arguments, strict=False)
+            ]
+            if len(arguments) == len(function.arguments) and None not in costs:
+                fits.append((sum(filter(None, costs)), function.returns, function))
+        for overload in OVERLOADS.get(name, []):
+            if fit := overload.rule(arguments):
+                fits.append((*fit, overload))
+        return sorted(fits, key=lambda fit: fit[0])
+
+    def resolve(self, node: tree.Call) -> Type:
+        """Choose the overload for a call whose arguments have their types."""
+        name, types = normalised(node.name), [argument.type for argument in node.arguments]
+        fits = self._fits(name, types)
+        if not fits:
+            raise self._mismatch(node, types)
+        cost, node.type, node.callee = fits[0]
+        if isinstance(node.callee, tree.Function):
+            if len(fits) > 1 and fits[1][0] == cost and isinstance(fits[1][2], tree.Function):
+                cause = f"More than one {name} fits {_listed(types)} equally well."
+                raise node.place.error(cause, "Give the arguments the exact types of one of them.")
+            for argument, wanted in zip(node.arguments, node.callee.arguments, strict=True):
+                if wanted.is_data and not argument.is_data:
+                    cause = f"{name} needs data for '{wanted.name}', but this may depend on a parameter."
+                    raise argument.place.error(cause, "Compute it in transformed data.")
+        return node.type
+
+    def _mismatch(self, node: tree.Call, types: list[Type]) -> InputError:
+        name = normalised(node.name)
+        if not name.isidentifier():
+            remedy = "Check the types: vectors and matrices have arithmetic, arrays do not (see to_vector)."
+            if name in ("*", "/", "^") and self._fits(f".{name}", types):
+                remedy = f"Use .{name} to work element by element."
+            return node.place.error(f"The operator {name} does not apply to {_listed(types)}.", remedy)
+        forms = [_listed([each.type for each in f.arguments]) for f in self.functions.get(name, [])]
+        forms += [each.signature[each.signature.rindex("(") :] for each in OVERLOADS.get(name, [])]
+        shown = " or ".join(forms[:_MOST_SIGNATURES_SHOWN]) + (
+            " or others" if forms[_MOST_SIGNATURES_SHOWN:] else ""
+        )
+        return node.place.error(f"{name} cannot take {_listed(types)}.", f"It takes {shown}.")

@@ -1,0 +1,121 @@
+"""What a library function is given: the code being built, and the means to refuse its arguments."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from hyla.compiler.builder import Builder
+from hyla.compiler.expression import TRUE, Buffer, Expr, Operand, equal, expr, real
+from hyla.compiler.llvm_program import MOST_ELEMENTS
+from hyla.core.errors import InputError
+from hyla.stan.syntax.tokens import Place
+from hyla.stan.types import VOID, Type
+from hyla.stan.values import Label, Value, allocate, copy
+
+# Stands for a number in a message. No Stan program can contain it outside a comment or a string.
+NUMBER = "\0"
+
+_BOUNDS_REMEDY = "Check the data, and declare each parameter with the bounds that the model needs."
+
+
+def show(number: float) -> str:
+    return str(int(number)) if abs(number) < 1e15 and number == int(number) else f"{number:.10g}"
+
+
+def filled(template: str, numbers: Sequence[float]) -> str:
+    *pieces, last = template.split(NUMBER)
+    return "".join(piece + show(number) for piece, number in zip(pieces, numbers, strict=False)) + last
+
+
+@dataclass(frozen=True)
+class Site:
+    """A check in a Stan program. The numbers that it reports go into `cause`."""
+
+    place: Place
+    cause: str
+    remedy: str
+    is_fatal: bool
+
+    def error(self, details: Sequence[float]) -> InputError:
+        return self.place.error(filled(self.cause, details), self.remedy)
+
+
+@dataclass(frozen=True)
+class Context:
+    code: Builder
+    place: Place
+    name: str = ""  # of the function called
+    result: Type = VOID
+    stream: Buffer | None = None
+    drops_constants: bool = False
+    # Also check for values that would only make the density infinite or NaN. That slows the sampler and
+    # rejects the same points, so it is done only to explain a failure, and outside the density.
+    is_careful: bool = True
+
+    def fail_unless(self, condition: Expr, cause: str, remedy: str, *numbers: Operand) -> None:
+        """End the run: the program is wrong. Each `NUMBER` in `cause` stands for one of the numbers."""
+        self.code.check(condition, Site(self.place, cause, remedy, is_fatal=True), *numbers)
+
+    def reject_unless(
+        self, condition: Expr, cause: str, *numbers: Operand, remedy: str = _BOUNDS_REMEDY
+    ) -> None:
+        self.code.check(condition, Site(self.place, cause, remedy, is_fatal=False), *numbers)
+
+    def require(
+        self, condition: Expr, element: Value, need: str, *numbers: Operand, remedy: str = _BOUNDS_REMEDY
+    ) -> None:
+        """Reject unless the condition holds, naming a scalar and saying what it has to be."""
+        subject, indices = named(element.label)
+        if subject.replace(".", "").lstrip("-").isdigit():
+            self.reject_unless(condition, f"The value is {subject}, but {need}.", *numbers, remedy=remedy)
+        else:
+            cause = f"{subject} is {NUMBER}, but {need}."
+            self.reject_unless(condition, cause, *indices, real(element.scalar), *numbers, remedy=remedy)
+
+    def same_extent(self, first: Expr, second: Expr, what: str, other: str) -> Expr:
+        """The extent, once it is checked that the two agree; the constant one, if there is one."""
+        cause = f"The sizes do not match: {NUMBER} for {what}, but {NUMBER} for {other}."
+        self.fail_unless(
+            equal(first, second), cause, "Check the declared sizes and the indices.", first, second
+        )
+        return second if second.op == "const" and first.op != "const" else first
+
+    def same_shape(self, *values: Value) -> tuple[Expr, ...]:
+        """The shape of those values that are not scalars."""
+        first, *others = [value for value in values if value.shape] or values[:1]
+        shape = first.shape
+        for other in others:
+            extents = zip(shape, other.shape, strict=True)
+            shape = tuple(self.same_extent(*pair, first.label.name, other.label.name) for pair in extents)
+        return shape
+
+    def valid_shape(self, shape: Sequence[Operand], what: str) -> tuple[Expr, ...]:
+        extents, count = tuple(map(expr, shape)), expr(1.0)
+        for extent in extents:
+            cause = f"The size of {what} is {NUMBER}."
+            self.fail_unless(extent >= 0, cause, "A size cannot be negative.", extent)
+            count *= extent
+        is_small = count <= MOST_ELEMENTS if extents else TRUE
+        cause = f"{what} would have {NUMBER} elements; the most is {MOST_ELEMENTS:,}."
+        self.fail_unless(is_small, cause, "Check its sizes.", count)
+        is_refused = is_small is expr(False) or any(extent.bounds[1] < 0 for extent in extents)
+        return tuple(expr(0) for _ in extents) if is_refused else extents
+
+    def new(
+        self, shape: Sequence[Operand], fill: Value | None = None, stan_type: Type | None = None
+    ) -> Value:
+        """Storage for the result, or for a temporary of `stan_type`."""
+        value = allocate(
+            self.code, stan_type or self.result, self.valid_shape(shape, f"the result of {self.name}")
+        )
+        if fill:
+            copy(self.code, value, fill)
+        return value
+
+
+def named(label: Label) -> tuple[str, tuple[Expr, ...]]:
+    """A label as part of a message, and the numbers that go in it."""
+    name = label.name or "the value"
+    if not label.indices:
+        return name, ()
+    name = name if name.replace(".", "_").isidentifier() else f"({name})"
+    return f"{name}[{', '.join(NUMBER * len(label.indices))}]", label.indices

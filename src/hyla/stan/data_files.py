@@ -1,0 +1,77 @@
+"""Where a Stan program's data may come from: a mapping, Stan's JSON, or a table of its variables."""
+
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hyla.core.errors import InputError
+from hyla.formats.stan_json import read_stan_json
+from hyla.formats.table import SPREADSHEETS, read_table
+from hyla.formats.text import read_text
+from hyla.stan.data import Source
+from hyla.stan.syntax import tree
+from hyla.stan.types import INT
+
+
+def _with_counts(columns: dict[str, Any], declarations: list[tree.Declaration]) -> dict[str, Any]:
+    """Adds what a table implies: a size is the length of its column, and a count of groups their largest."""
+    values, integers = dict(columns), {each.symbol for each in declarations if each.symbol.type == INT}
+    for declaration in declarations:
+        column, sized = columns.get(declaration.name), declaration.sized
+        if column is None or not len(column):
+            continue
+        if not declaration.symbol.type.rank:
+            # A single number may stand alone in its column, or be repeated down it.
+            values[declaration.name] = column[:1] if len(np.unique(column)) == 1 else column
+            continue
+        size, lower, upper = (
+            (sized.dims + sized.sizes)[0],
+            sized.bounds.get("lower"),
+            sized.bounds.get("upper"),
+        )
+        if isinstance(size, tree.Name) and size.symbol in integers:
+            values.setdefault(size.name, len(column))
+        numbers_groups = sized.name == "int" and lower and lower.text == "1" and column.dtype.kind in "iuf"
+        if (
+            numbers_groups
+            and isinstance(upper, tree.Name)
+            and upper.symbol in integers
+            and upper.name not in columns
+        ):
+            values[upper.name] = max(values.get(upper.name, 0), column.max())
+    return values
+
+
+def values_in(path: str | PathLike[str]) -> Source:
+    """A file of named values, such as initial ones."""
+    values, line_of = read_stan_json(read_text(path), path)
+    return Source(values, str(path), lambda name, element: line_of(name))
+
+
+def source_of(data: Any, declarations: list[tree.Declaration]) -> Source:
+    names = [declaration.name for declaration in declarations]
+    if data is None or isinstance(data, Mapping):
+        return Source(data or {})
+    if hasattr(data, "columns"):
+        columns = {name: np.asarray(data[name]) for name in data.columns}
+        for name in names:
+            if name in columns and columns[name].dtype.kind == "f" and np.isnan(columns[name]).any():
+                row = np.isnan(columns[name]).argmax() + 1
+                raise InputError(
+                    f"Row {row} of the column '{name}' is missing.", "Drop such rows, as with dropna()."
+                )
+        return Source(_with_counts(columns, declarations))
+    if not isinstance(data, str | PathLike):
+        raise InputError(
+            f"The data are a {type(data).__name__}.", 'Give a mapping such as {"y": y}, a table or a file.'
+        )
+
+    suffix = Path(data).suffix.lower()
+    if suffix == ".json" or (suffix not in SPREADSHEETS and read_text(data).lstrip().startswith("{")):
+        return values_in(data)
+    table = read_table(data, names)
+    numbers = {name: table.numbers(name) if name in names else None for name in table.names}
+    return Source(_with_counts(numbers, declarations), str(data), table.line_of)

@@ -1,0 +1,23 @@
+"""Stan's functions and distributions, written in the loop language. Importing a module registers its own."""
+
+from hyla.stan.library import containers, continuous, discrete, elementwise, operators, reductions
+from hyla.stan.library.registry import OVERLOADS
+
+__all__ = [
+    "NOT_SUPPORTED",
+    "OVERLOADS",
+    "containers",
+    "continuous",
+    "discrete",
+    "elementwise",
+    "operators",
+    "reductions",
+]
+
+# Names, separated by blanks, and the feature that they belong to.
+NOT_SUPPORTED = {
+    "to_complex get_real get_imag conj arg proj polar fft fft2 inv_fft inv_fft2 "
+    "complex_schur_decompose complex_schur_decompose_t complex_schur_decompose_u "
+    "eigenvalues eigenvectors eigendecompose": "complex numbers",
+    "dae dae_tol": "differential-algebraic equations",
+}

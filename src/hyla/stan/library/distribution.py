@@ -1,0 +1,150 @@
+"""What all univariate distributions share. Each then states its arguments, terms and generator."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, TypeAlias
+
+from hyla.compiler.expression import REAL, TRUE, Expr, Operand, Var, equal, expr, is_finite, real
+from hyla.stan.context import Context
+from hyla.stan.library.registry import OVERLOADS, Overload
+from hyla.stan.library.scalars import INFINITY
+from hyla.stan.library.variates import Variates
+from hyla.stan.signatures import rule_for
+from hyla.stan.types import Type
+from hyla.stan.values import Value
+
+Terms: TypeAlias = list[Operand]
+# A condition, the number of the argument to blame, and what that argument must be.
+Relation: TypeAlias = tuple[Expr, int, str]
+
+
+@dataclass(frozen=True)
+class Domain:
+    need: str
+    lower: float = -INFINITY
+    upper: float = INFINITY
+    is_open: bool = False  # at the lower end
+    may_be_infinite: bool = False
+    is_integer: bool = False
+
+    def holds(self, x: Expr, is_careful: bool) -> Expr:
+        lower, upper = (
+            int(end) if self.is_integer and abs(end) < INFINITY else end for end in (self.lower, self.upper)
+        )
+        condition = TRUE if lower == -INFINITY else x > lower if self.is_open else x >= lower
+        condition &= TRUE if upper == INFINITY else x <= upper
+        if is_careful:
+            condition &= equal(x, x) if self.may_be_infinite else is_finite(x)
+        return condition
+
+
+NUMERIC = Domain("a number", may_be_infinite=True)
+FINITE = Domain("finite")
+POSITIVE = Domain("positive and finite", 0, is_open=True)
+NON_NEGATIVE = Domain("zero or more", 0, may_be_infinite=True)
+PROBABILITY = Domain("between 0 and 1", 0, 1)
+COUNT = Domain("zero or more", 0, is_integer=True)
+BINARY = Domain("0 or 1", 0, 1, is_integer=True)
+
+
+class Univariate:
+    """A subclass names the variate and the parameters, with their domains, as keywords of its class line.
+
+    `terms` gives the log density as a list, split so that `~` can drop those that hold no parameter.
+    """
+
+    name: ClassVar[str]
+    arguments: ClassVar[dict[str, Domain]]
+    terms: Callable[..., Terms]
+    draw: Callable[..., Expr]
+
+    def __init__(self, call: Context) -> None:
+        self.call = call
+        self.code = call.code
+
+    @property
+    def random(self) -> Variates:
+        assert self.call.stream
+        return Variates(self.code, self.call.stream)
+
+    def relations(self, *parameters: Expr) -> list[Relation]:
+        """What the parameters must satisfy together."""
+        return []
+
+    def check_variate(self, variate: Value, *parameters: Expr) -> None:
+        """Where the variate's domain depends on the parameters."""
+
+    def support(self, *parameters: Expr) -> tuple[Expr, Expr]:
+        variate = next(iter(self.arguments.values()))
+        return real(variate.lower), real(variate.upper)
+
+    def __init_subclass__(cls, name: str = "", **arguments: Domain) -> None:
+        if not name:
+            return
+        cls.name, cls.arguments = name, arguments
+        variate, *parameters = ("ints" if domain.is_integer else "reals" for domain in arguments.values())
+        suffix = "lpmf" if variate == "ints" else "lpdf"
+        cls._register(suffix, f"real({', '.join([variate, *parameters])})", _log_density)
+        if hasattr(cls, "draw"):
+            cls._register("rng", f"{variate[:-1]}({', '.join(parameters)})", _draws)
+
+    @classmethod
+    def _register(cls, suffix: str, signature: str, lower: Callable[..., object]) -> None:
+        fits = rule_for(signature)
+
+        def rule(types: Sequence[Type]) -> tuple[int, Type] | None:
+            fit = fits(types)
+            is_array = suffix == "rng" and any(each.rank for each in types)
+            return (fit[0], fit[1].array()) if fit and is_array else fit
+
+        overload = Overload(signature, rule, lambda call, *values: lower(cls(call), values), cls)
+        OVERLOADS[f"{cls.name}_{suffix}"].append(overload)
+
+    def checked(self, values: Sequence[Value], index: Sequence[Expr]) -> list[Expr]:
+        """The arguments at an index. Without a value for the variate, they are the parameters alone."""
+        elements = [value.element(*index) if value.shape else value for value in values]
+        names, has_variate = list(self.arguments)[-len(values) :], len(values) == len(self.arguments)
+        for name, element in zip(names, elements, strict=False):
+            domain = self.arguments[name]
+            role = "its variate" if has_variate and name == names[0] else f"its argument {name}"
+            need = f"{self.name} needs {role} to be {domain.need}"
+            self.call.require(domain.holds(element.scalar, self.call.is_careful), element, need)
+        numbers = [element.scalar for element in elements]
+        for condition, position, need in self.relations(*numbers[has_variate:]):
+            self.call.require(condition, elements[has_variate + position], f"{self.name} needs {need}")
+        return numbers
+
+
+def _dependence(distribution: Univariate) -> list[set[int]]:
+    """For each term, the positions of the arguments that it holds."""
+    unknowns = [Var(REAL) for _ in distribution.arguments]
+    terms = distribution.terms(*unknowns)
+    return [{number for number, each in enumerate(unknowns) if each in expr(term).reads} for term in terms]
+
+
+def _log_density(distribution: Univariate, values: Sequence[Value]) -> Expr:
+    call = distribution.call
+    varying = {number for number, value in enumerate(values) if value.is_autodiff}
+    is_kept = [bool(held & varying) or not call.drops_constants for held in _dependence(distribution)]
+
+    def log_density(*index: Expr) -> Expr:
+        numbers = distribution.checked(values, index)
+        distribution.check_variate(values[0].element(*index) if values[0].shape else values[0], *numbers[1:])
+        terms = distribution.terms(*map(real, numbers))
+        return sum((real(term) for term, kept in zip(terms, is_kept, strict=True) if kept), real(0))
+
+    shape = call.same_shape(*values)
+    if not shape:
+        return log_density()
+    total = call.code.variable(0.0)
+    with call.code.loop(shape[0]) as i:
+        call.code.add(total, log_density(i))
+    return total
+
+
+def _draws(distribution: Univariate, values: Sequence[Value]) -> Value:
+    call = distribution.call
+    result = call.new(call.same_shape(*values) if values else ())
+    with call.code.loops(result.shape) as index:
+        call.code.set(result.at(*index), distribution.draw(*distribution.checked(values, index)))
+    return result

@@ -1,0 +1,133 @@
+"""Constants, and functions that apply to each element of a container."""
+
+import math
+import sys
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from hyla.compiler.expression import Expr, Operand, apply, equal, larger, real, select, smaller
+from hyla.compiler.operations import LIBM
+from hyla.stan.context import Context
+from hyla.stan.library import scalars as f
+from hyla.stan.library.registry import OVERLOADS, Overload, define, function
+from hyla.stan.syntax.expressions import LARGEST_INT
+from hyla.stan.types import Type, common_type
+from hyla.stan.values import Value, scalar
+
+Formula = Callable[..., Expr]
+
+
+def mapped(formula: Formula, call: Context, *values: Value) -> Value:
+    """Scalars among the arguments go with every element of the others."""
+    return Value(
+        call.result, call.same_shape(*values), lambda *i: formula(*(each.broadcast(*i) for each in values))
+    )
+
+
+def _elementwise_rule(count: int, keeps_ints: bool, arguments: Sequence[Type]) -> tuple[int, Type] | None:
+    if len(arguments) != count or not all(each.is_numeric for each in arguments):
+        return None
+    containers = [each for each in arguments if each.rank] or [arguments[0]]
+    result = containers[0]
+    for other in containers[1:]:
+        if other.base == "int" or result.base == "int":
+            # An array of ints may go with a vector or matrix of the same rank.
+            result = common_type(result, other) or (other if result.base == "int" else result)
+            if other.rank != containers[0].rank:
+                return None
+        elif other != result:
+            return None
+    return 0, result if keeps_ints and all(each.base == "int" for each in arguments) else result.promoted
+
+
+def elementwise(names: str, count: int, formula: Formula, keeps_ints: bool = False) -> None:
+    rule, signature = (
+        partial(_elementwise_rule, count, keeps_ints),
+        f"R({', '.join(['any numbers'] * count)})",
+    )
+    on_reals = formula if keeps_ints else lambda *operands: formula(*map(real, operands))
+    for name in names.split():
+        OVERLOADS[name].append(Overload(signature, rule, partial(mapped, on_reals)))
+
+
+def on_scalars(names: str, signatures: str, formula: Callable[..., Operand]) -> None:
+    define(names, signatures, lambda call, *values: formula(*(value.scalar for value in values)))
+
+
+def _constant(value: float) -> Callable[[], float]:
+    return lambda: value
+
+
+_CONSTANTS = {
+    "pi": math.pi,
+    "e": math.e,
+    "sqrt2": math.sqrt(2),
+    "log2": math.log(2),
+    "log10": math.log(10),
+    "not_a_number": math.nan,
+    "positive_infinity": math.inf,
+    "negative_infinity": -math.inf,
+    "machine_precision": sys.float_info.epsilon,
+}
+for _name, _value in _CONSTANTS.items():
+    on_scalars(_name, "real()", _constant(_value))
+
+for _name, _count in {**LIBM, "sqrt": 1, "digamma": 1, "trigamma": 1, "inv_logit": 1, "log1p_exp": 1}.items():
+    if _name != "pow":
+        elementwise(_name, _count, partial(apply, _name))
+
+elementwise("abs", 1, abs, keeps_ints=True)
+elementwise("square", 1, f.square)
+elementwise("inv", 1, lambda x: 1 / x)
+elementwise("inv_sqrt", 1, lambda x: 1 / f.sqrt(x))
+elementwise("inv_square", 1, lambda x: 1 / (x * x))
+elementwise("exp2", 1, lambda x: f.power(2, x))
+elementwise("log2", 1, lambda x: f.log(x) / math.log(2))
+elementwise("log10", 1, lambda x: f.log(x) / math.log(10))
+elementwise("log1m", 1, f.log1m)
+elementwise("log1m_exp", 1, f.log1m_exp)
+elementwise("logit", 1, f.logit)
+elementwise("log_inv_logit", 1, f.log_inv_logit)
+elementwise("log1m_inv_logit", 1, lambda x: -f.log1p_exp(x))
+elementwise("inv_cloglog", 1, lambda x: -f.expm1(-f.exp(x)))
+elementwise("Phi", 1, lambda x: 0.5 * f.erfc(x * -math.sqrt(0.5)))
+elementwise("Phi_approx", 1, lambda x: f.inv_logit(x * (0.07056 * x * x + 1.5976)))
+
+elementwise("pow", 2, f.power)
+elementwise("fmin", 2, lambda a, b: select(f.is_nan(a), b, smaller(a, b)))
+elementwise("fmax", 2, lambda a, b: select(f.is_nan(a), b, larger(a, b)))
+elementwise("fdim", 2, lambda a, b: select(a <= b, 0.0, a - b))
+elementwise("lmultiply", 2, lambda a, b: select(equal(a, 0) & equal(b, 0), 0.0, a * f.log(b)))
+elementwise("lbeta", 2, f.lbeta)
+elementwise("beta", 2, lambda a, b: f.exp(f.lbeta(a, b)))
+elementwise("lchoose", 2, f.lchoose)
+elementwise("log_sum_exp", 2, f.log_sum_exp)
+elementwise("log_diff_exp", 2, f.log_diff_exp)
+elementwise("log_inv_logit_diff", 2, lambda a, b: f.log_inv_logit(a) - f.log1p_exp(b) + f.log1m_exp(b - a))
+elementwise("log_rising_factorial", 2, f.log_rising)
+elementwise("log_falling_factorial", 2, lambda x, n: f.log_rising(x - n + 1, n))
+elementwise("ldexp", 2, lambda x, n: x * f.power(2, n))
+elementwise("fma", 3, lambda a, b, c: a * b + c)
+
+on_scalars("min", "int(int, int)", smaller)
+on_scalars("max", "int(int, int)", larger)
+on_scalars("step", "real(real)", lambda x: select(x < 0, 0.0, 1.0))
+on_scalars("int_step", "int(real)", lambda x: x > 0)
+on_scalars("is_nan", "int(real)", f.is_nan)
+on_scalars("is_inf", "int(real)", lambda x: equal(abs(real(x)), math.inf))
+on_scalars("if_else", "real(int, real, real)", lambda c, a, b: select(equal(c, 0), real(b), a))
+
+
+@function("log_mix", "real(real, real, real)")
+def _log_mix(call: Context, weight: Value, first: Value, second: Value) -> Expr:
+    share = real(weight.scalar)
+    call.require((share >= 0) & (share <= 1), weight, "the weight of log_mix must be between 0 and 1")
+    return f.log_sum_exp(f.log(share) + first.scalar, f.log1m(share) + second.scalar)
+
+
+@function("to_int", "int(real); array[] int(array[] real); array[,] int(array[,] real)")
+def _to_int(call: Context, x: Value) -> Value:
+    with call.code.loops(x.shape) as index:
+        element = x.element(*index)
+        call.require(abs(element.scalar) <= LARGEST_INT, element, "to_int needs a number that fits an int")
+    return mapped(partial(apply, "to_int"), call, x) if x.shape else scalar(apply("to_int", x.scalar))

@@ -1,0 +1,1 @@
+"""From a checked syntax tree and its data to the loop language."""

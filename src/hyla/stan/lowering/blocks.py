@@ -1,0 +1,163 @@
+"""Lowering whole blocks: parameters from their coordinates, the target, and the checks at a block's end."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+
+from hyla.compiler.expression import REAL, Buffer, Expr, Var, expr, is_finite, value_of
+from hyla.stan.context import NUMBER
+from hyla.stan.evaluate import evaluate
+from hyla.stan.library.reductions import sum_over
+from hyla.stan.lowering.constraints import Constraint, Elementwise
+from hyla.stan.lowering.declared import assembled, leaves_of, shapes_of
+from hyla.stan.lowering.expressions import Mode
+from hyla.stan.lowering.statements import StatementLowerer
+from hyla.stan.split import addends
+from hyla.stan.syntax import tree
+from hyla.stan.types import VECTOR, Type
+from hyla.stan.values import Label, Shape, Value, flat_index, product, scalar, stored_in
+
+
+@dataclass(frozen=True, eq=False)
+class Leaf:
+    """A variable of a draw, or a part of a tuple, with its places among the columns and the coordinates."""
+
+    name: str
+    declaration: tree.Declaration
+    sized: tree.SizedType
+    type: Type
+    shape: Shape
+    first_column: int
+    first_coordinate: int
+    coordinates: int
+
+    @property
+    def extents(self) -> tuple[int, ...]:
+        return tuple(map(value_of, self.shape))
+
+    @property
+    def columns(self) -> int:
+        return value_of(product(self.shape))
+
+    def in_columns(self, row: Buffer) -> Value:
+        """A draw's columns run through the last index fastest, even in a matrix."""
+        label = Label(self.name)
+        return Value(
+            self.type, self.shape, lambda *i: row[flat_index(self.shape, i) + self.first_column], label=label
+        )
+
+    def in_coordinates(self, position: Buffer) -> Value:
+        return stored_in(position, VECTOR, (expr(self.coordinates),), self.first_coordinate)
+
+
+@dataclass(frozen=True)
+class DensityUse:
+    """A density that was added to the target, as the checks on priors need to know it."""
+
+    call: tree.Call
+    arguments: Sequence[Value]
+    repeats: int | None
+    limits: tuple[Expr | None, Expr | None] = (None, None)
+
+
+@dataclass
+class Totals:
+    """Where the terms of the target go. A total that nothing reads is dead code, and so is left out."""
+
+    prior: Var = field(default_factory=lambda: Var(REAL, "prior"))
+    likelihood: Var = field(default_factory=lambda: Var(REAL, "likelihood"))
+    jacobian: Var = field(default_factory=lambda: Var(REAL, "jacobian"))
+    in_likelihood: Collection[tree.Expression] = ()
+    left_out: Collection[tree.Expression] = ()
+    explains: bool = False  # reject at the statement that makes the target infinite
+
+
+class BlockLowerer(StatementLowerer):
+    def __init__(
+        self, variables: Mapping[tree.Symbol, Value], mode: Mode, totals: Totals | None = None
+    ) -> None:
+        super().__init__(variables, mode)
+        self.totals = totals or Totals()
+        self.uses: list[DensityUse] = []
+        self.constraints: dict[str, Constraint] = {}
+
+    def call(self, node: tree.Call, arguments: Sequence[Value]) -> Value:
+        if node.name == "target":
+            return replace(scalar(self.code.freeze(self.totals.prior)), is_autodiff=True)
+        if node.name.endswith(("_lpdf", "_lupdf", "_lpmf", "_lupmf")):
+            self.uses.append(DensityUse(node, arguments, self.repeats))
+        return super().call(node, arguments)
+
+    def _add(self, node: tree.Expression, amount: Expr) -> None:
+        totals = self.totals
+        if totals.explains:
+            remedy = (
+                "Check that the data, and every value within the parameters' bounds, are possible under it."
+            )
+            cause = f"This adds {NUMBER} to the log density."
+            self.context(node).reject_unless(is_finite(amount), cause, amount, remedy=remedy)
+        self.code.add(totals.likelihood if node in totals.in_likelihood else totals.prior, amount)
+
+    def add_to_target(self, node: tree.Tilde | tree.Increment) -> None:
+        if isinstance(node, tree.Tilde):
+            if node.truncation:
+                raise node.truncation.place.unsupported("truncation")
+            if node.density not in self.totals.left_out:
+                self._add(node.density, self.value(node.density).scalar)
+        elif node.total == "jacobian":
+            self.code.add(self.totals.jacobian, sum_over(self.context(node), self.value(node.value)))
+        else:
+            for sign, part in addends(node.value):
+                if part not in self.totals.left_out:
+                    self._add(part, sign * sum_over(self.context(part), self.value(part)))
+
+    def constraint(self, declaration: tree.Declaration, sized: tree.SizedType) -> Constraint:
+        if sized.name != sized.type.base:
+            raise sized.place.unsupported(f"the type {sized.name}")
+        return Elementwise(
+            self.context(declaration), {word: self.value(bound) for word, bound in sized.bounds.items()}
+        )
+
+    def constant_shapes(self, declaration: tree.Declaration) -> list[Shape]:
+        shapes = shapes_of(declaration.sized, lambda size: self.constant(size).scalar)
+        with self.code.aside() as checks:
+            for shape in shapes:
+                self.context(declaration).valid_shape(shape, declaration.name)
+        evaluate(tuple(checks))
+        return shapes
+
+    def layout(self, declarations: Sequence[tree.Declaration]) -> list[Leaf]:
+        leaves, column, coordinate = [], 0, 0
+        for declaration in declarations:
+            named = leaves_of(declaration.sized, declaration.name)
+            for (name, sized), shape in zip(named, self.constant_shapes(declaration), strict=True):
+                leaf_type = sized.type.array(len(shape) - sized.type.rank)
+                count = value_of(product(shape)) if declaration.symbol.block == "parameters" else 0
+                leaves.append(Leaf(name, declaration, sized, leaf_type, shape, column, coordinate, count))
+                column, coordinate = column + value_of(product(shape)), coordinate + count
+        return leaves
+
+    def parameters(self, leaves: Sequence[Leaf], make: Callable[[Leaf, Constraint], Value]) -> None:
+        """Bind the parameters in order, since the bounds of one may hold those before it."""
+        for declaration, own in groupby(leaves, lambda leaf: leaf.declaration):
+            values = []
+            for leaf in own:
+                self.constraints[leaf.name] = self.constraint(declaration, leaf.sized)
+                values.append(make(leaf, self.constraints[leaf.name]))
+            self.variables[declaration.symbol] = replace(
+                assembled(declaration.symbol.type, values), is_autodiff=True
+            )
+
+    def named_leaves(self, declaration: tree.Declaration) -> Iterator[tuple[tree.SizedType, Value]]:
+        leaves = self.variables[declaration.symbol].leaves()
+        for (name, sized), leaf in zip(leaves_of(declaration.sized, declaration.name), leaves, strict=True):
+            yield sized, replace(leaf, label=Label(name))
+
+    def check(self, declaration: tree.Declaration) -> None:
+        for sized, leaf in self.named_leaves(declaration):
+            self.constraint(declaration, sized).check(leaf)
+
+    def checked_block(self, program: tree.Program, name: str) -> None:
+        self.block(program.statements(name), is_autodiff=name in ("transformed parameters", "model"))
+        for declaration in program.declarations(name) if name != "model" else ():
+            self.check(declaration)

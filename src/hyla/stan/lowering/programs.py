@@ -1,0 +1,142 @@
+"""The programs that a model is compiled to: its density, its draws, and the way back to coordinates."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from hyla.compiler.expression import Buffer, equal, expr
+from hyla.compiler.program import Program, finish
+from hyla.core.target import BASE, HEAT, TEMPERED
+from hyla.stan.evaluate import STREAM_WORDS, new_program
+from hyla.stan.lowering.blocks import BlockLowerer, Leaf, Totals
+from hyla.stan.lowering.constraints import Constraint
+from hyla.stan.lowering.expressions import Mode
+from hyla.stan.split import Split, split
+from hyla.stan.syntax import tree
+from hyla.stan.values import Value, copy
+
+# The word that tells the program of draws whether to run the generated quantities.
+GENERATES = STREAM_WORDS
+
+_IN_DRAWS = ("parameters", "transformed parameters", "generated quantities")
+
+
+@dataclass(frozen=True)
+class DensityOptions:
+    gradient: bool = True
+    drops_constants: bool = True
+    jacobian: bool = True
+    is_declared: bool = False  # the inputs are the parameters' own values
+    prior_only: bool = False
+    explains: bool = False
+    optimised: bool = True
+
+
+class Programs:
+    """For a checked program and the values of its data and transformed data."""
+
+    def __init__(self, syntax: tree.Program, data: Mapping[tree.Symbol, Value]) -> None:
+        self.syntax, self.data = syntax, data
+        declarations = [each for block in _IN_DRAWS for each in syntax.declarations(block)]
+        self.leaves = BlockLowerer(data, Mode()).layout(declarations)
+        self.parameters = self.leaves_in("parameters")
+        self.dimension = sum(leaf.coordinates for leaf in self.parameters)
+
+    @cached_property
+    def split(self) -> Split:
+        return split(self.syntax)
+
+    @property
+    def is_split(self) -> bool:
+        return self.split.unclear is None and bool(self.split.likelihood)
+
+    def leaves_in(self, *blocks: str) -> list[Leaf]:
+        return [leaf for leaf in self.leaves if leaf.declaration.symbol.block in blocks]
+
+    def columns_in(self, *blocks: str) -> int:
+        return sum(leaf.columns for leaf in self.leaves_in(*blocks))
+
+    def _start(self, is_declared: bool, outputs: int) -> Program:
+        return new_program(self.columns_in("parameters") if is_declared else self.dimension, outputs)
+
+    def _bind_parameters(self, lowerer: BlockLowerer, inputs: Buffer, is_declared: bool) -> None:
+        def make(leaf: Leaf, constraint: Constraint) -> Value:
+            if not is_declared:
+                return constraint.constrain(
+                    leaf.in_coordinates(inputs), leaf.in_columns(inputs), lowerer.totals.jacobian
+                )
+            constraint.check(leaf.in_columns(inputs))
+            return leaf.in_columns(inputs)
+
+        lowerer.parameters(self.parameters, make)
+
+    def lowered_density(self, options: DensityOptions) -> tuple[Program, BlockLowerer]:
+        program = self._start(options.is_declared, self.dimension if options.gradient else 0)
+        is_split = self.is_split and not options.prior_only
+        totals = Totals(
+            in_likelihood=self.split.likelihood if is_split else (),
+            left_out=self.split.likelihood if options.prior_only else (),
+            explains=options.explains,
+        )
+        totals.jacobian = totals.prior if options.jacobian else totals.jacobian
+        lowerer = BlockLowerer(self.data, Mode(options.drops_constants, is_careful=options.explains), totals)
+        code, base, tempered = lowerer.code, totals.prior, totals.likelihood
+        if self.split.reads_target:
+            totals.prior = code.variable(0.0, "target")
+            totals.jacobian = totals.prior if options.jacobian else totals.jacobian
+        self._bind_parameters(lowerer, program.inputs, options.is_declared)
+        lowerer.checked_block(self.syntax, "transformed parameters")
+        lowerer.checked_block(self.syntax, "model")
+        if self.split.reads_target:
+            code.add(base, totals.prior)
+
+        # With no split the whole density is heated.
+        base, tempered = (base, tempered) if is_split else (tempered, base)
+        places = {base: program.registers[BASE], tempered: program.registers[TEMPERED]}
+        seeds = {base: expr(1.0), tempered: program.registers[HEAT]} if options.gradient else None
+        return finish(
+            replace(program, body=code.body), places, seeds=seeds, optimised=options.optimised
+        ), lowerer
+
+    def density(self, options: DensityOptions) -> Program:
+        return self.lowered_density(options)[0]
+
+    def draws(self, is_declared: bool) -> Program:
+        program = self._start(is_declared, self.columns_in(*_IN_DRAWS))
+        lowerer = BlockLowerer(self.data, Mode(stream=program.words))
+
+        def write(block: str) -> None:
+            values = [
+                leaf for each in self.syntax.declarations(block) for _, leaf in lowerer.named_leaves(each)
+            ]
+            for leaf, value in zip(self.leaves_in(block), values, strict=True):
+                copy(lowerer.code, leaf.in_columns(program.outputs), value)
+
+        self._bind_parameters(lowerer, program.inputs, is_declared)
+        write("parameters")
+        lowerer.checked_block(self.syntax, "transformed parameters")
+        write("transformed parameters")
+        with lowerer.code.when(equal(program.words[GENERATES], 1)):
+            lowerer.checked_block(self.syntax, "generated quantities")
+            write("generated quantities")
+        return finish(replace(program, body=lowerer.code.body), {})
+
+    def coordinates(self, given: Collection[str]) -> Program:
+        """From the columns of the parameters, followed by coordinates for those not given, to coordinates."""
+        columns = self.columns_in("parameters")
+        program = new_program(columns + self.dimension, self.dimension)
+        lowerer = BlockLowerer(self.data, Mode())
+
+        def make(leaf: Leaf, constraint: Constraint) -> Value:
+            value, free = leaf.in_columns(program.inputs), leaf.in_coordinates(program.outputs)
+            if leaf.name in given:
+                constraint.unconstrain(value, free)
+                return value
+            fallback = replace(leaf, first_coordinate=columns + leaf.first_coordinate).in_coordinates(
+                program.inputs
+            )
+            copy(lowerer.code, free, fallback)
+            return constraint.constrain(fallback, value, lowerer.totals.jacobian)
+
+        lowerer.parameters(self.parameters, make)
+        return finish(replace(program, body=lowerer.code.body), {})

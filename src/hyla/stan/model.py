@@ -1,0 +1,115 @@
+"""A Stan program with its data."""
+
+import logging
+import time
+from collections.abc import Mapping
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hyla.core.arrays import Floats
+from hyla.core.errors import InputError
+from hyla.formats.stan_json import write_stan_json
+from hyla.formats.text import read_text
+from hyla.stan.checking.program import check
+from hyla.stan.data import bind_data, transform_data
+from hyla.stan.data_files import source_of
+from hyla.stan.describe import describe
+from hyla.stan.lowering.programs import DensityOptions, Programs
+from hyla.stan.priors import require_proper_prior
+from hyla.stan.syntax.parser import parse
+from hyla.stan.target import StanTarget, compiling
+
+
+class StanModel:
+    """A Stan program, from a file or from `code`, with its data.
+
+    `data` is a mapping, a data frame, or a file: Stan's JSON, or a table whose columns are the variables.
+    `seed` is for random numbers in transformed data.
+    """
+
+    def __init__(
+        self,
+        file: str | PathLike[str] | None = None,
+        data: Any = None,
+        *,
+        code: str | None = None,
+        seed: int = 1,
+    ) -> None:
+        if (file is None) == (code is None) or "\n" in str(file):
+            raise InputError("A model needs one program.", 'Give a file name, or the text as code="...".')
+        started = time.process_time()
+        self.code = code if file is None else read_text(file)
+        self.name = "model" if file is None else Path(file).stem
+        self._file = None if file is None else str(file)
+        with compiling(self._file):
+            self._syntax = check(parse(self.code or "", self._file))
+            self._note_older_syntax()
+            given, self._data = bind_data(self._syntax, source_of(data, self._syntax.declarations("data")))
+            self._programs = Programs(self._syntax, transform_data(self._syntax, given, seed))
+        self.target = StanTarget(self._programs, self._file)
+        self.target.compile_seconds += time.process_time() - started
+
+    def _note_older_syntax(self) -> None:
+        if older := self._syntax.older_syntax:
+            forms = "; ".join(f"{form}, line {place.line}" for form, place in older.items())
+            logging.getLogger("hyla").warning(
+                "The program uses older Stan (%s). Hyla runs it as it is.", forms
+            )
+
+    @cached_property
+    def prior_target(self) -> StanTarget:
+        """The model without its likelihood."""
+        with compiling(self._file):
+            require_proper_prior(self._programs)
+        return StanTarget(self._programs, self._file, prior_only=True)
+
+    @property
+    def dimension(self) -> int:
+        """The number of unconstrained coordinates."""
+        return self._programs.dimension
+
+    def _position(self, q: ArrayLike) -> Floats:
+        position = np.ascontiguousarray(q, float)
+        if position.shape != (self.dimension,):
+            cause = (
+                f"The position has shape {position.shape}, but the model has {self.dimension} coordinates."
+            )
+            raise InputError(cause, "Give a flat array; unconstrain() makes one from named values.")
+        return position
+
+    def log_density_gradient(
+        self, q: ArrayLike, propto: bool = True, jacobian: bool = True
+    ) -> tuple[float, Floats]:
+        """At an unconstrained position. A point that the program rejects has the value minus infinity."""
+        options = DensityOptions(drops_constants=propto, jacobian=jacobian)
+        return self.target.evaluate(self._position(q), options)[:2]
+
+    def constrain(self, q: ArrayLike) -> dict[str, Any]:
+        """The parameters and transformed parameters at an unconstrained position."""
+        position = self._position(q)
+        row = self.target.draws(position[None], None)[0]
+        leaves = self._programs.leaves_in("parameters", "transformed parameters")
+        return {
+            leaf.name: row[leaf.first_column :][: leaf.columns].reshape(leaf.extents)[()] for leaf in leaves
+        }
+
+    def unconstrain(self, values: Mapping[str, ArrayLike]) -> Floats:
+        return self.target.unconstrain(values)
+
+    def describe(self) -> str:
+        return describe(self._programs)
+
+    def sources(self) -> dict[str, str]:
+        return {
+            **self._syntax.includes,
+            "model.stan": self.code or "",
+            "data.json": write_stan_json(self._data),
+        }
+
+    def __repr__(self) -> str:
+        return self.describe()

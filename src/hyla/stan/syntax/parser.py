@@ -1,0 +1,318 @@
+"""A parser for Stan's blocks, declarations and statements. It also takes the forms of older versions."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from hyla.core.errors import suggest
+from hyla.formats.text import read_text
+from hyla.stan.syntax import tree
+from hyla.stan.syntax.expressions import (
+    ADDITIVE,
+    COMPLEX_TYPES,
+    POSTFIX_ONLY,
+    TYPE_SIZES,
+    ExpressionParser,
+    Item,
+)
+from hyla.stan.syntax.tokens import Place, Token, tokenise
+from hyla.stan.types import VOID, Type
+
+MOST_INCLUDES = 200
+
+_ASSIGNMENTS = ("=", "+=", "-=", "*=", "/=", ".*=", "./=")
+_BOUNDED = ("int", "real", "vector", "row_vector", "matrix")
+_BOUND_PAIRS = ({"lower", "upper"}, {"offset", "multiplier"})
+_TYPE_WORDS = {*TYPE_SIZES, *COMPLEX_TYPES, "array", "tuple"}
+_SEMICOLON = "End each statement with a semicolon."
+
+
+class _Parser(ExpressionParser):
+    def __init__(self, text: str, file: str | None) -> None:
+        self.result = tree.Program({}, {}, {})
+        self._main, self._included = file, 0
+        end = Token("end", "", Place(text, file, len(text.rstrip())))
+        super().__init__([*self._tokens(text, file), end])
+
+    def _older(self, form: str, place: Place) -> None:
+        self.result.older_syntax.setdefault(form, place)
+
+    def _tokens(self, text: str, file: str | None) -> Iterator[Token]:
+        for token in tokenise(text, file):
+            if token.kind == "old_comment":
+                self._older("# comments", token.place)
+            elif token.kind == "include":
+                yield from self._tokens(*self._include(token))
+            else:
+                yield token
+
+    def _include(self, token: Token) -> tuple[str, str]:
+        name = token.text.removeprefix("#include").split("//")[0].split("/*")[0].strip().strip("\"<>'")
+        self._included += 1
+        if self._included > MOST_INCLUDES:
+            cause = f"The program includes more than {MOST_INCLUDES} files."
+            raise token.place.error(cause, "Check that no file includes itself.")
+        # As in CmdStan, names are relative to the main program; the including file's folder is tried next.
+        for file in (self._main, token.place.file):
+            if (path := Path(file or "program").parent / name).is_file():
+                self.result.includes[name] = read_text(path)
+                return self.result.includes[name], str(path)
+        raise token.place.error(f"There is no file '{name}' to include.", "Put it beside the program.")
+
+    def program(self) -> tree.Program:
+        blocks = self.result.blocks
+        order = f"The blocks, each optional, are: {', '.join(tree.BLOCKS)}."
+        while self.token.kind != "end":
+            first = self.token
+            words = 2 if first.text in ("transformed", "generated") else 1
+            name = " ".join(self.peek(ahead).text for ahead in range(words))
+            if name not in tree.BLOCKS:
+                remedy = "Remove it, or add its '{'." if name == "}" else suggest(name, tree.BLOCKS, order)
+                raise first.place.error(f"Expected a block, but found '{name}'.", remedy)
+            if blocks and tree.BLOCKS.index(name) <= tree.BLOCKS.index(last := list(blocks)[-1]):
+                raise first.place.error(f"The {name} block cannot follow the {last} block.", order)
+            self.position += words
+            blocks[name] = self._braces(is_functions=name == "functions")
+        return self.result
+
+    def _braces(self, is_functions: bool = False) -> tree.Block:
+        block = tree.Block(self.token.place, [])
+        self.expect("{", "Put the block's contents between { and }.")
+        while not self.accept("}"):
+            starts_block = any(name.startswith(self.token.text + " ") for name in tree.BLOCKS)
+            if (
+                self.token.kind == "end"
+                or starts_block
+                or (self.token.text in tree.BLOCKS and self.peek().text == "{")
+            ):
+                raise self.unexpected("'}'", f"Close the '{{' of line {block.place.line}.")
+            if is_functions:
+                block.statements.append(self._function())
+            elif self.token.text in _TYPE_WORDS:
+                block.statements += self._declarations()
+            else:
+                block.statements.append(self._statement())
+        return block
+
+    def _function(self) -> tree.Function:
+        returns = VOID if self.accept("void") else self._unsized_type()
+        place, name = self.token.place, self.name("a function")
+        self.expect("(", "List the function's arguments in brackets.")
+        arguments = [] if self.accept(")") else self.listed(self._argument, ")")
+        return tree.Function(place, name, returns, arguments, None if self.accept(";") else self._statement())
+
+    def _argument(self) -> tree.Symbol:
+        is_data, declared = self.accept("data"), self._unsized_type()
+        return tree.Symbol(self.name("an argument"), declared, "argument", is_data or not declared.has_reals)
+
+    def _unsized_dims(self) -> int:
+        self.expect("[", "An array argument looks like array[,] real x.")
+        dims = 1
+        while self.accept(","):
+            dims += 1
+        self.expect("]", "The types of a function's arguments and result have no sizes.")
+        return dims
+
+    def _unsized_type(self) -> Type:
+        dims, token = self._unsized_dims() if self.accept("array") else 0, self.token
+        if self.accept("tuple"):
+            self.expect("(", "A tuple looks like tuple(real, int).")
+            return Type("tuple", dims, tuple(self._tuple_parts(self._unsized_type)))
+        if token.text in COMPLEX_TYPES:
+            raise token.place.unsupported("complex numbers")
+        if token.text not in _BOUNDED:
+            raise self.unexpected(
+                "a type", f"A function takes and returns {', '.join(_BOUNDED)}, arrays or tuples."
+            )
+        self.take()
+        if not dims and self.token.text == "[":
+            dims = self._unsized_dims()
+            self._older("array types such as real[]", token.place)
+        return Type(token.text, dims)
+
+    def _tuple_parts(self, part: Callable[[], Item]) -> list[Item]:
+        self.descend()
+        first = part()
+        self.expect(",", "A tuple has a comma after its first type.")
+        parts = [first, *([] if self.accept(")") else self.listed(part, ")"))]
+        self.nesting -= 1
+        return parts
+
+    def _sizes(self, example: str) -> list[tree.Expression]:
+        self.expect("[", f"Give the sizes, as in {example}.")
+        return self.listed(self.expression, "]")
+
+    def _bounds(self, name: str) -> dict[str, tree.Expression]:
+        bounds: dict[str, tree.Expression] = {}
+        if name not in _BOUNDED or not self.accept("<"):
+            return bounds
+        pairs = _BOUND_PAIRS[: 1 if name == "int" else 2]
+        while not bounds or self.accept(","):
+            word = self.token.text
+            if word in bounds or not any({*bounds, word} <= pair for pair in pairs):
+                remedy = "Give lower and upper, or for reals offset and multiplier, each at most once."
+                raise self.unexpected("a bound", remedy)
+            self.take()
+            self.expect("=", "A bound looks like <lower=0>.")
+            bounds[word] = self.expression(ADDITIVE)
+        self.expect(">", "Bounds look like <lower=0, upper=1>.")
+        return bounds
+
+    def _sized_type(self) -> tree.SizedType:
+        place = self.token.place
+        dims = self._sizes("array[N] real y") if self.accept("array") else []
+        name = self.token.text
+        if self.accept("tuple"):
+            self.expect("(", "A tuple looks like tuple(real, int).")
+            return tree.SizedType(place, name, dims, [], {}, self._tuple_parts(self._sized_type))
+        if name in COMPLEX_TYPES:
+            raise self.token.place.unsupported("complex numbers")
+        if name not in TYPE_SIZES:
+            raise self.unexpected(
+                "a type", suggest(name, TYPE_SIZES, "A declaration looks like array[N] real y.")
+            )
+        self.take()
+        bounds, counts = self._bounds(name), TYPE_SIZES[name]
+        example = f"{name}[{', '.join('MN'[-counts[0] :])}]"
+        sizes = self._sizes(example) if counts[0] else []
+        if len(sizes) not in counts:
+            raise place.error(f"The type {name} cannot have {len(sizes)} sizes.", f"It looks like {example}.")
+        if self.token.text in ("<", "["):
+            remedy = "The order is: array[N] real<lower=0> y, or vector<lower=0>[N] y."
+            raise self.unexpected("the name of a variable", remedy)
+        return tree.SizedType(place, name, dims, sizes, bounds, [])
+
+    def _declarations(self) -> list[tree.Statement]:
+        start, sized = self.token.place, self._sized_type()
+        declarations: list[tree.Statement] = []
+        while not declarations or self.accept(","):
+            place, name, own = self.token.place, self.name("a variable"), sized
+            if self.token.text == "[" and not sized.dims:
+                own = replace(sized, dims=self._sizes("real y[N]"))
+                self._older("arrays such as real y[N]", place)
+            value = self.expression() if self.accept("=") or self._accept_arrow() else None
+            declarations.append(self.spanning(tree.Declaration(place, name, own, value), start))
+        self.expect(";", _SEMICOLON)
+        return declarations
+
+    def _accept_arrow(self) -> bool:
+        found = (self.token.text, self.peek().text, self.token.end) == ("<", "-", self.peek().place)
+        if found:
+            self._older("<- for assignment", self.token.place)
+            self.position += 2
+        return found
+
+    def _condition(self) -> tree.Expression:
+        self.expect("(", "Put the condition in brackets.")
+        condition = self.expression()
+        self.expect(")", "Equality is tested with ==." if self.token.text == "=" else "Close the bracket.")
+        return condition
+
+    def _statement(self) -> tree.Statement:
+        self.descend()
+        start = self.token.place
+        statement = self._compound() or self._simple()
+        self.nesting -= 1
+        return self.spanning(statement, start)
+
+    def _compound(self) -> tree.Statement | None:
+        place = self.token.place
+        if self.token.text == "{":
+            return self._braces()
+        if self.accept(";"):
+            return tree.Block(place, [])
+        if self.accept("if"):
+            condition, then = self._condition(), self._statement()
+            return tree.If(place, condition, then, self._statement() if self.accept("else") else None)
+        if self.accept("while"):
+            return tree.While(place, self._condition(), self._statement())
+        if self.accept("for"):
+            example = "A loop looks like for (n in 1:N)."
+            self.expect("(", example)
+            name = self.name("the loop's variable")
+            self.expect("in", example)
+            first = self.expression()
+            over = tree.Range(first.place, first, self.expression()) if self.accept(":") else first
+            self.expect(")", example)
+            return tree.For(place, name, over, self._statement())
+        if self.accept("profile"):
+            example = 'The form is profile("name") { ... }.'
+            self.expect("(", example)
+            if self.token.kind != "string":
+                raise self.unexpected("a string", example)
+            self.take()
+            self.expect(")", example)
+            return self._braces()
+        return None
+
+    def _printable(self) -> tree.Expression:
+        token = self.token
+        return (
+            tree.String(self.take().place, token.text[1:-1]) if token.kind == "string" else self.expression()
+        )
+
+    def _simple(self) -> tree.Statement:
+        place, word = self.token.place, self.token.text
+        statement: tree.Statement
+        if word in _TYPE_WORDS:
+            raise place.error(
+                "A declaration cannot stand alone here.", "Put it, and what uses it, in braces."
+            )
+        if word in ("break", "continue", "return"):
+            self.take()
+            has_value = word == "return" and self.token.text != ";"
+            statement = tree.Jump(place, word, self.expression() if has_value else None)
+        elif word in ("print", "reject", "fatal_error"):
+            self.take()
+            self.expect("(", f'The form is {word}("x is ", x).')
+            statement = tree.Message(place, word, self.listed(self._printable, ")"))
+        elif word in ("target", "jacobian") and self.peek().text != "(":
+            self.take()
+            self.expect("+=", f"The form is {word} += value.")
+            statement = tree.Increment(place, word, self.expression())
+        elif word == "increment_log_prob" and self.peek().text == "(":
+            self._older(word, self.take().place)
+            statement = tree.Increment(place, "target", self._condition())
+        else:
+            statement = self._starting_with_expression()
+        self.expect(";", _SEMICOLON)
+        return statement
+
+    def _starting_with_expression(self) -> tree.Statement:
+        start, first = self.position, self.token
+        left = self.expression(POSTFIX_ONLY)
+        if self._accept_arrow():
+            return tree.Assignment(first.place, left, "=", self.expression())
+        self.position = start
+        left = self.expression()
+        if self.token.text in _ASSIGNMENTS:
+            return tree.Assignment(first.place, left, self.take().text, self.expression())
+        if self.accept("~"):
+            return self._tilde(left, first.place)
+        if isinstance(left, tree.Call) and left.name.isidentifier():
+            return tree.CallStatement(first.place, left)
+        if isinstance(left, tree.Name) and (self.token.kind == "name" or suggest(left.name, TYPE_SIZES, "")):
+            remedy = suggest(
+                left.name, _TYPE_WORDS, "The common types are int, real, vector, matrix and array."
+            )
+            raise first.place.error(f"'{left.name}' is not a type.", remedy)
+        raise self.unexpected("'~' or '='", "A statement looks like y ~ normal(mu, sigma); or x = value;.")
+
+    def _tilde(self, variate: tree.Expression, start: Place) -> tree.Tilde:
+        place, name = self.token.place, self.name("a distribution")
+        self.expect("(", "The form is y ~ normal(mu, sigma).")
+        arguments = [] if self.accept(")") else self.listed(self.expression, ")")
+        density, truncation = tree.Call(place, name, [variate, *arguments], has_bar=True), None
+        self.spanning(density, start)
+        if self.token.text == "T" and self.peek().text == "[":
+            self.position += 2
+            example = "A truncation looks like T[0, 1], T[0, ] or T[, 1]."
+            lower = None if self.token.text == "," else self.expression()
+            self.expect(",", example)
+            truncation = tree.Range(place, lower, None if self.token.text == "]" else self.expression())
+            self.expect("]", example)
+        return tree.Tilde(variate.place, density, truncation)
+
+
+def parse(text: str, file: str | None = None) -> tree.Program:
+    return _Parser(text, file).program()

@@ -1,0 +1,193 @@
+"""A compiled Stan program as the methods see it."""
+
+import logging
+import math
+import threading
+import time
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hyla.compiler.executable import Executable
+from hyla.compiler.program import Program
+from hyla.core.arrays import Floats, Stream
+from hyla.core.errors import InputError, suggest
+from hyla.core.model import Variable
+from hyla.core.target import BASE, HEAT, TEMPERED, Scale
+from hyla.stan.data import Source, leaf_arrays
+from hyla.stan.evaluate import build, explain, stream_in
+from hyla.stan.lowering.programs import GENERATES, DensityOptions, Programs
+from hyla.stan.priors import evidence_obstacle
+
+_SCALES = {
+    "sampling": DensityOptions(),
+    "optimising": DensityOptions(drops_constants=False, jacobian=False),
+    "declared": DensityOptions(drops_constants=False, jacobian=False, is_declared=True),
+}
+# Expressions are shared through one table, so one model is compiled at a time.
+_COMPILING = threading.RLock()
+
+
+@contextmanager
+def compiling(file: str | None) -> Iterator[None]:
+    try:
+        with _COMPILING:
+            yield
+    except RecursionError:
+        remedy = "Break its longest expression or chain of calls into named parts."
+        raise InputError("The program is nested too deeply to compile.", remedy, file) from None
+
+
+class CompiledDensity:
+    def __init__(self, executable: Executable) -> None:
+        self._executable = executable
+        self.address, self.context = executable.address, executable.context
+
+    def new_workspace(self) -> Floats:
+        workspace = self._executable.new_workspace()
+        workspace[HEAT] = 1
+        return workspace
+
+    def __call__(self, position: Floats, gradient: Floats, workspace: Floats) -> int:
+        return self._executable(position, gradient, workspace)
+
+    def explain(self, status: int, workspace: Floats) -> Exception:
+        return explain(self._executable, status, workspace)
+
+
+class StanTarget:
+    """Each program is compiled on first use."""
+
+    has_gradient = True
+    holds_gil = False
+
+    def __init__(self, programs: Programs, file: str | None, prior_only: bool = False) -> None:
+        self.programs, self.file, self.prior_only = programs, file, prior_only
+        self.dimension = programs.dimension
+        self.variables = tuple(
+            Variable(leaf.name, leaf.extents, "parameter" if leaf in programs.parameters else "derived")
+            for leaf in programs.leaves
+        )
+        self.compile_seconds = 0.0
+        self._executables: dict[Hashable, Executable] = {}
+        self._per_thread = threading.local()
+        self._is_cancelled = False
+        self._reported: set[int] = set()
+
+    @property
+    def is_split(self) -> bool:
+        return self.programs.is_split and not self.prior_only
+
+    @cached_property
+    def evidence_obstacle(self) -> str | None:
+        with compiling(self.file):
+            return "the likelihood was left out." if self.prior_only else evidence_obstacle(self.programs)
+
+    def _executable(self, key: Hashable, make: Callable[[], Program]) -> Executable:
+        if key not in self._executables:
+            with compiling(self.file):
+                if key not in self._executables:
+                    started = time.thread_time()
+                    self._executables[key] = build(make())
+                    self._executables[key].cancel(self._is_cancelled)
+                    self.compile_seconds += time.thread_time() - started
+        return self._executables[key]
+
+    def _workspace(self, executable: Executable) -> Floats:
+        workspaces = vars(self._per_thread)
+        if str(id(executable)) not in workspaces:
+            workspaces[str(id(executable))] = CompiledDensity(executable).new_workspace()
+        return workspaces[str(id(executable))]
+
+    def _density(self, options: DensityOptions) -> Executable:
+        options = replace(options, prior_only=self.prior_only)
+        return self._executable(options, lambda: self.programs.density(options))
+
+    def density(self, scale: Scale, *, gradient: bool) -> CompiledDensity:
+        return CompiledDensity(self._density(replace(_SCALES[scale], gradient=gradient)))
+
+    def evaluate(self, position: Floats, options: DensityOptions) -> tuple[float, Floats, Exception | None]:
+        """The log density, its gradient, and the reason if the point is rejected."""
+        executable = self._density(options)
+        workspace, gradient = self._workspace(executable), np.empty(self.dimension)
+        status = executable(position, gradient, workspace)
+        if status < 0:
+            raise explain(executable, status, workspace)
+        if status > 0:
+            return -math.inf, np.full(self.dimension, math.nan), explain(executable, status, workspace)
+        return float(workspace[BASE]) + float(workspace[TEMPERED]), gradient, None
+
+    def blame(self, position: Floats) -> Exception:
+        value, gradient, error = self.evaluate(position, DensityOptions(explains=True))
+        if isinstance(error, InputError):
+            cause = f"No starting point has a finite density. {error.cause}"
+            return InputError(cause, error.remedy, error.file, error.line, error.excerpt)
+        for leaf in self.programs.parameters:
+            if not np.isfinite([value, *gradient[leaf.first_coordinate :][: leaf.coordinates]]).all():
+                return leaf.declaration.place.error(
+                    f"No starting point has a finite density and gradient; the first to fail is {leaf.name}.",
+                    "Look for sqrt, log or a division that meets zero, or give a start with --init.",
+                )
+        return InputError("No starting point has a finite density.", "Give a start with --init.", self.file)
+
+    def unconstrain(self, values: Mapping[str, ArrayLike] | Source, fallback: Floats | None = None) -> Floats:
+        source = values if isinstance(values, Source) else Source(values)
+        parameters = self.programs.parameters
+        declarations = {leaf.declaration.name: leaf.declaration for leaf in parameters}
+        known = {*(leaf.declaration.name for leaf in self.programs.leaves), "lp__"}
+        for name in source.values:
+            if name not in known:
+                remedy = suggest(name, declarations, f"The parameters are {', '.join(declarations)}.")
+                raise source.error(name, f"There is a value for '{name}', which is not a parameter.", remedy)
+        columns, given = np.zeros(self.programs.columns_in("parameters")), []
+        for name, declaration in declarations.items():
+            own = [leaf for leaf in parameters if leaf.declaration is declaration]
+            if name in source.values or (fallback is None and any(leaf.coordinates for leaf in own)):
+                arrays = leaf_arrays(source, declaration, [leaf.extents for leaf in own])
+                for leaf, array in zip(own, arrays, strict=True):
+                    columns[leaf.first_column :][: array.size] = array.ravel()
+                    given.append(leaf.name)
+        executable = self._executable(tuple(given), lambda: self.programs.coordinates(given))
+        inputs = np.concatenate([columns, np.zeros(self.dimension) if fallback is None else fallback])
+        position, workspace = np.empty(self.dimension), self._workspace(executable)
+        if status := executable(inputs, position, workspace):
+            raise explain(executable, status, workspace)
+        return position
+
+    def draws(self, points: Floats, stream: Stream | None, *, declared: bool = False) -> Floats:
+        executable = self._executable(("draws", declared), lambda: self.programs.draws(declared))
+        workspace = self._workspace(executable)
+        executable.read(executable.program.words, GENERATES + 1, workspace)[GENERATES] = stream is not None
+        generated = self.programs.columns_in("parameters", "transformed parameters")
+        rows, done = np.empty((len(points), sum(variable.size for variable in self.variables))), 0
+        if stream is not None:
+            stream_in(executable, workspace)[:] = stream
+        while done < len(points):
+            status, done = executable.run_rows(points, rows, done, workspace)
+            if status < 0:
+                raise explain(executable, status, workspace)
+            if status > 0:
+                self._report_once(status, explain(executable, status, workspace))
+                rows[done - 1, generated:] = np.nan
+        if stream is None:
+            rows[:, generated:] = np.nan
+        else:
+            stream[:] = stream_in(executable, workspace)
+        return rows
+
+    def _report_once(self, status: int, error: Exception) -> None:
+        """As in Stan, a draw whose generated quantities fail is kept, without them."""
+        if status not in self._reported:
+            self._reported.add(status)
+            logging.getLogger("hyla").warning(
+                "In some draws the generated quantities are missing (NaN). %s", error
+            )
+
+    def cancel(self, cancelled: bool = True) -> None:
+        self._is_cancelled = cancelled
+        for executable in list(self._executables.values()):
+            executable.cancel(cancelled)
