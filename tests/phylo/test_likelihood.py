@@ -136,7 +136,7 @@ def test_rescaling_holds_on_a_tree_too_large_for_doubles(model, stretch):
     assert kernel_likelihood(target, tree, np.float32) == pytest.approx(expected, abs=0.01)
 
 
-@pytest.mark.parametrize(("taxa", "sites"), [(10, 20_000), (10, 300_000), (200, 3000)])
+@pytest.mark.parametrize(("taxa", "sites"), [(10, 23_000), (10, 300_000), (200, 5000)])
 def test_the_chosen_precision_is_good_to_a_hundredth(taxa, sites):
     target = PhyloModel(random_sequences(taxa, sites), FIXED_GTR).sampler().target
     tree = random_tree(target, np.random.default_rng(1))
@@ -183,10 +183,13 @@ def test_pruning_one_site_by_hand():
     )
     partials = model.partials(newick)
     assert partials["b",].tolist() == [[0, 0, 1, 0]]
-    assert partials["a", "b"][0].round(5).tolist() == [0.00097, 0.02828, 0.02828, 0.00097]
-    root = partials["a", "b", "c", "d"][0]
-    assert root[1].round(5) == 0.02184
-    assert root[[0, 2, 3]].round(7).tolist() == [0.0000026, 0.0000259, 0.0000026]
+    stays, changes = 0.25 + 0.75 * np.exp(-0.4 / 3), 0.25 - 0.25 * np.exp(-0.4 / 3)
+    inner, root = partials["a", "b"][0], partials["a", "b", "c", "d"][0]
+    assert inner == pytest.approx([changes**2, stays * changes, stays * changes, changes**2], rel=1e-12)
+    # The lecture works from rounded probabilities, so its figures hold to one unit in their last place.
+    assert inner == pytest.approx([0.00097, 0.02828, 0.02828, 0.00097], abs=1e-5)
+    assert root[1] == pytest.approx(0.02184, abs=1e-5)
+    assert root[[0, 2, 3]] == pytest.approx([0.0000026, 0.0000259, 0.0000026], abs=1e-7)
     assert model.log_likelihood(newick) == pytest.approx(np.log(root.mean()))
 
 

@@ -137,6 +137,11 @@ def test_settings_of_the_run(with_block):
             "line 12: As in MrBayes, 'set partition' undoes",
         ),
         ("set seed=5;", "--seed"),
+        ("mcmc; end;\nbegin mrbays; lset nst=6;", "line 11: The block 'mrbays' is skipped"),
+        (
+            "mcmc; end;\nbegin assumptions; exset * bad = 1-2;",
+            "line 11: As in MrBayes, 'exset' has no effect",
+        ),
         ("unlink shape=(all); prset ratepr=variable;", "with no clock: unlink, ratepr"),
         ("set usebeagle=yes; log start; mcmc printfreq=10;", "MrBayes itself: usebeagle, log, printfreq"),
         ("sump burninfrac=0.1; sumt burninfrac=0.3;", "both get the larger, 30%"),
@@ -229,6 +234,13 @@ def test_with_no_length_a_job_may_be_extended():
 def test_bad_options_are_refused(options):
     with pytest.raises(InputError, match=next(iter(options))):
         PhyloModel(SIX_TAXA).sampler(**options)
+
+
+def test_a_need_for_much_memory_is_announced(caplog):
+    PhyloModel(SIX_TAXA).sampler()
+    assert not caplog.text
+    PhyloModel(SIX_TAXA).sampler(runs=1000, chains=1000)
+    assert "need 5 GB of memory" in caplog.text
 
 
 def test_too_few_taxa():

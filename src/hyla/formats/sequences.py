@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,7 +34,7 @@ class Alignment:
     """`cells[taxon, site]` has a bit set for each of `states` that the cell allows; a gap allows all."""
 
     taxa: tuple[str, ...]
-    cells: NDArray[np.uint64]
+    cells: NDArray[np.unsignedinteger[Any]]
     states: str = NUCLEOTIDES
 
     @property
@@ -107,7 +108,7 @@ def encode(
     table = np.zeros(0x110000, np.uint8)
     for symbol, states in (_STATE_SETS | dict.fromkeys(missing, _STATE_SETS["?"])).items():
         table[[ord(symbol.upper()[0]), ord(symbol.lower()[0])]] = states
-    cells = np.zeros((len(rows), rows[0].length), np.uint64)
+    cells = np.zeros((len(rows), rows[0].length), np.uint8)
     for number, row in enumerate(rows):
         points = np.frombuffer(row.symbols.encode("utf-32-le"), "<u4")
         cells[number] = table[points]

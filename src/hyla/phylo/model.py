@@ -27,6 +27,8 @@ from hyla.phylo.target import MoveMix, TreeTarget
 
 DEFAULT_MODEL = "GTR+G"
 
+_NOTABLE_MEMORY = 2e9
+
 _log = logging.getLogger("hyla")
 
 
@@ -154,7 +156,12 @@ class PhyloModel:
 
         from hyla.phylo.sampler import TreeSampler  # loads Numba
 
-        return TreeSampler(target, plan, MoveMix.suited_to(target))
+        sampler = TreeSampler(target, plan, MoveMix.suited_to(target))
+        if sampler.memory > _NOTABLE_MEMORY:
+            _log.warning(
+                "The chains need %.0f GB of memory. Fewer runs or chains need less.", sampler.memory / 1e9
+            )
+        return sampler
 
     def _process(self) -> pruning.Process:
         free = [self._table.rows[row].name for row in self._table.free if row != TREE_LENGTH]

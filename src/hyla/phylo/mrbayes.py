@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
 
 from hyla.core.errors import InputError, suggest
 from hyla.formats.nexus import Block, Command, unquoted
@@ -252,7 +253,9 @@ def read_analysis(
     """What the file's MrBayes blocks ask for. If the user gave a model, theirs is not looked at."""
     interpreter = _Interpreter(taxa, patterns, model_is_replaced)
     for block in blocks:
-        for command in block.commands if block.name != "mrbayes" else ():
+        if block.name != "mrbayes" and get_close_matches(block.name, ["mrbayes"], cutoff=0.75):
+            interpreter.note(block.line, f"The block '{block.name}' is skipped. Did you mean 'mrbayes'?")
+        for command in block.commands:
             if command.name == "exset" and re.match(r"\s*\*[^=]*=\s*\S", command.text):
                 interpreter.note(
                     command.line, "As in MrBayes, 'exset' has no effect: every site is analysed."

@@ -16,7 +16,7 @@ from hyla.phylo.priors import (
     Prior,
     Uniform,
 )
-from hyla.phylo.substitution import EQUAL_FREQUENCIES, fixed_shares
+from hyla.phylo.substitution import EQUAL_FREQUENCIES, LARGEST_FIXED_VALUE, fixed_shares
 
 
 def _uniform(setting: Setting, arguments: list[str], limits: tuple[float, float]) -> Uniform:
@@ -72,6 +72,8 @@ def _shape(setting: Setting, patterns: Patterns) -> Prior:
     if kind == "uniform":
         return _uniform(setting, arguments, parameters.SHAPE_LIMITS)
     numbers = setting.numbers(arguments, 1)
+    if kind == "fixed" and numbers[0] >= LARGEST_FIXED_VALUE:
+        raise setting.error("is too large", "For equal rates at all sites, write 'lset rates=equal'.")
     return Exponential(*numbers) if kind == "exponential" else Fixed(numbers)
 
 

@@ -19,9 +19,11 @@ class Patterns:
     def of(cls, alignment: Alignment) -> "Patterns":
         columns = np.ascontiguousarray(alignment.cells.T)
         keys = columns.view(f"V{columns[0].nbytes}").ravel()
-        _, first, of_site, weights = np.unique(keys, True, True, True)
+        _, first, of_site, weights = np.unique(
+            keys, return_index=True, return_inverse=True, return_counts=True
+        )
         cells = alignment.cells[:, first]
-        tips = [(cells >> np.uint64(state)) & np.uint64(1) > 0 for state in range(len(alignment.states))]
+        tips = [(cells >> state) & 1 > 0 for state in range(len(alignment.states))]
         return cls(np.stack(tips, axis=-1), weights, of_site)
 
     @property

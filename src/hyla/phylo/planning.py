@@ -14,7 +14,10 @@ DEFAULT_BURNIN = 0.25
 
 # With no length given, in tours of the tree: where a job first stops, and where it gives up.
 _FIRST_STOP = 3000
-_CAP = 200_000
+_CAP = 100_000
+
+# Draws are thinned so that a run at its cap holds no more tree nodes than this.
+_MOST_NODES = 10_000_000
 
 # With a length but no `samplefreq`: about the most draws that a run keeps.
 _MOST_DRAWS = 20_000
@@ -65,11 +68,11 @@ def make_plan(target: TreeTarget, options: RunOptions) -> Plan:
     if options.samplefreq:
         thin = options.samplefreq
     elif generations is None:
-        thin = tour
+        thin = tour * math.ceil(_CAP * 2 * len(target.taxa) / _MOST_NODES)
     elif generations < 1000 * tour:
         thin = max(generations // 1000, 1)
     else:
-        thin = tour * -(-generations // (_MOST_DRAWS * tour))
+        thin = tour * math.ceil(generations / (_MOST_DRAWS * tour))
     if generations and thin > generations:
         cause = f"A sample every {thin} generations gives none in {generations}."
         raise InputError(cause, "Lower samplefreq, or raise the number of generations.")
@@ -77,6 +80,8 @@ def make_plan(target: TreeTarget, options: RunOptions) -> Plan:
     first_stop = max(_FIRST_STOP * tour, 1000 * thin)
     max_steps = generations or max(_CAP * tour, 10 * first_stop)
     steps = generations if generations and not options.stop_early else min(first_stop, max_steps)
+    if target.prior_only and (options.chains or 1) > 1:
+        logging.getLogger("hyla").warning("Heat acts on the likelihood, so without it a run has one chain.")
     work = tour * sum(len(patterns.weights) * links.categories for patterns, links in target.partitions)
     return Plan(
         runs=options.runs or DEFAULT_RUNS,
@@ -86,7 +91,7 @@ def make_plan(target: TreeTarget, options: RunOptions) -> Plan:
         max_steps=max_steps,
         thin=thin,
         burnin=burnin,
-        heats=1 if target.prior_only else options.chains or DEFAULT_CHAINS,  # heat acts on the likelihood
+        heats=1 if target.prior_only else options.chains or DEFAULT_CHAINS,
         temp=options.temp,
-        swap_every=tour * min(-(-_WORK_BETWEEN_SWAPS // work), 8),
+        swap_every=tour * min(math.ceil(_WORK_BETWEEN_SWAPS / work), 8),
     )

@@ -11,6 +11,7 @@ from hyla.phylo.priors import BetaOdds, Dirichlet, Exponential, Fixed, Prior, Un
 PAIRS = tuple(combinations(NUCLEOTIDES, 2))
 TRANSITIONS = (("A", "G"), ("C", "T"))
 MOST_CATEGORIES = 64
+LARGEST_FIXED_VALUE = 1e7
 
 # MrBayes's defaults.
 KAPPA_PRIOR = BetaOdds(1.0, 1.0)
@@ -128,6 +129,6 @@ def _read_term(term: str, text: str) -> tuple[str, tuple[float, ...]]:
 
 
 def _expect(term: str, values: tuple[float, ...], counts: tuple[int, ...], meaning: str) -> None:
-    if len(values) not in counts or not all(0 < value < 1e7 for value in values):
+    if len(values) not in counts or not all(0 < value < LARGEST_FIXED_VALUE for value in values):
         remedy = f"Give {meaning}, above zero and with a point for decimals."
         raise InputError(f"The values in '{term}' do not fit the model.", remedy)

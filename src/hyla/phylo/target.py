@@ -33,8 +33,8 @@ class MoveMix:
     period: int
     proposals: int
     branch: float = 1.0
-    nni: float = 1.0
-    spr: float = 0.25
+    nni: float = 0.5
+    spr: float = 0.4
     # Of the parameter moves, once a joint proposal is fitted; the rest are leaps. These two mix more
     # slowly, but need less of the fit: a walk only its covariance, a single move nothing.
     single: float = 0.1

@@ -91,8 +91,8 @@ def fill_gamma_rates(rates: Floats, categories: int, shape: float) -> None:
         log_share = math.log(share)
         # The log of the distribution function is concave in log x: from below, Newton cannot overshoot.
         log_cut = max(log_cut, (log_share + log_gamma) / shape)
-        step, series = 1.0, 0.0
-        while step > 1e-9:
+        step, series = math.inf, 0.0
+        while step > 1e-10 * (1.0 + abs(log_cut)):
             cut = math.exp(log_cut)
             series = _gamma_series(shape, cut)
             shortfall = log_share - (shape * log_cut - cut - log_gamma + math.log1p(series))

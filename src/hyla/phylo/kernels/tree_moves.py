@@ -18,7 +18,7 @@ from hyla.phylo.kernels.topology import Topology, behind, following, link, list_
 from hyla.phylo.parameters import TREE_LENGTH
 
 # How much one step of parsimony counts against a place, in the log of its weight, at heat 1.
-_GUIDANCE = 0.5
+_GUIDANCE = 1.5
 
 
 @helper
@@ -152,7 +152,8 @@ def _carry(state: State, steps: int, start: int, merged: float, near: float, far
 def regraft(state: State) -> bool:
     """SPR guided by parsimony (Zhang, Huelsenbeck and Ronquist 2020): v, with the subtree behind u, moves.
 
-    The two branches that v leaves merge, and the one that it joins is cut at a uniform point.
+    Either the two branches that v leaves merge, and the one that it joins is cut at a uniform point; or v
+    takes along its branch that lies on the way, and no length changes. Each kind is its own way back.
     """
     tree, path = state.tree, state.path
     stem = tree.across[tree.focus]
@@ -169,12 +170,16 @@ def regraft(state: State) -> bool:
 
     left_end, right_end, far_end = tree.inward[left], tree.inward[right], tree.inward[chosen]
     near_end = tree.across[far_end]
-    merged, cut = tree.lengths[left_end] + tree.lengths[right_end], tree.lengths[far_end]
-    near = cut * uniform(state.stream)
-    far = cut - near
+    ahead, astern = tree.lengths[tree.inward[path[steps]]], tree.lengths[tree.inward[start]]
+    cut = tree.lengths[far_end]
+    if uniform(state.stream) < 0.5:
+        merged, near = ahead + astern, cut * uniform(state.stream)
+        far, log_jacobian = cut - near, math.log(cut / merged)
+    else:
+        merged, near, far, log_jacobian = astern, ahead, cut, 0.0
     log_ratio = (
         log_choice_ratio(tree, far_side, left, chosen)
-        + math.log(cut / merged)
+        + log_jacobian
         + branch_prior(state, left_end, right_end, merged)
         + branch_prior(state, stem, near_end, near)
         + branch_prior(state, stem, far_end, far)
