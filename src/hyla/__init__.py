@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from hyla.core.errors import InputError
+from hyla.core.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from hyla.api.fit import Fit

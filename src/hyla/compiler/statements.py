@@ -175,7 +175,7 @@ class For(Block):
     @cached_property
     def changing(self) -> frozenset[Storage]:
         """What may differ from one round to the next."""
-        return self.writes | {self.counter}
+        return self.writes | {each.counter for each in walk([self]) if isinstance(each, For)}
 
     @property
     def is_straight(self) -> bool:

@@ -3,8 +3,6 @@
 import hashlib
 import logging
 import os
-import threading
-import time
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -13,6 +11,8 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core import event
 from platformdirs import user_cache_path
+
+from hyla.core import clock
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -52,23 +52,16 @@ def summing_helper(function: Function) -> Function:
 
 
 class _CompileClock(event.Listener):  # type: ignore[misc]
-    """Adds up the CPU time under Numba's compiler lock, which covers compiling and loading kernels."""
-
-    def __init__(self) -> None:
-        self.seconds = 0.0
-        self.thread = threading.local()
+    """Numba's compiler lock covers both compiling a kernel and loading it from the cache."""
 
     def on_start(self, locking: Any) -> None:
-        vars(self.thread).setdefault("starts", []).append(time.thread_time())
+        clock.compiling.start()
 
     def on_end(self, locking: Any) -> None:
-        started = self.thread.starts.pop()
-        if not self.thread.starts:
-            self.seconds += time.thread_time() - started
+        clock.compiling.stop()
 
 
-compile_clock = _CompileClock()
-event.register("numba:compiler_lock", compile_clock)
+event.register("numba:compiler_lock", _CompileClock())
 
 
 class _FirstUseNotice(event.Listener):  # type: ignore[misc]

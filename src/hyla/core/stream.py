@@ -9,11 +9,7 @@ import numpy as np
 
 from hyla.core.arrays import Stream
 from hyla.core.jit import helper
-
-
-def new_stream(seed: int, *key: int) -> Stream:
-    """The stream that `key` (say, a run and a chain) names under this seed, independent of all others."""
-    return np.random.SeedSequence(seed, spawn_key=key).generate_state(4, np.uint64).astype(np.uint64)
+from hyla.core.seeding import new_stream as new_stream
 
 
 @helper

@@ -18,7 +18,7 @@ _CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, _DOUBLES, _DOUBLES
 _RAISED, _CANCELLED = -1, -2
 
 
-def _parameter_names(function: Callable[..., Any], given: Sequence[str]) -> list[str]:
+def parameter_names(function: Callable[..., Any], given: Sequence[str]) -> list[str]:
     """The arguments with no default, and those that were given a start or limits."""
     arguments = inspect.signature(function).parameters.values()
     named = [each for each in arguments if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)]
@@ -87,7 +87,7 @@ class PythonTarget:
         choices: Mapping[str, Mapping[float, Any]] | None = None,
     ) -> None:
         self._function, self._gradient, self._choices = function, gradient, choices or {}
-        names = _parameter_names(function, list(shapes))
+        names = parameter_names(function, list(shapes))
         self.variables = tuple(Variable(name, shapes.get(name, ())) for name in names)
         ends = np.cumsum([variable.size for variable in self.variables]).tolist()
         self._places = [slice(end - each.size, end) for each, end in zip(self.variables, ends, strict=True)]

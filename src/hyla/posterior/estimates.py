@@ -1,7 +1,8 @@
 """The figures that summarise each quantity, from draws or from a grid's weights."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -13,6 +14,9 @@ from hyla.posterior.run import Run
 
 # Columns are summarised in batches of about this many values, which stay in the cache.
 _BATCH = 1 << 16
+
+# The last test for stopping has already summarised the run that the user then sees.
+_SUMMARIES: "WeakKeyDictionary[Run, dict[float, dict[str, Estimate]]]" = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -95,10 +99,19 @@ def _from_grid(grid: Grid, prob: float) -> dict[str, Estimate]:
 def summarise(run: Run, prob: float = 0.95) -> dict[str, Estimate]:
     """Every column but the sampler's own statistics. A grid's axes come from its weights, not its draws."""
     check_probability(prob)
+    known = _SUMMARIES.setdefault(run, {})
+    if prob not in known:
+        known[prob] = _summary(run, prob)
+    return known[prob]
+
+
+def _summary(run: Run, prob: float) -> dict[str, Estimate]:
     names = [name for each in run.variables if each.role != "sampler" for name in each.column_names()]
     if run.origin.method == "optimize":
         return dict.fromkeys(names, Estimate())
     estimates = _from_grid(run.grid, prob) if run.grid else {}
     names = names[len(run.grid.axes) :] if run.grid else names
     sampled = from_draws(run.kept()[..., [run.columns[name] for name in names]], prob)
+    if not run.is_mcmc:
+        sampled = [replace(each, rhat=math.nan, ess_bulk=math.nan, ess_tail=math.nan) for each in sampled]
     return estimates | dict(zip(names, sampled, strict=True))

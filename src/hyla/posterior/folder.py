@@ -102,11 +102,9 @@ class RunFolder:
         draft.write_text(json.dumps(manifest, indent=1, ensure_ascii=False), encoding="utf-8")
         draft.replace(self.path / MANIFEST)
 
-    def write(self, run: Run) -> None:
-        """Store a run that is already in memory."""
+    def append_all(self, run: Run) -> None:
         for number in range(run.runs):
             self.append(number, {name: array[number] for name, array in run.draws.items()})
-        self.commit(run)
 
 
 def _read_array(path: Path, dtype: str, shape: tuple[int, ...]) -> np.ndarray:

@@ -16,7 +16,7 @@ from hyla.posterior.trees import TreeSample
 class Origin:
     """Where a run came from."""
 
-    method: str = ""  # nuts, metropolis, mc3, trees, grid or optimize
+    method: str = ""  # nuts, metropolis, mc3, trees, grid, optimize or simulation
     name: str = ""
     description: str = ""
     seed: int = 0
@@ -52,7 +52,7 @@ class Run:
 
     @property
     def is_mcmc(self) -> bool:
-        return self.origin.method not in ("grid", "optimize")
+        return self.origin.method not in ("grid", "optimize", "simulation")
 
     @property
     def runs(self) -> int:

@@ -216,6 +216,10 @@ def judge(run: Run, estimates: Mapping[str, Estimate]) -> Verdict:
         _judge_grid(verdict, run.grid)
     elif run.is_mcmc:
         _judge_chains(verdict, run, estimates)
+        if not run.finished and run.has_estimates:
+            verdict.notes.append("The run has not reached its planned length; this judges the draws so far.")
+    elif run.origin.method == "simulation":
+        verdict.grounds = "the program has no parameters, so its draws are independent"
     else:
         verdict.grounds = "the optimiser reached a peak, though a peak says nothing of uncertainty"
     return verdict

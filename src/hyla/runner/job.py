@@ -150,6 +150,7 @@ def run(
     threads: int | None = None,
     *,
     origin: Origin | None = None,
+    outgroup: int = 0,
     max_time: float | None = None,
     folder: RunFolder | None = None,
     report: Callable[[Progress], None] = lambda progress: None,
@@ -171,6 +172,7 @@ def run(
         tuning=plan.tuning,
         burnin=plan.burnin,
         taxa=sampler.taxa,
+        outgroup=outgroup,
     )
     lanes = [_Lane(sampler, seed, number) for number in range(plan.runs)]
     threads = 1 if sampler.holds_gil else min(threads or available_cores(), plan.runs)

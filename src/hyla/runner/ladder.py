@@ -7,7 +7,7 @@ import numpy as np
 
 from hyla.core.arrays import Arrays
 from hyla.core.chain import Rung, Sampler
-from hyla.core.stream import new_stream
+from hyla.core.seeding import new_stream
 
 # With swaps in alternating even and odd rounds, round trips are fastest near this rate (Syed et al. 2022).
 _SWAP_RATE = 0.5

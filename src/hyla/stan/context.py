@@ -51,6 +51,14 @@ class Context:
     # rejects the same points, so it is done only to explain a failure, and outside the density.
     is_careful: bool = True
 
+    @property
+    def distribution(self) -> str:
+        return self.name.rpartition("_")[0]
+
+    def kept(self, term: Expr, *held: Value) -> Expr:
+        """A term of a density, or zero where `~` drops it because none of the values that it holds varies."""
+        return real(0) if self.drops_constants and not any(value.is_autodiff for value in held) else term
+
     def fail_unless(self, condition: Expr, cause: str, remedy: str, *numbers: Operand) -> None:
         """End the run: the program is wrong. Each `NUMBER` in `cause` stands for one of the numbers."""
         self.code.check(condition, Site(self.place, cause, remedy, is_fatal=True), *numbers)

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from hyla.compiler.expression import value_of
 from hyla.core.errors import InputError, suggest
+from hyla.core.seeding import new_stream
 from hyla.stan.context import show
-from hyla.stan.evaluate import STREAM_WORDS, evaluate, new_program
+from hyla.stan.evaluate import evaluate, new_program
 from hyla.stan.lowering.blocks import BlockLowerer
 from hyla.stan.lowering.declared import assembled, leaf_types, leaves_of
 from hyla.stan.lowering.expressions import Mode
@@ -23,6 +24,8 @@ from hyla.stan.values import Value, known
 
 Extents = tuple[int, ...]
 
+# The key of its random stream, which no chain has.
+_TRANSFORMED_DATA = 2**31
 _SPECIAL = {"nan": math.nan, "inf": math.inf, "infinity": math.inf, "+inf": math.inf}
 _SPECIAL |= {"-inf": -math.inf, "-infinity": -math.inf}
 
@@ -171,6 +174,6 @@ def transform_data(
     lowerer = BlockLowerer(data, Mode(stream=program.words))
     lowerer.checked_block(syntax, "transformed data")
     symbols = [declaration.symbol for declaration in syntax.declarations("transformed data")]
-    stream = np.random.SeedSequence(seed).generate_state(STREAM_WORDS, np.uint64).astype(np.uint64)
+    stream = new_stream(seed, _TRANSFORMED_DATA)
     values = evaluate(lowerer.code.body, [lowerer.variables[symbol] for symbol in symbols], program, stream)
     return {**data, **dict(zip(symbols, values, strict=True))}

@@ -17,7 +17,7 @@ from hyla.formats.stan_json import write_stan_json
 from hyla.formats.text import read_text
 from hyla.stan.checking.program import check
 from hyla.stan.data import bind_data, transform_data
-from hyla.stan.data_files import source_of
+from hyla.stan.data_files import source_of, values_in
 from hyla.stan.describe import describe
 from hyla.stan.lowering.programs import DensityOptions, Programs
 from hyla.stan.priors import require_proper_prior
@@ -52,7 +52,7 @@ class StanModel:
             given, self._data = bind_data(self._syntax, source_of(data, self._syntax.declarations("data")))
             self._programs = Programs(self._syntax, transform_data(self._syntax, given, seed))
         self.target = StanTarget(self._programs, self._file)
-        self.target.compile_seconds += time.process_time() - started
+        self.build_seconds = time.process_time() - started
 
     def _note_older_syntax(self) -> None:
         if older := self._syntax.older_syntax:
@@ -100,6 +100,12 @@ class StanModel:
 
     def unconstrain(self, values: Mapping[str, ArrayLike]) -> Floats:
         return self.target.unconstrain(values)
+
+    def read_values(self, path: str | PathLike[str]) -> dict[str, Any]:
+        """Values of parameters from a file, checked against their declarations."""
+        source = values_in(path)
+        self.target.unconstrain(source, np.zeros(self.dimension))
+        return dict(source.values)
 
     def describe(self) -> str:
         return describe(self._programs)

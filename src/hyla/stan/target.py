@@ -3,7 +3,6 @@
 import logging
 import math
 import threading
-import time
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -14,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from hyla.compiler.executable import Executable
 from hyla.compiler.program import Program
+from hyla.core import clock
 from hyla.core.arrays import Floats, Stream
 from hyla.core.errors import InputError, suggest
 from hyla.core.model import Variable
@@ -35,7 +35,7 @@ _COMPILING = threading.RLock()
 @contextmanager
 def compiling(file: str | None) -> Iterator[None]:
     try:
-        with _COMPILING:
+        with _COMPILING, clock.compiling.running():
             yield
     except RecursionError:
         remedy = "Break its longest expression or chain of calls into named parts."
@@ -72,7 +72,6 @@ class StanTarget:
             Variable(leaf.name, leaf.extents, "parameter" if leaf in programs.parameters else "derived")
             for leaf in programs.leaves
         )
-        self.compile_seconds = 0.0
         self._executables: dict[Hashable, Executable] = {}
         self._per_thread = threading.local()
         self._is_cancelled = False
@@ -91,10 +90,8 @@ class StanTarget:
         if key not in self._executables:
             with compiling(self.file):
                 if key not in self._executables:
-                    started = time.thread_time()
                     self._executables[key] = build(make())
                     self._executables[key].cancel(self._is_cancelled)
-                    self.compile_seconds += time.thread_time() - started
         return self._executables[key]
 
     def _workspace(self, executable: Executable) -> Floats:

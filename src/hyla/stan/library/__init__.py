@@ -1,11 +1,12 @@
 """Stan's functions and distributions, written in the loop language. Importing a module registers its own."""
 
-from hyla.stan.library import containers, continuous, discrete, elementwise, operators, reductions
+from hyla.stan.library import categories, containers, continuous, discrete, elementwise, operators, reductions
 from hyla.stan.library.registry import OVERLOADS
 
 __all__ = [
     "NOT_SUPPORTED",
     "OVERLOADS",
+    "categories",
     "containers",
     "continuous",
     "discrete",

@@ -69,7 +69,8 @@ class Cauchy(Univariate, name="cauchy", y=NUMERIC, mu=FINITE, sigma=POSITIVE):
 class LogNormal(Univariate, name="lognormal", y=NON_NEGATIVE, mu=FINITE, sigma=POSITIVE):
     def terms(self, y: Expr, mu: Expr, sigma: Expr) -> Terms:
         kernel = -0.5 * square(standardised(log(y), mu, sigma))
-        return [kernel, select(y > 0, -log(y), 0.0), -log(sigma), -LOG_ROOT_2_PI]
+        # Stan's ~ keeps this one constant.
+        return [kernel - LOG_ROOT_2_PI, select(y > 0, -log(y), 0.0), -log(sigma)]
 
     def draw(self, mu: Expr, sigma: Expr) -> Expr:
         return exp(mu + sigma * self.random.normal())

@@ -5,13 +5,15 @@ from hyla.stan.context import NUMBER
 from hyla.stan.library.distribution import (
     BINARY,
     COUNT,
+    INTEGER,
     NON_NEGATIVE,
     NUMERIC,
     PROBABILITY,
+    Relation,
     Terms,
     Univariate,
 )
-from hyla.stan.library.scalars import exp, inv_logit, lchoose, lgamma, log, log1m, log1p_exp, weigh
+from hyla.stan.library.scalars import INFINITY, exp, inv_logit, lchoose, lgamma, log, log1m, log1p_exp, weigh
 from hyla.stan.values import Value
 
 # As in Stan, so that a draw fits an int.
@@ -83,3 +85,14 @@ class PoissonLog(Univariate, name="poisson_log", n=COUNT, alpha=NUMERIC):
 
     def draw(self, alpha: Expr) -> Expr:
         return poisson_draw(self, exp(alpha))
+
+
+class DiscreteRange(Univariate, name="discrete_range", y=INTEGER, lower=INTEGER, upper=INTEGER):
+    def terms(self, y: Expr, lower: Expr, upper: Expr) -> Terms:
+        return [select((y >= lower) & (y <= upper), 0.0, -INFINITY), -log(upper - lower + 1)]
+
+    def relations(self, *ends: Expr) -> list[Relation]:
+        return [(ends[0] <= ends[1], 1, "its upper end not to be below its lower")]
+
+    def draw(self, lower: Expr, upper: Expr) -> Expr:
+        return lower + apply("to_int", self.random.uniform() * (upper - lower + 1))

@@ -8,10 +8,10 @@ from hyla.compiler.expression import REAL, TRUE, Expr, Operand, Var, equal, expr
 from hyla.stan.context import Context
 from hyla.stan.library.registry import OVERLOADS, Overload
 from hyla.stan.library.scalars import INFINITY
-from hyla.stan.library.variates import Variates
+from hyla.stan.library.variates import Variates, variates_of
 from hyla.stan.signatures import rule_for
 from hyla.stan.types import Type
-from hyla.stan.values import Value
+from hyla.stan.values import Value, each_index
 
 Terms: TypeAlias = list[Operand]
 # A condition, the number of the argument to blame, and what that argument must be.
@@ -44,7 +44,15 @@ POSITIVE = Domain("positive and finite", 0, is_open=True)
 NON_NEGATIVE = Domain("zero or more", 0, may_be_infinite=True)
 PROBABILITY = Domain("between 0 and 1", 0, 1)
 COUNT = Domain("zero or more", 0, is_integer=True)
+INTEGER = Domain("an integer", is_integer=True)
 BINARY = Domain("0 or 1", 0, 1, is_integer=True)
+
+
+def require_each(call: Context, value: Value, domain: Domain) -> None:
+    with each_index(call.code, value) as index:
+        element = value.element(*index)
+        need = f"{call.distribution} needs it to be {domain.need}"
+        call.require(domain.holds(element.scalar, call.is_careful), element, need)
 
 
 class Univariate:
@@ -64,8 +72,7 @@ class Univariate:
 
     @property
     def random(self) -> Variates:
-        assert self.call.stream
-        return Variates(self.code, self.call.stream)
+        return variates_of(self.call)
 
     def relations(self, *parameters: Expr) -> list[Relation]:
         """What the parameters must satisfy together."""
@@ -124,14 +131,17 @@ def _dependence(distribution: Univariate) -> list[set[int]]:
 
 def _log_density(distribution: Univariate, values: Sequence[Value]) -> Expr:
     call = distribution.call
-    varying = {number for number, value in enumerate(values) if value.is_autodiff}
-    is_kept = [bool(held & varying) or not call.drops_constants for held in _dependence(distribution)]
+    dependence = _dependence(distribution)
 
     def log_density(*index: Expr) -> Expr:
         numbers = distribution.checked(values, index)
         distribution.check_variate(values[0].element(*index) if values[0].shape else values[0], *numbers[1:])
         terms = distribution.terms(*map(real, numbers))
-        return sum((real(term) for term, kept in zip(terms, is_kept, strict=True) if kept), real(0))
+        kept = (
+            call.kept(real(term), *(values[n] for n in held))
+            for term, held in zip(terms, dependence, strict=True)
+        )
+        return sum(kept, real(0))
 
     shape = call.same_shape(*values)
     if not shape:

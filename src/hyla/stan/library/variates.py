@@ -4,6 +4,7 @@ import math
 
 from hyla.compiler.builder import Builder
 from hyla.compiler.expression import Buffer, Expr, Operand, apply, real, select
+from hyla.stan.context import Context
 from hyla.stan.library.scalars import exp, floor, inv_logit, lgamma, log, sqrt
 
 _FEW_TRIALS = 16
@@ -90,3 +91,8 @@ class Variates:
                     is_pending, (count < 0) | (log(height) > count * log(rate) - rate - lgamma(count + 1))
                 )
         return apply("to_int", count)
+
+
+def variates_of(call: Context) -> Variates:
+    assert call.stream
+    return Variates(call.code, call.stream)

@@ -1,0 +1,197 @@
+"""What a method gives back."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import asdict
+from functools import cached_property
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hyla.core.arrays import Floats
+from hyla.core.errors import InputError, suggest
+from hyla.core.grid import Grid
+from hyla.posterior import presentation
+from hyla.posterior.estimates import summarise
+from hyla.posterior.folder import RunFolder
+from hyla.posterior.run import Run
+from hyla.posterior.trees import TreeSample
+from hyla.posterior.verdict import Verdict, judge
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from hyla.report.figures import Plots
+
+
+class Fit:
+    """A posterior. `fit["mu"]` gives draws shaped (chain or run, draw, ...); printing it gives a summary."""
+
+    def __init__(self, run: Run, sources: Callable[[], Mapping[str, str]]) -> None:
+        self._run = run
+        self._sources = sources
+
+    def keys(self) -> list[str]:
+        return [variable.name for variable in self._run.variables]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.keys())
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._run.columns or name in self.keys()
+
+    def __getitem__(self, name: str) -> Any:
+        run, start = self._run, 0
+        for axis in run.grid.axes if run.grid else ():
+            if axis.name == name and axis.labels:
+                return np.array(axis.labels)[run.column(name).astype(int)]
+        for variable in run.variables:
+            if variable.name == name:
+                draws = run.kept()[..., start : start + variable.size]
+                return draws.reshape(*draws.shape[:2], *variable.shape).copy()
+            start += variable.size
+        if isinstance(name, str) and name.replace(" ", "") in run.columns:
+            return run.column(name.replace(" ", "")).copy()
+        raise KeyError(
+            f"There is no '{name}'. {suggest(str(name), self.keys(), 'See fit.keys() for the names.')}"
+        )
+
+    def summary(self, prob: float = 0.95) -> "pd.DataFrame":
+        """A row for each quantity, with equal-tailed (eti) and highest-density (hpd) intervals."""
+        import pandas as pd
+
+        rows, modes = {}, presentation.modes(self._run)
+        for name, estimate in summarise(self._run, prob).items():
+            row = rows[name] = {"map": modes.get(name, np.nan)} if modes else {}
+            for figure, value in asdict(estimate).items():
+                is_interval = isinstance(value, tuple)
+                row |= (
+                    {f"{figure}_lower": value[0], f"{figure}_upper": value[1]}
+                    if is_interval
+                    else {figure: value}
+                )
+                row |= {"variance": value**2} if figure == "sd" else {}
+        return pd.DataFrame.from_dict(rows, orient="index")
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        return judge(self._run, summarise(self._run))
+
+    @property
+    def finished(self) -> bool:
+        """False if Ctrl-C or `max_time` stopped the run."""
+        return self._run.finished
+
+    @property
+    def seed(self) -> int:
+        return self._run.origin.seed
+
+    @property
+    def acceptance(self) -> dict[str, float | None]:
+        """The share of each kind of proposal that the unheated chains accepted after tuning."""
+        return dict(self._run.acceptance)
+
+    @property
+    def heats(self) -> Floats:
+        """Shaped (run, chain); empty if the chains are not coupled."""
+        return np.array(self._run.heats, float)
+
+    @property
+    def swap_rates(self) -> Floats:
+        """Between neighbouring heats, shaped (run, pair)."""
+        return np.array(self._run.swap_rates, float)
+
+    @property
+    def trees(self) -> TreeSample:
+        if not self._run.trees:
+            raise InputError("This result has no trees.", "Sample a PhyloModel, past its burn-in.")
+        return self._run.trees
+
+    @property
+    def grid(self) -> Grid:
+        """Its `axes`, the probability `mass` of each point, and the `mass_outside` its limits."""
+        if not self._run.grid:
+            raise InputError("This result is not a grid.", "Use hyla.grid.")
+        return self._run.grid
+
+    def marginal(self, name: str) -> "pd.Series":
+        """The probability of each value along one axis of a grid."""
+        import pandas as pd
+
+        names = [axis.name for axis in self.grid.axes]
+        if name not in names:
+            raise InputError(f"The grid has no axis '{name}'.", f"Its axes are {', '.join(names)}.")
+        axis = self.grid.axes[names.index(name)]
+        return pd.Series(
+            self.grid.marginal(names.index(name)), pd.Index(axis.labels or axis.points, name=name)
+        )
+
+    @property
+    def log_evidence(self) -> float | None:
+        """From a grid. Where it is withheld, the verdict's notes say why."""
+        return self._run.log_evidence
+
+    @property
+    def map(self) -> dict[str, Any]:
+        """The most probable values, from a grid or the optimiser."""
+        if not self._run.mode:
+            raise InputError("Draws do not give the MAP.", "Use hyla.optimize or hyla.grid.")
+        run, best, start = self._run, {}, 0
+        for variable in run.variables:
+            values: NDArray[Any] = np.reshape(run.mode[start : start + variable.size], variable.shape)
+            best[variable.name], start = values if variable.shape else values.item(), start + variable.size
+        labelled = [axis for axis in run.grid.axes if axis.labels] if run.grid else []
+        return best | {axis.name: axis.labels[int(best[axis.name])] for axis in labelled}
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """The kept draws: a row each, indexed by chain and draw from 1."""
+        import pandas as pd
+
+        chains, draws, _ = self._run.kept().shape
+        index = pd.MultiIndex.from_product(
+            [range(1, chains + 1), range(1, draws + 1)], names=["chain", "draw"]
+        )
+        return pd.DataFrame({name: Fit.__getitem__(self, name).ravel() for name in self._run.columns}, index)
+
+    def to_json(self, prob: float = 0.95) -> dict[str, Any]:
+        """What `--json` prints."""
+        return presentation.as_json(self._run, prob)
+
+    def to_text(self, prob: float = 0.95) -> str:
+        return presentation.as_text(self._run, prob)
+
+    def __repr__(self) -> str:
+        return self.to_text()
+
+    @property
+    def plot(self) -> "Plots":
+        from matplotlib import pyplot
+
+        from hyla.report.figures import Plots
+
+        return Plots(self._run, pyplot.figure)
+
+    def report(self, path: str | PathLike[str], prob: float = 0.95) -> None:
+        """Write one HTML file with the verdict, the estimates and the figures."""
+        report(path, self._run.origin.name, {"": self}, prob)
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        """Write a run folder, which `hyla.load` reads."""
+        stored = RunFolder(folder, self._sources())
+        stored.append_all(self._run)
+        stored.commit(self._run)
+
+
+class Optimum(Fit):
+    """The MAP: `best["mu"]` is its value."""
+
+    def __getitem__(self, name: str) -> Any:
+        return super().__getitem__(name)[0, 0]
+
+
+def report(path: str | PathLike[str], title: str, fits: Mapping[str, Fit], prob: float = 0.95) -> None:
+    """One page with a section for each fit."""
+    from hyla.report.page import write_report
+
+    write_report(path, title, {heading: fit._run for heading, fit in fits.items()}, prob)

@@ -1,0 +1,248 @@
+"""`sample`, `grid`, `optimize` and `load`."""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from hyla.api.fit import Fit, Optimum
+from hyla.api.options import OPTIONS, check_burnin, checked, plan_for, require_room
+from hyla.api.progress import progress_display
+from hyla.api.subject import Subject, subject_of
+from hyla.core import clock
+from hyla.core.chain import Sampler
+from hyla.core.errors import InputError, suggest
+from hyla.core.interrupt import interruptibly
+from hyla.core.seeding import new_stream
+from hyla.core.target import Target
+from hyla.core.version import __version__
+from hyla.inference.start import Evaluator, find_start
+from hyla.posterior.folder import RunFolder, read_run
+from hyla.posterior.run import Origin, Run
+from hyla.runner import job
+
+_GRID_DRAWS, _SIMULATED_DRAWS = 10_000, 1000
+
+
+class _Record:
+    """The origin, the folder and the CPU time of one call of a method."""
+
+    def __init__(self, method: str, options: Mapping[str, Any]) -> None:
+        self.method, self.options = method, checked(method, options)
+        self.seed: int = self.options["seed"]
+        self._started = time.process_time(), clock.compiling.seconds
+
+    def begin(self, name: str, description: str, sources: Callable[[], Mapping[str, str]]) -> None:
+        plain = {key: value for key, value in self.options.items() if isinstance(value, int | float)}
+        self.origin = Origin(self.method, name, description, self.seed, plain, __version__)
+        self._sources = sources
+        self.folder = RunFolder(self.options["out"], sources()) if "out" in self.options else None
+
+    def begin_with(self, model: Any) -> Subject:
+        subject = subject_of(model, self.options)
+        self.begin(subject.name, subject.description, subject.sources)
+        return subject
+
+    def end(self, model: Any, run: Run) -> Fit:
+        compiling = clock.compiling.seconds - self._started[1]
+        run.seconds["compile"] = getattr(model, "build_seconds", 0.0) + compiling
+        if self.folder and not run.is_mcmc:
+            self.folder.append_all(run)
+        run.seconds["sample"] = max(time.process_time() - self._started[0] - compiling, 0.0)
+        if self.folder:
+            self.folder.commit(run)
+        return _fit_of(run, self._sources)
+
+    def drive(self, sampler: Sampler, outgroup: int = 0, cancel: Callable[[], None] = lambda: None) -> Run:
+        plan, options = sampler.plan, self.options
+        numbers = sum(variable.size for variable in sampler.variables) + 3 * len(sampler.taxa)
+        require_room(plan.runs * plan.steps / plan.thin * numbers)
+        with progress_display(options.get("quiet", False)) as report:
+            return job.run(
+                sampler,
+                self.seed,
+                options.get("threads"),
+                origin=self.origin,
+                outgroup=outgroup,
+                max_time=options.get("max_time"),
+                folder=self.folder,
+                report=report,
+                cancel=cancel,
+            )
+
+
+def _fit_of(run: Run, sources: Callable[[], Mapping[str, str]]) -> Fit:
+    return (Optimum if run.origin.method == "optimize" else Fit)(run, sources)
+
+
+def _require_parameters(target: Target) -> None:
+    if not target.dimension:
+        raise InputError(
+            "The program has no parameters.", "Declare some, or use the default method to simulate."
+        )
+
+
+def _tree_sampler(model: Any, options: Mapping[str, Any]) -> Sampler:
+    own = ("runs", "chains", "generations", "samplefreq", "temp", "burnin", "prior_only")
+    return model.sampler(**{name: options[name] for name in own if name in options})
+
+
+def _sample_trees(model: Any, options: Mapping[str, Any]) -> Fit:
+    record = _Record("trees", options)
+    sampler = _tree_sampler(model, record.options)
+    record.begin(model.name, model.describe(), model.sources)
+    return record.end(model, record.drive(sampler, model.outgroup))
+
+
+def _simulate(record: _Record, target: Target) -> Run:
+    options = record.options
+    shape = options.get("chains", 1), options.get("draws", options.get("iter", _SIMULATED_DRAWS))
+    require_room(shape[0] * shape[1] * sum(variable.size for variable in target.variables))
+    points, stream = np.empty((shape[0] * shape[1], 0)), new_stream(record.seed)
+    values = interruptibly(lambda: target.draws(points, stream), target.cancel)
+    origin = replace(record.origin, method="simulation")
+    return Run(target.variables, {"values": values.reshape(*shape, values.shape[1])}, origin)
+
+
+def _sampler_for(record: _Record, subject: Subject) -> Sampler:
+    target, options = subject.target, record.options
+    plan = plan_for(record.method, options, sum(variable.size for variable in target.variables))
+    if record.method != "nuts":
+        from hyla.inference.metropolis import Metropolis
+
+        return Metropolis(target, plan, subject.init, window=options.get("window"))
+    if not target.has_gradient:
+        raise InputError("NUTS needs the gradient of the function.", "Give gradient=, or leave method out.")
+    from hyla.inference.nuts import Nuts
+
+    tuning = {name: options[name] for name in ("adapt_delta", "max_treedepth") if name in options}
+    nuts = Nuts(target, plan, subject.init, **tuning)
+    record.origin.settings.update(adapt_delta=nuts.adapt_delta, max_treedepth=nuts.max_treedepth)
+    return nuts
+
+
+def _method_for(model: Any, method: str | None, options: Mapping[str, Any]) -> str:
+    if hasattr(model, "taxa"):
+        if method is not None:
+            raise InputError("Trees have one method.", "Leave method out.")
+        return "trees"
+    methods = [each for each in OPTIONS if each != "trees"]
+    if method is not None and method not in methods:
+        raise InputError(
+            f"There is no method '{method}'.", suggest(method, methods, f"Choose from {', '.join(methods)}.")
+        )
+    return method or ("metropolis" if callable(model) and options.get("gradient") is None else "nuts")
+
+
+def rehearse(model: Any, *, method: str | None = None, **options: Any) -> str:
+    """Check the options and the model as far as the first draw, and describe the model."""
+    given = checked(_method_for(model, method, options), options)
+    if hasattr(model, "taxa"):
+        _tree_sampler(model, given)
+        return model.describe()
+    subject = subject_of(model, given)
+    target, random = subject.target, np.random.default_rng(given["seed"])
+    evaluate = Evaluator(target.density("sampling", gradient=True))
+
+    def start() -> None:
+        target.draws(find_start(target, evaluate, subject.init, random)[None], None)
+
+    interruptibly(start, target.cancel)
+    return subject.description
+
+
+def sample(model: Any, *, method: str | None = None, **options: Any) -> Fit:
+    """Draw from the posterior of a `StanModel`, a `PhyloModel`, or a function that returns a log density.
+
+    The options are those of the command line: `seed`, `chains`, `warmup`, `draws`, `out` and so on. With no
+    length given, the run goes on until its verdict is good. Ctrl-C gives the draws so far.
+    """
+    method = _method_for(model, method, options)
+    if method == "trees":
+        return _sample_trees(model, options)
+    if method in ("grid", "optimize"):
+        return grid(model, **options) if method == "grid" else optimize(model, **options)
+
+    record = _Record(method, options)
+    subject = record.begin_with(model)
+    if not subject.target.dimension:
+        return record.end(model, _simulate(record, subject.target))
+    try:
+        return record.end(model, record.drive(_sampler_for(record, subject), cancel=subject.target.cancel))
+    finally:
+        subject.target.cancel(False)
+
+
+def grid(
+    model: Any, limits: Mapping[str, Any] | None = None, points: int | None = None, **options: Any
+) -> Fit:
+    """The posterior on a grid, and its evidence. Among `limits`, a tuple is a range, a list discrete values.
+
+    Limits that are not given are found. The options are `seed`, `draws`, `init`, `prior_only` and `out`.
+    """
+    from hyla.inference.grid import make_grid
+
+    if not (limits is None or isinstance(limits, Mapping)):
+        raise InputError("The limits have no names.", 'Give them as {"mu": (149.5, 157)}.')
+    record = _Record("grid", {"limits": limits, "points": points, **options})
+    subject = record.begin_with(model)
+    target, count = subject.target, record.options.get("draws", _GRID_DRAWS)
+    _require_parameters(target)
+    require_room(count * sum(variable.size for variable in target.variables))
+
+    def compute() -> Run:
+        lattice = make_grid(target, limits or {}, record.options.get("points"), subject.init, record.seed)
+        cells = np.random.default_rng(record.seed).choice(lattice.mass.size, count, p=lattice.mass.ravel())
+        values = target.draws(lattice.points_at(cells), new_stream(record.seed), declared=True)
+        obstacle = target.evidence_obstacle
+        if not (obstacle or target.holds_gil) and any(axis.discrete for axis in lattice.axes):
+            obstacle = "a list of values stands for a parameter whose prior is continuous."
+        return Run(
+            target.variables,
+            {"values": values[None]},
+            record.origin,
+            grid=lattice,
+            log_evidence=None if obstacle else lattice.log_integral,
+            mode=target.draws(lattice.highest_point[None], None, declared=True)[0].tolist(),
+            notes=[f"The evidence is withheld: {obstacle}"] if obstacle else [],
+        )
+
+    return record.end(model, interruptibly(compute, target.cancel))
+
+
+def optimize(model: Any, **options: Any) -> Fit:
+    """The MAP, on the declared scale with no Jacobian: `best["mu"]` is its value."""
+    from hyla.inference.optimise import find_peaks
+
+    record = _Record("optimize", options)
+    subject = record.begin_with(model)
+    target = subject.target
+    _require_parameters(target)
+
+    def compute() -> Run:
+        best, *others = find_peaks(target, subject.init, record.seed)
+        row = target.draws(best.position[None], new_stream(record.seed))
+        run = Run(target.variables, {"values": row[None]}, record.origin, mode=row[0].tolist())
+        if not best.is_level:
+            run.problems.append(
+                "The optimiser stopped where the density is still rising, so it has no peak or a sharp one, "
+                "as hierarchical models often do: sample the posterior instead."
+            )
+        elif lower := [peak for peak in others if peak.is_level and peak.value < best.value - 1e-3]:
+            run.notes.append(
+                f"{len(lower)} of {len(others) + 1} starts reached a lower peak, so there may be a higher one."
+            )
+        return run
+
+    return record.end(model, interruptibly(compute, target.cancel))
+
+
+def load(path: str | PathLike[str], *, burnin: float | None = None) -> Fit:
+    """A run folder. `burnin` is the share of each chain to drop, if that is more than its tuning."""
+    run, sources = read_run(path)
+    if burnin is not None and run.is_mcmc:
+        run = replace(run, burnin=check_burnin(burnin))
+    return _fit_of(run, lambda: sources)

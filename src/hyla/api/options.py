@@ -1,0 +1,120 @@
+"""The options of the methods, checked once, and the plan that they make."""
+
+import math
+import secrets
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any
+
+from hyla.core.chain import Plan
+from hyla.core.errors import InputError, suggest
+
+_COMMON = "seed out prior_only quiet threads"
+_CHAINS = f"{_COMMON} max_time chains warmup draws iter thin burnin init"
+OPTIONS = {
+    "nuts": f"{_CHAINS} gradient adapt_delta max_treedepth".split(),
+    "metropolis": f"{_CHAINS} window".split(),
+    "mc3": f"{_CHAINS} window runs temp".split(),
+    "grid": f"{_COMMON} limits points draws init".split(),
+    "optimize": f"{_COMMON} init gradient".split(),
+    "trees": f"{_COMMON} max_time runs chains generations samplefreq temp burnin".split(),
+}
+
+# The least and the most for each option that is a whole number.
+_WHOLE = {
+    **dict.fromkeys(["chains", "runs", "threads"], (1, 10_000)),
+    **dict.fromkeys(["draws", "iter", "thin", "generations", "samplefreq"], (1, 10**15)),
+    "warmup": (0, 10**15),
+    "seed": (0, 2**63 - 1),
+    "points": (2, 10**15),
+    "max_treedepth": (1, 30),
+}
+# The open range of each option that is a real.
+_REAL = {"adapt_delta": (0, 1), **dict.fromkeys(["window", "temp", "max_time"], (0, math.inf))}
+
+# By method: steps of warm-up, draws at the first stop, and the most draws that a run is extended to.
+_LENGTHS = {"nuts": (500, 1000, 20_000), "metropolis": (2000, 4000, 200_000), "mc3": (2000, 4000, 200_000)}
+_CHAINS_BY_DEFAULT = 4
+_SWEEPS_BETWEEN_SWAPS = 5
+# Numbers held in all: no run is extended past the first, and none is started that needs more than the second.
+_ROOMY, MOST_STORED = 5 * 10**7, 10**9
+
+
+def _checked_number(name: str, value: Any) -> Any:
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    if name in _WHOLE:
+        least, most = _WHOLE[name]
+        if is_number and least <= value <= most and value == int(value):
+            return int(value)
+        remedy = (
+            f"Give a whole number from {least} to {most:,}."
+            if most < 10**15
+            else f"Give a whole number, {least} or more."
+        )
+    elif name in _REAL:
+        low, high = _REAL[name]
+        if is_number and low < value < high:
+            return float(value)
+        remedy = f"Give a number between {low} and {high}." if high < math.inf else "Give a number above 0."
+    elif name == "burnin" and not (is_number and 0 <= value < 1):
+        remedy = "Give a share under 1, such as 0.25."
+    else:
+        return value
+    raise InputError(f"{name}={value!r} is out of range.", remedy)
+
+
+def check_burnin(burnin: Any) -> float:
+    return float(_checked_number("burnin", burnin))
+
+
+def checked(method: str, options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that were given, and always a seed."""
+    given = {name: value for name, value in options.items() if value is not None and value is not False}
+    for name in given:
+        users = [each for each in OPTIONS if name in OPTIONS[each]]
+        if not users:
+            remedy = suggest(name, OPTIONS[method], f"The options are {', '.join(OPTIONS[method])}.")
+            raise InputError(f"There is no option '{name}'.", remedy)
+        if method not in users:
+            remedy = f"Leave it out; it is for {' and '.join(users)}."
+            raise InputError(f"The option {name} does not apply to {method}.", remedy)
+    return {"seed": secrets.randbelow(10**6)} | {
+        name: _checked_number(name, value) for name, value in given.items()
+    }
+
+
+def require_room(numbers: float) -> None:
+    if numbers > MOST_STORED:
+        cause = (
+            f"The draws would take {8 * numbers / 1e9:,.0f} GB; the most is {8 * MOST_STORED / 1e9:.0f} GB."
+        )
+        raise InputError(cause, "Keep fewer draws, or fewer quantities in each.")
+
+
+def plan_for(method: str, options: Mapping[str, Any], columns: int) -> Plan:
+    """`draws` counts those kept after thinning; `iter`, as in RStan, counts steps with the warm-up."""
+    warmup, draws, most_draws = _LENGTHS[method]
+    thin, steps = options.get("thin", 1), options.get("iter")
+    if steps and "draws" in options:
+        raise InputError("Both iter and draws are given.", "Give one: iter counts the warm-up too.")
+    warmup = options.get("warmup", steps // 2 if steps else warmup)
+    if steps and steps // thin <= warmup // thin:
+        raise InputError(
+            f"iter={steps} leaves no draw after a warm-up of {warmup}.", "Raise iter; it counts both."
+        )
+    is_coupled, chains = method == "mc3", options.get("chains", _CHAINS_BY_DEFAULT)
+    runs = options.get("runs", _CHAINS_BY_DEFAULT) if is_coupled else chains
+    is_open_ended = not steps and "draws" not in options
+    steps = steps or warmup + options.get("draws", draws) * thin
+    most_draws = min(most_draws, _ROOMY // (runs * columns))
+    return Plan(
+        runs=runs,
+        tuning=warmup,
+        steps=steps,
+        max_steps=max(steps, warmup + most_draws * thin) if is_open_ended else steps,
+        thin=thin,
+        burnin=options.get("burnin", 0.0),
+        heats=chains if is_coupled else 1,
+        temp=options.get("temp"),
+        swap_every=_SWEEPS_BETWEEN_SWAPS,
+    )

@@ -1,0 +1,104 @@
+"""A distribution on its own, to look at before it becomes a prior."""
+
+import re
+import secrets
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from hyla.core.errors import InputError, suggest
+from hyla.core.seeding import new_stream
+from hyla.stan.library import OVERLOADS
+from hyla.stan.model import StanModel
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_FORM = re.compile(r"\s*(\w+)\s*\(([-+*/^.,\w\s\[\]()']*)\)\s*")
+_ALIASES = {"discrete_uniform": "discrete_range", "exp": "exponential"}
+
+
+class Prior:
+    """It is compiled as a small Stan program, so it means what it would mean in a model."""
+
+    def __init__(self, text: str) -> None:
+        form = _FORM.fullmatch(text)
+        if not form:
+            raise InputError(f"'{text}' is not a distribution.", 'Write it as in Stan: "beta(2, 2)".')
+        self._text, self._name = text.strip(), _ALIASES.get(form[1].lower(), form[1].lower())
+        known = [name.removesuffix("_rng") for name in OVERLOADS if name.endswith("_rng")]
+        if self._name not in known:
+            remedy = suggest(self._name, known, "See docs/stan-functions.md for the names.")
+            raise InputError(f"There is no distribution '{form[1]}'.", remedy)
+        self._is_discrete = f"{self._name}_lpmf" in OVERLOADS
+        # A list is a vector here, and a Dirichlet's may be written without brackets, as in MrBayes.
+        listed = f"[{form[2]}]" if self._name == "dirichlet" and "[" not in form[2] else form[2]
+        self._arguments = re.sub(r"\](?!')", "]'", listed)
+        self._length = 0
+        if self._name in ("dirichlet", "multinomial") and (vector := re.search(r"\[(.*?)\]", listed)):
+            self._length = vector[1].count(",") + 1
+        self.draw(1)
+
+    def _model(self, code: str) -> StanModel:
+        try:
+            return StanModel(code=code)
+        except InputError as error:
+            raise InputError(f"{self._text}: {error.cause}", error.remedy) from None
+
+    def _declared(self, name: str) -> str:
+        if self._length:
+            return (
+                f"array[{self._length}] int {name}" if self._is_discrete else f"vector[{self._length}] {name}"
+            )
+        return f"{'int' if self._is_discrete else 'real'} {name}"
+
+    @cached_property
+    def _generator(self) -> StanModel:
+        draw = f"{self._declared('x')} = {self._name}_rng({self._arguments});"
+        # In transformed data, an argument that is out of range is an error, not a missing draw.
+        return self._model(f"transformed data {{ {{ {draw} }} }} generated quantities {{ {draw} }}")
+
+    @cached_property
+    def _density(self) -> StanModel:
+        arguments = (
+            re.sub(r",[^,\]]*$", "", self._arguments) if self._name == "multinomial" else self._arguments
+        )
+        point = f"vector[{self._length}] x" if self._length else "real x"
+        variate = f"to_int({'to_array_1d(x)' if self._length else 'x'})" if self._is_discrete else "x"
+        density = f"{self._name}_{'lpmf' if self._is_discrete else 'lpdf'}({variate} | {arguments})"
+        return self._model(f"parameters {{ {point}; }} model {{ target += {density}; }}")
+
+    def draw(self, n: int = 1, seed: int | None = None) -> NDArray[Any]:
+        """`n` independent draws; a row each if the distribution is of a vector."""
+        stream = new_stream(secrets.randbits(63) if seed is None else seed)
+        draws = self._generator.target.draws(np.empty((n, 0)), stream)
+        return (draws if self._length else draws[:, 0]).astype(int if self._is_discrete else float)
+
+    def log_density(self, x: ArrayLike) -> Any:
+        """Minus infinity outside the support."""
+        points = np.asarray(x, float)
+        shape = points.shape[:-1] if self._length else points.shape
+        rows = points.reshape(-1, points.shape[-1] if self._length and points.ndim else 1)
+        values = np.array([self._density.log_density_gradient(row, propto=False)[0] for row in rows])
+        is_possible = (rows == np.floor(rows)).all(1) if self._is_discrete else np.ones(len(rows), bool)
+        if self._name == "multinomial":
+            is_possible &= rows.sum(1) == self.draw(1).sum()
+        return np.where(is_possible & ~np.isnan(values), values, -np.inf).reshape(shape)[()]
+
+    def plot(self) -> "Figure":
+        """The density; for a vector, the marginal of each element, from draws."""
+        from matplotlib import pyplot
+
+        from hyla.report.figures import distribution_figure
+
+        return distribution_figure(pyplot.figure, self._text, self.draw(20_000, seed=1), self.log_density)
+
+    def __repr__(self) -> str:
+        return self._text
+
+
+def prior(text: str) -> Prior:
+    """A distribution written as in Stan, such as "beta(2, 2)" or "dirichlet([1, 1, 1, 1])"."""
+    return Prior(text)

@@ -1,0 +1,83 @@
+"""What the user hands to a method, in the one form that the methods take."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from numbers import Real
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from hyla.core.errors import InputError
+from hyla.core.target import Target
+from hyla.inference.start import Init
+
+
+@dataclass(frozen=True)
+class Subject:
+    name: str
+    description: str
+    sources: Callable[[], Mapping[str, str]]
+    target: Target
+    init: Init
+
+
+def _radius(init: Real) -> float:
+    if not 0 <= float(init) < np.inf:
+        raise InputError(f"init={init} is out of range.", "Give a radius of 0 or more, or values by name.")
+    return float(init)
+
+
+def _of_function(function: Callable[..., Any], options: Mapping[str, Any]) -> Subject:
+    from hyla.inference.grid import discrete_axis
+    from hyla.inference.python_target import PythonTarget, parameter_names
+
+    init, limits = options.get("init"), options.get("limits", {})
+    if options.get("prior_only"):
+        raise InputError("A Python function has no separate prior.", "Give a function of the prior alone.")
+    if init is not None and not isinstance(init, Mapping):
+        names = parameter_names(function, [])
+        if len(names) > 1 and np.shape(init) != (len(names),):
+            raise InputError(
+                f"init does not match the arguments {', '.join(names)}.", "Give a value for each, by name."
+            )
+        init = dict(zip(names, init if len(names) > 1 else [init], strict=True))
+    shapes = dict.fromkeys(limits, ()) | {name: np.shape(value) for name, value in (init or {}).items()}
+    choices = {
+        name: dict(zip(discrete_axis(name, values).points.tolist(), values, strict=True))
+        for name, values in limits.items()
+        if isinstance(values, list | range | np.ndarray)
+    }
+    name = getattr(function, "__name__", "function").strip("<>")
+    target = PythonTarget(function, shapes, options.get("gradient"), choices)
+    return Subject(name, f"The Python function {name}", dict, target, init)
+
+
+def subject_of(model: Any, options: Mapping[str, Any]) -> Subject:
+    if callable(model) and not isinstance(model, type):
+        return _of_function(model, options)
+    if not hasattr(model, "target"):
+        what = (
+            "A tree model can only be sampled"
+            if hasattr(model, "taxa")
+            else f"A {type(model).__name__} is not a model"
+        )
+        raise InputError(
+            f"{what}.", "Give hyla.StanModel(...), a function that returns a log density, or use sample."
+        )
+    if "gradient" in options:
+        raise InputError("A Stan model has its own gradient.", "Leave gradient= out.")
+    init = options.get("init")
+    if isinstance(init, Real):
+        init = _radius(init)
+    elif isinstance(init, str | PathLike):
+        init = model.read_values(init)
+    elif not (init is None or isinstance(init, Mapping)):
+        raise InputError(
+            f"init is a {type(init).__name__}.", "Give values by name, a file of them, or a radius."
+        )
+    is_prior = options.get("prior_only", False)
+    description = model.describe() + ("\nThe likelihood is left out." if is_prior else "")
+    return Subject(
+        model.name, description, model.sources, model.prior_target if is_prior else model.target, init
+    )

@@ -1,0 +1,188 @@
+"""The commands and their options. Nothing heavy is imported until one runs."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+import hyla as api
+from hyla.cli.output import BAD_INPUT, FAILED, finish, free_folder, show
+from hyla.core.errors import InputError, check_probability
+
+Command = Callable[..., None]
+
+
+class _Hyla(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            return super().invoke(context)
+        except BrokenPipeError:
+            raise
+        except (InputError, OSError, MemoryError) as error:
+            click.echo(f"Error: {str(error) or 'The computer ran out of memory.'}", err=True)
+            raise SystemExit(BAD_INPUT if isinstance(error, InputError) else FAILED) from None
+
+    def list_commands(self, context: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+def _together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def _probability(context: click.Context, option: click.Parameter, prob: float) -> float:
+    check_probability(prob)
+    return prob
+
+
+_prob = click.option(
+    "--prob", default=0.95, callback=_probability, help="Mass of the intervals. Default 0.95."
+)
+_burnin = click.option("--burnin", type=float, help="Share of each chain to drop, if more than its tuning.")
+_summarising = _together(
+    _prob,
+    click.option("--json", "as_json", is_flag=True, help="Print JSON alone on standard output."),
+    click.option("--quiet", is_flag=True, help="Show no progress."),
+)
+_running = _together(
+    click.option(
+        "--out", type=Path, metavar="DIR", help="The run folder. Default: the input's name and a number."
+    ),
+    click.option("--seed", type=int, help="The same seed gives the same draws on the same computer."),
+    click.option("--check", is_flag=True, help="Read everything and print the model; sample nothing."),
+    click.option("--prior-only", is_flag=True, help="Leave the likelihood out."),
+    click.option("--max-time", type=float, metavar="SECONDS", help="Stop then, and summarise what there is."),
+    click.option("--threads", type=int, help="Default: the cores that this process may use."),
+    _summarising,
+)
+
+
+@click.group(cls=_Hyla, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(api.__version__, message="%(prog)s %(version)s")
+def hyla() -> None:
+    """Bayesian inference, from a first posterior to a phylogeny. Start with: hyla demo"""
+
+
+@hyla.command()
+@click.option("--out", type=Path, metavar="DIR", help="Default: hyla-demo and a number.")
+def demo(out: Path | None) -> None:
+    """Estimate a mean height and a tree of frogs, and write a report."""
+    from hyla.cli.demo import run_demo
+
+    run_demo(out or free_folder("hyla-demo"))
+
+
+def _limits(texts: tuple[str, ...]) -> dict[str, Any] | None:
+    limits: dict[str, Any] = {}
+    for text in texts:
+        name, _, values = text.replace(" ", "").partition("=")
+        try:
+            if ":" in values:
+                limits[name] = tuple(float(end.replace(",", ".")) for end in values.split(":"))
+            else:
+                limits[name] = [float(value) for value in values.split(",")]
+        except ValueError:
+            remedy = "Give each parameter its own option: --limits mu=149.5:157 --limits k=1,2,3"
+            raise InputError(f"The limits '{text}' cannot be read.", remedy) from None
+    return limits or None
+
+
+def _init(text: str | None) -> float | str | None:
+    try:
+        return None if text is None else float(text)
+    except ValueError:
+        return text
+
+
+def _run(model: Any, check: bool, prob: float, as_json: bool, **options: Any) -> None:
+    if check:
+        from hyla.api.methods import rehearse
+
+        description = rehearse(model, **options)
+        click.echo(json.dumps({"model": description}) if as_json else description)
+        return
+    options["out"] = options["out"] or free_folder(model.name)
+    if not options["quiet"]:
+        click.echo(model.describe() + "\n", err=True)
+    finish(api.sample(model, **options), options["out"], prob, as_json, options["quiet"])
+
+
+@hyla.command()
+@click.argument("program", type=Path)
+@click.option(
+    "--data", type=Path, metavar="FILE", help="Stan's JSON, or a table whose columns are the variables."
+)
+@click.option(
+    "--method", type=click.Choice(["nuts", "grid", "metropolis", "mc3", "optimize"]), help="Default nuts."
+)
+@click.option("--chains", type=int, help="Default 4. For mc3, the heats in each run.")
+@click.option("--warmup", type=int, help="Steps of tuning in each chain.")
+@click.option("--draws", type=int, help="Draws to keep from each chain. Default: until converged.")
+@click.option("--iter", type=int, help="Steps in each chain, warm-up included, as in RStan.")
+@click.option("--thin", type=int, help="Keep one draw in this many steps.")
+@click.option("--init", metavar="FILE|RADIUS", help="Initial values, or the radius of random ones.")
+@click.option("--adapt-delta", type=float, help="nuts: the acceptance rate to aim for. Default 0.8.")
+@click.option("--max-treedepth", type=int, help="nuts: default 10.")
+@click.option(
+    "--limits", multiple=True, metavar="mu=149.5:157", help="grid: one parameter's range. Default: found."
+)
+@click.option("--points", type=int, help="grid: points along each range.")
+@click.option(
+    "--window", type=float, help="metropolis, mc3: the width of the sliding window. Default: tuned."
+)
+@click.option("--runs", type=int, help="mc3: independent runs. Default 4.")
+@click.option("--temp", type=float, help="mc3: heats are 1 / (1 + temp * i). Default: tuned.")
+@_running
+def stan(program: Path, data: Path | None, limits: tuple[str, ...], init: str | None, **options: Any) -> None:
+    """Run a Stan program."""
+    from hyla.api.options import checked
+
+    options["seed"] = checked("nuts", {"seed": options["seed"]})["seed"]
+    model = api.StanModel(program, data, seed=options["seed"])
+    _run(model, limits=_limits(limits), init=_init(init), **options)
+
+
+@hyla.command()
+@click.argument("alignment", type=Path)
+@click.option("--model", help="Such as GTR+I+G. Default: the file's MrBayes block, or else GTR+G.")
+@click.option("--outgroup", help="The taxon from which trees are drawn.")
+@click.option("--runs", type=int, help="Independent runs. Default 2.")
+@click.option("--chains", type=int, help="Coupled chains in each run.")
+@click.option("--generations", type=int, help="Default: until converged.")
+@click.option("--samplefreq", type=int, help="Generations between samples.")
+@click.option("--temp", type=float, help="Heats are 1 / (1 + temp * i). Default: tuned.")
+@_burnin
+@_running
+def phylo(alignment: Path, model: str | None, outgroup: str | None, **options: Any) -> None:
+    """Infer a tree from a NEXUS, FASTA or PHYLIP alignment."""
+    _run(api.PhyloModel(alignment, model, outgroup), **options)
+
+
+@hyla.command()
+@click.argument("run", type=Path)
+@_burnin
+@_summarising
+def summary(run: Path, burnin: float | None, prob: float, as_json: bool, quiet: bool) -> None:
+    """Print the estimates and the verdict of a run folder."""
+    show(api.load(run, burnin=burnin), prob, as_json)
+
+
+@hyla.command()
+@click.argument("run", type=Path)
+@click.option("--out", type=Path, metavar="FILE.html", help="Default: report.html in the run folder.")
+@_burnin
+@_prob
+def report(run: Path, out: Path | None, burnin: float | None, prob: float) -> None:
+    """Write a run's report as one HTML file."""
+    fit, out = api.load(run, burnin=burnin), out or (run if run.is_dir() else run.parent) / "report.html"
+    if out.suffix.lower() not in (".html", ".htm"):
+        raise InputError("A report is an HTML file.", "Give a name that ends in .html.", out)
+    fit.report(out, prob)
+    click.echo(out)

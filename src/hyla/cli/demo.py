@@ -1,0 +1,48 @@
+"""`hyla demo`: two lectures, on the data that come with Hyla."""
+
+from importlib.resources import files
+from pathlib import Path
+
+import click
+
+import hyla
+from hyla.api.fit import report
+from hyla.core.errors import InputError
+
+_INPUTS = ("heights.stan", "heights.json", "frogs.nex")
+_SEED = 1
+
+
+def run_demo(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError("Something is already there.", "Name a new or empty folder.", folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in _INPUTS:
+        (folder / name).write_bytes(files("hyla").joinpath("demo", name).read_bytes())
+    heights = hyla.StanModel(folder / "heights.stan", folder / "heights.json")
+    stan, narrow = "hyla stan heights.stan --data heights.json", {"mu": (149.5, 157), "sigma": (5.5, 11.6)}
+    steps = {
+        "Thirty heights, on a grid that is too narrow": (
+            f"{stan} --method grid --limits mu=149.5:157 --limits sigma=5.5:11.6 --points 200",
+            lambda: hyla.grid(heights, narrow, 200, seed=_SEED, out=folder / "narrow-grid"),
+        ),
+        "The same, with limits that Hyla finds": (
+            f"{stan} --method grid",
+            lambda: hyla.grid(heights, seed=_SEED, out=folder / "grid"),
+        ),
+        "The same, by NUTS": (stan, lambda: hyla.sample(heights, seed=_SEED, out=folder / "nuts")),
+        "A tree of frogs, from simulated DNA": (
+            "hyla phylo frogs.nex",
+            lambda: hyla.sample(hyla.PhyloModel(folder / "frogs.nex"), seed=_SEED, out=folder / "trees"),
+        ),
+    }
+    fits = {}
+    for number, (title, (command, compute)) in enumerate(steps.items(), 1):
+        click.secho(f"{number}. {title}", bold=True)
+        click.echo(f"   {command}\n")
+        fits[title] = fit = compute()
+        click.echo(f"{fit}\n")
+        if not fit.finished:
+            raise click.Abort
+    report(folder / "report.html", "Hyla's demo", fits)
+    click.echo(f"The commands above work in {folder}. Open the report: {(folder / 'report.html').resolve()}")

@@ -1,0 +1,189 @@
+"""A run's results as text for people, and as JSON for programs."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from hyla.posterior.estimates import Estimate, summarise
+from hyla.posterior.run import Run
+from hyla.posterior.trees import SummaryTree, TreeSample
+from hyla.posterior.verdict import judge
+
+METHODS = {
+    "nuts": "NUTS",
+    "metropolis": "Metropolis",
+    "mc3": "Metropolis coupling",
+    "trees": "Tree MCMC",
+    "grid": "Grid",
+    "optimize": "Optimisation",
+    "simulation": "Simulation",
+}
+
+# A table longer than this shows only the first elements of each variable.
+_MOST_ROWS, _ELEMENTS_SHOWN = 100, 10
+_MOST_TIPS_DRAWN = 100
+
+
+def modes(run: Run) -> dict[str, float]:
+    return dict(zip(run.columns, run.mode, strict=False))
+
+
+def _figure(value: float, scale: float) -> str:
+    """To about three significant digits of `scale`."""
+    if not math.isfinite(value):
+        return "" if math.isnan(value) else str(value)
+    if not 0 < scale < math.inf or not 1e-5 < max(abs(value), scale) < 1e9:
+        return f"{value:.6g}" if abs(value) < 1e15 else f"{value:.3g}"
+    return f"{value:.{min(max(2 - math.floor(math.log10(scale)), 0), 12)}f}"
+
+
+def _cells(estimate: Estimate, mode: float) -> list[str]:
+    spread = [estimate.mean, estimate.sd, estimate.median, *estimate.eti, *estimate.hpd]
+    cells = [_figure(value, estimate.sd) for value in (mode, *spread)]
+    checks = (
+        (estimate.rhat, ".3f"),
+        (estimate.ess_bulk, ".0f"),
+        (estimate.ess_tail, ".0f"),
+        (estimate.mcse_mean, ".2g"),
+    )
+    return cells + ["" if math.isnan(value) else format(value, form) for value, form in checks]
+
+
+def table(run: Run, prob: float) -> list[list[str]]:
+    """The header and the rows, without the columns that are empty."""
+    estimates, best = summarise(run, prob), modes(run)
+    tail = 50 * (1 - prob)
+    header = ["", "MAP", "mean", "sd", "median", f"{tail:.3g}%", f"{100 - tail:.4g}%", "HPD from", "to"]
+    header += ["R-hat", "bulk ESS", "tail ESS", "MCSE"]
+    sizes, shown = Counter(name.partition("[")[0] for name in estimates), Counter[str]()
+    rows = []
+    for name, estimate in estimates.items():
+        variable = name.partition("[")[0]
+        shown[variable] += 1
+        if len(estimates) <= _MOST_ROWS or shown[variable] <= _ELEMENTS_SHOWN:
+            rows.append([name, *_cells(estimate, best.get(name, math.nan))])
+        elif shown[variable] == _ELEMENTS_SHOWN + 1:
+            rows.append(
+                [f"({sizes[variable] - _ELEMENTS_SHOWN} more of {variable})", *[""] * (len(header) - 1)]
+            )
+    filled = [number for number in range(len(header)) if any(row[number] for row in rows)]
+    return [[row[number] for number in filled] for row in (header, *rows)]
+
+
+def _aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for name, *cells in rows:
+        yield "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]).rstrip()
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def method_line(run: Run) -> str:
+    method, kept = METHODS.get(run.origin.method, "MCMC"), run.length - run.skipped
+    if run.grid:
+        axes = (
+            f"{axis.name} ({_counted(len(axis.points), 'value')})"
+            if axis.discrete
+            else f"{axis.name} ({len(axis.points)} points, {axis.points[0]:.5g} to {axis.points[-1]:.5g})"
+            for axis in run.grid.axes
+        )
+        return f"{method} over {', '.join(axes)}."
+    if run.origin.method == "optimize":
+        return f"{method} from several starts, seed {run.origin.seed}."
+    layout = _counted(run.runs, "run" if run.taxa or run.heats else "chain")
+    layout += f" of {len(run.heats[0])} coupled chains" if run.heats else ""
+    length = f"{run.length * run.thin:,} generations, " if run.taxa else ""
+    dropped = f" after {run.skipped:,} of {'burn-in' if run.taxa else 'warm-up'}" if run.skipped else ""
+    return f"{method}: {layout}, {length}{_counted(kept, 'draw')} each{dropped}, seed {run.origin.seed}."
+
+
+def _rate(rate: float | None) -> str:
+    return "-" if rate is None else f"{rate:.0%}"
+
+
+def sampler_lines(run: Run) -> list[str]:
+    lines = []
+    if run.origin.method != "nuts" and (rates := {m: r for m, r in run.acceptance.items() if r is not None}):
+        lines.append(f"Acceptance: {', '.join(f'{move} {_rate(rate)}' for move, rate in rates.items())}.")
+    for number, (heats, swaps) in enumerate(zip(run.heats, run.swap_rates, strict=True), 1):
+        ladder = ", ".join(f"{heat:.3g}" for heat in heats)
+        lines.append(f"Run {number}: heats {ladder}; swap rates {', '.join(map(_rate, swaps))}.")
+    if run.log_evidence is not None:
+        lines.append(f"Log evidence: {run.log_evidence:.4f}.")
+    return lines
+
+
+def tree_line(trees: TreeSample, prob: float) -> str:
+    parts = [
+        f"The most probable topology has probability {trees.most_probable().probability:.3f}",
+        f"the {prob:.0%} credible set holds {trees.credible_set_size(prob):,}",
+        *([] if trees.asdsf is None else [f"ASDSF {trees.asdsf:.4f}"]),
+        *([] if trees.ess is None else [f"topological ESS {trees.ess:.0f}"]),
+    ]
+    return "; ".join(parts) + "."
+
+
+def drawn(consensus: SummaryTree) -> list[str]:
+    """The tree as an outline, with the support of each clade."""
+    tree, children = consensus.tree, consensus.tree.children()
+    lines, pending = (
+        [],
+        [(child, "", child == children[tree.root][-1]) for child in reversed(children[tree.root])],
+    )
+    while pending:
+        node, indent, is_last = pending.pop()
+        label = f"{consensus.support[node]:.3f}" if children[node] else tree.taxa[node]
+        lines.append(f"{indent}{'`' if is_last else '|'}-- {label}")
+        deeper = indent + ("    " if is_last else "|   ")
+        pending += [(child, deeper, child == children[node][-1]) for child in reversed(children[node])]
+    return lines
+
+
+def as_text(run: Run, prob: float = 0.95) -> str:
+    sections = [[method_line(run)]]
+    if run.has_estimates:
+        sections += [list(_aligned(table(run, prob))), sampler_lines(run)]
+    if trees := run.trees:
+        picture = (
+            drawn(trees.consensus()) if len(run.taxa) <= _MOST_TIPS_DRAWN else [trees.consensus().newick]
+        )
+        sections.append(
+            ["Majority-rule consensus, with clade probabilities:", *picture, tree_line(trees, prob)]
+        )
+    sections.append([str(judge(run, summarise(run, prob)))])
+    return "\n\n".join("\n".join(lines) for lines in sections if lines)
+
+
+def _finite(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_finite, value))
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def as_json(run: Run, prob: float = 0.95) -> dict[str, Any]:
+    estimates, best = summarise(run, prob), modes(run)
+    verdict = judge(run, estimates)
+    result: dict[str, Any] = {
+        "parameters": {
+            name: asdict(estimate) | ({"map": best[name]} if name in best else {})
+            for name, estimate in estimates.items()
+        },
+        "verdict": {"converged": verdict.converged, "problems": verdict.problems, "notes": verdict.notes},
+    }
+    if run.taxa:
+        splits = run.trees.split_list() if run.trees else []
+        result["splits"] = [{"taxa": split.taxa, "probability": split.probability} for split in splits]
+        result["asdsf"] = run.trees.asdsf if run.trees else None
+        result["consensus"] = run.trees.consensus().newick if run.trees else None
+    if run.grid:
+        result |= {"log_evidence": run.log_evidence, "mass_outside": run.grid.mass_outside}
+    if run.is_mcmc:
+        result |= {"acceptance": run.acceptance, "heats": run.heats, "swap_rates": run.swap_rates}
+    seconds = {"compile": None, "sample": None} | run.seconds
+    return _finite(result | {"finished": run.finished, "seed": run.origin.seed, "seconds": seconds})
