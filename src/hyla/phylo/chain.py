@@ -108,24 +108,20 @@ class TreeChain:
         self._refits = tuning.refit_steps(plan.tuning)
         self._step = 0
         self._views: dict[tuple[int, ...], Proposals] = {}
-        self._no_draws = self._new_draws(0)
 
     @property
     def tempered(self) -> float:
         return self._state.log_likelihood
 
     def advance(self, steps: int, rung: Rung, record: bool) -> Arrays:
-        proposals, thin, end = self._view_of(rung), self._plan.thin, self._step + steps
-        first_draw = self._step // thin
-        draws = self._new_draws(end // thin - first_draw) if record else self._no_draws
-        for refit in self._refits if self._step < self._plan.tuning else ():
+        end = self._step + steps
+        for refit in self._refits:
             if self._step < refit <= end:
-                done = self._step // thin - first_draw
-                self._sweep_to(refit, proposals, rung.heat, [array[done:] for array in draws])
+                before = self._sweep_to(refit, rung, record)
                 tuning.refit(rung.tuning, self._table)
-        done = self._step // thin - first_draw
-        self._sweep_to(end, proposals, rung.heat, [array[done:] for array in draws] if done else draws)
-        return {"values": draws[0], "parents": draws[1], "lengths": draws[2]}
+                after = self.advance(end - refit, rung, record)
+                return {name: np.concatenate([before[name], after[name]]) for name in before}
+        return self._sweep_to(end, rung, record)
 
     def save(self) -> Arrays:
         return self._state.snapshot(*_STATE_FIELDS) | self._state.tree.snapshot(*_TREE_FIELDS)
@@ -136,13 +132,13 @@ class TreeChain:
         recompute(self._state)  # the saved likelihood stays: summed at another edge, it may round otherwise
         self._step = int(state["step"])
 
-    def _sweep_to(self, step: int, proposals: Proposals, heat: float, draws: list[np.ndarray]) -> None:
-        sweep(self._state, proposals, float(heat), step - self._step, *draws)
+    def _sweep_to(self, step: int, rung: Rung, record: bool) -> Arrays:
+        due = step // self._plan.thin - self._step // self._plan.thin if record else 0
+        values, nodes = np.empty((due, self._columns)), (due, self._nodes)
+        parents, lengths = np.empty(nodes, np.int32), np.empty(nodes)
+        sweep(self._state, self._view_of(rung), float(rung.heat), step - self._step, values, parents, lengths)
         self._step = step
-
-    def _new_draws(self, count: int) -> list[np.ndarray]:
-        nodes = (count, self._nodes)
-        return [np.empty((count, self._columns)), np.empty(nodes, np.int32), np.empty(nodes)]
+        return {"values": values, "parents": parents, "lengths": lengths}
 
     def _view_of(self, rung: Rung) -> Proposals:
         """A view holds on to its arrays, so their ids cannot come to mean others while it is kept."""

@@ -38,7 +38,6 @@ class Patterns:
         return (known.sum(axis=0) >= 2).sum(axis=1) >= 2
 
     def frequencies(self) -> Floats:
-        """The share of each state. An ambiguous cell is divided among its states."""
-        known = self.tips & ~self.tips.all(axis=2, keepdims=True)
-        counts = self.weights @ (known / self.tips.sum(axis=2, keepdims=True)).sum(axis=0)
-        return counts / max(counts.sum(), 1)
+        """The share of each state. As in MrBayes, a cell is divided among all that it allows, even a gap."""
+        counts = self.weights @ (self.tips / self.tips.sum(axis=2, keepdims=True)).sum(axis=0)
+        return counts / counts.sum()

@@ -24,6 +24,7 @@ from hyla.phylo.patterns import Patterns
 
 Precision: TypeAlias = type[np.float32] | type[np.float64]
 Vectors: TypeAlias = NDArray[Any]
+_Ends: TypeAlias = tuple[int, int, int, int]
 
 # Beyond one for each node: messages of a tree that is only proposed.
 SPARE_MESSAGES = 2
@@ -136,49 +137,40 @@ def send(messages: Messages, target: int, left: int, right: int, length: float) 
     """Carry the product of two messages, or tip `left` if `right` is NO_NODE, along a branch."""
     _fill_matrices(messages, length, False)
     values, exponents, tips = messages.values, messages.exponents, messages.tips
-    matrices = simd.scalars(messages.matrices)
+    matrices, stride = simd.scalars(messages.matrices), messages.spectrum.pieces * LANES
     blocks, categories = messages.blocks, messages.spectrum.categories
-    cells, stride = blocks * categories, messages.spectrum.pieces * LANES
+    cells = blocks * categories
     for block in range(blocks):
         for category in range(categories):
             cell = block * categories + category
+            out, first, second = target * cells + cell, left * cells + cell, right * cells + cell
             if right == NO_NODE:
-                values[target * cells + cell] = simd.transform(
-                    matrices, category * stride, tips[left * blocks + block]
-                )
-                exponents[target * cells + cell] = 0.0
+                partial = tips[left * blocks + block]
+                exponents[out] = 0.0
             else:
-                partial = values[left * cells + cell] * values[right * cells + cell]
+                partial = values[first] * values[second]
                 shift = simd.exponent_of(simd.largest_row(partial))
                 partial = partial * simd.power_of_two(0.0 - shift)
-                values[target * cells + cell] = simd.transform(matrices, category * stride, partial)
-                exponents[target * cells + cell] = (
-                    exponents[left * cells + cell] + exponents[right * cells + cell] + shift
-                )
-    return 0.0
+                exponents[out] = exponents[first] + exponents[second] + shift
+            values[out] = simd.transform(matrices, category * stride, partial)
+    return 0.0  # kernels that are called by address all return a float
 
 
 @inlined
-def _meet(
-    messages: Messages, a: int, b: int, c: int, d: int, block: int, category: int
-) -> tuple[Vector, Vector]:
+def _meet(messages: Messages, ends: _Ends, block: int, category: int) -> tuple[Vector, Vector]:
     """One category's share of a block's likelihoods, and its exponent."""
-    values, exponents = messages.values, messages.exponents
-    cells, cell = (
-        messages.blocks * messages.spectrum.categories,
-        block * messages.spectrum.categories + category,
-    )
+    values, exponents, spectrum = messages.values, messages.exponents, messages.spectrum
+    cells, cell = messages.blocks * spectrum.categories, block * spectrum.categories + category
+    a, b, c, d = ends
+    far = values[c * cells + cell] * values[d * cells + cell]
     exponent = exponents[c * cells + cell] + exponents[d * cells + cell]
     if b == NO_NODE:
         near = messages.tips[a * messages.blocks + block]
     else:
         near = values[a * cells + cell] * values[b * cells + cell]
         exponent = exponent + (exponents[a * cells + cell] + exponents[b * cells + cell])
-    start = category * messages.spectrum.pieces * LANES
-    far = simd.transform(
-        simd.scalars(messages.matrices), start, values[c * cells + cell] * values[d * cells + cell]
-    )
-    return simd.sum_of_rows(near * far), exponent
+    carried = simd.transform(simd.scalars(messages.matrices), category * spectrum.pieces * LANES, far)
+    return simd.sum_of_rows(near * carried), exponent
 
 
 @kernel
@@ -188,9 +180,9 @@ def join(messages: Messages, a: int, b: int, c: int, d: int, length: float) -> f
     spectrum, faintest = messages.spectrum, messages.faintest
     total = simd.like(messages.weights[0], 0.0)
     for block in range(messages.blocks):
-        site, exponent = _meet(messages, a, b, c, d, block, 0)
+        site, exponent = _meet(messages, (a, b, c, d), block, 0)
         for category in range(1, spectrum.categories):
-            term, term_exponent = _meet(messages, a, b, c, d, block, category)
+            term, term_exponent = _meet(messages, (a, b, c, d), block, category)
             top = simd.maximum(exponent, term_exponent)
             site = site * simd.power_of_two(simd.maximum(exponent - top, faintest))
             site = site + term * simd.power_of_two(simd.maximum(term_exponent - top, faintest))
