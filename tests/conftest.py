@@ -7,6 +7,9 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
 
+pytest.register_assert_rewrite("helpers")
+os.environ["MPLBACKEND"] = "Agg"
+
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 

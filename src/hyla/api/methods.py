@@ -85,6 +85,7 @@ def _require_parameters(target: Target) -> None:
         )
 
 
+@clock.compiling.running()
 def _tree_sampler(model: Any, options: Mapping[str, Any]) -> Sampler:
     own = ("runs", "chains", "generations", "samplefreq", "temp", "burnin", "prior_only")
     return model.sampler(**{name: options[name] for name in own if name in options})
@@ -99,6 +100,10 @@ def _sample_trees(model: Any, options: Mapping[str, Any]) -> Fit:
 
 def _simulate(record: _Record, target: Target) -> Run:
     options = record.options
+    if not target.variables:
+        raise InputError(
+            "The program has nothing to estimate.", "Declare parameters or generated quantities."
+        )
     shape = options.get("chains", 1), options.get("draws", options.get("iter", _SIMULATED_DRAWS))
     require_room(shape[0] * shape[1] * sum(variable.size for variable in target.variables))
     points, stream = np.empty((shape[0] * shape[1], 0)), new_stream(record.seed)
@@ -107,6 +112,7 @@ def _simulate(record: _Record, target: Target) -> Run:
     return Run(target.variables, {"values": values.reshape(*shape, values.shape[1])}, origin)
 
 
+@clock.compiling.running()  # most of it is importing Numba
 def _sampler_for(record: _Record, subject: Subject) -> Sampler:
     target, options = subject.target, record.options
     plan = plan_for(record.method, options, sum(variable.size for variable in target.variables))
@@ -179,7 +185,7 @@ def sample(model: Any, *, method: str | None = None, **options: Any) -> Fit:
 def grid(
     model: Any, limits: Mapping[str, Any] | None = None, points: int | None = None, **options: Any
 ) -> Fit:
-    """The posterior on a grid, and its evidence. Among `limits`, a tuple is a range, a list discrete values.
+    """The posterior on a grid, and its evidence. In `limits`, a tuple is a range, a list discrete values.
 
     Limits that are not given are found. The options are `seed`, `draws`, `init`, `prior_only` and `out`.
     """
@@ -233,7 +239,7 @@ def optimize(model: Any, **options: Any) -> Fit:
             )
         elif lower := [peak for peak in others if peak.is_level and peak.value < best.value - 1e-3]:
             run.notes.append(
-                f"{len(lower)} of {len(others) + 1} starts reached a lower peak, so there may be a higher one."
+                f"{len(lower)} of {len(others) + 1} starts reached a lower peak; there may be a higher one."
             )
         return run
 

@@ -1,5 +1,6 @@
 """The `hyla` command: options, and printing."""
 
+import gc
 import os
 import sys
 
@@ -13,4 +14,10 @@ def main() -> None:
 
     from hyla.cli.commands import hyla
 
-    hyla(prog_name="hyla")
+    # Importing Numba makes many objects that live to the end. Scanning them for cycles, as they are made
+    # and again at exit, would take a fifth of a short run.
+    gc.set_threshold(200_000)
+    try:
+        hyla(prog_name="hyla")
+    finally:
+        gc.freeze()

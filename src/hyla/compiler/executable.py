@@ -46,8 +46,8 @@ def native_width() -> int:
     return 8 if "+avx512f" in _host()[1] else 4
 
 
-def optimised_module(text: str, machine: Any) -> Any:
-    module = llvm.parse_assembly(text, llvm.create_context())
+def optimised_module(text: str, machine: Any, context: Any) -> Any:
+    module = llvm.parse_assembly(text, context)
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     module.verify()
     passes = llvm.create_new_module_pass_manager()
@@ -55,6 +55,12 @@ def optimised_module(text: str, machine: Any) -> Any:
         getattr(passes, f"add_{name}_pass")()
     passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(2)))
     return module
+
+
+def _release_code(engine: Any, context: Any) -> None:
+    """In this order. The garbage collector might take the context first, and LLVM would then crash."""
+    engine.close()
+    context.close()
 
 
 def _release_heap(words: NDArray[np.uint64], pairs: Iterable[int]) -> None:
@@ -79,11 +85,13 @@ class Executable:
         cpu, features = _host()
         target = llvm.Target.from_triple(llvm.get_process_triple())
         machine = target.create_target_machine(cpu, features, opt=2, jit=True)
-        self._engine = llvm.create_mcjit_compiler(optimised_module(emitted.text, machine), machine)
-        self._engine.finalize_object()
-        self.address: int = self._engine.get_function_address("run")
+        context = llvm.create_context()
+        engine = llvm.create_mcjit_compiler(optimised_module(emitted.text, machine, context), machine)
+        weakref.finalize(self, _release_code, engine, context).atexit = False
+        engine.finalize_object()
+        self.address: int = engine.get_function_address("run")
         self._run = _RUN(self.address)
-        self._run_rows = _RUN_ROWS(self._engine.get_function_address("run_rows"))
+        self._run_rows = _RUN_ROWS(engine.get_function_address("run_rows"))
 
     def new_workspace(self) -> Floats:
         workspace = aligned_zeros(self._workspace_size)

@@ -192,6 +192,16 @@ class ValueEmitter:
     def lane_addresses(self, element: Load) -> list[str]:
         """Idle lanes point at element 0, which always exists."""
         assert self.lanes
+        column, loop = element.index, self.lanes.loop
+        is_column = (
+            isinstance(column, Load) and column.index is loop.counter and column.buffer.size is loop.count
+        )
+        if is_column and isinstance(column, Load) and column.buffer.values is not None:
+            # The slack after data is zero already, and scalar loads are quicker than taking a vector apart.
+            indices = [
+                self.scalar(column.buffer[loop.counter + number]) for number in range(self.lanes.count)
+            ]
+            return [self.address(element.buffer, index) for index in indices]
         index = self.choose(self.lanes.mask, self.vector(element.index), literal(0, INT, self.lanes.count))
         return [self.address(element.buffer, self.lane(index, number)) for number in range(self.lanes.count)]
 

@@ -24,6 +24,9 @@ Row: TypeAlias = tuple[int, list[Any]]
 _SEPARATORS = (",", ";", "\t", "|", " ")
 _MOST_TITLE_ROWS = 100
 _MISSING = {"", "na", "n/a", "nan", "#n/a", "null", "none", "."}
+_SUMMARIES = re.compile(
+    r"(grand )?(total|totais|totals|total geral|soma|sum|média|mean|average):?", re.IGNORECASE
+)
 _WORDS = {"true": "1", "false": "0", "verdadeiro": "1", "falso": "0", "inf": "inf", "-inf": "-inf"}
 
 
@@ -134,15 +137,23 @@ def _trimmed(cells: list[Any]) -> list[Any]:
     return cells
 
 
+def _as_wanted(name: Any, names: list[Any], wanted: Collection[str]) -> Any:
+    """A heading in other capitals stands for the one wanted name that it can mean."""
+    alike = [each for each in wanted if each.casefold() == str(name).casefold()]
+    return alike[0] if len(alike) == 1 and alike[0] not in names and len(alike[0]) > 1 else name
+
+
 def _laid_out(file: str, separator: str, rows: list[Row], wanted: Collection[str]) -> Table | None:
     """The header is the first of the rows that name the most of what is wanted."""
     rows = [(line, cells) for line, row in rows if (cells := _trimmed(row))]
     if not rows:
         return None
     start = max(
-        range(min(len(rows), _MOST_TITLE_ROWS)), key=lambda row: sum(name in rows[row][1] for name in wanted)
+        range(min(len(rows), _MOST_TITLE_ROWS)),
+        key=lambda row: sum(_as_wanted(cell, [], wanted) in wanted for cell in rows[row][1]),
     )
     (line, names), body = rows[start], rows[start + 1 :]
+    names = [_as_wanted(name, names, wanted) for name in names]
     # R's write.table gives its row names no heading. Rows of "146,685" must not be taken for that.
     is_numbered = all(
         len(cells) == len(names) + 1 and cells[0] == str(n) for n, (_, cells) in enumerate(body, 1)
@@ -176,4 +187,13 @@ def read_table(path: str | PathLike[str], wanted: Collection[str]) -> Table:
     for line, cells in _overlong(table):
         cause = f"The row has {len(cells)} cells, but the header has {len(table.header[1])}."
         raise InputError(cause, "With decimal commas, separate the cells with semicolons.", file, line)
+    if not table.rows:
+        raise InputError("The table has no rows.", "Put the values under the names.", file, table.header[0])
+    line, last = table.rows[-1]
+    for place, cell in enumerate(last):
+        others = (cells[place] for _, cells in table.rows[:-1] if place < len(cells))
+        if _SUMMARIES.fullmatch(str(cell)) and cell not in others:
+            raise InputError(
+                f"The last row is a summary ('{cell}'), not an observation.", "Delete it.", file, line
+            )
     return table

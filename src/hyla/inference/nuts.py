@@ -16,6 +16,8 @@ from hyla.inference.step_size import averaged_step, new_averaging
 _FIRST_STEP = 0.25
 # A step this short, in coordinates that should have unit scale, means that the chain is stuck.
 _STUCK_STEP = 1e-5
+# A log density that still rises by this much, or is below minus its square, is nowhere near the posterior.
+_REMOTE = 1e6
 _RESCUE_ITERATIONS = 100
 
 
@@ -91,14 +93,25 @@ class NutsChain(VectorChain):
             rung.accepted += statistics[:, trajectory.ACCEPTANCE].sum()
         return visited, statistics
 
+    def _rescue(self) -> None:
+        """From the chain's own position, never a shared mode, so that the chains stay independent.
+
+        Moving towards zero comes first: it undoes an overflowing exponent faster than any gradient step.
+        """
+        nearer = max(
+            (self.position * 0.5**halvings for halvings in range(20)), key=lambda q: self.evaluate(q)[0]
+        )
+        self.position = climb(self.evaluate, nearer, _RESCUE_ITERATIONS).position
+
     def _learn(self, visited: Floats, rung: Rung) -> None:
         draws, gradients = visited[:, trajectory.POSITION], visited[:, trajectory.GRADIENT]
         step, leapfrogs = averaged_step(rung.tuning["averaging"]), int(rung.tuning["leapfrogs"][0])
         rung.tuning["leapfrogs"][0] = 0
-        is_stuck = step < _STUCK_STEP or not np.ptp(draws, axis=0).any()
+        halfway, end = (self.evaluate(draws[row])[0] for row in (len(draws) // 2, -1))
+        is_remote = end < -(_REMOTE**2) or end - halfway > _REMOTE
+        is_stuck = step < _STUCK_STEP or not np.ptp(draws, axis=0).any() or is_remote
         if is_stuck and self.step <= self.plan.tuning // 4:
-            # From the chain's own position, never a shared mode, so that the chains stay independent.
-            self.position = climb(self.evaluate, self.position, _RESCUE_ITERATIONS).position
+            self._rescue()
             self._start_afresh(rung)
         else:
             rung.tuning.update(metric.learn(draws, gradients, _metric_of(rung), leapfrogs)._asdict())

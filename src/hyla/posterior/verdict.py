@@ -20,6 +20,7 @@ MIN_SWAP_RATE = 0.02
 MAX_MASS_OUTSIDE = 0.001
 # An R-hat this high means separate peaks or a drift, seldom mere noise.
 _FAR_APART = 1.2
+_FEWEST_FOR_BFMI = 100
 
 
 @dataclass
@@ -136,7 +137,7 @@ def _judge_trajectories(verdict: Verdict, run: Run) -> None:
     energy = run.column("energy__")
     with np.errstate(all="ignore"):
         bfmi = float(((np.diff(energy) ** 2).mean(1) / energy.var(1)).min())
-    if bfmi < MIN_BFMI:
+    if bfmi < MIN_BFMI and energy.shape[1] >= _FEWEST_FOR_BFMI:
         verdict.problems.append(
             f"A chain moves too slowly between energies to reach the tails (E-BFMI {bfmi:.2f}; it should be "
             f"{MIN_BFMI} or more): write group effects in non-centred form, or use lighter-tailed priors."

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from hyla.core.errors import InputError
+from hyla.core.errors import InputError, suggest
 from hyla.formats.stan_json import read_stan_json
 from hyla.formats.table import SPREADSHEETS, read_table
 from hyla.formats.text import read_text
@@ -73,5 +73,9 @@ def source_of(data: Any, declarations: list[tree.Declaration]) -> Source:
     if suffix == ".json" or (suffix not in SPREADSHEETS and read_text(data).lstrip().startswith("{")):
         return values_in(data)
     table = read_table(data, names)
+    for each in declarations:
+        if each.symbol.type.rank and each.name not in table.names:
+            remedy = suggest(each.name, table.names, f"Its columns are: {', '.join(table.names[:20])}.")
+            raise InputError(f"The table has no column '{each.name}'.", remedy, data, table.header[0])
     numbers = {name: table.numbers(name) if name in names else None for name in table.names}
     return Source(_with_counts(numbers, declarations), str(data), table.line_of)

@@ -283,6 +283,10 @@ class _Parser(ExpressionParser):
         left = self.expression(POSTFIX_ONLY)
         if self._accept_arrow():
             return tree.Assignment(first.place, left, "=", self.expression())
+        if isinstance(left, tree.Name) and self.token.text == "<" and self.peek(2).text == "=":
+            raise first.place.error(
+                f"'{left.name}' is not a type.", suggest(left.name, _TYPE_WORDS, "Use real or int.")
+            )
         self.position = start
         left = self.expression()
         if self.token.text in _ASSIGNMENTS:
@@ -291,11 +295,12 @@ class _Parser(ExpressionParser):
             return self._tilde(left, first.place)
         if isinstance(left, tree.Call) and left.name.isidentifier():
             return tree.CallStatement(first.place, left)
-        if isinstance(left, tree.Name) and (self.token.kind == "name" or suggest(left.name, TYPE_SIZES, "")):
+        word = tree.variable_of(left)
+        if isinstance(word, tree.Name) and self.token.kind == "name":
             remedy = suggest(
-                left.name, _TYPE_WORDS, "The common types are int, real, vector, matrix and array."
+                word.name, _TYPE_WORDS, "The common types are int, real, vector, matrix and array."
             )
-            raise first.place.error(f"'{left.name}' is not a type.", remedy)
+            raise first.place.error(f"'{word.name}' is not a type.", remedy)
         raise self.unexpected("'~' or '='", "A statement looks like y ~ normal(mu, sigma); or x = value;.")
 
     def _tilde(self, variate: tree.Expression, start: Place) -> tree.Tilde:

@@ -1,0 +1,1 @@
+"""Hyla beside its peers, in one run, as ratios of CPU time."""

@@ -1,0 +1,124 @@
+import base64
+import json
+import re
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import pytest
+from click.testing import CliRunner
+from helpers import DEMO
+
+from hyla.cli.commands import hyla
+
+HEIGHTS = ["stan", str(DEMO / "heights.stan"), "--data", str(DEMO / "heights.json")]
+FIGURES = {"mean", "sd", "median", "eti", "hpd", "rhat", "ess_bulk", "ess_tail", "mcse_mean"}
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def invoke(*arguments, status=0):
+    result = CliRunner().invoke(hyla, arguments, catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result
+
+
+def python(*arguments):
+    return subprocess.run([sys.executable, *arguments], capture_output=True, text=True, check=True)
+
+
+def test_runs_are_numbered_and_summarised_again(tmp_path):
+    first, second = (invoke(*HEIGHTS, "--seed", "1", "--prob", "0.89") for _ in range(2))
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["heights-1", "heights-2"]
+    assert first.stdout == second.stdout == invoke("summary", "heights-1", "--prob", "0.89").stdout
+    assert "5.5%" in first.stdout
+    assert "You can trust this run" in first.stdout
+
+
+def test_a_seed_gives_the_same_draws_in_another_process():
+    outputs = [python("-m", "hyla", *HEIGHTS, "--seed", "7", "--json").stdout for _ in range(2)]
+    assert json.loads(outputs[0])["parameters"] == json.loads(outputs[1])["parameters"]
+
+
+def test_json_of_a_grid():
+    limits = ["--limits", "mu=149,5:157", "--limits", "sigma=5.5:11.6", "--points", "200"]
+    result = json.loads(invoke(*HEIGHTS, "--method", "grid", *limits, "--json").stdout)
+    assert set(result["parameters"]["mu"]) == {*FIGURES, "map"}
+    assert result["parameters"]["mu"]["rhat"] is None
+    assert result["log_evidence"] == pytest.approx(-110.50148096)
+    assert (result["finished"], result["verdict"]["converged"]) == (True, False)
+
+
+def test_json_of_trees():
+    result = json.loads(invoke("phylo", str(DEMO / "frogs.nex"), "--generations", "20000", "--json").stdout)
+    assert set(result["parameters"]["TL"]) == FIGURES
+    assert {
+        "taxa": ["Scinax_fuscovarius", "Scinax_ruber"],
+        "probability": pytest.approx(1, abs=0.01),
+    } in result["splits"]
+    assert result["asdsf"] > 0
+    assert set(result["seconds"]) == {"compile", "sample"}
+
+
+def test_check_prints_the_model_and_writes_nothing(tmp_path):
+    assert "Prior: mu ~ normal(160, 20); sigma ~ exponential(0.1)" in invoke(*HEIGHTS, "--check").stdout
+    assert "GTR+I+G" in invoke("phylo", str(DEMO / "frogs.nex"), "--model", "GTR+I+G", "--check").stdout
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["stan", "absent.stan"], "absent.stan: The file cannot be read"),
+        (HEIGHTS[:2], "no value for 'int<lower=0> N'"),
+        ([*HEIGHTS, "--prob", "95"], "such as 0.95"),
+        ([*HEIGHTS, "--method", "grid", "--limits", "mu"], "cannot be read"),
+        (["phylo", str(DEMO / "heights.json")], "heights.json"),
+        (["summary", "."], "not a Hyla run folder"),
+    ],
+)
+def test_bad_input_gives_one_message_and_status_2(tmp_path, arguments, cause):
+    result = invoke(*arguments, status=2)
+    assert cause in result.stderr
+    assert not result.stdout
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_stopped_run_has_status_3():
+    result = invoke(*HEIGHTS, "--draws", "1000000", "--thin", "100", "--max-time", "0.2", "--json", status=3)
+    assert json.loads(result.stdout)["finished"] is False
+
+
+def test_heavy_libraries_stay_off_the_short_paths():
+    probe = "import atexit, sys, hyla.cli; atexit.register(lambda: print(*sys.modules)); hyla.cli.main()"
+    slow = {"pandas", "scipy.stats", "scipy.optimize", "scipy.special", "matplotlib"}
+    assert not {*slow, "numba", "numpy"} & set(python("-c", probe, "--help").stdout.split())
+    assert not slow & set(python("-c", probe, *HEIGHTS).stdout.split())
+
+
+def pictures_in(page):
+    return [ElementTree.fromstring(base64.b64decode(each)) for each in re.findall(r'base64,([^"]+)', page)]
+
+
+def test_the_demo_writes_a_report(tmp_path):
+    assert "report.html" in invoke("demo").stdout
+    page = (tmp_path / "hyla-demo-1/report.html").read_text(encoding="utf-8")
+    assert page.count("You can trust this run") == 3
+    for title in ("Traces", "Marginal densities", "Consensus tree"):
+        assert f'alt="{title}"' in page
+    assert any("Hyla_arborea" in "".join(picture.itertext()) for picture in pictures_in(page))
+
+
+def test_names_stay_text_in_a_report(tmp_path):
+    names = ["<script>x</script>", "a&b", "$x^2$", "sapo-cururú"]
+    (tmp_path / "a.fasta").write_text(
+        "".join(f">{name}\nACGTAC{base}\n" for name, base in zip(names, "AACC", strict=True)), "utf-8"
+    )
+    invoke("phylo", "a.fasta", "--model", "JC", "--generations", "2000", "--out", "run")
+    invoke("report", "run")
+    page = (tmp_path / "run/report.html").read_text(encoding="utf-8")
+    assert "<script" not in page
+    assert set(names) <= set(pictures_in(page)[0].itertext())
