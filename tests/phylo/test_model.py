@@ -236,6 +236,12 @@ def test_bad_options_are_refused(options):
         PhyloModel(SIX_TAXA).sampler(**options)
 
 
+def test_a_short_run_on_a_large_tree_proposes_parameters_more_often():
+    model = PhyloModel({f"t{number}": "ACGT" for number in range(100)})
+    assert model.sampler(generations=50_000).mix.period == 50
+    assert model.sampler().mix.period == 4 * 100 - 6
+
+
 def test_a_need_for_much_memory_is_announced(caplog):
     PhyloModel(SIX_TAXA).sampler()
     assert not caplog.text

@@ -156,7 +156,7 @@ class PhyloModel:
 
         from hyla.phylo.sampler import TreeSampler  # loads Numba
 
-        sampler = TreeSampler(target, plan, MoveMix.suited_to(target))
+        sampler = TreeSampler(target, plan, MoveMix.suited_to(target, plan.tuning))
         if sampler.memory > _NOTABLE_MEMORY:
             _log.warning(
                 "The chains need %.0f GB of memory. Fewer runs or chains need less.", sampler.memory / 1e9

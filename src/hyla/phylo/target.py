@@ -7,6 +7,9 @@ from hyla.phylo.parameters import Links, ParameterTable
 from hyla.phylo.patterns import Patterns
 from hyla.phylo.priors import BranchPrior
 
+_ROUNDS_IN_TUNING = 500
+_SHORTEST_PERIOD = 50  # gives parameters about the share of generations that they have in MrBayes
+
 
 @dataclass(frozen=True)
 class TreeTarget:
@@ -41,8 +44,10 @@ class MoveMix:
     walk: float = 0.1
 
     @classmethod
-    def suited_to(cls, target: TreeTarget) -> "MoveMix":
+    def suited_to(cls, target: TreeTarget, tuning: int) -> "MoveMix":
         dimension = len(target.table.free) - len(target.table.simplexes)
         if dimension == 1:  # the tree length, which the branch moves mostly see to
             return cls(period=4 * target.tour, proposals=1)
-        return cls(period=target.tour, proposals=min(1 + dimension // 2, 6))
+        # A round each tour gives parameters and tree about equal time. A run of few tours needs more.
+        period = min(target.tour, max(tuning // _ROUNDS_IN_TUNING, _SHORTEST_PERIOD))
+        return cls(period=period, proposals=min(1 + dimension // 2, 6))
