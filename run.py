@@ -4,6 +4,7 @@ python run.py demo        both lectures, with a report
 python run.py test        the test suite; further arguments go to pytest
 python run.py lint        ruff, mypy and import-linter
 python run.py benchmark   Hyla beside stanli and MrBayes
+python run.py conformance Hyla on the programs of posteriordb or stanc3
 """
 
 import os
@@ -22,6 +23,7 @@ TASKS = {
     "test": ("[test]", [["pytest"]]),
     "lint": ("[lint]", [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]]),
     "benchmark": ("[test]", [["python", "-m", "benchmarks"]]),
+    "conformance": ("[test]", [["python", "-m", "conformance"]]),
 }
 
 

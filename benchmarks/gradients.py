@@ -14,7 +14,7 @@ import numpy as np
 import stanli
 
 import hyla
-from benchmarks.posteriordb import data_named
+from conformance.database import data_named
 from hyla.inference.native import call_density
 
 MODELS = Path(__file__).parent / "models"

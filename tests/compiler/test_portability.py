@@ -8,7 +8,7 @@ import pytest
 
 import hyla
 from hyla.compiler import executable
-from hyla.compiler.llvm_program import ProgramEmitter
+from hyla.compiler.llvm_module import emit
 from hyla.stan.lowering.programs import DensityOptions
 
 CODE = """
@@ -58,9 +58,7 @@ def test_emitted_code_calls_only_registered_functions(programs, triple, cpu, wid
         pytest.skip(f"this llvmlite has no back end for {triple}")
     for program in programs:
         assembly = machine.emit_assembly(
-            executable.optimised_module(
-                ProgramEmitter(program, width).text, machine, llvm.get_global_context()
-            )
+            executable.optimised_module(emit(program, width)[0], machine, llvm.get_global_context())
         )
         called = set(re.findall(r"^\s+(?:callq?|bl)\s+\*?([\w.$]+)", assembly, re.MULTILINE))
         names = {name[1:] if "apple" in triple else name for name in called}

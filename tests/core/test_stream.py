@@ -1,7 +1,8 @@
 import numpy as np
 from scipy import stats
 
-from hyla.core.stream import below, new_stream, next_word, normal, uniform
+from hyla.core.seeding import new_stream
+from hyla.core.stream import below, next_word, normal, uniform
 
 
 def test_first_word_follows_the_definition():

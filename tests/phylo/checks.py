@@ -6,7 +6,7 @@ import numpy as np
 from phylo import exact
 
 from hyla.core.chain import Rung
-from hyla.core.stream import new_stream
+from hyla.core.seeding import new_stream
 from hyla.phylo.model import PhyloModel
 from hyla.phylo.priors import Exponential, IndependentBranches
 from hyla.runner.job import run

@@ -6,7 +6,7 @@ from phylo import exact
 from phylo.checks import SIX_TAXA, Z_LIMIT, new_rung, topology_z_scores
 from scipy import stats
 
-from hyla.core.stream import new_stream
+from hyla.core.seeding import new_stream
 from hyla.phylo.chain import random_tree
 from hyla.phylo.model import PhyloModel
 from hyla.runner.job import run

@@ -10,7 +10,7 @@ from scipy.linalg import expm
 
 from hyla.core.chain import Plan
 from hyla.core.errors import InputError
-from hyla.core.stream import new_stream
+from hyla.core.seeding import new_stream
 from hyla.core.tree import Tree
 from hyla.formats.alignment import parse_alignment
 from hyla.formats.newick import parse_newick

@@ -41,7 +41,6 @@ def test_ess_of_an_autoregression_is_known(correlation):
     draws = autoregression(correlation, (20, 4, 5000))
     exact = 20000 * (1 - correlation) / (1 + correlation)
     assert diagnostics.ess_bulk(draws).mean() == pytest.approx(exact, rel=0.05)
-    assert diagnostics.ess_joint(draws) == pytest.approx(exact, rel=0.05)
 
 
 def test_chains_stuck_at_different_values_have_a_huge_rhat():

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict
 from functools import cached_property
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,7 @@ from hyla.core.arrays import Floats
 from hyla.core.errors import InputError, suggest
 from hyla.core.grid import Grid
 from hyla.posterior import presentation
+from hyla.posterior.cmdstan import write_cmdstan_csv
 from hyla.posterior.estimates import summarise
 from hyla.posterior.folder import RunFolder
 from hyla.posterior.run import Run
@@ -153,6 +155,20 @@ class Fit:
             [range(1, chains + 1), range(1, draws + 1)], names=["chain", "draw"]
         )
         return pd.DataFrame({name: Fit.__getitem__(self, name).ravel() for name in self._run.columns}, index)
+
+    def to_cmdstan(self, folder: str | PathLike[str]) -> list[Path]:
+        """Write the kept draws as CmdStan's CSV files, one for each chain."""
+        return write_cmdstan_csv(self._run, folder)
+
+    def generate(self, code: str, data: Mapping[str, Any] | None = None, seed: int | None = None) -> Self:
+        """The same draws of a Stan program, with new generated quantities in place of the old.
+
+        `code` is a `generated quantities` block or its statements. Blocks of functions and of data may come
+        before it, and `data` gives the values of the latter. A whole program also serves.
+        """
+        from hyla.api.generate import generated
+
+        return type(self)(*generated(self._run, self._sources(), code, data, seed))
 
     def to_json(self, prob: float = 0.95) -> dict[str, Any]:
         """What `--json` prints."""

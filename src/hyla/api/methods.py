@@ -44,6 +44,7 @@ class _Record:
     def begin_with(self, model: Any) -> Subject:
         subject = subject_of(model, self.options)
         self.begin(subject.name, subject.description, subject.sources)
+        self.origin.settings.update({"data_seed": model.seed} if hasattr(model, "seed") else {})
         return subject
 
     def end(self, model: Any, run: Run) -> Fit:
@@ -116,16 +117,20 @@ def _simulate(record: _Record, target: Target) -> Run:
 def _sampler_for(record: _Record, subject: Subject) -> Sampler:
     target, options = subject.target, record.options
     plan = plan_for(record.method, options, sum(variable.size for variable in target.variables))
+    if len(subject.inits) not in (1, plan.runs):
+        raise InputError(
+            f"There are {len(subject.inits)} starts for {plan.runs} chains.", "Give one, or one for each."
+        )
     if record.method != "nuts":
         from hyla.inference.metropolis import Metropolis
 
-        return Metropolis(target, plan, subject.init, window=options.get("window"))
+        return Metropolis(target, plan, subject.inits, window=options.get("window"))
     if not target.has_gradient:
         raise InputError("NUTS needs the gradient of the function.", "Give gradient=, or leave method out.")
     from hyla.inference.nuts import Nuts
 
     tuning = {name: options[name] for name in ("adapt_delta", "max_treedepth") if name in options}
-    nuts = Nuts(target, plan, subject.init, **tuning)
+    nuts = Nuts(target, plan, subject.inits, **tuning)
     record.origin.settings.update(adapt_delta=nuts.adapt_delta, max_treedepth=nuts.max_treedepth)
     return nuts
 
@@ -154,7 +159,7 @@ def rehearse(model: Any, *, method: str | None = None, **options: Any) -> str:
     evaluate = Evaluator(target.density("sampling", gradient=True))
 
     def start() -> None:
-        target.draws(find_start(target, evaluate, subject.init, random)[None], None)
+        target.draws(find_start(target, evaluate, subject.inits[0], random)[None], None)
 
     interruptibly(start, target.cancel)
     return subject.description

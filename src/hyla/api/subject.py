@@ -19,7 +19,13 @@ class Subject:
     description: str
     sources: Callable[[], Mapping[str, str]]
     target: Target
-    init: Init
+    inits: tuple[Init, ...]
+
+    @property
+    def init(self) -> Init:
+        if len(self.inits) > 1:
+            raise InputError("There are several starts, but this method has no chains.", "Give one.")
+        return self.inits[0]
 
 
 def _radius(init: Real) -> float:
@@ -28,11 +34,33 @@ def _radius(init: Real) -> float:
     return float(init)
 
 
+def _listed(init: Any) -> list[Any]:
+    """A list of mappings or files gives each chain its own start."""
+    is_per_chain = (
+        isinstance(init, list | tuple)
+        and init
+        and all(isinstance(each, Mapping | str | PathLike) for each in init)
+    )
+    return list(init) if is_per_chain else [init]
+
+
+def _stan_init(model: Any, init: Any) -> Init:
+    if isinstance(init, Real):
+        return _radius(init)
+    if isinstance(init, str | PathLike):
+        return model.read_values(init)
+    if not (init is None or isinstance(init, Mapping)):
+        raise InputError(
+            f"init is a {type(init).__name__}.", "Give values by name, a file of them, or a radius."
+        )
+    return init
+
+
 def _of_function(function: Callable[..., Any], options: Mapping[str, Any]) -> Subject:
     from hyla.inference.grid import discrete_axis
     from hyla.inference.python_target import PythonTarget, parameter_names
 
-    init, limits = options.get("init"), options.get("limits", {})
+    (init, *others), limits = _listed(options.get("init")), options.get("limits", {})
     if options.get("prior_only"):
         raise InputError("A Python function has no separate prior.", "Give a function of the prior alone.")
     if init is not None and not isinstance(init, Mapping):
@@ -50,7 +78,7 @@ def _of_function(function: Callable[..., Any], options: Mapping[str, Any]) -> Su
     }
     name = getattr(function, "__name__", "function").strip("<>")
     target = PythonTarget(function, shapes, options.get("gradient"), choices)
-    return Subject(name, f"The Python function {name}", dict, target, init)
+    return Subject(name, f"The Python function {name}", dict, target, (init, *others))
 
 
 def subject_of(model: Any, options: Mapping[str, Any]) -> Subject:
@@ -67,15 +95,7 @@ def subject_of(model: Any, options: Mapping[str, Any]) -> Subject:
         )
     if "gradient" in options:
         raise InputError("A Stan model has its own gradient.", "Leave gradient= out.")
-    init = options.get("init")
-    if isinstance(init, Real):
-        init = _radius(init)
-    elif isinstance(init, str | PathLike):
-        init = model.read_values(init)
-    elif not (init is None or isinstance(init, Mapping)):
-        raise InputError(
-            f"init is a {type(init).__name__}.", "Give values by name, a file of them, or a radius."
-        )
+    init = tuple(_stan_init(model, each) for each in _listed(options.get("init")))
     is_prior = options.get("prior_only", False)
     description = model.describe() + ("\nThe likelihood is left out." if is_prior else "")
     return Subject(

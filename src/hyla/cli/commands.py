@@ -94,11 +94,11 @@ def _limits(texts: tuple[str, ...]) -> dict[str, Any] | None:
     return limits or None
 
 
-def _init(text: str | None) -> float | str | None:
+def _init(texts: tuple[str, ...]) -> float | tuple[str, ...] | None:
     try:
-        return None if text is None else float(text)
+        return float(texts[0]) if len(texts) == 1 else texts or None
     except ValueError:
-        return text
+        return texts
 
 
 def _run(model: Any, check: bool, prob: float, as_json: bool, **options: Any) -> None:
@@ -117,7 +117,10 @@ def _run(model: Any, check: bool, prob: float, as_json: bool, **options: Any) ->
 @hyla.command()
 @click.argument("program", type=Path)
 @click.option(
-    "--data", type=Path, metavar="FILE", help="Stan's JSON, or a table whose columns are the variables."
+    "--data",
+    type=Path,
+    metavar="FILE",
+    help="Stan's JSON, R's dump, or a table whose columns are the variables.",
 )
 @click.option(
     "--method", type=click.Choice(["nuts", "grid", "metropolis", "mc3", "optimize"]), help="Default nuts."
@@ -127,7 +130,12 @@ def _run(model: Any, check: bool, prob: float, as_json: bool, **options: Any) ->
 @click.option("--draws", type=int, help="Draws to keep from each chain. Default: until converged.")
 @click.option("--iter", type=int, help="Steps in each chain, warm-up included, as in RStan.")
 @click.option("--thin", type=int, help="Keep one draw in this many steps.")
-@click.option("--init", metavar="FILE|RADIUS", help="Initial values, or the radius of random ones.")
+@click.option(
+    "--init",
+    multiple=True,
+    metavar="FILE|RADIUS",
+    help="Initial values, once or for each chain; or a radius.",
+)
 @click.option("--adapt-delta", type=float, help="nuts: the acceptance rate to aim for. Default 0.8.")
 @click.option("--max-treedepth", type=int, help="nuts: default 10.")
 @click.option(
@@ -140,7 +148,9 @@ def _run(model: Any, check: bool, prob: float, as_json: bool, **options: Any) ->
 @click.option("--runs", type=int, help="mc3: independent runs. Default 4.")
 @click.option("--temp", type=float, help="mc3: heats are 1 / (1 + temp * i). Default: tuned.")
 @_running
-def stan(program: Path, data: Path | None, limits: tuple[str, ...], init: str | None, **options: Any) -> None:
+def stan(
+    program: Path, data: Path | None, limits: tuple[str, ...], init: tuple[str, ...], **options: Any
+) -> None:
     """Run a Stan program."""
     from hyla.api.options import checked
 
@@ -186,3 +196,12 @@ def report(run: Path, out: Path | None, burnin: float | None, prob: float) -> No
         raise InputError("A report is an HTML file.", "Give a name that ends in .html.", out)
     fit.report(out, prob)
     click.echo(out)
+
+
+@hyla.command()
+@click.argument("run", type=Path)
+@click.option("--out", type=Path, metavar="DIR", help="Default: cmdstan in the run folder.")
+def export(run: Path, out: Path | None) -> None:
+    """Write a run's draws as CmdStan's CSV files."""
+    for path in api.load(run).to_cmdstan(out or (run if run.is_dir() else run.parent) / "cmdstan"):
+        click.echo(path)

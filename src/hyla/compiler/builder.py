@@ -23,7 +23,19 @@ from hyla.compiler.expression import (
     real,
     value_of,
 )
-from hyla.compiler.statements import Add, Body, Check, Declare, Failure, For, If, Set, Statement, While
+from hyla.compiler.statements import (
+    Add,
+    Body,
+    Check,
+    Declare,
+    Failure,
+    For,
+    If,
+    Resize,
+    Set,
+    Statement,
+    While,
+)
 
 _WRITTEN_OUT = 12
 
@@ -32,9 +44,22 @@ def counter_for(count: Expr) -> Var:
     return Var(INT, "i", (0, max(count.bounds[1] - 1, 0)))
 
 
+class Window(Buffer):
+    """A stretch of a larger buffer."""
+
+    def __init__(self, whole: Buffer, start: Expr, size: Expr) -> None:
+        super().__init__(whole.kind, size)
+        self.whole, self.start = whole, start
+
+    def __getitem__(self, index: Operand) -> Expr:
+        return self.whole[self.start + index]
+
+
 class Builder:
     def __init__(self) -> None:
         self.statements: list[Statement] = []
+        # Inside a procedure, buffers are cut from these: for each kind, one that grows, and the part taken.
+        self.arenas: dict[Kind, tuple[Buffer, Var]] = {}
 
     @property
     def body(self) -> Body:
@@ -69,9 +94,43 @@ class Builder:
         return variable
 
     def buffer(self, kind: Kind, size: Operand, name: str = "t") -> Buffer:
+        if self.arenas:
+            size = self.freeze(expr(size))
+            return Window(self.arenas[kind][0], self.freeze(self._take(kind, size)), size)
         buffer = Buffer(kind, self.freeze(expr(size)), name)
         self.emit(Declare(buffer))
         return buffer
+
+    def resizable(self, kind: Kind) -> Buffer:
+        """An empty buffer, which `resize` gives its size."""
+        if self.arenas:
+            return Window(self.arenas[kind][0], self.variable(0), self.variable(0))
+        buffer = Buffer(kind, self.variable(0))
+        self.declare(buffer)
+        return buffer
+
+    def resize(self, buffer: Buffer, size: Expr) -> None:
+        """The contents may be lost."""
+        self.set(buffer.size, size)
+        if isinstance(buffer, Window):
+            self.set(buffer.start, self._take(buffer.kind, buffer.size))
+        else:
+            self.emit(Resize(buffer))
+
+    def _take(self, kind: Kind, size: Expr) -> Expr:
+        arena, taken = self.arenas[kind]
+        self.add(taken, size)
+        with self.when(taken > arena.size):
+            self.set(arena.size, 2 * taken)
+            self.emit(Resize(arena))
+        return taken - size
+
+    @contextmanager
+    def with_arenas(self) -> Iterator[None]:
+        outer = self.arenas
+        self.arenas = outer or {kind: (self.resizable(kind), self.variable(0)) for kind in (REAL, INT)}
+        yield
+        self.arenas = outer
 
     def set(self, place: Expr, value: Operand) -> None:
         self.emit(Set(place, real(value) if place.kind is REAL else expr(value)))

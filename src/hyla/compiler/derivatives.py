@@ -67,7 +67,7 @@ _SLOPES: dict[str, Callable[..., tuple[Operand, ...]]] = {
     "acosh": lambda _, x: (1 / apply("sqrt", x * x - 1),),
     "atanh": lambda _, x: (1 / (1 - x * x),),
 }
-_STEPS = {"to_real", "from_bits", "floor", "ceil", "round", "trunc"}
+_STEPS = {"detach", "to_real", "from_bits", "floor", "ceil", "round", "trunc"}
 
 
 def is_inert(node: Expr, active: Set[Storage]) -> bool:

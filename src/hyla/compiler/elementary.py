@@ -117,6 +117,7 @@ def _trigamma(x: Expr) -> Expr:
 
 
 ALWAYS: dict[str, Callable[..., Expr]] = {
+    "detach": lambda x: x,
     "weigh": lambda weight, x: select(equal(weight, 0), 0.0, weight * x),
     "log1p_exp": _log1p_exp,
     "inv_logit": _inv_logit,

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hyla.compiler.expression import Buffer, value_of
-from hyla.compiler.llvm_program import DETAILS, MOST_DETAILS, MOST_ELEMENTS, ProgramEmitter
+from hyla.compiler.layout import CANCEL_FLAG, DETAILS, MOST_DETAILS, MOST_ELEMENTS
+from hyla.compiler.llvm_module import emit
 from hyla.compiler.llvm_values import SYMBOL_PREFIX
 from hyla.compiler.operations import C_LIBRARY, LIBM
 from hyla.compiler.program import Program
@@ -23,6 +24,7 @@ C_FUNCTIONS = [*LIBM, "realloc", "memmove"]
 
 _RUN = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_void_p] * 4)
 _RUN_ROWS = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_void_p] * 4, ctypes.c_int64, ctypes.c_void_p)
+_LISTENER = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_double)
 _free = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(("free", C_LIBRARY))
 
 # The loop language has done the work of LLVM's loop passes, which would only add to the wait.
@@ -73,20 +75,20 @@ class Executable:
 
     def __init__(self, program: Program, width: int | None = None) -> None:
         self.program = program
-        emitted = ProgramEmitter(program, width or native_width())
-        if emitted.workspace_size > MOST_ELEMENTS:
+        text, layout = emit(program, width or native_width())
+        if layout.size > MOST_ELEMENTS:
             raise MemoryError
-        self._failures, self._offsets = emitted.failures, emitted.offsets
-        self._heap_pairs, self._workspace_size = emitted.heap_pairs, emitted.workspace_size
-        self._data = [buffer.values for buffer in emitted.data if buffer.values is not None]
-        self._context = np.array([0, *(values.ctypes.data for values in self._data)], np.uint64)
+        self._layout = layout
+        self._listener = _LISTENER(lambda number, value: layout.listeners[number](value))
+        data = (buffer.values.ctypes.data for buffer in layout.data if buffer.values is not None)
+        self._context = np.array([0, ctypes.cast(self._listener, ctypes.c_void_p).value, *data], np.uint64)
         self.context: int = self._context.ctypes.data
 
         cpu, features = _host()
         target = llvm.Target.from_triple(llvm.get_process_triple())
         machine = target.create_target_machine(cpu, features, opt=2, jit=True)
         context = llvm.create_context()
-        engine = llvm.create_mcjit_compiler(optimised_module(emitted.text, machine, context), machine)
+        engine = llvm.create_mcjit_compiler(optimised_module(text, machine, context), machine)
         weakref.finalize(self, _release_code, engine, context).atexit = False
         engine.finalize_object()
         self.address: int = engine.get_function_address("run")
@@ -94,14 +96,14 @@ class Executable:
         self._run_rows = _RUN_ROWS(engine.get_function_address("run_rows"))
 
     def new_workspace(self) -> Floats:
-        workspace = aligned_zeros(self._workspace_size)
-        if self._heap_pairs:
+        workspace = aligned_zeros(self._layout.size)
+        if self._layout.heap_pairs:
             words = workspace.view(np.uint64)
-            weakref.finalize(workspace, _release_heap, words, self._heap_pairs.values()).atexit = False
+            weakref.finalize(workspace, _release_heap, words, self._layout.heap_pairs.values()).atexit = False
         return workspace
 
     def cancel(self, cancelled: bool) -> None:
-        self._context[0] = cancelled
+        self._context[CANCEL_FLAG] = cancelled
 
     def __call__(self, inputs: Floats, outputs: Floats, workspace: Floats) -> int:
         """The arrays must be contiguous doubles, of the program's sizes."""
@@ -116,11 +118,11 @@ class Executable:
 
     def read(self, buffer: Buffer, size: int, workspace: Floats) -> NDArray[Any]:
         """A view of the start of the registers, the words or a result. It must not outlive the workspace."""
-        if buffer in self._offsets or not size:
-            return workspace[self._offsets.get(buffer, 0) :][:size].view(buffer.kind.value)
-        address = int(workspace.view(np.uint64)[self._heap_pairs[buffer]])
+        if buffer in self._layout.offsets or not size:
+            return workspace[self._layout.offsets.get(buffer, 0) :][:size].view(buffer.kind.value)
+        address = int(workspace.view(np.uint64)[self._layout.heap_pairs[buffer]])
         return np.ctypeslib.as_array((ctypes.c_int64 * size).from_address(address)).view(buffer.kind.value)
 
     def failure(self, status: int, workspace: Floats) -> tuple[Failure, list[float]]:
         """The check behind a status, and its details."""
-        return self._failures[abs(status) - 1], workspace[DETAILS : DETAILS + MOST_DETAILS].tolist()
+        return self._layout.failures[abs(status) - 1], workspace[DETAILS : DETAILS + MOST_DETAILS].tolist()

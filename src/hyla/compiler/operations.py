@@ -60,6 +60,7 @@ MEANINGS: dict[str, Callable[..., Any]] = {
     "multiply": np.multiply,
     "divide": np.divide,
     "negate": np.negative,
+    "detach": np.positive,  # the same value, with no derivative
     "quotient": _quotient,
     "sqrt": np.sqrt,
     "abs": np.abs,

@@ -21,7 +21,9 @@ from hyla.compiler.statements import (
     For,
     If,
     Pop,
+    Procedure,
     Push,
+    Recur,
     Set,
     Statement,
     While,
@@ -59,6 +61,10 @@ class _Differentiator:
     def __init__(self, body: Body, inputs: Buffer, gradient: Buffer, seeds: Mapping[Var, Expr]) -> None:
         self.seeds: Mapping[Storage, Expr] = dict(seeds.items())
         self.active = _find_active(body, inputs) - set(seeds)
+        procedures = [each for each in walk(body) if isinstance(each, Procedure)]
+        self.in_procedures = frozenset().union(
+            *((each.reads | each.writes) - each.locals for each in procedures)
+        )
         self.adjoints: dict[Storage, Storage] = {inputs: gradient}
 
     def adjoint(self, storage: Storage) -> Storage:
@@ -115,6 +121,11 @@ class _Differentiator:
             return self.loop(statement, later, required)
         if isinstance(statement, If):
             return self.branch(statement, later, required)
+        if isinstance(statement, Procedure):
+            return self.procedure(statement, later, required)
+        if isinstance(statement, Recur):
+            backward = replace(statement, label=(statement.label, "backward"))
+            return _Sweeps((statement,), (backward,), required | self.in_procedures)
         if isinstance(statement, Block):
             return self.nested(statement.body, later, required)
         return _Sweeps((statement,), (), required)
@@ -145,6 +156,15 @@ class _Differentiator:
         required = required | place.index.reads if isinstance(place, Load) else required - {storage}
         return _Sweeps((Push(place), statement), (Pop(place), *code.body), required)
 
+    def procedure(self, procedure: Procedure, later: Storages, required: Storages) -> _Sweeps:
+        """Each run leaves its own variables on the tape, and the matching backward run takes them up."""
+        body = self.sequence(procedure.body, later | procedure.writes, required | self.in_procedures)
+        own = Procedure(None, body.forward).scalars
+        forward = Procedure(procedure.label, (*body.forward, *map(Push, own)))
+        taken_up = [step for variable in reversed(own) for step in (Declare(variable), Pop(variable))]
+        backward = Procedure((procedure.label, "backward"), (*taken_up, *body.backward))
+        return _Sweeps((forward,), (backward,), body.required | self.in_procedures)
+
     def branch(self, branch: If, later: Storages, required: Storages) -> _Sweeps:
         then, otherwise = (self.nested(body, later, required) for body in branch.bodies)
         required = then.required | otherwise.required
@@ -167,7 +187,9 @@ class _Differentiator:
         rounds = Var(INT)
         counted = While((*body.forward, Add(rounds, expr(1))), loop.condition)
         undone = For(body.backward, counter_for(rounds), rounds)
-        return _Sweeps((Set(rounds, expr(0)), counted, Push(rounds)), (Pop(rounds), undone), required)
+        return _Sweeps(
+            (Declare(rounds), Set(rounds, expr(0)), counted, Push(rounds)), (Pop(rounds), undone), required
+        )
 
     def controlled(
         self, forward: Statement, backward: Statement, control: Expr, required: Storages
@@ -179,7 +201,7 @@ class _Differentiator:
             return _Sweeps((forward,), (backward,), required | control.reads)
         saved = Var(control.kind)
         undo = Pop(saved), backward.with_expressions(lambda _: saved)
-        return _Sweeps((Set(saved, control), forward, Push(saved)), undo, required)
+        return _Sweeps((Declare(saved), Set(saved, control), forward, Push(saved)), undo, required)
 
 
 def differentiate(body: Body, inputs: Buffer, gradient: Buffer, seeds: Mapping[Var, Expr]) -> Body:

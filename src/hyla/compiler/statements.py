@@ -1,6 +1,6 @@
 """Statements of the loop language. Control flow is structured, with no jumps, so that it can be reversed."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol, Self, TypeAlias
@@ -8,6 +8,7 @@ from typing import Protocol, Self, TypeAlias
 from hyla.compiler.expression import Buffer, Expr, Load, Storage, Var, operands_first
 
 Body: TypeAlias = tuple["Statement", ...]
+Listener: TypeAlias = Callable[[float], None]
 
 
 def storage_of(place: Expr) -> Storage:
@@ -213,6 +214,53 @@ class If(Statement):
 
     def with_bodies(self, rewrite: Callable[[Body], Iterable[Statement]]) -> Self:
         return replace(self, then=tuple(rewrite(self.then)), otherwise=tuple(rewrite(self.otherwise)))
+
+
+@dataclass(frozen=True, eq=False)
+class Procedure(Statement):
+    """Runs its body, in which `Recur` may run it again. Each run has its own copy of its declared scalars.
+
+    It must declare no buffer. The optimiser does not look inside.
+    """
+
+    label: Hashable
+    body: Body
+
+    @property
+    def bodies(self) -> tuple[Body, ...]:
+        return (self.body,)
+
+    @cached_property
+    def scalars(self) -> tuple[Var, ...]:
+        declarations = (each.storage for each in walk(self.body) if isinstance(each, Declare))
+        return tuple(dict.fromkeys(each for each in declarations if isinstance(each, Var)))
+
+    @property
+    def locals(self) -> frozenset[Storage]:
+        return frozenset(
+            [*self.scalars, *(each.counter for each in walk(self.body) if isinstance(each, For))]
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Recur(Statement):
+    label: Hashable
+    too_deep: Failure
+
+
+@dataclass(frozen=True, eq=False)
+class Notify(Statement):
+    """Hand a real to Python."""
+
+    listener: Listener
+    value: Expr
+
+    @property
+    def expressions(self) -> tuple[Expr, ...]:
+        return (self.value,)
+
+    def with_expressions(self, rewrite: Callable[[Expr], Expr]) -> Self:
+        return replace(self, value=rewrite(self.value))
 
 
 def reads(body: Iterable[Statement]) -> frozenset[Storage]:

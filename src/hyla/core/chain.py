@@ -78,5 +78,5 @@ class Sampler(Protocol):
 
     def new_tuning(self) -> Arrays: ...
 
-    def new_chain(self, stream: Stream) -> Chain:
-        """A chain at a start of its own, drawn from `stream`, which it keeps."""
+    def new_chain(self, stream: Stream, run: int = 0) -> Chain:
+        """A chain at the user's start for this run, or at one drawn from `stream`, which it keeps."""

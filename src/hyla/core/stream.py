@@ -9,7 +9,6 @@ import numpy as np
 
 from hyla.core.arrays import Stream
 from hyla.core.jit import helper
-from hyla.core.seeding import new_stream as new_stream
 
 
 @helper

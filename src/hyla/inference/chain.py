@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from bisect import bisect_right
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -18,12 +19,15 @@ class VectorSampler:
 
     target: Target
     plan: Plan
-    init: Init = None
+    inits: tuple[Init, ...] = (None,)  # one for all runs, or one for each
     taxa: tuple[str, ...] = ()
 
     @property
     def holds_gil(self) -> bool:
         return self.target.holds_gil
+
+    def starting_as(self, run: int) -> Self:
+        return replace(self, inits=(self.inits[run % len(self.inits)],))
 
 
 def window_ends(first: int, last_end: int, growth: float) -> list[int]:
@@ -47,7 +51,7 @@ class VectorChain(ABC):
         seeds = np.random.default_rng(stream)
         # Generated quantities draw from a stream of their own, so adding one never changes the parameters.
         self.generator: Stream = seeds.bit_generator.random_raw(4)
-        self.position = find_start(self.target, self.evaluate, sampler.init, seeds)
+        self.position = find_start(self.target, self.evaluate, sampler.inits[0], seeds)
         self.step = 0
         self._pauses = sorted({*windows, self.plan.tuning})
 

@@ -82,8 +82,8 @@ class Metropolis(VectorSampler):
             "directions": np.empty((0, dimension)),
         }
 
-    def new_chain(self, stream: Stream) -> "MetropolisChain":
-        return MetropolisChain(self, stream)
+    def new_chain(self, stream: Stream, run: int = 0) -> "MetropolisChain":
+        return MetropolisChain(self.starting_as(run), stream)
 
 
 class MetropolisChain(VectorChain):

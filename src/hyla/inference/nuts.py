@@ -37,8 +37,8 @@ class Nuts(VectorSampler):
         unit = metric.diagonal(np.ones(self.target.dimension))
         return {**unit._asdict(), "averaging": new_averaging(_FIRST_STEP), "leapfrogs": np.zeros(1)}
 
-    def new_chain(self, stream: Stream) -> "NutsChain":
-        return NutsChain(self, stream)
+    def new_chain(self, stream: Stream, run: int = 0) -> "NutsChain":
+        return NutsChain(self.starting_as(run), stream)
 
 
 def _metric_of(rung: Rung) -> metric.Metric:

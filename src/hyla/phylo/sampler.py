@@ -54,5 +54,5 @@ class TreeSampler:
     def new_tuning(self) -> Arrays:
         return new_tuning(self.target.table, len(MOVES))
 
-    def new_chain(self, stream: Stream) -> TreeChain:
+    def new_chain(self, stream: Stream, run: int = 0) -> TreeChain:
         return TreeChain(self.target, self.plan, self.mix, sufficient_precision(self.target), stream)

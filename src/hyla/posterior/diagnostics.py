@@ -66,19 +66,19 @@ def _scale_reduction(chains: Floats) -> Floats:
     return np.sqrt((length - 1) / length + between / within)
 
 
-def _second_moments(chains: Floats) -> tuple[Floats, Floats]:
-    """The autocovariance at each lag, averaged over chains, and the variance of the chains' means."""
+def _autocovariance(chains: Floats) -> Floats:
+    """At each lag, averaged over chains."""
     length = chains.shape[-1]
-    means = chains.mean(-1, keepdims=True)
     padded = 1 << (2 * length - 1).bit_length()
-    spectrum = np.fft.rfft(chains - means, padded)
+    spectrum = np.fft.rfft(chains - chains.mean(-1, keepdims=True), padded)
     power = (spectrum.real**2 + spectrum.imag**2).mean(-2)
-    return np.fft.irfft(power, padded)[..., :length] / length, means.var(-2, ddof=1)
+    return np.fft.irfft(power, padded)[..., :length] / length
 
 
-def _geyer(autocovariance: Floats, between: Floats, count: int) -> Floats:
-    """ESS from Geyer's (1992) initial monotone sequence, with a last half term for antithetic chains."""
-    length = autocovariance.shape[1]
+def _effective_size(chains: Floats) -> Floats:
+    """From Geyer's (1992) initial monotone sequence, with a last half term for antithetic chains."""
+    length, count = chains.shape[-1], chains.shape[-2] * chains.shape[-1]
+    autocovariance, between = _autocovariance(chains), chains.mean(-1, keepdims=True).var(-2, ddof=1)
     variance = autocovariance[:, :1]
     correlation = 1 - (variance * length / (length - 1) - autocovariance) / (variance + between)
     correlation[:, 0] = 1
@@ -93,10 +93,6 @@ def _geyer(autocovariance: Floats, between: Floats, count: int) -> Floats:
     last = np.where(pairs[rows, end] >= 0, even[rows, end], np.maximum(even[rows, end], 0))
     size = count / np.maximum(2 * body - 1 + last, 1 / math.log10(count))
     return np.where((variance + between)[:, 0] > 0, size, np.nan)
-
-
-def _effective_size(chains: Floats) -> Floats:
-    return _geyer(*_second_moments(chains), chains.shape[-2] * chains.shape[-1])
 
 
 def _below(draws: Floats, probability: float) -> Floats:
@@ -155,21 +151,3 @@ def mcse_median(draws: Floats) -> Floats:
     lower = np.maximum(np.floor(share * count), 1).astype(int)
     upper = np.ceil((1 - share) * count).astype(int)
     return np.where(np.isnan(shape), np.nan, (ordered[rows, upper - 1] - ordered[rows, lower - 1]) / 2)
-
-
-def ess_joint(draws: Floats) -> float:
-    """One ESS for a vector shaped (coordinate, chain, draw), from its squared Euclidean distances.
-
-    On split indicators that distance is Robinson-Foulds, so this is a multi-chain form of the Frechet
-    correlation ESS of Magee et al. (2024).
-    """
-    if not len(draws) or draws.shape[-1] < _FEWEST_DRAWS:
-        return math.nan
-    autocovariance, between = np.zeros((1, draws.shape[-1] // 2)), np.zeros((1, 1))
-    for coordinate in draws:
-        chains = _split(coordinate.astype(float))
-        lagged, spread = _second_moments(chains)
-        autocovariance += lagged
-        between += spread
-    with np.errstate(all="ignore"):
-        return float(_geyer(autocovariance, between, chains.size)[0])

@@ -13,7 +13,7 @@ from hyla.core.arrays import Floats, Ints
 from hyla.core.errors import InputError, check_probability, suggest
 from hyla.core.tree import Tree
 from hyla.formats.newick import write_newick
-from hyla.posterior.diagnostics import ess_joint
+from hyla.posterior.diagnostics import ess_mean
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -172,14 +172,17 @@ class TreeSample:
 
     @cached_property
     def ess(self) -> float | None:
-        """The effective sample size of the topology; None where no split is in doubt."""
+        """The least effective sample size of any split that is in doubt; None where none is.
+
+        One figure for the whole tree would average away the slow split that parts two islands.
+        """
         uncertain = np.abs(self._probabilities - 0.5) < 0.5 - _UNCERTAIN
         row = np.where(uncertain, uncertain.cumsum() - 1, -1)[self._split_at]
         indicators = np.zeros((uncertain.sum(), *row.shape[:2]), bool)
         run, draw, node = np.nonzero(row >= 0)
         indicators[row[run, draw, node], run, draw] = True
-        size = ess_joint(indicators)
-        return None if np.isnan(size) else size
+        sizes = np.array([ess_mean(indicator.astype(float)) for indicator in indicators])
+        return None if np.isnan(sizes).all() else float(np.nanmin(sizes))
 
     @cached_property
     def _topologies(self) -> Counter[bytes]:

@@ -34,7 +34,7 @@ class Ladder:
             Rung(heat, sampler.new_tuning(), np.zeros(moves), np.zeros(moves))
             for heat in heats_for(_FIRST_TEMP if plan.temp is None else plan.temp, plan.heats)
         ]
-        self.chains = [sampler.new_chain(new_stream(seed, run, place)) for place in range(plan.heats)]
+        self.chains = [sampler.new_chain(new_stream(seed, run, place), run) for place in range(plan.heats)]
         self.random = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(run,)))
         self.step = 0
         self.swaps_tried = [0] * (plan.heats - 1)

@@ -1,15 +1,17 @@
 """What a library function is given: the code being built, and the means to refuse its arguments."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 from hyla.compiler.builder import Builder
 from hyla.compiler.expression import TRUE, Buffer, Expr, Operand, equal, expr, real
-from hyla.compiler.llvm_program import MOST_ELEMENTS
+from hyla.compiler.layout import MOST_ELEMENTS
 from hyla.core.errors import InputError
+from hyla.stan.registry import OVERLOADS, Overload
 from hyla.stan.syntax.tokens import Place
 from hyla.stan.types import VOID, Type
-from hyla.stan.values import Label, Value, allocate, copy
+from hyla.stan.values import Label, Value, allocate, converted, copy, scalar
 
 # Stands for a number in a message. No Stan program can contain it outside a comment or a string.
 NUMBER = "\0"
@@ -50,6 +52,32 @@ class Context:
     # Also check for values that would only make the density infinite or NaN. That slows the sampler and
     # rejects the same points, so it is done only to explain a failure, and outside the density.
     is_careful: bool = True
+    # Expands a user function, or one of the library that is written in Stan.
+    inline: Callable[[Any, Sequence[Value], "Context"], Value] | None = None
+    jacobian: Expr | None = None
+    # What `callback_` means to a solver. The first argument tells whether derivatives are wanted.
+    callback: Callable[..., Value] | None = None
+
+    def expand(self, function: Any, *arguments: Value) -> Value:
+        assert self.inline
+        return self.inline(function, arguments, self)
+
+    def invoke(self, name: str, *arguments: Value | Expr | float) -> Value:
+        """Call another function of the library."""
+        values = [each if isinstance(each, Value) else scalar(each) for each in arguments]
+        fits = [
+            (fit, each) for each in OVERLOADS[name] if (fit := each.rule([value.type for value in values]))
+        ]
+        (_, result), overload = min(fits, key=lambda pair: pair[0][0])
+        return replace(self, result=result).lowered(overload, values)
+
+    def lowered(self, overload: Overload, arguments: Sequence[Value]) -> Value:
+        result = overload.lower(self, *arguments)
+        value = result if isinstance(result, Value) else scalar(0 if result is None else result)
+        is_autodiff = self.result.has_reals and any(each.is_autodiff for each in arguments)
+        return (
+            value if self.result == VOID else replace(converted(value, self.result), is_autodiff=is_autodiff)
+        )
 
     @property
     def distribution(self) -> str:

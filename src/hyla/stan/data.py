@@ -172,6 +172,7 @@ def transform_data(
     """The data, and the variables of transformed data."""
     program = new_program()
     lowerer = BlockLowerer(data, Mode(stream=program.words))
+    lowerer.may_fold = False  # all of it runs once anyway
     lowerer.checked_block(syntax, "transformed data")
     symbols = [declaration.symbol for declaration in syntax.declarations("transformed data")]
     stream = new_stream(seed, _TRANSFORMED_DATA)

@@ -1,4 +1,4 @@
-"""Where a Stan program's data may come from: a mapping, Stan's JSON, or a table of its variables."""
+"""A Stan program's data: a mapping, Stan's JSON, R's dump, or a table of its variables."""
 
 from collections.abc import Mapping
 from os import PathLike
@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from hyla.core.errors import InputError, suggest
+from hyla.formats import r_dump
 from hyla.formats.stan_json import read_stan_json
 from hyla.formats.table import SPREADSHEETS, read_table
-from hyla.formats.text import read_text
+from hyla.formats.text import read_bytes, read_text
 from hyla.stan.data import Source
 from hyla.stan.syntax import tree
 from hyla.stan.types import INT
@@ -47,7 +48,8 @@ def _with_counts(columns: dict[str, Any], declarations: list[tree.Declaration]) 
 
 def values_in(path: str | PathLike[str]) -> Source:
     """A file of named values, such as initial ones."""
-    values, line_of = read_stan_json(read_text(path), path)
+    text = read_text(path)
+    values, line_of = (r_dump.read_r_dump if r_dump.LOOKS_LIKE.match(text) else read_stan_json)(text, path)
     return Source(values, str(path), lambda name, element: line_of(name))
 
 
@@ -70,7 +72,14 @@ def source_of(data: Any, declarations: list[tree.Declaration]) -> Source:
         )
 
     suffix = Path(data).suffix.lower()
-    if suffix == ".json" or (suffix not in SPREADSHEETS and read_text(data).lstrip().startswith("{")):
+    if suffix in (".rds", ".rda", ".rdata") and not r_dump.LOOKS_LIKE.match(
+        read_bytes(data)[:200].decode("latin-1")
+    ):
+        raise InputError(
+            "This is one of R's binary files.", "In R, save the data with rstan::stan_rdump().", data
+        )
+    text = "" if suffix in SPREADSHEETS else read_text(data)
+    if suffix == ".json" or text.lstrip().startswith("{") or r_dump.LOOKS_LIKE.match(text):
         return values_in(data)
     table = read_table(data, names)
     for each in declarations:

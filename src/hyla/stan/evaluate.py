@@ -9,7 +9,7 @@ import numpy as np
 from hyla.compiler.builder import Builder
 from hyla.compiler.executable import Executable
 from hyla.compiler.expression import FALSE, INT, REAL, Buffer, Const, Load, clamped, value_of
-from hyla.compiler.llvm_program import CANCELLED, OUT_OF_MEMORY
+from hyla.compiler.layout import CANCELLED, OUT_OF_MEMORY
 from hyla.compiler.program import Program, finish
 from hyla.compiler.statements import Body, Check, rewritten
 from hyla.core.arrays import Floats, Stream

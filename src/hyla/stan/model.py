@@ -6,14 +6,14 @@ from collections.abc import Mapping
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from hyla.core.arrays import Floats
 from hyla.core.errors import InputError
-from hyla.formats.stan_json import write_stan_json
+from hyla.formats.stan_json import read_stan_json, write_stan_json
 from hyla.formats.text import read_text
 from hyla.stan.checking.program import check
 from hyla.stan.data import bind_data, transform_data
@@ -21,14 +21,17 @@ from hyla.stan.data_files import source_of, values_in
 from hyla.stan.describe import describe
 from hyla.stan.lowering.programs import DensityOptions, Programs
 from hyla.stan.priors import require_proper_prior
+from hyla.stan.syntax.merge import with_new_quantities
 from hyla.stan.syntax.parser import parse
 from hyla.stan.target import StanTarget, compiling
+
+PROGRAM_FILE, DATA_FILE = "model.stan", "data.json"
 
 
 class StanModel:
     """A Stan program, from a file or from `code`, with its data.
 
-    `data` is a mapping, a data frame, or a file: Stan's JSON, or a table whose columns are the variables.
+    `data` is a mapping, a data frame, or a file: Stan's JSON, R's dump, or a table of the variables.
     `seed` is for random numbers in transformed data.
     """
 
@@ -42,17 +45,31 @@ class StanModel:
     ) -> None:
         if (file is None) == (code is None) or "\n" in str(file):
             raise InputError("A model needs one program.", 'Give a file name, or the text as code="...".')
-        started = time.process_time()
-        self.code = code if file is None else read_text(file)
         self.name = "model" if file is None else Path(file).stem
         self._file = None if file is None else str(file)
+        started, code = time.process_time(), read_text(file) if file is not None else code or ""
         with compiling(self._file):
-            self._syntax = check(parse(self.code or "", self._file))
+            self._syntax = check(parse(code, self._file))
             self._note_older_syntax()
             given, self._data = bind_data(self._syntax, source_of(data, self._syntax.declarations("data")))
             self._programs = Programs(self._syntax, transform_data(self._syntax, given, seed))
+        self.code, self.seed = self._syntax.text, seed
         self.target = StanTarget(self._programs, self._file)
         self.build_seconds = time.process_time() - started
+
+    @classmethod
+    def extending(
+        cls, sources: Mapping[str, str], code: str, data: Mapping[str, Any] | None, seed: int
+    ) -> Self:
+        """The model of a run, with new generated quantities and any data that they need."""
+        stored = read_stan_json(sources[DATA_FILE], DATA_FILE)[0]
+        whole, lines = with_new_quantities(sources[PROGRAM_FILE], code)
+        try:
+            return cls(code=whole, data=stored | dict(data or {}), seed=seed)
+        except InputError as error:
+            raise InputError(
+                error.cause, error.remedy, None, lines.get(error.line or 0), error.excerpt
+            ) from None
 
     def _note_older_syntax(self) -> None:
         if older := self._syntax.older_syntax:
@@ -111,11 +128,7 @@ class StanModel:
         return describe(self._programs)
 
     def sources(self) -> dict[str, str]:
-        return {
-            **self._syntax.includes,
-            "model.stan": self.code or "",
-            "data.json": write_stan_json(self._data),
-        }
+        return {PROGRAM_FILE: self.code, DATA_FILE: write_stan_json(self._data)}
 
     def __repr__(self) -> str:
         return self.describe()

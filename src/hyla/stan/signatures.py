@@ -15,6 +15,7 @@ from hyla.stan.types import INT, MATRIX, REAL, ROW_VECTOR, VECTOR, Type, common_
 # From the types of the arguments to the number of promotions needed and the result; None if they do not fit.
 Rule: TypeAlias = Callable[[Sequence[Type]], tuple[int, Type] | None]
 
+_SIGNATURE = re.compile(r"^(tuple\(.*?\)|.*?)\((.*)\)$")
 _UNIONS = {
     "reals": "real|array[] real|vector|row_vector",
     "ints": "int|array[] int",
@@ -56,7 +57,7 @@ def _cost(found: Type, pattern: str, bound: dict[str, Type]) -> int | None:
 
 def rule_for(signature: str) -> Rule:
     def rule(arguments: Sequence[Type]) -> tuple[int, Type] | None:
-        returns, _, listed = signature.removesuffix(")").rpartition("(")
+        returns, listed = _SIGNATURE.findall(signature)[0]
         patterns, total = split_list(listed), 0
         bound: dict[str, Type] = {}
         if len(patterns) != len(arguments):

@@ -86,6 +86,16 @@ class _Marker:
             return others | Mark.DATA if Mark.PARAMETER in others else Mark.NONE
         if isinstance(node.callee, tree.Function):
             return self._through(node.callee, node.arguments)
+        first = node.arguments[0] if node.arguments else None
+        if (
+            isinstance(first, tree.Name)
+            and first.function
+            and node.name.startswith(("reduce_sum", "map_rect"))
+        ):
+            given = node.arguments[1:]
+            return self._through(
+                first.function, given if node.name == "map_rect" else [given[0], given[1], *given[1:]]
+            )
         # Counts and positions shape a container; they are not among its values.
         return self._of_all([each for each in node.arguments if each.type != INT or not node.type.rank])
 

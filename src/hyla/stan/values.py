@@ -41,6 +41,7 @@ class Value:
     parts: tuple["Value", ...] = ()
     is_autodiff: bool = False  # whether Stan's own types say that it may depend on a parameter
     label: Label = Label("")
+    function: Any = None  # the user function that a value of type `function` names
 
     @property
     def scalar(self) -> Expr:
@@ -189,7 +190,7 @@ def stored(code: Builder, value: Value) -> Value:
 
     def is_cheap(leaf: Value) -> bool:
         element = leaf.typical()
-        element = element.args[0] if element.op == "to_real" else element
+        element = element.args[0] if element.op in ("to_real", "detach") else element
         return (
             not element.args
             or isinstance(element, loop.Load)
@@ -197,3 +198,12 @@ def stored(code: Builder, value: Value) -> Value:
         )
 
     return value.with_leaves(lambda leaf: leaf if is_cheap(leaf) else snapshot(code, leaf))
+
+
+def detached(value: Value) -> Value:
+    """The same numbers, through which no derivative flows."""
+
+    def detach(leaf: Value) -> Value:
+        return replace(leaf, at=lambda *i: loop.apply("detach", leaf.at(*i))) if leaf.type.has_reals else leaf
+
+    return value.with_leaves(detach)

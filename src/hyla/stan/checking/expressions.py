@@ -7,6 +7,7 @@ from typing import Any
 
 from hyla.core.errors import InputError, suggest
 from hyla.stan.library import NOT_SUPPORTED, OVERLOADS
+from hyla.stan.library.solvers import SOLVERS
 from hyla.stan.syntax import tree
 from hyla.stan.types import (
     FUNCTION,
@@ -27,8 +28,8 @@ _ALLOWED = {
     "_rng": ("transformed data", "generated quantities", "_rng"),
     "_lp": ("transformed parameters", "model", "_lp"),
     "_jacobian": ("transformed parameters", "_jacobian"),
-    "_lupdf": ("model", "_lp", "_lpdf", "_lpmf"),
-    "_lupmf": ("model", "_lp", "_lpdf", "_lpmf"),
+    "_lupdf": ("model", "_lpdf", "_lpmf"),
+    "_lupmf": ("model", "_lpdf", "_lpmf"),
 }
 _OLDER_SUFFIXES = {"_ccdf_log": ["_lccdf"], "_cdf_log": ["_lcdf"], "_log": ["_lpdf", "_lpmf"]}
 _OLDER_NAMES = {
@@ -50,7 +51,8 @@ def _listed(types: Sequence[Type]) -> str:
 
 
 class ExpressionChecker:
-    def __init__(self, program: tree.Program) -> None:
+    def __init__(self, program: tree.Program, is_library: bool) -> None:
+        self.is_library = is_library
         self.program = program
         self.scope: ChainMap[str, tree.Symbol] = ChainMap()
         self.functions: dict[str, list[tree.Function]] = {}
@@ -63,7 +65,8 @@ class ExpressionChecker:
     def allow_only_in(self, places: Sequence[str], what: str, node: tree.Node) -> None:
         blocks = [place for place in places if not place.startswith("_")]
         suffixes = tuple(place for place in places if place.startswith("_"))
-        if not (self.function.name.endswith(suffixes) if self.function else self.block in blocks):
+        is_allowed = self.function.name.endswith(suffixes) if self.function else self.block in blocks
+        if not (is_allowed or self.is_library):
             here = f"the function {self.function.name}" if self.function else f"the {self.block} block"
             remedy = f"It belongs in {' or '.join(blocks)}, or a function whose name ends in {suffixes[0]}."
             raise node.place.error(f"{what} is not allowed in {here}.", remedy)
@@ -95,7 +98,7 @@ class ExpressionChecker:
     def expression(self, node: tree.Expression) -> Type:
         node.type = self._type_of(node)
         if isinstance(node, tree.Name):
-            node.is_data = node.symbol.is_data if node.symbol else True
+            node.is_data = not node.symbol or node.symbol.is_data or self.block == "generated quantities"
         else:
             parts = (child for child in node.children() if isinstance(child, tree.Expression))
             is_target = isinstance(node, tree.Call) and node.name == "target"
@@ -176,7 +179,8 @@ class ExpressionChecker:
         return base.indexed([isinstance(index, tree.Range) or index.type != INT for index in node.indices])
 
     def exists(self, name: str) -> bool:
-        return normalised(name) in self.functions or normalised(name) in OVERLOADS
+        is_public = self.is_library or not name.endswith(("_", "__rng"))
+        return normalised(name) in self.functions or (normalised(name) in OVERLOADS and is_public)
 
     def _modernise(self, node: tree.Call) -> None:
         if self.exists(node.name):
@@ -204,7 +208,7 @@ class ExpressionChecker:
 
     def _call(self, node: tree.Call) -> Type:
         self._modernise(node)
-        if not self.exists(node.name):
+        if not self.exists(node.name) or (node.name in self.scope and node.name in self.functions):
             raise self.unknown(node, "function", [*self.functions, *OVERLOADS])
         for suffix, places in _ALLOWED.items():
             if node.name.endswith(suffix):
@@ -218,9 +222,58 @@ class ExpressionChecker:
                 remedy = f"The form is {node.name}(y | ...)."
                 raise node.place.error(f"{node.name} needs a '|' after its first argument.", remedy)
             self.older("a comma after the first argument of a CDF", node)
+        if node.name in SOLVERS and node.name not in self.functions:
+            return self._higher_order(node)
         for argument in node.arguments:
             self.expression(argument)
         return self.resolve(node)
+
+    def _require_data(self, argument: tree.Expression, name: str, role: str) -> None:
+        if not argument.is_data:
+            cause = f"{name} needs data for {role}, but this may depend on a parameter."
+            raise argument.place.error(cause, "Compute it in transformed data.")
+
+    def _higher_order(self, node: tree.Call) -> Type:
+        """The first argument names a user function, whose arguments depend on the others."""
+        passed, *arguments = node.arguments or [node]
+        if not (isinstance(passed, tree.Name) and normalised(passed.name) in self.functions):
+            cause = f"The first argument of {node.name} must be the name of a function."
+            raise passed.place.error(cause, "Define it in the functions block.")
+        if passed.name.endswith(("_rng", "_lp", "_jacobian")) or (
+            passed.name.endswith(CONDITIONED[:4]) and "reduce_sum" not in node.name
+        ):
+            raise passed.place.error(
+                f"{node.name} cannot call {passed.name}.", "Give a function with no such suffix."
+            )
+        if passed.name.endswith(("_lupdf", "_lupmf")):
+            self.allow_only_in(_ALLOWED["_lupdf"], passed.name, passed)
+        passed.type, passed.is_data, types = FUNCTION, False, [self.value(argument) for argument in arguments]
+        solver = next((each for each in SOLVERS[node.name] if each.takes(types)), None)
+        if solver is None:
+            forms = " or ".join(each.signature for each in SOLVERS[node.name])
+            raise node.place.error(
+                f"{node.name} cannot take a function and {_listed(types)}.", f"It takes {forms}."
+            )
+        for number in solver.data_positions:
+            self._require_data(arguments[number], node.name, f"argument {number + 2}")
+
+        sources = solver.passed(len(arguments))
+        given = [each if isinstance(each, Type) else solver.as_passed(types[each]) for each in sources]
+        fits = [fit for fit in self._fits(normalised(passed.name), given) if fit[1] == solver.callback_result]
+        if (
+            not fits
+            or not isinstance(fits[0][2], tree.Function)
+            or (len(fits) > 1 and fits[0][0] == fits[1][0])
+        ):
+            remedy = f"Declare one function {solver.callback_result} {passed.name}{_listed(given)}."
+            raise passed.place.error(f"{passed.name} does not have the form that {node.name} needs.", remedy)
+        passed.function, node.callee = fits[0][2], solver.overload
+        for source, wanted in zip(sources, fits[0][2].arguments, strict=True):
+            if wanted.is_data and wanted.type.has_reals:
+                self._require_data(
+                    passed if isinstance(source, Type) else arguments[source], passed.name, f"'{wanted.name}'"
+                )
+        return solver.result
 
     def _fits(self, name: str, arguments: Sequence[Type]) -> list[tuple[int, Type, Any]]:
         """The overloads that take these types, with the promotions and the result of each: the best first."""
@@ -232,7 +285,7 @@ class ExpressionChecker:
             ]
             if len(arguments) == len(function.arguments) and None not in costs:
                 fits.append((sum(filter(None, costs)), function.returns, function))
-        for overload in OVERLOADS.get(name, []):
+        for overload in OVERLOADS.get(name, []) if self.is_library or not name.endswith("_") else ():
             if fit := overload.rule(arguments):
                 fits.append((*fit, overload))
         return sorted(fits, key=lambda fit: fit[0])
@@ -249,9 +302,8 @@ class ExpressionChecker:
                 cause = f"More than one {name} fits {_listed(types)} equally well."
                 raise node.place.error(cause, "Give the arguments the exact types of one of them.")
             for argument, wanted in zip(node.arguments, node.callee.arguments, strict=True):
-                if wanted.is_data and not argument.is_data:
-                    cause = f"{name} needs data for '{wanted.name}', but this may depend on a parameter."
-                    raise argument.place.error(cause, "Compute it in transformed data.")
+                if wanted.is_data:
+                    self._require_data(argument, name, f"'{wanted.name}'")
         return node.type
 
     def _mismatch(self, node: tree.Call, types: list[Type]) -> InputError:

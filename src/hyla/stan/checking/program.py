@@ -128,9 +128,7 @@ class _Checker(ExpressionChecker):
             if function.returns != REAL or not types:
                 remedy = f"Declare it as real {name}(y, ...), or choose a name without that suffix."
                 raise place.error(f"{name} must take a variate and return a real.", remedy)
-            if name.endswith(_DENSITY_SUFFIXES) and (
-                types[0].has_ints if name.endswith("_lpdf") else types[0].has_reals
-            ):
+            if name.endswith(_DENSITY_SUFFIXES) and (types[0].has_reals != name.endswith("_lpdf")):
                 remedy = "End the name in _lpdf for a real variate, and in _lpmf for an integer one."
                 raise place.error(f"The variate of {name} cannot be of type {types[0]}.", remedy)
         twins = [each for each in self.functions.get(name, []) if [a.type for a in each.arguments] == types]
@@ -147,7 +145,8 @@ class _Checker(ExpressionChecker):
             # A program may be older than a library function of the same name; its own one is then used.
             if any((fit := each.rule(types)) and fit[0] == 0 for each in OVERLOADS.get(name, [])):
                 self.older(f"a function named {name}, which is now in Stan's library", function)
-            self.functions.setdefault(name, []).append(function)
+            if not self.is_library:
+                self.functions.setdefault(name, []).append(function)
 
     def _sized_type(self, sized: tree.SizedType, block: str) -> Type:
         for size in sized.dims + sized.sizes:
@@ -184,10 +183,7 @@ class _Checker(ExpressionChecker):
         node.symbol = self._introduce(tree.Symbol(node.name, declared, block, is_data), node)
         if node.value:
             self._assignable(self.value(node.value), declared, node.name, node)
-            if node.symbol in tree.symbols_in(node.value):
-                raise node.place.error(
-                    f"'{node.name}' is used in its own declaration.", "Give it a value first."
-                )
+            node.symbol.is_reassigned = node.symbol in tree.symbols_in(node.value)
 
     def _assignable(self, found: Type, wanted: Type, name: str, node: tree.Node) -> None:
         if promotions(found, wanted) is None:
@@ -346,6 +342,6 @@ class _Checker(ExpressionChecker):
                 self._jump(node)
 
 
-def check(program: tree.Program) -> tree.Program:
-    _Checker(program).check()
+def check(program: tree.Program, is_library: bool = False) -> tree.Program:
+    _Checker(program, is_library).check()
     return program

@@ -1,18 +1,40 @@
-"""Stan's functions and distributions, written in the loop language. Importing a module registers its own."""
+"""Stan's functions and distributions. Importing a module registers its own."""
 
-from hyla.stan.library import categories, containers, continuous, discrete, elementwise, operators, reductions
-from hyla.stan.library.registry import OVERLOADS
+from hyla.stan.library import (
+    bounds,
+    categories,
+    containers,
+    continuous,
+    discrete,
+    elementwise,
+    kernels,
+    multivariate,
+    operators,
+    positive,
+    reductions,
+    regressions,
+    solvers,
+    written,
+)
+from hyla.stan.registry import OVERLOADS
 
 __all__ = [
     "NOT_SUPPORTED",
     "OVERLOADS",
+    "bounds",
     "categories",
     "containers",
     "continuous",
     "discrete",
     "elementwise",
+    "kernels",
+    "multivariate",
     "operators",
+    "positive",
     "reductions",
+    "regressions",
+    "solvers",
+    "written",
 ]
 
 # Names, separated by blanks, and the feature that they belong to.

@@ -1,15 +1,26 @@
-"""Distributions over the categories of a simplex."""
+"""Distributions over categories, ordered or not, and over their probabilities."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
-from hyla.compiler.expression import Expr, apply, real, select, smaller
+from hyla.compiler.expression import INT, Expr, apply, equal, larger, real, select, smaller
 from hyla.stan.context import NUMBER, Context
 from hyla.stan.library.distribution import COUNT, POSITIVE, require_each
 from hyla.stan.library.reductions import log_softmax, softmax, sum_over
-from hyla.stan.library.registry import function
-from hyla.stan.library.scalars import exp, lgamma, log, log_rising, weigh
-from hyla.stan.library.structure import require_simplex
+from hyla.stan.library.scalars import (
+    exp,
+    expm1,
+    lgamma,
+    log,
+    log1p_exp,
+    log_diff_exp,
+    log_rising,
+    logit,
+    normal_tails,
+    weigh,
+)
 from hyla.stan.library.variates import variates_of
+from hyla.stan.registry import function
 from hyla.stan.types import VECTOR
 from hyla.stan.values import Value, stored
 
@@ -36,7 +47,7 @@ def _dirichlet(call: Context, thetas: Value, alphas: Value) -> Expr:
     def term(theta: Value, alpha: Value) -> Expr:
         shape = call.same_shape(theta, alpha)
         require_each(call, alpha, POSITIVE)
-        require_simplex(call, theta)
+        call.invoke("require_simplex_", replace(theta, type=VECTOR))
         kernel = call.code.total(shape, lambda k: weigh(alpha.at(k) - 1, log(theta.at(k))))
         constant = lgamma(sum_over(call, alpha)) - sum_over(call, alpha, lgamma)
         return call.kept(kernel, theta, alpha) + call.kept(constant, alpha)
@@ -58,7 +69,7 @@ def _log_chances(call: Context, theta: Value) -> Value:
     if "_logit" in call.name:
         return log_softmax(call, theta)
     theta = stored(call.code, theta)
-    require_simplex(call, theta)
+    call.invoke("require_simplex_", replace(theta, type=VECTOR))
     return Value(VECTOR, theta.shape, lambda k: log(theta.at(k)))
 
 
@@ -136,3 +147,55 @@ def _dirichlet_multinomial(call: Context, counts: Value, alpha: Value) -> Expr:
 def _dirichlet_multinomial_draw(call: Context, alpha: Value, trials: Value) -> Value:
     theta = _dirichlet_draw(call, alpha)
     return _counts_drawn(call, Value(VECTOR, theta.shape, lambda k: log(theta.at(k))), trials)
+
+
+def _ordinal_log_chance(call: Context, y: Value, eta: Expr, cuts: Value) -> Expr:
+    count = cuts.shape[0]
+    k = require_category(call, y, count + 1)
+    below, above = cuts.at(larger(k - 1, 0)) - eta, cuts.at(smaller(k, count - 1)) - eta
+    if "probit" in call.name:
+        (left_of_below, right_of_below), (left_of_above, right_of_above) = (
+            normal_tails(below),
+            normal_tails(above),
+        )
+        from_right, from_left = (
+            log_diff_exp(right_of_below, right_of_above),
+            log_diff_exp(left_of_above, left_of_below),
+        )
+        between = select(below > 0, from_right, from_left)
+    else:
+        right_of_below, left_of_above = -log1p_exp(below), -log1p_exp(-above)
+        between = (
+            right_of_below
+            + left_of_above
+            + log(-expm1(cuts.at(larger(k - 1, 0)) - cuts.at(smaller(k, count - 1))))
+        )
+    return select(equal(k, 0), left_of_above, select(equal(k, count), right_of_below, between))
+
+
+def _require_cuts(call: Context, cuts: Value) -> None:
+    call.fail_unless(cuts.shape[0] > 0, f"{call.distribution} needs a cut point.", "Check the sizes.")
+    call.invoke("require_ordered_", cuts)
+
+
+@function("ordered_logistic_lpmf ordered_probit_lpmf", "real(ints, real|vector, vector|array[] vector)")
+def _ordinal(call: Context, y: Value, eta: Value, cuts: Value) -> Expr:
+    code, cuts = call.code, stored(call.code, cuts)
+    rows = [y, eta, *([replace(cuts, shape=cuts.shape[:1])] if cuts.type.dims else [])]
+    with code.loops(cuts.shape[:-1]) as index:
+        _require_cuts(call, cuts.element(*index))
+    total = code.variable(0.0)
+    with code.loops(call.same_shape(*rows)) as index:
+        own_y, own_cuts = y.element(*index[: len(y.shape)]), cuts.element(*index[: cuts.type.dims])
+        code.add(total, _ordinal_log_chance(call, own_y, real(eta.broadcast(*index)), own_cuts))
+    return call.kept(total, eta, cuts)
+
+
+@function("ordered_logistic_rng ordered_probit_rng", "int(real, vector)")
+def _ordinal_draw(call: Context, eta: Value, cuts: Value) -> Expr:
+    _require_cuts(call, cuts)
+    random = variates_of(call)
+    latent = call.code.freeze(
+        eta.scalar + (random.normal() if "probit" in call.name else logit(random.uniform()))
+    )
+    return 1 + call.code.total(cuts.shape, lambda k: apply("count", latent > cuts.at(k)), INT)

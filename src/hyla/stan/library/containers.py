@@ -7,12 +7,13 @@ from hyla.compiler.expression import Expr, Operand, apply, equal, expr, real, se
 from hyla.stan.context import NUMBER, Context
 from hyla.stan.indexing import Span, check_index, checked_span, view, whole
 from hyla.stan.library.operators import as_matrix, as_result, transposed
-from hyla.stan.library.registry import OVERLOADS, Overload, define, function
+from hyla.stan.registry import OVERLOADS, Overload, define, function
 from hyla.stan.types import MATRIX, VECTOR, Type
 from hyla.stan.values import (
     Value,
     converted,
     copy,
+    detached,
     flat_index,
     product,
     record,
@@ -253,3 +254,33 @@ def _reshaped(call: Context, x: Value, rows: Value, columns: Value, by_column: V
     flat = flattened(replace(call, result=VECTOR), x)
     by_row = equal(by_column.scalar if by_column else 1, 0)
     return Value(MATRIX, shape, lambda i, j: flat.at(select(by_row, i * n + j, j * m + i)))
+
+
+_SORTABLE = "V(V); array[] S(array[] S)"
+
+
+def _order(call: Context, x: Value) -> Value:
+    keys = call.invoke("to_vector", x)
+    return call.invoke("ascending_", detached(call.invoke("-", keys) if "desc" in call.name else keys))
+
+
+def _sorted(call: Context, x: Value) -> Value:
+    x, order = stored(call.code, x), _order(call, x)
+    return view(x, [Span(x.shape[0], lambda i: order.at(i) - 1)])
+
+
+define("sort_asc sort_desc", _SORTABLE, _sorted)
+define("sort_indices_asc sort_indices_desc", f"array[] int({_FLAT})", _order)
+define("rank", f"int({_FLAT}, int)", lambda call, x, i: call.invoke("rank_", call.invoke("to_vector", x), i))
+
+
+@function("quantile", f"real({_FLAT}, real); array[] real({_FLAT}, array[] real)")
+def _quantile(call: Context, x: Value, shares: Value) -> Value:
+    listed = shares if shares.shape else call.invoke("rep_array", shares, 1)
+    found = call.invoke("quantiles_", call.invoke("to_vector", x), listed)
+    return found if shares.shape else found.element(0)
+
+
+@function("hypergeometric_3F2 hypergeometric_pFq", f"real({_FLAT}, {_FLAT}, real)")
+def _hypergeometric(call: Context, a: Value, b: Value, z: Value) -> Value:
+    return call.invoke("hypergeometric_series_", call.invoke("to_vector", a), call.invoke("to_vector", b), z)

@@ -1,4 +1,4 @@
-"""Univariate distributions of a real."""
+"""Univariate distributions over the whole real line, or between two ends."""
 
 import math
 
@@ -10,32 +10,43 @@ from hyla.stan.library.distribution import (
     POSITIVE,
     PROBABILITY,
     Relation,
+    Tails,
     Terms,
     Univariate,
 )
 from hyla.stan.library.scalars import (
     INFINITY,
+    LOG_2,
     LOG_PI,
     LOG_ROOT_2_PI,
+    complemented,
     exp,
+    gumbel_tails,
     lgamma,
     log,
     log1m,
+    log1m_exp,
     log1p,
+    log1p_exp,
+    log_normal_cdf,
     log_rising,
+    log_sum_exp,
+    logistic_tails,
+    logit,
+    normal_tails,
+    sqrt,
     square,
+    standardised,
     weigh,
 )
-
-
-def standardised(y: Expr, location: Expr, scale: Expr) -> Expr:
-    """A product, not a quotient: a shared scale is then inverted once."""
-    return (y - location) * (1 / scale)
 
 
 class Normal(Univariate, name="normal", y=NUMERIC, mu=FINITE, sigma=POSITIVE):
     def terms(self, y: Expr, mu: Expr, sigma: Expr) -> Terms:
         return [-0.5 * square(standardised(y, mu, sigma)), -log(sigma), -LOG_ROOT_2_PI]
+
+    def tails(self, y: Expr, mu: Expr, sigma: Expr) -> Tails:
+        return normal_tails(standardised(y, mu, sigma))
 
     def draw(self, mu: Expr, sigma: Expr) -> Expr:
         return mu + sigma * self.random.normal()
@@ -44,6 +55,9 @@ class Normal(Univariate, name="normal", y=NUMERIC, mu=FINITE, sigma=POSITIVE):
 class StandardNormal(Univariate, name="std_normal", y=NUMERIC):
     def terms(self, y: Expr) -> Terms:
         return [-0.5 * square(y), -LOG_ROOT_2_PI]
+
+    def tails(self, y: Expr) -> Tails:
+        return normal_tails(y)
 
     def draw(self) -> Expr:
         return self.random.normal()
@@ -54,6 +68,9 @@ class StudentT(Univariate, name="student_t", y=NUMERIC, nu=POSITIVE, mu=FINITE, 
         kernel = -0.5 * (nu + 1) * log1p(square(standardised(y, mu, sigma)) * (1 / nu))
         return [kernel, log_rising(nu / 2, real(0.5)) - 0.5 * log(nu), -log(sigma), -LOG_PI / 2]
 
+    def tails(self, y: Expr, nu: Expr, mu: Expr, sigma: Expr) -> Tails:
+        return self.written("student_tails_", standardised(y, mu, sigma), nu)
+
     def draw(self, nu: Expr, mu: Expr, sigma: Expr) -> Expr:
         return mu + sigma * self.random.normal() * exp((log(nu / 2) - self.random.log_gamma(nu / 2)) / 2)
 
@@ -62,43 +79,98 @@ class Cauchy(Univariate, name="cauchy", y=NUMERIC, mu=FINITE, sigma=POSITIVE):
     def terms(self, y: Expr, mu: Expr, sigma: Expr) -> Terms:
         return [-log1p(square(standardised(y, mu, sigma))), -log(sigma), -LOG_PI]
 
+    def tails(self, y: Expr, mu: Expr, sigma: Expr) -> Tails:
+        z = standardised(y, mu, sigma)
+        return complemented(log(apply("atan2", 1, select(z < 0, -z, z))) - LOG_PI, z < 0)
+
     def draw(self, mu: Expr, sigma: Expr) -> Expr:
         return mu + sigma * apply("tan", math.pi * (self.random.uniform() - 0.5))
 
 
-class LogNormal(Univariate, name="lognormal", y=NON_NEGATIVE, mu=FINITE, sigma=POSITIVE):
+class DoubleExponential(Univariate, name="double_exponential", y=FINITE, mu=FINITE, sigma=POSITIVE):
     def terms(self, y: Expr, mu: Expr, sigma: Expr) -> Terms:
-        kernel = -0.5 * square(standardised(log(y), mu, sigma))
-        # Stan's ~ keeps this one constant.
-        return [kernel - LOG_ROOT_2_PI, select(y > 0, -log(y), 0.0), -log(sigma)]
+        return [-abs(standardised(y, mu, sigma)), -log(sigma), -LOG_2]
+
+    def tails(self, y: Expr, mu: Expr, sigma: Expr) -> Tails:
+        z = standardised(y, mu, sigma)
+        return complemented(select(z < 0, z, -z) - LOG_2, z < 0)
 
     def draw(self, mu: Expr, sigma: Expr) -> Expr:
-        return exp(mu + sigma * self.random.normal())
+        return mu + sigma * (self.random.exponential() - self.random.exponential())
 
 
-class Exponential(Univariate, name="exponential", y=NON_NEGATIVE, beta=POSITIVE):
-    def terms(self, y: Expr, beta: Expr) -> Terms:
-        return [-beta * y, log(beta)]
+class SkewDoubleExponential(
+    Univariate, name="skew_double_exponential", y=NUMERIC, mu=FINITE, sigma=POSITIVE, tau=PROBABILITY
+):
+    def terms(self, y: Expr, mu: Expr, sigma: Expr, tau: Expr) -> Terms:
+        z = standardised(y, mu, sigma)
+        return [2 * z * select(z < 0, 1 - tau, -tau), log(tau) + log1m(tau), -log(sigma), LOG_2]
 
-    def draw(self, beta: Expr) -> Expr:
-        return self.random.exponential() / beta
+    def tails(self, y: Expr, mu: Expr, sigma: Expr, tau: Expr) -> Tails:
+        z = standardised(y, mu, sigma)
+        return complemented(select(z < 0, log(tau) + 2 * (1 - tau) * z, log1m(tau) - 2 * tau * z), z < 0)
+
+    def draw(self, mu: Expr, sigma: Expr, tau: Expr) -> Expr:
+        return mu + sigma / 2 * (self.random.exponential() / tau - self.random.exponential() / (1 - tau))
 
 
-class Gamma(Univariate, name="gamma", y=POSITIVE, alpha=POSITIVE, beta=POSITIVE):
-    def terms(self, y: Expr, alpha: Expr, beta: Expr) -> Terms:
-        return [(alpha - 1) * log(y), -beta * y, alpha * log(beta), -lgamma(alpha)]
+class Logistic(Univariate, name="logistic", y=FINITE, mu=FINITE, sigma=POSITIVE):
+    def terms(self, y: Expr, mu: Expr, sigma: Expr) -> Terms:
+        z = abs(standardised(y, mu, sigma))
+        return [-z - 2 * log1p_exp(-z), -log(sigma)]
 
-    def draw(self, alpha: Expr, beta: Expr) -> Expr:
-        return self.random.gamma(alpha) / beta
+    def tails(self, y: Expr, mu: Expr, sigma: Expr) -> Tails:
+        return logistic_tails(standardised(y, mu, sigma))
+
+    def draw(self, mu: Expr, sigma: Expr) -> Expr:
+        return mu + sigma * logit(self.random.uniform())
 
 
-class Beta(Univariate, name="beta", theta=PROBABILITY, alpha=POSITIVE, beta=POSITIVE):
-    def terms(self, theta: Expr, alpha: Expr, beta: Expr) -> Terms:
-        kernel = [weigh(alpha - 1, log(theta)), weigh(beta - 1, log1m(theta))]
-        return [*kernel, lgamma(alpha + beta), -lgamma(alpha), -lgamma(beta)]
+class Gumbel(Univariate, name="gumbel", y=NUMERIC, mu=FINITE, beta=POSITIVE):
+    def terms(self, y: Expr, mu: Expr, beta: Expr) -> Terms:
+        z = standardised(y, mu, beta)
+        return [-z - exp(-z), -log(beta)]
 
-    def draw(self, alpha: Expr, beta: Expr) -> Expr:
-        return self.random.beta(alpha, beta)
+    def tails(self, y: Expr, mu: Expr, beta: Expr) -> Tails:
+        return gumbel_tails(standardised(y, mu, beta))
+
+    def draw(self, mu: Expr, beta: Expr) -> Expr:
+        return mu - beta * log(self.random.exponential())
+
+
+class SkewNormal(Univariate, name="skew_normal", y=NUMERIC, xi=FINITE, omega=POSITIVE, alpha=FINITE):
+    def terms(self, y: Expr, xi: Expr, omega: Expr, alpha: Expr) -> Terms:
+        z = standardised(y, xi, omega)
+        return [LOG_2 + log_normal_cdf(alpha * z), -0.5 * square(z), -log(omega), -LOG_ROOT_2_PI]
+
+    def tails(self, y: Expr, xi: Expr, omega: Expr, alpha: Expr) -> Tails:
+        return self.written("skew_normal_tails_", standardised(y, xi, omega), alpha)
+
+    def draw(self, xi: Expr, omega: Expr, alpha: Expr) -> Expr:
+        return xi + omega * (alpha * abs(self.random.normal()) + self.random.normal()) / sqrt(
+            1 + square(alpha)
+        )
+
+
+class ExponentiallyModifiedNormal(
+    Univariate, name="exp_mod_normal", y=NUMERIC, mu=FINITE, sigma=POSITIVE, rate=POSITIVE
+):
+    def _log_density_over_rate(self, y: Expr, mu: Expr, sigma: Expr, rate: Expr) -> Expr:
+        z, shift = standardised(y, mu, sigma), rate * sigma
+        return shift * (shift / 2 - z) + log_normal_cdf(z - shift)
+
+    def terms(self, y: Expr, mu: Expr, sigma: Expr, rate: Expr) -> Terms:
+        return [self._log_density_over_rate(y, mu, sigma, rate) + LOG_2, log(rate), -LOG_2]
+
+    def tails(self, y: Expr, mu: Expr, sigma: Expr, rate: Expr) -> Tails:
+        (left, right), moved = (
+            normal_tails(standardised(y, mu, sigma)),
+            self._log_density_over_rate(y, mu, sigma, rate),
+        )
+        return left + log1m_exp(moved - left), log_sum_exp(right, moved)
+
+    def draw(self, mu: Expr, sigma: Expr, rate: Expr) -> Expr:
+        return mu + sigma * self.random.normal() + self.random.exponential() / rate
 
 
 class Uniform(Univariate, name="uniform", y=NUMERIC, alpha=FINITE, beta=FINITE):
@@ -111,5 +183,50 @@ class Uniform(Univariate, name="uniform", y=NUMERIC, alpha=FINITE, beta=FINITE):
     def support(self, *ends: Expr) -> tuple[Expr, Expr]:
         return real(ends[0]), real(ends[1])
 
+    def tails(self, y: Expr, alpha: Expr, beta: Expr) -> Tails:
+        return log((y - alpha) / (beta - alpha)), log((beta - y) / (beta - alpha))
+
     def draw(self, alpha: Expr, beta: Expr) -> Expr:
         return alpha + (beta - alpha) * self.random.uniform()
+
+
+class Beta(Univariate, name="beta", theta=PROBABILITY, alpha=POSITIVE, beta=POSITIVE):
+    def terms(self, theta: Expr, alpha: Expr, beta: Expr) -> Terms:
+        kernel = [weigh(alpha - 1, log(theta)), weigh(beta - 1, log1m(theta))]
+        return [*kernel, lgamma(alpha + beta), -lgamma(alpha), -lgamma(beta)]
+
+    def tails(self, theta: Expr, alpha: Expr, beta: Expr) -> Tails:
+        return self.written("beta_tails_", alpha, beta, log(theta), log1m(theta))
+
+    def draw(self, alpha: Expr, beta: Expr) -> Expr:
+        return self.random.beta(alpha, beta)
+
+
+class BetaProportion(Beta, name="beta_proportion", theta=PROBABILITY, mu=PROBABILITY, kappa=POSITIVE):
+    def relations(self, *parameters: Expr) -> list[Relation]:
+        return [((parameters[0] > 0) & (parameters[0] < 1), 0, "its mean to be neither 0 nor 1")]
+
+    def terms(self, theta: Expr, mu: Expr, kappa: Expr) -> Terms:
+        terms = super().terms(theta, mu * kappa, (1 - mu) * kappa)
+        return [*terms[:2], lgamma(kappa), *terms[3:]]
+
+    def tails(self, theta: Expr, mu: Expr, kappa: Expr) -> Tails:
+        return super().tails(theta, mu * kappa, (1 - mu) * kappa)
+
+    def draw(self, mu: Expr, kappa: Expr) -> Expr:
+        return super().draw(mu * kappa, (1 - mu) * kappa)
+
+
+class VonMises(Univariate, name="von_mises", y=FINITE, mu=FINITE, kappa=NON_NEGATIVE):
+    def terms(self, y: Expr, mu: Expr, kappa: Expr) -> Terms:
+        normaliser = self.call.invoke("log_modified_bessel_first_kind_", 0.0, kappa).scalar
+        return [kappa * apply("cos", y - mu), -normaliser, -2 * LOG_ROOT_2_PI]
+
+    def support(self, *parameters: Expr) -> tuple[Expr, Expr]:
+        return real(-math.pi), real(math.pi)
+
+    def tails(self, y: Expr, mu: Expr, kappa: Expr) -> Tails:
+        return self.written("von_mises_tails_", y, mu, kappa)
+
+    def draw(self, mu: Expr, kappa: Expr) -> Expr:
+        return mu + self.call.invoke("von_mises__rng", real(kappa)).scalar

@@ -1,6 +1,6 @@
 """Univariate distributions of an integer."""
 
-from hyla.compiler.expression import Expr, apply, equal, real, select
+from hyla.compiler.expression import Expr, apply, equal, larger, real, select, smaller
 from hyla.stan.context import NUMBER
 from hyla.stan.library.distribution import (
     BINARY,
@@ -8,12 +8,30 @@ from hyla.stan.library.distribution import (
     INTEGER,
     NON_NEGATIVE,
     NUMERIC,
+    POSITIVE,
     PROBABILITY,
+    Domain,
     Relation,
+    Tails,
     Terms,
     Univariate,
 )
-from hyla.stan.library.scalars import INFINITY, exp, inv_logit, lchoose, lgamma, log, log1m, log1p_exp, weigh
+from hyla.stan.library.scalars import (
+    INFINITY,
+    exp,
+    inv_logit,
+    lbeta,
+    lchoose,
+    lgamma,
+    log,
+    log1m,
+    log1m_exp,
+    log1p,
+    log1p_exp,
+    log_rising,
+    log_sum_exp,
+    weigh,
+)
 from hyla.stan.values import Value
 
 # As in Stan, so that a draw fits an int.
@@ -31,6 +49,9 @@ def poisson_draw(distribution: Univariate, rate: Expr) -> Expr:
 class Bernoulli(Univariate, name="bernoulli", y=BINARY, theta=PROBABILITY):
     def terms(self, y: Expr, theta: Expr) -> Terms:
         return [select(equal(y, 1), log(theta), log1m(theta))]
+
+    def tails(self, y: Expr, theta: Expr) -> Tails:
+        return log1m(theta), log(theta)
 
     def draw(self, theta: Expr) -> Expr:
         return apply("count", self.random.uniform() < theta)
@@ -59,6 +80,9 @@ class Binomial(OfTrials, name="binomial", n=COUNT, N=COUNT, theta=PROBABILITY):
     def terms(self, n: Expr, trials: Expr, theta: Expr) -> Terms:
         return [weigh(n, log(theta)) + weigh(trials - n, log1m(theta)), lchoose(trials, n)]
 
+    def tails(self, n: Expr, trials: Expr, theta: Expr) -> Tails:
+        return self.written("beta_tails_", trials - n, n + 1, log1m(theta), log(theta))
+
     def draw(self, trials: Expr, theta: Expr) -> Expr:
         return self.random.binomial(trials, theta)
 
@@ -74,6 +98,9 @@ class BinomialLogit(OfTrials, name="binomial_logit", n=COUNT, N=COUNT, alpha=NUM
 class Poisson(Univariate, name="poisson", n=COUNT, rate=NON_NEGATIVE):
     def terms(self, n: Expr, rate: Expr) -> Terms:
         return [weigh(n, log(rate)) - rate, -lgamma(n + 1)]
+
+    def tails(self, n: Expr, rate: Expr) -> Tails:
+        return self.written("gamma_tails_", n + 1, rate)[::-1]
 
     def draw(self, rate: Expr) -> Expr:
         return poisson_draw(self, rate)
@@ -94,5 +121,117 @@ class DiscreteRange(Univariate, name="discrete_range", y=INTEGER, lower=INTEGER,
     def relations(self, *ends: Expr) -> list[Relation]:
         return [(ends[0] <= ends[1], 1, "its upper end not to be below its lower")]
 
+    def support(self, *ends: Expr) -> tuple[Expr, Expr]:
+        return real(ends[0]), real(ends[1])
+
+    def tails(self, y: Expr, lower: Expr, upper: Expr) -> Tails:
+        return log((y - lower + 1) / (upper - lower + 1)), log((upper - y) / (upper - lower + 1))
+
     def draw(self, lower: Expr, upper: Expr) -> Expr:
         return lower + apply("to_int", self.random.uniform() * (upper - lower + 1))
+
+
+def _summed_tails(distribution: Univariate, y: Expr, last: Expr | None, *parameters: Expr) -> Tails:
+    """Adds up the masses on each side. With no `last` value, the right tail is what the left one leaves."""
+    code = distribution.code
+
+    def log_mass(first: Expr, count: Expr) -> Expr:
+        total = code.variable(-INFINITY)
+        with code.loop(apply("to_int", count)) as i:
+            code.set(
+                total, log_sum_exp(total, sum(map(real, distribution.terms(first + i, *parameters)), real(0)))
+            )
+        return total
+
+    left = log_mass(real(0), y + 1)
+    return left, log1m_exp(smaller(left, 0.0)) if last is None else log_mass(y + 1, last - y)
+
+
+class BetaBinomial(OfTrials, name="beta_binomial", n=COUNT, N=COUNT, alpha=POSITIVE, beta=POSITIVE):
+    def terms(self, n: Expr, trials: Expr, alpha: Expr, beta: Expr) -> Terms:
+        kernel = log_rising(alpha, n) + log_rising(beta, trials - n) - log_rising(alpha + beta, trials)
+        return [kernel, lchoose(trials, n)]
+
+    def tails(self, n: Expr, trials: Expr, alpha: Expr, beta: Expr) -> Tails:
+        return _summed_tails(self, n, trials, trials, alpha, beta)
+
+    def draw(self, trials: Expr, alpha: Expr, beta: Expr) -> Expr:
+        return self.random.binomial(trials, self.random.beta(alpha, beta))
+
+
+class Hypergeometric(Univariate, name="hypergeometric", n=COUNT, N=COUNT, a=COUNT, b=COUNT):
+    def relations(self, *counts: Expr) -> list[Relation]:
+        return [(counts[0] <= counts[1] + counts[2], 0, "no more draws than there are items")]
+
+    def check_variate(self, variate: Value, *counts: Expr) -> None:
+        (draws, a, b), n = counts, variate.scalar
+        fits = (n >= larger(draws - b, 0)) & (n <= smaller(draws, a))
+        self.call.require(fits, variate, "hypergeometric cannot draw that many from these items")
+
+    def terms(self, n: Expr, draws: Expr, a: Expr, b: Expr) -> Terms:
+        return [lchoose(a, n) + lchoose(b, draws - n) - lchoose(a + b, draws)]
+
+    def draw(self, draws: Expr, a: Expr, b: Expr) -> Expr:
+        found = self.code.variable(0)
+        with self.code.loop(draws) as i:
+            self.code.add(found, apply("count", self.random.uniform() * (a + b - i) < a - found))
+        return found
+
+
+class NegativeBinomial(Univariate, name="neg_binomial", n=COUNT, alpha=POSITIVE, beta=POSITIVE):
+    def terms(self, n: Expr, alpha: Expr, beta: Expr) -> Terms:
+        return [-alpha * log1p(1 / beta) - n * log1p(beta), log_rising(alpha, n) - lgamma(n + 1)]
+
+    def tails(self, n: Expr, alpha: Expr, beta: Expr) -> Tails:
+        return self.written("beta_tails_", alpha, n + 1, -log1p(1 / beta), -log1p(beta))
+
+    def draw(self, alpha: Expr, beta: Expr) -> Expr:
+        return poisson_draw(self, self.random.gamma(alpha) / beta)
+
+
+class NegativeBinomial2(Univariate, name="neg_binomial_2", n=COUNT, mu=POSITIVE, phi=POSITIVE):
+    def terms(self, n: Expr, mu: Expr, phi: Expr) -> Terms:
+        kernel = -phi * log1p(mu / phi) - n * log(mu + phi)
+        return [kernel, weigh(n, log(mu)), log_rising(phi, n) - lgamma(n + 1)]
+
+    def tails(self, n: Expr, mu: Expr, phi: Expr) -> Tails:
+        return self.written("beta_tails_", phi, n + 1, -log1p(mu / phi), -log1p(phi / mu))
+
+    def draw(self, mu: Expr, phi: Expr) -> Expr:
+        return poisson_draw(self, self.random.gamma(phi) * mu / phi)
+
+
+class NegativeBinomial2Log(Univariate, name="neg_binomial_2_log", n=COUNT, eta=NUMERIC, phi=POSITIVE):
+    def terms(self, n: Expr, eta: Expr, phi: Expr) -> Terms:
+        kernel = -(n + phi) * log1p_exp(eta - log(phi)) - n * log(phi)
+        return [kernel, weigh(n, eta), log_rising(phi, n) - lgamma(n + 1)]
+
+    def draw(self, eta: Expr, phi: Expr) -> Expr:
+        return poisson_draw(self, exp(self.random.log_gamma(phi) + eta) / phi)
+
+
+class BetaNegativeBinomial(
+    Univariate, name="beta_neg_binomial", n=COUNT, r=POSITIVE, alpha=POSITIVE, beta=POSITIVE
+):
+    def terms(self, n: Expr, r: Expr, alpha: Expr, beta: Expr) -> Terms:
+        return [lbeta(n + r, alpha + beta) - lbeta(r, alpha) + log_rising(beta, n), -lgamma(n + 1)]
+
+    def tails(self, n: Expr, r: Expr, alpha: Expr, beta: Expr) -> Tails:
+        return _summed_tails(self, n, None, r, alpha, beta)
+
+    def draw(self, r: Expr, alpha: Expr, beta: Expr) -> Expr:
+        random = self.random
+        return poisson_draw(self, exp(random.log_gamma(r) + random.log_gamma(beta) - random.log_gamma(alpha)))
+
+
+class YuleSimon(Univariate, name="yule_simon", n=Domain("1 or more", 1, is_integer=True), alpha=POSITIVE):
+    def terms(self, n: Expr, alpha: Expr) -> Terms:
+        return [log(alpha) - log_rising(alpha + 1, n), lgamma(n)]
+
+    def tails(self, n: Expr, alpha: Expr) -> Tails:
+        right = log(n) + lbeta(n, alpha + 1)
+        return log1m_exp(right), right
+
+    def draw(self, alpha: Expr) -> Expr:
+        waits = self.random.exponential() / -log1m_exp(-self.random.exponential() / alpha)
+        return 1 + apply("to_int", smaller(waits, _LARGEST_RATE))

@@ -2,18 +2,22 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar, TypeAlias
 
-from hyla.compiler.expression import REAL, TRUE, Expr, Operand, Var, equal, expr, is_finite, real
+from hyla.compiler.expression import REAL, TRUE, Expr, Operand, Var, equal, expr, is_finite, real, select
+from hyla.compiler.statements import reads, writes
 from hyla.stan.context import Context
-from hyla.stan.library.registry import OVERLOADS, Overload
-from hyla.stan.library.scalars import INFINITY
+from hyla.stan.library.scalars import INFINITY, exp
 from hyla.stan.library.variates import Variates, variates_of
+from hyla.stan.registry import OVERLOADS, Overload
 from hyla.stan.signatures import rule_for
 from hyla.stan.types import Type
 from hyla.stan.values import Value, each_index
 
 Terms: TypeAlias = list[Operand]
+# The logs of the probabilities of at most the variate, and of more.
+Tails: TypeAlias = tuple[Expr, Expr]
 # A condition, the number of the argument to blame, and what that argument must be.
 Relation: TypeAlias = tuple[Expr, int, str]
 
@@ -42,6 +46,7 @@ NUMERIC = Domain("a number", may_be_infinite=True)
 FINITE = Domain("finite")
 POSITIVE = Domain("positive and finite", 0, is_open=True)
 NON_NEGATIVE = Domain("zero or more", 0, may_be_infinite=True)
+OPEN_PROBABILITY = Domain("above 0 and at most 1", 0, 1, is_open=True)
 PROBABILITY = Domain("between 0 and 1", 0, 1)
 COUNT = Domain("zero or more", 0, is_integer=True)
 INTEGER = Domain("an integer", is_integer=True)
@@ -65,6 +70,7 @@ class Univariate:
     arguments: ClassVar[dict[str, Domain]]
     terms: Callable[..., Terms]
     draw: Callable[..., Expr]
+    tails: Callable[..., Tails]
 
     def __init__(self, call: Context) -> None:
         self.call = call
@@ -92,6 +98,8 @@ class Univariate:
         variate, *parameters = ("ints" if domain.is_integer else "reals" for domain in arguments.values())
         suffix = "lpmf" if variate == "ints" else "lpdf"
         cls._register(suffix, f"real({', '.join([variate, *parameters])})", _log_density)
+        for suffix in ("cdf", "lcdf", "lccdf") if hasattr(cls, "tails") else ():
+            cls._register(suffix, f"real({', '.join([variate, *parameters])})", partial(_tail, suffix))
         if hasattr(cls, "draw"):
             cls._register("rng", f"{variate[:-1]}({', '.join(parameters)})", _draws)
 
@@ -106,6 +114,29 @@ class Univariate:
 
         overload = Overload(signature, rule, lambda call, *values: lower(cls(call), values), cls)
         OVERLOADS[f"{cls.name}_{suffix}"].append(overload)
+
+    def written(self, name: str, *numbers: Operand) -> Tails:
+        """Tails from a function of `special.stan`."""
+        left, right = self.call.invoke(name, *map(real, numbers)).parts
+        return left.scalar, right.scalar
+
+    def guarded_tails(self, y: Expr, *parameters: Expr) -> Tails:
+        """For any variate. `tails` itself gets only those with mass on both sides."""
+        y, parameters = real(y), tuple(map(real, parameters))
+        lower, upper = self.support(*parameters)
+        is_below = y < lower if next(iter(self.arguments.values())).is_integer else y <= lower
+        is_inside = ~is_below & ~(y >= upper)
+        outside = select(is_below, -INFINITY, 0.0), select(is_below, 0.0, -INFINITY)
+        with self.code.aside() as statements:
+            inside = self.tails(y, *parameters)
+        if not statements:
+            return select(is_inside, inside[0], outside[0]), select(is_inside, inside[1], outside[1])
+        left, right = map(self.code.variable, outside)
+        with self.code.when(is_inside):
+            self.code.emit(*statements)
+            self.code.set(left, inside[0])
+            self.code.set(right, inside[1])
+        return left, right
 
     def checked(self, values: Sequence[Value], index: Sequence[Expr]) -> list[Expr]:
         """The arguments at an index. Without a value for the variate, they are the parameters alone."""
@@ -125,8 +156,12 @@ class Univariate:
 def _dependence(distribution: Univariate) -> list[set[int]]:
     """For each term, the positions of the arguments that it holds."""
     unknowns = [Var(REAL) for _ in distribution.arguments]
-    terms = distribution.terms(*unknowns)
-    return [{number for number, each in enumerate(unknowns) if each in expr(term).reads} for term in terms]
+    with distribution.code.aside() as statements:
+        terms = [expr(term) for term in distribution.terms(*unknowns)]
+    # What statements compute is taken to hold all that they read.
+    read, written = reads(statements), writes(statements)
+    held = [term.reads | read if term.reads & written else term.reads for term in terms]
+    return [{number for number, each in enumerate(unknowns) if each in storages} for storages in held]
 
 
 def _log_density(distribution: Univariate, values: Sequence[Value]) -> Expr:
@@ -143,13 +178,26 @@ def _log_density(distribution: Univariate, values: Sequence[Value]) -> Expr:
         )
         return sum(kept, real(0))
 
+    return summed(call, values, log_density)
+
+
+def summed(call: Context, values: Sequence[Value], term: Callable[..., Expr]) -> Expr:
     shape = call.same_shape(*values)
     if not shape:
-        return log_density()
+        return term()
     total = call.code.variable(0.0)
     with call.code.loop(shape[0]) as i:
-        call.code.add(total, log_density(i))
+        call.code.add(total, term(i))
     return total
+
+
+def _tail(suffix: str, distribution: Univariate, values: Sequence[Value]) -> Expr:
+    def log_tail(*index: Expr) -> Expr:
+        parameters = distribution.checked(values[1:], index)
+        return distribution.guarded_tails(values[0].broadcast(*index), *parameters)[suffix == "lccdf"]
+
+    total = summed(distribution.call, values, log_tail)
+    return exp(total) if suffix == "cdf" else total
 
 
 def _draws(distribution: Univariate, values: Sequence[Value]) -> Value:

@@ -5,14 +5,14 @@ import sys
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from hyla.compiler.expression import Expr, Operand, apply, equal, larger, real, select, smaller
+from hyla.compiler.expression import REAL, Expr, Operand, apply, equal, larger, real, select, smaller
 from hyla.compiler.operations import LIBM
 from hyla.stan.context import Context
 from hyla.stan.library import scalars as f
-from hyla.stan.library.registry import OVERLOADS, Overload, define, function
+from hyla.stan.registry import OVERLOADS, Overload, define, function
 from hyla.stan.syntax.expressions import LARGEST_INT
 from hyla.stan.types import Type, common_type
-from hyla.stan.values import Value, scalar
+from hyla.stan.values import Value, each_index, scalar
 
 Formula = Callable[..., Expr]
 
@@ -50,8 +50,39 @@ def elementwise(names: str, count: int, formula: Formula, keeps_ints: bool = Fal
         OVERLOADS[name].append(Overload(signature, rule, partial(mapped, on_reals)))
 
 
+def by_loop(names: str, count: int, compute: Formula) -> None:
+    """Like `elementwise`, for a function that emits statements. It takes the context and then reals."""
+
+    def lower(call: Context, *values: Value) -> Value:
+        result = call.new(call.same_shape(*values))
+        with each_index(call.code, result) as index:
+            call.code.set(
+                result.at(*index), compute(call, *(real(each.broadcast(*index)) for each in values))
+            )
+        return result
+
+    rule, signature = partial(_elementwise_rule, count, False), f"R({', '.join(['any numbers'] * count)})"
+    for name in names.split():
+        OVERLOADS[name].append(Overload(signature, rule, lower))
+
+
+def _written(name: str, call: Context, *numbers: Expr) -> Expr:
+    return call.invoke(f"{name}_", *numbers).scalar
+
+
 def on_scalars(names: str, signatures: str, formula: Callable[..., Operand]) -> None:
     define(names, signatures, lambda call, *values: formula(*(value.scalar for value in values)))
+
+
+def _whole(x: Expr, *arguments: Expr) -> Expr:
+    """An int, where all the arguments are."""
+    return (
+        x if any(each.kind is REAL for each in arguments) else apply("to_int", x + select(x < 0, -0.5, 0.5))
+    )
+
+
+def _whole_factorial(name: str, call: Context, x: Value, n: Value) -> Expr:
+    return _whole(_written(name, call, real(x.scalar), real(n.scalar)))
 
 
 def _constant(value: float) -> Callable[[], float]:
@@ -109,6 +140,29 @@ elementwise("log_falling_factorial", 2, lambda x, n: f.log_rising(x - n + 1, n))
 elementwise("ldexp", 2, lambda x, n: x * f.power(2, n))
 elementwise("fma", 3, lambda a, b, c: a * b + c)
 
+elementwise("inv_Phi std_normal_qf", 1, f.normal_quantile)
+elementwise("std_normal_log_qf", 1, f.normal_log_quantile)
+elementwise("inv_erfc", 1, lambda x: f.normal_quantile(x / 2) * -math.sqrt(0.5))
+elementwise("binary_log_loss", 2, lambda y, p: -select(equal(y, 0), f.log1m(p), f.log(p)))
+elementwise(
+    "choose",
+    2,
+    lambda n, k: _whole(select((k < 0) | (k > n), 0.0, f.exp(f.lchoose(n, k))), n, k),
+    keeps_ints=True,
+)
+
+_WRITTEN_IN_STAN = {
+    1: "lambert_w0 lambert_wm1",
+    2: "gamma_p gamma_q owens_t lmgamma rising_factorial falling_factorial log_modified_bessel_first_kind "
+    "bessel_first_kind bessel_second_kind modified_bessel_first_kind modified_bessel_second_kind",
+    4: "student_t_qf",
+}
+for _count, _names in _WRITTEN_IN_STAN.items():
+    for _name in _names.split():
+        if _name.endswith("factorial"):
+            define(_name, "int(int, int)", partial(_whole_factorial, _name))
+        by_loop(_name, _count, partial(_written, _name))
+
 on_scalars("min", "int(int, int)", smaller)
 on_scalars("max", "int(int, int)", larger)
 on_scalars("step", "real(real)", lambda x: select(x < 0, 0.0, 1.0))
@@ -125,7 +179,9 @@ def _log_mix(call: Context, weight: Value, first: Value, second: Value) -> Expr:
     return f.log_sum_exp(f.log(share) + first.scalar, f.log1m(share) + second.scalar)
 
 
-@function("to_int", "int(real); array[] int(array[] real); array[,] int(array[,] real)")
+@function(
+    "to_int", "int(real); " + "; ".join(f"array[{',' * n}] int(array[{',' * n}] real)" for n in range(7))
+)
 def _to_int(call: Context, x: Value) -> Value:
     with call.code.loops(x.shape) as index:
         element = x.element(*index)

@@ -3,16 +3,17 @@
 import operator
 from functools import partial
 
-from hyla.compiler.expression import Expr, apply, equal, expr, real, value_of
+from hyla.compiler.builder import counter_for
+from hyla.compiler.expression import Expr, Load, apply, equal, expr, real, stride, value_of
 from hyla.stan.context import Context
 from hyla.stan.library.elementwise import Formula, elementwise, mapped, on_scalars
-from hyla.stan.library.registry import define, function
 from hyla.stan.library.scalars import power
+from hyla.stan.registry import define, function
 from hyla.stan.types import MATRIX
 from hyla.stan.values import Value, scalar, stored
 
-# A product with up to this many columns is written out, so that it fuses with whatever uses it.
-_FUSED_COLUMNS = 40
+# A product with up to this many terms in each element is written out, so that it fuses with what uses it.
+_FUSED_WITH_VECTOR, _FUSED_WITH_MATRIX = 24, 4
 
 _SCALARS = "int(int, int); real(real, real)"
 _WITH_SCALAR = "M(M, real); M(real, M)"
@@ -25,8 +26,8 @@ def _arithmetic(names: str, signatures: str, formula: Formula) -> None:
 _arithmetic("+ add", f"{_SCALARS}; M(M, M); {_WITH_SCALAR}", operator.add)
 _arithmetic("- subtract", f"{_SCALARS}; M(M, M); {_WITH_SCALAR}", operator.sub)
 _arithmetic("* multiply", f"{_SCALARS}; {_WITH_SCALAR}", operator.mul)
-_arithmetic(".* elt_multiply", f"{_SCALARS}; M(M, M)", operator.mul)
-_arithmetic("/ divide", "real(real, real); M(M, real)", operator.truediv)
+_arithmetic(".* elt_multiply", f"{_SCALARS}; M(M, M); {_WITH_SCALAR}", operator.mul)
+_arithmetic("/ divide", f"real(real, real); {_WITH_SCALAR}", operator.truediv)
 _arithmetic("./ elt_divide", f"real(real, real); M(M, M); {_WITH_SCALAR}", operator.truediv)
 _arithmetic("^", "real(real, real)", power)
 elementwise(".^", 2, power)
@@ -81,6 +82,13 @@ def as_result(call: Context, matrix: Value) -> Value:
     return matrix if call.result.rank else scalar(matrix.at(expr(0), expr(0)))
 
 
+def _is_transposed(matrix: Value) -> bool:
+    """Whether its rows are contiguous, so that the innermost loop should run along them."""
+    i, j = map(counter_for, matrix.shape)
+    element = matrix.at(i, j)
+    return isinstance(element, Load) and stride(element.index, j, frozenset([j])) == 1
+
+
 def matrix_product(call: Context, left: Value, right: Value) -> Value:
     code, (rows, columns) = call.code, (left.shape[0], right.shape[1])
     names = (
@@ -90,8 +98,8 @@ def matrix_product(call: Context, left: Value, right: Value) -> Value:
     inner = call.same_extent(left.shape[1], right.shape[0], *names)
     left = left if value_of(columns) == 1 else stored(code, left)
     right = right if value_of(rows) == 1 else stored(code, right)
-    count = value_of(inner)
-    if count is not None and count <= _FUSED_COLUMNS:
+    count, is_vector = value_of(inner), 1 in (value_of(rows), value_of(columns))
+    if count is not None and count <= (_FUSED_WITH_VECTOR if is_vector else _FUSED_WITH_MATRIX):
         terms = list(map(expr, range(count)))
         return Value(
             MATRIX,
@@ -100,14 +108,12 @@ def matrix_product(call: Context, left: Value, right: Value) -> Value:
         )
 
     product = call.new((rows, columns), scalar(0.0), MATRIX)
-    with code.loop(columns) as j:
-        if value_of(rows) == 1:
-            code.set(
-                product.at(expr(0), j), code.total([inner], lambda k: left.at(expr(0), k) * right.at(k, j))
-            )
-        else:
-            with code.loops([inner, rows]) as (k, i):
-                code.add(product.at(i, j), left.at(i, k) * right.at(k, j))
+    if value_of(rows) == 1 or _is_transposed(left):
+        with code.loops([columns, rows]) as (j, i):
+            code.set(product.at(i, j), code.total([inner], lambda k: left.at(i, k) * right.at(k, j)))
+    else:
+        with code.loops([columns, inner, rows]) as (j, k, i):
+            code.add(product.at(i, j), left.at(i, k) * right.at(k, j))
     return product
 
 
@@ -121,3 +127,15 @@ def _multiply(call: Context, left: Value, right: Value) -> Value:
 @function("dot_product", "real(vector|row_vector, vector|row_vector); real(array[] real, array[] real)")
 def _dot_product(call: Context, left: Value, right: Value) -> Expr:
     return call.code.total(call.same_shape(left, right), lambda i: real(left.at(i)) * right.at(i))
+
+
+define(
+    "\\",
+    "vector(matrix, vector); matrix(matrix, matrix)",
+    lambda call, a, b: call.invoke("mdivide_left", a, b),
+)
+define(
+    "/",
+    "row_vector(row_vector, matrix); matrix(matrix, matrix)",
+    lambda call, b, a: call.invoke("mdivide_right", b, a),
+)

@@ -6,7 +6,8 @@ from functools import partial
 from hyla.compiler.expression import INT, Expr, Operand, const, equal, larger, real, select, smaller
 from hyla.stan.context import Context
 from hyla.stan.library import scalars as f
-from hyla.stan.library.registry import define, function
+from hyla.stan.registry import define, function
+from hyla.stan.types import VECTOR
 from hyla.stan.values import Value, each_index, kind_of, storage_order, stored
 
 _NUMBERS = "array[] real|vector|row_vector|matrix"
@@ -108,6 +109,18 @@ def log_softmax(call: Context, x: Value) -> Value:
 def softmax(call: Context, x: Value) -> Value:
     logs = log_softmax(call, x)
     return Value(x.type, x.shape, lambda i: f.exp(logs.at(i)))
+
+
+@function("log_mix", f"real({_LISTS}, {_LISTS}|array[] vector|array[] row_vector)")
+def _log_mix(call: Context, weights: Value, densities: Value) -> Expr:
+    total = call.code.variable(0.0)
+    with call.code.loops(densities.shape[:-1]) as index:
+        row = densities.element(*index)
+        terms = Value(
+            VECTOR, call.same_shape(weights, row), lambda k: f.log(weights.broadcast(k)) + row.broadcast(k)
+        )
+        call.code.add(total, log_sum_exp(call, terms))
+    return total
 
 
 define("target", "real()", lambda call: None)  # lowered with the target itself

@@ -98,3 +98,55 @@ def lbeta(a: Expr, b: Expr) -> Expr:
 def lchoose(n: Expr, k: Expr) -> Expr:
     few = smaller(real(k), n - k)
     return log_rising(n - few + 1, few) - lgamma(few + 1)
+
+
+def log_normal_cdf(z: Expr) -> Expr:
+    """Beyond -20 the asymptotic series takes over, well before `erfc` underflows."""
+    tail, series = 0.5 * erfc(select(z > 0, z, -z) * math.sqrt(0.5)), real(0)
+    for odd in range(19, 0, -2):
+        series = -odd * (1 + series) / square(z)
+    remote = -0.5 * square(z) - log(-z) - LOG_ROOT_2_PI + log1p(series)
+    return select(z > 0, log1m(tail), select(z < -20, remote, log(tail)))
+
+
+def normal_tails(z: Expr) -> tuple[Expr, Expr]:
+    return log_normal_cdf(z), log_normal_cdf(-z)
+
+
+def _lower_normal_quantile(log_p: Expr) -> Expr:
+    """For p up to a half: Newton's steps from Abramowitz and Stegun's 26.2.22. The last gives the slope."""
+    t = sqrt(-2 * log_p)
+    z = (2.30753 + 0.27061 * t) / (1 + t * (0.99229 + 0.04481 * t)) - t
+    for _ in range(3):
+        z = apply("detach", z)
+        log_cdf = log_normal_cdf(z)
+        z -= (log_cdf - log_p) * select(z < -1e4, -1 / z, exp(log_cdf + 0.5 * square(z) + LOG_ROOT_2_PI))
+    return select(equal(log_p, -INFINITY), -INFINITY, z)
+
+
+def normal_quantile(p: Expr) -> Expr:
+    z = _lower_normal_quantile(log(select(p > 0.5, 1 - p, p)))
+    return select(p > 0.5, -z, z)
+
+
+def normal_log_quantile(log_p: Expr) -> Expr:
+    z = _lower_normal_quantile(select(log_p > -LOG_2, log1m_exp(log_p), log_p))
+    return select(log_p > -LOG_2, -z, z)
+
+
+def standardised(y: Expr, location: Expr, scale: Expr) -> Expr:
+    """A product, not a quotient: a shared scale is then inverted once."""
+    return (y - location) * (1 / scale)
+
+
+def complemented(log_tail: Expr, is_left: Expr) -> tuple[Expr, Expr]:
+    """Both tails, from the one that is known accurately."""
+    return select(is_left, log_tail, log1m_exp(log_tail)), select(is_left, log1m_exp(log_tail), log_tail)
+
+
+def logistic_tails(z: Expr) -> tuple[Expr, Expr]:
+    return -log1p_exp(-z), -log1p_exp(z)
+
+
+def gumbel_tails(z: Expr) -> tuple[Expr, Expr]:
+    return -exp(-z), select(z > 40, -z, log1m_exp(-exp(-z)))

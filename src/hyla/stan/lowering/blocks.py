@@ -8,14 +8,15 @@ from hyla.compiler.expression import REAL, Buffer, Expr, Var, expr, is_finite, v
 from hyla.stan.context import NUMBER
 from hyla.stan.evaluate import evaluate
 from hyla.stan.library.reductions import sum_over
-from hyla.stan.lowering.constraints import Constraint, Elementwise
+from hyla.stan.lowering.calls import CallLowerer
+from hyla.stan.lowering.constraints import Constraint, Elementwise, Structured, free_size
 from hyla.stan.lowering.declared import assembled, leaves_of, shapes_of
 from hyla.stan.lowering.expressions import Mode
-from hyla.stan.lowering.statements import StatementLowerer
+from hyla.stan.lowering.truncation import correction
 from hyla.stan.split import addends
 from hyla.stan.syntax import tree
 from hyla.stan.types import VECTOR, Type
-from hyla.stan.values import Label, Shape, Value, flat_index, product, scalar, stored_in
+from hyla.stan.values import Label, Shape, Value, flat_index, product, scalar, stored, stored_in
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,13 +67,12 @@ class Totals:
 
     prior: Var = field(default_factory=lambda: Var(REAL, "prior"))
     likelihood: Var = field(default_factory=lambda: Var(REAL, "likelihood"))
-    jacobian: Var = field(default_factory=lambda: Var(REAL, "jacobian"))
     in_likelihood: Collection[tree.Expression] = ()
     left_out: Collection[tree.Expression] = ()
     explains: bool = False  # reject at the statement that makes the target infinite
 
 
-class BlockLowerer(StatementLowerer):
+class BlockLowerer(CallLowerer):
     def __init__(
         self, variables: Mapping[tree.Symbol, Value], mode: Mode, totals: Totals | None = None
     ) -> None:
@@ -84,7 +84,7 @@ class BlockLowerer(StatementLowerer):
     def call(self, node: tree.Call, arguments: Sequence[Value]) -> Value:
         if node.name == "target":
             return replace(scalar(self.code.freeze(self.totals.prior)), is_autodiff=True)
-        if node.name.endswith(("_lpdf", "_lupdf", "_lpmf", "_lupmf")):
+        if node.name.endswith(("_lpdf", "_lupdf", "_lpmf", "_lupmf")) and not self.library_call:
             self.uses.append(DensityUse(node, arguments, self.repeats))
         return super().call(node, arguments)
 
@@ -98,14 +98,30 @@ class BlockLowerer(StatementLowerer):
             self.context(node).reject_unless(is_finite(amount), cause, amount, remedy=remedy)
         self.code.add(totals.likelihood if node in totals.in_likelihood else totals.prior, amount)
 
+    def _density_of(self, node: tree.Tilde) -> Expr:
+        arguments = [self.value(argument) for argument in node.density.arguments]
+        if not node.truncation:
+            return self.call(node.density, arguments).scalar
+        arguments = [stored(self.code, argument) for argument in arguments]
+        lower, upper = (
+            self.value(end).scalar if end else None for end in (node.truncation.lower, node.truncation.upper)
+        )
+        use = len(self.uses)
+        density = self.call(node.density, arguments).scalar
+        self.uses[use] = replace(self.uses[use], limits=(lower, upper))
+        return density + correction(
+            self.context(node.density, node.density.name), node, arguments, lower, upper
+        )
+
     def add_to_target(self, node: tree.Tilde | tree.Increment) -> None:
         if isinstance(node, tree.Tilde):
-            if node.truncation:
-                raise node.truncation.place.unsupported("truncation")
             if node.density not in self.totals.left_out:
-                self._add(node.density, self.value(node.density).scalar)
+                self._add(node.density, self._density_of(node))
         elif node.total == "jacobian":
-            self.code.add(self.totals.jacobian, sum_over(self.context(node), self.value(node.value)))
+            context = self.context(node)
+            amount = sum_over(context, self.value(node.value))
+            if context.jacobian is not None:
+                self.code.add(context.jacobian, amount)
         else:
             for sign, part in addends(node.value):
                 if part not in self.totals.left_out:
@@ -113,7 +129,7 @@ class BlockLowerer(StatementLowerer):
 
     def constraint(self, declaration: tree.Declaration, sized: tree.SizedType) -> Constraint:
         if sized.name != sized.type.base:
-            raise sized.place.unsupported(f"the type {sized.name}")
+            return Structured(self.context(declaration), sized.name)
         return Elementwise(
             self.context(declaration), {word: self.value(bound) for word, bound in sized.bounds.items()}
         )
@@ -132,7 +148,14 @@ class BlockLowerer(StatementLowerer):
             named = leaves_of(declaration.sized, declaration.name)
             for (name, sized), shape in zip(named, self.constant_shapes(declaration), strict=True):
                 leaf_type = sized.type.array(len(shape) - sized.type.rank)
-                count = value_of(product(shape)) if declaration.symbol.block == "parameters" else 0
+                with self.code.aside() as checks:
+                    is_free = declaration.symbol.block == "parameters"
+                    count = (
+                        value_of(free_size(self.context(declaration), sized.name, leaf_type, shape))
+                        if is_free
+                        else 0
+                    )
+                evaluate(tuple(checks))
                 leaves.append(Leaf(name, declaration, sized, leaf_type, shape, column, coordinate, count))
                 column, coordinate = column + value_of(product(shape)), coordinate + count
         return leaves

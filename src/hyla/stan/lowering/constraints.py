@@ -1,40 +1,80 @@
 """Constrained types: the maps to and from unconstrained coordinates, which are Stan's, and the checks."""
 
-from collections.abc import Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 
-from hyla.compiler.expression import TRUE, Expr, equal, expr, is_finite, real, select
+from hyla.compiler.expression import Expr, apply
 from hyla.stan.context import NUMBER, Context
-from hyla.stan.library.scalars import INFINITY, exp, inv_logit, log, log1p_exp, logit
-from hyla.stan.values import Shape, Value, allocate, each_index, flat_index, product, storage_order
+from hyla.stan.library.bounds import Bounds
+from hyla.stan.types import MATRIX, VECTOR, Type
+from hyla.stan.values import Shape, Value, allocate, copy, each_index, flat_index, product, storage_order
 
 _REMEDY = "Change the value, or the declaration."
+# Where the library's functions for a type are not named after it.
+_FUNCTIONS = {
+    "sum_to_zero_vector": "sum_to_zero",
+    "sum_to_zero_matrix": "sum_to_zero",
+    "row_stochastic_matrix": "stochastic_row",
+    "column_stochastic_matrix": "stochastic_column",
+}
+
+
+def _free_shape(type_name: str, shape: Shape) -> Shape:
+    """The shape of the coordinates of one vector or matrix."""
+    rows, columns = shape[0], shape[-1]
+    triangle = apply("quotient", columns * (columns - 1), 2)
+    shapes = {
+        "simplex": (rows - 1,),
+        "sum_to_zero_vector": (rows - 1,),
+        "sum_to_zero_matrix": (rows - 1, columns - 1),
+        "row_stochastic_matrix": (rows, columns - 1),
+        "column_stochastic_matrix": (rows - 1, columns),
+        "cholesky_factor_corr": (triangle,),
+        "corr_matrix": (triangle,),
+        "cov_matrix": (triangle + rows,),
+        "cholesky_factor_cov": (rows * columns - triangle,),
+    }
+    return shapes.get(type_name, shape)
+
+
+def free_size(context: Context, type_name: str, stan_type: Type, shape: Shape) -> Expr:
+    if type_name == stan_type.base:
+        return product(shape)
+    own = shape[stan_type.dims :]
+    free = _free_shape(type_name, own)
+    is_possible = own[0] >= (
+        own[-1] if type_name == "cholesky_factor_cov" else int(type_name == "unit_vector")
+    )
+    for extent in free:
+        is_possible &= extent >= 0
+    cause = f"A {type_name} cannot have the size {' x '.join(NUMBER * len(own))}."
+    context.fail_unless(is_possible, cause, "Check the sizes.", *own)
+    return product(shape[: stan_type.dims] + free)
+
+
+def laid_out(flat: Value, stan_type: Type, shape: Shape) -> Value:
+    """A flat vector in a shape, in the order of storage."""
+    extents = storage_order(stan_type, shape)
+    return Value(stan_type, shape, lambda *i: flat.at(flat_index(extents, storage_order(stan_type, i))))
 
 
 @dataclass
-class Constraint:
+class Constraint(ABC):
     """Of one variable, or one leaf of a tuple. `free` is always a flat vector of its coordinates."""
 
     context: Context
 
-    def free_size(self, shape: Shape) -> Expr:
-        return product(shape)
+    @abstractmethod
+    def constrain(self, free: Value, like: Value) -> Value:
+        """The value, with the type and shape of `like`. Its log Jacobian is added to the context's."""
 
-    def constrain(self, free: Value, shape: Value, jacobian: Expr) -> Value:
-        """The value, which has the type and shape of `shape`. The log Jacobian is added to `jacobian`."""
-        raise NotImplementedError
+    @abstractmethod
+    def unconstrain(self, value: Value, free: Value) -> None: ...
 
-    def unconstrain(self, value: Value, free: Value) -> None:
-        raise NotImplementedError
-
-    def check(self, value: Value) -> None:
-        raise NotImplementedError
-
-
-def laid_out(flat: Value, like: Value) -> Value:
-    """A flat vector in the shape of `like`, in the order of storage."""
-    extents = storage_order(like.type, like.shape)
-    return Value(like.type, like.shape, lambda *i: flat.at(flat_index(extents, storage_order(like.type, i))))
+    @abstractmethod
+    def check(self, value: Value) -> None: ...
 
 
 @dataclass
@@ -43,80 +83,75 @@ class Elementwise(Constraint):
 
     bounds: Mapping[str, Value]
 
-    def _at(self, word: str, default: float, index: tuple[Expr, ...]) -> Expr:
-        if word not in self.bounds:
-            return expr(default)
-        bound = self.bounds[word]
-        return bound.at(*index[len(index) - len(bound.shape) :])
-
-    def _ends(self, index: tuple[Expr, ...]) -> tuple[Expr, Expr]:
-        return self._at("lower", -INFINITY, index), self._at("upper", INFINITY, index)
-
-    def _affine(self, index: tuple[Expr, ...]) -> tuple[Expr, Expr]:
-        return real(self._at("offset", 0, index)), real(self._at("multiplier", 1, index))
-
-    def _check_sizes(self, value: Value) -> None:
+    @contextmanager
+    def _elements(self, value: Value) -> Iterator[tuple[tuple[Expr, ...], Bounds]]:
         for word, bound in self.bounds.items():
             for extents in zip(value.shape[::-1], bound.shape[::-1], strict=False):
                 self.context.same_extent(*extents, value.label.name, f"its {word} bound")
+        with each_index(self.context.code, value) as index:
+            own = {
+                word: bound.at(*index[len(index) - len(bound.shape) :]) for word, bound in self.bounds.items()
+            }
+            yield index, Bounds(**own)
 
-    def constrain(self, free: Value, shape: Value, jacobian: Expr) -> Value:
-        source, code = laid_out(free, shape), self.context.code
+    def constrain(self, free: Value, like: Value) -> Value:
+        source, code = laid_out(free, like.type, like.shape), self.context.code
         if not self.bounds:
             return source
-        self._check_sizes(shape)
-        value = allocate(code, shape.type, shape.shape, shape.label.name)
-        with each_index(code, value) as index:
-            x, (offset, multiplier) = source.at(*index), self._affine(index)
-            lower, upper = map(real, self._ends(index))
-            cause = f"The multiplier of {shape.label.name} is {NUMBER}, but it must be positive."
-            self.context.reject_unless((multiplier > 0) & is_finite(multiplier), cause, multiplier)
-            cause = (
-                f"The bounds of {shape.label.name} are {NUMBER} and {NUMBER}, which leave no room between."
-            )
-            self.context.reject_unless(lower < upper, cause, lower, upper, remedy="Check the bounds.")
-            # From the nearer end, so that values close to either keep their digits.
-            width = upper - lower
-            between = select(x > 0, upper - width * inv_logit(-x), lower + width * inv_logit(x))
-            unbounded = offset + multiplier * x
-            code.set(
-                value.at(*index), _by_ends(lower, upper, unbounded, lower + exp(x), upper - exp(x), between)
-            )
-            both = log(width) - abs(x) - 2 * log1p_exp(-abs(x))
-            code.add(jacobian, _by_ends(lower, upper, log(multiplier), x, x, both))
+        value = allocate(code, like.type, like.shape, like.label.name)
+        with self._elements(like) as (index, bounds):
+            code.set(value.at(*index), bounds.constrain(self.context, source.at(*index), like.label.name))
         return value
 
     def unconstrain(self, value: Value, free: Value) -> None:
         self.check(value)
-        target = laid_out(free, value)
-        with each_index(self.context.code, value) as index:
-            y, (offset, multiplier) = value.at(*index), self._affine(index)
-            lower, upper = map(real, self._ends(index))
-            choices = (
-                (y - offset) / multiplier,
-                log(y - lower),
-                log(upper - y),
-                logit((y - lower) / (upper - lower)),
+        with self._elements(value) as (index, bounds):
+            self.context.code.set(
+                laid_out(free, value.type, value.shape).at(*index), bounds.unconstrain(value.at(*index))
             )
-            self.context.code.set(target.at(*index), _by_ends(lower, upper, *choices))
 
     def check(self, value: Value) -> None:
-        self._check_sizes(value)
-        with each_index(self.context.code, value) as index:
-            element, (lower, upper) = value.element(*index), self._ends(index)
-            for word, end, holds in (
-                ("lower", lower, element.scalar >= lower),
-                ("upper", upper, element.scalar <= upper),
-            ):
-                need = f"it is declared with {word}={NUMBER}"
-                self.context.require(
-                    holds if word in self.bounds else TRUE, element, need, end, remedy=_REMEDY
-                )
+        with self._elements(value) as (index, bounds):
+            element = value.element(*index)
+            ends = {"lower": (bounds.lower, element.scalar >= bounds.lower)}
+            ends["upper"] = bounds.upper, element.scalar <= bounds.upper
+            for word, (end, holds) in ends.items():
+                if word in self.bounds:
+                    self.context.require(
+                        holds, element, f"it is declared with {word}={NUMBER}", end, remedy=_REMEDY
+                    )
 
 
-def _by_ends(lower: Expr, upper: Expr, neither: Expr, only_lower: Expr, only_upper: Expr, both: Expr) -> Expr:
-    """An infinite bound is no bound."""
-    has_no_lower, has_no_upper = equal(lower, -INFINITY), equal(upper, INFINITY)
-    return select(
-        has_no_lower, select(has_no_upper, neither, only_upper), select(has_no_upper, only_lower, both)
-    )
+@dataclass
+class Structured(Constraint):
+    """A simplex, a correlation matrix and the like. The work is done in `library/transforms.stan`."""
+
+    type_name: str
+
+    def _function(self, suffix: str) -> str:
+        return f"{_FUNCTIONS.get(self.type_name, self.type_name)}_{suffix}"
+
+    def _coordinates(self, free: Value, like: Value) -> Value:
+        dims = like.type.dims
+        own = _free_shape(self.type_name, like.shape[dims:])
+        return laid_out(free, (VECTOR if len(own) == 1 else MATRIX).array(dims), like.shape[:dims] + own)
+
+    def constrain(self, free: Value, like: Value) -> Value:
+        code, coordinates = self.context.code, self._coordinates(free, like)
+        own, value = like.shape[like.type.dims :], allocate(code, like.type, like.shape, like.label.name)
+        is_flattened = like.type.rank > coordinates.type.rank
+        sizes = own if self.type_name == "cholesky_factor_cov" else own[:1] if is_flattened else ()
+        with code.loops(like.shape[: like.type.dims]) as index:
+            constrained = self.context.invoke(self._function("jacobian"), coordinates.element(*index), *sizes)
+            copy(code, value.element(*index), constrained)
+        return value
+
+    def unconstrain(self, value: Value, free: Value) -> None:
+        code = self.context.code
+        with code.loops(value.shape[: value.type.dims]) as index:
+            found = self.context.invoke(self._function("unconstrain"), value.element(*index))
+            copy(code, self._coordinates(free, value).element(*index), found)
+
+    def check(self, value: Value) -> None:
+        with self.context.code.loops(value.shape[: value.type.dims]) as index:
+            self.context.invoke(f"require_{self._function('')}", value.element(*index))

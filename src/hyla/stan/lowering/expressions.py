@@ -11,9 +11,9 @@ from hyla.stan.context import Context
 from hyla.stan.evaluate import evaluate
 from hyla.stan.indexing import Span, check_index, checked_list, checked_span, view, whole
 from hyla.stan.library.containers import stacked
-from hyla.stan.lowering.slot import Slot
+from hyla.stan.slot import Slot
 from hyla.stan.syntax import tree
-from hyla.stan.types import INT, REAL, ROW_VECTOR, Type
+from hyla.stan.types import FUNCTION, INT, REAL, ROW_VECTOR, Type
 from hyla.stan.values import Label, Value, converted, record, scalar, snapshot, stored
 
 
@@ -29,11 +29,11 @@ class ExpressionLowerer:
         self.code = Builder()
         self.variables = dict(variables)
         self.mode = mode
+        self.may_fold = True
+        # Inside a library function, the user's call of it. Messages speak of that call and its arguments.
+        self.library_call: Context | None = None
 
     def context(self, node: tree.Node, name: str = "", result: Type = REAL) -> Context:
-        return Context(self.code, node.place, name, result, self.mode.stream, is_careful=self.mode.is_careful)
-
-    def inline(self, function: tree.Function, arguments: Sequence[Value], call: Context) -> Value:
         raise NotImplementedError
 
     def truth(self, node: tree.Expression) -> Expr:
@@ -41,7 +41,7 @@ class ExpressionLowerer:
 
     def value(self, node: tree.Expression) -> Value:
         value = self._value(node)
-        keeps_label = isinstance(node, tree.Indexed) and value.label.name
+        keeps_label = value.label.name and (isinstance(node, tree.Indexed) or self.library_call)
         return value if keeps_label else replace(value, label=Label(node.text))
 
     def constant(self, node: tree.Expression) -> Value:
@@ -56,6 +56,8 @@ class ExpressionLowerer:
                 return scalar(node.value)
             case tree.Name(symbol=tree.Symbol() as symbol):
                 return self.variables[symbol]
+            case tree.Name():
+                return replace(scalar(0), type=FUNCTION, function=node)
             case tree.Call():
                 return self.call(node, [self.value(argument) for argument in node.arguments])
             case tree.Logical():
@@ -82,31 +84,33 @@ class ExpressionLowerer:
 
     def _computed(self, lower: Callable[[], Value], arguments: Sequence[Value], may_fold: bool) -> Value:
         """What depends on data alone, and would take a loop, is computed now and not in every gradient."""
+        is_folded = (
+            may_fold and self.may_fold and not self.code.arenas and all(map(Value.is_known, arguments))
+        )
+        outer, self.may_fold = self.may_fold, self.may_fold and not is_folded
         with self.code.aside() as statements:
             value = lower()
-        if (
-            may_fold
-            and any(each.writes for each in statements)
-            and all(argument.is_known() for argument in arguments)
-        ):
+        self.may_fold = outer
+        if is_folded and any(each.writes for each in statements):
             with suppress(InputError):  # the code may never be reached; if it is, it fails then
                 [value], statements = evaluate(tuple(statements), [value]), []
         self.code.emit(*statements)
-        return replace(
-            value, is_autodiff=value.type.has_reals and any(each.is_autodiff for each in arguments)
-        )
+        is_autodiff = value.type.has_reals and any(each.is_autodiff for each in arguments)
+        return replace(value, is_autodiff=is_autodiff, label=Label(""))
 
     def call(self, node: tree.Call, arguments: Sequence[Value]) -> Value:
-        drops_constants = self.mode.drops_constants and node.is_unnormalised
+        drops_constants = self.mode.drops_constants and (
+            node.is_unnormalised or any(a.function for a in arguments)
+        )
         call = replace(self.context(node, node.name, node.type), drops_constants=drops_constants)
         if isinstance(node.callee, tree.Function):
-            return self.inline(node.callee, arguments, call)
-
-        def lower() -> Value:
-            result = node.callee.lower(call, *arguments)
-            return converted(result if isinstance(result, Value) else scalar(result), node.type)
-
-        return self._computed(lower, arguments, may_fold=not node.name.endswith("_rng"))
+            return call.expand(node.callee, *arguments)
+        has_effects = (
+            node.name.endswith(("_rng", "_jacobian"))
+            or bool(call.callback and node.name.endswith("_"))
+            or any(a.function for a in arguments)
+        )
+        return self._computed(lambda: call.lowered(node.callee, arguments), arguments, not has_effects)
 
     def _logical(self, node: tree.Logical) -> Expr:
         left, is_and = self.truth(node.left), node.sign == "&&"

@@ -62,9 +62,7 @@ class Programs:
     def _bind_parameters(self, lowerer: BlockLowerer, inputs: Buffer, is_declared: bool) -> None:
         def make(leaf: Leaf, constraint: Constraint) -> Value:
             if not is_declared:
-                return constraint.constrain(
-                    leaf.in_coordinates(inputs), leaf.in_columns(inputs), lowerer.totals.jacobian
-                )
+                return constraint.constrain(leaf.in_coordinates(inputs), leaf.in_columns(inputs))
             constraint.check(leaf.in_columns(inputs))
             return leaf.in_columns(inputs)
 
@@ -78,12 +76,11 @@ class Programs:
             left_out=self.split.likelihood if options.prior_only else (),
             explains=options.explains,
         )
-        totals.jacobian = totals.prior if options.jacobian else totals.jacobian
         lowerer = BlockLowerer(self.data, Mode(options.drops_constants, is_careful=options.explains), totals)
         code, base, tempered = lowerer.code, totals.prior, totals.likelihood
         if self.split.reads_target:
             totals.prior = code.variable(0.0, "target")
-            totals.jacobian = totals.prior if options.jacobian else totals.jacobian
+        lowerer.jacobian = totals.prior if options.jacobian else None
         self._bind_parameters(lowerer, program.inputs, options.is_declared)
         lowerer.checked_block(self.syntax, "transformed parameters")
         lowerer.checked_block(self.syntax, "model")
@@ -136,7 +133,7 @@ class Programs:
                 program.inputs
             )
             copy(lowerer.code, free, fallback)
-            return constraint.constrain(fallback, value, lowerer.totals.jacobian)
+            return constraint.constrain(fallback, value)
 
         lowerer.parameters(self.parameters, make)
         return finish(replace(program, body=lowerer.code.body), {})

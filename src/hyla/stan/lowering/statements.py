@@ -17,14 +17,14 @@ from hyla.compiler.expression import (
     operands_first,
     value_of,
 )
-from hyla.compiler.statements import Statement, storage_of
+from hyla.compiler.statements import Check, If, Statement, storage_of
 from hyla.stan.context import Context
 from hyla.stan.library.containers import flattened
 from hyla.stan.library.scalars import NAN
 from hyla.stan.lowering.declared import shapes_of, storage_for
 from hyla.stan.lowering.expressions import ExpressionLowerer, Mode
 from hyla.stan.lowering.messages import lower_message
-from hyla.stan.lowering.slot import Slot
+from hyla.stan.slot import Slot
 from hyla.stan.syntax import tree
 from hyla.stan.syntax.expressions import LARGEST_INT
 from hyla.stan.types import VECTOR, VOID
@@ -97,7 +97,7 @@ class StatementLowerer(ExpressionLowerer):
                     skipped = frame.loops[-1][0] if frame.loops else frame.has_returned
                     assert skipped is not None
                     guards.enter_context(self.code.when(~skipped))
-                    guards.enter_context(self._repeated(None))
+                    guards.enter_context(self.repeated(None))
                 leaves = self._statement(statement)
                 if leaves is Exit.ALWAYS:
                     return leaves
@@ -105,7 +105,7 @@ class StatementLowerer(ExpressionLowerer):
         return so_far
 
     @contextmanager
-    def _repeated(self, times: int | None) -> Iterator[None]:
+    def repeated(self, times: int | None) -> Iterator[None]:
         outer = self.repeats
         self.repeats = None if outer is None or times is None else outer * times
         yield
@@ -125,7 +125,7 @@ class StatementLowerer(ExpressionLowerer):
                 parts = [
                     part.value if isinstance(part, tree.String) else self.value(part) for part in node.parts
                 ]
-                lower_message(self.context(node), node.kind, parts)
+                lower_message(self.context(node), node.kind, parts, self.library_call)
             case tree.Block():
                 return self._sequence(node.statements)
             case tree.If():
@@ -142,19 +142,20 @@ class StatementLowerer(ExpressionLowerer):
         size_of = self.value if symbol.block in ("local", "transformed data") else self.constant
         shapes = shapes_of(node.sized, lambda size: size_of(size).scalar)
         shapes = [context.valid_shape(shape, node.name) for shape in shapes]
-        initial = converted(self.value(node.value), symbol.type) if node.value else None
-        if initial and not symbol.is_reassigned and not symbol.type.rank and not symbol.type.parts:
-            value = scalar(self.code.freeze(initial.scalar))
-        else:
-            value = replace(storage_for(self.code, symbol.type, shapes, node.name), label=Label(node.name))
-            if initial:
-                self._assign(context, value, initial)
-            for leaf in [] if initial else value.leaves():
-                copy(self.code, leaf, scalar(NAN if leaf.type.has_reals else -LARGEST_INT - 1))
-            if initial and not symbol.is_reassigned and initial.is_known():
-                value = initial  # the copy is then dead code, but its check of the sizes stands
         is_autodiff = self._frames[-1].locals_are_autodiff and symbol.type.has_reals
+        value = replace(storage_for(self.code, symbol.type, shapes, node.name), label=Label(node.name))
         self.variables[symbol] = replace(value, is_autodiff=is_autodiff)
+        is_unset = not node.value or symbol in tree.symbols_in(node.value)
+        for leaf in value.leaves() if is_unset else ():
+            copy(self.code, leaf, scalar(NAN if leaf.type.has_reals else -LARGEST_INT - 1))
+        if not node.value:
+            return
+        initial = converted(self.value(node.value), symbol.type)
+        self._assign(context, value, initial)
+        # What never changes is used directly, so that a constant stays one. The copy is then dead code.
+        if not symbol.is_reassigned and (symbol.type.is_scalar or initial.is_known()):
+            fixed = scalar(self.code.freeze(initial.scalar)) if symbol.type.is_scalar else initial
+            self.variables[symbol] = replace(fixed, is_autodiff=is_autodiff, label=value.label)
 
     def _assign(self, context: Context, target: Value, source: Value) -> None:
         source = converted(source, target.type)
@@ -181,17 +182,21 @@ class StatementLowerer(ExpressionLowerer):
         condition, otherwise = self.truth(node.condition), [node.otherwise] if node.otherwise else []
         if isinstance(condition, Const):
             return self._sequence([node.then] if condition is TRUE else otherwise)
-        with self._repeated(None):
+        with self.repeated(None):
             with self.code.when(condition):
                 first = self._statement(node.then)
             with self.code.otherwise():
                 second = self._sequence(otherwise)
+        match self.code.statements[-1]:
+            case If(_, (Check() as check,), ()) if check.condition is FALSE:
+                # With no branch left, a loop that rejects can still be vectorised.
+                self.code.statements[-1] = replace(check, condition=~condition)
         return first if first is second else Exit.MAYBE
 
     def _round(self, body: tree.Statement, stop: Expr, times: int | None) -> None:
         frame = self._frames[-1]
         frame.loops.append((self.code.variable(False) if _jumps_in(body) else FALSE, stop))
-        with self._repeated(times):
+        with self.repeated(times):
             self._statement(body)
         frame.loops.pop()
 
@@ -287,17 +292,17 @@ class StatementLowerer(ExpressionLowerer):
                 )
         return frame.slot
 
-    def inline(self, function: tree.Function, arguments: Sequence[Value], call: Context) -> Value:
+    def expanded(self, function: tree.Function, arguments: Sequence[Value], call: Context) -> Value:
+        """The function's body, lowered in place."""
         assert function.body
-        if any(frame.function is function for frame in self._frames):
-            raise call.place.unsupported(
-                f"recursion, and {function.name} calls itself", "Write it as a loop."
-            )
-        for symbol, argument in zip(function.arguments, arguments, strict=True):
-            self.variables[symbol] = stored(self.code, converted(argument, symbol.type))
+        callers = self.variables
+        self.variables = {
+            symbol: stored(self.code, converted(argument, symbol.type))
+            for symbol, argument in zip(function.arguments, arguments, strict=True)
+        }
         is_autodiff = any(argument.is_autodiff for argument in arguments)
         frame, outer = _Frame(function, is_autodiff), self.mode
-        if function.name.endswith(("_lpdf", "_lpmf")):
+        if function.name.endswith(("_lpdf", "_lpmf")) or self.library_call:
             self.mode = replace(outer, drops_constants=call.drops_constants)
         self._frames.append(frame)
         with self.code.aside() as frame.top:
@@ -308,7 +313,7 @@ class StatementLowerer(ExpressionLowerer):
                 cause = f"The function {function.name} ended without returning a value."
                 call.fail_unless(frame.has_returned, cause, "End every path with return or reject.")
         self._frames.pop()
-        self.mode = outer
+        self.mode, self.variables = outer, callers
         self.code.emit(*frame.prologue, *frame.top)
         result = frame.slot.value if frame.slot else frame.result or scalar(0)
         return replace(result, is_autodiff=is_autodiff and function.returns.has_reals)

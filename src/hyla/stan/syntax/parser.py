@@ -29,22 +29,28 @@ _SEMICOLON = "End each statement with a semicolon."
 
 class _Parser(ExpressionParser):
     def __init__(self, text: str, file: str | None) -> None:
-        self.result = tree.Program({}, {}, {})
+        self.result = tree.Program({}, "", {})
         self._main, self._included = file, 0
         end = Token("end", "", Place(text, file, len(text.rstrip())))
+        self._pieces: list[str] = []
         super().__init__([*self._tokens(text, file), end])
+        self.result.text = "".join(self._pieces)
 
     def _older(self, form: str, place: Place) -> None:
         self.result.older_syntax.setdefault(form, place)
 
     def _tokens(self, text: str, file: str | None) -> Iterator[Token]:
+        copied = 0
         for token in tokenise(text, file):
             if token.kind == "old_comment":
                 self._older("# comments", token.place)
             elif token.kind == "include":
+                self._pieces.append(text[copied : token.place.offset])
+                copied = token.end.offset
                 yield from self._tokens(*self._include(token))
             else:
                 yield token
+        self._pieces.append(text[copied:])
 
     def _include(self, token: Token) -> tuple[str, str]:
         name = token.text.removeprefix("#include").split("//")[0].split("/*")[0].strip().strip("\"<>'")
@@ -55,8 +61,7 @@ class _Parser(ExpressionParser):
         # As in CmdStan, names are relative to the main program; the including file's folder is tried next.
         for file in (self._main, token.place.file):
             if (path := Path(file or "program").parent / name).is_file():
-                self.result.includes[name] = read_text(path)
-                return self.result.includes[name], str(path)
+                return read_text(path), str(path)
         raise token.place.error(f"There is no file '{name}' to include.", "Put it beside the program.")
 
     def program(self) -> tree.Program:
@@ -215,9 +220,17 @@ class _Parser(ExpressionParser):
         self.nesting -= 1
         return self.spanning(statement, start)
 
+    def _starts_array(self) -> bool:
+        """Whether the braces ahead hold values, as in `{a, b} ~ normal(0, 1)`, and no statement."""
+        ahead = 1
+        while self.peek(ahead).text not in (";", "~", ""):
+            ahead += 1
+        signs = [self.peek(number).text for number in range(ahead + 1)]
+        return signs[-2:] == ["}", "~"] and signs.count("{") == signs.count("}")
+
     def _compound(self) -> tree.Statement | None:
         place = self.token.place
-        if self.token.text == "{":
+        if self.token.text == "{" and not self._starts_array():
             return self._braces()
         if self.accept(";"):
             return tree.Block(place, [])
@@ -255,9 +268,7 @@ class _Parser(ExpressionParser):
         place, word = self.token.place, self.token.text
         statement: tree.Statement
         if word in _TYPE_WORDS:
-            raise place.error(
-                "A declaration cannot stand alone here.", "Put it, and what uses it, in braces."
-            )
+            return tree.Block(place, self._declarations())
         if word in ("break", "continue", "return"):
             self.take()
             has_value = word == "return" and self.token.text != ";"

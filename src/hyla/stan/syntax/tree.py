@@ -83,7 +83,7 @@ class Call(Expression):
 
     @property
     def is_unnormalised(self) -> bool:
-        return self.name.endswith(("_lupdf", "_lupmf"))
+        return self.name.endswith(("_lupdf", "_lupmf")) or self.name == "kept_"
 
 
 @dataclass(eq=False)
@@ -221,7 +221,7 @@ class Function(Statement):
 @dataclass(eq=False)
 class Program:
     blocks: dict[str, Block]
-    includes: dict[str, str]  # name to text
+    text: str  # with the files that it includes written in
     older_syntax: dict[str, Place]  # each older form that was met, and where first
 
     def statements(self, block: str) -> list[Statement]:

@@ -1,20 +1,13 @@
-"""LLVM text for a program: its statements, its memory and its two entry points.
-
-`run(context, inputs, outputs, workspace)` gives 0, or the number of the check that failed, counted from 1
-and negated if the failure is fatal. `run_rows` also takes a count of rows and the address of a row number,
-which it advances as it calls `run` on each, until one fails.
-
-The context is a cancel flag, then the address of each data buffer. The workspace holds the registers, the
-words, the details of a failure, and then every buffer of constant size. The others, and the tape, are on the
-heap, each behind a pair of workspace words: address and capacity. They only grow, and keep their contents.
-"""
+"""LLVM text for the statements of one function: the program itself, or one of its procedures."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Self
 
-from hyla.compiler.expression import BOOL, INT, REAL, SLACK, Buffer, Expr, Load, Var, value_of
+from hyla.compiler.expression import BOOL, INT, REAL, Buffer, Expr, Load, Var, value_of
+from hyla.compiler.layout import CANCELLED, DETAILS, LISTENER, MOST_DETAILS, OUT_OF_MEMORY, Layout
 from hyla.compiler.llvm_values import SYMBOL_PREFIX, Lanes, Value, ValueEmitter, literal
-from hyla.compiler.program import REGISTERS, Program
+from hyla.compiler.program import Program
 from hyla.compiler.statements import (
     Add,
     Assignment,
@@ -25,139 +18,93 @@ from hyla.compiler.statements import (
     Failure,
     For,
     If,
+    Notify,
     Pop,
+    Procedure,
     Push,
+    Recur,
     Statement,
     While,
     declared,
+    walk,
 )
 from hyla.compiler.vectorise import is_parallel
-
-CANCELLED, OUT_OF_MEMORY = -(2**40), -(2**40) - 1
-DETAILS, MOST_DETAILS = 2 * REGISTERS, 16
-MOST_ELEMENTS = 2**29
 
 # A loop of up to this many rounds, with no loop inside it, ends too soon to need the cancel flag.
 _BRIEF = 1 << 20
 _COPIED_INLINE = 16
-
-_SUPPORT = f"""
-declare ptr @{SYMBOL_PREFIX}realloc(ptr, i64)
-
-define internal i1 @grow(ptr %pair, i64 %needed) noinline nounwind {{
-  %fits = icmp ule i64 %needed, {MOST_ELEMENTS}
-  br i1 %fits, label %allocate, label %fail
-allocate:
-  %half = lshr i64 %needed, 1
-  %roomy = add i64 %needed, %half
-  %capacity = add i64 %roomy, 64
-  %padded = add i64 %capacity, {SLACK}
-  %bytes = shl i64 %padded, 3
-  %old = load ptr, ptr %pair
-  %new = call ptr @{SYMBOL_PREFIX}realloc(ptr %old, i64 %bytes)
-  %is_null = icmp eq ptr %new, null
-  br i1 %is_null, label %fail, label %keep
-keep:
-  store ptr %new, ptr %pair
-  %second = getelementptr i64, ptr %pair, i64 1
-  store i64 %capacity, ptr %second
-  ret i1 true
-fail:
-  ret i1 false
-}}
-"""
-
-_ROWS = """
-define i64 @run_rows(ptr %context, ptr %inputs, ptr %outputs, ptr %workspace, i64 %rows, ptr %progress) #0 {{
-entry:
-  %first = load i64, ptr %progress
-  br label %next
-next:
-  %row = phi i64 [%first, %entry], [%following, %one]
-  %status = phi i64 [0, %entry], [%result, %one]
-  %is_left = icmp slt i64 %row, %rows
-  %is_sound = icmp eq i64 %status, 0
-  %goes_on = and i1 %is_left, %is_sound
-  br i1 %goes_on, label %one, label %done
-one:
-  %in = getelementptr [{inputs} x double], ptr %inputs, i64 %row
-  %out = getelementptr [{outputs} x double], ptr %outputs, i64 %row
-  %result = call i64 @run(ptr %context, ptr %in, ptr %out, ptr %workspace) noinline
-  %following = add i64 %row, 1
-  br label %next
-done:
-  store i64 %row, ptr %progress
-  ret i64 %status
-}}
-attributes #0 = {{ nounwind "min-legal-vector-width"="512" "prefer-vector-width"="512" }}
-!0 = !{{!"branch_weights", i32 100000, i32 1}}
-"""
+# Half of the smallest stack that Python's threads get on any system.
+_STACK_BYTES = 1 << 19
 
 
-class ProgramEmitter(ValueEmitter):
-    """After construction, `text` is the module, and the other fields describe its memory."""
-
-    def __init__(self, program: Program, width: int) -> None:
+class FunctionEmitter(ValueEmitter):
+    def __init__(self, layout: Layout, width: int) -> None:
         super().__init__()
-        self.width = width
-        self.failures: list[Failure] = []
-        self.data: list[Buffer] = []
-        self.heap_pairs: dict[Buffer | None, int] = {}
-        self.offsets: dict[Buffer, int] = {program.registers: 0, program.words: REGISTERS}
-        self.workspace_size = DETAILS + MOST_DETAILS
-        self._starts: dict[Buffer, str] = {}
-        self._pairs: dict[Buffer | None, str] = {}
-        self._tape_top = self.new_slot(literal(0, INT))
+        self.layout, self.width, self.text = layout, width, ""
+        self._addresses: dict[int | Buffer, str] = {}
         self._status = self.new_slot(literal(0, INT))
         self._partial_sums: dict[Expr, str] = {}
 
-        inputs, outputs = value_of(program.inputs.size), value_of(program.outputs.size)
-        self._copy(self.start_of(program.inputs), "%inputs", inputs)
-        self._poll()
-        self._body(program.body)
+    def for_program(self, program: Program) -> Self:
+        self._copy(self.start_of(program.inputs), "%inputs", value_of(program.inputs.size))
+        if self.layout.procedures:
+            for number in range(len(self.layout.shared)):
+                self.store(literal(0, INT), self._in_workspace(self.layout.shared_start + number))
+            self.store(self._stack_depth(), self.slot_of(self.layout.stack_base))
+        self._until_exit(program.body)
         for buffer in program.results:
             self.start_of(buffer)
+        self._copy("%outputs", self.start_of(program.outputs), value_of(program.outputs.size))
+        return self._closed("i64 @run(ptr %context, ptr %inputs, ptr %outputs, ptr noalias %workspace)")
+
+    def for_procedure(self, procedure: Procedure) -> Self:
+        self._until_exit(procedure.body)
+        return self._closed(f"internal i64 {self._name_of(procedure.label)}(ptr %context, ptr %workspace)")
+
+    def _until_exit(self, body: Body) -> None:
+        self._poll()
+        self._body(body)
         self._jump("exit")
         self._label("exit")
-        self._copy("%outputs", self.start_of(program.outputs), outputs)
+
+    def _closed(self, head: str) -> Self:
         self.lines.append(f"ret {self.load(self._status, INT)}")
-        head = "define i64 @run(ptr %context, ptr %inputs, ptr %outputs, ptr noalias %workspace) #0 {"
-        rows = _ROWS.format(inputs=inputs, outputs=outputs)
-        self.text = "\n".join([*self.declarations, _SUPPORT, head, *self.entry, *self.lines, "}", rows])
+        self.text = "\n".join([f"define {head} #0 {{", *self.entry, *self.lines, "}"])
+        return self
+
+    def _name_of(self, label: object) -> str:
+        return f"@procedure{[each.label for each in self.layout.procedures].index(label)}"
 
     def _at_entry(self, text: str) -> str:
         name = self.fresh("%p")
         self.entry.append(f"{name} = {text}")
         return name
 
-    def _reserve(self, size: int) -> int:
-        offset = self.workspace_size
-        self.workspace_size += -(-size // SLACK) * SLACK
-        return offset
-
     def _in_workspace(self, offset: int) -> str:
-        return self._at_entry(f"getelementptr i64, ptr %workspace, i64 {offset}")
+        if offset not in self._addresses:
+            self._addresses[offset] = self._at_entry(f"getelementptr i64, ptr %workspace, i64 {offset}")
+        return self._addresses[offset]
+
+    def _in_context(self, entry: int) -> str:
+        return self._at_entry(
+            f"load ptr, ptr {self._at_entry(f'getelementptr i64, ptr %context, i64 {entry}')}"
+        )
 
     def _pair_of(self, buffer: Buffer | None) -> str:
-        """The heap words of a buffer, or with None, of the tape."""
-        if buffer not in self._pairs:
-            self.heap_pairs[buffer] = self._reserve(2)
-            self._pairs[buffer] = self._in_workspace(self.heap_pairs[buffer])
-        return self._pairs[buffer]
+        return self._in_workspace(self.layout.pair_of(buffer))
+
+    def slot_of(self, variable: Var) -> str:
+        is_shared = variable in self.layout.shared
+        return self._in_workspace(self.layout.offsets[variable]) if is_shared else super().slot_of(variable)
 
     def start_of(self, buffer: Buffer) -> str:
-        size = value_of(buffer.size)
-        if size is None:
+        if value_of(buffer.size) is None:
             return self.instruction(f"load ptr, ptr {self._pair_of(buffer)}")
-        if buffer not in self._starts and buffer.values is not None:
-            self.data.append(buffer)
-            entry = self._at_entry(f"getelementptr i64, ptr %context, i64 {len(self.data)}")
-            self._starts[buffer] = self._at_entry(f"load ptr, ptr {entry}")
-        elif buffer not in self._starts:
-            if buffer not in self.offsets:
-                self.offsets[buffer] = self._reserve(max(size, 0) + SLACK)
-            self._starts[buffer] = self._in_workspace(self.offsets[buffer])
-        return self._starts[buffer]
+        if buffer.values is None:
+            return self._in_workspace(self.layout.offset_of(buffer))
+        if buffer not in self._addresses:
+            self._addresses[buffer] = self._in_context(self.layout.entry_of(buffer))
+        return self._addresses[buffer]
 
     def _copy(self, target: str, source: str, count: int) -> None:
         if count > _COPIED_INLINE:
@@ -185,8 +132,8 @@ class ProgramEmitter(ValueEmitter):
         self._jump(onwards)
         self._label(onwards)
 
-    def _leave(self, status: int) -> None:
-        self.store(literal(status, INT), self._status)
+    def _leave(self, status: int | Value) -> None:
+        self.store(status if isinstance(status, Value) else literal(status, INT), self._status)
         self._jump("exit")
         self._label(self.fresh("unreached"))
 
@@ -225,13 +172,13 @@ class ProgramEmitter(ValueEmitter):
             case Declare(Buffer() as buffer) if value_of(buffer.size) is None:
                 self._ensure_room(self._pair_of(buffer), self.scalar(buffer.size))
             case Push(value):
-                top = self.load(self._tape_top, INT)
+                top = self.load(self.slot_of(self.layout.tape_top), INT)
                 self._ensure_room(self._pair_of(None), top)
                 self.store(self.scalar(value), self._tape_at(top))
-                self.store(self.binary("add", top, literal(1, INT)), self._tape_top)
+                self.store(self.binary("add", top, literal(1, INT)), self.slot_of(self.layout.tape_top))
             case Pop(place):
-                top = self.binary("add", self.load(self._tape_top, INT), literal(-1, INT))
-                self.store(top, self._tape_top)
+                top = self.binary("add", self.load(self.slot_of(self.layout.tape_top), INT), literal(-1, INT))
+                self.store(top, self.slot_of(self.layout.tape_top))
                 self.store(self.load(self._tape_at(top), place.kind), self._address_of(place))
             case If():
                 self._branch(statement)
@@ -242,6 +189,10 @@ class ProgramEmitter(ValueEmitter):
                     self._body(statement.body)
             case While():
                 self._while(statement)
+            case Procedure() | Recur():
+                self._enter(statement)
+            case Notify():
+                self._notify(statement)
             case Block(body):
                 self._body(body)
 
@@ -251,8 +202,29 @@ class ProgramEmitter(ValueEmitter):
         assert isinstance(place, Var)
         return self.slot_of(place)
 
+    def _fail(self, failure: Failure) -> None:
+        self.layout.failures.append(failure)
+        self._leave(len(self.layout.failures) * (-1 if failure.is_fatal else 1))
+
+    def _stack_depth(self) -> Value:
+        return self.make(f"ptrtoint ptr {self.call('ptr', 'llvm.stacksave.p0')} to i64", INT)
+
+    def _enter(self, statement: Procedure | Recur) -> None:
+        if isinstance(statement, Recur):
+            used = self.binary("subtract", self.scalar(self.layout.stack_base), self._stack_depth())
+            with self._unless(self.binary("less", used, literal(_STACK_BYTES, INT))):
+                self._fail(statement.too_deep)
+        status = self.make(f"call i64 {self._name_of(statement.label)}(ptr %context, ptr %workspace)", INT)
+        with self._unless(self.binary("equal", status, literal(0, INT))):
+            self._leave(status)
+        self._forget_shared()
+
+    def _notify(self, statement: Notify) -> None:
+        number, value = len(self.layout.listeners), self.scalar(statement.value)
+        self.layout.listeners.append(statement.listener)
+        self.lines.append(f"call void {self._in_context(LISTENER)}(i64 {number}, {value})")
+
     def _check(self, check: Check) -> None:
-        self.failures.append(check.failure)
         lanes = self.lanes
         if lanes:
             failing = self.binary("and", lanes.mask, self.vector(~check.condition))
@@ -266,7 +238,7 @@ class ProgramEmitter(ValueEmitter):
             for number, detail in enumerate(check.details[:MOST_DETAILS]):
                 value = self.lane(self.vector(detail), first) if lanes else self.scalar(detail)
                 self.store(value, self._in_workspace(DETAILS + number))
-            self._leave(-len(self.failures) if check.failure.is_fatal else len(self.failures))
+            self._fail(check.failure)
 
     def _branch(self, branch: If) -> None:
         then, otherwise, after = (self.fresh(stem) for stem in ("then", "else", "after"))
@@ -278,11 +250,19 @@ class ProgramEmitter(ValueEmitter):
             self._jump(after)
         self._label(after)
 
+    def _entering(self, loop: For | While) -> None:
+        self.forget(loop.changing if isinstance(loop, For) else loop.writes)
+        if any(isinstance(each, Recur) for each in walk(loop.body)):
+            self._forget_shared()
+
+    def _forget_shared(self) -> None:
+        self.forget(each for procedure in self.layout.procedures for each in procedure.writes)
+
     def _while(self, loop: While) -> None:
         head, body, after = (self.fresh(stem) for stem in ("while", "body", "after"))
         self._jump(head)
         self._label(head)
-        self.forget(loop.writes)
+        self._entering(loop)
         with self.scope():
             self.lines += [f"br {self.scalar(loop.condition)}, label %{body}, label %{after}", f"{body}:"]
             self._poll()
@@ -300,7 +280,7 @@ class ProgramEmitter(ValueEmitter):
             f"br {self.binary('less', literal(0, INT), count)}, label %{body}, label %{after}",
             f"{body}:",
         ]
-        self.forget(loop.changing)
+        self._entering(loop)
         with self.scope():
             counter = done = self.load(progress, INT)
             if loop.downwards and step == 1:

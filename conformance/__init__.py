@@ -1,0 +1,1 @@
+"""Long checks of Hyla against the programs and results that Stan publishes."""

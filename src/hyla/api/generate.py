@@ -1,0 +1,55 @@
+"""New generated quantities from old draws."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from hyla.api.options import checked, require_room
+from hyla.core.errors import InputError
+from hyla.core.interrupt import interruptibly
+from hyla.core.seeding import new_stream
+from hyla.posterior.run import Run
+from hyla.stan.model import PROGRAM_FILE, StanModel
+
+
+def generated(
+    run: Run, sources: Mapping[str, str], code: str, data: Mapping[str, Any] | None, seed: int | None
+) -> tuple[Run, Callable[[], Mapping[str, str]]]:
+    if PROGRAM_FILE not in sources:
+        raise InputError("These draws are not from a Stan program.", "Compute with the arrays, as fit['mu'].")
+    model = StanModel.extending(sources, code, data, run.origin.settings.get("data_seed", 1))
+    target, old = model.target, {variable.name: variable for variable in run.variables}
+    parameters = [variable for variable in target.variables if variable.role == "parameter"]
+    for variable in parameters:
+        if variable.name not in old or old[variable.name].shape != variable.shape:
+            cause = f"The draws have no '{variable.name}' of the size that the new code declares."
+            raise InputError(cause, "Keep the parameters block, and the data that size it, as they were.")
+    statistics = [variable for variable in run.variables if variable.name.endswith("__")]
+    values, width = run.draws["values"], sum(variable.size for variable in target.variables)
+    require_room(run.runs * run.length * width)
+
+    def columns_of(variables: list[Any]) -> Any:
+        return values[..., [run.columns[name] for variable in variables for name in variable.column_names()]]
+
+    def compute() -> Any:
+        points, stream = columns_of(parameters), new_stream(checked("nuts", {"seed": seed})["seed"])
+        parts = (
+            ((chain[: run.skipped], None) for chain in points),
+            ((chain[run.skipped :], stream) for chain in points),
+        )
+        early, kept = (np.stack([target.draws(*pair, declared=True) for pair in part]) for part in parts)
+        return np.concatenate([early, kept], axis=1)
+
+    draws = np.concatenate([interruptibly(compute, target.cancel), columns_of(statistics)], axis=2)
+    variables = (*target.variables, *statistics)
+    modes = dict(zip(run.columns, run.mode, strict=False))
+    mode = (
+        [modes.get(name, math.nan) for variable in variables for name in variable.column_names()]
+        if modes
+        else []
+    )
+    mode = draws[0, 0].tolist() if run.origin.method == "optimize" else mode
+    return replace(run, variables=variables, draws={"values": draws}, mode=mode), model.sources

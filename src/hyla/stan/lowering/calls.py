@@ -1,0 +1,155 @@
+"""Calls of functions written in Stan. They are expanded in place, unless they are recursive."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+
+from hyla.compiler.builder import Builder, Window
+from hyla.compiler.expression import INT, Expr, Var
+from hyla.compiler.statements import Procedure, Recur
+from hyla.stan import types
+from hyla.stan.checking.program import check
+from hyla.stan.context import Context, Site
+from hyla.stan.library.written import Written
+from hyla.stan.lowering.declared import assembled, leaf_types
+from hyla.stan.lowering.expressions import Mode
+from hyla.stan.lowering.statements import StatementLowerer
+from hyla.stan.syntax import tree
+from hyla.stan.syntax.parser import parse
+from hyla.stan.types import VOID, Type
+from hyla.stan.values import Value, converted, copy, kind_of, product, scalar, snapshot, stored_in
+
+
+@cache
+def _parsed(written: Written) -> tree.Function:
+    [function] = check(parse(f"functions {{ {written.text} }}", written.file), is_library=True).statements(
+        "functions"
+    )
+    assert isinstance(function, tree.Function)
+    return function
+
+
+def _is_recursive(function: tree.Function) -> bool:
+    pending, reached = [function], set()
+    while pending:
+        for node in pending.pop().walk():
+            callee = getattr(node, "callee", None) or getattr(node, "function", None)
+            if isinstance(callee, tree.Function) and callee not in reached:
+                reached.add(callee)
+                pending.append(callee)
+    return function in reached
+
+
+class _Mailbox:
+    """Carries a value into or out of a procedure: a scalar, or where a container is and its shape."""
+
+    def __init__(self, stan_type: Type) -> None:
+        self._type = stan_type
+        self._leaves = [
+            (leaf, Var(INT if leaf.rank else kind_of(leaf)), [Var(INT) for _ in range(leaf.rank)])
+            for leaf in leaf_types(stan_type)
+        ]
+
+    def post(self, code: Builder, value: Value) -> None:
+        for (leaf, head, extents), part in zip(
+            self._leaves, converted(value, self._type).leaves(), strict=True
+        ):
+            first = None if extents else part.scalar
+            if first is None:
+                window = code.buffer(kind_of(leaf), part.size)
+                assert isinstance(window, Window)
+                copy(code, stored_in(window, leaf, part.shape), part)
+                first = window.start
+            for place, number in zip([head, *extents], [first, *part.shape], strict=True):
+                code.set(place, number)
+
+    def collect(self, code: Builder) -> Value:
+        def collected(leaf: Type, head: Expr, extents: Sequence[Expr]) -> Value:
+            head, shape = code.freeze(head), tuple(map(code.freeze, extents))
+            return (
+                stored_in(Window(code.arenas[kind_of(leaf)][0], head, product(shape)), leaf, shape)
+                if shape
+                else scalar(head)
+            )
+
+        return assembled(self._type, [collected(*each) for each in self._leaves])
+
+
+@dataclass(eq=False)
+class _Recursion:
+    arguments: list[_Mailbox]
+    result: _Mailbox | None
+
+
+class CallLowerer(StatementLowerer):
+    def __init__(self, variables: Mapping[tree.Symbol, Value], mode: Mode) -> None:
+        super().__init__(variables, mode)
+        self.jacobian: Expr | None = None
+        self._recursions: dict[tree.Function, _Recursion] = {}
+
+    def context(self, node: tree.Node, name: str = "", result: Type = types.REAL) -> Context:
+        if self.library_call:
+            is_public = name.isidentifier() and not name.endswith(("_", "__rng"))
+            return replace(
+                self.library_call, name=name if is_public else self.library_call.name, result=result
+            )
+        mode = self.mode
+        return Context(
+            self.code,
+            node.place,
+            name,
+            result,
+            mode.stream,
+            False,
+            mode.is_careful,
+            self._inline,
+            self.jacobian,
+        )
+
+    def _inline(self, function: tree.Function | Written, arguments: Sequence[Value], call: Context) -> Value:
+        outer = self.library_call
+        named = replace(call, name=outer.name) if outer else call
+        self.library_call = named if isinstance(function, Written) else None
+        if isinstance(function, Written):
+            result = self.expanded(_parsed(function), arguments, call)
+        else:
+            result = (self._recursive if _is_recursive(function) else self.expanded)(
+                function, arguments, call
+            )
+        self.library_call = outer
+        return result
+
+    def _recursive(self, function: tree.Function, arguments: Sequence[Value], call: Context) -> Value:
+        code, is_outermost = self.code, not self.code.arenas
+        recursion = self._recursions.get(function) or _Recursion(
+            [_Mailbox(argument.type) for argument in function.arguments],
+            None if function.returns == VOID else _Mailbox(function.returns),
+        )
+        with code.with_arenas():
+            for mailbox, argument in zip(recursion.arguments, arguments, strict=True):
+                mailbox.post(code, argument)
+            if function in self._recursions:
+                cause = f"The function {function.name} calls itself too deeply, by some thousands of levels."
+                code.emit(
+                    Recur(recursion, Site(call.place, cause, "Check that the recursion ends.", is_fatal=True))
+                )
+            else:
+                code.emit(self._procedure(function, recursion, arguments, call))
+            result = recursion.result.collect(code) if recursion.result else scalar(0)
+        is_autodiff = function.returns.has_reals and any(argument.is_autodiff for argument in arguments)
+        return replace(snapshot(code, result) if is_outermost else result, is_autodiff=is_autodiff)
+
+    def _procedure(
+        self, function: tree.Function, recursion: _Recursion, given: Sequence[Value], call: Context
+    ) -> Procedure:
+        self._recursions[function] = recursion
+        with self.code.aside() as body, self.repeated(None):
+            arguments = [
+                replace(mailbox.collect(self.code), is_autodiff=argument.is_autodiff)
+                for mailbox, argument in zip(recursion.arguments, given, strict=True)
+            ]
+            result = self.expanded(function, arguments, call)
+            if recursion.result:
+                recursion.result.post(self.code, result)
+        del self._recursions[function]
+        return Procedure(recursion, tuple(body))

@@ -1,0 +1,58 @@
+"""`y ~ foo(...) T[L, U]`: no density outside the limits, and a normalising constant within them."""
+
+from collections.abc import Callable, Sequence
+
+from hyla.compiler.expression import TRUE, Expr, real, select
+from hyla.stan.context import Context
+from hyla.stan.library.reductions import sum_over
+from hyla.stan.library.scalars import INFINITY, LOG_2, log_diff_exp
+from hyla.stan.syntax import tree
+from hyla.stan.values import Value, scalar
+
+Tails = Callable[[Expr], tuple[Expr, Expr]]
+
+
+def _log_mass(tails: Tails, below: Expr | None, upper: Expr | None) -> Expr:
+    """A difference is taken between the smaller pair of tails, which keeps its digits."""
+    if below is None or upper is None:
+        return tails(upper)[0] if upper is not None else tails(below)[1] if below is not None else real(0)
+    (left_of_lower, right_of_lower), (left_of_upper, right_of_upper) = tails(below), tails(upper)
+    from_right, from_left = (
+        log_diff_exp(right_of_lower, right_of_upper),
+        log_diff_exp(left_of_upper, left_of_lower),
+    )
+    return select(left_of_lower > -LOG_2, from_right, from_left)
+
+
+def correction(
+    call: Context, node: tree.Tilde, arguments: Sequence[Value], lower: Expr | None, upper: Expr | None
+) -> Expr:
+    """What the truncation adds to the density's own term."""
+    variate, *parameters = arguments
+    is_discrete = node.density.name.endswith("_lupmf")
+    below = lower - 1 if lower is not None and is_discrete else lower
+
+    def outside(y: Expr) -> Expr:
+        is_inside = (TRUE if lower is None else y >= lower) & (TRUE if upper is None else y <= upper)
+        return select(is_inside, 0.0, -INFINITY)
+
+    total = call.code.variable(sum_over(call, variate, outside))
+    if distribution := getattr(node.density.callee, "distribution", None):
+        own, shape = distribution(call), call.same_shape(*parameters) if parameters else ()
+        with call.code.loops(shape) as index:
+            numbers = own.checked(parameters, index) if parameters else []
+            mass = _log_mass(lambda y: own.guarded_tails(y, *numbers), below, upper)
+            call.code.add(total, -mass * (1 if shape else variate.size))
+        return total
+
+    def own_tail(y: Expr) -> tuple[Expr, Expr]:
+        [tail] = node.tails.values()
+        value = call.expand(tail.callee, scalar(y), *parameters).scalar
+        return value, value
+
+    if below is not None and upper is not None:
+        mass = log_diff_exp(own_tail(upper)[0], own_tail(below)[0])
+    else:
+        mass = _log_mass(own_tail, below, upper)
+    is_vectorised = any(parameter.shape for parameter in parameters)
+    return total - mass * (1 if is_vectorised else variate.size)
