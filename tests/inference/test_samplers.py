@@ -36,11 +36,40 @@ def test_eight_schools_equal_quadrature(method):
         assert_within_error(fit[name], exact)
 
 
-def test_a_funnel_is_not_trusted():
+def test_the_neck_of_a_funnel_is_reached():
     code = f"{SCHOOLS_HEAD} model {{ {SCHOOLS_PRIORS} z ~ normal(mu, tau); y ~ normal(z, s); }}"
     model = hyla.StanModel(code=code, data=SCHOOLS)
-    assert any("diverged" in problem for problem in hyla.sample(model, seed=1).verdict.problems)
+    fit = hyla.sample(model, draws=20_000, seed=1)
+    for name, exact in exact_schools().items():
+        assert_within_error(fit[name], exact)
+    assert not hyla.sample(model, draws=500, seed=1).verdict.converged
     assert not hyla.optimize(model, seed=1).verdict.converged
+
+
+def test_cut_steps_keep_a_target_whose_curvature_varies():
+    model = hyla.StanModel(
+        code="parameters { real v; real x; } model { v ~ normal(0, 2); x ~ normal(0, exp(v / 2)); }"
+    )
+    fit = hyla.sample(model, adapt_delta=0.3, draws=100_000, seed=1)
+    assert (fit["n_leapfrog__"] >= 2 ** (fit["treedepth__"] + 1)).mean() > 0.2
+    assert_within_error(fit["v"], {"mean": 0, "sd": 2})
+    assert_within_error(fit["x"] * np.exp(-fit["v"] / 2), {"mean": 0, "sd": 1})
+
+
+def test_an_undeclared_bound_is_not_trusted():
+    fit = hyla.sample(
+        hyla.StanModel(code="parameters { real x; } model { x ~ exponential(1); }"), seed=1, draws=500
+    )
+    assert any("diverged" in problem for problem in fit.verdict.problems)
+
+
+@pytest.mark.parametrize(("weight", "is_restarted"), [(1e-20, True), (0.05, False)])
+def test_only_a_chain_on_a_negligible_peak_starts_again(tmp_path, weight, is_restarted):
+    code = f"parameters {{ real x; }} model {{ target += log_mix({weight}, normal_lpdf(x | -40, 1), normal_lpdf(x | 40, 1)); }}"
+    fit = hyla.sample(hyla.StanModel(code=code), chains=8, draws=500, init=50, seed=1, out=tmp_path)
+    assert (fit["x"].min() > 0) == fit.verdict.converged == is_restarted
+    assert any("restarted" in note for note in fit.verdict.notes) == is_restarted
+    assert np.array_equal(hyla.load(tmp_path)["x"], fit["x"])
 
 
 def test_an_improper_posterior_is_not_trusted():

@@ -6,6 +6,9 @@ from typing import Protocol
 from hyla.core.arrays import Arrays, Floats, Stream
 from hyla.core.model import Variable
 
+# Under this key a rung's tuning may hold bounds on the log mass of the region that its chain has settled in.
+LOG_MASS = "log_mass"
+
 
 @dataclass(frozen=True)
 class Plan:

@@ -27,9 +27,8 @@ def diagonal(scale: Floats) -> Metric:
     return Metric(scale, np.empty((0, len(scale))), np.empty(0))
 
 
-def from_gradient(gradient: Floats) -> Metric:
-    """A first guess, before there are draws: steep coordinates take short steps."""
-    return diagonal(np.maximum(np.abs(gradient), 1.0) ** -0.5)
+def log_volume(metric: Metric) -> float:
+    return float(np.log(metric.scale).sum() + np.log1p(metric.stretch).sum())
 
 
 def _matrix_power(symmetric: Floats, power: float) -> Floats:

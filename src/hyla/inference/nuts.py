@@ -5,20 +5,23 @@ from dataclasses import dataclass
 import numpy as np
 
 from hyla.core.arrays import Arrays, Floats, Stream
-from hyla.core.chain import Rung
+from hyla.core.chain import LOG_MASS, Rung
 from hyla.core.model import Variable
 from hyla.core.target import HEAT, TEMPERED
-from hyla.inference import metric, trajectory
+from hyla.inference import leapfrog, metric, trajectory
 from hyla.inference.chain import VectorChain, VectorSampler, window_ends
 from hyla.inference.optimise import climb
 from hyla.inference.step_size import averaged_step, new_averaging
 
 _FIRST_STEP = 0.25
-# A step this short, in coordinates that should have unit scale, means that the chain is stuck.
-_STUCK_STEP = 1e-5
+# Before any scale is known, longer trajectories would teach little for their cost.
+_FIRST_DEPTH = 7
+# A step this short, in coordinates that should have unit scale, means that the chain is on rough ground.
+_JAMMED_STEP = 2e-4
 # A log density that still rises by this much, or is below minus its square, is nowhere near the posterior.
 _REMOTE = 1e6
 _RESCUE_ITERATIONS = 100
+_FEWEST_FOR_MASS = 50
 
 
 @dataclass(frozen=True)
@@ -51,8 +54,9 @@ class NutsChain(VectorChain):
         # The last steps of warm-up tune the step size alone, for the final metric.
         windows = window_ends(10, warmup - max(warmup // 8, min(warmup // 3, 50)), growth=1.5)
         super().__init__(sampler, sampler.target.density("sampling", gradient=True), windows, stream)
-        self._adapt_delta = sampler.adapt_delta
+        self._adapt_delta, self._new_tuning = sampler.adapt_delta, sampler.new_tuning
         self._points = trajectory.new_points(self.target.dimension)
+        self._spare = np.zeros_like(self._points[:2])
         self._stack = trajectory.new_stack(self.target.dimension, sampler.max_treedepth)
 
     @property
@@ -60,32 +64,30 @@ class NutsChain(VectorChain):
         self.evaluate(self.position)
         return float(self.evaluate.workspace[TEMPERED])
 
-    def _start_afresh(self, rung: Rung) -> None:
-        rung.tuning.update(metric.from_gradient(self.evaluate(self.position)[1])._asdict())
-        rung.tuning["averaging"] = new_averaging(_FIRST_STEP)
-
     def _walk(self, steps: int, rung: Rung) -> tuple[Floats, Floats]:
-        if self.step == 0 and self.windows:
-            self._start_afresh(rung)
         visited = np.empty((steps, 2, self.target.dimension))
         statistics = np.zeros((steps, len(trajectory.STATISTICS)))
         self.workspace[HEAT] = rung.heat
-        self._points[trajectory.DRAW, trajectory.POSITION] = self.position
+        self._points[trajectory.DRAW, leapfrog.POSITION] = self.position
+        # Tuning must see what a whole step does, so steps are cut only afterwards.
+        halvings = 0 if self.is_tuning else leapfrog.MOST_HALVINGS
+        density = self.density
+        system = leapfrog.System(
+            density.address, density.context, self.workspace, _metric_of(rung), halvings, self._spare
+        )
+        is_first_window = bool(self.windows) and self.step < self.windows[0]
         status = trajectory.transitions(
-            self.density.address,
-            self.density.context,
-            self.workspace,
+            system,
             self.stream,
-            _metric_of(rung),
             rung.tuning["averaging"],
             self._adapt_delta if self.is_tuning else 0.0,
             self._points,
-            self._stack,
+            self._stack[: _FIRST_DEPTH + 2] if is_first_window else self._stack,
             visited,
             statistics,
         )
         self.check(status)
-        self.position = visited[-1, trajectory.POSITION].copy()
+        self.position = visited[-1, leapfrog.POSITION].copy()
         if self.is_tuning:
             rung.tuning["leapfrogs"] += statistics[:, trajectory.LEAPFROGS].sum()
         else:
@@ -104,18 +106,30 @@ class NutsChain(VectorChain):
         self.position = climb(self.evaluate, nearer, _RESCUE_ITERATIONS).position
 
     def _learn(self, visited: Floats, rung: Rung) -> None:
-        draws, gradients = visited[:, trajectory.POSITION], visited[:, trajectory.GRADIENT]
+        draws, gradients = visited[:, leapfrog.POSITION], visited[:, leapfrog.GRADIENT]
         step, leapfrogs = averaged_step(rung.tuning["averaging"]), int(rung.tuning["leapfrogs"][0])
         rung.tuning["leapfrogs"][0] = 0
         halfway, end = (self.evaluate(draws[row])[0] for row in (len(draws) // 2, -1))
-        is_remote = end < -(_REMOTE**2) or end - halfway > _REMOTE
-        is_stuck = step < _STUCK_STEP or not np.ptp(draws, axis=0).any() or is_remote
-        if is_stuck and self.step <= self.plan.tuning // 4:
+        is_lost = end < -(_REMOTE**2) or end - halfway > _REMOTE or not np.ptp(draws, axis=0).any()
+        is_jammed = step < _JAMMED_STEP and self.step > self.windows[0]
+        is_early = self.step <= self.plan.tuning // 4
+        if is_early and (is_lost or is_jammed):
             self._rescue()
-            self._start_afresh(rung)
-        else:
-            rung.tuning.update(metric.learn(draws, gradients, _metric_of(rung), leapfrogs)._asdict())
-            rung.tuning["averaging"] = new_averaging(min(max(step, 0.1), 2.0))
+        if is_early and is_lost:
+            rung.tuning.update(self._new_tuning())
+            return
+        rung.tuning.update(metric.learn(draws, gradients, _metric_of(rung), leapfrogs)._asdict())
+        rung.tuning["averaging"] = new_averaging(min(max(step, 0.1), 2.0))
+        if self.step == self.windows[-1] and len(draws) >= _FEWEST_FOR_MASS:
+            self._weigh(draws, rung)
+
+    def _weigh(self, draws: Floats, rung: Rung) -> None:
+        """The log mass of the chain's region is its mean log density plus its entropy, here a normal's."""
+        densities = np.array([self.evaluate(draw)[0] for draw in draws[:: len(draws) // 10]])
+        doubt = 3 * densities.std() + self.target.dimension / 4
+        rung.tuning[LOG_MASS] = (
+            densities.mean() + metric.log_volume(_metric_of(rung)) + np.array([-doubt, doubt])
+        )
 
     def _end_tuning(self, rung: Rung) -> None:
         rung.tuning["averaging"] = new_averaging(averaged_step(rung.tuning["averaging"]))

@@ -1,7 +1,7 @@
 """The No-U-Turn transition (Hoffman and Gelman 2014), multinomial as in Stan (Betancourt 2017).
 
-Two departures from the papers. The tree is built by a loop over a stack of finished subtrees, not by
-recursion. Momenta live in the whitened coordinates of `hyla.inference.metric`, where they are velocities too.
+The tree is built by a loop over a stack of finished subtrees, not by recursion. Momenta live in whitened
+coordinates, where they are velocities too.
 """
 
 import math
@@ -11,16 +11,25 @@ import numpy as np
 from hyla.core.arrays import Floats, Stream
 from hyla.core.jit import helper, kernel, summing_helper
 from hyla.core.stream import normal, uniform
-from hyla.core.target import BASE, HEAT, TEMPERED
-from hyla.inference.metric import Metric
+from hyla.inference.leapfrog import (
+    GRADIENT,
+    MOMENTUM,
+    ONE_WAY,
+    POSITION,
+    TAKEN,
+    System,
+    copy,
+    kick,
+    log_density,
+    step,
+    update_force,
+)
 from hyla.inference.native import call_density
 from hyla.inference.step_size import LOG_STEP, learn_step
 
 STATISTICS = ("lp__", "accept_stat__", "stepsize__", "treedepth__", "n_leapfrog__", "divergent__", "energy__")
 LOG_DENSITY, ACCEPTANCE, _STEP, _DEPTH, LEAPFROGS, _DIVERGENT, _ENERGY = range(len(STATISTICS))
 
-# Rows of a point. FORCE is the gradient in whitened coordinates.
-POSITION, GRADIENT, _MOMENTUM, _FORCE = range(4)
 # The points that a transition keeps: the two ends of the trajectory, its draw, and the new subtree's draw.
 _BACK, _FRONT, DRAW, _CANDIDATE = range(4)
 # Rows of a subtree on the stack: the momenta of its ends in the order of travel, and the sum of all.
@@ -40,57 +49,10 @@ def new_stack(dimension: int, max_depth: int) -> Floats:
 
 
 @helper
-def _copy(source: Floats, target: Floats) -> None:
-    for row in range(len(source)):
-        for i in range(source.shape[1]):
-            target[row, i] = source[row, i]
-
-
-@summing_helper
-def _stretch(metric: Metric, vector: Floats) -> None:
-    """Multiply by the metric's low-rank factor in place. Its rows are orthogonal, so each acts alone."""
-    basis = metric.basis
-    for row in range(len(basis)):
-        along = 0.0
-        for i in range(len(vector)):
-            along += basis[row, i] * vector[i]
-        along *= metric.stretch[row]
-        for i in range(len(vector)):
-            vector[i] += along * basis[row, i]
-
-
-@helper
-def _update_force(metric: Metric, point: Floats) -> None:
-    for i in range(point.shape[1]):
-        point[_FORCE, i] = metric.scale[i] * point[GRADIENT, i]
-    _stretch(metric, point[_FORCE])
-
-
-@summing_helper
-def _kick(point: Floats, time: float) -> float:
-    """Push the momentum along the force; return the kinetic energy."""
-    squares = 0.0
-    for i in range(point.shape[1]):
-        point[_MOMENTUM, i] += time * point[_FORCE, i]
-        squares += point[_MOMENTUM, i] ** 2
-    return 0.5 * squares
-
-
-@helper
-def _drift(metric: Metric, point: Floats, time: float) -> None:
-    velocity = point[_FORCE]  # the force is spent, and is computed anew at the next position
-    for i in range(len(velocity)):
-        velocity[i] = point[_MOMENTUM, i]
-    _stretch(metric, velocity)
-    for i in range(len(velocity)):
-        point[POSITION, i] += time * metric.scale[i] * velocity[i]
-
-
-@helper
 def _push_leaf(point: Floats, subtree: Floats) -> None:
     for row in range(3):
         for i in range(point.shape[1]):
-            subtree[row, i] = point[_MOMENTUM, i]
+            subtree[row, i] = point[MOMENTUM, i]
 
 
 @summing_helper
@@ -116,17 +78,9 @@ def _merge(older: Floats, newer: Floats) -> bool:
 
 
 @helper
-def _log_density(workspace: Floats) -> float:
-    return workspace[BASE] + workspace[HEAT] * workspace[TEMPERED]
-
-
-@helper
 def _transition(
-    address: int,
-    context: int,
-    workspace: Floats,
+    system: System,
     stream: Stream,
-    metric: Metric,
     points: Floats,
     stack: Floats,
     statistics: Floats,
@@ -134,14 +88,15 @@ def _transition(
     """Replace `points[DRAW]`. `statistics` comes with its log density and the step. Negative on failure."""
     draw, candidate = points[DRAW], points[_CANDIDATE]
     for i in range(draw.shape[1]):
-        draw[_MOMENTUM, i] = normal(stream)
-    _update_force(metric, draw)
-    first_energy = statistics[_ENERGY] = _kick(draw, 0.0) - statistics[LOG_DENSITY]
-    _copy(draw, points[_BACK])
-    _copy(draw, points[_FRONT])
+        draw[MOMENTUM, i] = normal(stream)
+    update_force(system.metric, draw)
+    first_energy = statistics[_ENERGY] = kick(draw, 0.0) - statistics[LOG_DENSITY]
+    copy(draw, points[_BACK])
+    copy(draw, points[_FRONT])
     _push_leaf(draw, stack[0])
 
-    weight, heading, ended = 1.0, _FRONT, False
+    weight, heading, ended, leaves = 1.0, _FRONT, False, 0
+    back_energy = front_energy = first_energy
     candidate_density = candidate_energy = 0.0
     for depth in range(len(stack) - 2):
         end = _FRONT if uniform(stream) < 0.5 else _BACK
@@ -151,26 +106,23 @@ def _transition(
                 stack[0, _FIRST, i], stack[0, _LAST, i] = stack[0, _LAST, i], stack[0, _FIRST, i]
         point, time = points[end], statistics[_STEP] if end == _FRONT else -statistics[_STEP]
 
-        new_weight, top = 0.0, 0
+        new_weight, top, energy = 0.0, 0, front_energy if end == _FRONT else back_energy
         for leaf in range(1, (1 << depth) + 1):
-            _kick(point, time / 2)
-            _drift(metric, point, time)
-            status = call_density(address, context, point[POSITION], point[GRADIENT], workspace)
-            if status < 0:
-                return status
-            _update_force(metric, point)
-            energy = _kick(point, time / 2) - _log_density(workspace)
-            statistics[LEAPFROGS] += 1
-            if status > 0 or not -math.inf < energy - first_energy < _DIVERGENCE:
-                statistics[_DIVERGENT], ended = 1.0, True
+            outcome, gradients, energy, density = step(system, point, time, energy)
+            if outcome < 0:
+                return outcome
+            statistics[LEAPFROGS] += gradients
+            leaves += 1
+            if outcome != TAKEN or not energy - first_energy < _DIVERGENCE:
+                statistics[_DIVERGENT], ended = outcome != ONE_WAY, True
                 break
 
             leaf_weight = math.exp(min(first_energy - energy, _LARGEST_LOG_WEIGHT))
             statistics[ACCEPTANCE] += min(leaf_weight, 1.0)
             new_weight += leaf_weight
             if uniform(stream) * new_weight <= leaf_weight:
-                _copy(point[:_MOMENTUM], candidate)
-                candidate_density, candidate_energy = _log_density(workspace), energy
+                copy(point[:MOMENTUM], candidate)
+                candidate_density, candidate_energy = density, energy
 
             # Leaf number n completes one subtree for each trailing zero of n.
             top += 1
@@ -183,26 +135,24 @@ def _transition(
                 break
         if ended:
             break
+        back_energy, front_energy = (back_energy, energy) if end == _FRONT else (energy, front_energy)
 
         # The new half is favoured over the old, which keeps the target and moves further.
         statistics[_DEPTH] += 1
         if uniform(stream) * weight < new_weight:
-            _copy(candidate[:_MOMENTUM], draw)
+            copy(candidate[:MOMENTUM], draw)
             statistics[LOG_DENSITY], statistics[_ENERGY] = candidate_density, candidate_energy
         weight += new_weight
         if _merge(stack[0], stack[1]):
             break
-    statistics[ACCEPTANCE] /= statistics[LEAPFROGS]
+    statistics[ACCEPTANCE] /= leaves
     return 0
 
 
 @kernel
 def transitions(
-    address: int,
-    context: int,
-    workspace: Floats,
+    system: System,
     stream: Stream,
-    metric: Metric,
     averaging: Floats,
     wanted_acceptance: float,
     points: Floats,
@@ -215,18 +165,18 @@ def transitions(
     The step size is tuned if `wanted_acceptance` is positive.
     """
     draw = points[DRAW]
-    status = call_density(address, context, draw[POSITION], draw[GRADIENT], workspace)
+    status = call_density(system.address, system.context, draw[POSITION], draw[GRADIENT], system.workspace)
     if status != 0:
         return status
-    log_density = _log_density(workspace)
+    density = log_density(system.workspace)
     for row in range(len(visited)):
-        statistics[row, LOG_DENSITY] = log_density
+        statistics[row, LOG_DENSITY] = density
         statistics[row, _STEP] = math.exp(averaging[LOG_STEP])
-        status = _transition(address, context, workspace, stream, metric, points, stack, statistics[row])
+        status = _transition(system, stream, points, stack, statistics[row])
         if status != 0:
             return status
-        log_density = statistics[row, LOG_DENSITY]
-        _copy(draw[:_MOMENTUM], visited[row])
+        density = statistics[row, LOG_DENSITY]
+        copy(draw[:MOMENTUM], visited[row])
         if wanted_acceptance > 0:
             learn_step(averaging, statistics[row, ACCEPTANCE], wanted_acceptance)
     return 0

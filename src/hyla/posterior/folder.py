@@ -82,6 +82,13 @@ class RunFolder:
                 file.write(rows.astype(_TYPES[name], copy=False).tobytes())
         self._lengths[run] += len(block["values"])
 
+    def discard(self, number: int, run: Run) -> None:
+        """Drop the draws of one run, which is starting again."""
+        self._lengths[number] = 0
+        self.commit(run)
+        for name in self._widths:
+            _draws_file(self.path, number, name).unlink(missing_ok=True)
+
     def commit(self, run: Run) -> None:
         """Describe the run, and make the draws appended so far part of it. Atomic."""
         self._create()

@@ -3,7 +3,6 @@
 import math
 import os
 import time
-from collections import deque
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
@@ -11,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hyla.core.arrays import Arrays
-from hyla.core.chain import Sampler
+from hyla.core.chain import LOG_MASS, Sampler
 from hyla.core.interrupt import POLL_SECONDS, deferred_interrupt
 from hyla.posterior.estimates import summarise
 from hyla.posterior.folder import RunFolder
@@ -24,6 +23,7 @@ _BLOCK_SECONDS = 0.1
 _COMMIT_SECONDS = 5.0
 # How long a stop waits for the blocks in flight before it cancels them.
 _GRACE_SECONDS = 1.0
+_LOG_NEGLIGIBLE, _MOST_RESTARTS = math.log(1e-6), 6
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,12 @@ class _Lane:
 
     def __init__(self, sampler: Sampler, seed: int, number: int) -> None:
         self.number = number
-        self._make_ladder = lambda: Ladder(sampler, seed, number)
+        self.restarts: int = -1
+        self._make_ladder = lambda: Ladder(sampler, seed, number, self.restarts)
+        self.restart()
+
+    def restart(self) -> None:
+        self.restarts += 1
         self.ladder: Ladder | None = None
         self.step = 0
         self.stride = 1
@@ -89,6 +94,12 @@ class _Job:
             accepted = sum(float(ladder.rungs[0].accepted[number]) for ladder in ladders)
             acceptance[move] = accepted / proposed if proposed else None
         run = replace(run, acceptance=acceptance)
+        if restarts := sum(lane.restarts for lane in self.lanes):
+            times = "Once" if restarts == 1 else f"{restarts} times"
+            run = replace(
+                run,
+                notes=[f"{times} in warm-up, a chain was caught on a peak of negligible mass and restarted."],
+            )
         if self.sampler.plan.heats > 1:
             heats = [[rung.heat for rung in ladder.rungs] for ladder in ladders]
             run = replace(run, heats=heats, swap_rates=[ladder.swap_rates for ladder in ladders])
@@ -102,7 +113,7 @@ class _Job:
 
     def reach(self, goal: int, pool: ThreadPoolExecutor) -> bool:
         """Advance the lanes in turn until each is at step `goal`. False if the job was stopped first."""
-        waiting, committed = deque(self.lanes), time.monotonic()
+        waiting, committed = [lane for lane in self.lanes if lane.step < goal], time.monotonic()
         flying: dict[Future[tuple[int, Arrays]], _Lane] = {}
         while waiting or flying:
             if self.interrupted() or time.monotonic() >= self.deadline:
@@ -127,12 +138,35 @@ class _Job:
                 committed = time.monotonic()
         return True
 
+    def _stranded(self) -> list[_Lane]:
+        """The runs that settled where there is next to no mass, compared with where another did."""
+        bounds = [lane.ladder.rungs[0].tuning.get(LOG_MASS) if lane.ladder else None for lane in self.lanes]
+        floor = max((each[0] for each in bounds if each is not None), default=-math.inf) + _LOG_NEGLIGIBLE
+        return [
+            lane
+            for lane, each in zip(self.lanes, bounds, strict=True)
+            if each is not None and each[1] < floor
+        ]
+
+    def tune(self, pool: ThreadPoolExecutor) -> bool:
+        """A stranded run starts again from a new point of its own. It learns nothing from the others."""
+        while self.reach(self.sampler.plan.tuning, pool):
+            stranded = [lane for lane in self._stranded() if lane.restarts < _MOST_RESTARTS]
+            if not stranded:
+                return True
+            for lane in stranded:
+                lane.restart()
+                if self.folder:
+                    self.folder.discard(lane.number, self.empty)
+        return False
+
     def complete(self) -> Run:
         plan = self.sampler.plan
         goal = plan.steps
         with ThreadPoolExecutor(self.threads, "hyla-chain") as pool:
             try:
-                while self.reach(goal, pool):
+                is_tuned = self.tune(pool)
+                while is_tuned and self.reach(goal, pool):
                     run = self.snapshot(finished=True)
                     if goal >= plan.max_steps or not judge(run, summarise(run)).needs_more_draws:
                         return run

@@ -27,14 +27,15 @@ def joined(blocks: Sequence[Arrays]) -> Arrays:
 class Ladder:
     """`chains[i]` stands on `rungs[i]`; a swap exchanges the chains' places. Only rung 0 is recorded."""
 
-    def __init__(self, sampler: Sampler, seed: int, run: int) -> None:
+    def __init__(self, sampler: Sampler, seed: int, run: int, attempt: int = 0) -> None:
         self.plan = plan = sampler.plan
         moves = len(sampler.moves)
         self.rungs = [
             Rung(heat, sampler.new_tuning(), np.zeros(moves), np.zeros(moves))
             for heat in heats_for(_FIRST_TEMP if plan.temp is None else plan.temp, plan.heats)
         ]
-        self.chains = [sampler.new_chain(new_stream(seed, run, place), run) for place in range(plan.heats)]
+        places = range(attempt * plan.heats, (attempt + 1) * plan.heats)
+        self.chains = [sampler.new_chain(new_stream(seed, run, place), run) for place in places]
         self.random = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(run,)))
         self.step = 0
         self.swaps_tried = [0] * (plan.heats - 1)
