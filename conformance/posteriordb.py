@@ -55,16 +55,13 @@ def relative_error(found, expected) -> float:
     return float(np.nan_to_num(np.max(np.abs(found - expected)), nan=np.inf) / (1 + np.max(np.abs(expected))))
 
 
-def error_against_differences(ours, position) -> float:
-    """Along random directions, for where stanli's own gradient is in doubt."""
-    directions = np.random.default_rng(2).normal(size=(5, len(position)))
-    values = [
-        [ours.log_density_gradient(position + step * each)[0] for step in (2e-4, 1e-4, -1e-4, -2e-4)]
-        for each in directions
-    ]
-    return relative_error(
-        directions @ ours.log_density_gradient(position)[1], np.array(values) @ [-1, 8, -8, 1] / 12e-4
+def errors_against_differences(ours, position, gradients) -> list[float]:
+    """Of each gradient, along random directions: for where the two programs differ."""
+    directions, steps = np.random.default_rng(2).normal(size=(20, len(position))), (2e-3, 1e-3, -1e-3, -2e-3)
+    values = np.array(
+        [[ours.log_density_gradient(position + step * each)[0] for step in steps] for each in directions]
     )
+    return [relative_error(directions @ gradient, values @ [-1, 8, -8, 1] / 12e-3) for gradient in gradients]
 
 
 def gradients(database: Path, only: list[str]) -> bool:
@@ -82,11 +79,15 @@ def gradients(database: Path, only: list[str]) -> bool:
             max((relative_error(found[k], theirs[k]) for found, theirs in pairs), default=0) for k in (0, 1)
         ]
         is_off = max(errors) > (ODE_TOLERANCE if "integrate_ode" in ours.code else TOLERANCE)
-        remark = (
-            f"  DIFFERS; against finite differences {error_against_differences(ours, points[0][0]):.0e}"
-            if is_off
-            else ""
-        )
+        remark = ""
+        if is_off:
+            checks = [
+                errors_against_differences(ours, q, [ours.log_density_gradient(q)[1], g])
+                for q, _, g in points
+            ]
+            remark = "  DIFFERS; from finite differences Hyla {:.0e}, stanli {:.0e}".format(
+                *np.max(checks, axis=0)
+            )
         failures += is_off
         print(
             f"{program.stem:50} {seconds[-1]:7.2f} {len(points):6} {errors[0]:8.0e} {errors[1]:8.0e}{remark}",

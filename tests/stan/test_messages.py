@@ -40,7 +40,7 @@ PROGRAMS = [
     (P + "model { mu ~ normal(0, -1); }", 2, "No starting point.*-1.*sigma to be positive", "bounds"),
     (P + "model { real z;\n mu ~ normal(z, 1); }", 3, "z is nan", ""),
     (P + "model { mu ~ normal(0, 1);\n 5 ~ uniform(0, inv_logit(mu)); }", 3, "adds -inf", ""),
-    (P + "model { target += sqrt(mu - mu); }", 1, "finite density and gradient", "sqrt"),
+    (P + "model { target += cbrt(mu - mu); }", 1, "finite density and gradient", "a root"),
 ]
 
 

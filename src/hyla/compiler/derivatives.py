@@ -37,7 +37,7 @@ _SLOPES: dict[str, Callable[..., tuple[Operand, ...]]] = {
     "select": lambda _, condition, a, b: (0, 1, 1),
     "weigh": lambda _, weight, x: (x, weight),
     "abs": lambda _, x: (select(x > 0, 1.0, select(x < 0, -1.0, x)),),
-    "sqrt": lambda result, x: (0.5 / result,),
+    "sqrt": lambda result, x: (select(equal(x, 0), 0.0, 0.5 / result),),  # at zero as in Stan
     "cbrt": lambda result, x: (1 / (3 * result * result),),
     "pow": _power_slopes,
     "hypot": lambda result, a, b: (a / result, b / result),

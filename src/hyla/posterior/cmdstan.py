@@ -1,8 +1,11 @@
-"""A run as CmdStan's CSV files, one for each chain, which cmdstanpy, cmdstanr and ArviZ read."""
+"""A run as CmdStan's CSV files, each with its settings in JSON beside it, which cmdstanpy and ArviZ read."""
 
+import json
 import re
+from collections.abc import Iterator
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -19,31 +22,7 @@ _STATISTICS = [
     "energy__",
 ]
 
-# Readers want CmdStan's settings in comments. The metric is Hyla's own, so none is claimed.
-_SETTINGS = """\
-Written by Hyla {version} ({method}) in CmdStan's format
-stan_version_major = 2
-stan_version_minor = 39
-stan_version_patch = 0
-model = {name}_model
-method = sample
-  sample
-    num_samples = {draws}
-    num_warmup = 0
-    save_warmup = false
-    thin = 1
-    adapt
-      engaged = false
-    algorithm = {algorithm}
-      hmc
-        engine = nuts
-          nuts
-            max_depth = {depth}
-        metric = unit_e
-    num_chains = 1
-id = {chain}
-random
-  seed = {seed}"""
+_STAN_VERSION = {"major": "2", "minor": "39", "patch": "0"}
 _ADAPTATION = "Adaptation terminated\nStep size = {step}\nNo free parameters for unit metric"
 _TIMES = """
  Elapsed Time: 0 seconds (Warm-up)
@@ -54,6 +33,32 @@ _TIMES = """
 
 def _commented(text: str) -> str:
     return "".join(f"# {line}\n" for line in text.split("\n"))
+
+
+def _settings(run: Run, path: Path, chain: int, is_nuts: bool) -> dict[str, Any]:
+    """What readers expect of CmdStan, in its own nesting. The metric is Hyla's own, so none is claimed."""
+    engine = {"value": "nuts", "nuts": {"max_depth": run.origin.settings.get("max_treedepth", 10)}}
+    hmc = {"value": "hmc", "hmc": {"engine": engine, "metric": {"value": "unit_e"}}}
+    warmup = max(run.skipped, 1)  # cmdstanpy 1 refuses none
+    sample = {"num_samples": run.length - run.skipped, "num_warmup": warmup, "save_warmup": False, "thin": 1}
+    algorithm = hmc if is_nuts else {"value": "fixed_param"}
+    return {
+        "method": {"value": "sample", "sample": sample | {"algorithm": algorithm, "num_chains": 1}},
+        "id": chain,
+        "random": {"seed": run.origin.seed},
+        "output": {"file": path.name},
+    }
+
+
+def _indented(settings: dict[str, Any], indent: str = "") -> Iterator[str]:
+    for name, setting in settings.items():
+        value = setting.get("value") if isinstance(setting, dict) else setting
+        if name != "value":
+            yield indent + (
+                name if value is None else f"{name} = {str(value).lower() if value is False else value}"
+            )
+        if isinstance(setting, dict):
+            yield from _indented(setting, indent + "  ")
 
 
 def _model_columns(run: Run) -> dict[str, int]:
@@ -81,18 +86,15 @@ def write_cmdstan_csv(run: Run, folder: str | PathLike[str]) -> list[Path]:
             draws[:, run.columns[each]] if each in run.columns else np.zeros(len(draws))
             for each in statistics
         ]
-        settings = _SETTINGS.format(
-            version=run.origin.version,
-            method=run.origin.method,
-            name=name,
-            draws=len(draws),
-            algorithm="hmc" if is_nuts else "fixed_param",
-            depth=run.origin.settings.get("max_treedepth", 10),
-            chain=chain,
-            seed=run.origin.seed,
-        )
+        settings = _settings(run, path, chain, is_nuts)
+        versions = {f"stan_{part}_version": number for part, number in _STAN_VERSION.items()}
+        beside = json.dumps(versions | {"model_name": f"{name}_model"} | settings, indent=1)
+        path.with_name(f"{path.stem}_config.json").write_text(beside, encoding="utf-8")
+        head = [f"Written by Hyla {run.origin.version} ({run.origin.method}) in CmdStan's format"]
+        head += [f"stan_version_{part} = {number}" for part, number in _STAN_VERSION.items()]
+        head += [f"model = {name}_model", *_indented(settings)]
         with path.open("w", encoding="utf-8", newline="\n") as file:
-            file.write(_commented(settings) + ",".join([*statistics, *columns]) + "\n")
+            file.write(_commented("\n".join(head)) + ",".join([*statistics, *columns]) + "\n")
             file.write(_commented(_ADAPTATION.format(step=leading[2][0])) if is_nuts else "")
             np.savetxt(file, np.column_stack([*leading, draws[:, list(columns.values())]]), "%.17g", ",")
             file.write(_commented(_TIMES.format(run.seconds.get("sample", 0) / run.runs)))

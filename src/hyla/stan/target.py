@@ -127,7 +127,7 @@ class StanTarget:
             if not np.isfinite([value, *gradient[leaf.first_coordinate :][: leaf.coordinates]]).all():
                 return leaf.declaration.place.error(
                     f"No starting point has a finite density and gradient; the first to fail is {leaf.name}.",
-                    "Look for sqrt, log or a division that meets zero, or give a start with --init.",
+                    "Look for a root, a log or a division that meets zero, or give a start with --init.",
                 )
         return InputError("No starting point has a finite density.", "Give a start with --init.", self.file)
 
