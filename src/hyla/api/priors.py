@@ -28,7 +28,9 @@ class Prior:
         if not form:
             raise InputError(f"'{text}' is not a distribution.", 'Write it as in Stan: "beta(2, 2)".')
         self._text, self._name = text.strip(), _ALIASES.get(form[1].lower(), form[1].lower())
-        known = [name.removesuffix("_rng") for name in OVERLOADS if name.endswith("_rng")]
+        known = [
+            name.removesuffix("_rng") for name in OVERLOADS if name.endswith("_rng") and "__" not in name
+        ]
         if self._name not in known:
             remedy = suggest(self._name, known, "See docs/stan-functions.md for the names.")
             raise InputError(f"There is no distribution '{form[1]}'.", remedy)

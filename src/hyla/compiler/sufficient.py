@@ -40,9 +40,9 @@ def _degree(terms: list[Expr], unknowns: list[Expr]) -> float:
 def _groups(keys: list[NDArray[Any]], rows: int) -> Ints:
     """A number for each row, equal where all the keys are."""
     groups = np.zeros(rows, np.int64)
-    for key in keys:
+    for number, key in enumerate(keys):
         codes = np.unique(key.view(np.int64) if key.dtype.kind == "f" else key, return_inverse=True)[1]
-        groups = np.unique(groups * rows + codes, return_inverse=True)[1]
+        groups = np.unique(groups * rows + codes, return_inverse=True)[1] if number else codes
     return groups
 
 
@@ -90,18 +90,24 @@ def with_fewer_rows(loop: For, columns: Columns) -> For:
         each for each in data if each.kind is REAL and each not in fixed and np.isfinite(columns[each]).all()
     ]
     polynomial: list[Expr] = []
-    for column in sorted(candidates, key=lambda each: -len(np.unique(columns[each]))):
+    # Choices are made on a sample, which is large enough to show repeats if there are enough to matter.
+    size = min(columns.rows, 1000 + 10 * math.isqrt(columns.rows))
+    sample = np.random.default_rng(0).choice(columns.rows, size, replace=False)
+    for column in sorted(candidates, key=lambda each: -len(np.unique(columns[each][sample]))):
         if _degree(terms, [*polynomial, column]) <= 2:
             polynomial.append(column)
 
     plans = []
     for unknowns in (polynomial[:size] for size in sorted({0, min(len(polynomial), 1), len(polynomial)})):
-        groups = _groups([columns[each] for each in data if each not in unknowns], columns.rows)
+        keys = [columns[each] for each in data if each not in unknowns]
+        if _groups([key[sample] for key in keys], size).max() + 1 == size:
+            continue
+        groups = _groups(keys, columns.rows)
         count = len(unknowns) + 1 if _degree(terms, unknowns) == 2 else 1
         plans.append((np.minimum(np.bincount(groups), count).sum(), unknowns, groups, count))
-    rows, unknowns, groups, count = min(plans, key=lambda plan: plan[0])
-    if rows > _WORTHWHILE * columns.rows:
+    if not any(plan[0] <= _WORTHWHILE * columns.rows for plan in plans):
         return loop
+    _, unknowns, groups, count = min(plans, key=lambda plan: plan[0])
 
     table = np.array([columns[each] for each in unknowns]).reshape(len(unknowns), columns.rows).T
     origins, values, weights = _reduce(table, groups, count)

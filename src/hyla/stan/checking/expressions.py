@@ -197,7 +197,7 @@ class ExpressionChecker:
 
     def unknown(self, node: tree.Call, what: str, choices: Sequence[str]) -> InputError:
         for words, feature in NOT_SUPPORTED.items():
-            if node.name in words.split():
+            if normalised(node.name).removesuffix("_lpmf") in words.split():
                 return node.place.unsupported(f"{feature} ({node.name})")
         if node.name in self.scope:
             return node.place.error(f"'{node.name}' is a variable, not a {what}.", "Index it with [ ].")
@@ -209,7 +209,7 @@ class ExpressionChecker:
     def _call(self, node: tree.Call) -> Type:
         self._modernise(node)
         if not self.exists(node.name) or (node.name in self.scope and node.name in self.functions):
-            raise self.unknown(node, "function", [*self.functions, *OVERLOADS])
+            raise self.unknown(node, "function", list(filter(self.exists, [*self.functions, *OVERLOADS])))
         for suffix, places in _ALLOWED.items():
             if node.name.endswith(suffix):
                 self.allow_only_in(places, f"A call of {node.name}", node)
