@@ -11,8 +11,8 @@ PAGE = Path(__file__).resolve().parents[1] / "docs" / "stan-functions.md"
 INTRODUCTION = """\
 # Stan functions
 
-These mean what they do in Stan's [functions reference](https://mc-stan.org/docs/functions-reference/). The page
-is generated from the library by `python -m conformance.functions`.
+These mean what they do in Stan's [functions reference](https://mc-stan.org/docs/functions-reference/).
+The page is generated from the library by `python -m conformance.functions`.
 """
 
 

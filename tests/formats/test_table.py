@@ -14,6 +14,7 @@ FORMS = {
     "blanks": "g   y\n1   146.685\n2  1520.5\n",
     "quotes": '"","g","y"\n"1",1,"146.685"\n"2",2,"1,520.5"\n',
     "a title and empty rows": "Alturas, região sul;\n;\ng;y\n1;146,685\n;\n2;1520,5\n;\n",
+    "a line that names the separator": "sep=;\ng;y\n1;146,685\n2;1520,5\n",
     "one column of decimal commas": "y\n146,685\n1520,5\n",
     "row names with no heading": '"g" "y"\n"1" 1 146.685\n"2" 2 1520.5\n',
 }
@@ -24,6 +25,7 @@ FORMS = {
 def test_a_table_reads_the_same_however_it_was_saved(tmp_path, form, encoding):
     (path := tmp_path / "t.csv").write_bytes(FORMS[form].encode(encoding))
     assert read_table(path, ["g", "y"]).numbers("y").tolist() == [146.685, 1520.5]
+    assert "N = 2" in hyla.StanModel(code="data { int N; vector[N] y; }", data=path).describe()
 
 
 def test_a_spreadsheet_is_read(tmp_path):

@@ -180,3 +180,21 @@ def test_a_grid_holds_two_peaks_and_knows_when_it_is_too_coarse():
     )
     assert hyla.grid(model, seed=1).summary().loc["x", "mean"] == pytest.approx(0.4 * 9)
     assert "too coarse" in hyla.grid(model, {"x": (-500, 500)}, points=100).verdict.problems[0]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", ["nuts", "metropolis", "mc3"])
+def test_simulation_based_calibration(method):
+    """Where the truth is drawn from the prior, its rank among the draws is uniform (Talts et al. 2018)."""
+    code = """data { vector[4] y; } parameters { real mu; real<lower=0> tau; vector[4] z; }
+              model { mu ~ normal(0, 2); tau ~ lognormal(0, 0.5); z ~ normal(mu, tau); y ~ student_t(5, z, 1); }"""
+    random, ranks = np.random.default_rng(1), []
+    for seed in range(300):
+        mu, tau = random.normal(0, 2), random.lognormal(0, 0.5)
+        z = random.normal(mu, tau, 4)
+        layout = {"runs": 1} if method == "mc3" else {"chains": 1}
+        model = hyla.StanModel(code=code, data={"y": z + random.standard_t(5, 4)})
+        fit = hyla.sample(model, method=method, draws=49, thin=40, seed=seed, **layout)
+        ranks.append([(fit["mu"] < mu).sum(), (fit["tau"] < tau).sum(), (fit["z[1]"] < z[0]).sum()])
+    for column in np.transpose(ranks):
+        assert stats.chisquare(np.bincount(column // 5, minlength=10)).pvalue > 0.001

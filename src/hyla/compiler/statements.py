@@ -119,7 +119,7 @@ class Pop(Write):
 
 
 @dataclass(frozen=True, eq=False)
-class Push(Statement):
+class Handover(Statement):
     value: Expr
 
     @property
@@ -128,6 +128,17 @@ class Push(Statement):
 
     def with_expressions(self, rewrite: Callable[[Expr], Expr]) -> Self:
         return replace(self, value=rewrite(self.value))
+
+
+class Push(Handover):
+    """Put the value on the tape."""
+
+
+@dataclass(frozen=True, eq=False)
+class Notify(Handover):
+    """Hand a real to Python."""
+
+    listener: Listener
 
 
 @dataclass(frozen=True, eq=False)
@@ -246,21 +257,6 @@ class Procedure(Statement):
 class Recur(Statement):
     label: Hashable
     too_deep: Failure
-
-
-@dataclass(frozen=True, eq=False)
-class Notify(Statement):
-    """Hand a real to Python."""
-
-    listener: Listener
-    value: Expr
-
-    @property
-    def expressions(self) -> tuple[Expr, ...]:
-        return (self.value,)
-
-    def with_expressions(self, rewrite: Callable[[Expr], Expr]) -> Self:
-        return replace(self, value=rewrite(self.value))
 
 
 def reads(body: Iterable[Statement]) -> frozenset[Storage]:

@@ -18,7 +18,7 @@ _MISSING = {"NA", "NA_real_", "NA_integer_"}
 _EXAMPLE = "The file should look like: y <- c(1.5, 2.5) or X <- structure(c(1, 2, 3, 4), .Dim = c(2, 2))"
 _LONGEST_RANGE, _MOST_NESTING = 10**8, 20
 
-LOOKS_LIKE = re.compile(r"\A(?:\s|#.*\n)*[\"'`]?[\w.]+[\"'`]?\s*(?:<-|=)")
+LOOKS_LIKE = re.compile(r"\A(?:\s|#.*\n)*[\"'`]?[\w.]+[\"'`]?\s*(?:<-|=\s*[-+.\w])")
 
 
 class _Reader:

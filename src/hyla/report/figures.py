@@ -43,6 +43,12 @@ def smoothed(draws: Floats) -> tuple[Floats, Floats]:
     return (edges[1:] + edges[:-1]) / 2, heights
 
 
+def _occupied(points: Floats, mass: Floats) -> tuple[float, float]:
+    """The part of a grid's axis that is worth showing."""
+    held = points[mass >= 1e-3 * mass.max()]
+    return (held.min(), held.max()) if len(held) > 1 else (points.min(), points.max())
+
+
 def draw_tree(axes: Axes, summary: SummaryTree) -> None:
     tree, children = summary.tree, summary.tree.children()
     across, down = np.zeros(len(children)), np.zeros(len(children))
@@ -191,6 +197,7 @@ class Plots:
                 axes.plot(points, heights, color=COLOURS[0])
                 inside = ((points >= lower) & (points <= upper)).tolist()
                 axes.fill_between(points, heights, where=inside, color=COLOURS[0], alpha=0.25, linewidth=0)
+                axes.set_xlim(_occupied(points, heights))
                 axes.set_yticks([])
                 axes.spines["left"].set_visible(False)
             axes.set_ylim(bottom=0)
@@ -208,6 +215,8 @@ class Plots:
             surface = run.grid.axes[across].points, run.grid.axes[up].points, run.grid.marginal(up, across)
             axes.contourf(*surface, 12, cmap="Blues")
             axes.contour(*surface, 6, colors="#333333", linewidths=0.4)
+            axes.set_xlim(_occupied(surface[0], surface[2].sum(0)))
+            axes.set_ylim(_occupied(surface[1], surface[2].sum(1)))
         else:
             every = -(-run.column(names[0]).size // 4000)
             cloud = (run.column(name).ravel()[::every] for name in names[:2])

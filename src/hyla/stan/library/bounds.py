@@ -8,15 +8,17 @@ from hyla.stan.context import NUMBER, Context
 from hyla.stan.library.elementwise import by_loop
 from hyla.stan.library.scalars import INFINITY, exp, inv_logit, log, log1p_exp, logit
 
+_ZERO, _ONE, _INFINITY = map(expr, (0.0, 1.0, INFINITY))
+
 
 @dataclass(frozen=True)
 class Bounds:
     """An infinite bound is no bound. The offset and the multiplier apply where there is none."""
 
-    lower: Expr = expr(-INFINITY)  # noqa: RUF009
-    upper: Expr = expr(INFINITY)  # noqa: RUF009
-    offset: Expr = expr(0.0)  # noqa: RUF009
-    multiplier: Expr = expr(1.0)  # noqa: RUF009
+    lower: Expr = -_INFINITY
+    upper: Expr = _INFINITY
+    offset: Expr = _ZERO
+    multiplier: Expr = _ONE
 
     def _choose(self, neither: Expr, only_lower: Expr, only_upper: Expr, both: Expr) -> Expr:
         has_no_lower, has_no_upper = equal(self.lower, -INFINITY), equal(self.upper, INFINITY)

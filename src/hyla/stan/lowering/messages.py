@@ -32,7 +32,7 @@ class _Piece:
 
 def _print(code: Builder, part: str | Value) -> None:
     def put(template: str, number: Operand = 0) -> None:
-        code.emit(Notify(_Piece(template), real(number)))
+        code.emit(Notify(real(number), _Piece(template)))
 
     if isinstance(part, str):
         put(part)
