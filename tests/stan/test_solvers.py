@@ -15,6 +15,9 @@ array[] real old_rates(real t, array[] real y, array[] real k, array[] real x_r,
 vector robertson(real t, vector y, real k) {
   return [-k * y[1] + 1e4 * y[2] * y[3], k * y[1] - 1e4 * y[2] * y[3] - 3e7 * y[2] ^ 2, 3e7 * y[2] ^ 2]';
 }
+vector infusion(real t, vector y, real start, real end, real rate, real k) { return (t >= start && t < end ? rate : 0) - k * y; }
+vector spring(real t, vector y, real force, real k) { return [y[2], force - k * y[1] - y[2]]'; }
+vector explosion(real t, vector y) { return square(y); }
 vector equations(vector y, vector k) { return [y[1] * exp(y[1]) - k[1], y[2] ^ 3 - y[1] * k[2]]'; }
 vector old_equations(vector y, vector k, array[] real x_r, array[] int x_i) { return equations(y, k); }
 real gamma_kernel(real x, real xc, array[] real k, array[] real x_r, array[] int x_i) { return x ^ (k[1] - 1) * exp(-k[2] * x); }
@@ -73,6 +76,32 @@ def test_robertsons_stiff_kinetics():
         return integrate.solve_ivp(rates, (0, 400), [1, 0, 0], "LSODA", rtol=1e-12, atol=1e-15).y[0, -1]
 
     assert_equals("ode_bdf_tol(robertson, [1, 0, 0]', 0, {400}, 1e-9, 1e-12, 2000, k[1])[1, 1]", exact, 1e-6)
+
+
+@pytest.mark.parametrize("solver", ["ode_adams", "ode_bdf"])
+@pytest.mark.parametrize(
+    ("start", "end", "last", "dose"), [(0, 2, 5, 1), (0, 1.3, 2, 1), (10000, 10003, 10002, 10000)]
+)
+def test_rates_that_jump_in_time(solver, start, end, last, dose):
+    def exact(rate, k, _):
+        return dose * rate / k * (np.exp(-k * max(last - end, 0)) - np.exp(-k * (last - start)))
+
+    assert_equals(
+        f"{solver}(infusion, [0]', 0, {{{last}}}, {start}, {end}, {dose} * k[1], k[2])[1, 1]", exact, 1e-8
+    )
+
+
+@pytest.mark.parametrize("solver", ["ode_rk45", "ode_adams", "ode_bdf"])
+def test_gradients_at_a_steady_state(solver):
+    level = f"{solver}(infusion, [k[1] / k[2]]', 0, {{2000}}, 0, 3000, k[1], k[2])[1, 1]"
+    rest = f"{solver}(spring, [k[1] / (100 * k[3]), 0]', 0, {{200}}, k[1], 100 * k[3])[1, 1]"
+    assert_equals(f"{level} + 100 * {rest}", lambda a, b, c: a / b + a / c, 1e-6)
+
+
+@pytest.mark.parametrize("solver", ["ode_rk45", "ode_adams", "ode_bdf"])
+def test_a_solution_that_explodes_rejects_the_point(solver):
+    code = f"functions {{ {FUNCTIONS} }} parameters {{ real a; }} model {{ target += {solver}(explosion, [a]', 0, {{2}})[1]; }}"
+    assert hyla.StanModel(code=code).log_density_gradient([1])[0] == -np.inf
 
 
 def test_too_many_steps_reject_the_point():

@@ -21,11 +21,32 @@ real scaled_error_(vector error, vector before, vector after, real relative, rea
   return is_nan(largest) ? positive_infinity() : fmax(largest, 0);
 }
 
-real next_step_(real step, real error, real order) {
-  return value_of_(step) * fmin(5, fmax(0.2, 0.9 * error ^ (-1 / order)));
+// A jump in the rates can be placed only as finely as the time is rounded, so a step that short passes if it
+// changes little.
+int is_accepted_(real error, real t, real step, vector before, vector after) {
+  if (error > 1 && step <= 2e-15 * abs(t) && scaled_error_(after - before, before, after, 1e-3, 1e-3) > 1)
+    reject("the solution changes too fast to be followed at the time ", t);
+  return error <= 1 || step <= 2e-15 * abs(t);
+}
+
+real next_step_(real t, real step, real error, real order) {
+  return value_of_(fmax(1e-15 * abs(t), step * fmin(5, fmax(0.2, 0.9 * error ^ (-1 / order)))));
+}
+
+// One round of power iteration on the Jacobian: the growth of a small relative change, and its new direction.
+// A trace of every element is kept in it, since the fastest one may change.
+tuple(real, vector) response_(real t, vector y, vector rate, vector direction) {
+  vector[rows(y)] nudges = 1e-7 * (1 + abs(y));
+  vector[rows(y)] probe = direction + 1e-6 * sin(linspaced_vector(rows(y), 1, rows(y)));
+  vector[rows(y)] response = (plain_callback_(t, y + nudges .* probe / norm2(probe)) - rate) ./ nudges;
+  real growth = norm2(response);
+  if (growth > 0 && !is_inf(growth)) return (growth, response / growth);
+  return (0.0, rep_vector(0, rows(y)));
 }
 
 // Dormand and Prince's (1980) pair of orders 5 and 4. Its last stage is the first of the next step.
+// Near a steady state the error is nil, and longer steps would let the derivatives explode unseen; so no step
+// is longer than the fastest time scale. That takes two rounds of `response_`, as an oscillation alternates.
 array[] vector dormand_prince_path_(vector y0, real t0, array[] real times, real relative, real absolute, real most) {
   int n = rows(y0);
   matrix[6, 6] weights = [
@@ -43,11 +64,15 @@ array[] vector dormand_prince_path_(vector y0, real t0, array[] real times, real
   real t = t0;
   require_times_(t0, times, relative, absolute);
   real step = size(times) ? value_of_(times[1] - t0) / 100 : 0.0;
+  tuple(real, vector[n]) fastest = response_(value_of_(t0), value_of_(y0), value_of_(first), rep_vector(0, n));
   for (m in 1:size(times)) {
     real from = value_of_(t);
     int steps = 0;
     int has_arrived = 0;
     while (!has_arrived) {
+      real earlier_growth = fastest.1;
+      fastest = response_(value_of_(t), value_of_(y), value_of_(first), fastest.2);
+      step = fmin(step, inv_sqrt(earlier_growth * fastest.1));
       int is_last = t + 1.1 * step >= times[m];
       real h = is_last ? times[m] - t : step;
       matrix[n, 7] rates = rep_matrix(0, n, 7);
@@ -58,13 +83,13 @@ array[] vector dormand_prince_path_(vector y0, real t0, array[] real times, real
         rates[:, stage + 1] = callback_(t + nodes[stage] * h, trial);
       }
       real error = scaled_error_(h * (rates * misfit), y, trial, relative, absolute);
-      if (error <= 1) {
+      if (is_accepted_(error, t, h, y, trial)) {
         y = trial;
         first = rates[:, 7];
         t += h;
         has_arrived = is_last;
       }
-      if (!has_arrived) step = next_step_(h, error, 5);
+      if (!has_arrived) step = next_step_(t, h, error, 5);
       steps += 1;
       require_progress_(steps, (t - from) / (times[m] - from), most);
     }
@@ -73,8 +98,21 @@ array[] vector dormand_prince_path_(vector y0, real t0, array[] real times, real
   return path;
 }
 
+// The difference of this order of the rates along a straight step: tiny where they are smooth, and at least
+// as large as any jump.
+vector roughness_(real t, vector y, real h, vector change, int order) {
+  vector[rows(y)] difference = rep_vector(0, rows(y));
+  real weight = 1;
+  for (j in 0:order) {
+    difference += weight * plain_callback_(t + j * h / order, y + j * change / order);
+    weight *= (j - order) / (j + 1.0);
+  }
+  return difference;
+}
+
 // For stiff equations: the linearly implicit Euler method, extrapolated (Deuflhard 1985). It keeps its order
 // with any Jacobian, so one from finite differences serves, and needs no derivative of its own.
+// Its substeps never read the rates early in a step, so `roughness_` looks for the jumps that they would miss.
 array[] vector extrapolated_path_(vector y0, real t0, array[] real times, real relative, real absolute, real most) {
   int n = rows(y0);
   int order = relative < 1e-7 ? 7 : 5;
@@ -99,8 +137,9 @@ array[] vector extrapolated_path_(vector y0, real t0, array[] real times, real r
         slopes[:, j + 1] = j ? (rate - slopes[:, 1]) / nudge : rate;
       }
       array[7] vector[n] changes;
+      matrix[n, n] damping;
       for (parts in 1:order) {
-        matrix[n, n] damping = plain_inverse_(add_diag(-h / parts * slopes[:, 2:], 1));
+        damping = plain_inverse_(add_diag(-h / parts * slopes[:, 2:], 1));
         vector[n] change = rep_vector(0, n);
         for (part in 1:parts) change += h / parts * (damping * callback_(t + part * h / parts, y + change));
         changes[parts] = change;
@@ -109,13 +148,14 @@ array[] vector extrapolated_path_(vector y0, real t0, array[] real times, real r
           changes[k] = changes[k + 1] + (changes[k + 1] - changes[k]) * (1.0 * k / back);
         }
       }
-      real error = scaled_error_(changes[1] - changes[2], y, y + changes[1], relative, absolute);
-      if (error <= 1) {
+      vector[n] missed = value_of_(h / order) * (damping * roughness_(t, y, h, changes[1], order));
+      real error = scaled_error_(abs(changes[1] - changes[2]) + abs(missed), y, y + changes[1], relative, absolute);
+      if (is_accepted_(error, t, h, y, y + changes[1])) {
         y += changes[1];
         t += h;
         has_arrived = is_last;
       }
-      if (!has_arrived) step = next_step_(h, error, order);
+      if (!has_arrived) step = next_step_(t, h, error, order);
       steps += 1;
       require_progress_(steps, (t - from) / (times[m] - from), fmin(most, 1e6));
     }
