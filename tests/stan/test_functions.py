@@ -290,3 +290,28 @@ def test_the_full_wiener_model_integrates_the_simple_one():
     assert np.exp([found["before"], found["after"]]).sum() == pytest.approx(
         np.expm1(-2 * 0.7 * 0.6) / np.expm1(-2 * 0.7 * 1.5)
     )
+
+
+@pytest.mark.parametrize(
+    ("expression", "position", "exact"),
+    [
+        ("pow(0 * a, b) + a", [2, 0.3], [2, 1, 0]),
+        ("sum(pow([0, 1] * a, b))", [1, 0.3], [1, 0.3, 0]),
+        ("a ^ b", [0, 1], [0, 1, 0]),
+        ("a ^ b", [0, 0], [1, 0, 0]),
+        *(
+            (mixture, position, exact)
+            for mixture in ("log_mix(a, b, -1)", "log_mix([a, 1 - a], [b, -1])")
+            for position, exact in [
+                ([0, 1], [-1, np.exp(2) - 1, 0]),
+                ([1, 1], [1, 1 - np.exp(-2), 1]),
+                ([1, -3], [-3, 1 - np.exp(2), 1]),
+            ]
+        ),
+        ("log_mix(0, 1000 * a, b) + log_mix([0, 1], [1000 * a, b])", [2, -1], [-2, 0, 2]),
+        ("log_mix(a, negative_infinity(), b)", [0.5, 1], [1 - np.log(2), -2, 1]),
+    ],
+)
+def test_slopes_at_the_edge_of_a_domain(expression, position, exact):
+    model = hyla.StanModel(code=f"parameters {{ real a, b; }} model {{ target += {expression}; }}")
+    assert np.hstack(model.log_density_gradient(position)) == pytest.approx(exact)

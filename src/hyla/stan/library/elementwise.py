@@ -176,7 +176,7 @@ on_scalars("if_else", "real(int, real, real)", lambda c, a, b: select(equal(c, 0
 def _log_mix(call: Context, weight: Value, first: Value, second: Value) -> Expr:
     share = real(weight.scalar)
     call.require((share >= 0) & (share <= 1), weight, "the weight of log_mix must be between 0 and 1")
-    return f.log_sum_exp(f.log(share) + first.scalar, f.log1m(share) + second.scalar)
+    return f.log_mix(share, real(first.scalar), real(second.scalar))
 
 
 @function(

@@ -113,13 +113,19 @@ def softmax(call: Context, x: Value) -> Value:
 
 @function("log_mix", f"real({_LISTS}, {_LISTS}|array[] vector|array[] row_vector)")
 def _log_mix(call: Context, weights: Value, densities: Value) -> Expr:
-    total = call.code.variable(0.0)
-    with call.code.loops(densities.shape[:-1]) as index:
-        row = densities.element(*index)
-        terms = Value(
-            VECTOR, call.same_shape(weights, row), lambda k: f.log(weights.broadcast(k)) + row.broadcast(k)
-        )
-        call.code.add(total, log_sum_exp(call, terms))
+    code, weights = call.code, stored(call.code, weights)
+    with each_index(code, weights) as index:
+        weight = weights.element(*index)
+        is_share = (weight.scalar >= 0) & (weight.scalar <= 1)
+        call.require(is_share, weight, "the weights of log_mix must be between 0 and 1")
+    total = code.variable(0.0)
+    with code.loops(densities.shape[:-1]) as index:
+        row = stored(code, densities.element(*index))
+        shape = call.same_shape(weights, row)
+        present = Value(VECTOR, shape, lambda k: select(weights.at(k) > 0, row.at(k), -f.INFINITY))
+        shift = code.freeze(f.floor(fold(call, present, -f.INFINITY, larger)))
+        mixed = code.total(shape, lambda k: f.mixture_term(weights.at(k), row.at(k) - shift))
+        code.add(total, select(equal(abs(shift), f.INFINITY), shift, shift + f.log(mixed)))
     return total
 
 

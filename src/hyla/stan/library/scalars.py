@@ -68,6 +68,19 @@ def log_sum_exp(a: Expr, b: Expr) -> Expr:
     )
 
 
+def mixture_term(weight: Expr, log_ratio: Expr) -> Expr:
+    """The weight stays out of the log, so it has a slope at zero. Only there can the ratio be large."""
+    return weight * exp(smaller(log_ratio, 700.0))
+
+
+def log_mix(weight: Expr, a: Expr, b: Expr) -> Expr:
+    first_leads = (weight >= 1) | ((weight > 0) & (a >= b))
+    leader, other = select(first_leads, a, b), select(first_leads, b, a)
+    own, rest = select(first_leads, weight, 1 - weight), select(first_leads, 1 - weight, weight)
+    is_infinite = equal(abs(leader), INFINITY) & ~is_nan(other)
+    return select(is_infinite, leader, leader + log(own + mixture_term(rest, other - leader)))
+
+
 def log_diff_exp(a: Expr, b: Expr) -> Expr:
     return select(equal(b, -INFINITY), real(a), a + log1m_exp(real(b) - a))
 
