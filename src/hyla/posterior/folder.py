@@ -5,8 +5,11 @@ docs/run-folder.md defines the format. Nothing in a folder is executed when it i
 
 import json
 import math
+import os
+import time
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict, fields
 from os import PathLike
 from pathlib import Path
@@ -28,6 +31,8 @@ _TYPES = {"values": "<f8", "parents": "<i4", "lengths": "<f8"}
 _GRID_FILE = "grid.bin"
 _STRUCTURED = {"variables", "draws", "origin", "taxa", "grid", "mode"}
 _PLAIN = [each.name for each in fields(Run) if each.name not in _STRUCTURED]
+# Seconds between tries to replace the manifest.
+_PAUSES = (0.01, 0.03, 0.1, 0.3, 0.6)
 
 
 def _draws_file(folder: Path, run: int, array: str) -> Path:
@@ -42,6 +47,21 @@ def _describe_grid(grid: Grid) -> dict[str, Any]:
     }
 
 
+def _write(path: Path, text: str) -> None:
+    # The bytes of a file name that are not UTF-8 become escapes, which JSON reads back as they were.
+    path.write_text(text, encoding="utf-8", errors="backslashreplace", newline="\n")
+
+
+def _replace(draft: Path, path: Path) -> None:
+    """Windows refuses while another program, such as a virus scanner, has the file open."""
+    for pause in _PAUSES:
+        with suppress(PermissionError):
+            draft.replace(path)
+            return
+        time.sleep(pause)
+    draft.replace(path)
+
+
 class RunFolder:
     """A new folder being written. It is created with its first draws, so bad input leaves nothing."""
 
@@ -50,16 +70,29 @@ class RunFolder:
         self._sources = sources
         self._lengths: Counter[int] = Counter()
         self._widths: dict[str, int] = {}
-        self._created = False
+        self.is_created = False
+        try:
+            self._check_place()
+        except OSError as error:
+            raise self._unmade(error.strerror) from None
+
+    def _check_place(self) -> None:
         if self.path.exists() and (not self.path.is_dir() or any(self.path.iterdir())):
             raise self._taken()
+        nearest = next(filter(Path.exists, [self.path, *self.path.absolute().parents]), self.path)
+        if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+            raise self._unmade(f"{nearest} is not a folder that you can write to")
+
+    def _unmade(self, reason: str | None) -> InputError:
+        cause = f"The run folder cannot be made ({reason})."
+        return InputError(cause, "Choose another place with --out.", self.path)
 
     def _taken(self) -> InputError:
         remedy = "Name a new or empty folder; Hyla never overwrites a run."
         return InputError("Something is already there.", remedy, self.path)
 
     def _create(self) -> None:
-        if self._created:
+        if self.is_created:
             return
         try:
             # Of two processes that chose the same name, only one can make this folder.
@@ -68,11 +101,10 @@ class RunFolder:
         except FileExistsError:
             raise self._taken() from None
         except OSError as error:
-            cause = f"The run folder cannot be made ({error.strerror})."
-            raise InputError(cause, "Choose another place with --out.", self.path) from None
-        self._created = True
+            raise self._unmade(error.strerror) from None
+        self.is_created = True
         for name, text in self._sources.items():
-            (self.path / "model" / Path(name).name).write_text(text, encoding="utf-8", newline="\n")
+            _write(self.path / "model" / Path(name).name, text)
 
     def append(self, run: int, block: Arrays) -> None:
         self._create()
@@ -85,7 +117,7 @@ class RunFolder:
     def discard(self, number: int, run: Run) -> None:
         """Drop the draws of one run, which is starting again."""
         self._lengths[number] = 0
-        self.commit(run)
+        self.try_commit(run)
         for name in self._widths:
             _draws_file(self.path, number, name).unlink(missing_ok=True)
 
@@ -106,8 +138,14 @@ class RunFolder:
             "lengths": [self._lengths[number] for number in range(run.runs)],
         }
         draft = self.path / f"{MANIFEST}.new"
-        draft.write_text(json.dumps(manifest, indent=1, ensure_ascii=False), encoding="utf-8")
-        draft.replace(self.path / MANIFEST)
+        _write(draft, json.dumps(manifest, indent=1, ensure_ascii=False))
+        _replace(draft, self.path / MANIFEST)
+
+    def try_commit(self, run: Run) -> None:
+        """For a run under way, whose next commit will make up for one that fails."""
+        if self.is_created:
+            with suppress(OSError):
+                self.commit(run)
 
     def append_all(self, run: Run) -> None:
         for number in range(run.runs):

@@ -38,6 +38,11 @@ def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def _problems_from(error: BaseException) -> list[str]:
+    headline = f"{type(error).__name__}: {error}".splitlines()[0]
+    return [f"An error ended the run. {headline}"] if isinstance(error, Exception) else []
+
+
 class _Lane:
     """A run and its draws so far. The chains are made on first use, so that workers find their starts."""
 
@@ -75,6 +80,7 @@ class _Job:
     cancel: Callable[[], None]
     interrupted: Callable[[], bool]
     extensions: int = 0
+    next_commit: float = -math.inf
 
     def snapshot(self, finished: bool = False) -> Run:
         """The run so far. Lanes that are ahead are cut to the length of the last."""
@@ -110,10 +116,13 @@ class _Job:
         lane.blocks.append(block)
         if self.folder:
             self.folder.append(lane.number, block)
+            if time.monotonic() >= self.next_commit:
+                self.folder.try_commit(self.empty)
+                self.next_commit = time.monotonic() + _COMMIT_SECONDS
 
     def reach(self, goal: int, pool: ThreadPoolExecutor) -> bool:
         """Advance the lanes in turn until each is at step `goal`. False if the job was stopped first."""
-        waiting, committed = [lane for lane in self.lanes if lane.step < goal], time.monotonic()
+        waiting = [lane for lane in self.lanes if lane.step < goal]
         flying: dict[Future[tuple[int, Arrays]], _Lane] = {}
         while waiting or flying:
             if self.interrupted() or time.monotonic() >= self.deadline:
@@ -133,9 +142,6 @@ class _Job:
             self.report(
                 Progress(float(np.mean(steps)), goal, min(steps) < self.empty.tuning, self.extensions)
             )
-            if self.folder and time.monotonic() - committed > _COMMIT_SECONDS:
-                self.folder.commit(self.empty)
-                committed = time.monotonic()
         return True
 
     def _stranded(self) -> list[_Lane]:
@@ -174,6 +180,10 @@ class _Job:
                     half = math.ceil((goal - plan.tuning) / 2 / plan.thin) * plan.thin
                     goal = min(goal + half, plan.max_steps)
                 return self.snapshot()
+            except BaseException as error:
+                if self.folder:
+                    self.folder.try_commit(replace(self.empty, problems=_problems_from(error)))
+                raise
             finally:
                 self.cancel()
 
