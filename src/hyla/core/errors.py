@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from numbers import Real
 from os import PathLike
 
 
@@ -39,6 +40,7 @@ def suggest(name: str, choices: Iterable[str], otherwise: str) -> str:
     return f"Did you mean '{by_folded[near[0]]}'?" if near else otherwise
 
 
-def check_probability(prob: float) -> None:
-    if not 0 < prob <= 1:
-        raise InputError(f"An interval cannot hold a probability of {prob}.", "Give a share, such as 0.95.")
+def check_probability(prob: object) -> None:
+    if isinstance(prob, bool) or not (isinstance(prob, Real) and 0 < float(prob) <= 1):
+        shown = prob if isinstance(prob, Real) else repr(prob)
+        raise InputError(f"An interval cannot hold a probability of {shown}.", "Give a share, such as 0.95.")

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from hyla.core.errors import InputError
+from hyla.posterior.export import new_files, require_draws
 from hyla.posterior.run import Run
 
 _STATISTICS = [
@@ -73,13 +74,11 @@ def _model_columns(run: Run) -> dict[str, int]:
 
 
 def write_cmdstan_csv(run: Run, folder: str | PathLike[str]) -> list[Path]:
-    if run.taxa or not run.has_estimates:
-        raise InputError("Only the draws of a Stan program have this format.", "Use fit.to_pandas().", folder)
+    if run.taxa:
+        raise InputError("CmdStan's format cannot hold trees.", "Use fit.export(folder) or fit.to_pandas().")
+    require_draws(run)
     name, is_nuts = re.sub(r"\W", "_", run.origin.name, flags=re.ASCII), "divergent__" in run.columns
-    paths = [Path(folder) / f"{name}-{chain + 1}.csv" for chain in range(run.runs)]
-    for path in filter(Path.exists, paths):
-        raise InputError("The file is already there.", "Name another folder.", path)
-    Path(folder).mkdir(parents=True, exist_ok=True)
+    paths = new_files(folder, [f"{name}-{chain + 1}.csv" for chain in range(run.runs)])
     statistics, columns = _STATISTICS if is_nuts else _STATISTICS[:2], _model_columns(run)
     for chain, (path, draws) in enumerate(zip(paths, run.kept(), strict=True), 1):
         leading = [

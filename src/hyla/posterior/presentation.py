@@ -30,6 +30,10 @@ def modes(run: Run) -> dict[str, float]:
     return dict(zip(run.columns, run.mode, strict=False))
 
 
+def percent(share: float) -> str:
+    return f"{100 * share:.6g}%"
+
+
 def _figure(value: float, scale: float) -> str:
     """To about three significant digits of `scale`."""
     if not math.isfinite(value):
@@ -54,8 +58,8 @@ def _cells(estimate: Estimate, mode: float) -> list[str]:
 def table(run: Run, prob: float) -> list[list[str]]:
     """The header and the rows, without the columns that are empty."""
     estimates, best = summarise(run, prob), modes(run)
-    tail = 50 * (1 - prob)
-    header = ["", "MAP", "mean", "sd", "median", f"{tail:.3g}%", f"{100 - tail:.4g}%", "HPD from", "to"]
+    ends = percent((1 - prob) / 2), percent((1 + prob) / 2)
+    header = ["", "MAP", "mean", "sd", "median", *ends, "HPD from", "to"]
     header += ["R-hat", "bulk ESS", "tail ESS", "MCSE"]
     sizes, shown = Counter(name.partition("[")[0] for name in estimates), Counter[str]()
     rows = []
@@ -84,6 +88,7 @@ def _counted(count: int, noun: str) -> str:
 
 def method_line(run: Run) -> str:
     method, kept = METHODS.get(run.origin.method, "MCMC"), run.length - run.skipped
+    method += " (prior only)" if run.origin.prior_only else ""
     if run.grid:
         axes = (
             f"{axis.name} ({_counted(len(axis.points), 'value')})"
@@ -120,7 +125,7 @@ def sampler_lines(run: Run) -> list[str]:
 def tree_line(trees: TreeSample, prob: float) -> str:
     parts = [
         f"The most probable topology has probability {trees.most_probable().probability:.3f}",
-        f"the {prob:.0%} credible set holds {trees.credible_set_size(prob):,}",
+        f"the {percent(prob)} credible set holds {trees.credible_set_size(prob):,}",
         *([] if trees.asdsf is None else [f"ASDSF {trees.asdsf:.4f}"]),
         *([] if trees.ess is None else [f"topological ESS {trees.ess:.0f}"]),
     ]
@@ -186,4 +191,5 @@ def as_json(run: Run, prob: float = 0.95) -> dict[str, Any]:
     if run.is_mcmc:
         result |= {"acceptance": run.acceptance, "heats": run.heats, "swap_rates": run.swap_rates}
     seconds = {"compile": None, "sample": None} | run.seconds
+    result["prior_only"] = run.origin.prior_only
     return _finite(result | {"finished": run.finished, "seed": run.origin.seed, "seconds": seconds})

@@ -23,6 +23,10 @@ class Origin:
     settings: dict[str, Any] = field(default_factory=dict)
     version: str = ""
 
+    @property
+    def prior_only(self) -> bool:
+        return bool(self.settings.get("prior_only"))
+
 
 @dataclass(frozen=True, eq=False)
 class Run:

@@ -211,8 +211,28 @@ def _judge_grid(verdict: Verdict, grid: Grid) -> None:
     verdict.grounds = "the grid covers the posterior and is fine enough for it"
 
 
+def _note_missing_values(verdict: Verdict, run: Run, estimates: Mapping[str, Estimate]) -> None:
+    derived = [each for each in run.variables if each.role == "derived"]
+    blank = [name for each in derived for name in each.column_names() if math.isnan(estimates[name].mean)]
+    missing = {name: draws for name in blank if (draws := np.isnan(run.column(name))).any()}
+    if not missing:
+        return
+    if run.origin.method == "optimize":
+        names = [each.name for each in derived if not missing.keys().isdisjoint(each.column_names())]
+        verdict.notes.append(f"There is no MAP of {_listed(names)}: random or undefined values have none.")
+    else:
+        affected = np.any(list(missing.values()), axis=0)
+        verdict.notes.append(
+            f"In {affected.sum()} of {affected.size} draws a value is missing (NaN), so there is no summary "
+            f"of {_listed(list(missing))}: look for a root, a log or an argument that is out of range."
+        )
+
+
 def judge(run: Run, estimates: Mapping[str, Estimate]) -> Verdict:
     verdict = Verdict(list(run.problems), list(run.notes))
+    if run.origin.prior_only:
+        verdict.notes.insert(0, "The likelihood was left out, so this is the prior and not the posterior.")
+    _note_missing_values(verdict, run, estimates)
     if run.grid:
         _judge_grid(verdict, run.grid)
     elif run.is_mcmc:

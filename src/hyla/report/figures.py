@@ -1,6 +1,7 @@
 """Matplotlib figures of a run."""
 
 from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -49,6 +50,14 @@ def _occupied(points: Floats, mass: Floats) -> tuple[float, float]:
     return (held.min(), held.max()) if len(held) > 1 else (points.min(), points.max())
 
 
+def _bulk(draws: NDArray[Any]) -> tuple[float, float]:
+    """Nearly the whole range, unless long tails would squeeze the rest into a spike."""
+    shares = [0.002, 0.1, 0.9, 0.998]
+    least, low, high, most = np.quantile(draws[np.isfinite(draws)], shares, method="nearest")
+    reach = 2 * (high - low) or np.inf
+    return max(least, low - reach), min(most, high + reach)
+
+
 def draw_tree(axes: Axes, summary: SummaryTree) -> None:
     tree, children = summary.tree, summary.tree.children()
     across, down = np.zeros(len(children)), np.zeros(len(children))
@@ -89,11 +98,11 @@ def draw_tree(axes: Axes, summary: SummaryTree) -> None:
 def distribution_figure(
     new_figure: NewFigure, title: str, draws: NDArray[Any], log_density: Callable[[Floats], Floats]
 ) -> Figure:
-    """A scalar's exact density, over the range of its draws; or the marginals of a vector's draws."""
+    """A scalar's exact density, over the bulk of its draws; or the marginals of a vector's draws."""
     figure = new_figure(figsize=(5, 3), layout="constrained")
     axes, is_discrete = tidy(figure.add_subplot()), draws.dtype.kind == "i"
     for number, column in enumerate(draws.reshape(len(draws), -1).T):
-        lower, upper = np.quantile(column, [0.002, 0.998], method="nearest")
+        lower, upper = _bulk(column)
         points = np.unique(
             np.linspace(lower, upper, 400).round() if is_discrete else np.linspace(lower, upper, 400)
         )
@@ -157,15 +166,16 @@ class Plots:
 
         def draw(axes: Axes, name: str) -> None:
             steps = np.arange(1, run.length + 1)[::every] * run.thin
-            for number, chain in enumerate(run.draws["values"][:, ::every, run.columns[name]]):
-                axes.plot(steps, chain, color=COLOURS[number % len(COLOURS)], linewidth=0.5, alpha=0.7)
+            for number, draws in enumerate(run.draws["values"][:, ::every, run.columns[name]]):
+                axes.plot(steps, draws, color=COLOURS[number % len(COLOURS)], linewidth=0.5, alpha=0.7)
             axes.axvspan(0, run.skipped * run.thin, color="#888888", alpha=0.15, linewidth=0)
             axes.set_xlim(0, run.length * run.thin)
             kept = run.column(name)[np.isfinite(run.column(name))]
             if kept.size and np.ptp(kept):
                 axes.set_ylim(kept.min() - np.ptp(kept) / 5, kept.max() + np.ptp(kept) / 5)
 
-        return self._panels(self.names(names), draw)
+        likelihood = ["LnL"] if names is None and run.taxa else []
+        return self._panels(likelihood + self.names(names), draw)
 
     def _axis_number(self, name: str) -> int | None:
         names = [axis.name for axis in self._run.grid.axes] if self._run.grid else []
@@ -204,13 +214,20 @@ class Plots:
 
         return self._panels(self.names(names), draw)
 
+    def _pair(self, x: str | None, y: str | None) -> list[str]:
+        """A side with no name takes the other's next element, or else the first other parameter."""
+        named = [self.names(name) for name in (x, y) if name is not None]
+        candidates = chain(*(elements[:1] for elements in named), *named, self.names())
+        pair = list(dict.fromkeys(candidates))[:2]
+        return pair[::-1] if x is None and y is not None else pair
+
     def joint(self, x: str | None = None, y: str | None = None) -> Figure:
         """Two quantities together: a grid's surface with contours, or a cloud of draws."""
-        names = self.names([x, y] if x and y else None)
+        names = self._pair(x, y)
         if len(names) < 2:
             raise InputError("A joint plot needs two quantities.", "Use plot.density() for one.")
         run, figure = self._run, self._figure(5, 4)
-        axes, (across, up) = tidy(figure.add_subplot()), map(self._axis_number, names[:2])
+        axes, (across, up) = tidy(figure.add_subplot()), map(self._axis_number, names)
         if run.grid and across is not None and up is not None:
             surface = run.grid.axes[across].points, run.grid.axes[up].points, run.grid.marginal(up, across)
             axes.contourf(*surface, 12, cmap="Blues")
@@ -219,7 +236,7 @@ class Plots:
             axes.set_ylim(_occupied(surface[1], surface[2].sum(1)))
         else:
             every = -(-run.column(names[0]).size // 4000)
-            cloud = (run.column(name).ravel()[::every] for name in names[:2])
+            cloud = (run.column(name).ravel()[::every] for name in names)
             axes.plot(*cloud, ".", color=COLOURS[0], markersize=2, alpha=0.4)
         axes.set_xlabel(names[0], **_PLAIN)
         axes.set_ylabel(names[1], **_PLAIN)

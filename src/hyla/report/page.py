@@ -43,7 +43,7 @@ def _figures(run: Run, prob: float) -> list[tuple[str, str, Figure]]:
         figures.append(("Consensus tree", caption, plots.tree()))
     if run.grid and len(run.grid.axes) > 1 and min(len(axis.points) for axis in run.grid.axes[:2]) > 1:
         figures.append(("Joint posterior", "Darker is more probable.", plots.joint()))
-    caption = f"The shaded part is the {prob:.0%} highest-density interval.{limit}"
+    caption = f"The shaded part is the {presentation.percent(prob)} highest-density interval.{limit}"
     figures.append(("Marginal densities", caption, plots.density(prob=prob)))
     if run.is_mcmc:
         caption = (
@@ -72,11 +72,14 @@ def _section(title: str, run: Run, prob: float) -> dict[str, Any]:
 
 
 def write_report(path: str | PathLike[str], title: str, runs: Mapping[str, Run], prob: float = 0.95) -> None:
+    if Path(path).suffix.lower() not in (".html", ".htm"):
+        raise InputError("A report is an HTML file.", "Give a name that ends in .html.", path)
     template = files("hyla.report").joinpath("page.html").read_text(encoding="utf-8")
     sections = [_section(heading, run, prob) for heading, run in runs.items()]
     page = Environment(autoescape=True).from_string(template).render(title=title, sections=sections)
     try:
-        Path(path).write_text(page, encoding="utf-8")
+        # A title comes from a file name, whose bytes need not be UTF-8.
+        Path(path).write_text(page, encoding="utf-8", errors="replace")
     except OSError as error:
         raise InputError(
             f"The report cannot be written ({error.strerror}).", "Choose another place.", path

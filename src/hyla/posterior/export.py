@@ -1,0 +1,40 @@
+"""A run's draws as files for other programs."""
+
+from os import PathLike
+from pathlib import Path
+
+from hyla.core.errors import InputError
+from hyla.formats.newick import write_newick
+from hyla.posterior.run import Run
+
+
+def require_draws(run: Run) -> None:
+    if not run.has_estimates:
+        cause = "The run stopped before its tuning ended, so it has no draws to export."
+        raise InputError(cause, "Run it again, for longer.")
+
+
+def new_files(folder: str | PathLike[str], names: list[str]) -> list[Path]:
+    """Paths that are free, in a folder that now exists."""
+    paths = [Path(folder) / name for name in names]
+    for path in filter(Path.exists, paths):
+        raise InputError("The file is already there.", "Name another folder.", path)
+    try:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        cause = f"The folder cannot be made ({error.strerror})."
+        raise InputError(cause, "Choose another place.", folder) from None
+    return paths
+
+
+def write_trees(run: Run, folder: str | PathLike[str]) -> list[Path]:
+    """The consensus, and then the kept trees of each independent run: Newick, with a tree on each line."""
+    require_draws(run)
+    assert run.trees
+    trees, kept = run.trees, run.length - run.skipped
+    paths = new_files(folder, ["consensus.nwk", *(f"run{number + 1}.nwk" for number in range(run.runs))])
+    paths[0].write_text(trees.consensus().newick + "\n", encoding="utf-8", newline="\n")
+    for number, path in enumerate(paths[1:]):
+        with path.open("w", encoding="utf-8", newline="\n") as file:
+            file.writelines(write_newick(trees[number * kept + draw]) + "\n" for draw in range(kept))
+    return paths
