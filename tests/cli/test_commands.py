@@ -1,17 +1,22 @@
 import base64
 import json
+import os
 import re
 import subprocess
 import sys
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 from click.testing import CliRunner
 from helpers import DEMO
 
+from hyla import load
 from hyla.cli.commands import hyla
+from hyla.formats.newick import parse_newick
 
 HEIGHTS = ["stan", str(DEMO / "heights.stan"), "--data", str(DEMO / "heights.json")]
+FROGS = ["phylo", str(DEMO / "frogs.nex"), "--model", "JC"]
 FIGURES = {"mean", "sd", "median", "eti", "hpd", "rhat", "ess_bulk", "ess_tail", "mcse_mean"}
 
 
@@ -122,3 +127,78 @@ def test_names_stay_text_in_a_report(tmp_path):
     page = (tmp_path / "run/report.html").read_text(encoding="utf-8")
     assert "<script" not in page
     assert set(names) <= set(pictures_in(page)[0].itertext())
+
+
+@pytest.mark.parametrize("source", ["stan", "phylo", "block"])
+def test_a_run_without_the_likelihood_says_so_everywhere(tmp_path, source):
+    matrix = (
+        "begin data; dimensions ntax=4 nchar=2; format datatype=dna; matrix\na AC\nb AG\nc CC\nd CT\n; end;"
+    )
+    (tmp_path / "a.nex").write_text(f"#NEXUS\n{matrix} begin mrbayes; mcmc data=no ngen=2000; end;")
+    arguments = {
+        "stan": [*HEIGHTS, "--prior-only", "--draws", "50"],
+        "phylo": [*FROGS, "--prior-only", "--generations", "2000"],
+        "block": ["phylo", "a.nex"],
+    }[source]
+    assert "The likelihood is left out." in invoke(*arguments, "--check").stdout
+    result = invoke(*arguments, "--out", "run")
+    assert "The likelihood is left out." in result.stderr
+    for text in (result.stdout, invoke("summary", "run").stdout):
+        assert "prior only" in text.splitlines()[0]
+        assert "Note: The likelihood was left out" in text
+    assert json.loads(invoke("summary", "run", "--json").stdout)["prior_only"] is True
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_a_file_name_that_is_not_utf8(tmp_path):
+    name = os.fsdecode(b"r\xe3")
+    (tmp_path / f"{name}.nex").write_bytes((DEMO / "frogs.nex").read_bytes())
+    invoke("phylo", f"{name}.nex", "--model", "JC", "--generations", "1000", "--out", "run")
+    invoke("report", "run")
+    assert json.loads((tmp_path / "run/run.json").read_text(encoding="utf-8"))["origin"]["name"] == name
+    assert "<h1>r?</h1>" in (tmp_path / "run/report.html").read_text(encoding="utf-8")
+
+
+def test_export_of_trees(tmp_path):
+    invoke(*FROGS, "--generations", "1000", "--samplefreq", "10", "--out", "run")
+    consensus, *runs = (Path(line) for line in invoke("export", "run").stdout.splitlines())
+    trees = load("run").trees
+    assert consensus.read_text(encoding="utf-8") == trees.consensus().newick + "\n"
+    written = [path.read_text(encoding="utf-8").splitlines() for path in runs]
+    assert list(map(len, written)) == [75, 75]
+    assert parse_newick(written[1][-1]).lengths.sum() == pytest.approx(load("run")["TL"][1, -1])
+    assert "already there" in invoke("export", "run", status=2).stderr
+
+
+def test_export_of_a_run_with_no_estimates():
+    invoke(
+        *HEIGHTS, "--warmup", "100000000", "--thin", "1000", "--max-time", "0.05", "--out", "run", status=3
+    )
+    assert "before its tuning ended" in invoke("export", "run", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ([*HEIGHTS, "--iter", "100", "--warmup", "100"], "leaves no draw"),
+        ([*HEIGHTS, "--draws", "1000000000000"], "GB"),
+        ([*HEIGHTS, "--init", "start.json", "--init", "start.json"], "2 starts for 4 chains"),
+        (
+            [*HEIGHTS, "--method", "optimize", "--init", "start.json", "--init", "start.json"],
+            "several starts",
+        ),
+        ([*HEIGHTS, "--method", "grid", "--limits", "nu=1:2"], "not a parameter"),
+        ([*HEIGHTS, "--method", "grid", "--limits", "mu=2:1"], "not a range"),
+        ([*HEIGHTS, "--method", "grid", "--limits", "sigma=-2:-1"], "zero everywhere"),
+        ([*HEIGHTS, "--method", "grid", "--limits", "sigma=-2:-1", "--limits", "mu=1:2"], "zero everywhere"),
+        ([*HEIGHTS, "--method", "grid", "--points", "100000"], "cells"),
+        ([*HEIGHTS, "--out", "."], "already there"),
+        ([*HEIGHTS, "--out", "start.json/run"], "cannot be made"),
+        ([*FROGS, "--out", "."], "already there"),
+        ([*FROGS, "--generations", "1000000000000", "--samplefreq", "1"], "GB"),
+    ],
+)
+def test_check_refuses_what_the_run_refuses(tmp_path, arguments, cause):
+    (tmp_path / "start.json").write_text('{"mu": 150}')
+    for check in ([], ["--check"]):
+        assert cause in invoke(*arguments, *check, status=2).stderr

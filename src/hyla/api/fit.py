@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict
-from functools import cached_property
+from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -16,6 +16,7 @@ from hyla.core.grid import Grid
 from hyla.posterior import presentation
 from hyla.posterior.cmdstan import write_cmdstan_csv
 from hyla.posterior.estimates import summarise
+from hyla.posterior.export import write_trees
 from hyla.posterior.folder import RunFolder
 from hyla.posterior.run import Run
 from hyla.posterior.trees import TreeSample
@@ -33,6 +34,10 @@ class Fit:
     def __init__(self, run: Run, sources: Callable[[], Mapping[str, str]]) -> None:
         self._run = run
         self._sources = sources
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # `_sources` may hold on to a model, whose machine code cannot be pickled.
+        return type(self), (self._run, partial(dict, self._sources()))
 
     def keys(self) -> list[str]:
         return [variable.name for variable in self._run.variables]
@@ -159,6 +164,10 @@ class Fit:
     def to_cmdstan(self, folder: str | PathLike[str]) -> list[Path]:
         """Write the kept draws as CmdStan's CSV files, one for each chain."""
         return write_cmdstan_csv(self._run, folder)
+
+    def export(self, folder: str | PathLike[str]) -> list[Path]:
+        """Write the kept draws for other programs: trees in Newick, and all else as CmdStan's CSV files."""
+        return write_trees(self._run, folder) if self._run.taxa else self.to_cmdstan(folder)
 
     def generate(self, code: str, data: Mapping[str, Any] | None = None, seed: int | None = None) -> Self:
         """The same draws of a Stan program, with new generated quantities in place of the old.

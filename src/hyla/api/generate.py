@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from hyla.api.options import checked, require_room
+from hyla.api.options import check_seed, require_room
+from hyla.api.peak import values_at_peak
 from hyla.core.errors import InputError
 from hyla.core.interrupt import interruptibly
 from hyla.core.seeding import new_stream
@@ -35,7 +36,9 @@ def generated(
         return values[..., [run.columns[name] for variable in variables for name in variable.column_names()]]
 
     def compute() -> Any:
-        points, stream = columns_of(parameters), new_stream(checked("nuts", {"seed": seed})["seed"])
+        points, stream = columns_of(parameters), new_stream(check_seed(seed))
+        if run.origin.method == "optimize":
+            return values_at_peak(target, points[0, 0], stream, declared=True)[None, None]
         parts = (
             ((chain[: run.skipped], None) for chain in points),
             ((chain[run.skipped :], stream) for chain in points),

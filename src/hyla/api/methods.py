@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from os import PathLike
 from typing import Any
 
@@ -10,14 +10,16 @@ import numpy as np
 
 from hyla.api.fit import Fit, Optimum
 from hyla.api.options import OPTIONS, check_burnin, checked, plan_for, require_room
+from hyla.api.peak import values_at_peak
 from hyla.api.progress import progress_display
 from hyla.api.subject import Subject, subject_of
 from hyla.core import clock
+from hyla.core.arrays import Floats
 from hyla.core.chain import Sampler
 from hyla.core.errors import InputError, suggest
 from hyla.core.interrupt import interruptibly
 from hyla.core.seeding import new_stream
-from hyla.core.target import Target
+from hyla.core.target import Scale, Target
 from hyla.core.version import __version__
 from hyla.inference.start import Evaluator, find_start
 from hyla.posterior.folder import RunFolder, read_run
@@ -25,6 +27,15 @@ from hyla.posterior.run import Origin, Run
 from hyla.runner import job
 
 _GRID_DRAWS, _SIMULATED_DRAWS = 10_000, 1000
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A method and a model whose options have all been checked. Nothing is drawn or written until `run`."""
+
+    description: str
+    try_start: Callable[[], object]  # raises what `run` would at its first point
+    run: Callable[[], Fit]
 
 
 class _Record:
@@ -37,6 +48,7 @@ class _Record:
 
     def begin(self, name: str, description: str, sources: Callable[[], Mapping[str, str]]) -> None:
         plain = {key: value for key, value in self.options.items() if isinstance(value, int | float)}
+        description += "\nThe likelihood is left out." if plain.get("prior_only") else ""
         self.origin = Origin(self.method, name, description, self.seed, plain, __version__)
         self._sources = sources
         self.folder = RunFolder(self.options["out"], sources()) if "out" in self.options else None
@@ -57,10 +69,13 @@ class _Record:
             self.folder.commit(run)
         return _fit_of(run, self._sources)
 
+    def prepared(
+        self, model: Any, compute: Callable[[], Run], try_start: Callable[[], object] = lambda: None
+    ) -> Prepared:
+        return Prepared(self.origin.description, try_start, lambda: self.end(model, compute()))
+
     def drive(self, sampler: Sampler, outgroup: int = 0, cancel: Callable[[], None] = lambda: None) -> Run:
-        plan, options = sampler.plan, self.options
-        numbers = sum(variable.size for variable in sampler.variables) + 3 * len(sampler.taxa)
-        require_room(plan.runs * plan.steps / plan.thin * numbers)
+        options = self.options
         with progress_display(options.get("quiet", False)) as report:
             return job.run(
                 sampler,
@@ -86,20 +101,34 @@ def _require_parameters(target: Target) -> None:
         )
 
 
-@clock.compiling.running()
-def _tree_sampler(model: Any, options: Mapping[str, Any]) -> Sampler:
+def _require_room_for(sampler: Sampler) -> None:
+    plan, numbers = sampler.plan, sum(variable.size for variable in sampler.variables) + 3 * len(sampler.taxa)
+    require_room(plan.runs * plan.steps / plan.thin * numbers)
+
+
+def _try_starts(subject: Subject, seed: int, scale: Scale, gradient: bool) -> None:
+    target, random = subject.target, np.random.default_rng(seed)
+    evaluate = Evaluator(target.density(scale, gradient=gradient))
+
+    def start() -> None:
+        for init in subject.inits:
+            target.draws(find_start(target, evaluate, init, random)[None], None)
+
+    interruptibly(start, target.cancel)
+
+
+def _prepare_trees(record: _Record, model: Any) -> Prepared:
     own = ("runs", "chains", "generations", "samplefreq", "temp", "burnin", "prior_only")
-    return model.sampler(**{name: options[name] for name in own if name in options})
-
-
-def _sample_trees(model: Any, options: Mapping[str, Any]) -> Fit:
-    record = _Record("trees", options)
-    sampler = _tree_sampler(model, record.options)
+    with clock.compiling.running():
+        sampler = model.sampler(**{name: record.options[name] for name in own if name in record.options})
+    _require_room_for(sampler)
+    if sampler.target.prior_only:  # a MrBayes block can ask for it too
+        record.options["prior_only"] = True
     record.begin(model.name, model.describe(), model.sources)
-    return record.end(model, record.drive(sampler, model.outgroup))
+    return record.prepared(model, lambda: record.drive(sampler, model.outgroup))
 
 
-def _simulate(record: _Record, target: Target) -> Run:
+def _prepare_simulation(record: _Record, model: Any, target: Target) -> Prepared:
     options = record.options
     if not target.variables:
         raise InputError(
@@ -107,10 +136,17 @@ def _simulate(record: _Record, target: Target) -> Run:
         )
     shape = options.get("chains", 1), options.get("draws", options.get("iter", _SIMULATED_DRAWS))
     require_room(shape[0] * shape[1] * sum(variable.size for variable in target.variables))
-    points, stream = np.empty((shape[0] * shape[1], 0)), new_stream(record.seed)
-    values = interruptibly(lambda: target.draws(points, stream), target.cancel)
-    origin = replace(record.origin, method="simulation")
-    return Run(target.variables, {"values": values.reshape(*shape, values.shape[1])}, origin)
+
+    def simulate(count: int) -> Floats:
+        return interruptibly(
+            lambda: target.draws(np.empty((count, 0)), new_stream(record.seed)), target.cancel
+        )
+
+    def compute() -> Run:
+        values, origin = simulate(shape[0] * shape[1]), replace(record.origin, method="simulation")
+        return Run(target.variables, {"values": values.reshape(*shape, values.shape[1])}, origin)
+
+    return record.prepared(model, compute, lambda: simulate(1))
 
 
 @clock.compiling.running()  # most of it is importing Numba
@@ -135,77 +171,39 @@ def _sampler_for(record: _Record, subject: Subject) -> Sampler:
     return nuts
 
 
-def _method_for(model: Any, method: str | None, options: Mapping[str, Any]) -> str:
-    if hasattr(model, "taxa"):
-        if method is not None:
-            raise InputError("Trees have one method.", "Leave method out.")
-        return "trees"
-    methods = [each for each in OPTIONS if each != "trees"]
-    if method is not None and method not in methods:
-        raise InputError(
-            f"There is no method '{method}'.", suggest(method, methods, f"Choose from {', '.join(methods)}.")
-        )
-    return method or ("metropolis" if callable(model) and options.get("gradient") is None else "nuts")
-
-
-def rehearse(model: Any, *, method: str | None = None, **options: Any) -> str:
-    """Check the options and the model as far as the first draw, and describe the model."""
-    given = checked(_method_for(model, method, options), options)
-    if hasattr(model, "taxa"):
-        _tree_sampler(model, given)
-        return model.describe()
-    subject = subject_of(model, given)
-    target, random = subject.target, np.random.default_rng(given["seed"])
-    evaluate = Evaluator(target.density("sampling", gradient=True))
-
-    def start() -> None:
-        target.draws(find_start(target, evaluate, subject.inits[0], random)[None], None)
-
-    interruptibly(start, target.cancel)
-    return subject.description
-
-
-def sample(model: Any, *, method: str | None = None, **options: Any) -> Fit:
-    """Draw from the posterior of a `StanModel`, a `PhyloModel`, or a function that returns a log density.
-
-    The options are those of the command line: `seed`, `chains`, `warmup`, `draws`, `out` and so on. With no
-    length given, the run goes on until its verdict is good. Ctrl-C gives the draws so far.
-    """
-    method = _method_for(model, method, options)
-    if method == "trees":
-        return _sample_trees(model, options)
-    if method in ("grid", "optimize"):
-        return grid(model, **options) if method == "grid" else optimize(model, **options)
-
-    record = _Record(method, options)
+def _prepare_chains(record: _Record, model: Any) -> Prepared:
     subject = record.begin_with(model)
-    if not subject.target.dimension:
-        return record.end(model, _simulate(record, subject.target))
-    try:
-        return record.end(model, record.drive(_sampler_for(record, subject), cancel=subject.target.cancel))
-    finally:
-        subject.target.cancel(False)
-
-
-def grid(
-    model: Any, limits: Mapping[str, Any] | None = None, points: int | None = None, **options: Any
-) -> Fit:
-    """The posterior on a grid, and its evidence. In `limits`, a tuple is a range, a list discrete values.
-
-    Limits that are not given are found. The options are `seed`, `draws`, `init`, `prior_only` and `out`.
-    """
-    from hyla.inference.grid import make_grid
-
-    if not (limits is None or isinstance(limits, Mapping)):
-        raise InputError("The limits have no names.", 'Give them as {"mu": (149.5, 157)}.')
-    record = _Record("grid", {"limits": limits, "points": points, **options})
-    subject = record.begin_with(model)
-    target, count = subject.target, record.options.get("draws", _GRID_DRAWS)
-    _require_parameters(target)
-    require_room(count * sum(variable.size for variable in target.variables))
+    target = subject.target
+    if not target.dimension:
+        return _prepare_simulation(record, model, target)
+    sampler = _sampler_for(record, subject)
+    _require_room_for(sampler)
 
     def compute() -> Run:
-        lattice = make_grid(target, limits or {}, record.options.get("points"), subject.init, record.seed)
+        try:
+            return record.drive(sampler, cancel=target.cancel)
+        finally:
+            target.cancel(False)
+
+    return record.prepared(
+        model, compute, lambda: _try_starts(subject, record.seed, "sampling", record.method == "nuts")
+    )
+
+
+def _prepare_grid(record: _Record, model: Any) -> Prepared:
+    from hyla.inference.grid import Layout, make_grid
+
+    limits, count = record.options.get("limits", {}), record.options.get("draws", _GRID_DRAWS)
+    if not isinstance(limits, Mapping):
+        raise InputError("The limits have no names.", 'Give them as {"mu": (149.5, 157)}.')
+    subject = record.begin_with(model)
+    target, init = subject.target, subject.init
+    _require_parameters(target)
+    require_room(count * sum(variable.size for variable in target.variables))
+    layout = Layout(target, limits, record.options.get("points"))
+
+    def compute() -> Run:
+        lattice = make_grid(layout, init, record.seed)
         cells = np.random.default_rng(record.seed).choice(lattice.mass.size, count, p=lattice.mass.ravel())
         values = target.draws(lattice.points_at(cells), new_stream(record.seed), declared=True)
         obstacle = target.evidence_obstacle
@@ -221,22 +219,24 @@ def grid(
             notes=[f"The evidence is withheld: {obstacle}"] if obstacle else [],
         )
 
-    return record.end(model, interruptibly(compute, target.cancel))
+    return record.prepared(
+        model,
+        lambda: interruptibly(compute, target.cancel),
+        lambda: interruptibly(lambda: layout.try_start(init, record.seed), target.cancel),
+    )
 
 
-def optimize(model: Any, **options: Any) -> Fit:
-    """The MAP, on the declared scale with no Jacobian: `best["mu"]` is its value."""
+def _prepare_optimiser(record: _Record, model: Any) -> Prepared:
     from hyla.inference.optimise import find_peaks
 
-    record = _Record("optimize", options)
     subject = record.begin_with(model)
-    target = subject.target
+    target, init = subject.target, subject.init
     _require_parameters(target)
 
     def compute() -> Run:
-        best, *others = find_peaks(target, subject.init, record.seed)
-        row = target.draws(best.position[None], new_stream(record.seed))
-        run = Run(target.variables, {"values": row[None]}, record.origin, mode=row[0].tolist())
+        best, *others = find_peaks(target, init, record.seed)
+        row = values_at_peak(target, best.position, new_stream(record.seed))
+        run = Run(target.variables, {"values": row[None, None]}, record.origin, mode=row.tolist())
         if not best.is_level:
             run.problems.append(
                 "The optimiser stopped where the density is still rising, so it has no peak or a sharp one, "
@@ -248,7 +248,55 @@ def optimize(model: Any, **options: Any) -> Fit:
             )
         return run
 
-    return record.end(model, interruptibly(compute, target.cancel))
+    return record.prepared(
+        model,
+        lambda: interruptibly(compute, target.cancel),
+        lambda: _try_starts(subject, record.seed, "optimising", target.has_gradient),
+    )
+
+
+def _method_for(model: Any, method: str | None, options: Mapping[str, Any]) -> str:
+    if hasattr(model, "taxa"):
+        if method is not None:
+            raise InputError("Trees have one method.", "Leave method out.")
+        return "trees"
+    methods = [each for each in OPTIONS if each != "trees"]
+    if method is not None and method not in methods:
+        raise InputError(
+            f"There is no method '{method}'.", suggest(method, methods, f"Choose from {', '.join(methods)}.")
+        )
+    return method or ("metropolis" if callable(model) and options.get("gradient") is None else "nuts")
+
+
+def prepare(model: Any, *, method: str | None = None, **options: Any) -> Prepared:
+    """All of `sample` that comes before the first draw. `--check` and the run share it, so they agree."""
+    method = _method_for(model, method, options)
+    own = {"trees": _prepare_trees, "grid": _prepare_grid, "optimize": _prepare_optimiser}
+    return own.get(method, _prepare_chains)(_Record(method, options), model)
+
+
+def sample(model: Any, *, method: str | None = None, **options: Any) -> Fit:
+    """Draw from the posterior of a `StanModel`, a `PhyloModel`, or a function that returns a log density.
+
+    The options are those of the command line: `seed`, `chains`, `warmup`, `draws`, `out` and so on. With no
+    length given, the run goes on until its verdict is good. Ctrl-C gives the draws so far.
+    """
+    return prepare(model, method=method, **options).run()
+
+
+def grid(
+    model: Any, limits: Mapping[str, Any] | None = None, points: int | None = None, **options: Any
+) -> Fit:
+    """The posterior on a grid, and its evidence. In `limits`, a tuple is a range, a list discrete values.
+
+    Limits that are not given are found. The options are `seed`, `draws`, `init`, `prior_only` and `out`.
+    """
+    return _prepare_grid(_Record("grid", {"limits": limits, "points": points, **options}), model).run()
+
+
+def optimize(model: Any, **options: Any) -> Fit:
+    """The MAP, on the declared scale with no Jacobian: `best["mu"]` is its value."""
+    return _prepare_optimiser(_Record("optimize", options), model).run()
 
 
 def load(path: str | PathLike[str], *, burnin: float | None = None) -> Fit:

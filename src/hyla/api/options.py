@@ -40,18 +40,22 @@ _SWEEPS_BETWEEN_SWAPS = 5
 _ROOMY, MOST_STORED = 5 * 10**7, 10**9
 
 
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)
+
+
+def whole_number(name: str, value: Any, least: int, most: int = 10**15) -> int:
+    if _is_number(value) and least <= value <= most and value == int(value):
+        return int(value)
+    span = f" from {least} to {most:,}" if most < 10**15 else f", {least} or more"
+    raise InputError(f"{name}={value!r} is out of range.", f"Give a whole number{span}.")
+
+
 def _checked_number(name: str, value: Any) -> Any:
-    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    is_number = _is_number(value)
     if name in _WHOLE:
-        least, most = _WHOLE[name]
-        if is_number and least <= value <= most and value == int(value):
-            return int(value)
-        remedy = (
-            f"Give a whole number from {least} to {most:,}."
-            if most < 10**15
-            else f"Give a whole number, {least} or more."
-        )
-    elif name in _REAL:
+        return whole_number(name, value, *_WHOLE[name])
+    if name in _REAL:
         low, high = _REAL[name]
         if is_number and low < value < high:
             return float(value)
@@ -67,6 +71,11 @@ def check_burnin(burnin: Any) -> float:
     return float(_checked_number("burnin", burnin))
 
 
+def check_seed(seed: Any) -> int:
+    """A random one if none is given."""
+    return secrets.randbelow(10**6) if seed is None else _checked_number("seed", seed)
+
+
 def checked(method: str, options: Mapping[str, Any]) -> dict[str, Any]:
     """The options that were given, and always a seed."""
     given = {name: value for name, value in options.items() if value is not None and value is not False}
@@ -78,9 +87,7 @@ def checked(method: str, options: Mapping[str, Any]) -> dict[str, Any]:
         if method not in users:
             remedy = f"Leave it out; it is for {' and '.join(users)}."
             raise InputError(f"The option {name} does not apply to {method}.", remedy)
-    return {"seed": secrets.randbelow(10**6)} | {
-        name: _checked_number(name, value) for name, value in given.items()
-    }
+    return {"seed": check_seed(None)} | {name: _checked_number(name, value) for name, value in given.items()}
 
 
 def require_room(numbers: float) -> None:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from hyla.api.options import check_seed, require_room, whole_number
 from hyla.core.errors import InputError, suggest
 from hyla.core.seeding import new_stream
 from hyla.stan.library import OVERLOADS
@@ -37,7 +38,9 @@ class Prior:
         self._is_discrete = f"{self._name}_lpmf" in OVERLOADS
         # A list is a vector here, and a Dirichlet's may be written without brackets, as in MrBayes.
         listed = f"[{form[2]}]" if self._name == "dirichlet" and "[" not in form[2] else form[2]
-        self._arguments = re.sub(r"\](?!')", "]'", listed)
+        # Stan would round 1/2 down to 0.
+        divided = re.sub(r"(?<!\.)/", "* 1.0 /", listed)
+        self._arguments = re.sub(r"\](?!')", "]'", divided)
         self._length = 0
         if self._name in ("dirichlet", "multinomial") and (vector := re.search(r"\[(.*?)\]", listed)):
             self._length = vector[1].count(",") + 1
@@ -72,10 +75,12 @@ class Prior:
         density = f"{self._name}_{'lpmf' if self._is_discrete else 'lpdf'}({variate} | {arguments})"
         return self._model(f"parameters {{ {point}; }} model {{ target += {density}; }}")
 
-    def draw(self, n: int = 1, seed: int | None = None) -> NDArray[Any]:
+    def draw(self, n: float = 1, seed: int | None = None) -> NDArray[Any]:
         """`n` independent draws; a row each if the distribution is of a vector."""
-        stream = new_stream(secrets.randbits(63) if seed is None else seed)
-        draws = self._generator.target.draws(np.empty((n, 0)), stream)
+        count = whole_number("n", n, 0)
+        require_room(count * (self._length or 1))
+        stream = new_stream(secrets.randbits(63) if seed is None else check_seed(seed))
+        draws = self._generator.target.draws(np.empty((count, 0)), stream)
         return (draws if self._length else draws[:, 0]).astype(int if self._is_discrete else float)
 
     def log_density(self, x: ArrayLike) -> Any:

@@ -96,8 +96,5 @@ def subject_of(model: Any, options: Mapping[str, Any]) -> Subject:
     if "gradient" in options:
         raise InputError("A Stan model has its own gradient.", "Leave gradient= out.")
     init = tuple(_stan_init(model, each) for each in _listed(options.get("init")))
-    is_prior = options.get("prior_only", False)
-    description = model.describe() + ("\nThe likelihood is left out." if is_prior else "")
-    return Subject(
-        model.name, description, model.sources, model.prior_target if is_prior else model.target, init
-    )
+    target = model.prior_target if options.get("prior_only") else model.target
+    return Subject(model.name, model.describe(), model.sources, target, init)

@@ -56,9 +56,9 @@ _running = _together(
         "--out", type=Path, metavar="DIR", help="The run folder. Default: the input's name and a number."
     ),
     click.option("--seed", type=int, help="The same seed gives the same draws on the same computer."),
-    click.option("--check", is_flag=True, help="Read everything and print the model; sample nothing."),
+    click.option("--check", is_flag=True, help="Check everything and print the model; sample nothing."),
     click.option("--prior-only", is_flag=True, help="Leave the likelihood out."),
-    click.option("--max-time", type=float, metavar="SECONDS", help="Stop then, and summarise what there is."),
+    click.option("--max-time", type=float, metavar="SECONDS", help="Stop chains then, and summarise them."),
     click.option("--threads", type=int, help="Default: the cores that this process may use."),
     _summarising,
 )
@@ -102,16 +102,17 @@ def _init(texts: tuple[str, ...]) -> float | tuple[str, ...] | None:
 
 
 def _run(model: Any, check: bool, prob: float, as_json: bool, **options: Any) -> None:
-    if check:
-        from hyla.api.methods import rehearse
+    from hyla.api.methods import prepare
 
-        description = rehearse(model, **options)
-        click.echo(json.dumps({"model": description}) if as_json else description)
-        return
     options["out"] = options["out"] or free_folder(model.name)
+    prepared = prepare(model, **options)
+    if check:
+        prepared.try_start()
+        click.echo(json.dumps({"model": prepared.description}) if as_json else prepared.description)
+        return
     if not options["quiet"]:
-        click.echo(model.describe() + "\n", err=True)
-    finish(api.sample(model, **options), options["out"], prob, as_json, options["quiet"])
+        click.echo(prepared.description + "\n", err=True)
+    finish(prepared.run(), options["out"], prob, as_json, options["quiet"])
 
 
 @hyla.command()
@@ -152,9 +153,9 @@ def stan(
     program: Path, data: Path | None, limits: tuple[str, ...], init: tuple[str, ...], **options: Any
 ) -> None:
     """Run a Stan program."""
-    from hyla.api.options import checked
+    from hyla.api.options import check_seed
 
-    options["seed"] = checked("nuts", {"seed": options["seed"]})["seed"]
+    options["seed"] = check_seed(options["seed"])
     model = api.StanModel(program, data, seed=options["seed"])
     _run(model, limits=_limits(limits), init=_init(init), **options)
 
@@ -192,16 +193,14 @@ def summary(run: Path, burnin: float | None, prob: float, as_json: bool, quiet: 
 def report(run: Path, out: Path | None, burnin: float | None, prob: float) -> None:
     """Write a run's report as one HTML file."""
     fit, out = api.load(run, burnin=burnin), out or (run if run.is_dir() else run.parent) / "report.html"
-    if out.suffix.lower() not in (".html", ".htm"):
-        raise InputError("A report is an HTML file.", "Give a name that ends in .html.", out)
     fit.report(out, prob)
     click.echo(out)
 
 
 @hyla.command()
 @click.argument("run", type=Path)
-@click.option("--out", type=Path, metavar="DIR", help="Default: cmdstan in the run folder.")
+@click.option("--out", type=Path, metavar="DIR", help="Default: export in the run folder.")
 def export(run: Path, out: Path | None) -> None:
-    """Write a run's draws as CmdStan's CSV files."""
-    for path in api.load(run).to_cmdstan(out or (run if run.is_dir() else run.parent) / "cmdstan"):
+    """Write a run's draws as CmdStan's CSV files, or its trees as Newick."""
+    for path in api.load(run).export(out or (run if run.is_dir() else run.parent) / "export"):
         click.echo(path)

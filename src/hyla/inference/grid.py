@@ -60,7 +60,7 @@ def _points_per_axis(continuous: int, discrete_cells: int, points: int | None, i
     return count
 
 
-class _Layout:
+class Layout:
     """What the user fixed about each axis, and the search for the rest."""
 
     def __init__(self, target: Target, limits: Mapping[str, Any], points: int | None) -> None:
@@ -142,6 +142,13 @@ class _Layout:
                 "Give every parameter a proper prior, give limits for all, or use --method nuts.",
             ) from None
 
+    def try_start(self, init: Init, seed: int) -> None:
+        """Raise what `make_grid` would if the density is nowhere positive."""
+        try:
+            self._start(init, np.random.default_rng(seed))
+        except InputError:
+            make_grid(self, init, seed)
+
     def zero_everywhere(self) -> InputError:
         remedy = (
             "Check that the limits lie within the parameters' bounds, or give none and they will be found."
@@ -169,13 +176,12 @@ class _Layout:
         return replace(grid, tails=measured, mass_outside=total)
 
 
-def make_grid(target: Target, limits: Mapping[str, Any], points: int | None, init: Init, seed: int) -> Grid:
+def make_grid(layout: Layout, init: Init, seed: int) -> Grid:
     """A tuple among `limits` is a range, whose ends are points of the grid; a list is a discrete axis.
 
     A range that is found is cut into cells with a point in the middle of each, which keeps the sum accurate
     where the density is positive at a bound.
     """
-    layout = _Layout(target, limits, points)
     is_complete = len(layout.ranges) + len(layout.discrete) == len(layout.names)
     box = np.zeros((len(layout.names), 2)) if is_complete else layout.found_box(init, seed)
     axes = []
