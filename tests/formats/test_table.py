@@ -16,6 +16,9 @@ FORMS = {
     "a title and empty rows": "Alturas, região sul;\n;\ng;y\n1;146,685\n;\n2;1520,5\n;\n",
     "a line that names the separator": "sep=;\ng;y\n1;146,685\n2;1520,5\n",
     "one column of decimal commas": "y\n146,685\n1520,5\n",
+    "units in the headings": "g (code),y (cm)\n1,146.685\n2,1520.5\n",
+    "footnotes": "g,y\n1,146.685\n2,1520.5\n\nFonte: IBGE\nnotas\n",
+    "a line break in a cell": 'g,y,z\n1,146.685,"a\nb"\n2,1520.5,c\n',
     "row names with no heading": '"g" "y"\n"1" 1 146.685\n"2" 2 1520.5\n',
 }
 
@@ -24,7 +27,7 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_a_table_reads_the_same_however_it_was_saved(tmp_path, form, encoding):
     (path := tmp_path / "t.csv").write_bytes(FORMS[form].encode(encoding))
-    assert read_table(path, ["g", "y"]).numbers("y").tolist() == [146.685, 1520.5]
+    assert read_table(path, ["g", "y"]).numbers(["y"])["y"].tolist() == [146.685, 1520.5]
     assert "N = 2" in hyla.StanModel(code="data { int N; vector[N] y; }", data=path).describe()
 
 
@@ -40,7 +43,7 @@ def test_a_spreadsheet_is_read(tmp_path):
             "content.xml",
             f'<office:spreadsheet><table:table table:name="a">{rows}</table:table></office:spreadsheet>',
         )
-    assert read_table(path, ["y"]).numbers("y").tolist() == [1.5]
+    assert read_table(path, ["y"]).numbers(["y"])["y"].tolist() == [1.5]
 
 
 @pytest.mark.parametrize(
@@ -52,14 +55,18 @@ def test_a_spreadsheet_is_read(tmp_path):
         ("g,y\n1,\n2,3\n", 2, "a value is missing"),
         ("g;y\n1;1,5\n2;2,5\n3;2.5\n", 4, "another decimal mark"),
         ("g,y\n1,2\n2,3,5\n", 3, "3 cells"),
-        ("n,g,y\na,1,2\nTotal,1,2\n", 3, "last row is a summary"),
+        ("n,g,y\na,1,2\nTotal,1,2\n", 3, "row is a summary"),
+        ("n,y\na,1\nb,2\nc,6\nMedia,3\nDP,2.6\n", 5, "row is a summary"),
+        ('y,g\n1,"a\n2,b\n3,c\n', 2, "quotation mark"),
+        ("g,y\n1,2\n2,\n", 3, "a value is missing"),
+        ("g\ty\n0,5\t1.234\n1,5\t5.678\n", 2, "could be 1.234 or 1234"),
         ("y,g,y\n1,2,3\n", 1, "Two columns"),
     ],
 )
 def test_an_unclear_table_is_refused_with_its_line(tmp_path, text, line, cause):
     (path := tmp_path / "t.csv").write_text(text)
     with pytest.raises(hyla.InputError, match=cause) as caught:
-        read_table(path, ["g", "y"]).numbers("y")
+        read_table(path, ["g", "y"]).numbers(["y"])
     assert caught.value.line == line
 
 
@@ -83,3 +90,8 @@ def test_bad_json_is_refused_with_its_line(text, line):
     with pytest.raises(hyla.InputError) as caught:
         read_stan_json(text, "d.json")
     assert caught.value.line == line
+
+
+def test_a_level_called_media_is_no_summary(tmp_path):
+    (path := tmp_path / "t.csv").write_text("dose,y\nalta,9\nbaixa,1\nnula,0\nmédia,5\n", encoding="utf-8")
+    assert read_table(path, ["y"]).numbers(["y"])["y"].tolist() == [9, 1, 0, 5]

@@ -3,9 +3,10 @@
 import csv
 import io
 import re
-import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -14,41 +15,19 @@ import numpy as np
 
 from hyla.core.arrays import Floats
 from hyla.core.errors import InputError
+from hyla.formats.cells import UnclearCell, has_decimal_comma, number, numbers, tidy, unaccented
 from hyla.formats.text import read_bytes, read_text
 
 SPREADSHEETS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 
-# A row is its line in the file and its cells: text, or from a spreadsheet also numbers.
+# A row is its line in the file and its cells: text, or from a spreadsheet also numbers and dates.
 Row: TypeAlias = tuple[int, list[Any]]
 
-_SEPARATORS = (",", ";", "\t", "|", " ")
-_MOST_TITLE_ROWS = 100
-_MISSING = {"", "na", "n/a", "nan", "#n/a", "null", "none", "."}
-_SUMMARIES = re.compile(
-    r"(grand )?(total|totais|totals|total geral|soma|sum|média|mean|average):?", re.IGNORECASE
-)
-_WORDS = {"true": "1", "false": "0", "verdadeiro": "1", "falso": "0", "inf": "inf", "-inf": "-inf"}
-
-
-def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
-    whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{thousands} ][0-9]{{3}})+)"
-    return re.compile(rf"[+-]?(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][+-]?[0-9]+)?")
-
-
-_PATTERNS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
-
-
-def _tidy(cell: Any) -> Any:
-    return " ".join(unicodedata.normalize("NFC", cell).split()) if isinstance(cell, str) else cell
-
-
-def _number(cell: Any, decimal: str) -> float | None:
-    if not isinstance(cell, str):
-        return float(cell) if isinstance(cell, int | float) else None
-    text = cell.replace("\N{MINUS SIGN}", "-")
-    if _PATTERNS[decimal].fullmatch(text):
-        return float(text.replace("," if decimal == "." else ".", "").replace(" ", "").replace(",", "."))
-    return float(_WORDS[text.lower()]) if text.lower() in _WORDS else None
+_SEPARATORS = ",;\t|"
+_MOST_TITLE_ROWS, _ROWS_SAMPLED, _MOST_SUMMARY_ROWS = 100, 1000, 6
+_TOTAL = re.compile(r"(grand |sub-?)?(total|totais|totals|total geral|soma|sum):?")
+_MEAN = re.compile(r"(media|medias|mean|average):?")
+_UNIT = re.compile(r"\s*[(\[].*[)\]]$")
 
 
 @dataclass(frozen=True)
@@ -60,7 +39,13 @@ class Table:
 
     @property
     def names(self) -> list[str]:
-        return [str(name) for name in self.header[1] if name != ""]
+        return [name for name in self.header[1] if name]
+
+    @cached_property
+    def decimal_mark(self) -> str:
+        """What a mark before three digits most likely is."""
+        sample = (cell for _, cells in self.rows[:_ROWS_SAMPLED] for cell in cells)
+        return "," if self.separator == ";" or any(map(has_decimal_comma, sample)) else "."
 
     def line_of(self, name: str, row: int | None) -> int:
         return self.header[0] if row is None or row >= len(self.rows) else self.rows[row][0]
@@ -68,53 +53,52 @@ class Table:
     def _error(self, name: str, row: int, cause: str, remedy: str) -> InputError:
         return InputError(f"In the column '{name}', {cause}.", remedy, self.file, self.line_of(name, row))
 
-    def numbers(self, name: str) -> Floats:
-        """A column, down to its last cell that is not blank. A missing value among them is an error."""
+    def cells(self, name: str) -> list[Any]:
         if self.header[1].count(name) > 1:
             raise InputError(f"Two columns are named '{name}'.", "Rename one.", self.file, self.header[0])
         place = self.header[1].index(name)
-        cells = [row[place] if place < len(row) else "" for _, row in self.rows]
-        while cells and cells[-1] == "":
-            cells.pop()
-        for row, cell in enumerate(cells):
-            if isinstance(cell, str) and cell.lower() in _MISSING:
+        return [row[place] if place < len(row) else "" for _, row in self.rows]
+
+    def numbers(self, names: Iterable[str]) -> dict[str, Floats]:
+        """Columns with no missing value. Each but the longest may end before the table does."""
+        columns = {name: self.cells(name) for name in names}
+        if any(cells[-1] != "" for cells in columns.values()):
+            columns = {name: _trimmed(cells) for name, cells in columns.items()}
+        found = {}
+        for name, cells in columns.items():
+            try:
+                found[name] = numbers(cells, self.decimal_mark)
+            except UnclearCell as odd:
+                remedy = odd.remedy or "Correct it; code groups as 1, 2, 3."
+                raise self._error(name, odd.row, odd.cause, remedy) from None
+            for row in np.flatnonzero(np.isnan(found[name])).tolist():
                 raise self._error(
                     name, row, "a value is missing", "Stan has no missing values: drop the row."
                 )
-
-        with_point, with_comma = ([_number(cell, decimal) for cell in cells] for decimal in ".,")
-        if None in with_point and None in with_comma:
-            likelier = min(with_point, with_comma, key=lambda numbers: numbers.count(None))
-            row = likelier.index(None)
-            if (with_point[row], with_comma[row]) != (None, None):
-                raise self._error(
-                    name, row, f"'{cells[row]}' has another decimal mark than the rest", "Use one."
-                )
-            raise self._error(
-                name, row, f"'{cells[row]}' is not a number", "Correct it; code groups as 1, 2, 3."
-            )
-        if None in with_point or None in with_comma or with_point == with_comma:
-            return np.array(with_comma if None in with_point else with_point)
-
-        # Every mark in the column could separate thousands. The separator says what its users mean by one.
-        row = next(row for row in range(len(cells)) if with_point[row] != with_comma[row])
-        mark = "," if "," in cells[row] else "."
-        if (mark == ",") != (self.separator == ";"):
-            cause = f"'{cells[row]}' could be {with_point[row]:g} or {with_comma[row]:g}"
-            raise self._error(
-                name, row, cause, "Save it with no thousands marks, or with one more decimal place."
-            )
-        return np.array(with_comma if mark == "," else with_point)
+        return found
 
 
-def _text_rows(text: str, separator: str, file: str) -> list[Row]:
+def _text_rows(text: str, separator: str, file: str, most: int | None = None) -> list[Row]:
+    """Each row with the line on which it starts."""
     reader = csv.reader(io.StringIO(text), delimiter=separator or "\x1f", skipinitialspace=True)
+    rows: list[Row] = []
+    line = 1
     try:
-        return [(reader.line_num, cells) for cells in reader]
-    except csv.Error as error:
-        raise InputError(
-            f"The table cannot be read ({error}).", "Check its quotes.", file, reader.line_num
-        ) from None
+        for cells in islice(reader, most):
+            # A cell may hold a line break, but one that holds a whole row has swallowed it.
+            if most is None and reader.line_num > line and _holds_a_row(cells, separator):
+                raise csv.Error
+            rows.append((line, cells))
+            line = reader.line_num + 1
+    except csv.Error:
+        if most is None:
+            cause = "A quotation mark opens a cell here that is not closed on its line."
+            raise InputError(cause, "Close it, or delete it.", file, line) from None
+    return rows
+
+
+def _holds_a_row(cells: list[str], separator: str) -> bool:
+    return any("\n" in cell and cell.count(separator) >= len(cells) - 1 for cell in cells)
 
 
 def _sheets(path: str | PathLike[str]) -> list[list[Row]]:
@@ -131,69 +115,138 @@ def _sheets(path: str | PathLike[str]) -> list[list[Row]]:
 
 
 def _trimmed(cells: list[Any]) -> list[Any]:
-    cells = list(map(_tidy, cells))
     while cells and cells[-1] == "":
         cells.pop()
     return cells
 
 
-def _as_wanted(name: Any, names: list[Any], wanted: Collection[str]) -> Any:
-    """A heading in other capitals stands for the one wanted name that it can mean."""
-    alike = [each for each in wanted if each.casefold() == str(name).casefold()]
-    return alike[0] if len(alike) == 1 and alike[0] not in names and len(alike[0]) > 1 else name
+def _folded(name: str) -> str:
+    return re.sub(r"[\W_]", ".", unaccented(name).casefold())
+
+
+def as_wanted(headings: Sequence[str], wanted: Collection[str]) -> list[str]:
+    """The one heading that differs from a wanted name only in capitals, accents, blanks or a unit takes it.
+
+    R's read.csv turns blanks and brackets into dots, so formulas written for R have those.
+    """
+    names = list(headings)
+    for name in wanted:
+        if name in headings:
+            continue
+        spell = _folded if len(name) > 1 else str  # in Stan, n and N are often both in use
+        alike = [
+            place
+            for place, heading in enumerate(names)
+            if heading not in wanted and spell(name) in (spell(heading), spell(_UNIT.sub("", heading)))
+        ]
+        if len(alike) == 1:
+            names[alike[0]] = name
+    return names
+
+
+def _headings(cells: list[Any], wanted: Collection[str]) -> list[str]:
+    return as_wanted([f"{cell:g}" if isinstance(cell, float) else str(cell) for cell in cells], wanted)
+
+
+def _without_footnotes(body: list[Row], width: int) -> list[Row]:
+    """Footnotes are lone cells of text at the end, below an empty row."""
+    end = kept = len(body)
+    while end > 1 and width > 1 and len(body[end - 1][1]) == 1 and number(body[end - 1][1][0]) is None:
+        end -= 1
+        kept = end if body[end][0] > body[end - 1][0] + 1 else kept
+    return body[:kept]
 
 
 def _laid_out(file: str, separator: str, rows: list[Row], wanted: Collection[str]) -> Table | None:
-    """The header is the first of the rows that name the most of what is wanted."""
-    rows = [(line, cells) for line, row in rows if (cells := _trimmed(row))]
+    """The header is the widest of the rows that name the most of what is wanted."""
+    rows = [(line, cells) for line, row in rows if (cells := _trimmed(list(map(tidy, row))))]
     if not rows:
         return None
-    start = max(
-        range(min(len(rows), _MOST_TITLE_ROWS)),
-        key=lambda row: sum(_as_wanted(cell, [], wanted) in wanted for cell in rows[row][1]),
-    )
-    (line, names), body = rows[start], rows[start + 1 :]
-    names = [_as_wanted(name, names, wanted) for name in names]
+
+    def merit(row: int) -> tuple[int, int]:
+        return len(set(_headings(rows[row][1], wanted)).intersection(wanted)), len(rows[row][1])
+
+    start = max(range(min(len(rows), _MOST_TITLE_ROWS)), key=merit)
+    if not merit(start)[0]:
+        # Nothing wanted is there. For the message, take the first row that is as wide as most.
+        start = next(row for row, (_, cells) in enumerate(rows) if len(cells) >= len(rows[len(rows) // 2][1]))
+    names, body = _headings(rows[start][1], wanted), rows[start + 1 :]
     # R's write.table gives its row names no heading. Rows of "146,685" must not be taken for that.
     is_numbered = all(
         len(cells) == len(names) + 1 and cells[0] == str(n) for n, (_, cells) in enumerate(body, 1)
     )
     if body and is_numbered and separator != ",":
         names = ["", *names]
-    return Table(file, separator, (line, names), body)
+    return Table(file, separator, (rows[start][0], names), _without_footnotes(body, len(names)))
 
 
 def _overlong(table: Table) -> list[Row]:
     return [row for row in table.rows if len(row[1]) > len(table.header[1])]
 
 
-def read_table(path: str | PathLike[str], wanted: Collection[str]) -> Table:
-    """`wanted` names the columns that the caller hopes for, which settles the separator and the header."""
-    file = str(path)
-    if Path(path).suffix.lower() in SPREADSHEETS:
-        readings = [_laid_out(file, "", rows, wanted) for rows in _sheets(path)]
-    else:
-        text = read_text(path)
-        separators = ["", *(each for each in _SEPARATORS if each in text)]
-        readings = [_laid_out(file, each, _text_rows(text, each, file), wanted) for each in separators]
-
+def _likeliest(readings: Iterable[Table | None], wanted: Collection[str], file: str) -> Table:
     def merit(table: Table) -> tuple[int, int, int]:
         found = sum(name in table.names for name in wanted)
         return found, -len(_overlong(table)), len(table.names) if not found else 0
 
-    table = max(filter(None, readings), key=merit, default=None)
+    # Blanks separate cells only where no other mark does: "Altura (cm),Peso (kg)" has two columns.
+    plausible = (
+        table
+        for table in readings
+        if table and not (table.separator == " " and set(_SEPARATORS) & set("".join(table.names)))
+    )
+    table = max(plausible, key=merit, default=None)
     if table is None:
         raise InputError("The file is empty.", "Give a table with the names of its columns on top.", file)
+    return table
+
+
+def _holds_a_mean(table: Table, row: int) -> bool:
+    for place, cell in enumerate(table.rows[row][1]):
+        column = (
+            number(cells[place], table.decimal_mark) for _, cells in table.rows[:row] if place < len(cells)
+        )
+        values = np.array([each for each in column if each is not None and np.isfinite(each)])
+        found = number(cell, table.decimal_mark)
+        if found is not None and len(values) > 2 and abs(found - values.mean()) < 0.05 * values.std():
+            return True
+    return False
+
+
+def _refuse_summaries(table: Table) -> None:
+    """A level can be called "média" too, so a row of that name must also hold a column's mean."""
+    for row in range(max(len(table.rows) - _MOST_SUMMARY_ROWS, 1), len(table.rows)):
+        line, cells = table.rows[row]
+        for place, cell in enumerate(cells):
+            word = unaccented(str(cell)).casefold()
+            if not (_TOTAL.fullmatch(word) or (_MEAN.fullmatch(word) and _holds_a_mean(table, row))):
+                continue
+            if sum(place < len(other) and other[place] == cell for _, other in table.rows) == 1:
+                cause = f"The row is a summary ('{cell}'), not an observation."
+                raise InputError(
+                    cause, "Delete it and any like it, or else rename that cell.", table.file, line
+                )
+
+
+def read_table(path: str | PathLike[str], wanted: Collection[str]) -> Table:
+    """`wanted` names the columns that the caller hopes for, which settles the separator and the header."""
+    file = str(path)
+    if Path(path).suffix.lower() in SPREADSHEETS:
+        table = _likeliest((_laid_out(file, "", rows, wanted) for rows in _sheets(path)), wanted, file)
+    else:
+        text = read_text(path)
+        separators = ["", *(each for each in _SEPARATORS + " " if each in text)]
+        heads = (
+            _laid_out(file, each, _text_rows(text, each, file, _ROWS_SAMPLED), wanted) for each in separators
+        )
+        separator = _likeliest(heads, wanted, file).separator
+        table = _likeliest(
+            [_laid_out(file, separator, _text_rows(text, separator, file), wanted)], wanted, file
+        )
     for line, cells in _overlong(table):
         cause = f"The row has {len(cells)} cells, but the header has {len(table.header[1])}."
         raise InputError(cause, "With decimal commas, separate the cells with semicolons.", file, line)
-    if not table.rows:
+    if not table.rows and set(wanted) & set(table.names):
         raise InputError("The table has no rows.", "Put the values under the names.", file, table.header[0])
-    line, last = table.rows[-1]
-    for place, cell in enumerate(last):
-        others = (cells[place] for _, cells in table.rows[:-1] if place < len(cells))
-        if _SUMMARIES.fullmatch(str(cell)) and cell not in others:
-            raise InputError(
-                f"The last row is a summary ('{cell}'), not an observation.", "Delete it.", file, line
-            )
+    _refuse_summaries(table)
     return table

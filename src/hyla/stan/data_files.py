@@ -86,5 +86,5 @@ def source_of(data: Any, declarations: list[tree.Declaration]) -> Source:
         if each.symbol.type.rank and each.name not in table.names:
             remedy = suggest(each.name, table.names, f"Its columns are: {', '.join(table.names[:20])}.")
             raise InputError(f"The table has no column '{each.name}'.", remedy, data, table.header[0])
-    numbers = {name: table.numbers(name) if name in names else None for name in table.names}
+    numbers = dict.fromkeys(table.names) | table.numbers(name for name in table.names if name in names)
     return Source(_with_counts(numbers, declarations), str(data), table.line_of)
