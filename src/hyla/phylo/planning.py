@@ -16,6 +16,9 @@ DEFAULT_BURNIN = 0.25
 _FIRST_STOP = 3000
 _CAP = 100_000
 
+# In tours. Longer tuning gains nothing, and a long run that is stopped while it tunes has no estimates.
+_MOST_TUNING = 5000
+
 # Draws are thinned so that a run at its cap holds no more tree nodes than this.
 _MOST_NODES = 10_000_000
 
@@ -86,7 +89,7 @@ def make_plan(target: TreeTarget, options: RunOptions) -> Plan:
     return Plan(
         runs=options.runs or DEFAULT_RUNS,
         # Steps that the burn-in would drop anyway may as well tune.
-        tuning=min(steps // 4, max(_FIRST_STOP * tour // 4, int(burnin * steps))),
+        tuning=min(steps // 4, max(_FIRST_STOP * tour // 4, int(burnin * steps)), _MOST_TUNING * tour),
         steps=steps,
         max_steps=max_steps,
         thin=thin,
