@@ -282,3 +282,13 @@ def test_every_wild_analysis_is_planned_or_refused_at_a_line(shared):
             assert error.line
             assert "does not support" in error.cause or path.stem == "zoopagales_18s"
     assert planned >= {"algae_rna", "hibbett_fungi", "osu_smalldata", "ufpr_phylosuite", "vibrio_rscs"}
+
+
+def test_a_very_long_run_tunes_for_a_limited_time():
+    model = PhyloModel({"a": "AC", "b": "AG", "c": "CC", "d": "CT"}, "JC")
+    assert model.sampler(generations=10**10).plan.tuning == 5000 * (4 * 4 - 6)
+
+
+@pytest.mark.parametrize(("in_file", "typed"), [("r\u00e3", "Ra\u0303"), ("ra\u0303", "r\u00e3")])
+def test_an_outgroup_is_found_however_its_accents_are_encoded(in_file, typed):
+    assert PhyloModel({"a": "AC", in_file: "AG", "c": "CC"}, outgroup=typed).outgroup == 1

@@ -1,6 +1,7 @@
 """What a MrBayes block asks for. Each setting is obeyed, or named as having no effect, or refused."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
@@ -30,12 +31,16 @@ class Analysis:
     notes: tuple[tuple[int | None, str], ...] = ()  # each with its line, if it has just one
 
 
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name.replace(" ", "_").casefold())
+
+
 def find_taxon(name: str, taxa: Sequence[str], file: str | None = None, line: int | None = None) -> int:
-    """By name, whatever its case and its blanks or underscores; or else by number, counting from 1."""
-    folded = [taxon.replace(" ", "_").casefold() for taxon in taxa]
+    """By name, whatever its case, Unicode form and blanks or underscores; or else by number, from 1."""
+    folded = [_folded(taxon) for taxon in taxa]
     if name in taxa:
         return taxa.index(name)
-    if (key := name.replace(" ", "_").casefold()) in folded:
+    if (key := _folded(name)) in folded:
         return folded.index(key)
     if name.isdecimal() and 1 <= int(name) <= len(taxa):
         return int(name) - 1
