@@ -212,3 +212,11 @@ def test_truncation_far_out_and_outside():
         stats.truncnorm(40, 41).logpdf(40.5)
     )
     assert model.log_density_gradient([39])[0] == -np.inf
+
+
+@pytest.mark.parametrize(
+    "tail", ["normal_cdf(x | 0, 1)", "gamma_lcdf([1, x] | 2, 1)", "uniform_lccdf(x | 0, 1)"]
+)
+def test_a_tail_rejects_a_variate_that_is_not_a_number(tail):
+    with pytest.raises(hyla.InputError, match="is nan, but .* needs its variate to be a number"):
+        hyla.StanModel(code=f"transformed data {{ real x = not_a_number(); real p = {tail}; }}")

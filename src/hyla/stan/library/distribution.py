@@ -194,7 +194,10 @@ def summed(call: Context, values: Sequence[Value], term: Callable[..., Expr]) ->
 def _tail(suffix: str, distribution: Univariate, values: Sequence[Value]) -> Expr:
     def log_tail(*index: Expr) -> Expr:
         parameters = distribution.checked(values[1:], index)
-        return distribution.guarded_tails(values[0].broadcast(*index), *parameters)[suffix == "lccdf"]
+        variate = values[0].element(*index) if values[0].shape else values[0]
+        need = f"{distribution.name} needs its variate to be {NUMERIC.need}"
+        distribution.call.require(NUMERIC.holds(variate.scalar, is_careful=True), variate, need)
+        return distribution.guarded_tails(variate.scalar, *parameters)[suffix == "lccdf"]
 
     total = summed(distribution.call, values, log_tail)
     return exp(total) if suffix == "cdf" else total
