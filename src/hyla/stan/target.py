@@ -20,13 +20,14 @@ from hyla.core.model import Variable
 from hyla.core.target import BASE, HEAT, TEMPERED, Scale
 from hyla.stan.data import Source, leaf_arrays
 from hyla.stan.evaluate import build, explain, stream_in
+from hyla.stan.lowering.constraints import TIED
 from hyla.stan.lowering.programs import GENERATES, DensityOptions, Programs
 from hyla.stan.priors import evidence_obstacle
 
 _SCALES = {
     "sampling": DensityOptions(),
     "optimising": DensityOptions(drops_constants=False, jacobian=False),
-    "declared": DensityOptions(drops_constants=False, jacobian=False, is_declared=True),
+    "declared": DensityOptions(drops_constants=False, jacobian=False, own_jacobian=True, is_declared=True),
 }
 # Expressions are shared through one table, so one model is compiled at a time.
 _COMPILING = threading.RLock()
@@ -105,6 +106,12 @@ class StanTarget:
         return self._executable(options, lambda: self.programs.density(options))
 
     def density(self, scale: Scale, *, gradient: bool) -> CompiledDensity:
+        for leaf in self.programs.parameters if scale == "declared" else ():
+            if leaf.sized.name in TIED and leaf.columns:
+                raise leaf.declaration.place.error(
+                    f"{leaf.name} is a {leaf.sized.name}, so a grid cannot vary its elements one by one.",
+                    "Use NUTS, or declare its free elements as parameters and build it from them.",
+                )
         return CompiledDensity(self._density(replace(_SCALES[scale], gradient=gradient)))
 
     def evaluate(self, position: Floats, options: DensityOptions) -> tuple[float, Floats, Exception | None]:

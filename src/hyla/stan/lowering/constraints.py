@@ -19,6 +19,11 @@ _FUNCTIONS = {
     "row_stochastic_matrix": "stochastic_row",
     "column_stochastic_matrix": "stochastic_column",
 }
+# The types whose values fill a bounded region, over which a flat prior is proper.
+BOUNDED = {"simplex", "unit_vector", "corr_matrix", "cholesky_factor_corr"}
+BOUNDED |= {"row_stochastic_matrix", "column_stochastic_matrix"}
+# The types whose elements satisfy an equation, and so fill no volume.
+TIED = BOUNDED | {"cov_matrix", "cholesky_factor_cov", "sum_to_zero_vector", "sum_to_zero_matrix"}
 
 
 def _free_shape(type_name: str, shape: Shape) -> Shape:

@@ -25,7 +25,8 @@ _IN_DRAWS = ("parameters", "transformed parameters", "generated quantities")
 class DensityOptions:
     gradient: bool = True
     drops_constants: bool = True
-    jacobian: bool = True
+    jacobian: bool = True  # of the declared constraints, and the program's own
+    own_jacobian: bool = False  # the program's own in any case
     is_declared: bool = False  # the inputs are the parameters' own values
     prior_only: bool = False
     explains: bool = False
@@ -82,6 +83,7 @@ class Programs:
             totals.prior = code.variable(0.0, "target")
         lowerer.jacobian = totals.prior if options.jacobian else None
         self._bind_parameters(lowerer, program.inputs, options.is_declared)
+        lowerer.jacobian = totals.prior if options.jacobian or options.own_jacobian else None
         lowerer.checked_block(self.syntax, "transformed parameters")
         lowerer.checked_block(self.syntax, "model")
         if self.split.reads_target:
