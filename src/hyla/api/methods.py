@@ -191,11 +191,10 @@ def _prepare_chains(record: _Record, model: Any) -> Prepared:
 
 
 def _prepare_grid(record: _Record, model: Any) -> Prepared:
-    from hyla.inference.grid import Layout, make_grid
+    from hyla.inference.grid import Layout, make_grid, read_limits
 
-    limits, count = record.options.get("limits", {}), record.options.get("draws", _GRID_DRAWS)
-    if not isinstance(limits, Mapping):
-        raise InputError("The limits have no names.", 'Give them as {"mu": (149.5, 157)}.')
+    limits = record.options["limits"] = read_limits(record.options.get("limits", {}))
+    count = record.options.get("draws", _GRID_DRAWS)
     subject = record.begin_with(model)
     target, init = subject.target, subject.init
     _require_parameters(target)
@@ -289,7 +288,8 @@ def grid(
 ) -> Fit:
     """The posterior on a grid, and its evidence. In `limits`, a tuple is a range, a list discrete values.
 
-    Limits that are not given are found. The options are `seed`, `draws`, `init`, `prior_only` and `out`.
+    An evenly spaced array of reals is a range with its own points. Limits that are not given are found.
+    The options are `seed`, `draws`, `init`, `prior_only` and `out`.
     """
     return _prepare_grid(_Record("grid", {"limits": limits, "points": points, **options}), model).run()
 

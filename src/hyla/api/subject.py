@@ -74,7 +74,7 @@ def _of_function(function: Callable[..., Any], options: Mapping[str, Any]) -> Su
     choices = {
         name: dict(zip(discrete_axis(name, values).points.tolist(), values, strict=True))
         for name, values in limits.items()
-        if isinstance(values, list | range | np.ndarray)
+        if isinstance(values, list)
     }
     name = getattr(function, "__name__", "function").strip("<>")
     target = PythonTarget(function, shapes, options.get("gradient"), choices)

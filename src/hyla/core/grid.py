@@ -17,10 +17,18 @@ class Axis:
     points: Floats
     discrete: bool = False
     labels: tuple[str, ...] = ()  # of a discrete axis of words, whose points are then 0, 1, ...
+    bounds: tuple[bool, bool] = (False, False)  # whether each end point is on the edge of the support
 
     @property
     def width(self) -> float:
         return 1.0 if self.discrete else float(self.points[-1] - self.points[0]) / (len(self.points) - 1)
+
+    @property
+    def shares(self) -> Floats:
+        """The part of each point's cell that lies within the support."""
+        shares = np.ones(len(self.points))
+        shares[[0, -1]] = np.where(self.bounds, 0.5, 1.0)
+        return shares
 
 
 @dataclass(frozen=True)
@@ -39,16 +47,23 @@ class Grid:
     log_density: Floats  # one dimension for each axis; not normalised
     tails: list[Tail] = field(default_factory=list)
     mass_outside: float | None = 0.0
+    unresolved: tuple[str, ...] = ()  # the axes along which a peak is narrower than the cells
+
+    def _weights(self) -> Floats:
+        weights = np.exp(self.log_density - self.log_density.max())
+        for shares in np.ix_(*(axis.shares for axis in self.axes)):
+            weights *= shares
+        return weights
 
     @cached_property
     def log_sum(self) -> float:
-        peak = float(self.log_density.max())
-        return peak + math.log(np.exp(self.log_density - peak).sum())
+        return float(self.log_density.max()) + math.log(self._weights().sum())
 
     @cached_property
     def mass(self) -> Floats:
         """The posterior probability of each point."""
-        return np.exp(self.log_density - self.log_sum)
+        weights = self._weights()
+        return weights / weights.sum()
 
     @property
     def log_integral(self) -> float:
@@ -62,6 +77,11 @@ class Grid:
         """The probabilities along these axes, in the order asked for."""
         leading = np.moveaxis(self.mass, kept, range(len(kept)))
         return leading.sum(tuple(range(len(kept), len(self.axes))))
+
+    def density(self, *kept: int) -> Floats:
+        """The marginal as a height at each point, which a half cell does not lower."""
+        widths = np.ix_(*(self.axes[number].width * self.axes[number].shares for number in kept))
+        return self.marginal(*kept) / math.prod(widths)
 
     def points_at(self, cells: np.ndarray) -> Floats:
         """The coordinates of cells, which are numbered with the last axis fastest."""

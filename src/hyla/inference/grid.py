@@ -1,20 +1,22 @@
 """The grid approximation, on the parameters' declared scale."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from hyla.core.arrays import Floats
 from hyla.core.errors import InputError, suggest
-from hyla.core.grid import Axis, Grid, Tail
+from hyla.core.grid import Axis, Grid
 from hyla.core.target import Target
-from hyla.inference.limits import SIDES, LimitSearch, Unbounded, midpoints
-from hyla.inference.optimise import climb, with_differences
-from hyla.inference.start import Evaluator, Init, find_start
-from hyla.inference.tabulate import Tabulator
+from hyla.inference.ends import with_ends
+from hyla.inference.limits import SIDES, LimitSearch, Unbounded, hull, midpoints
+from hyla.inference.omissions import starts_on, with_omissions
+from hyla.inference.peaks import high_peaks
+from hyla.inference.start import Init
+from hyla.inference.tabulate import Tabulator, is_domain_error
 
 MAX_CELLS = 20_000_000
 MAX_CONTINUOUS_AXES = 5
@@ -22,8 +24,14 @@ MAX_CONTINUOUS_AXES = 5
 _FEWEST_POINTS, _MOST_POINTS = 24, 2000
 _COMPILED_CELLS, _PYTHON_CELLS = 250_000, 40_000
 _STARTS = 8
-# A peak this far below the highest, in log density, is left outside the limits.
-_LOW_PEAK = 20.0
+_START_RADII = [2.0] * 40 + [0.1] * 10 + [10.0] * 50 + [200.0] * 50
+
+
+@dataclass(frozen=True)
+class Range:
+    lower: float
+    upper: float
+    points: int | None = None  # None leaves the number to the option `points`, or to Hyla
 
 
 def discrete_axis(name: str, values: Any) -> Axis:
@@ -35,7 +43,19 @@ def discrete_axis(name: str, values: Any) -> Axis:
     return Axis(name, np.array(values, float), True)
 
 
-def _range(name: str, limits: Any) -> tuple[float, float]:
+def _is_evenly_spaced(values: np.ndarray) -> bool:
+    if values.dtype.kind != "f" or len(values) < 3 or not np.isfinite(values).all():
+        return False
+    even, step = np.linspace(float(values[0]), float(values[-1]), len(values), retstep=True)
+    return bool(np.abs(values - even).max() < 1e-2 * abs(step))
+
+
+def _read_axis(name: str, limits: Any) -> Range | list[Any]:
+    is_vector = isinstance(limits, np.ndarray) and limits.ndim == 1
+    if is_vector and _is_evenly_spaced(limits):
+        return Range(float(limits.min()), float(limits.max()), len(limits))
+    if is_vector or isinstance(limits, list | range):
+        return list(limits)
     try:
         lower, upper = map(float, limits)
     except (TypeError, ValueError):
@@ -43,104 +63,121 @@ def _range(name: str, limits: Any) -> tuple[float, float]:
     if not -math.inf < lower < upper < math.inf:
         remedy = "Give a range as (lower, upper), with the lower first, or discrete values as a list."
         raise InputError(f"The limits {limits!r} of '{name}' are not a range.", remedy)
-    return lower, upper
+    return Range(lower, upper)
 
 
-def _points_per_axis(continuous: int, discrete_cells: int, points: int | None, is_python: bool) -> int:
-    budget = (_PYTHON_CELLS if is_python else _COMPILED_CELLS) / discrete_cells
-    count = points or min(max(round(budget ** (1 / max(continuous, 1))), _FEWEST_POINTS), _MOST_POINTS)
-    digits = continuous * math.log10(count) + math.log10(discrete_cells)
-    if digits > math.log10(MAX_CELLS) or continuous > MAX_CONTINUOUS_AXES:
-        cells = f"{count**continuous * discrete_cells:,}" if digits < 30 else f"about 10^{digits:.0f}"
+def read_limits(limits: Any) -> dict[str, Range | list[Any]]:
+    """A tuple or an evenly spaced array of reals is a range; other sequences are discrete values."""
+    if not isinstance(limits, Mapping):
+        raise InputError("The limits have no names.", 'Give them as {"mu": (149.5, 157)}.')
+    return {name: _read_axis(name, value) for name, value in limits.items()}
+
+
+def _require_size(counts: list[int], continuous: int) -> None:
+    cells = math.prod(counts)
+    if cells > MAX_CELLS or continuous > MAX_CONTINUOUS_AXES:
+        shown = f"{cells:,}" if cells < 10**30 else f"about 10^{math.log10(cells):.0f}"
         raise InputError(
-            f"A grid of {count} points on each of {continuous} parameters has {cells} cells; the most is "
+            f"With up to {max(counts):,} points a side, the grid has {shown} cells; the most is "
             f"{MAX_CELLS:,} cells and {MAX_CONTINUOUS_AXES} continuous parameters.",
             "Use NUTS instead (--method nuts, or hyla.sample), whose cost grows slowly with the parameters.",
         )
-    return count
 
 
 class Layout:
     """What the user fixed about each axis, and the search for the rest."""
 
-    def __init__(self, target: Target, limits: Mapping[str, Any], points: int | None) -> None:
+    def __init__(self, target: Target, limits: Mapping[str, Range | list[Any]], points: int | None) -> None:
         self.target = target
         free = [variable for variable in target.variables if variable.role == "parameter"]
         self.names = [name for variable in free for name in variable.column_names()]
         # Limits under a vector's name hold for each of its elements.
         members = {each.name: each.column_names() for each in free} | {name: [name] for name in self.names}
-        self.discrete: dict[int, Axis] = {}
-        self.ranges: dict[int, tuple[float, float]] = {}
-        for given, value in limits.items():
-            if given not in members:
-                remedy = suggest(
-                    given, members, f"The parameters are {', '.join(each.name for each in free)}."
-                )
-                raise InputError(f"There are limits for '{given}', which is not a parameter.", remedy)
-            for name in members[given]:
-                if isinstance(value, list | range | np.ndarray):
-                    self.discrete[self.names.index(name)] = discrete_axis(name, value)
-                else:
-                    self.ranges[self.names.index(name)] = _range(name, value)
-        values = {number: axis.points for number, axis in self.discrete.items()}
-        cells = math.prod(map(len, values.values()))
-        self.points = _points_per_axis(len(self.names) - len(values), cells, points, target.holds_gil)
+        given: dict[int, Range | Axis] = {}
+        for key, value in limits.items():
+            if key not in members:
+                remedy = suggest(key, members, f"The parameters are {', '.join(each.name for each in free)}.")
+                raise InputError(f"There are limits for '{key}', which is not a parameter.", remedy)
+            for name in members[key]:
+                number = self.names.index(name)
+                given[number] = value if isinstance(value, Range) else discrete_axis(name, value)
+        self.ranges = {number: each for number, each in sorted(given.items()) if isinstance(each, Range)}
+        self.discrete = {number: each for number, each in given.items() if isinstance(each, Axis)}
+        self.is_complete = len(given) == len(self.names)
+        self.counts = self._counts(points)
+        _require_size(self.counts, len(self.names) - len(self.discrete))
+
         self.density = target.density("declared", gradient=False)
         # Tails are followed further where there are points to spare.
-        negligible = 1e-7 if self.points >= 100 else 1e-4
+        is_fine = all(count >= 100 for number, count in enumerate(self.counts) if number not in self.discrete)
         self.search = LimitSearch(
-            Tabulator(self.density, forgiving=True), len(self.names), values, negligible
+            Tabulator(self.density, self._forgives_in_search),
+            len(self.names),
+            {number: axis.points for number, axis in self.discrete.items()},
+            1e-7 if is_fine else 1e-4,
         )
 
-    def _start(self, init: Init, random: np.random.Generator) -> Floats:
-        """A point of positive density, with the user's axes inside their limits."""
-        target = self.target
-        if not (self.ranges or self.discrete):
-            position = find_start(
-                target, Evaluator(target.density("optimising", gradient=False)), init, random
+    def _counts(self, points: int | None) -> list[int]:
+        fixed = {number: len(axis.points) for number, axis in self.discrete.items()}
+        fixed |= {number: each.points for number, each in self.ranges.items() if each.points}
+        others = len(self.names) - len(fixed)
+        if points and not others:
+            raise InputError(
+                f"There is no range to cut into {points} points: the values of every parameter are given.",
+                "Leave points out, or give a range as a tuple: (lower, upper).",
             )
-            return target.draws(position[None], None)[0, : len(self.names)]
-        for _ in range(100):
-            position = random.uniform(-2, 2, target.dimension)
-            position = target.unconstrain(init, position) if isinstance(init, Mapping) else position
-            point = target.draws(position[None], None)[0, : len(self.names)]
-            for number, (lower, upper) in self.ranges.items():
-                point[number] = random.uniform(lower, upper)
-            for number, axis in self.discrete.items():
-                point[number] = random.choice(axis.points)
-            if self._value(point) > -np.inf:
-                return point
-        raise self.zero_everywhere()
+        budget = (_PYTHON_CELLS if self.target.holds_gil else _COMPILED_CELLS) / math.prod(fixed.values())
+        count = points or min(max(round(budget ** (1 / max(others, 1))), _FEWEST_POINTS), _MOST_POINTS)
+        return [fixed.get(number, count) for number in range(len(self.names))]
 
-    def _value(self, point: Floats) -> float:
-        return self.search.tabulate(list(point[:, None])).item()
+    def _forgives_in_search(self, error: BaseException, point: Floats) -> bool:
+        """Beyond the user's limits a model need not work at all, but a cancelled run must still end."""
+        if is_domain_error(error):
+            return True
+        is_failure = isinstance(error, Exception) and not isinstance(error, InterruptedError)
+        return is_failure and any(
+            not r.lower <= point[number] <= r.upper for number, r in self.ranges.items()
+        )
 
-    def _peak_from(self, start: Floats) -> Floats:
-        moved, point = self.search.continuous, start.copy()
+    def _forgives_in_grid(self, error: BaseException, point: Floats) -> bool:
+        is_end = any(point[number] in (each.lower, each.upper) for number, each in self.ranges.items())
+        return is_end and is_domain_error(error)
 
-        def objective(coordinates: Floats) -> tuple[float, Floats]:
-            point[moved] = coordinates
-            value = self._value(point)
-            return value if value < np.inf else -np.inf, coordinates
+    def _positions(self, init: Init, random: np.random.Generator) -> Iterator[Floats]:
+        """`init` is only a hint, since a grid does not depend on where its search began."""
+        target = self.target
+        if isinstance(init, Mapping):
+            for radius in _START_RADII:
+                yield target.unconstrain(init, random.uniform(-radius, radius, target.dimension))
+        elif init is not None:
+            yield from random.uniform(-init, init, (len(_START_RADII), target.dimension))
+        for radius in _START_RADII:
+            yield random.uniform(-radius, radius, target.dimension)
 
-        point[moved] = climb(with_differences(objective), start[moved], 200).position
+    def _point(self, position: Floats, random: np.random.Generator) -> Floats:
+        """The declared values of a position, with the user's axes moved inside their limits."""
+        point = self.target.draws(position[None], None)[0, : len(self.names)]
+        for number, each in self.ranges.items():
+            point[number] = random.uniform(each.lower, each.upper)
+        for number, axis in self.discrete.items():
+            point[number] = random.choice(axis.points)
         return point
 
-    def found_box(self, init: Init, seed: int) -> Floats:
-        random = np.random.default_rng(seed)
-        peaks = [
-            self._peak_from(self._start(init, random)) for _ in range(_STARTS * (1 + len(self.discrete)))
-        ]
-        floor = max(map(self._value, peaks)) - _LOW_PEAK
-        boxes = np.array([self.search.box_around(peak) for peak in peaks if self._value(peak) > floor])
-        try:
-            return self.search.settle(np.stack([boxes[..., 0].min(0), boxes[..., 1].max(0)], 1))
-        except Unbounded as unbounded:
-            raise InputError(
-                f"No limits hold the posterior: it does not die away {SIDES[unbounded.side]} in "
-                f"'{self.names[unbounded.axis]}', or has an infinite peak.",
-                "Give every parameter a proper prior, give limits for all, or use --method nuts.",
-            ) from None
+    def _start(self, init: Init, random: np.random.Generator) -> Floats:
+        """A point of positive density."""
+        positions = list(self._positions(init, random))
+        if not (self.ranges or self.discrete):
+            tabulate = Tabulator(self.target.density("optimising", gradient=False), self._forgives_in_search)
+            for position in positions:
+                if np.isfinite(tabulate.at(position)):
+                    return self._point(position, random)
+            raise self.target.blame(positions[0])
+        for position in positions:
+            if self.search.tabulate.at(point := self._point(position, random)) > -np.inf:
+                return point
+        # A function that fails everywhere has a mistake, which its own error shows best.
+        Tabulator(self.density).at(self._point(positions[0], random))
+        raise _zero_everywhere()
 
     def try_start(self, init: Init, seed: int) -> None:
         """Raise what `make_grid` would if the density is nowhere positive."""
@@ -149,57 +186,58 @@ class Layout:
         except InputError:
             make_grid(self, init, seed)
 
-    def zero_everywhere(self) -> InputError:
-        remedy = (
-            "Check that the limits lie within the parameters' bounds, or give none and they will be found."
-        )
-        return InputError("The density is zero everywhere within the limits.", remedy)
+    def found_peaks(self, init: Init, random: np.random.Generator) -> list[Floats]:
+        starts = [self._start(init, random) for _ in range(_STARTS * (1 + len(self.discrete)))]
+        return high_peaks(self.search, starts, random)
 
-    def with_tails(self, grid: Grid, box: Floats) -> Grid:
-        """The grid, with the mass that the user's limits cut off."""
-        edges = []
-        for number in self.ranges:
-            marginal = grid.marginal(number)
-            edges += [(number, side) for side in (0, 1) if marginal[-side] > 1e-6 * marginal.max()]
-        if not edges:
-            return grid
+    def found_box(self, peaks: list[Floats]) -> Floats:
         try:
-            tails, total = self.search.mass_outside(box, self.search.settle(box))
-        except Unbounded:
-            unmeasured = [Tail(self.names[axis], SIDES[side], box[axis, side], None) for axis, side in edges]
-            return replace(grid, tails=unmeasured, mass_outside=None)
-        measured = [
-            Tail(self.names[axis], SIDES[side], box[axis, side], float(tails[axis, side]))
-            for axis in sorted(self.ranges)
-            for side in (0, 1)
-        ]
-        return replace(grid, tails=measured, mass_outside=total)
+            return hull(map(self.search.trimmed, self.search.regions(peaks)))
+        except Unbounded as unbounded:
+            remedy = "Give every parameter a proper prior, give limits for all, or use --method nuts."
+            raise InputError(
+                f"No limits hold the posterior: it does not die away {SIDES[unbounded.side]} in "
+                f"'{self.names[unbounded.axis]}', or has an infinite peak.",
+                f"Return -inf beyond a bound. {remedy}" if self.target.holds_gil else remedy,
+            ) from None
+
+    def tabulated(self, box: Floats) -> Grid:
+        """A range that was found has its points in the middles of its cells, so none is on a bound."""
+        axes = []
+        for number, name in enumerate(self.names):
+            spread = _with_both_ends if number in self.ranges else midpoints
+            axes.append(self.discrete.get(number) or Axis(name, spread(box[number], self.counts[number])))
+        values = Tabulator(self.density, self._forgives_in_grid)([axis.points for axis in axes])
+        grid = with_ends(self.search.tabulate, Grid(tuple(axes), values), self.ranges)
+        if grid.log_density.max() == -np.inf:
+            raise _zero_everywhere()
+        if grid.log_density.max() == np.inf:
+            point = grid.highest_point
+            where = ", ".join(f"{name} = {value:g}" for name, value in zip(self.names, point, strict=True))
+            raise InputError(
+                f"The density is infinite at {where}.", "Move the limits off that point, or give none."
+            )
+        return grid
+
+
+def _with_both_ends(limits: Floats, count: int) -> Floats:
+    return np.linspace(limits[0], limits[1], count)
+
+
+def _zero_everywhere() -> InputError:
+    remedy = "Check that the limits lie within the parameters' bounds, or give none and they will be found."
+    return InputError("The density is zero everywhere within the limits.", remedy)
 
 
 def make_grid(layout: Layout, init: Init, seed: int) -> Grid:
-    """A tuple among `limits` is a range, whose ends are points of the grid; a list is a discrete axis.
-
-    A range that is found is cut into cells with a point in the middle of each, which keeps the sum accurate
-    where the density is positive at a bound.
-    """
-    is_complete = len(layout.ranges) + len(layout.discrete) == len(layout.names)
-    box = np.zeros((len(layout.names), 2)) if is_complete else layout.found_box(init, seed)
-    axes = []
-    for number, name in enumerate(layout.names):
-        if number in layout.ranges:
-            box[number] = lower, upper = layout.ranges[number]
-            axes.append(Axis(name, np.linspace(lower, upper, layout.points)))
-        else:
-            axes.append(layout.discrete.get(number) or Axis(name, midpoints(box[number], layout.points)))
-
-    tabulate = Tabulator(layout.density, forgiving=False)
-    grid = Grid(tuple(axes), tabulate([axis.points for axis in axes]))
-    if grid.log_density.max() == -np.inf:
-        raise layout.zero_everywhere()
-    if grid.log_density.max() == np.inf:
-        point = grid.highest_point
-        where = ", ".join(f"{name} = {value:g}" for name, value in zip(layout.names, point, strict=True))
-        raise InputError(
-            f"The density is infinite at {where}.", "Move the limits off that point, or give none."
-        )
-    return layout.with_tails(grid, box)
+    """The density on the grid, with what a search beyond and between its points found."""
+    random, search = np.random.default_rng(seed), layout.search
+    peaks = [] if layout.is_complete else layout.found_peaks(init, random)
+    box = layout.found_box(peaks) if peaks else np.zeros((len(layout.names), 2))
+    for number, each in layout.ranges.items():
+        box[number] = each.lower, each.upper
+    grid = layout.tabulated(box)
+    if not search.continuous:
+        return grid
+    peaks = peaks or high_peaks(search, starts_on(grid, layout.ranges, random), random)
+    return with_omissions(search, grid, box, layout.ranges, peaks)

@@ -1,6 +1,6 @@
-"""Finding the box that holds a posterior, and measuring what a given box leaves out."""
+"""Finding the boxes that hold a posterior, and measuring what a given box leaves out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,6 +28,11 @@ def midpoints(limits: Floats, count: int) -> Floats:
     return lower + (np.arange(count) + 0.5) * (upper - lower) / count
 
 
+def hull(boxes: Iterable[Floats]) -> Floats:
+    stacked = np.array(list(boxes))
+    return np.stack([stacked[..., 0].min(0), stacked[..., 1].max(0)], 1)
+
+
 def _marginal(mass: Floats, axis: int) -> Floats:
     return np.moveaxis(mass, axis, 0).reshape(mass.shape[axis], -1).sum(1)
 
@@ -45,19 +50,22 @@ class LimitSearch:
     def continuous(self) -> list[int]:
         return [axis for axis in range(self.dimension) if axis not in self.discrete]
 
-    def _value(self, point: Floats) -> float:
-        return self.tabulate(list(point[:, None])).item()
+    def _overlap(self, one: Floats, other: Floats) -> bool:
+        return bool(((one[:, 0] <= other[:, 1]) & (other[:, 0] <= one[:, 1]))[self.continuous].all())
 
-    def box_around(self, peak: Floats) -> Floats:
-        """A first box: along each axis, as far from the peak as the density takes to fall away."""
-        floor = self._value(peak) + np.log(self.negligible)
+    def holds(self, box: Floats, point: Floats) -> bool:
+        return self._overlap(box, np.stack([point, point], 1))
+
+    def box_around(self, peak: Floats, share: float) -> Floats:
+        """Along each axis, as far from the peak as the density takes to fall to this share of it."""
+        floor = self.tabulate.at(peak) + np.log(share)
         box = np.stack([peak, peak], 1)
         for axis in self.continuous:
             for side, sign in enumerate((-1, 1)):
                 probe = peak.copy()
                 for distance in 1e-9 * max(abs(peak[axis]), 1e-3) * 2.0 ** np.arange(100):
                     probe[axis] = box[axis, side] = peak[axis] + sign * distance
-                    if self._value(probe) < floor:
+                    if self.tabulate.at(probe) < floor:
                         break
         return box
 
@@ -68,13 +76,17 @@ class LimitSearch:
             inside, outside = (middle, outside) if face.max() > -np.inf else (inside, middle)
         return inside
 
+    def _trial_axes(self, box: Floats) -> list[Floats]:
+        count = _TRIAL_POINTS[len(self.continuous)]
+        return [self.discrete.get(axis, midpoints(box[axis], count)) for axis in range(self.dimension)]
+
     def settle(self, box: Floats) -> Floats:
         """Widen the sides that hold mass and trim those that do not, on coarse grids, until none moves."""
         box, count = box.copy(), _TRIAL_POINTS[len(self.continuous)]
         is_bound = np.zeros(box.shape, bool)
         widened = (self.continuous[0], 1)
         for _ in range(_MOST_ROUNDS):
-            axes = [self.discrete.get(axis, midpoints(box[axis], count)) for axis in range(self.dimension)]
+            axes = self._trial_axes(box)
             values = self.tabulate(axes)
             if not np.isfinite(values.max()):
                 break
@@ -98,8 +110,36 @@ class LimitSearch:
                 return box
         raise Unbounded(*widened)
 
-    def mass_outside(self, given: Floats, whole: Floats) -> tuple[Floats, float]:
-        """The share of the mass in `whole` that lies beyond each limit of `given`, and beyond any."""
+    def trimmed(self, box: Floats) -> Floats:
+        """A settled box without its margins, which would cost a grid of few points much of its fineness."""
+        box, axes = box.copy(), self._trial_axes(box)
+        values = self.tabulate(axes)
+        mass = np.exp(values - values.max())
+        for axis in self.continuous:
+            marginal = _marginal(mass, axis)
+            floor = self.negligible * marginal.max()
+            held = np.flatnonzero(marginal > floor)
+            for side, pair in enumerate([[held[0] - 1, held[0]], [held[-1] + 1, held[-1]]]):
+                if 0 <= pair[0] < len(marginal) and marginal[pair[0]] > 0:
+                    box[axis, side] = np.interp(np.log(floor), np.log(marginal[pair]), axes[axis][pair])
+        return box
+
+    def regions(self, peaks: Iterable[Floats]) -> list[Floats]:
+        """Settled boxes that hold the peaks and do not overlap. Those of negligible mass are left out."""
+        boxes: list[Floats] = []
+        for peak in peaks:
+            if not any(self.holds(box, peak) for box in boxes):
+                new = self.settle(self.box_around(peak, self.negligible))
+                while met := [box for box in boxes if self._overlap(box, new)]:
+                    boxes, new = [box for box in boxes if not self._overlap(box, new)], hull([new, *met])
+                boxes.append(new)
+        if len(boxes) == 1:
+            return boxes
+        logs = np.array([self.log_mass(box) for box in boxes])
+        return [boxes[number] for number in np.flatnonzero(logs >= logs.max() + np.log(self.negligible))]
+
+    def _quadrature(self, box: Floats, cuts: Floats) -> tuple[list[Floats], Floats]:
+        """Nodes along each axis, in pieces that end at `cuts`, and the log of the mass at each."""
         nodes, weights = np.polynomial.legendre.leggauss(_NODES[len(self.continuous)])
         axes, widths = [], []
         for axis in range(self.dimension):
@@ -107,19 +147,25 @@ class LimitSearch:
                 axes.append(self.discrete[axis])
                 widths.append(np.ones(len(axes[-1])))
             else:
-                cuts = np.unique([*whole[axis], *np.clip(given[axis], *whole[axis])])
-                halves = np.diff(cuts)[:, None] / 2
-                axes.append((cuts[:-1, None] + halves * (nodes + 1)).ravel())
+                ends = np.unique([*box[axis], *np.clip(cuts[axis], *box[axis])])
+                halves = np.diff(ends)[:, None] / 2
+                axes.append((ends[:-1, None] + halves * (nodes + 1)).ravel())
                 widths.append((halves * weights).ravel())
-        values = self.tabulate(axes)
-        mass = np.exp(values - values.max())
-        for width in np.meshgrid(*widths, indexing="ij", sparse=True):
-            mass *= width
-        mass /= mass.sum()
+        return axes, self.tabulate(axes) + sum(map(np.log, np.ix_(*widths)))
 
-        tails, inside = np.zeros(given.shape), mass
-        for axis in self.continuous:
-            below, above = axes[axis] < given[axis, 0], axes[axis] > given[axis, 1]
-            tails[axis] = _marginal(mass, axis) @ below, _marginal(mass, axis) @ above
-            inside = inside.compress(~below & ~above, axis)
-        return tails, max(1 - float(inside.sum()), 0.0)
+    def log_mass(self, box: Floats) -> float:
+        return float(np.logaddexp.reduce(self._quadrature(box, box)[1], axis=None))
+
+    def mass_outside(self, given: Floats, regions: Sequence[Floats]) -> tuple[Floats, float]:
+        """The share of the mass in `regions` that lies beyond each limit of `given`, and beyond any."""
+        parts = [self._quadrature(region, given) for region in regions]
+        top = max(logs.max() for _, logs in parts)
+        tails, whole, kept = np.zeros(given.shape), 0.0, 0.0
+        for axes, logs in parts:
+            mass = inside = np.exp(logs - top)
+            for axis in self.continuous:
+                below, above = axes[axis] < given[axis, 0], axes[axis] > given[axis, 1]
+                tails[axis] += _marginal(mass, axis) @ below, _marginal(mass, axis) @ above
+                inside = inside.compress(~below & ~above, axis)
+            whole, kept = whole + float(mass.sum()), kept + float(inside.sum())
+        return tails / whole, max(1 - kept / whole, 0.0)

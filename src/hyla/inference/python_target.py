@@ -3,7 +3,7 @@
 import ctypes
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,6 +16,8 @@ from hyla.core.target import BASE, HEAT, TEMPERED, Scale
 _DOUBLES = ctypes.POINTER(ctypes.c_double)
 _CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, _DOUBLES, _DOUBLES, _DOUBLES)
 _RAISED, _CANCELLED = -1, -2
+
+_Error = TypeVar("_Error", bound=BaseException)
 
 
 def parameter_names(function: Callable[..., Any], given: Sequence[str]) -> list[str]:
@@ -41,6 +43,7 @@ class _PythonDensity:
         self._target = target
         self._with_gradient = with_gradient
         self._raised: BaseException = RuntimeError()
+        self._raised_at = np.zeros(target.dimension)
         self._callback = _CALLBACK(lambda context, *arrays: self(*arrays))
         self.address = ctypes.cast(self._callback, ctypes.c_void_p).value or 0
 
@@ -60,13 +63,13 @@ class _PythonDensity:
                 for i, slope in enumerate(target.slopes(arguments)):
                     gradient[i] = workspace[HEAT] * slope
         except BaseException as error:  # it cannot cross the kernel, so `explain` hands it on
-            self._raised = error
+            self._raised, self._raised_at = error, np.array(position[: target.dimension])
             return _RAISED
         return 0 if value > -np.inf else 1
 
     def explain(self, status: int, workspace: Floats) -> BaseException:
         if status == _RAISED:
-            return self._raised
+            return self._target.with_point(self._raised, self._raised_at)
         if status == _CANCELLED:
             return InterruptedError("The run was stopped.")
         return InputError("The function gave two values for one point.", "Keep random numbers out of it.")
@@ -140,12 +143,22 @@ class PythonTarget:
     def draws(self, points: Floats, stream: Stream | None, *, declared: bool = False) -> Floats:
         return points.copy()
 
+    def _place(self, position: Floats) -> str:
+        return ", ".join(f"{name} = {value}" for name, value in self.arguments(position).items())
+
+    def with_point(self, error: _Error, position: Floats) -> _Error:
+        """A traceback shows the line that failed, but not the values that Hyla chose."""
+        error.add_note(f"Hyla called the function with {self._place(position)}.")
+        error.add_note("If that point is outside the support, return -math.inf there.")
+        return error
+
     def blame(self, position: Floats) -> Exception:
-        arguments = self.arguments(position)
-        where = ", ".join(f"{name} = {value}" for name, value in arguments.items())
-        value = self.value(arguments)
+        try:
+            value = self.value(self.arguments(position))
+        except Exception as error:
+            return self.with_point(error, position)
         found = "its gradient is not finite" if np.isfinite(value) else f"the log density is {value}"
-        cause = f"There is no point to start from: at {where}, {found}."
+        cause = f"There is no point to start from: at {self._place(position)}, {found}."
         return InputError(cause, "Give a start at which the density is positive, with init=.")
 
     def cancel(self, cancelled: bool = True) -> None:

@@ -1,7 +1,7 @@
 """A density at every point of a lattice."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -27,33 +27,44 @@ def _evaluate(
     return 0, len(points)
 
 
-class Tabulator:
-    """With `forgiving`, a domain error in a Python function only means that the density is zero there."""
+def is_domain_error(error: BaseException) -> bool:
+    """What Python's arithmetic raises where compiled code gives NaN or an infinity."""
+    return type(error) in (ValueError, ZeroDivisionError, OverflowError)
 
-    def __init__(self, density: Density, forgiving: bool = False) -> None:
+
+class Tabulator:
+    """`forgives` tells whether an error at a point only means that the density is zero there."""
+
+    def __init__(
+        self, density: Density, forgives: Callable[[BaseException, Floats], bool] = lambda *_: False
+    ) -> None:
         self.density = density
-        self.forgiving = forgiving
+        self.forgives = forgives
         self.workspace = density.new_workspace()
 
     def __call__(self, axes: Sequence[Floats]) -> Floats:
         shape = tuple(map(len, axes))
-        values, done = np.full(math.prod(shape), -np.inf), 0
-        while done < len(values):
+        values = np.empty(math.prod(shape))
+        for done in range(0, len(values), _BATCH):
             indices = np.unravel_index(np.arange(done, min(done + _BATCH, len(values))), shape)
-            points = np.stack(
-                [axis[index] for axis, index in zip(axes, indices, strict=True)], 1, dtype=float
-            )
-            self._fill(points, values[done:])
-            done += len(points)
+            points = np.stack([axis[index] for axis, index in zip(axes, indices, strict=True)], 1)
+            values[done : done + _BATCH] = self.at_rows(points)
         return values.reshape(shape)
 
-    def _fill(self, points: Floats, values: Floats) -> None:
-        density = self.density
-        while len(points):
+    def at(self, point: Floats) -> float:
+        return self.at_rows(point[None]).item()
+
+    def at_rows(self, points: Floats) -> Floats:
+        density, points = self.density, np.ascontiguousarray(points, float)
+        values, done = np.full(len(points), -np.inf), 0
+        while done < len(points):
             with np.errstate(all="ignore"):
-                status, row = _evaluate(density.address, density.context, self.workspace, points, values)
+                status, row = _evaluate(
+                    density.address, density.context, self.workspace, points[done:], values[done:]
+                )
             if status:
                 error = density.explain(status, self.workspace)
-                if not (self.forgiving and type(error) in (ValueError, ZeroDivisionError, OverflowError)):
+                if not self.forgives(error, points[done + row]):
                     raise error
-            points, values = points[row + 1 :], values[row + 1 :]
+            done += row + 1
+        return values

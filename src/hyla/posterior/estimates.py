@@ -67,20 +67,21 @@ def from_draws(draws: Floats, prob: float) -> list[Estimate]:
     return estimates
 
 
-def from_weights(points: Floats, mass: Floats, prob: float) -> Estimate:
-    """A quantile is the first point at which the mass reaches it; the HPD spans the heaviest points."""
+def from_weights(points: Floats, mass: Floats, heights: Floats, prob: float) -> Estimate:
+    """A quantile is the first point at which the mass reaches it; the HPD spans the highest points."""
 
     def reaching(masses: Floats, share: float) -> int:
         return min(int(np.searchsorted(masses.cumsum(), share - 1e-12)), len(masses) - 1)
 
-    points, mass = np.sort(points), mass[points.argsort()]
+    order = points.argsort()
+    points, mass, heights = points[order], mass[order], heights[order]
     mean = float(mass @ points)
     shares = (1 - prob) / 2, 0.5, (1 + prob) / 2
     lower, median, upper = (float(points[reaching(mass, share)]) for share in shares)
-    by_mass = np.argsort(-mass, kind="stable")
-    heaviest = points[by_mass[: reaching(mass[by_mass], prob) + 1]]
+    by_height = np.argsort(-heights, kind="stable")
+    highest = points[by_height[: reaching(mass[by_height], prob) + 1]]
     sd = math.sqrt(mass @ (points - mean) ** 2)
-    return Estimate(mean, sd, median, (lower, upper), (float(heaviest.min()), float(heaviest.max())))
+    return Estimate(mean, sd, median, (lower, upper), (float(highest.min()), float(highest.max())))
 
 
 def _from_grid(grid: Grid, prob: float) -> dict[str, Estimate]:
@@ -92,7 +93,7 @@ def _from_grid(grid: Grid, prob: float) -> dict[str, Estimate]:
             for label, share in zip(axis.labels, mass.tolist(), strict=True):
                 estimates[f"{axis.name}={label}"] = Estimate(share, math.sqrt(max(share * (1 - share), 0)))
         else:
-            estimates[axis.name] = from_weights(axis.points, mass, prob)
+            estimates[axis.name] = from_weights(axis.points, mass, grid.density(number), prob)
     return estimates
 
 

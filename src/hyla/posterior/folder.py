@@ -44,6 +44,7 @@ def _describe_grid(grid: Grid) -> dict[str, Any]:
         "axes": [asdict(axis) | {"points": axis.points.tolist()} for axis in grid.axes],
         "tails": [asdict(tail) for tail in grid.tails],
         "mass_outside": grid.mass_outside,
+        "unresolved": grid.unresolved,
     }
 
 
@@ -163,11 +164,18 @@ def _read_array(path: Path, dtype: str, shape: tuple[int, ...]) -> np.ndarray:
 
 def _read_grid(folder: Path, entry: dict[str, Any]) -> Grid:
     axes = tuple(
-        Axis(axis["name"], np.array(axis["points"], float), axis["discrete"], tuple(axis["labels"]))
+        Axis(
+            axis["name"],
+            np.array(axis["points"], float),
+            axis["discrete"],
+            tuple(axis["labels"]),
+            tuple(axis.get("bounds", Axis.bounds)),
+        )
         for axis in entry["axes"]
     )
     log_density = _read_array(folder / _GRID_FILE, "<f8", tuple(len(axis.points) for axis in axes))
-    return Grid(axes, log_density, [Tail(**tail) for tail in entry["tails"]], entry["mass_outside"])
+    tails = [Tail(**tail) for tail in entry["tails"]]
+    return Grid(axes, log_density, tails, entry["mass_outside"], tuple(entry.get("unresolved", ())))
 
 
 def _run_of(folder: Path, manifest: dict[str, Any]) -> Run:

@@ -18,6 +18,8 @@ MAX_DIVERGENT_SHARE = 0.001
 MIN_BFMI = 0.2
 MIN_SWAP_RATE = 0.02
 MAX_MASS_OUTSIDE = 0.001
+# On one point of a grid: the share of a marginal, whose quantiles are points, and of each line of cells.
+MAX_MARGINAL_SHARE, MAX_LINE_SHARE = 0.18, 0.45
 # An R-hat this high means separate peaks or a drift, seldom mere noise.
 _FAR_APART = 1.2
 _FEWEST_FOR_BFMI = 100
@@ -179,12 +181,13 @@ def _judge_chains(verdict: Verdict, run: Run, estimates: Mapping[str, Estimate])
             verdict.notes.append("A single run cannot show that it missed a peak; two or more can.")
 
 
-def _judge_grid(verdict: Verdict, grid: Grid) -> None:
+def _judge_limits(verdict: Verdict, grid: Grid) -> None:
+    bounds = "If a limit is a true bound, declare it; a Python function should return -inf beyond a bound."
     if grid.mass_outside is None:
         edges = _listed([f"{tail.axis} {tail.side} {tail.limit:g}" for tail in grid.tails])
         verdict.problems.append(
-            f"Mass lies at the edge of the grid and does not die away ({edges}), so the posterior is "
-            "improper or has very long tails: use proper priors, or --method nuts."
+            f"Mass lies beyond the edge of the grid and does not die away ({edges}), so the posterior is "
+            f"improper or has very long tails: use proper priors, or --method nuts. {bounds}"
         )
     elif grid.mass_outside > MAX_MASS_OUTSIDE:
         noticeable = MAX_MASS_OUTSIDE / len(grid.tails)
@@ -194,21 +197,37 @@ def _judge_grid(verdict: Verdict, grid: Grid) -> None:
             if tail.mass and tail.mass > noticeable
         )
         verdict.problems.append(
-            f"Mass lies at the edge of the grid, which cuts off {grid.mass_outside:.2%} of the posterior "
-            f"({edges}): widen those limits, or give none and they will be found."
+            f"Mass lies beyond the edge of the grid, which cuts off {grid.mass_outside:.2%} of the posterior "
+            f"({edges}): widen those limits, or give none and they will be found. {bounds}"
         )
-    # Along each line of the grid the mass should be spread over several points.
-    coarse = [
-        axis.name
-        for number, axis in enumerate(grid.axes)
-        if not axis.discrete and grid.mass.max(number).sum() > 0.45
-    ]
-    if coarse:
+
+
+def _is_coarse(grid: Grid, number: int) -> bool:
+    """A thin ridge can cross many points of each marginal, yet few of any one line."""
+    return bool(
+        grid.axes[number].name in grid.unresolved
+        or grid.marginal(number).max() > MAX_MARGINAL_SHARE
+        or grid.mass.max(number).sum() > MAX_LINE_SHARE
+    )
+
+
+def _judge_grid(verdict: Verdict, grid: Grid) -> None:
+    _judge_limits(verdict, grid)
+    continuous = [number for number, axis in enumerate(grid.axes) if not axis.discrete]
+    if coarse := [grid.axes[number].name for number in continuous if _is_coarse(grid, number)]:
         verdict.problems.append(
-            f"The grid is too coarse for {_listed(coarse)}, whose mass falls on one or two points: "
+            f"The grid is too coarse for {_listed(coarse)}, where a peak falls on too few points: "
             "use more points, narrower limits, or --method nuts."
         )
-    verdict.grounds = "the grid covers the posterior and is fine enough for it"
+    grounds = []
+    if continuous:
+        grounds.append(
+            f"the grid is fine enough, and a search beyond its limits found under {MAX_MASS_OUTSIDE:.1%} "
+            "of the mass"
+        )
+    if listed := [axis.name for axis in grid.axes if axis.discrete]:
+        grounds.append(f"the sum takes in only the listed values of {_listed(listed)}")
+    verdict.grounds = "; ".join(grounds)
 
 
 def _note_missing_values(verdict: Verdict, run: Run, estimates: Mapping[str, Estimate]) -> None:

@@ -189,11 +189,7 @@ class Plots:
             draws, number = run.column(name)[np.isfinite(run.column(name))], self._axis_number(name)
             axis = run.grid.axes[number] if run.grid and number is not None else None
             if run.grid and axis and number is not None:
-                points, heights, is_discrete = (
-                    axis.points,
-                    run.grid.marginal(number) / axis.width,
-                    axis.discrete,
-                )
+                points, heights, is_discrete = axis.points, run.grid.density(number), axis.discrete
             else:
                 points, counts = np.unique(draws, return_counts=True)
                 is_discrete = len(points) < 2 or (len(points) < 60 and bool((points == points.round()).all()))
@@ -229,7 +225,7 @@ class Plots:
         run, figure = self._run, self._figure(5, 4)
         axes, (across, up) = tidy(figure.add_subplot()), map(self._axis_number, names)
         if run.grid and across is not None and up is not None:
-            surface = run.grid.axes[across].points, run.grid.axes[up].points, run.grid.marginal(up, across)
+            surface = run.grid.axes[across].points, run.grid.axes[up].points, run.grid.density(up, across)
             axes.contourf(*surface, 12, cmap="Blues")
             axes.contour(*surface, 6, colors="#333333", linewidths=0.4)
             axes.set_xlim(_occupied(surface[0], surface[2].sum(0)))
