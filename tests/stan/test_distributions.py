@@ -218,5 +218,5 @@ def test_truncation_far_out_and_outside():
     "tail", ["normal_cdf(x | 0, 1)", "gamma_lcdf([1, x] | 2, 1)", "uniform_lccdf(x | 0, 1)"]
 )
 def test_a_tail_rejects_a_variate_that_is_not_a_number(tail):
-    with pytest.raises(hyla.InputError, match="is nan, but .* needs its variate to be a number"):
+    with pytest.raises(hyla.InputError, match=r"is nan, but .* needs its variate to be a number"):
         hyla.StanModel(code=f"transformed data {{ real x = not_a_number(); real p = {tail}; }}")

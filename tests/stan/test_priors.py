@@ -12,8 +12,28 @@ DATA = {"n": 3, "y": [0.5, -1.0]}
 PRIORS = "a ~ normal(0, 1); s ~ exponential(1);"
 
 
+FUNCTIONS = """functions {
+  real joint_lpdf(vector y, real a) { return normal_lpdf(y | a, 1) + normal_lpdf(a | 0, 1); }
+  real scaled_lpdf(vector y, real a, real s) { return std_normal_lpdf((y - a) / s) - rows(y) * log(s); }
+  real above_lpdf(real x, real limit, real s) { return normal_lpdf(x | 0, s) - normal_lccdf(limit | 0, s); }
+  real standard_lp(real x) { x ~ normal(0, 1); return x; }
+  real positive(real x) { if (x < 0) reject("negative"); return x; }
+}"""
+
+
 def model_with(statements):
-    return hyla.StanModel(code=f"{HEAD} model {{ {statements} }}", data=DATA)
+    return hyla.StanModel(code=f"{FUNCTIONS} {HEAD} model {{ {statements} }}", data=DATA)
+
+
+def model_of(parameters, statements, transformed=""):
+    blocks = f"parameters {{ {parameters} }} transformed parameters {{ {transformed} }}"
+    return hyla.StanModel(code=f"{FUNCTIONS} {blocks} model {{ {statements} }}")
+
+
+def prior_gradient(model):
+    density, gradient = model.prior_target.density("sampling", gradient=True), np.empty(2)
+    density(np.array([0.3, 0.2]), gradient, density.new_workspace())
+    return gradient
 
 
 @pytest.mark.parametrize(
@@ -24,13 +44,56 @@ def model_with(statements):
         "real lp = 0; for (i in 1:2) lp += normal_lpdf(y[i] | a, s); target += lp;",
         "target += log_mix(inv_logit(a), normal_lpdf(y | 0, s), normal_lpdf(y | 1, s));",
         "1 ~ bernoulli_logit(a);",
+        "vector[2] lp = log_softmax([a, s]'); for (k in 1:2) lp[k] += normal_lpdf(y | k, s); target += log_sum_exp(lp);",
+        "target += y[1] * s * (a > 0 ? normal_lpdf(y | a, s) : cauchy_lpdf(y | a, s));",
+        "real lp = normal_lpdf(y | a, s) - 2 * normal_lccdf(-3 | a, s); target += lp;",
+        "target += normal_lccdf(y | a, s);",
+        "y ~ scaled(a, s);",
+        "target += -normal_lccdf(y[2] | a, s) + normal_lpdf(y[1] | a, s);",
+        "target += log(1 - normal_cdf(y[1] | a, s));",
     ],
 )
 def test_leaving_the_likelihood_out_leaves_the_prior(likelihood):
-    density = model_with(PRIORS + likelihood).prior_target.density("sampling", gradient=True)
-    gradient = np.empty(2)
-    density(np.array([0.3, 0.2]), gradient, density.new_workspace())
-    assert gradient == pytest.approx([-0.3, 1 - np.exp(0.2)])
+    assert prior_gradient(model_with(PRIORS + likelihood)) == pytest.approx([-0.3, 1 - np.exp(0.2)])
+
+
+@pytest.mark.parametrize(
+    "prior",
+    [
+        "y ~ normal(standard_lp(a), s);",
+        "a ~ above(y[2], 1);",
+        "target += normal_lpdf(a | 0, 1) - normal_lccdf(y[2] | 0, 1);",
+        "real lp = normal_lpdf(a | 0, 2) - 3 * a ^ 2 / 8; target += lp;",
+        "[s, s, a][n] ~ normal(0, 1);",
+    ],
+)
+def test_a_prior_is_kept_however_it_is_written(prior):
+    model = model_with(f"s ~ exponential(1); y ~ normal(a, s); {prior}")
+    assert prior_gradient(model) == pytest.approx([-0.3, 1 - np.exp(0.2)])
+
+
+@pytest.mark.parametrize(
+    "term",
+    [
+        "vector[3] lp = log_softmax([a, s, 0]'); target += lp[n];",
+        "target += sum(head([a, s, 0], n));",
+        "vector[3] counts = rep_vector(0, 3); counts[n] += 1; target += counts[3] * a;",
+        "for (i in 1:2) { if (y[i] > 0) continue; target += log(s); }",
+        "real lp = normal_lpdf(y | a, s); lp -= a ^ 2; target += lp;",
+        "real lp = normal_lpdf(a | 0, 1) - dot_self(y - a); target += lp;",
+        "target += 0.5 * (normal_lpdf(y | a, s) - a ^ 2);",
+        "target += sum({normal_lpdf(y | a, s), -a ^ 2});",
+        "target += -normal_lccdf(y[2] | 0, s); a ~ normal(0, s);",
+        "a ~ normal(0, s); real lp = normal_lpdf(y | a, 1) - normal_lccdf(0 | 0, s); target += lp;",
+        "real lp = cauchy_lpdf(a | 0, 1) + normal_lccdf(3 | a, s); target += lp;",
+        "y ~ joint(a);",
+        "target += normal_lpdf(y | a, 1) - log(s);",
+        "real cut = cauchy_lccdf(y[2] | 0, s); target += -2 * cut;",
+    ],
+)
+def test_a_term_that_may_hold_both_is_unclear(term):
+    with pytest.raises(hyla.InputError, match="cannot tell whether"):
+        hyla.sample(model_with(PRIORS + term), prior_only=True)
 
 
 @pytest.mark.parametrize(
@@ -46,12 +109,6 @@ def test_leaving_the_likelihood_out_leaves_the_prior(likelihood):
 def test_prior_only_is_refused_with_the_reason(statements, cause):
     with pytest.raises(hyla.InputError, match=cause):
         hyla.sample(model_with(statements), prior_only=True)
-
-
-def test_one_flat_element_of_a_vector_is_found():
-    model = hyla.StanModel(code="parameters { vector[2] b; } model { b[1] ~ normal(0, 1); }")
-    with pytest.raises(hyla.InputError, match="prior of b is flat"):
-        hyla.sample(model, prior_only=True)
 
 
 def test_the_heights_prior_is_returned():
@@ -82,3 +139,17 @@ def test_evidence_of_a_beta_binomial_is_exact(successes):
     fit = hyla.grid(hyla.StanModel(code=code), seed=1)
     assert fit.log_evidence == pytest.approx(exact, abs=1e-5)
     assert fit.verdict.converged
+
+
+@pytest.mark.parametrize(
+    "change", ["real s = exp(u); jacobian += u;", "real s = lower_bound_jacobian(u, 0);"]
+)
+def test_a_grid_keeps_the_programs_own_jacobian(change):
+    fit = hyla.grid(model_of("real u;", "s ~ gamma(5, 1);", change), {"u": (-3, 4)}, seed=1)
+    assert_within_error(fit["s"], {"mean": 5, "sd": np.sqrt(5)})
+
+
+@pytest.mark.parametrize("name", ["simplex", "unit_vector", "cov_matrix", "sum_to_zero_vector"])
+def test_a_grid_refuses_a_type_whose_elements_are_tied(name):
+    with pytest.raises(hyla.InputError, match=f"b is a {name}"):
+        hyla.grid(model_of(f"{name}[2] b;", ""))

@@ -5,9 +5,10 @@ have come from, and the marks are spread through assignments and calls until not
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Flag, auto
+from functools import reduce
 
 from hyla.stan.checking.expressions import CONDITIONED
 from hyla.stan.syntax import tree
@@ -15,16 +16,28 @@ from hyla.stan.types import INT
 
 
 class Mark(Flag):
+    """A density's value has only its kind, so a source beside a kind came in outside any density."""
+
     NONE = 0
     DATA = auto()
     PARAMETER = auto()
-    CONTROL = auto()  # data decide whether, or how often, it is computed
+    CONTROL = auto()  # data choose it, or decide whether or how often it is computed
     PRIOR = auto()
     LIKELIHOOD = auto()
+    TAIL = auto()  # the probability beyond a datum: a censored observation, unless it is subtracted
+    UNCLEAR = auto()
 
 
-_BOTH = Mark.PRIOR | Mark.LIKELIHOOD
-_SOURCES = {"data": Mark.DATA, "transformed data": Mark.DATA, "parameters": Mark.PARAMETER}
+_SOURCES = Mark.DATA | Mark.PARAMETER | Mark.CONTROL
+_OBSERVED = Mark.LIKELIHOOD | Mark.TAIL
+_KINDS = Mark.PRIOR | _OBSERVED | Mark.UNCLEAR
+_BLOCKS = {"data": Mark.DATA, "transformed data": Mark.DATA, "parameters": Mark.PARAMETER}
+# What stands beside a likelihood in these is its weight.
+_PRODUCTS = {"*", ".*", "/", "./", "dot_product"}
+_MIXTURES = {"log_sum_exp", "log_mix", "log"}
+
+# A distribution, with the varying symbols in its arguments. A tail normalises the densities of its family.
+_Family = tuple[str, frozenset[tree.Symbol]]
 
 
 def addends(node: tree.Expression) -> Iterator[tuple[int, tree.Expression]]:
@@ -50,125 +63,226 @@ class Split:
     reads_target: bool
 
 
+def _sources(marks: Mark) -> Mark:
+    """What a value may depend on, when it is used as a plain number."""
+    implied = Mark.PARAMETER if marks & _KINDS else Mark.NONE
+    return marks & _SOURCES | implied | (Mark.DATA if marks & (_OBSERVED | Mark.UNCLEAR) else Mark.NONE)
+
+
+def _choice(marks: Mark) -> Mark:
+    """What an index, a count or a condition passes on to the value that it chooses."""
+    return Mark.CONTROL if _sources(marks) & (Mark.DATA | Mark.CONTROL) else Mark.NONE
+
+
+def _union(marks: Iterable[Mark]) -> Mark:
+    return reduce(Mark.__or__, marks, Mark.NONE)
+
+
+def _weighted(parts: Sequence[Mark]) -> Mark:
+    """Factors of a likelihood belong to it."""
+    marks = _union(parts)
+    return _union(each for each in parts if each & _KINDS) if marks & _OBSERVED else marks
+
+
+def _negated(marks: Mark) -> Mark:
+    """A tail that is subtracted normalises something, and nothing says what."""
+    return marks | Mark.UNCLEAR if Mark.TAIL in marks else marks
+
+
+def _is_negative(node: tree.Expression) -> bool:
+    return isinstance(node, tree.Call) and node.name == "-" and len(node.arguments) == 1
+
+
+def _verdict(marks: Mark) -> Mark:
+    """Of something that is added to the target."""
+    if marks & _OBSERVED:
+        return Mark.UNCLEAR if marks & (Mark.PRIOR | Mark.PARAMETER | Mark.UNCLEAR) else Mark.LIKELIHOOD
+    may_fit_data = Mark.PARAMETER in marks and marks & (Mark.DATA | Mark.CONTROL)
+    return Mark.UNCLEAR if may_fit_data or Mark.UNCLEAR in marks else Mark.PRIOR
+
+
 class _Marker:
-    def __init__(self) -> None:
-        self.marks: defaultdict[tree.Symbol | tree.Function, Mark] = defaultdict(lambda: Mark.NONE)
+    """`families` has the kinds of all densities, from an earlier pass, since a tail may precede its own."""
+
+    def __init__(self, families: Mapping[_Family, Mark]) -> None:
+        self.families = defaultdict(lambda: Mark.NONE, families)
+        # A function has the marks of its result; a loop, or a function's body, those of the jumps out of it.
+        self.marks: defaultdict[tree.Symbol | tree.Node, Mark] = defaultdict(lambda: Mark.NONE)
         self.added: dict[tree.Expression, Mark] = {}
         self.running: list[tree.Function] = []
+        self.loops: list[tree.Node] = []
         self.control = Mark.NONE
         self.target_reader: tree.Expression | None = None
+        self.has_tails = False
 
     def of(self, node: tree.Node) -> Mark:
-        if isinstance(node, tree.Name):
-            return (_SOURCES.get(node.symbol.block) or self.marks[node.symbol]) if node.symbol else Mark.NONE
-        if isinstance(node, tree.Indexed):
-            return self.of(node.base)
-        if isinstance(node, tree.Call):
-            return self._call(node)
-        return self._of_all(list(node.children()))
+        match node:
+            case tree.Name(symbol=symbol):
+                return (_BLOCKS.get(symbol.block) or self.marks[symbol]) if symbol else Mark.NONE
+            case tree.Indexed():
+                return self.of(node.base) | _choice(self._of_all(node.indices))
+            case tree.Conditional():
+                return _weighted([self.of(node.condition), self._of_all([node.if_true, node.if_false])])
+            case tree.Call():
+                return self._call(node)
+        return self._of_all(node.children())
 
-    def _of_all(self, nodes: Sequence[tree.Node]) -> Mark:
-        marks = Mark.NONE
-        for node in nodes:
-            marks |= self.of(node)
-        return marks
+    def _of_all(self, nodes: Iterable[tree.Node]) -> Mark:
+        return _union(map(self.of, nodes))
 
     def _call(self, node: tree.Call) -> Mark:
         if node.name == "target":
             self.target_reader = node
+        given = [self.of(argument) for argument in node.arguments]
         if node.name.endswith(CONDITIONED):
-            variate, others = self.of(node.arguments[0]), self._of_all(node.arguments[1:])
-            if Mark.PARAMETER in variate:
-                return _BOTH if Mark.DATA in variate else Mark.PRIOR
-            if Mark.DATA in variate or not node.name.endswith("cdf"):
-                return Mark.LIKELIHOOD
-            # A tail at a fixed point normalises something, and only its company can say what.
-            return others | Mark.DATA if Mark.PARAMETER in others else Mark.NONE
+            return self._tail(node, given) if node.name.endswith("cdf") else self._density(node, given)
         if isinstance(node.callee, tree.Function):
-            return self._through(node.callee, node.arguments)
+            return self._through(node.callee, given)
         first = node.arguments[0] if node.arguments else None
         if (
             isinstance(first, tree.Name)
             and first.function
             and node.name.startswith(("reduce_sum", "map_rect"))
         ):
-            given = node.arguments[1:]
-            return self._through(
-                first.function, given if node.name == "map_rect" else [given[0], given[1], *given[1:]]
-            )
+            passed = given[1:] if node.name == "map_rect" else [given[1], given[2], *given[2:]]
+            return self._through(first.function, passed)
+        if node.name in _PRODUCTS:
+            return _negated(_weighted(given)) if any(map(_is_negative, node.arguments)) else _weighted(given)
+        if node.name in _MIXTURES and _union(given) & _OBSERVED:
+            return _union(given) & _KINDS
+        if node.name == "-" and not getattr(node.arguments[-1], "name", "").endswith("_cdf"):
+            given[-1] = _negated(given[-1])
         # Counts and positions shape a container; they are not among its values.
-        return self._of_all([each for each in node.arguments if each.type != INT or not node.type.rank])
+        return _union(
+            _choice(marks) if node.type.rank and argument.type == INT else marks
+            for argument, marks in zip(node.arguments, given, strict=True)
+        )
 
-    def _through(self, function: tree.Function, arguments: list[tree.Expression]) -> Mark:
-        given = [self.of(argument) for argument in arguments]
+    def _family(self, node: tree.Call) -> _Family:
+        names = (each for argument in node.arguments[1:] for each in argument.walk())
+        varying = (
+            each.symbol
+            for each in names
+            if isinstance(each, tree.Name) and each.symbol and Mark.PARAMETER in _sources(self.of(each))
+        )
+        return node.name.rpartition("_")[0], frozenset(varying)
+
+    def _density(self, node: tree.Call, given: Sequence[Mark]) -> Mark:
+        variate, kind = _sources(given[0]), Mark.LIKELIHOOD
+        if Mark.PARAMETER in variate:
+            kind = Mark.UNCLEAR if Mark.DATA in variate else Mark.PRIOR
+        if isinstance(node.callee, tree.Function):
+            # All in its body is taken to be part of it, except a density of the other kind.
+            inside = self._through(node.callee, given) & (Mark.PRIOR | Mark.LIKELIHOOD)
+            kind = Mark.UNCLEAR if inside & ~kind else kind
+        self.families[self._family(node)] |= kind
+        return kind
+
+    def _tail(self, node: tree.Call, given: Sequence[Mark]) -> Mark:
+        self.has_tails = True
+        variate, others = _sources(given[0]), _sources(_union(given[1:]))
+        if Mark.PARAMETER not in variate | others:
+            return variate | others
+        company = self.families[self._family(node)] if Mark.PARAMETER in others else Mark.NONE
+        if company == Mark.LIKELIHOOD:
+            return company
+        if Mark.PARAMETER not in variate:
+            return Mark.TAIL if Mark.DATA in variate else Mark.UNCLEAR
+        return Mark.UNCLEAR if Mark.DATA in variate | others or company & ~Mark.PRIOR else Mark.PRIOR
+
+    def _through(self, function: tree.Function, given: Sequence[Mark]) -> Mark:
         if function not in self.running:
             # Each call starts afresh, so that one call's data do not mark another's result.
-            for node in function.walk():
-                if isinstance(node, tree.Declaration | tree.For):
-                    self.marks.pop(node.symbol, None)
-            for symbol in function.arguments:
-                self.marks.pop(symbol, None)
-            self.marks.pop(function, None)
+            for key in [*function.arguments, *_marked_in(function)]:
+                self.marks.pop(key, None)
         for symbol, marks in zip(function.arguments, given, strict=True):
             self.marks[symbol] |= marks
         if function not in self.running and function.body:
             self.running.append(function)
-            self.settle(function.body)
+            self.settle(function.body, [*function.arguments, *_marked_in(function)])
             self.running.pop()
         return self.marks[function]
 
-    def _add(self, node: tree.Expression) -> None:
-        marks = self.of(node)
-        if not marks & _BOTH:
-            is_plain = Mark.PARAMETER not in marks or not (marks | self.control) & (Mark.DATA | Mark.CONTROL)
-            marks = Mark.PRIOR if is_plain else _BOTH
-        self.added[node] = self.added.get(node, Mark.NONE) | (marks & _BOTH)
+    def _add(self, parts: Iterable[tuple[int, tree.Expression]]) -> None:
+        found = {node: self.of(node) if sign > 0 else _negated(self.of(node)) for sign, node in parts}
+        # A bare term in one sum with a likelihood may as well be its constant or Jacobian as a prior.
+        beside = _union(found.values()) & _OBSERVED
+        for node, marks in found.items():
+            is_bare = Mark.PARAMETER in marks and not marks & _KINDS
+            verdict = _verdict(marks | self.control | (beside if is_bare else Mark.NONE))
+            self.added[node] = verdict if self.added.get(node, verdict) == verdict else Mark.UNCLEAR
 
     def _statement(self, node: tree.Node) -> None:
         match node:
             case tree.Declaration(value=tree.Expression() as value):
                 self.marks[node.symbol] |= self.of(value)
             case tree.Assignment():
+                indices = [
+                    i for each in node.left.walk() if isinstance(each, tree.Indexed) for i in each.indices
+                ]
+                marks = self.of(node.value) | self.control | _choice(self._of_all(indices))
                 for symbol in tree.assigned_in(node):
-                    self.marks[symbol] |= self.of(node.value) | self.control
+                    self.marks[symbol] |= marks
             case tree.Tilde():
-                self._add(node.density)
+                self._add([(1, node.density)])
             case tree.Increment(total="target"):
-                for _, part in addends(node.value):
-                    self._add(part)
+                self._add(addends(node.value))
             case tree.CallStatement():
                 self.of(node.call)
-            case tree.Jump(value=tree.Expression() as value):
-                self.marks[self.running[-1]] |= self.of(value) | self.control
+            case tree.Jump():
+                self._jump(node)
             case tree.Block() | tree.If() | tree.While() | tree.For():
-                outer = self.control
-                guards = self._of_all(
-                    [each for each in node.children() if not isinstance(each, tree.Statement)]
-                )
-                if isinstance(node, tree.For) and not isinstance(node.over, tree.Range):
-                    self.marks[node.symbol] |= guards
-                self.control |= Mark.CONTROL if Mark.DATA in guards else Mark.NONE
-                for each in node.children():
-                    self._statement(each)
-                self.control = outer
+                self._compound(node)
 
-    def settle(self, node: tree.Node) -> None:
+    def _jump(self, node: tree.Jump) -> None:
+        left = self.running[-1].body if node.kind == "return" else self.loops[-1]
+        assert left
+        self.marks[left] |= self.control
+        if node.value:
+            self.marks[self.running[-1]] |= self.of(node.value) | self.control
+
+    def _compound(self, node: tree.Statement) -> None:
+        outer, loops = self.control, self.loops
+        guards = self._of_all(each for each in node.children() if not isinstance(each, tree.Statement))
+        if isinstance(node, tree.For):
+            self.marks[node.symbol] |= _choice(guards) if isinstance(node.over, tree.Range) else guards
+        self.control |= _choice(guards) | self.marks[node]
+        self.loops = [*loops, node] if isinstance(node, tree.For | tree.While) else loops
+        for each in node.children():
+            self._statement(each)
+        self.control, self.loops = outer, loops
+
+    def settle(self, node: tree.Node, keys: Sequence[tree.Symbol | tree.Node]) -> None:
         """Marks only grow, so this ends. What a pass added on incomplete marks is judged again."""
-        symbols = [each.symbol for each in node.walk() if isinstance(each, tree.Declaration | tree.For)]
         added, before = dict(self.added), None
-        while before != (before := [self.marks[symbol] for symbol in symbols]):
+        while before != (before := [self.marks[key] for key in keys]):
             self.added = dict(added)
             self._statement(node)
 
 
+def _marked_in(node: tree.Node) -> list[tree.Symbol | tree.Node]:
+    statements = [each for each in node.walk() if isinstance(each, tree.Statement)]
+    return [
+        *statements,
+        *(each.symbol for each in statements if isinstance(each, tree.Declaration | tree.For)),
+    ]
+
+
+def _marked(program: tree.Program, families: Mapping[_Family, Mark]) -> _Marker:
+    marker = _Marker(families)
+    for name in ("transformed parameters", "model"):
+        if block := program.blocks.get(name):
+            marker.settle(block, _marked_in(block))
+    return marker
+
+
 def split(program: tree.Program) -> Split:
-    marker = _Marker()
-    for block in ("transformed parameters", "model"):
-        if block in program.blocks:
-            marker.settle(program.blocks[block])
+    marker = _marked(program, {})
+    if marker.has_tails:
+        marker = _marked(program, marker.families)
     prior, likelihood, unclear = (
         [node for node, marks in marker.added.items() if marks == wanted]
-        for wanted in (Mark.PRIOR, Mark.LIKELIHOOD, _BOTH)
+        for wanted in (Mark.PRIOR, Mark.LIKELIHOOD, Mark.UNCLEAR)
     )
     first_unclear = marker.target_reader or next(iter(unclear), None)
     return Split(

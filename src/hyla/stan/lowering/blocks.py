@@ -72,6 +72,10 @@ class Totals:
     explains: bool = False  # reject at the statement that makes the target infinite
 
 
+def _adds_to_target(node: tree.Node) -> bool:
+    return isinstance(node, tree.Call) and node.name.endswith("_lp")
+
+
 class BlockLowerer(CallLowerer):
     def __init__(
         self, variables: Mapping[tree.Symbol, Value], mode: Mode, totals: Totals | None = None
@@ -113,9 +117,22 @@ class BlockLowerer(CallLowerer):
             self.context(node.density, node.density.name), node, arguments, lower, upper
         )
 
+    def _effects_of(self, node: tree.Node) -> None:
+        """Of a term that is left out: an `_lp` function among its arguments may add a prior."""
+        if not any(map(_adds_to_target, node.walk())):
+            return
+        if isinstance(node, tree.Conditional | tree.Logical) or _adds_to_target(node):
+            assert isinstance(node, tree.Expression)
+            self.value(node)
+        else:
+            for child in node.children():
+                self._effects_of(child)
+
     def add_to_target(self, node: tree.Tilde | tree.Increment) -> None:
         if isinstance(node, tree.Tilde):
-            if node.density not in self.totals.left_out:
+            if node.density in self.totals.left_out:
+                self._effects_of(node)
+            else:
                 self._add(node.density, self._density_of(node))
         elif node.total == "jacobian":
             context = self.context(node)
@@ -124,7 +141,9 @@ class BlockLowerer(CallLowerer):
                 self.code.add(context.jacobian, amount)
         else:
             for sign, part in addends(node.value):
-                if part not in self.totals.left_out:
+                if part in self.totals.left_out:
+                    self._effects_of(part)
+                else:
                     self._add(part, sign * sum_over(self.context(part), self.value(part)))
 
     def constraint(self, declaration: tree.Declaration, sized: tree.SizedType) -> Constraint:
