@@ -33,6 +33,8 @@ from hyla.compiler.vectorise import is_parallel
 # A loop of up to this many rounds, with no loop inside it, ends too soon to need the cancel flag.
 _BRIEF = 1 << 20
 _COPIED_INLINE = 16
+# LLVM's time grows with the square of a run of statements with no branch. A poll is one that it must keep.
+_LONGEST_RUN = 256
 # Half of the smallest stack that Python's threads get on any system.
 _STACK_BYTES = 1 << 19
 
@@ -154,9 +156,11 @@ class FunctionEmitter(ValueEmitter):
         return self.instruction(f"getelementptr i64, ptr {start}, {place}")
 
     def _body(self, body: Body) -> None:
-        for statement in body:
+        for number, statement in enumerate(body, 1):
             self._statement(statement)
             self.forget(statement.writes)
+            if number % _LONGEST_RUN == 0:
+                self._poll()
 
     def _statement(self, statement: Statement) -> None:
         match statement:

@@ -36,11 +36,17 @@ from hyla.compiler.statements import (
 )
 
 _DEEPEST = 100
+# Each write is compared with all that is known, so a long run of writes must not be remembered in full.
+_MOST_ELEMENTS_KNOWN = 64
 _MOST_UNROLLED_ROUNDS, _MOST_UNROLLED_STATEMENTS = 3, 24
 
 
 def _are_distinct(place: Expr, other: Expr) -> bool:
-    return isinstance(place, Load) and isinstance(other, Load) and bool(value_of(place.index - other.index))
+    if not (isinstance(place, Load) and isinstance(other, Load)):
+        return False
+    if isinstance(place.index, Const) and isinstance(other.index, Const):
+        return place.index is not other.index
+    return bool(value_of(place.index - other.index))
 
 
 @dataclass
@@ -70,6 +76,9 @@ class _Facts:
                 facts.places[place] = value
         if isinstance(write, Set) and storage not in write.reads and write.value.depth < _DEEPEST:
             facts.places[write.place] = write.value
+            elements = [place for place in facts.places if storage_of(place) is storage]
+            if len(elements) > _MOST_ELEMENTS_KNOWN:
+                del facts.places[elements[0]]
         return facts
 
     def apply(self, expression: Expr) -> Expr:

@@ -3,7 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from hyla.compiler.expression import Expr, Operand, apply, equal, expr, real, select
+import numpy as np
+
+from hyla.compiler.expression import Const, Expr, Operand, apply, equal, expr, real, select, value_of
 from hyla.stan.context import NUMBER, Context
 from hyla.stan.indexing import Span, check_index, checked_span, view, whole
 from hyla.stan.library.operators import as_matrix, as_result, transposed
@@ -15,6 +17,8 @@ from hyla.stan.values import (
     copy,
     detached,
     flat_index,
+    kind_of,
+    known,
     product,
     record,
     scalar,
@@ -31,12 +35,31 @@ define("size", "int(N); int(array[] T)", lambda call, x: x.shape[0] if x.type.di
 define("num_elements", "int(T)", lambda call, x: sum((leaf.size for leaf in x.leaves()), expr(0)))
 
 
+def listed(call: Context, extents: tuple[int, ...], numbers: Sequence[Expr]) -> Value:
+    """A container of these numbers, its last index running fastest. The constants are data, and not code."""
+    constants = np.array(
+        [each.value if isinstance(each, Const) else 0 for each in numbers], kind_of(call.result).value
+    )
+    table = known(constants.reshape(extents), call.result)
+    computed = [
+        (i, each) for i, each in zip(np.ndindex(extents), numbers, strict=True) if value_of(each) is None
+    ]
+    if not computed:
+        return table
+    result = call.new(extents, table if len(computed) < len(numbers) else None)
+    for index, number in computed:
+        call.code.set(result.element(*index).scalar, number)
+    return result
+
+
 def stacked(call: Context, elements: Sequence[Value]) -> Value:
     """An array, row vector or matrix with these elements or rows, which have one type."""
     if elements and elements[0].parts:
         columns = zip(*(element.parts for element in elements), strict=True)
         parts = [stacked(replace(call, result=column[0].type.array()), column) for column in columns]
         return record(call.result.dims, parts)
+    if elements and not elements[0].shape:
+        return listed(call, (len(elements),), [element.scalar for element in elements])
     result = call.new((len(elements), *(call.same_shape(*elements) if elements else ())))
     for number, element in enumerate(elements):
         copy(call.code, result.element(number), element)

@@ -10,7 +10,7 @@ from hyla.core.errors import InputError
 from hyla.stan.context import Context
 from hyla.stan.evaluate import evaluate
 from hyla.stan.indexing import Span, check_index, checked_list, checked_span, view, whole
-from hyla.stan.library.containers import stacked
+from hyla.stan.library.containers import listed, stacked
 from hyla.stan.slot import Slot
 from hyla.stan.syntax import tree
 from hyla.stan.types import FUNCTION, INT, REAL, ROW_VECTOR, Type
@@ -22,6 +22,20 @@ class Mode:
     drops_constants: bool = False
     is_careful: bool = True
     stream: Buffer | None = None
+
+
+def _entries(node: tree.Expression) -> tuple[tuple[int, ...], list[tree.Expression]] | None:
+    """The extents and the scalars of a rectangular container that is written out in full."""
+    if node.type.is_scalar:
+        return (), [node]
+    if isinstance(node, tree.Call) and node.name == "'" and node.type.rank == 1:
+        return _entries(node.arguments[0])
+    if not isinstance(node, tree.Collection) or node.bracket == "(":
+        return None
+    rows = list(filter(None, map(_entries, node.elements)))
+    if len(rows) < len(node.elements) or len({extents for extents, _ in rows}) != 1:
+        return None
+    return (len(rows), *rows[0][0]), [each for _, entries in rows for each in entries]
 
 
 class ExpressionLowerer:
@@ -74,12 +88,16 @@ class ExpressionLowerer:
         return self._collection(node)
 
     def _collection(self, node: tree.Collection) -> Value:
+        call = self.context(node, node.text, node.type)
+        if written := _entries(node):
+            extents, scalars = written[0], [self.value(entry) for entry in written[1]]
+            numbers = [each.scalar for each in scalars]
+            return self._computed(lambda: listed(call, extents, numbers), scalars, may_fold=len(scalars) > 8)
         elements = [self.value(element) for element in node.elements]
         if node.bracket == "(":
             return record(0, elements)
         element = node.type.array(-1) if node.type.dims else REAL if node.type == ROW_VECTOR else ROW_VECTOR
         same = [converted(each, element) for each in elements]
-        call = self.context(node, node.text, node.type)
         return self._computed(lambda: stacked(call, same), elements, may_fold=len(elements) > 8)
 
     def _computed(self, lower: Callable[[], Value], arguments: Sequence[Value], may_fold: bool) -> Value:
