@@ -111,6 +111,36 @@ def test_prior_only_is_refused_with_the_reason(statements, cause):
         hyla.sample(model_with(statements), prior_only=True)
 
 
+@pytest.mark.parametrize(
+    ("declared", "prior"),
+    [
+        ("vector[2]", "b[1] ~ normal(0, 1);"),
+        ("ordered[2]", "b[1] ~ normal(0, 1);"),
+        ("ordered[2]", ""),
+        ("positive_ordered[2]", ""),
+        ("cov_matrix[2]", ""),
+        ("cholesky_factor_cov[2]", "target += 1;"),
+        ("sum_to_zero_vector[3]", ""),
+        ("vector[2]", "b[1] ~ uniform(-9, 9);"),
+    ],
+)
+def test_a_flat_part_of_a_container_is_found(declared, prior):
+    with pytest.raises(hyla.InputError, match="prior of b is flat"):
+        hyla.sample(model_of(f"{declared} b;", prior), prior_only=True)
+
+
+@pytest.mark.parametrize(
+    "blocks",
+    [
+        ("simplex[3] b; corr_matrix[2] R;", ""),
+        ("ordered[2] b;", "b ~ uniform(-1000, 1000);"),
+        ("real u;", "", "real p = lower_upper_bound_jacobian(u, 0, 1);"),
+    ],
+)
+def test_a_level_prior_of_finite_mass_is_accepted(blocks):
+    assert model_of(*blocks).prior_target.prior_only
+
+
 def test_the_heights_prior_is_returned():
     fit = hyla.sample(heights_model(), prior_only=True, seed=1)
     assert_within_error(fit["mu"], {"mean": 160, "sd": 20})
@@ -139,6 +169,50 @@ def test_evidence_of_a_beta_binomial_is_exact(successes):
     fit = hyla.grid(hyla.StanModel(code=code), seed=1)
     assert fit.log_evidence == pytest.approx(exact, abs=1e-5)
     assert fit.verdict.converged
+
+
+@pytest.mark.parametrize(
+    ("blocks", "reason"),
+    [
+        (("ordered[2] b;", "b ~ normal(0, 1);"), "b is declared ordered"),
+        (("real a;", "a ~ normal(0, 1);", "real<lower=0> b = a;"), "constraint on b"),
+        (("real a;", "a ~ normal(0, 1); 1 ~ normal(positive(a), 1);"), "reject"),
+        (("real a;", "a ~ normal(0, 1);", "jacobian += a;"), "Jacobian"),
+        (("real a;", "a ~ normal([0, 1], 1);"), "more than one prior"),
+        (("vector[2] b;", "for (i in 1:2) b[1] ~ normal(0, 1);"), "more than one prior"),
+        (("vector[2] b;", "b[{2, 2}] ~ normal(0, 1);"), "more than one prior"),
+        (("real a, b;", "a ~ normal(b, 1); b ~ normal(a, 1);"), "depends on itself"),
+        (("real a;", "a ~ normal(m, 1);", "real m; m = a / 2;"), "depends on itself"),
+        (("vector[2] b;", "b ~ normal(reverse(b), 1);"), "depends on itself"),
+        (("real a, b;", "a ~ normal(b, 1); b ~ normal(0, 1) T[a, ];"), "depends on itself"),
+        (("real a;", "a ~ von_mises(0, 1);"), "one turn"),
+        (("real<lower=-4, upper=4> a;", "a ~ von_mises(0, 1);"), "one turn"),
+        (("real a;", "target += -normal_lpdf(a | 0, 1);"), "cannot tell"),
+        (("real<lower=-1> a;", "a ~ von_mises(0, 1) T[-1, ];"), "one turn"),
+        (("real a;", "1 ~ normal(a > 0 ? standard_lp(a) : 0, 1);"), "cannot tell"),
+        (("vector<lower=[0, 1]'>[2] b;", "b ~ exponential(1);"), "bounds of b cut"),
+        (("real a;", "real unused = normal_lpdf(a | 0, 1);"), "flat prior"),
+    ],
+)
+def test_a_prior_that_may_not_integrate_to_one_gives_no_evidence(blocks, reason):
+    assert reason in model_of(*blocks).target.evidence_obstacle
+
+
+@pytest.mark.parametrize(
+    "blocks",
+    [
+        ("vector[2] b;", "b[1] ~ normal(0, 1); for (i in 2:2) b[i] ~ normal(b[i - 1], 1);"),
+        ("real a, b;", "b ~ normal(m, 1); a ~ normal(0, 1);", "real m; m = a / 2;"),
+        ("real<lower=0> a; real<lower=0, upper=a> b;", "a ~ gamma(9, 3); b ~ uniform(0, a);"),
+        ("vector[2] b;", "for (i in 1:2) if (i == 1) b[i] ~ normal(0, 1); else b[i] ~ normal(b[1], 1);"),
+        ("vector[2] b;", "b ~ normal(m, 1);", "vector[2] m; m[1] = 0; m[2] = b[1] / 2;"),
+        ("matrix[1, 2] b;", "to_vector(b) ~ normal([0, 1], 1);"),
+        ("real<lower=0, upper=2 * pi()> a;", "a ~ von_mises(0, 1);"),
+        ("real<lower=-1, upper=1> a;", "a ~ von_mises(0, 1) T[-1, 1];"),
+    ],
+)
+def test_a_normalised_prior_alone_has_an_evidence_of_one(blocks):
+    assert hyla.grid(model_of(*blocks), seed=1).log_evidence == pytest.approx(0, abs=0.01)
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,8 @@ from hyla.stan.checking.expressions import CONDITIONED
 from hyla.stan.syntax import tree
 from hyla.stan.types import INT
 
+DENSITIES = ("_lpdf", "_lupdf", "_lpmf", "_lupmf")
+
 
 class Mark(Flag):
     """A density's value has only its kind, so a source beside a kind came in outside any density."""
@@ -135,7 +137,7 @@ class _Marker:
             self.target_reader = node
         given = [self.of(argument) for argument in node.arguments]
         if node.name.endswith(CONDITIONED):
-            return self._tail(node, given) if node.name.endswith("cdf") else self._density(node, given)
+            return self._density(node, given) if node.name.endswith(DENSITIES) else self._tail(node, given)
         if isinstance(node.callee, tree.Function):
             return self._through(node.callee, given)
         first = node.arguments[0] if node.arguments else None

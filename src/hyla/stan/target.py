@@ -20,9 +20,9 @@ from hyla.core.model import Variable
 from hyla.core.target import BASE, HEAT, TEMPERED, Scale
 from hyla.stan.data import Source, leaf_arrays
 from hyla.stan.evaluate import build, explain, stream_in
+from hyla.stan.evidence import evidence_obstacle
 from hyla.stan.lowering.constraints import TIED
 from hyla.stan.lowering.programs import GENERATES, DensityOptions, Programs
-from hyla.stan.priors import evidence_obstacle
 
 _SCALES = {
     "sampling": DensityOptions(),

@@ -218,6 +218,8 @@ class BetaProportion(Beta, name="beta_proportion", theta=PROBABILITY, mu=PROBABI
 
 
 class VonMises(Univariate, name="von_mises", y=FINITE, mu=FINITE, kappa=NON_NEGATIVE):
+    is_periodic = True
+
     def terms(self, y: Expr, mu: Expr, kappa: Expr) -> Terms:
         normaliser = self.call.invoke("log_modified_bessel_first_kind_", 0.0, kappa).scalar
         return [kappa * apply("cos", y - mu), -normaliser, -2 * LOG_ROOT_2_PI]

@@ -68,6 +68,7 @@ class Univariate:
 
     name: ClassVar[str]
     arguments: ClassVar[dict[str, Domain]]
+    is_periodic: ClassVar[bool] = False  # whether the density repeats beyond its support
     terms: Callable[..., Terms]
     draw: Callable[..., Expr]
     tails: Callable[..., Tails]

@@ -51,16 +51,6 @@ class Leaf:
         return stored_in(position, VECTOR, (expr(self.coordinates),), self.first_coordinate)
 
 
-@dataclass(frozen=True)
-class DensityUse:
-    """A density that was added to the target, as the checks on priors need to know it."""
-
-    call: tree.Call
-    arguments: Sequence[Value]
-    repeats: int | None
-    limits: tuple[Expr | None, Expr | None] = (None, None)
-
-
 @dataclass
 class Totals:
     """Where the terms of the target go. A total that nothing reads is dead code, and so is left out."""
@@ -82,14 +72,11 @@ class BlockLowerer(CallLowerer):
     ) -> None:
         super().__init__(variables, mode)
         self.totals = totals or Totals()
-        self.uses: list[DensityUse] = []
         self.constraints: dict[str, Constraint] = {}
 
     def call(self, node: tree.Call, arguments: Sequence[Value]) -> Value:
         if node.name == "target":
             return replace(scalar(self.code.freeze(self.totals.prior)), is_autodiff=True)
-        if node.name.endswith(("_lpdf", "_lupdf", "_lpmf", "_lupmf")) and not self.library_call:
-            self.uses.append(DensityUse(node, arguments, self.repeats))
         return super().call(node, arguments)
 
     def _add(self, node: tree.Expression, amount: Expr) -> None:
@@ -110,9 +97,7 @@ class BlockLowerer(CallLowerer):
         lower, upper = (
             self.value(end).scalar if end else None for end in (node.truncation.lower, node.truncation.upper)
         )
-        use = len(self.uses)
         density = self.call(node.density, arguments).scalar
-        self.uses[use] = replace(self.uses[use], limits=(lower, upper))
         return density + correction(
             self.context(node.density, node.density.name), node, arguments, lower, upper
         )

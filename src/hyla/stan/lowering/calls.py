@@ -30,14 +30,7 @@ def _parsed(written: Written) -> tree.Function:
 
 
 def _is_recursive(function: tree.Function) -> bool:
-    pending, reached = [function], set()
-    while pending:
-        for node in pending.pop().walk():
-            callee = getattr(node, "callee", None) or getattr(node, "function", None)
-            if isinstance(callee, tree.Function) and callee not in reached:
-                reached.add(callee)
-                pending.append(callee)
-    return function in reached
+    return function in map(tree.callee_of, tree.reached_from([function]))
 
 
 class _Mailbox:
@@ -143,7 +136,7 @@ class CallLowerer(StatementLowerer):
         self, function: tree.Function, recursion: _Recursion, given: Sequence[Value], call: Context
     ) -> Procedure:
         self._recursions[function] = recursion
-        with self.code.aside() as body, self.repeated(None):
+        with self.code.aside() as body:
             arguments = [
                 replace(mailbox.collect(self.code), is_autodiff=argument.is_autodiff)
                 for mailbox, argument in zip(recursion.arguments, given, strict=True)

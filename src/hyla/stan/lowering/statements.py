@@ -1,7 +1,7 @@
 """Lowering Stan's statements. The loop language has no jumps, so flags skip what a jump would."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 
@@ -79,8 +79,6 @@ class StatementLowerer(ExpressionLowerer):
     def __init__(self, variables: Mapping[tree.Symbol, Value], mode: Mode) -> None:
         super().__init__(variables, mode)
         self._frames = [_Frame(None, False)]
-        # How often the statement being lowered runs; None if that is not a constant.
-        self.repeats: int | None = 1
 
     def add_to_target(self, node: tree.Tilde | tree.Increment) -> None:
         raise NotImplementedError
@@ -97,19 +95,11 @@ class StatementLowerer(ExpressionLowerer):
                     skipped = frame.loops[-1][0] if frame.loops else frame.has_returned
                     assert skipped is not None
                     guards.enter_context(self.code.when(~skipped))
-                    guards.enter_context(self.repeated(None))
                 leaves = self._statement(statement)
                 if leaves is Exit.ALWAYS:
                     return leaves
                 so_far, is_guard_due = max(so_far, leaves), leaves is Exit.MAYBE
         return so_far
-
-    @contextmanager
-    def repeated(self, times: int | None) -> Iterator[None]:
-        outer = self.repeats
-        self.repeats = None if outer is None or times is None else outer * times
-        yield
-        self.repeats = outer
 
     def _statement(self, node: tree.Statement) -> Exit:
         match node:
@@ -182,29 +172,27 @@ class StatementLowerer(ExpressionLowerer):
         condition, otherwise = self.truth(node.condition), [node.otherwise] if node.otherwise else []
         if isinstance(condition, Const):
             return self._sequence([node.then] if condition is TRUE else otherwise)
-        with self.repeated(None):
-            with self.code.when(condition):
-                first = self._statement(node.then)
-            with self.code.otherwise():
-                second = self._sequence(otherwise)
+        with self.code.when(condition):
+            first = self._statement(node.then)
+        with self.code.otherwise():
+            second = self._sequence(otherwise)
         match self.code.statements[-1]:
             case If(_, (Check() as check,), ()) if check.condition is FALSE:
                 # With no branch left, a loop that rejects can still be vectorised.
                 self.code.statements[-1] = replace(check, condition=~condition)
         return first if first is second else Exit.MAYBE
 
-    def _round(self, body: tree.Statement, stop: Expr, times: int | None) -> None:
+    def _round(self, body: tree.Statement, stop: Expr) -> None:
         frame = self._frames[-1]
         frame.loops.append((self.code.variable(False) if _jumps_in(body) else FALSE, stop))
-        with self.repeated(times):
-            self._statement(body)
+        self._statement(body)
         frame.loops.pop()
 
     def _loop(self, node: tree.For | tree.While) -> Exit:
         code, jumps = self.code, _jumps_in(node.body)
         stop = code.variable(False) if jumps - {"continue"} else FALSE
         if isinstance(node, tree.While):
-            self._while(lambda: self.truth(node.condition), stop, lambda: self._round(node.body, stop, None))
+            self._while(lambda: self.truth(node.condition), stop, lambda: self._round(node.body, stop))
         elif isinstance(node.over, tree.Range):
             self._for_range(node, node.over, stop)
         else:
@@ -244,7 +232,7 @@ class StatementLowerer(ExpressionLowerer):
         self.variables[node.symbol] = scalar(number)
 
         def body() -> None:
-            self._round(node.body, stop, None)
+            self._round(node.body, stop)
             self.code.add(number, 1)
 
         self._while(lambda: number <= self.value(upper).scalar, stop, body)
@@ -256,12 +244,12 @@ class StatementLowerer(ExpressionLowerer):
         if stop is FALSE:
             with code.loop(count) as i:
                 self.variables[node.symbol] = element(i)
-                self._round(node.body, stop, value_of(count))
+                self._round(node.body, stop)
             return
         count, done = code.freeze(count), code.variable(0)
         with code.repeat_while((done < count) & ~stop):
             self.variables[node.symbol] = element(done)
-            self._round(node.body, stop, None)
+            self._round(node.body, stop)
             code.add(done, 1)
 
     def _jump(self, node: tree.Jump) -> None:

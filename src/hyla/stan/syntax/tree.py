@@ -1,6 +1,6 @@
 """The syntax tree. The parser fills the fields that are arguments; the checker fills the others."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -240,6 +240,23 @@ def variable_of(left: Expression) -> Expression:
 
 def symbols_in(node: Node) -> set[Symbol]:
     return {each.symbol for each in node.walk() if isinstance(each, Name) and each.symbol}
+
+
+def callee_of(node: Node) -> Function | None:
+    """The user function that a node calls, or names for a solver to call."""
+    found = node.callee if isinstance(node, Call) else node.function if isinstance(node, Name) else None
+    return found if isinstance(found, Function) else None
+
+
+def reached_from(roots: Iterable[Node]) -> Iterator[Node]:
+    """All nodes in these, and in the user functions that they may call."""
+    pending, reached = list(roots), set()
+    for root in pending:
+        for node in root.walk():
+            yield node
+            if (callee := callee_of(node)) and callee not in reached:
+                reached.add(callee)
+                pending.append(callee)
 
 
 def assigned_in(node: Node) -> set[Symbol]:

@@ -1,0 +1,196 @@
+"""The terms of the prior, element by element: which parameter each is for, and which it depends on."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from hyla.compiler.expression import (
+    REAL,
+    TRUE,
+    Buffer,
+    Const,
+    Expr,
+    Load,
+    Storage,
+    expr,
+    operands_first,
+    real,
+    transform,
+    value_of,
+)
+from hyla.compiler.statements import Assignment, Body, For, If, Set, Statement, storage_of, walk
+from hyla.stan.library.distribution import Univariate
+from hyla.stan.lowering.blocks import BlockLowerer, Leaf, Totals
+from hyla.stan.lowering.constraints import Elementwise
+from hyla.stan.lowering.expressions import Mode
+from hyla.stan.lowering.programs import Programs
+from hyla.stan.split import DENSITIES, addends
+from hyla.stan.syntax import tree
+from hyla.stan.values import Value
+
+Limits = tuple[Expr | None, Expr | None]
+
+
+@dataclass(frozen=True)
+class Factor:
+    """A density from the library, added once, of one element of a parameter. Elements go by their columns."""
+
+    column: int
+    distribution: Univariate
+    arguments: Sequence[Expr]  # after the variate
+    limits: Limits  # of its truncation
+    parents: frozenset[int]  # the elements on which the arguments and limits may depend
+
+
+@dataclass(frozen=True, eq=False)
+class _Term(Statement):
+    """Stands where a term of the prior is added. It has a distribution only if it is that density alone."""
+
+    node: tree.Expression
+    distribution: Univariate | None = None
+    arguments: Sequence[Value] = ()
+    limits: Limits = (None, None)
+
+
+class _TermLowerer(BlockLowerer):
+    def add_to_target(self, node: tree.Tilde | tree.Increment) -> None:
+        if isinstance(node, tree.Tilde):
+            self._mark(1, node.density, node.truncation)
+        elif node.total == "target":
+            for sign, part in addends(node.value):
+                self._mark(sign, part, None)
+
+    def _mark(self, sign: int, node: tree.Expression, truncation: tree.Range | None) -> None:
+        if node in self.totals.left_out:
+            self._effects_of(node)
+        elif (
+            sign > 0
+            and isinstance(node, tree.Call)
+            and node.name.endswith(DENSITIES)
+            and (distribution := getattr(node.callee, "distribution", None))
+        ):
+            arguments = [self.value(argument) for argument in node.arguments]
+            ends = (truncation.lower, truncation.upper) if truncation else (None, None)
+            lower, upper = (self.value(end).scalar if end else None for end in ends)
+            self.code.emit(_Term(node, distribution(self.context(node)), arguments, (lower, upper)))
+        else:
+            self.code.emit(_Term(node))
+
+
+def _terms_in(statement: Statement) -> list[_Term]:
+    return [each for each in walk([statement]) if isinstance(each, _Term)]
+
+
+class PriorTerms:
+    """The program is followed round by round, which suits the few parameters of a grid."""
+
+    def __init__(self, programs: Programs) -> None:
+        self._columns = programs.columns_in("parameters")
+        self._inputs = Buffer(REAL, self._columns)
+        self._lowerer = _TermLowerer(programs.data, Mode(), Totals(left_out=programs.split.likelihood))
+        self._lowerer.parameters(programs.parameters, lambda leaf, _: leaf.in_columns(self._inputs))
+        for block in ("transformed parameters", "model"):
+            self._lowerer.checked_block(programs.syntax, block)
+        body = self._lowerer.code.body
+        self._values: dict[Expr, Expr] = {}  # of counters and places, in terms of parameters and data
+        self._sources: defaultdict[Storage, frozenset[int]] = defaultdict(frozenset)
+        while self._spread(body, frozenset()):
+            pass
+
+    def __iter__(self) -> Iterator[Factor | tree.Expression]:
+        """A term that is not plainly made of factors comes as it is written."""
+        return self._unrolled(self._lowerer.code.body)
+
+    def declared_ends(self, leaf: Leaf, index: Sequence[int]) -> Limits:
+        """To be asked once the terms have been gone through."""
+        constraint = self._lowerer.constraints[leaf.name]
+        bounds = constraint.bounds if isinstance(constraint, Elementwise) else {}
+        lower, upper = (
+            self._number(bound.at(*map(expr, index[len(index) - len(bound.shape) :]))) if bound else None
+            for bound in (bounds.get("lower"), bounds.get("upper"))
+        )
+        return lower, upper
+
+    def _resolved(self, value: Expr) -> Expr:
+        return transform(value, lambda node: self._values.get(node, node))
+
+    def _number(self, value: Expr) -> Expr:
+        return real(self._resolved(value))
+
+    def _columns_in(self, values: Sequence[Expr]) -> frozenset[int]:
+        """Storage other than the parameters is taken as a whole, with all that is ever written to it."""
+        columns: set[int] = set()
+        for node in operands_first(values):
+            if isinstance(node, Load) and node.buffer is self._inputs:
+                first, last = node.index.bounds
+                columns.update(range(max(first, 0), min(last + 1, self._columns)))
+        return frozenset(columns).union(*(self._sources[each] for value in values for each in value.reads))
+
+    def _spread(self, body: Body, control: frozenset[int]) -> bool:
+        """Whether any storage gained a source."""
+        has_grown = False
+        for statement in body:
+            columns = control | self._columns_in(statement.expressions)
+            if (
+                isinstance(statement, Assignment)
+                and not columns <= self._sources[storage_of(statement.place)]
+            ):
+                self._sources[storage_of(statement.place)] |= columns
+                has_grown = True
+            for inner in statement.bodies:
+                has_grown |= self._spread(inner, columns)
+        return has_grown
+
+    def _unrolled(self, body: Body) -> Iterator[Factor | tree.Expression]:
+        for statement in body:
+            statement = statement.with_expressions(self._resolved)
+            terms = _terms_in(statement)
+            if isinstance(statement, _Term):
+                yield from self._factors(statement)
+            elif isinstance(statement, If) and isinstance(statement.condition, Const):
+                yield from self._unrolled(
+                    statement.then if statement.condition is TRUE else statement.otherwise
+                )
+            elif isinstance(statement, For) and self._is_followed(statement, terms):
+                for number in range(value_of(statement.count)):
+                    self._values[statement.counter] = expr(number)
+                    yield from self._unrolled(statement.body)
+            else:
+                yield from (term.node for term in terms)
+                self._note(statement)
+
+    def _is_followed(self, loop: For, terms: Sequence[_Term]) -> bool:
+        """A loop with no term matters only if it may be copying parameters, and so is short."""
+        count = value_of(loop.count)
+        return count is not None and (bool(terms) or count <= self._columns)
+
+    def _note(self, statement: Statement) -> None:
+        if isinstance(statement, Set) and all(isinstance(index, Const) for index in statement.place.args):
+            self._values.pop(statement.place, None)
+            changing = statement.value.reads - {self._inputs}
+            if all(isinstance(each, Buffer) and each.values is not None for each in changing):
+                self._values[statement.place] = statement.value
+        else:
+            known = self._values.items()
+            self._values = {
+                place: value for place, value in known if place.reads.isdisjoint(statement.writes)
+            }
+
+    def _factors(self, term: _Term) -> Iterator[Factor | tree.Expression]:
+        sizes = {value_of(self._resolved(each.size)) for each in term.arguments if each.shape} or {1}
+        if not term.distribution or None in sizes or len(sizes) > 1:
+            yield term.node
+            return
+        lower, upper = (None if end is None else self._number(end) for end in term.limits)
+        for number in range(sizes.pop()):
+            variate, *arguments = (self._number(each.broadcast(expr(number))) for each in term.arguments)
+            column = (
+                value_of(variate.index)
+                if isinstance(variate, Load) and variate.buffer is self._inputs
+                else None
+            )
+            if column is not None and 0 <= column < self._columns:
+                parents = self._columns_in([*arguments, *(end for end in (lower, upper) if end is not None)])
+                yield Factor(column, term.distribution, arguments, (lower, upper), parents)
+            else:
+                yield term.node
