@@ -44,3 +44,40 @@ def test_a_long_literal_may_be_computed():
 def test_a_ragged_literal_is_refused():
     with pytest.raises(hyla.InputError, match="sizes do not match"):
         value_and_slope(model_of("target += a * sum([[1, 2], [3]]);"), 1)
+
+
+SUMS = """
+  real from(vector x, int i, real a) { return i > rows(x) ? 0 : a * x[i] + from(x, i + 1, a); }
+  real of_tail(vector x, int n) { return n ? x[1] + of_tail(x[2:], n - 1) : 0; }
+  real of_row(matrix m, int j) { return j > cols(m) ? 0 : m[2, j] + of_row(m, j + 1); }
+  real swapped(vector x, vector y, int n) { return n ? x[1] + swapped(y, x, n - 1) : 0; }
+  real endless(vector x) { return 1 + endless(x); }
+  vector same(vector x, int n) { return n ? same(x, n - 1) : x; }
+  real turned(matrix m, int n) {
+    vector[2] v = m[:, 1];
+    vector[2] kept = same(v, 2);
+    v = reverse(same(v, 2));
+    return n ? kept[1] + 10 * v[1] + turned(m', n - 1) : 0;
+  }"""
+
+
+@pytest.mark.parametrize(
+    ("call", "slope"),
+    [
+        ("from(x, rows(x) - 999, a)", 1000),
+        ("from(a * x, rows(x) - 999, 1)", 1000),
+        ("of_tail(a * x, 1000)", 1000),
+        ("of_row(rep_matrix(a, 600, 1000), 1)", 1000),
+        ("a * swapped(x, 2 * x, 1000)", 1500),
+        ("turned(a * [[1, 2], [3, 4]], 2)", 52),
+    ],
+)
+def test_recursion_does_not_copy_its_arguments(call, slope):
+    """A copy at each level would pass the limit on memory."""
+    model = model_of(f"target += {call};", SUMS, "vector[600000] x;", {"x": np.ones(600_000)})
+    assert value_and_slope(model, 2) == pytest.approx([2 * slope, slope])
+
+
+def test_endless_recursion_on_a_container_is_named():
+    with pytest.raises(hyla.InputError, match="endless calls itself too deeply"):
+        value_and_slope(model_of("target += endless(rep_vector(a, 600000));", SUMS), 1)

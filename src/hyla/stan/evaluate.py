@@ -52,8 +52,8 @@ def explain(executable: Executable, status: int, workspace: Floats) -> Exception
     return site.error(details)
 
 
-def _is_plain_data(leaf: Value) -> bool:
-    return leaf.is_known() and isinstance(leaf.typical(), Const | Load)
+def is_plain_data(value: Value) -> bool:
+    return value.is_known() and all(isinstance(leaf.typical(), Const | Load) for leaf in value.leaves())
 
 
 def _exported(code: Builder, leaf: Value) -> tuple[Buffer, Buffer]:
@@ -88,7 +88,7 @@ def evaluate(
     code = Builder()
     code.emit(*body)
     leaves = [leaf for value in values for leaf in value.leaves()]
-    exports = [None if _is_plain_data(leaf) else _exported(code, leaf) for leaf in leaves]
+    exports = [None if is_plain_data(leaf) else _exported(code, leaf) for leaf in leaves]
     results = tuple(buffer for pair in filter(None, exports) for buffer in pair)
     whole = code.body if program else rewritten(code.body, clamped)
     finished = finish(replace(program or new_program(), body=whole, results=results), {})

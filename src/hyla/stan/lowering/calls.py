@@ -4,12 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
-from hyla.compiler.builder import Builder, Window
-from hyla.compiler.expression import INT, Expr, Var
+from hyla.compiler.builder import Builder, Window, counter_for
+from hyla.compiler.expression import INT, Expr, Load, Var, expr, stride
 from hyla.compiler.statements import Procedure, Recur
 from hyla.stan import types
 from hyla.stan.checking.program import check
 from hyla.stan.context import Context, Site
+from hyla.stan.evaluate import is_plain_data
 from hyla.stan.library.written import Written
 from hyla.stan.lowering.declared import assembled, leaf_types
 from hyla.stan.lowering.expressions import Mode
@@ -33,8 +34,34 @@ def _is_recursive(function: tree.Function) -> bool:
     return function in map(tree.callee_of, tree.reached_from([function]))
 
 
+def _is_passed_on(function: tree.Function, position: int) -> bool:
+    """Whether only the function itself calls it again, and always with the argument that it was given."""
+    for node in tree.reached_from([function]):
+        if tree.callee_of(node) is function:
+            given = node.arguments[position] if isinstance(node, tree.Call) else None
+            if not (isinstance(given, tree.Name) and given.symbol is function.arguments[position]):
+                return False
+    return True
+
+
+def _start_in_arena(code: Builder, value: Value) -> Expr | None:
+    """Where a container starts, if it already lies in the arena in the order of storage."""
+    index, arena = tuple(map(counter_for, value.shape)), code.arenas[kind_of(value.type)][0]
+    first, element = value.at(*(expr(0) for _ in index)), value.at(*index)
+    if not all(isinstance(each, Load) and each.buffer is arena for each in (first, element)):
+        return None
+    start = first.args[0]
+    if len(index) == 1:
+        return start if stride(element.args[0], index[0], frozenset(index)) == 1 else None
+    in_order = stored_in(Window(arena, start, value.size), value.type, value.shape)
+    return start if in_order.at(*index) is element else None
+
+
 class _Mailbox:
-    """Carries a value into or out of a procedure: a scalar, or where a container is and its shape."""
+    """Carries a value into or out of a procedure: a scalar, or where a container is and its shape.
+
+    A container that is in an arena is not copied: no function can change its arguments, and arenas only grow.
+    """
 
     def __init__(self, stan_type: Type) -> None:
         self._type = stan_type
@@ -47,7 +74,7 @@ class _Mailbox:
         for (leaf, head, extents), part in zip(
             self._leaves, converted(value, self._type).leaves(), strict=True
         ):
-            first = None if extents else part.scalar
+            first = _start_in_arena(code, part) if extents else part.scalar
             if first is None:
                 window = code.buffer(kind_of(leaf), part.size)
                 assert isinstance(window, Window)
@@ -70,7 +97,7 @@ class _Mailbox:
 
 @dataclass(eq=False)
 class _Recursion:
-    arguments: list[_Mailbox]
+    arguments: list[_Mailbox | Value]  # data that all calls share need no mailbox
     result: _Mailbox | None
 
 
@@ -112,15 +139,20 @@ class CallLowerer(StatementLowerer):
         self.library_call = outer
         return result
 
+    def _recursion(self, function: tree.Function, given: Sequence[Value]) -> _Recursion:
+        arguments: list[_Mailbox | Value] = []
+        for position, (symbol, value) in enumerate(zip(function.arguments, given, strict=True)):
+            is_shared = symbol.type.rank and is_plain_data(value) and _is_passed_on(function, position)
+            arguments.append(value if is_shared else _Mailbox(symbol.type))
+        return _Recursion(arguments, None if function.returns == VOID else _Mailbox(function.returns))
+
     def _recursive(self, function: tree.Function, arguments: Sequence[Value], call: Context) -> Value:
         code, is_outermost = self.code, not self.code.arenas
-        recursion = self._recursions.get(function) or _Recursion(
-            [_Mailbox(argument.type) for argument in function.arguments],
-            None if function.returns == VOID else _Mailbox(function.returns),
-        )
+        recursion = self._recursions.get(function) or self._recursion(function, arguments)
         with code.with_arenas():
             for mailbox, argument in zip(recursion.arguments, arguments, strict=True):
-                mailbox.post(code, argument)
+                if isinstance(mailbox, _Mailbox):
+                    mailbox.post(code, argument)
             if function in self._recursions:
                 cause = f"The function {function.name} calls itself too deeply, by some thousands of levels."
                 code.emit(
@@ -139,6 +171,8 @@ class CallLowerer(StatementLowerer):
         with self.code.aside() as body:
             arguments = [
                 replace(mailbox.collect(self.code), is_autodiff=argument.is_autodiff)
+                if isinstance(mailbox, _Mailbox)
+                else mailbox
                 for mailbox, argument in zip(recursion.arguments, given, strict=True)
             ]
             result = self.expanded(function, arguments, call)
