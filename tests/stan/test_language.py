@@ -202,3 +202,43 @@ def test_included_files_keep_their_own_lines(tmp_path):
     (tmp_path / "parts/f.stan").write_text("#include main.stan")
     with pytest.raises(hyla.InputError, match="includes itself"):
         hyla.StanModel(tmp_path / "main.stan")
+
+
+@pytest.mark.parametrize("limits", ["T[0, ]", "T[, 2]", "T[0, 2]"])
+def test_older_names_of_a_users_tails_serve_truncation(limits):
+    functions = "real own_log(real y, real m);" + "".join(
+        f"real own_{old}(real y, real m) {{ return normal_{new}(y | m, 1); }}"
+        for old, new in [("log", "lpdf"), ("cdf_log", "lcdf"), ("ccdf_log", "lccdf")]
+    )
+    model = "parameters {{ real m; }} model {{ 1 ~ {} " + limits + "; target += {}; }}"
+    older = f"functions {{ {functions} }}" + model.format("own(m)", "own_cdf_log(0, m) + own_lccdf(3 | m)")
+    newer = model.format("normal(m, 1)", "normal_lcdf(0 | m, 1) + normal_lccdf(3 | m, 1)")
+    found, expected = (
+        np.hstack(hyla.StanModel(code=code).log_density_gradient([0.3], propto=False))
+        for code in (older, newer)
+    )
+    assert found == pytest.approx(expected)
+
+
+def test_jacobian_is_a_name_where_it_is_declared(caplog):
+    code = """functions {
+        real twice(real jacobian) { return 2 * jacobian; }
+        real shift_jacobian(real x) { jacobian += x; return x; }
+      }
+      parameters { real a; }
+      transformed parameters {
+        { real jacobian = 1; jacobian += 1000 * a; }
+        jacobian += 10 * shift_jacobian(a);
+        vector[1] jacobian;
+        jacobian[1] = a;
+        jacobian += 49 * a;
+      }
+      model { target += twice(jacobian[1]); }"""
+    assert np.hstack(hyla.StanModel(code=code).log_density_gradient([1])) == pytest.approx([111, 111])
+    assert "'jacobian' as a name" in caplog.text
+
+
+def test_an_older_name_may_wrap_the_librarys_density():
+    code = """functions { real normal_log(real y, real m, real s) { return normal_lpdf(y | m, s); } }
+      parameters { real a; } model { a ~ normal(0, 1); target += normal_log(a, 0, 1); }"""
+    assert hyla.StanModel(code=code).log_density_gradient([1])[1] == pytest.approx([-2])

@@ -85,6 +85,9 @@ class StanModel:
             require_proper_prior(self._programs)
         return StanTarget(self._programs, self._file, prior_only=True)
 
+    def target_for(self, prior_only: bool, grid: bool) -> StanTarget:
+        return self.prior_target if prior_only else self.target
+
     @property
     def dimension(self) -> int:
         """The number of unconstrained coordinates."""

@@ -31,7 +31,7 @@ _ALLOWED = {
     "_lupdf": ("model", "_lpdf", "_lpmf"),
     "_lupmf": ("model", "_lpdf", "_lpmf"),
 }
-_OLDER_SUFFIXES = {"_ccdf_log": ["_lccdf"], "_cdf_log": ["_lcdf"], "_log": ["_lpdf", "_lpmf"]}
+OLDER_SUFFIXES = {"_ccdf_log": ["_lccdf"], "_cdf_log": ["_lcdf"], "_log": ["_lpdf", "_lpmf"]}
 _OLDER_NAMES = {
     "fabs": "abs",
     "get_lp": "target",
@@ -187,7 +187,7 @@ class ExpressionChecker:
             return
         stems = [
             (node.name.removesuffix(old), new)
-            for old, new in _OLDER_SUFFIXES.items()
+            for old, new in OLDER_SUFFIXES.items()
             if node.name.endswith(old)
         ]
         newer = [_OLDER_NAMES.get(node.name, ""), *(stem + suffix for stem, new in stems for suffix in new)]

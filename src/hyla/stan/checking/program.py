@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from hyla.stan.checking.expressions import ExpressionChecker
+from hyla.stan.checking.expressions import OLDER_SUFFIXES, ExpressionChecker, normalised
 from hyla.stan.library import OVERLOADS
 from hyla.stan.syntax import tree
 from hyla.stan.types import INT, REAL, VOID, Type, promotions
 
 _RESERVED = {"repeat", "until", "then", "true", "false", "var", "struct", "typedef", "export", "auto"}
 _RESERVED |= {"extern", "static"}
-_ONCE_ALLOWED = {"lower", "upper", "offset", "multiplier"}
+_ONCE_ALLOWED = {"lower", "upper", "offset", "multiplier", "jacobian"}
 _VECTORS = {"simplex", "unit_vector", "sum_to_zero_vector", "ordered", "positive_ordered"}
 _PLAIN = {"int", "real", "vector", "row_vector", "matrix", "tuple"}
 _DATA_BLOCKS = ("data", "transformed data")
@@ -91,8 +91,7 @@ class _Checker(ExpressionChecker):
         return symbol
 
     def _functions(self, functions: list[tree.Function]) -> None:
-        for function in functions:
-            self._modernise_density(function, functions)
+        self._modernise_functions(functions)
         for function in sorted(functions, key=lambda each: each.body is None):
             self._signature(function)
         for self.function in functions:
@@ -110,16 +109,26 @@ class _Checker(ExpressionChecker):
                 raise self.function.place.error(cause, "End every path with return or reject.")
         self.function = None
 
-    def _modernise_density(self, function: tree.Function, functions: list[tree.Function]) -> None:
-        """`foo_log` used to define the distribution `foo`. It is renamed only where a ~ relies on that."""
-        stem = function.name.removesuffix("_log")
-        if stem == function.name or not function.arguments or function.returns != REAL:
-            return
-        nodes = (node for block in self.program.blocks.values() for node in block.walk())
-        is_sampled = any(isinstance(node, tree.Tilde) and node.density.name == stem for node in nodes)
-        if is_sampled and not any(each.name in (f"{stem}_lpdf", f"{stem}_lpmf") for each in functions):
-            self.older(f"names such as {function.name}", function)
-            function.name = stem + ("_lpdf" if function.arguments[0].type.has_reals else "_lpmf")
+    def _modernise_functions(self, functions: list[tree.Function]) -> None:
+        """`foo_log` and `foo_cdf_log` used to define `foo`. They are renamed only if something needs that."""
+        needed = set()
+        for node in (node for block in self.program.blocks.values() for node in block.walk()):
+            if isinstance(node, tree.Tilde):
+                suffixes = [*_DENSITY_SUFFIXES, *(("_lcdf", "_lccdf") if node.truncation else ())]
+                needed |= {node.density.name + suffix for suffix in suffixes}
+            elif isinstance(node, tree.Call) and normalised(node.name) not in OVERLOADS:
+                needed.add(normalised(node.name))
+        defined = {function.name for function in functions}
+        for function in functions:
+            older = next(filter(function.name.endswith, OLDER_SUFFIXES), None)
+            if older and function.arguments and function.returns == REAL:
+                names = [function.name.removesuffix(older) + suffix for suffix in OLDER_SUFFIXES[older]]
+                name = names[0] if function.arguments[0].type.has_reals else names[-1]
+                # One that only wraps the library's function of the new name would come to call itself.
+                called = {normalised(each.name) for each in function.walk() if isinstance(each, tree.Call)}
+                if name in needed and defined.isdisjoint(names) and name not in called:
+                    self.older(f"names such as {function.name}", function)
+                    function.name = name
 
     def _signature(self, function: tree.Function) -> None:
         name, place, types = function.name, function.place, [each.type for each in function.arguments]

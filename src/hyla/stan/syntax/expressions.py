@@ -33,7 +33,7 @@ TYPE_SIZES = {
     "cholesky_factor_cov": (1, 2),
 }
 COMPLEX_TYPES = {"complex", "complex_vector", "complex_row_vector", "complex_matrix"}
-KEYWORDS = {*TYPE_SIZES, *COMPLEX_TYPES, "array", "tuple", "void", "target", "jacobian"}
+KEYWORDS = {*TYPE_SIZES, *COMPLEX_TYPES, "array", "tuple", "void", "target"}
 KEYWORDS |= {"for", "in", "while", "if", "else", "break", "continue", "return"}
 KEYWORDS |= {"print", "reject", "fatal_error", "profile"}
 KEYWORDS |= {"functions", "data", "parameters", "transformed", "model", "generated", "quantities"}

@@ -1,6 +1,7 @@
 """A parser for Stan's blocks, declarations and statements. It also takes the forms of older versions."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -31,6 +32,8 @@ class _Parser(ExpressionParser):
     def __init__(self, text: str, file: str | None) -> None:
         self.result = tree.Program({}, "", {})
         self._main, self._included = file, 0
+        # An older program may have a variable named jacobian; `jacobian +=` then adds to that.
+        self._is_jacobian_declared = False
         end = Token("end", "", Place(text, file, len(text.rstrip())))
         self._pieces: list[str] = []
         super().__init__([*self._tokens(text, file), end])
@@ -38,6 +41,16 @@ class _Parser(ExpressionParser):
 
     def _older(self, form: str, place: Place) -> None:
         self.result.older_syntax.setdefault(form, place)
+
+    def _new_name(self, what: str) -> str:
+        self._is_jacobian_declared |= self.token.text == "jacobian"
+        return self.name(what)
+
+    @contextmanager
+    def _scope(self) -> Iterator[None]:
+        outer = self._is_jacobian_declared
+        yield
+        self._is_jacobian_declared = outer
 
     def _tokens(self, text: str, file: str | None) -> Iterator[Token]:
         copied = 0
@@ -92,7 +105,8 @@ class _Parser(ExpressionParser):
             ):
                 raise self.unexpected("'}'", f"Close the '{{' of line {block.place.line}.")
             if is_functions:
-                block.statements.append(self._function())
+                with self._scope():
+                    block.statements.append(self._function())
             elif self.token.text in _TYPE_WORDS:
                 block.statements += self._declarations()
             else:
@@ -108,7 +122,9 @@ class _Parser(ExpressionParser):
 
     def _argument(self) -> tree.Symbol:
         is_data, declared = self.accept("data"), self._unsized_type()
-        return tree.Symbol(self.name("an argument"), declared, "argument", is_data or not declared.has_reals)
+        return tree.Symbol(
+            self._new_name("an argument"), declared, "argument", is_data or not declared.has_reals
+        )
 
     def _unsized_dims(self) -> int:
         self.expect("[", "An array argument looks like array[,] real x.")
@@ -191,7 +207,7 @@ class _Parser(ExpressionParser):
         start, sized = self.token.place, self._sized_type()
         declarations: list[tree.Statement] = []
         while not declarations or self.accept(","):
-            place, name, own = self.token.place, self.name("a variable"), sized
+            place, name, own = self.token.place, self._new_name("a variable"), sized
             if self.token.text == "[" and not sized.dims:
                 own = replace(sized, dims=self._sizes("real y[N]"))
                 self._older("arrays such as real y[N]", place)
@@ -216,7 +232,8 @@ class _Parser(ExpressionParser):
     def _statement(self) -> tree.Statement:
         self.descend()
         start = self.token.place
-        statement = self._compound() or self._simple()
+        with self._scope():
+            statement = self._compound() or self._simple()
         self.nesting -= 1
         return self.spanning(statement, start)
 
@@ -242,7 +259,7 @@ class _Parser(ExpressionParser):
         if self.accept("for"):
             example = "A loop looks like for (n in 1:N)."
             self.expect("(", example)
-            name = self.name("the loop's variable")
+            name = self._new_name("the loop's variable")
             self.expect("in", example)
             first = self.expression()
             over = tree.Range(first.place, first, self.expression()) if self.accept(":") else first
@@ -266,6 +283,7 @@ class _Parser(ExpressionParser):
 
     def _simple(self) -> tree.Statement:
         place, word = self.token.place, self.token.text
+        is_total = word == "target" or (word == "jacobian" and not self._is_jacobian_declared)
         statement: tree.Statement
         if word in _TYPE_WORDS:
             return tree.Block(place, self._declarations())
@@ -277,7 +295,7 @@ class _Parser(ExpressionParser):
             self.take()
             self.expect("(", f'The form is {word}("x is ", x).')
             statement = tree.Message(place, word, self.listed(self._printable, ")"))
-        elif word in ("target", "jacobian") and self.peek().text != "(":
+        elif is_total and self.peek().text != "(":
             self.take()
             self.expect("+=", f"The form is {word} += value.")
             statement = tree.Increment(place, word, self.expression())
