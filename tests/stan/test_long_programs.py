@@ -81,3 +81,30 @@ def test_recursion_does_not_copy_its_arguments(call, slope):
 def test_endless_recursion_on_a_container_is_named():
     with pytest.raises(hyla.InputError, match="endless calls itself too deeply"):
         value_and_slope(model_of("target += endless(rep_vector(a, 600000));", SUMS), 1)
+
+
+CHAINS = {
+    "else if": "real r = 0;"
+    + " else ".join(f"if (a < {i}) r = {i} * a;" for i in range(300))
+    + "else r = -a; return r;",
+    "else if, returning": " else ".join(f"if (a < {i}) return {i} * a;" for i in range(300))
+    + "else return -a;",
+    "early returns": "".join(f"if (a < {i}) return {i} * a;" for i in range(300)) + "return -a;",
+    "declarations between": "".join(
+        f"if (a < {i}) return {i} * a;" + f"real b{i} = -a;" * (i % 100 == 0) for i in range(300)
+    )
+    + "return b0 + b100 - b200;",
+}
+
+
+@pytest.mark.parametrize("body", CHAINS.values(), ids=CHAINS)
+def test_a_long_chain_takes_its_first_true_branch(body):
+    model = model_of("target += square(f(a)) + f(20);", f"real f(real a) {{ {body} }}")
+    for a, factor in [(-1, 0), (10.5, 11), (11.5, 12), (298.5, 299), (299.5, -1)]:
+        assert value_and_slope(model, a) == pytest.approx([(factor * a) ** 2 + 420, 2 * factor**2 * a])
+
+
+def test_a_long_chain_may_leave_a_loop():
+    chain = " else ".join(f"if (i == {i}) {'continue' if i % 2 else 'target += a'};" for i in range(1, 41))
+    model = model_of(f"for (i in 1:50) {{ {chain} else break; target += 100 * a; }}")
+    assert value_and_slope(model, 1) == pytest.approx([2020, 2020])

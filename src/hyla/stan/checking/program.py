@@ -29,7 +29,7 @@ def _always_leaves(statement: tree.Statement | None) -> bool:
                 if _may_skip(each, ("break", "continue")):
                     return False
         case tree.If():
-            return _always_leaves(statement.then) and _always_leaves(statement.otherwise)
+            return all(map(_always_leaves, [*statement.branches, statement.otherwise]))
         case tree.While(condition=tree.Number(value=1)):
             return not _may_skip(statement.body, ("break",))
         case tree.While() | tree.For():
@@ -342,9 +342,11 @@ class _Checker(ExpressionChecker):
                     for statement in node.statements:
                         self._statement(statement)
             case tree.If():
-                self.condition(node.condition)
-                for branch in filter(None, (node.then, node.otherwise)):
+                for condition, branch in zip(node.conditions, node.branches, strict=True):
+                    self.condition(condition)
                     self._statement(branch)
+                if node.otherwise:
+                    self._statement(node.otherwise)
             case tree.For() | tree.While():
                 self._loop(node)
             case tree.Jump():

@@ -30,6 +30,10 @@ from hyla.stan.syntax.expressions import LARGEST_INT
 from hyla.stan.types import VECTOR, VOID
 from hyla.stan.values import Label, Value, converted, copy, scalar, snapshot, stored
 
+# The passes recurse into branches, so this bounds the depth that a chain of `else if` adds.
+_LONGEST_CHAIN = 12
+_Case = tuple[tree.Expression, tree.Statement]
+
 
 class Exit(IntEnum):
     """Whether a statement skips those after it."""
@@ -89,12 +93,16 @@ class StatementLowerer(ExpressionLowerer):
 
     def _sequence(self, statements: Sequence[tree.Statement]) -> Exit:
         frame, so_far, is_guard_due = self._frames[-1], Exit.NEVER, False
-        with ExitStack() as guards:
+        with ExitStack() as guards, ExitStack() as last_guard:
             for statement in statements:
                 if is_guard_due:
+                    last_guard.close()
                     skipped = frame.loops[-1][0] if frame.loops else frame.has_returned
                     assert skipped is not None
-                    guards.enter_context(self.code.when(~skipped))
+                    last_guard.enter_context(self.code.when(~skipped))
+                if isinstance(statement, tree.Declaration):
+                    # Guards follow one another, and nest only where the rest needs a variable from inside.
+                    guards.enter_context(last_guard.pop_all())
                 leaves = self._statement(statement)
                 if leaves is Exit.ALWAYS:
                     return leaves
@@ -169,18 +177,44 @@ class StatementLowerer(ExpressionLowerer):
         self._assign(context, replace(target, label=Label(left.text)), source)
 
     def _if(self, node: tree.If) -> Exit:
-        condition, otherwise = self.truth(node.condition), [node.otherwise] if node.otherwise else []
+        """A long chain is cut into stretches. One that takes no branch sets a flag for the next."""
+        code, cases = self.code, list(zip(node.conditions, node.branches, strict=True))
+        otherwise = [node.otherwise] if node.otherwise else []
+        if len(cases) <= _LONGEST_CHAIN:
+            exits = self._chain(cases, lambda: {self._sequence(otherwise)})
+        else:
+            is_open, exits, goes_on = code.variable(True), set(), True
+
+            def pass_on() -> set[Exit]:
+                nonlocal goes_on
+                goes_on = True
+                code.set(is_open, True)
+                return set()
+
+            while cases and goes_on:
+                stretch, cases, goes_on = cases[:_LONGEST_CHAIN], cases[_LONGEST_CHAIN:], False
+                with code.when(is_open):
+                    code.set(is_open, False)
+                    exits |= self._chain(stretch, pass_on if cases else lambda: {self._sequence(otherwise)})
+        return exits.pop() if len(exits) == 1 else Exit.MAYBE
+
+    def _chain(self, cases: Sequence[_Case], otherwise: Callable[[], set[Exit]]) -> set[Exit]:
+        """Gives the exits of the branches that constants do not rule out."""
+        if not cases:
+            return otherwise()
+        (test, branch), *rest = cases
+        condition = self.truth(test)
         if isinstance(condition, Const):
-            return self._sequence([node.then] if condition is TRUE else otherwise)
+            return {self._statement(branch)} if condition is TRUE else self._chain(rest, otherwise)
         with self.code.when(condition):
-            first = self._statement(node.then)
+            first = self._statement(branch)
         with self.code.otherwise():
-            second = self._sequence(otherwise)
+            others = self._chain(rest, otherwise)
         match self.code.statements[-1]:
             case If(_, (Check() as check,), ()) if check.condition is FALSE:
                 # With no branch left, a loop that rejects can still be vectorised.
                 self.code.statements[-1] = replace(check, condition=~condition)
-        return first if first is second else Exit.MAYBE
+        return {first, *others}
 
     def _round(self, body: tree.Statement, stop: Expr) -> None:
         frame = self._frames[-1]

@@ -252,8 +252,7 @@ class _Parser(ExpressionParser):
         if self.accept(";"):
             return tree.Block(place, [])
         if self.accept("if"):
-            condition, then = self._condition(), self._statement()
-            return tree.If(place, condition, then, self._statement() if self.accept("else") else None)
+            return self._if(place)
         if self.accept("while"):
             return tree.While(place, self._condition(), self._statement())
         if self.accept("for"):
@@ -274,6 +273,17 @@ class _Parser(ExpressionParser):
             self.expect(")", example)
             return self._braces()
         return None
+
+    def _if(self, place: Place) -> tree.If:
+        node = tree.If(place, [], [], None)
+        while True:
+            node.conditions.append(self._condition())
+            node.branches.append(self._statement())
+            if not self.accept("else"):
+                return node
+            if not self.accept("if"):
+                node.otherwise = self._statement()
+                return node
 
     def _printable(self) -> tree.Expression:
         token = self.token

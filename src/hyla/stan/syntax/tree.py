@@ -185,8 +185,10 @@ class Block(Statement):
 
 @dataclass(eq=False)
 class If(Statement):
-    condition: Expression
-    then: Statement
+    """With all of its `else if`s, so that a long chain is not a deep tree."""
+
+    conditions: list[Expression]
+    branches: list[Statement]
     otherwise: Statement | None
 
 
