@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import assert_within_error, heights_model
+from helpers import assert_within_error, generated, heights_model
 
 import hyla
 from hyla.formats.r_dump import read_r_dump
@@ -35,6 +35,29 @@ def test_a_dump_is_read_column_by_column(tmp_path):
     assert "X[2, 3]" in model.describe()
 
 
+BY_COLUMNS, BY_ROWS = [[1, 3, 5], [2, 4, 6]], [[1, 2, 3], [4, 5, 6]]
+
+
+@pytest.mark.parametrize(
+    ("text", "matrix"),
+    [
+        ("X <- structure(.Data = 1:6, .Dim = c(2, 3))", BY_COLUMNS),
+        (r'X <- structure(1:6, .Dim = 2:3, .Dimnames = list(NULL, c("a)", "b\"", "#")))', BY_COLUMNS),
+        ('X <- structure(1:6, dimnames = list(k = c("a", "b"), NULL), dim = 2:3)', BY_COLUMNS),
+        ("list(N = 2L, X = structure(1:6, dim = 2:3))", BY_COLUMNS),
+        ("list(X = structure(1:6, .Dim = c(2L, 3L)))", BY_COLUMNS),
+        (
+            "# BUGS\nlist(\nN = 2, X = structure(\n.Data = c(1.0E+00, 2, 3,\n4, 5, 6), .Dim = c(2, 3)))",
+            BY_ROWS,
+        ),
+        ("list(N=2)\nlist(X=structure(.Data=c(1,2,3,4,5,6),.Dim=c(2,3)))", BY_ROWS),
+    ],
+)
+def test_an_array_is_filled_as_its_writer_meant(tmp_path, text, matrix):
+    (tmp_path / "d.txt").write_text(text)
+    assert generated("matrix[2, 3] Y = X;", "matrix[2, 3] X;", tmp_path / "d.txt")["Y"].tolist() == matrix
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
@@ -44,6 +67,11 @@ def test_a_dump_is_read_column_by_column(tmp_path):
         ("a <- 1\ny <- 1:1e12", "at most"),
         ("a <- 1\ny <- c(1, 2", "found the end"),
         ("a <- 1\na <- 2", "twice"),
+        ("list(a = 1,\n a = 2)", "twice"),
+        ("list(a = 1,\n b = 2", "found the end"),
+        ("a <- 1\nd <- list(X = structure(.Data = 1:4, .Dim = c(2, 2)))", "by columns and BUGS by rows"),
+        ('a <- 1\ny <- structure(1:2, class = "factor")', "found 'class'"),
+        ('a <- 1\ny <- structure(1:2, .Dimnames = list(c("a"', "found the end"),
     ],
 )
 def test_a_bad_dump_is_refused_with_its_line(text, cause):

@@ -1,4 +1,4 @@
-"""R's dump format, as `stan_rdump` and `dump` write it for Stan and JAGS. It is parsed, never run."""
+"""R's dump format, as written for Stan and JAGS, and the `list(...)` of BUGS. Each is parsed, never run."""
 
 import math
 import re
@@ -11,14 +11,17 @@ import numpy as np
 from hyla.core.errors import InputError
 
 _TOKEN = re.compile(
-    r"#.*|<-|[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?L?|-?[\w.]+|\"[^\"\n]*\"|`[^`\n]*`|'[^'\n]*'|\S"
+    r"#.*|<-|[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?L?|-?[\w.]+|\"(?:[^\"\\\n]|\\.)*\"|`[^`\n]*`|'[^'\n]*'|\S"
 )
 _WORDS = {"Inf": math.inf, "-Inf": -math.inf, "NaN": math.nan, "TRUE": 1.0, "FALSE": 0.0}
 _MISSING = {"NA", "NA_real_", "NA_integer_"}
 _EXAMPLE = "The file should look like: y <- c(1.5, 2.5) or X <- structure(c(1, 2, 3, 4), .Dim = c(2, 2))"
 _LONGEST_RANGE, _MOST_NESTING = 10**8, 20
+_LABELS = (".Dimnames", "dimnames", ".Names", "names")
 
-LOOKS_LIKE = re.compile(r"\A(?:\s|#.*\n)*[\"'`]?[\w.]+[\"'`]?\s*(?:<-|=\s*[-+.\w])")
+_BLANK, _NAME = r"(?:\s|#.*\n)*", r"[\"'`]?[\w.]+[\"'`]?\s*"
+_LIST = re.compile(rf"list\s*\({_BLANK}{_NAME}=")
+LOOKS_LIKE = re.compile(rf"\A{_BLANK}(?:{_NAME}(?:<-|=\s*[-+.\w])|{_LIST.pattern})")
 
 
 class _Reader:
@@ -26,6 +29,9 @@ class _Reader:
         self.text, self.file = text, file
         self.tokens = (token for token in _TOKEN.finditer(text) if token[0][0] != "#")
         self.word, self.offset = "", 0
+        self.values: dict[str, Any] = {}
+        self.lines: dict[str, int] = {}
+        self.is_in_list = False
         self.take()
 
     @property
@@ -93,31 +99,70 @@ class _Reader:
         step = 1 if last >= first else -1
         return np.arange(first, last + step / 2, step)
 
+    def skip_argument(self) -> None:
+        brackets = 0
+        while self.word and (brackets or self.word not in (",", ")")):
+            word = self.take()
+            brackets += (word == "(") - (word == ")")
+
     def structure(self, depth: int) -> Any:
         self.expect("(")
-        values = np.ravel(self.value(depth + 1))
-        self.expect(",")
-        self.expect(".Dim", "dim")
-        self.expect("=")
-        shape = np.ravel(self.value(depth + 1)).tolist()
+        names_data = self.accept(".Data")
+        if names_data:
+            self.expect("=")
+        values, shape, is_from_bugs = np.ravel(self.value(depth + 1)), None, False
+        while self.accept(","):
+            attribute = self.word
+            if not self.accept(".Dim", "dim", *_LABELS):
+                raise self.error(
+                    f"Expected '.Dim', but found {repr(attribute) if attribute else 'the end'}.",
+                    "Save plain numbers, as from as.integer() or as.matrix().",
+                )
+            self.expect("=")
+            if attribute in _LABELS:
+                self.skip_argument()
+            else:
+                shape = np.ravel(self.value(depth + 1)).tolist()
+                # BUGS needs this spelling, and R never writes it.
+                is_from_bugs = self.is_in_list and names_data and attribute == ".Dim"
+        shape = [len(values)] if shape is None else shape
         if not all(extent >= 0 and extent % 1 == 0 for extent in shape) or math.prod(shape) != len(values):
             raise self.error(
                 f"There are {len(values)} values, which do not fill the dimensions.", "Check .Dim."
             )
         self.expect(")")
-        return values.reshape(list(map(int, shape)), order="F")
+        return values.reshape(list(map(int, shape)), order="C" if is_from_bugs else "F")
+
+    def named_value(self) -> None:
+        name = self.word.strip("\"'`")
+        if name in self.values:
+            raise self.error(f"'{name}' is given twice.", "Keep one.")
+        self.lines[name] = self.line
+        self.take()
+        self.expect(*(["="] if self.is_in_list else ["<-", "="]))
+        if self.word == "list":
+            raise self.error(
+                f"'{name}' is a list, whose arrays R would fill by columns and BUGS by rows.",
+                "Start a file from BUGS with list(; from R, save the items with rstan::stan_rdump().",
+            )
+        self.values[name] = self.value()
+
+    def statement(self) -> None:
+        self.is_in_list = bool(_LIST.match(self.text, self.offset))
+        if self.is_in_list:
+            self.expect("list")
+            self.expect("(")
+        self.named_value()
+        if self.is_in_list:
+            while self.accept(","):
+                self.named_value()
+            self.expect(")")
+        self.accept(";")
 
 
 def read_r_dump(text: str, file: str | PathLike[str]) -> tuple[dict[str, Any], Callable[[str], int | None]]:
     """The values, and a function that finds the line of a name."""
-    reader, values, lines = _Reader(text, file), {}, {}
+    reader = _Reader(text, file)
     while reader.word:
-        name = reader.word.strip("\"'`")
-        if name in values:
-            raise reader.error(f"'{name}' is given twice.", "Keep one.")
-        lines[name] = reader.line
-        reader.take()
-        reader.expect("<-", "=")
-        values[name] = reader.value()
-        reader.accept(";")
-    return values, lines.get
+        reader.statement()
+    return reader.values, reader.lines.get
