@@ -7,19 +7,35 @@ from hyla.core.errors import InputError
 from hyla.core.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from hyla.api.comparison import compare
     from hyla.api.fit import Fit
     from hyla.api.methods import grid, load, optimize, sample
     from hyla.api.priors import prior
+    from hyla.formula.model import FormulaModel
     from hyla.phylo.model import PhyloModel
     from hyla.stan.model import StanModel
 
-__all__ = ["Fit", "InputError", "PhyloModel", "StanModel", "grid", "load", "optimize", "prior", "sample"]
+__all__ = [
+    "Fit",
+    "FormulaModel",
+    "InputError",
+    "PhyloModel",
+    "StanModel",
+    "compare",
+    "grid",
+    "load",
+    "optimize",
+    "prior",
+    "sample",
+]
 
 # Imported on first use, so that `import hyla` and `hyla --help` load neither Numba nor pandas.
 _HOMES = {
     "Fit": "hyla.api.fit",
+    "FormulaModel": "hyla.formula.model",
     "PhyloModel": "hyla.phylo.model",
     "StanModel": "hyla.stan.model",
+    "compare": "hyla.api.comparison",
     "grid": "hyla.api.methods",
     "load": "hyla.api.methods",
     "optimize": "hyla.api.methods",

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hyla.core.arrays import Floats
 from hyla.core.errors import InputError, suggest
@@ -55,11 +54,11 @@ class Fit:
                 return np.array(axis.labels)[run.column(name).astype(int)]
         for variable in run.variables:
             if variable.name == name:
-                draws = run.kept()[..., start : start + variable.size]
-                return draws.reshape(*draws.shape[:2], *variable.shape).copy()
+                return variable.shaped(run.kept()[..., start : start + variable.size]).copy()
             start += variable.size
-        if isinstance(name, str) and name.replace(" ", "") in run.columns:
-            return run.column(name.replace(" ", "")).copy()
+        for column in (name, str(name).replace(" ", "")):
+            if column in run.columns:
+                return run.column(column).copy()
         raise KeyError(
             f"There is no '{name}'. {suggest(str(name), self.keys(), 'See fit.keys() for the names.')}"
         )
@@ -146,7 +145,7 @@ class Fit:
             raise InputError("Draws do not give the MAP.", "Use hyla.optimize or hyla.grid.")
         run, best, start = self._run, {}, 0
         for variable in run.variables:
-            values: NDArray[Any] = np.reshape(run.mode[start : start + variable.size], variable.shape)
+            values = variable.shaped(np.array(run.mode[start : start + variable.size]))
             best[variable.name], start = values if variable.shape else values.item(), start + variable.size
         labelled = [axis for axis in run.grid.axes if axis.labels] if run.grid else []
         return best | {axis.name: axis.labels[int(best[axis.name])] for axis in labelled}
@@ -178,6 +177,15 @@ class Fit:
         from hyla.api.generate import generated
 
         return type(self)(*generated(self._run, self._sources(), code, data, seed))
+
+    def hypothesis(self, *claims: str, alpha: float = 0.05) -> "pd.DataFrame":
+        """The probability of claims such as "Days > 0", and the estimate of their left side less their right.
+
+        As in brms, the interval holds 1 - alpha for an equality, and 1 - 2 alpha for an inequality.
+        """
+        from hyla.api.hypothesis import weigh
+
+        return weigh(self._run, claims, alpha)
 
     def to_json(self, prob: float = 0.95) -> dict[str, Any]:
         """What `--json` prints."""

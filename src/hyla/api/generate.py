@@ -19,6 +19,9 @@ from hyla.stan.model import PROGRAM_FILE, StanModel
 def generated(
     run: Run, sources: Mapping[str, str], code: str, data: Mapping[str, Any] | None, seed: int | None
 ) -> tuple[Run, Callable[[], Mapping[str, str]]]:
+    if run.origin.sections:
+        remedy = "Use fit.predict, or sample StanModel(code=model.stan_code, data=model.stan_data)."
+        raise InputError("A formula's draws are stored under brms's names, not its program's.", remedy)
     if PROGRAM_FILE not in sources:
         raise InputError("These draws are not from a Stan program.", "Compute with the arrays, as fit['mu'].")
     model = StanModel.extending(sources, code, data, run.origin.settings.get("data_seed", 1))

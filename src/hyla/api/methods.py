@@ -54,8 +54,9 @@ class _Record:
         self.folder = RunFolder(self.options["out"], sources()) if "out" in self.options else None
 
     def begin_with(self, model: Any) -> Subject:
-        subject = subject_of(model, self.options)
+        subject = subject_of(model, self.method, self.options)
         self.begin(subject.name, subject.description, subject.sources)
+        self.origin.sections.update(getattr(model, "sections", {}))
         self.origin.settings.update({"data_seed": model.seed} if hasattr(model, "seed") else {})
         return subject
 
@@ -91,6 +92,10 @@ class _Record:
 
 
 def _fit_of(run: Run, sources: Callable[[], Mapping[str, str]]) -> Fit:
+    if run.origin.sections and run.origin.method != "optimize":
+        from hyla.api.regression import RegressionFit
+
+        return RegressionFit(run, sources)
     return (Optimum if run.origin.method == "optimize" else Fit)(run, sources)
 
 
@@ -275,7 +280,7 @@ def prepare(model: Any, *, method: str | None = None, **options: Any) -> Prepare
 
 
 def sample(model: Any, *, method: str | None = None, **options: Any) -> Fit:
-    """Draw from the posterior of a `StanModel`, a `PhyloModel`, or a function that returns a log density.
+    """Draw from the posterior of a Stan, formula or tree model, or of a function that returns a log density.
 
     The options are those of the command line: `seed`, `chains`, `warmup`, `draws`, `out` and so on. With no
     length given, the run goes on until its verdict is good. Ctrl-C gives the draws so far.

@@ -81,20 +81,21 @@ def _of_function(function: Callable[..., Any], options: Mapping[str, Any]) -> Su
     return Subject(name, f"The Python function {name}", dict, target, (init, *others))
 
 
-def subject_of(model: Any, options: Mapping[str, Any]) -> Subject:
+def subject_of(model: Any, method: str, options: Mapping[str, Any]) -> Subject:
     if callable(model) and not isinstance(model, type):
         return _of_function(model, options)
-    if not hasattr(model, "target"):
+    if not hasattr(model, "target_for"):
         what = (
             "A tree model can only be sampled"
             if hasattr(model, "taxa")
             else f"A {type(model).__name__} is not a model"
         )
         raise InputError(
-            f"{what}.", "Give hyla.StanModel(...), a function that returns a log density, or use sample."
+            f"{what}.",
+            "Give a StanModel, a FormulaModel or a function that returns a log density, or use sample.",
         )
     if "gradient" in options:
-        raise InputError("A Stan model has its own gradient.", "Leave gradient= out.")
+        raise InputError("The model has its own gradient.", "Leave gradient= out.")
     init = tuple(_stan_init(model, each) for each in _listed(options.get("init")))
-    target = model.prior_target if options.get("prior_only") else model.target
+    target = model.target_for(bool(options.get("prior_only")), grid=method == "grid")
     return Subject(model.name, model.describe(), model.sources, target, init)

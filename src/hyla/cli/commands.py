@@ -1,5 +1,6 @@
 """The commands and their options. Nothing heavy is imported until one runs."""
 
+import csv
 import json
 from collections.abc import Callable
 from pathlib import Path
@@ -62,6 +63,33 @@ _running = _together(
     click.option("--threads", type=int, help="Default: the cores that this process may use."),
     _summarising,
 )
+_sampling = _together(
+    click.option(
+        "--method", type=click.Choice(["nuts", "grid", "metropolis", "mc3", "optimize"]), help="Default nuts."
+    ),
+    click.option("--chains", type=int, help="Default 4. For mc3, the heats in each run."),
+    click.option("--warmup", type=int, help="Steps of tuning in each chain."),
+    click.option("--draws", type=int, help="Draws to keep from each chain. Default: until converged."),
+    click.option("--iter", type=int, help="Steps in each chain, warm-up included, as in RStan."),
+    click.option("--thin", type=int, help="Keep one draw in this many steps."),
+    click.option(
+        "--init",
+        multiple=True,
+        metavar="FILE|RADIUS",
+        help="Initial values, once or for each chain; or a radius.",
+    ),
+    click.option("--adapt-delta", type=float, help="nuts: the acceptance rate to aim for. Default 0.8."),
+    click.option("--max-treedepth", type=int, help="nuts: default 10."),
+    click.option(
+        "--limits", multiple=True, metavar="mu=149.5:157", help="grid: one parameter's range. Default: found."
+    ),
+    click.option("--points", type=int, help="grid: points along each range."),
+    click.option(
+        "--window", type=float, help="metropolis, mc3: the width of the sliding window. Default: tuned."
+    ),
+    click.option("--runs", type=int, help="mc3: independent runs. Default 4."),
+    click.option("--temp", type=float, help="mc3: heats are 1 / (1 + temp * i). Default: tuned."),
+)
 
 
 @click.group(cls=_Hyla, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -110,7 +138,7 @@ def _run(model: Any, check: bool, prob: float, as_json: bool, **options: Any) ->
         prepared.try_start()
         click.echo(json.dumps({"model": prepared.description}) if as_json else prepared.description)
         return
-    if not options["quiet"]:
+    if not (options["quiet"] or hasattr(model, "sections")):  # a regression's summary starts with it
         click.echo(prepared.description + "\n", err=True)
     finish(prepared.run(), options["out"], prob, as_json, options["quiet"])
 
@@ -123,31 +151,7 @@ def _run(model: Any, check: bool, prob: float, as_json: bool, **options: Any) ->
     metavar="FILE",
     help="Stan's JSON, R's dump, or a table whose columns are the variables.",
 )
-@click.option(
-    "--method", type=click.Choice(["nuts", "grid", "metropolis", "mc3", "optimize"]), help="Default nuts."
-)
-@click.option("--chains", type=int, help="Default 4. For mc3, the heats in each run.")
-@click.option("--warmup", type=int, help="Steps of tuning in each chain.")
-@click.option("--draws", type=int, help="Draws to keep from each chain. Default: until converged.")
-@click.option("--iter", type=int, help="Steps in each chain, warm-up included, as in RStan.")
-@click.option("--thin", type=int, help="Keep one draw in this many steps.")
-@click.option(
-    "--init",
-    multiple=True,
-    metavar="FILE|RADIUS",
-    help="Initial values, once or for each chain; or a radius.",
-)
-@click.option("--adapt-delta", type=float, help="nuts: the acceptance rate to aim for. Default 0.8.")
-@click.option("--max-treedepth", type=int, help="nuts: default 10.")
-@click.option(
-    "--limits", multiple=True, metavar="mu=149.5:157", help="grid: one parameter's range. Default: found."
-)
-@click.option("--points", type=int, help="grid: points along each range.")
-@click.option(
-    "--window", type=float, help="metropolis, mc3: the width of the sliding window. Default: tuned."
-)
-@click.option("--runs", type=int, help="mc3: independent runs. Default 4.")
-@click.option("--temp", type=float, help="mc3: heats are 1 / (1 + temp * i). Default: tuned.")
+@_sampling
 @_running
 def stan(
     program: Path, data: Path | None, limits: tuple[str, ...], init: tuple[str, ...], **options: Any
@@ -158,6 +162,46 @@ def stan(
     options["seed"] = check_seed(options["seed"])
     model = api.StanModel(program, data, seed=options["seed"])
     _run(model, limits=_limits(limits), init=_init(init), **options)
+
+
+def _settings(texts: tuple[str, ...], example: str) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for name, _, value in (text.partition("=") for text in texts):
+        if not (name.strip() and value.strip()) or name.strip() in found:
+            raise InputError(f"'{name}' needs one value.", f"Write, for one, {example}.")
+        found[name.strip()] = value.strip()
+    return found
+
+
+@hyla.command()
+@click.argument("formula")
+@click.argument("table", type=Path)
+@click.option("--family", help='As in brms: poisson, or "Gamma(link = log)". Default gaussian.')
+@click.option("--prior", multiple=True, help='"sigma ~ exponential(0.1)", or as in brms: "prior(...)".')
+@click.option("--factor", multiple=True, metavar="COLUMN", help="A column whose values are categories.")
+@click.option("--reference", multiple=True, metavar="site=A", help="A factor's reference level.")
+@click.option("--ordered", multiple=True, metavar="dose=low,mid,high", help="An ordered factor.")
+@click.option("--data2", multiple=True, metavar="A=FILE", help="A matrix that the formula names.")
+@click.option("--stan-code", is_flag=True, help="Print the model as a Stan program; sample nothing.")
+@_sampling
+@_running
+def fit(formula: str, table: Path, family: str | None, stan_code: bool, **options: Any) -> None:
+    """Fit a regression, such as "y ~ x + (1 | g)", to a table."""
+    references = _settings(options.pop("reference"), "--reference site=A")
+    orders = _settings(options.pop("ordered"), "--ordered dose=low,mid,high")
+    model = api.FormulaModel(
+        formula,
+        table,
+        family,
+        options.pop("prior"),
+        factors=dict.fromkeys(options.pop("factor")) | references,
+        ordered={name: next(csv.reader([order], skipinitialspace=True)) for name, order in orders.items()},
+        data2=_settings(options.pop("data2"), "--data2 A=kinship.csv"),
+    )
+    if stan_code:
+        click.echo(model.stan_code, nl=False)
+    else:
+        _run(model, limits=_limits(options.pop("limits")), init=_init(options.pop("init")), **options)
 
 
 @hyla.command()
@@ -174,6 +218,33 @@ def stan(
 def phylo(alignment: Path, model: str | None, outgroup: str | None, **options: Any) -> None:
     """Infer a tree from a NEXUS, FASTA or PHYLIP alignment."""
     _run(api.PhyloModel(alignment, model, outgroup), **options)
+
+
+@hyla.command()
+@click.argument("run", type=Path)
+@click.argument("table", type=Path, required=False)
+@click.option(
+    "--kind", type=click.Choice(["response", "mean", "linear"]), default="response", help="Default response."
+)
+@click.option("--no-groups", is_flag=True, help="Leave the group effects out.")
+@click.option("--out", type=Path, metavar="FILE.csv", help="Write the table there.")
+@click.option("--seed", type=int, help="Default: that of the run.")
+@_summarising
+def predict(run: Path, table: Path | None, no_groups: bool, quiet: bool, **options: Any) -> None:
+    """Predict the rows of a table from a run of hyla fit; with no table, its own."""
+    from hyla.cli.regression import show_predictions
+
+    show_predictions(run, table, groups=not no_groups, **options)
+
+
+@hyla.command()
+@click.argument("runs", type=Path, nargs=-1, required=True)
+@_summarising
+def compare(runs: tuple[Path, ...], as_json: bool, prob: float, quiet: bool) -> None:
+    """Rank runs of hyla fit by leave-one-out cross-validation; for one run, give its own."""
+    from hyla.cli.regression import show_comparison
+
+    show_comparison(runs, as_json)
 
 
 @hyla.command()

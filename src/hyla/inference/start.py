@@ -1,7 +1,7 @@
 """Where a chain or a search begins."""
 
 from collections.abc import Mapping
-from typing import TypeAlias
+from typing import Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,6 +14,15 @@ Init: TypeAlias = Mapping[str, ArrayLike] | float | None
 
 # Stan's radius first; where that fails, nearer to zero and then further out.
 _RADII = [2.0] * 40 + [0.1] * 10 + [10.0] * 25 + [200.0] * 25
+
+
+@runtime_checkable
+class Located(Protocol):
+    """A target that knows roughly where its mass lies."""
+
+    @property
+    def start_region(self) -> tuple[Floats, Floats]:
+        """The middle and the half-width in each coordinate, which take the place of Stan's 0 and 2."""
 
 
 class Evaluator:
@@ -36,8 +45,10 @@ class Evaluator:
 def find_start(target: Target, evaluate: Evaluator, init: Init, random: np.random.Generator) -> Floats:
     """A position at which the density and its gradient are finite."""
     tried = []
+    has_radius = not (init is None or isinstance(init, Mapping))
+    middle, width = target.start_region if isinstance(target, Located) and not has_radius else (0.0, 2.0)
     for radius in _RADII if init is None or isinstance(init, Mapping) else [init] * len(_RADII):
-        position = random.uniform(-radius, radius, target.dimension)
+        position = middle + width / 2 * random.uniform(-radius, radius, target.dimension)
         if isinstance(init, Mapping):
             position = target.unconstrain(init, position)
         if evaluate(position)[0] > -np.inf:

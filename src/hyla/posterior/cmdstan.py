@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from hyla.core.errors import InputError
+from hyla.core.model import Variable
 from hyla.posterior.export import new_files, require_draws
 from hyla.posterior.run import Run
 
@@ -67,9 +68,13 @@ def _model_columns(run: Run) -> dict[str, int]:
     columns = {}
     for variable in run.variables:
         if variable.name not in _STATISTICS:
-            names = np.array(variable.column_names(), object).reshape(variable.shape).ravel("F")
-            for name in names:
-                columns[re.sub(r"[\[,]", ".", name.replace(".", ":").removesuffix("]"))] = run.columns[name]
+            # Its indices are numbers, and in a name a dot, a comma or a quotation mark means something else.
+            stem = re.sub(r"[^\w:]", lambda odd: f"_x{ord(odd[0]):x}_", variable.name.replace(".", ":"))
+            numbered = Variable("", variable.shape).column_names()
+            places = variable.shaped(np.array([run.columns[name] for name in variable.column_names()], float))
+            names = np.array(numbered, object).reshape(variable.shape).ravel("F")
+            for name, place in zip(names, places.ravel("F"), strict=True):
+                columns[stem + re.sub(r"[\[,]", ".", name.removesuffix("]"))] = int(place)
     return columns
 
 

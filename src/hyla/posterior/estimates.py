@@ -1,6 +1,7 @@
 """The figures that summarise each quantity, from draws or from a grid's weights."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from weakref import WeakKeyDictionary
 
@@ -34,22 +35,23 @@ class Estimate:
     mcse_mean: float = math.nan
 
 
-def _shortest_intervals(ordered: Floats, prob: float) -> Floats:
+def shortest_intervals(ordered: Floats, prob: float) -> Floats:
     count = ordered.shape[1]
     span = max(math.ceil(prob * count - 1e-9), 1) - 1
     start = (ordered[:, span:] - ordered[:, : count - span]).argmin(1)
     return np.take_along_axis(ordered, np.stack([start, start + span], 1), axis=1)
 
 
-def from_draws(draws: Floats, prob: float) -> list[Estimate]:
-    """An estimate for each column of draws shaped (chain, draw, column)."""
-    chains, length, columns = draws.shape
+def from_draws(draws: Floats, prob: float, columns: Sequence[int] | None = None) -> list[Estimate]:
+    """An estimate for each of these columns of draws shaped (chain, draw, column); by default, for all."""
+    chains, length, count = draws.shape
+    columns = range(count) if columns is None else columns
     if not length:
-        return [Estimate()] * columns
+        return [Estimate()] * len(columns)
     estimates = []
     width = max(_BATCH // (chains * length), 1)
-    for start in range(0, columns, width):
-        batch = np.ascontiguousarray(draws[..., start : start + width].transpose(2, 0, 1))
+    for start in range(0, len(columns), width):
+        batch = np.ascontiguousarray(draws[..., columns[start : start + width]].transpose(2, 0, 1))
         ordered = np.sort(batch.reshape(len(batch), -1))
         ordered[np.isnan(ordered[:, -1])] = np.nan
         with np.errstate(all="ignore"):
@@ -57,7 +59,7 @@ def from_draws(draws: Floats, prob: float) -> list[Estimate]:
             means = np.where(is_constant, ordered[:, 0], ordered.mean(1))
             sds = np.sqrt(((ordered - means[:, None]) ** 2).sum(1) / (chains * length - 1))
             lower, medians, upper = np.quantile(ordered, [(1 - prob) / 2, 0.5, (1 + prob) / 2], axis=1)
-            shortest = _shortest_intervals(ordered, prob)
+            shortest = shortest_intervals(ordered, prob)
         checks = diagnostics.rhat, diagnostics.ess_bulk, diagnostics.ess_tail, diagnostics.mcse_mean
         table = np.column_stack([means, sds, medians, lower, upper, shortest, *(f(batch) for f in checks)])
         for mean, sd, median, eti_lower, eti_upper, hpd_lower, hpd_upper, *rest in table.tolist():
@@ -112,7 +114,7 @@ def _summary(run: Run, prob: float) -> dict[str, Estimate]:
         return dict.fromkeys(names, Estimate())
     estimates = _from_grid(run.grid, prob) if run.grid else {}
     names = names[len(run.grid.axes) :] if run.grid else names
-    sampled = from_draws(run.kept()[..., [run.columns[name] for name in names]], prob)
+    sampled = from_draws(run.kept(), prob, [run.columns[name] for name in names])
     if not run.is_mcmc:
         sampled = [replace(each, rhat=math.nan, ess_bulk=math.nan, ess_tail=math.nan) for each in sampled]
     return estimates | dict(zip(names, sampled, strict=True))

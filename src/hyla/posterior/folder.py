@@ -169,13 +169,17 @@ def _read_grid(folder: Path, entry: dict[str, Any]) -> Grid:
             np.array(axis["points"], float),
             axis["discrete"],
             tuple(axis["labels"]),
-            tuple(axis.get("bounds", Axis.bounds)),
+            tuple(axis["bounds"]),
         )
         for axis in entry["axes"]
     )
     log_density = _read_array(folder / _GRID_FILE, "<f8", tuple(len(axis.points) for axis in axes))
     tails = [Tail(**tail) for tail in entry["tails"]]
-    return Grid(axes, log_density, tails, entry["mass_outside"], tuple(entry.get("unresolved", ())))
+    return Grid(axes, log_density, tails, entry["mass_outside"], tuple(entry["unresolved"]))
+
+
+def _variable(entry: dict[str, Any]) -> Variable:
+    return Variable(entry["name"], tuple(entry["shape"]), entry["role"], tuple(map(tuple, entry["labels"])))
 
 
 def _run_of(folder: Path, manifest: dict[str, Any]) -> Run:
@@ -183,14 +187,15 @@ def _run_of(folder: Path, manifest: dict[str, Any]) -> Run:
         cause = f"The run has format {manifest['format']}, which is newer than this Hyla."
         raise InputError(cause, f"Install Hyla {manifest['origin']['version']} or later.", folder)
     runs, length = range(len(manifest["lengths"])), min(manifest["lengths"])
-    draws = {
-        name: np.stack(
-            [_read_array(_draws_file(folder, run, name), _TYPES[name], (length, width)) for run in runs]
-        )
-        for name, width in manifest["widths"].items()
-    }
+    draws = {}
+    for name, width in manifest["widths"].items():
+        for run in runs:
+            own = _read_array(_draws_file(folder, run, name), _TYPES[name], (length, width))
+            if not run:
+                draws[name] = np.empty((len(runs), *own.shape), own.dtype)
+            draws[name][run] = own
     return Run(
-        tuple(Variable(each["name"], tuple(each["shape"]), each["role"]) for each in manifest["variables"]),
+        tuple(map(_variable, manifest["variables"])),
         draws,
         Origin(**manifest["origin"]),
         taxa=tuple(manifest["taxa"]),

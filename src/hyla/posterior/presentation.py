@@ -55,8 +55,27 @@ def _cells(estimate: Estimate, mode: float) -> list[str]:
     return cells + ["" if math.isnan(value) else format(value, form) for value, form in checks]
 
 
+def _without_empty_columns(header: list[str], rows: list[list[str]]) -> list[list[str]]:
+    filled = [number for number in range(len(header)) if any(row[number] for row in rows if row[1:])]
+    return [[row[number] for number in filled] if row[1:] else row for row in (header, *rows)]
+
+
+def _regression_table(run: Run, prob: float) -> list[list[str]]:
+    """Laid out as brms's."""
+    estimates, best, rows = summarise(run, prob), modes(run), []
+    header = ["", "MAP", "Estimate", "Est.Error", f"l-{percent(prob)} CI", f"u-{percent(prob)} CI"]
+    for title, labels in run.origin.sections.items():
+        rows.append([title])
+        for name, label in labels.items():
+            cells = _cells(estimates[name], best.get(name, math.nan))
+            rows.append([label, *cells[:3], *cells[4:6], *cells[8:11]])
+    return _without_empty_columns([*header, "Rhat", "Bulk_ESS", "Tail_ESS"], rows)
+
+
 def table(run: Run, prob: float) -> list[list[str]]:
-    """The header and the rows, without the columns that are empty."""
+    """The header and the rows. A row of one cell is a title."""
+    if run.origin.sections:
+        return _regression_table(run, prob)
     estimates, best = summarise(run, prob), modes(run)
     ends = percent((1 - prob) / 2), percent((1 + prob) / 2)
     header = ["", "MAP", "mean", "sd", "median", *ends, "HPD from", "to"]
@@ -72,14 +91,21 @@ def table(run: Run, prob: float) -> list[list[str]]:
             rows.append(
                 [f"({sizes[variable] - _ELEMENTS_SHOWN} more of {variable})", *[""] * (len(header) - 1)]
             )
-    filled = [number for number in range(len(header)) if any(row[number] for row in rows)]
-    return [[row[number] for number in filled] for row in (header, *rows)]
+    return _without_empty_columns(header, rows)
 
 
-def _aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for name, *cells in rows:
-        yield "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]).rstrip()
+def aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    """Where there are titles, the header is repeated under each."""
+    header, full = rows[0], [row for row in rows if len(row) == len(rows[0])]
+    widths = [max(map(len, column)) for column in zip(*full, strict=True)]
+
+    def line(row: Sequence[str]) -> str:
+        return "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
+
+    for number, row in enumerate(rows[len(full) < len(rows) :]):
+        yield from (
+            [line(row)] if len(row) == len(header) else [*[""] * bool(number), f"{row[0]}:", line(header)]
+        )
 
 
 def _counted(count: int, noun: str) -> str:
@@ -149,9 +175,9 @@ def drawn(consensus: SummaryTree) -> list[str]:
 
 
 def as_text(run: Run, prob: float = 0.95) -> str:
-    sections = [[method_line(run)]]
+    sections = [[run.origin.description] if run.origin.sections else [], [method_line(run)]]
     if run.has_estimates:
-        sections += [list(_aligned(table(run, prob))), sampler_lines(run)]
+        sections += [list(aligned(table(run, prob))), sampler_lines(run)]
     if trees := run.trees:
         picture = (
             drawn(trees.consensus()) if len(run.taxa) <= _MOST_TIPS_DRAWN else [trees.consensus().newick]
@@ -163,11 +189,11 @@ def as_text(run: Run, prob: float = 0.95) -> str:
     return "\n\n".join("\n".join(lines) for lines in sections if lines)
 
 
-def _finite(value: Any) -> Any:
+def finite(value: Any) -> Any:
     if isinstance(value, Mapping):
-        return {key: _finite(item) for key, item in value.items()}
+        return {key: finite(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return list(map(_finite, value))
+        return list(map(finite, value))
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
@@ -192,4 +218,4 @@ def as_json(run: Run, prob: float = 0.95) -> dict[str, Any]:
         result |= {"acceptance": run.acceptance, "heats": run.heats, "swap_rates": run.swap_rates}
     seconds = {"compile": None, "sample": None} | run.seconds
     result["prior_only"] = run.origin.prior_only
-    return _finite(result | {"finished": run.finished, "seed": run.origin.seed, "seconds": seconds})
+    return finite(result | {"finished": run.finished, "seed": run.origin.seed, "seconds": seconds})

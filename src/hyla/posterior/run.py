@@ -22,6 +22,8 @@ class Origin:
     seed: int = 0
     settings: dict[str, Any] = field(default_factory=dict)
     version: str = ""
+    # A regression's table: under each title, a label for each column that is shown.
+    sections: dict[str, dict[str, str]] = field(default_factory=dict)
 
     @property
     def prior_only(self) -> bool:

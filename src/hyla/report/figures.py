@@ -24,7 +24,7 @@ MOST_SHOWN = 12
 _MOST_TRACE_POINTS = 1000
 _BINS = 256
 # Users' names are text: a dollar sign in one starts no formula.
-_PLAIN: dict[str, Any] = {"parse_math": False}
+PLAIN: dict[str, Any] = {"parse_math": False}
 
 
 def tidy(axes: Axes) -> Axes:
@@ -76,7 +76,7 @@ def draw_tree(axes: Axes, summary: SummaryTree) -> None:
         place = across[node], down[node]
         if not children[node]:
             axes.annotate(
-                tree.taxa[node], place, (4, 0), textcoords="offset points", va="center", size=9, **_PLAIN
+                tree.taxa[node], place, (4, 0), textcoords="offset points", va="center", size=9, **PLAIN
             )
         elif label:
             colour = COLOURS[summary.support[node] < 0.95]
@@ -116,7 +116,7 @@ def distribution_figure(
         axes.plot(points, heights, style, color=COLOURS[number % len(COLOURS)], label=f"element {number + 1}")
     if draws.ndim > 1:
         axes.legend(frameon=False, fontsize=8)
-    axes.set_title(title, size=10, **_PLAIN)
+    axes.set_title(title, size=10, **PLAIN)
     axes.set_ylim(bottom=0)
     return figure
 
@@ -155,7 +155,7 @@ class Plots:
         figure = self._figure(3.4 * columns if columns > 1 else 5, 2.2 * rows)
         for number, name in enumerate(names, 1):
             axes = tidy(figure.add_subplot(rows, columns, number))
-            axes.set_title(name, size=10, **_PLAIN)
+            axes.set_title(name, size=10, **PLAIN)
             draw(axes, name)
         return figure
 
@@ -197,7 +197,7 @@ class Plots:
             if is_discrete:
                 axes.vlines(points, 0, heights, color=COLOURS[0], linewidth=4)
                 if axis and axis.labels:
-                    axes.set_xticks(points, axis.labels, **_PLAIN)
+                    axes.set_xticks(points, axis.labels, **PLAIN)
             else:
                 lower, upper = summarise(run, prob)[name].hpd if name in summarise(run, prob) else (0, 0)
                 axes.plot(points, heights, color=COLOURS[0])
@@ -234,8 +234,8 @@ class Plots:
             every = -(-run.column(names[0]).size // 4000)
             cloud = (run.column(name).ravel()[::every] for name in names)
             axes.plot(*cloud, ".", color=COLOURS[0], markersize=2, alpha=0.4)
-        axes.set_xlabel(names[0], **_PLAIN)
-        axes.set_ylabel(names[1], **_PLAIN)
+        axes.set_xlabel(names[0], **PLAIN)
+        axes.set_ylabel(names[1], **PLAIN)
         return figure
 
     def tree(self, tree: SummaryTree | None = None) -> Figure:

@@ -16,7 +16,8 @@ from hyla.posterior.estimates import summarise
 from hyla.posterior.folder import RunFolder
 from hyla.posterior.run import Origin, Run
 from hyla.posterior.verdict import judge
-from hyla.runner.ladder import Ladder, joined
+from hyla.runner.ladder import Ladder
+from hyla.runner.store import Store
 
 # The clock sizes the blocks of steps. It decides where a job may pause, never what it draws.
 _BLOCK_SECONDS = 0.1
@@ -57,7 +58,6 @@ class _Lane:
         self.ladder: Ladder | None = None
         self.step = 0
         self.stride = 1
-        self.blocks: list[Arrays] = []
 
     def advance(self, goal: int) -> tuple[int, Arrays]:
         self.ladder = self.ladder or self._make_ladder()
@@ -73,6 +73,7 @@ class _Job:
     sampler: Sampler
     lanes: list[_Lane]
     empty: Run
+    store: Store
     threads: int
     deadline: float
     folder: RunFolder | None
@@ -84,15 +85,7 @@ class _Job:
 
     def snapshot(self, finished: bool = False) -> Run:
         """The run so far. Lanes that are ahead are cut to the length of the last."""
-        run = replace(self.empty, finished=finished)
-        if all(lane.blocks for lane in self.lanes):
-            for lane in self.lanes:
-                lane.blocks = [joined(lane.blocks)]
-            held = [lane.blocks[0] for lane in self.lanes]
-            length = min(len(each["values"]) for each in held)
-            run = replace(
-                run, draws={name: np.stack([each[name][:length] for each in held]) for name in held[0]}
-            )
+        run = replace(self.empty, finished=finished, draws=self.store.draws() or self.empty.draws)
         ladders = [lane.ladder for lane in self.lanes if lane.ladder]
         acceptance = {}
         for number, move in enumerate(self.sampler.moves):
@@ -113,7 +106,7 @@ class _Job:
 
     def _take(self, lane: _Lane, steps: int, block: Arrays) -> None:
         lane.step += steps
-        lane.blocks.append(block)
+        self.store.append(lane.number, block)
         if self.folder:
             self.folder.append(lane.number, block)
             if time.monotonic() >= self.next_commit:
@@ -162,6 +155,7 @@ class _Job:
                 return True
             for lane in stranded:
                 lane.restart()
+                self.store.discard(lane.number)
                 if self.folder:
                     self.folder.discard(lane.number, self.empty)
         return False
@@ -219,7 +213,9 @@ def run(
         outgroup=outgroup,
     )
     lanes = [_Lane(sampler, seed, number) for number in range(plan.runs)]
+    store = Store(plan.runs, max(plan.steps, plan.max_steps) // plan.thin)
     threads = 1 if sampler.holds_gil else min(threads or available_cores(), plan.runs)
     deadline = time.monotonic() + (math.inf if max_time is None else max_time)
     with deferred_interrupt() as interrupted:
-        return _Job(sampler, lanes, empty, threads, deadline, folder, report, cancel, interrupted).complete()
+        job = _Job(sampler, lanes, empty, store, threads, deadline, folder, report, cancel, interrupted)
+        return job.complete()

@@ -1,0 +1,76 @@
+"""What `hyla predict` and `hyla compare` print."""
+
+import json
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+import pandas as pd
+
+import hyla
+from hyla.api.regression import RegressionFit
+from hyla.core.errors import InputError
+from hyla.posterior.presentation import finite
+
+
+def _regression(run: Path) -> RegressionFit:
+    fit = hyla.load(run)
+    if not isinstance(fit, RegressionFit):
+        raise InputError("This is not a sampled formula.", "Name a run of hyla fit.", run)
+    return fit
+
+
+def _as_text(cell: Any) -> Any:
+    """A spreadsheet would compute a cell that starts with one of these signs."""
+    is_formula = isinstance(cell, str) and re.match(r"[=+@-]", cell) and not re.fullmatch(r"-[\d.]+", cell)
+    return f"'{cell}" if is_formula else cell
+
+
+def _write_csv(table: pd.DataFrame, path: Path) -> None:
+    try:
+        # Excel needs the byte-order mark to read accents.
+        table.map(_as_text).rename(columns=_as_text).to_csv(path, index=False, mode="x", encoding="utf-8-sig")
+    except OSError as error:
+        raise InputError(
+            f"The table cannot be written ({error.strerror or error}).", "Choose a new name.", path
+        ) from None
+
+
+def show_predictions(
+    run: Path, table: Path | None, out: Path | None, prob: float, as_json: bool, **options: Any
+) -> None:
+    if out and out.suffix.lower() != ".csv":
+        raise InputError("Predictions are written as CSV.", "Give a name that ends in .csv.", out)
+    fit = _regression(run)
+    prediction = fit.predict(table, **options)
+    summary, rows = prediction.summary(prob).reset_index(), prediction.rows
+    rows = rows.iloc[[row for row in range(len(rows)) for _ in range(len(summary) // len(rows))]]
+    rows = rows.reset_index(drop=True).rename(
+        columns=lambda name: f"{name} (given)" if name in summary else name
+    )
+    whole = pd.concat([summary.iloc[:, :1], rows, summary.iloc[:, 1:]], axis=1)
+    if not fit.verdict.converged:
+        click.echo("The run cannot be trusted yet: see hyla summary.", err=True)
+    if out:
+        _write_csv(whole, out)
+    if as_json:
+        click.echo(json.dumps({"predictions": finite(whole.to_dict("records"))}, indent=1, default=str))
+    else:
+        click.echo(out or whole.to_string(index=False, na_rep="NA", float_format="{:.5g}".format))
+
+
+def show_comparison(runs: Sequence[Path], as_json: bool) -> None:
+    if len(runs) == 1:
+        loo = _regression(runs[0]).loo()
+        figures = {name: getattr(loo, name) for name in ("elpd_loo", "se", "p_loo", "problems")}
+        click.echo(
+            json.dumps(finite(figures | {"pareto_k": loo.pareto_k.tolist()}), indent=1) if as_json else loo
+        )
+        return
+    table = hyla.compare({str(run): _regression(run) for run in runs})
+    if as_json:
+        click.echo(json.dumps(finite({"models": table.to_dict("index"), **table.attrs}), indent=1))
+    else:
+        click.echo(f"{table.to_string(float_format='{:.1f}'.format)}\n\n{table.attrs['conclusion']}")

@@ -1,0 +1,1 @@
+"""Regression formulas, as brms reads them, turned into Stan programs."""

@@ -1,0 +1,98 @@
+"""What a variable holds: numbers, a factor, or the several columns of a polynomial."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hyla.core.arrays import Floats
+from hyla.formats.cells import unaccented
+
+Rows: TypeAlias = NDArray[np.intp]
+
+TRUTH_LEVELS = ("FALSE", "TRUE")
+
+
+def collated(text: str) -> tuple[Any, ...]:
+    """R's order in English or Portuguese: marks, digits, letters; then by accent; then lower case first."""
+    marks = "_-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$"
+    letters = [
+        (0, 0) if each == " " else (1, marks.index(each)) if each in marks else (2, ord(each))
+        for each in unaccented(text).casefold()
+    ]
+    return letters, text.casefold(), text.swapcase()
+
+
+def label(number: float) -> str:
+    """A number as a level."""
+    return f"{number + 0.0:.15g}"
+
+
+@dataclass(frozen=True)
+class Factor:
+    codes: Rows  # -1 where the value is missing
+    levels: tuple[str, ...]
+    ordered: bool = False
+
+    @classmethod
+    def of_labels(cls, labels: Sequence[str | None], key: Callable[[str], Any] = collated) -> Self:
+        levels = sorted(filter(None, set(labels)), key=key)
+        code: dict[str | None, int] = {level: number for number, level in enumerate(levels)}
+        return cls(np.array([code.get(each, -1) for each in labels], np.intp), tuple(levels))
+
+    @classmethod
+    def of_numbers(cls, values: Floats) -> Self:
+        distinct, places = np.unique(values, return_inverse=True)
+        named = cls.of_labels([None if np.isnan(each) else label(each) for each in distinct.tolist()], float)
+        return named[places]
+
+    @classmethod
+    def of_truths(cls, values: Floats) -> Self:
+        return cls(np.where(np.isnan(values), -1, values != 0).astype(np.intp), TRUTH_LEVELS)
+
+    def __getitem__(self, rows: Any) -> Self:
+        return replace(self, codes=self.codes[rows])
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    @property
+    def is_truth(self) -> bool:
+        return self.levels == TRUTH_LEVELS
+
+    @property
+    def used(self) -> list[str]:
+        return [self.levels[code] for code in np.unique(self.codes[self.codes >= 0])]
+
+    def labels(self) -> list[str | None]:
+        return list(np.array([*self.levels, None], object)[self.codes])
+
+    def with_levels(self, levels: Iterable[str]) -> Self:
+        """Values that are not among these levels become missing."""
+        code = {level: number for number, level in enumerate(levels)}
+        recoded = np.array([*(code.get(level, -1) for level in self.levels), -1], np.intp)
+        return replace(self, codes=recoded[self.codes], levels=tuple(code))
+
+
+@dataclass(frozen=True)
+class Basis:
+    """Columns that R names by adding a suffix to the variable."""
+
+    values: Floats
+    suffixes: tuple[str, ...]
+
+    def __getitem__(self, rows: Any) -> Self:
+        return replace(self, values=self.values[rows])
+
+
+Column: TypeAlias = Floats | Factor
+
+
+def is_missing(column: Column) -> NDArray[np.bool_]:
+    return column.codes < 0 if isinstance(column, Factor) else np.isnan(column)
+
+
+def as_factor(column: Column) -> Factor:
+    return column if isinstance(column, Factor) else Factor.of_numbers(column)

@@ -1,0 +1,232 @@
+"""Group effects, `(x | g)`, in brms's non-centred form."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from itertools import combinations
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hyla.core.arrays import Floats
+from hyla.core.errors import InputError, suggest
+from hyla.core.model import Variable
+from hyla.formula.components.base import ByRows, Owner, Request
+from hyla.formula.design import design
+from hyla.formula.grouping import Grouping, level_names, level_texts, read_covariance
+from hyla.formula.prior_syntax import Slot
+from hyla.formula.priors import Prior, Row
+from hyla.formula.program import Output, Program, number
+from hyla.formula.scope import Scope
+from hyla.formula.terms import Terms
+
+
+class Effect(NamedTuple):
+    owner: Owner
+    coef: str
+
+    @property
+    def name(self) -> str:
+        return "_".join(filter(None, [self.owner.prefix, self.coef]))
+
+
+@dataclass(eq=False)
+class Block:
+    """The effects that vary together over the levels of a group."""
+
+    grouping: Grouping
+    effects: list[Effect] = field(default_factory=list)
+    columns: list[Floats] = field(default_factory=list)  # of the design, in the rows of the fit
+    siblings: list["Block"] = field(default_factory=list)  # all blocks of this group, itself too
+    stan: tuple[str, str] = ("", "")  # the effects, and each row's level
+
+    @property
+    def is_correlated(self) -> bool:
+        return self.grouping.is_correlated and len(self.effects) > 1
+
+    def sd_name(self, effect: Effect) -> str:
+        return f"sd_{self.grouping.name}__{effect.name}"
+
+    def pairs(self) -> list[tuple[int, int, str]]:
+        pairs = sorted(combinations(range(len(self.effects)), 2), key=lambda pair: pair[::-1])
+        names = [effect.name for effect in self.effects]
+        return [
+            (j, k, f"cor_{self.grouping.name}__{names[j]}__{names[k]}")
+            for j, k in pairs
+            if self.is_correlated
+        ]
+
+    def r_name(self, owner: Owner) -> str:
+        return "__".join(filter(None, [f"r_{self.grouping.name}", owner.prefix]))
+
+    def coefs_of(self, owner: Owner) -> list[str]:
+        return [effect.coef for block in self.siblings for effect in block.effects if effect.owner == owner]
+
+    def _covariance(self, scope: Scope, levels: list[str]) -> Floats:
+        stored = scope.learned[f"matrix {self.grouping.cov}"]
+        place = {level: row for row, level in enumerate(stored["levels"])}
+        for level in (texts := level_texts(levels)):
+            if level not in place:
+                remedy = suggest(
+                    level, place, "Fit with a matrix that has it, or predict without the groups."
+                )
+                raise InputError(f"The matrix {self.grouping.cov} has no column for '{level}'.", remedy)
+        rows = [place[level] for level in texts]
+        return np.array(stored["matrix"])[np.ix_(rows, rows)]
+
+    def _sd_prior(self, program: Program, effect: Effect) -> Prior:
+        owner, group = effect.owner, self.grouping.name
+        return program.priors.resolve(
+            self.sd_name(effect),
+            Row(owner.slot("sd", effect.coef, group), self.sd_name(effect)),
+            Row(owner.slot("sd", group=group), "__".join(filter(None, [f"sd_{group}", owner.prefix]))),
+            Row(owner.slot("sd"), owner.named("sd"), owner.sd_prior, lower=0),
+        )
+
+    def _write_correlation(self, program: Program) -> str:
+        group, size = self.grouping.name, len(self.effects)
+        rows = Row(Slot("cor", group=group), f"cor_{group}"), Row(Slot("cor"), "cor", "lkj(1)")
+        (shape,) = program.priors.resolve(rows[0].name, *rows).law.arguments
+        factor, matrix = program.name("L", group), program.name("Cor", group)
+        program.add("parameters", f"cholesky_factor_corr[{size}] {factor};")
+        program.log_prior.append(f"lkj_corr_cholesky_lpdf({factor} | {number(shape)})")
+        program.starts[factor] = 0, 1 / size
+        program.add(
+            "generated quantities",
+            f"matrix[{size}, {size}] {matrix} = multiply_lower_tri_self_transpose({factor});",
+        )
+        for j, k, name in self.pairs():
+            program.output(name, "cor", matrix, j * size + k, "derived")
+        return factor
+
+    def write(self, program: Program, scope: Scope, data2: Mapping[str, Any]) -> None:
+        group, size, factor = self.grouping.name, len(self.effects), self.grouping.factor(scope)
+        levels = list(factor.levels)
+        count = program.datum("int<lower=1>", ["N", group], len(levels), f"the levels of {group}")
+        index = program.datum(f"array[N] int<lower=1, upper={count}>", ["J", group], factor.codes + 1)
+        sd, z, r = (program.name(kind, group) for kind in ("sd", "z", "r"))
+        widest = np.array(
+            [
+                e.owner.spread / (abs(x).max() or 1) / size
+                for e, x in zip(self.effects, self.columns, strict=True)
+            ]
+        )
+        priors = [self._sd_prior(program, effect) for effect in self.effects]
+        program.vector(sd, list(map(self.sd_name, self.effects)), "sd", priors, widest / 10, widest / 2)
+        program.add("parameters", f"matrix[{count}, {size}] {z};", "the effects, standardised")
+        program.standardised.append(f"to_vector({z})")
+        if self.is_correlated:
+            effects = f"{z} * diag_pre_multiply({sd}, {self._write_correlation(program)})'"
+        else:
+            effects = f"diag_post_multiply({z}, {sd})"
+        if cov := self.grouping.cov:
+            met = [levels[code] for code in dict.fromkeys(factor.codes.tolist())]
+            scope.learn(f"matrix {cov}", lambda: read_covariance(cov, data2, level_texts(levels), met))
+            root = np.linalg.cholesky(self._covariance(scope, levels))
+            given = program.datum(
+                f"matrix[{count}, {count}]", ["Lcov", group], root, f"the Cholesky factor of {cov}"
+            )
+            effects = f"{given} * ({effects})"
+        program.add("transformed parameters", f"matrix[{count}, {size}] {r} = {effects};")
+        self.stan = r, index
+        if self is self.siblings[-1]:
+            self._name_effects(program, level_names(levels))
+
+    def _name_effects(self, program: Program, levels: list[str]) -> None:
+        for owner in dict.fromkeys(effect.owner for block in self.siblings for effect in block.effects):
+            coefs = self.coefs_of(owner)
+            elements = [
+                (block.stan[0], level * len(block.effects) + place)
+                for block in self.siblings
+                for place, effect in enumerate(block.effects)
+                if effect.owner == owner
+                for level in range(len(levels))
+            ]
+            variable = Variable(
+                self.r_name(owner), (len(levels), len(coefs)), "derived", (tuple(levels), tuple(coefs))
+            )
+            program.outputs.append(Output(variable, "r", elements))
+
+    def fitted(self, read: Callable[[str], Floats], levels: int) -> list[Floats]:
+        """For each effect, its draws shaped (level, draw)."""
+        return [
+            read(self.r_name(owner))[self.coefs_of(owner).index(coef) * levels :][:levels]
+            for owner, coef in self.effects
+        ]
+
+    def draws(self, request: Request) -> Floats:
+        """Shaped (effect, level, draw). Those of new levels are drawn from the population of groups."""
+        if self not in request.shared:
+            levels, known = (
+                list(self.grouping.factor(request.scope).levels),
+                len(self.grouping.known_levels(request.scope)),
+            )
+            effects = self.fitted(request.read, known)
+            fitted = effects[0][None] if len(effects) == 1 else np.array(effects)
+            is_whole = len(levels) == known
+            request.shared[self] = (
+                fitted if is_whole else np.hstack([fitted, self._new(request, fitted, levels)])
+            )
+        return request.shared[self]
+
+    def _new(self, request: Request, fitted: Floats, levels: list[str]) -> Floats:
+        size, known, draws = fitted.shape
+        correlations = np.tile(np.eye(size), (draws, 1, 1))
+        for j, k, name in self.pairs():
+            correlations[:, j, k] = correlations[:, k, j] = request.read(name)[0]
+        roots = request.draws(map(self.sd_name, self.effects)).T[:, :, None] * np.linalg.cholesky(
+            correlations
+        )
+        fresh = np.einsum(
+            "djk,kld->jld", roots, request.random.standard_normal((size, len(levels) - known, draws))
+        )
+        if not self.grouping.cov:
+            return fresh
+        # New levels are drawn given those that they covary with.
+        root = np.linalg.cholesky(self._covariance(request.scope, levels))
+        weights = np.linalg.solve(root[:known, :known].T, root[known:, :known].T).T
+        return weights @ fitted + root[known:, known:] @ fresh
+
+
+class GroupEffects:
+    """One predictor's share of a block."""
+
+    def __init__(self, owner: Owner, terms: Terms, block: Block, scope: Scope) -> None:
+        self.terms, self.block, self.first = terms, block, len(block.effects)
+        columns = design(scope, terms)
+        if not columns.names:
+            raise InputError(
+                f"Nothing varies by {block.grouping.name}.", f"Write (1 | {block.grouping.name})."
+            )
+        for coef in columns.names:
+            if coef in block.coefs_of(owner):
+                remedy = "Join the terms, or start the second with 0 +."
+                raise InputError(f"{coef} varies by {block.grouping.name} twice.", remedy)
+        block.effects += [Effect(owner, coef) for coef in columns.names]
+        block.columns += list(columns.matrix.T)
+        self.places = range(self.first, len(block.effects))
+
+    def write(self, program: Program, scope: Scope) -> list[str]:
+        (r, index), sums = self.block.stan, []
+        for place in self.places:
+            column, effect = self.block.columns[place], f"{r}[{index}, {place + 1}]"
+            if (column != 1).any():
+                effect += " .* " + program.datum("vector[N]", ["Z", self.block.effects[place].coef], column)
+            sums.append(effect)
+        return sums
+
+    def predict(self, request: Request) -> ByRows:
+        if not request.groups:
+            return lambda rows: np.zeros((1, 1))
+        codes, effects = (
+            self.block.grouping.factor(request.scope).codes,
+            self.block.draws(request)[self.first :],
+        )
+        matrix = design(request.scope, self.terms).matrix
+
+        def values(rows: slice) -> Floats:
+            return sum(
+                (effects[k][codes[rows]] * matrix[rows, k, None] for k in range(len(self.places))),
+                np.zeros(1),
+            )
+
+        return values

@@ -1,0 +1,61 @@
+"""Rows on which one or two predictors vary and the rest are typical: for conditional effects."""
+
+from collections.abc import Mapping
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from hyla.core.errors import InputError, suggest
+from hyla.formula.columns import Factor
+from hyla.formula.regression import Regression
+from hyla.formula.syntax import Name, listed, walk
+
+_POINTS = 100
+
+
+def predictors(regression: Regression) -> list[str]:
+    return regression.outline.columns(response=False, conditions=False, groups=False)
+
+
+def _values(regression: Regression, name: str) -> tuple[list[Any], list[Any], Any]:
+    """As in brms: those along an axis, those of separate lines, and the one held while others vary."""
+    column = regression.scope.frame.columns[name][regression.scope.rows]
+    if isinstance(column, Factor):
+        return column.used, column.used, column.used[0]
+    if name in regression.outline.stepped:
+        steps = np.unique(column).tolist()
+        return steps, steps, steps[0]
+    middle, spread = float(column.mean()), float(column.std(ddof=1))
+    return (
+        np.linspace(column.min(), column.max(), _POINTS).tolist(),
+        [middle - spread, middle, middle + spread],
+        middle,
+    )
+
+
+def varying(
+    regression: Regression, effect: str, conditions: Mapping[str, Any]
+) -> tuple[list[str], dict[str, list[Any]]]:
+    """The names in `effect`, which is "x" or "x:z", and the table. Counts out of trials are out of one."""
+    known, needed = predictors(regression), regression.outline.columns(response=False, groups=False)
+    names = [effect] if effect in known else [part.strip() for part in effect.split(":", 1)]
+    for name in (
+        *(each for each in names if each not in known),
+        *(each for each in conditions if each not in needed),
+    ):
+        raise InputError(
+            f"'{name}' is not a predictor.", suggest(name, known, f"They are: {listed(known) or 'none'}.")
+        )
+    held = {name: _values(regression, name)[2] for name in needed}
+    if trials := regression.specification.additions.get("trials"):
+        held |= {each.text: 1 for each in walk(trials) if isinstance(each, Name) and each.text not in known}
+    axes = [
+        np.atleast_1d(conditions[name]).tolist() if name in conditions else _values(regression, name)[place]
+        for place, name in enumerate(names)
+    ]
+    rows = [
+        held | dict(conditions) | dict(zip(names[::-1], values, strict=True))
+        for values in product(*axes[::-1])
+    ]
+    return names, {name: [row[name] for row in rows] for name in needed}

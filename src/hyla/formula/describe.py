@@ -1,0 +1,82 @@
+"""How a regression is shown: what was fitted to which rows, and the layout of brms's table."""
+
+from collections.abc import Sequence
+
+from hyla.formula.program import KINDS, Output
+from hyla.formula.regression import Regression
+from hyla.formula.syntax import listed
+
+
+def _coding(regression: Regression) -> list[str]:
+    family, levels, name = regression.family, regression.categories, regression.specification.response
+    if family.is_ordinal:
+        return [f"{name}: {' < '.join(levels)}"]
+    if family.is_categorical:
+        return [f"{name}: against {levels[regression.logits.index(None)]}"]
+    return [f"{name}: {levels[1]} is a success"] if levels and levels[1] not in ("1", "TRUE") else []
+
+
+def _factors(regression: Regression) -> list[str]:
+    found = []
+    for key, known in regression.scope.learned.items():
+        name = key.removeprefix("levels of ")
+        if (
+            name != key
+            and not name.startswith("the group ")
+            and name != str(regression.specification.response)
+        ):
+            levels = known["levels"]
+            found.append(f"{name}: " + (" < ".join(levels) if known["ordered"] else listed(levels, 8)))
+    return found
+
+
+def heading(regression: Regression, formula: str) -> list[str]:
+    family, scope = regression.family, regression.scope
+    linked = [name for name in regression.predictors if name not in regression.outline.nonlinear_parameters]
+    links = (f"{name} = {family.link('mu' if name in regression.logits else name)}" for name in linked)
+    dropped = len(scope.frame) - len(scope)
+    rows = f"{len(scope):,} row{'s' * (len(scope) != 1)}"
+    rows += f"; {dropped:,} more dropped for missing values ({regression.describe_gaps()})" if dropped else ""
+    groups = [
+        f"{name} ({len(blocks[0].grouping.known_levels(scope)):,} levels)"
+        for name, blocks in regression.blocks.by_group.items()
+    ]
+    lines = {
+        "Formula": " ".join(formula.split()),
+        "Family": f"{family.name} ({'; '.join(links)})",
+        "Data": rows,
+        "Response": "; ".join(_coding(regression)),
+        "Factors": "; ".join(_factors(regression)),
+        "Groups": ", ".join(groups),
+    }
+    return [f"{title}: {text}" for title, text in lines.items() if text]
+
+
+def sections(regression: Regression, outputs: Sequence[Output]) -> dict[str, dict[str, str]]:
+    """Under each title, the label of each column."""
+
+    def columns(*kinds: str) -> list[str]:
+        chosen = sorted(
+            (each for each in outputs if each.kind in kinds), key=lambda each: KINDS.index(each.kind)
+        )
+        return [name for each in chosen for name in each.variable.column_names()]
+
+    def unprefixed(*kinds: str) -> dict[str, str]:
+        return {name: name.partition("_")[2] for name in columns(*kinds)}
+
+    found = {
+        "Smoothing Spline Hyperparameters": {
+            name: f"sds({label})" for name, label in unprefixed("sds").items()
+        }
+    }
+    for group, blocks in sorted(regression.blocks.by_group.items()):
+        labels = {block.sd_name(each): f"sd({each.name})" for block in blocks for each in block.effects}
+        for block in blocks:
+            labels |= {
+                name: f"cor({block.effects[j].name},{block.effects[k].name})" for j, k, name in block.pairs()
+            }
+        found[f"Multilevel Hyperparameters of {group}"] = labels
+    found["Regression Coefficients"] = unprefixed("b_Intercept", "b", "bs", "bsp")
+    found["Monotonic Simplex Parameters"] = unprefixed("simo")
+    found["Further Distributional Parameters"] = {name: name for name in columns("dpar")}
+    return {title: labels for title, labels in found.items() if labels}

@@ -1,0 +1,75 @@
+"""R's functions of single numbers, as NumPy computes them and as Stan spells them."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+
+class Function(NamedTuple):
+    compute: Callable[..., Any]
+    stan: str  # a template for the arguments
+
+    @property
+    def arity(self) -> int:
+        return 3 if "{2}" in self.stan else 2 if "{1}" in self.stan else 1
+
+
+def special(name: str) -> Callable[..., Any]:
+    """SciPy is imported at the first call, since most fits need none of it."""
+
+    def compute(*arguments: Any) -> Any:
+        import scipy.special
+
+        return getattr(scipy.special, name)(*arguments)
+
+    return compute
+
+
+def inv_logit(x: Any) -> Any:
+    return np.exp(-np.logaddexp(0, -x))
+
+
+def logit(p: Any) -> Any:
+    return np.log(p) - np.log1p(-p)
+
+
+_SAME_NAME = "exp log log2 log10 log1p expm1 sqrt abs floor sin cos tan sinh cosh tanh"
+
+FUNCTIONS = {
+    **{name: Function(getattr(np, name), name + "({0})") for name in _SAME_NAME.split()},
+    **{name: Function(getattr(np, f"arc{name[1:]}"), name + "({0})") for name in ("asin", "acos", "atan")},
+    "+": Function(np.add, "{0} + {1}"),
+    "-": Function(np.subtract, "{0} - {1}"),
+    "*": Function(np.multiply, "{0} * {1}"),
+    "/": Function(np.divide, "{0} / {1}"),
+    "^": Function(np.power, "pow({0}, {1})"),
+    "%%": Function(np.mod, "({0} - ({1}) * floor({0} / ({1})))"),
+    "%/%": Function(np.floor_divide, "floor({0} / ({1}))"),
+    "pow": Function(np.power, "pow({0}, {1})"),
+    "square": Function(np.square, "square({0})"),
+    "ceiling": Function(np.ceil, "ceil({0})"),
+    "sign": Function(np.sign, "(1.0 * ({0} > 0) - ({0} < 0))"),
+    "step": Function(lambda x: np.heaviside(x, 1.0), "step({0})"),
+    **dict.fromkeys(["pmin", "fmin"], Function(np.minimum, "fmin({0}, {1})")),
+    **dict.fromkeys(["pmax", "fmax"], Function(np.maximum, "fmax({0}, {1})")),
+    **dict.fromkeys(["inv_logit", "plogis"], Function(inv_logit, "inv_logit({0})")),
+    **dict.fromkeys(["logit", "qlogis"], Function(logit, "logit({0})")),
+    **dict.fromkeys(["Phi", "pnorm"], Function(special("ndtr"), "Phi({0})")),
+    "qnorm": Function(special("ndtri"), "inv_Phi({0})"),
+    "lgamma": Function(special("gammaln"), "lgamma({0})"),
+    "log1p_exp": Function(lambda x: np.logaddexp(0, x), "log1p_exp({0})"),
+}
+
+COMPARISONS: dict[str, Callable[..., Any]] = {
+    "==": np.equal,
+    "!=": np.not_equal,
+    "<": np.less,
+    ">": np.greater,
+    "<=": np.less_equal,
+    ">=": np.greater_equal,
+    **dict.fromkeys(["&", "&&"], np.logical_and),
+    **dict.fromkeys(["|", "||"], np.logical_or),
+}
+
+CONSTANTS = {"pi": np.pi, "Inf": np.inf, "TRUE": 1.0, "FALSE": 0.0}

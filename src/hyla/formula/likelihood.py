@@ -1,0 +1,189 @@
+"""The likelihood in Stan.
+
+Rows are sorted into sets that share one expression (observed, censored, zero), so that no loop branches and
+each can be compiled to vector code.
+"""
+
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hyla.core.arrays import Floats
+from hyla.formula.families import Family
+from hyla.formula.links import LINKS
+from hyla.formula.program import Program
+from hyla.formula.response import INTERVAL, LEFT, RIGHT, Conditions, Observations
+
+_CENSORED = {LEFT: "left_censored", RIGHT: "right_censored", INTERVAL: "interval_censored"}
+
+
+class Operand(NamedTuple):
+    """A Stan variable that has a value for each row, or one for all."""
+
+    name: str
+    is_vector: bool
+
+    @property
+    def in_row(self) -> str:
+        return f"{self.name}[n]" if self.is_vector else self.name
+
+
+def keeps_link_scale(family: Family, given: Conditions, seen: Observations) -> bool:
+    """Whether the likelihood takes mu before its inverse link."""
+    if not family.distribution:
+        return True
+    return (
+        family.link("mu") in family.distribution.on_link_scale
+        and given.above is None
+        and seen.censoring is None
+    )
+
+
+class Likelihood:
+    def __init__(
+        self, program: Program, family: Family, given: Conditions, seen: Observations, response: str
+    ) -> None:
+        self.program, self.family, self.given, self.seen = program, family, given, seen
+        self.is_discrete = not family.distribution or family.distribution.is_discrete
+        self.data = {"Y": self._datum("Y", seen.y, self.is_discrete, response)}
+        for name, values, is_whole in (
+            ("trials", given.trials, True),
+            ("se", given.se, False),
+            ("weights", seen.weights, False),
+            (
+                "Y_end",
+                seen.y2 if seen.censoring is not None and (seen.censoring == INTERVAL).any() else None,
+                self.is_discrete,
+            ),
+            ("Y_above", given.above, self.is_discrete),
+            ("Y_up_to", given.up_to, self.is_discrete),
+        ):
+            if values is not None and np.isfinite(values).any():
+                self.data[name] = self._datum(name, np.where(np.isfinite(values), values, 0), is_whole)
+        self.values: dict[str, str] = {}
+
+    def _datum(self, name: str, values: Floats, is_whole: bool, comment: str = "") -> Operand:
+        is_vector = name == "Y" or bool((values != values[0]).any())
+        kind = [["real", "int"], ["vector[N]", "array[N] int"]][is_vector][is_whole]
+        values = values.astype(int) if is_whole else values
+        return Operand(
+            self.program.datum(kind, [name], values if is_vector else values[0], comment), is_vector
+        )
+
+    def _base(self, suffix: str, y: str) -> str:
+        base, link = self.family.distribution, self.family.link("mu")
+        assert base
+        name = base.on_link_scale[link] if keeps_link_scale(self.family, self.given, self.seen) else base.stan
+        suffix = "lpmf" if suffix == "lpdf" and base.is_discrete else suffix
+        return f"{name}_{suffix}({y} | {base.arguments.format(**self.values)})"
+
+    def _outside_zeros(self, term: str) -> str:
+        """A probability of the base distribution, for values above zero, as one of the family."""
+        if not (zeros := self.family.zeros):
+            return term
+        has_hurdle = zeros == "hu" and self.is_discrete
+        return (
+            f"log1m({self.values[zeros]}) + {term}" + f" - log1m_exp({self._base('lpdf', '0')})" * has_hurdle
+        )
+
+    def _mass(self, above: str | None, up_to: str | None) -> str:
+        def tail(y: str) -> str:
+            return self._outside_zeros(self._base("lccdf", y))
+
+        if not up_to:
+            return tail(above or "")
+        if self.family.zeros:
+            return f"log_diff_exp({tail(above)}, {tail(up_to)})" if above else f"log1m_exp({tail(up_to)})"
+        below = self._base("lcdf", up_to)
+        return f"log_diff_exp({below}, {self._base('lcdf', above)})" if above else below
+
+    def _at_an_end(self, event: str) -> str:
+        share = self.values[self.family.zeros or ""]
+        if self.family.zeros == "zoi":
+            return f"log({share}) + {'log' if event == 'ones' else 'log1m'}({self.values['coi']})"
+        if self.family.zeros == "zi" and self.is_discrete:
+            return f"log_mix({share}, 0, {self._base('lpdf', '0')})"
+        return f"log({share})"
+
+    def _numeric(self, event: str, has_lower: bool, has_upper: bool) -> str:
+        y = self.values["Y"]
+        above, up_to = (
+            self.values["Y_above"] if has_lower else None,
+            self.values["Y_up_to"] if has_upper else None,
+        )
+        if event in ("zeros", "ones"):
+            term = self._at_an_end(event)
+        elif event == "observed":
+            term = self._outside_zeros(self._base("lpdf", y))
+        else:
+            # A censored value also lies within the limits of truncation.
+            ends = {LEFT: (above, y), RIGHT: (y, up_to), INTERVAL: (y, self.values.get("Y_end"))}
+            term = self._mass(*next(ends[code] for code, name in _CENSORED.items() if name == event))
+        return f"{term} - ({self._mass(above, up_to)})" if above or up_to else term
+
+    def _ordinal(self, event: str) -> str:
+        link, disc, mu = LINKS[self.family.link("mu")], self.values["disc"], self.values["mu"]
+        below, above = (f"{disc} * (Intercept[{k}] - {mu})" for k in ("Y[n] - 1", "Y[n]"))
+        if event == "highest":
+            return link.stan_log_ccdf.format(below)
+        under = link.stan_log_cdf.format(above)
+        return under if event == "lowest" else f"log_diff_exp({under}, {link.stan_log_cdf.format(below)})"
+
+    def _events(self, categories: int) -> Any:
+        y, events = self.seen.y, np.full(len(self.seen.y), "observed", object)
+        if self.family.is_ordinal:
+            events[:], events[y == 1], events[y == categories] = "middle", "lowest", "highest"
+        if self.family.zeros:
+            events[y == 0], events[(y == 1) & (self.family.zeros == "zoi")] = "zeros", "ones"
+        for code, name in _CENSORED.items() if self.seen.censoring is not None else ():
+            events[self.seen.censoring == code] = name
+        return events
+
+    def _is_one_call(self, operands: Mapping[str, Operand]) -> bool:
+        """Whether Stan's vector form of the distribution does it all."""
+        base = self.family.distribution
+        is_plain = base and not re.search(r"[*/(]", base.arguments) and not self.family.zeros
+        has_more = (
+            self.seen.weights is not None or self.seen.censoring is not None or self.given.above is not None
+        )
+        return bool(is_plain and not has_more and not {"se", "sigma"} <= operands.keys())
+
+    def lines(self, parameters: Mapping[str, Operand], logits: list[str | None]) -> list[str]:
+        """`logits` has an entry for each category: the name of its predictor, if it has one."""
+        operands = {**parameters, **self.data}
+        is_one_call = self._is_one_call(operands)
+        self.values = {name: each.name if is_one_call else each.in_row for name, each in operands.items()}
+        if se := self.values.get("se"):
+            self.values["sigma"] = f"hypot({self.values['sigma']}, {se})" if "sigma" in operands else se
+        if is_one_call:
+            return [f"target += {self._base('lpdf', 'Y')};"]
+        count = len(self.seen.y)
+        cut = [
+            np.zeros(count, bool) if each is None else np.isfinite(each)
+            for each in (self.given.above, self.given.up_to)
+        ]
+        sets: dict[tuple[str, bool, bool], list[int]] = {}
+        for row, key in enumerate(
+            zip(self._events(len(logits)), *(each.tolist() for each in cut), strict=True), 1
+        ):
+            sets.setdefault(key, []).append(row)
+        lines = []
+        for key, rows in sorted(sets.items()):
+            if self.family.is_categorical:
+                vector = ", ".join(self.values[name] if name else "0" for name in logits)
+                term = f"categorical_logit_lpmf(Y[n] | [{vector}]')"
+            else:
+                term = self._ordinal(key[0]) if self.family.is_ordinal else self._numeric(*key)
+            term = f"{self.values['weights']} * ({term})" if "weights" in self.values else term
+            lines += [
+                f"for (n in {self._rows(key[0], rows) if len(sets) > 1 else '1:N'}) {{",
+                f"  target += {term};",
+                "}",
+            ]
+        return lines
+
+    def _rows(self, event: str, rows: list[int]) -> str:
+        count = self.program.datum("int<lower=0>", ["N", event], len(rows))
+        return self.program.datum(f"array[{count}] int<lower=1, upper=N>", [event], np.array(rows), "rows")

@@ -1,0 +1,157 @@
+"""A regression formula with its table."""
+
+import json
+import time
+from collections.abc import Mapping
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+from hyla.core.errors import InputError
+from hyla.formats.cells import tidy
+from hyla.formats.stan_json import write_stan_json
+from hyla.formula import describe
+from hyla.formula.frame import Frame, declared_factors, read_frame, with_levels
+from hyla.formula.outline import Outline
+from hyla.formula.prior_syntax import statements, texts_of
+from hyla.formula.priors import PriorTable
+from hyla.formula.regression import Regression
+from hyla.formula.sources import source_of
+from hyla.formula.syntax import listed
+from hyla.formula.target import FormulaTarget
+from hyla.stan.data_files import values_in
+from hyla.stan.model import DATA_FILE, PROGRAM_FILE, StanModel
+
+FORMULA_FILE, TABLE_FILE = "formula.json", "table.json"
+
+
+def _read(formula: str, family: str | None, data: Any, factors: Any, ordered: Any) -> tuple[Outline, Frame]:
+    unordered, in_order = (
+        {tidy(name): levels for name, levels in declared_factors(*each).items()}
+        for each in ((factors, "factors"), (ordered, "ordered"))
+    )
+    declared = [*unordered, *in_order]
+    source = source_of(data, [*Outline(formula, family).written, *declared])
+    outline = Outline(formula, family, source.names)
+    for name in (*outline.written, *declared):
+        source.require(name)
+    frame = read_frame(source, outline.columns(), {*outline.labels, *declared})
+    for name in [name for name in declared if name in frame.columns]:
+        frame = with_levels(
+            frame, name, in_order[name] if name in in_order else unordered[name], name in in_order
+        )
+    return outline, frame
+
+
+def regression_in(sources: Mapping[str, str]) -> Regression:
+    """The model of a stored run, ready to predict."""
+    stored = json.loads(sources[FORMULA_FILE])
+    outline = Outline(stored["written"]["formula"], stored["written"]["family"], stored["headings"])
+    return Regression(outline, Frame.from_json(sources[TABLE_FILE]), stored["learned"])
+
+
+class FormulaModel:
+    """A formula, a family and priors, each as brms takes them but in quotes.
+
+    `data` is a file, a pandas or Polars frame, or a mapping of columns. `priors` may also map names to
+    distributions. `factors` lists the columns that are categories, or maps each to its levels, the reference
+    first; `ordered` does so for ordered ones. `data2` has the matrices that the formula names.
+    """
+
+    def __init__(
+        self,
+        formula: str,
+        data: Any,
+        family: str | None = None,
+        priors: Any = None,
+        *,
+        factors: Any = None,
+        ordered: Any = None,
+        data2: Mapping[str, Any] | None = None,
+    ) -> None:
+        started = time.process_time()
+        self.name = Path(data).stem if isinstance(data, str | PathLike) else "model"
+        regression = Regression(*_read(formula, family, data, factors, ordered), learned={})
+        self._build(
+            {"formula": formula, "family": family, "priors": texts_of(priors)}, regression, data2 or {}
+        )
+        self.build_seconds = time.process_time() - started
+
+    @classmethod
+    def from_sources(cls, sources: Mapping[str, str]) -> Self:
+        model = cls.__new__(cls)
+        model.name = "model"
+        model._build(json.loads(sources[FORMULA_FILE])["written"], regression_in(sources), {})
+        return model
+
+    def _build(self, written: dict[str, Any], regression: Regression, data2: Mapping[str, Any]) -> None:
+        self._written, self._regression = written, regression
+        self._priors = PriorTable([each for text in written["priors"] for each in statements(text)])
+        self._program, likelihood = regression.write(self._priors, data2)
+        for name in data2:
+            if f"matrix {name}" not in self._regression.scope.learned:
+                raise InputError(
+                    f"The formula does not use the matrix {name}.", f"Write (1 | gr(group, cov = {name}))."
+                )
+        self._heading = describe.heading(regression, written["formula"])
+        self.sections = describe.sections(regression, self._program.outputs)
+        self.stan_code = self._program.text(self._heading[:2], likelihood)
+        self._stan = StanModel(code=self.stan_code, data=self._program.data)
+
+    @property
+    def stan_data(self) -> dict[str, Any]:
+        """The data of `stan_code`, as plain numbers and lists."""
+        return dict(json.loads(write_stan_json(self._program.data)))
+
+    @property
+    def priors(self) -> dict[str, str]:
+        """The prior in force for each parameter."""
+        return {name: str(prior) for name, prior in self._priors.in_force.items()}
+
+    @property
+    def _improper(self) -> list[str]:
+        return [name for name, prior in self._priors.in_force.items() if not prior.is_proper]
+
+    def _evidence_obstacle(self) -> str | None:
+        for name, prior in self._priors.in_force.items():
+            if not prior.law.name:
+                return f"the prior of {name} is flat."
+        if self._regression.observations.weights is not None:
+            return "a weighted likelihood is not a probability of the data."
+        has_order = len(self._regression.categories) > 2 and self._regression.family.is_ordinal
+        return "the prior of ordered thresholds is not normalised." if has_order else None
+
+    def target_for(self, prior_only: bool, grid: bool) -> FormulaTarget:
+        if not prior_only:
+            return FormulaTarget(self._stan.target, self._program, self._evidence_obstacle(), grid)
+        if improper := self._improper:
+            cause = f"The prior cannot be sampled, since that of {listed(improper)} is flat."
+            raise InputError(cause, f'Give a proper one, such as "{improper[0]} ~ normal(0, 1)".')
+        return FormulaTarget(self._prior.target, self._program, "the likelihood was left out.", grid)
+
+    @cached_property
+    def _prior(self) -> StanModel:
+        return StanModel(code=self._program.text(self._heading[:2], None), data=self._program.data)
+
+    def read_values(self, path: str | PathLike[str]) -> dict[str, Any]:
+        return dict(values_in(path).values)
+
+    def describe(self) -> str:
+        return "\n".join([*self._heading, "", "Priors:", *(f"  {line}" for line in self._priors.lines())])
+
+    def sources(self) -> dict[str, str]:
+        scope, headings = self._regression.scope, self._regression.outline.headings
+        used, gaps = len(scope), self._regression.gaps
+        rows = {"used": used, "dropped": len(scope.frame) - used, "missing": gaps}
+        stored = {"written": self._written, "headings": list(headings), "learned": scope.learned}
+        stored |= {"summary": {"rows": rows, "priors": self.priors}}
+        return {
+            PROGRAM_FILE: self.stan_code,
+            DATA_FILE: write_stan_json(self._program.data),
+            FORMULA_FILE: json.dumps(stored),
+            TABLE_FILE: scope.frame.to_json(),
+        }
+
+    def __repr__(self) -> str:
+        return self.describe()

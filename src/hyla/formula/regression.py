@@ -1,0 +1,196 @@
+"""A formula on the rows of a table: the model that is written in Stan, and that predicts from draws."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
+
+import numpy as np
+
+from hyla.core.arrays import Floats
+from hyla.core.errors import InputError
+from hyla.formula import response
+from hyla.formula.columns import Rows, collated, is_missing
+from hyla.formula.components.base import Owner, Request
+from hyla.formula.defaults import Defaults
+from hyla.formula.design import distinct
+from hyla.formula.families import Dpar
+from hyla.formula.frame import Frame
+from hyla.formula.likelihood import Likelihood, Operand, keeps_link_scale
+from hyla.formula.links import LINKS
+from hyla.formula.outline import Outline
+from hyla.formula.predictors import Blocks, Linear, Nonlinear, offsets
+from hyla.formula.prior_syntax import Slot
+from hyla.formula.priors import PriorTable, Row
+from hyla.formula.program import Program, number, role_of
+from hyla.formula.scope import Scope
+from hyla.formula.specification import Part
+from hyla.formula.syntax import listed
+
+
+def complete_rows(frame: Frame, names: Collection[str]) -> tuple[Rows, dict[str, int]]:
+    """The rows with a value in all these columns, and how many values each column lacks."""
+    gaps = {name: is_missing(frame.columns[name]) for name in names}
+    is_whole = ~np.any([np.zeros(len(frame), bool), *gaps.values()], axis=0)
+    return np.flatnonzero(is_whole), {name: int(gap.sum()) for name, gap in gaps.items() if gap.any()}
+
+
+class Regression:
+    def __init__(self, outline: Outline, frame: Frame, learned: dict[str, Any]) -> None:
+        self.outline, self.family, self.specification = outline, outline.family, outline.specification
+        family, additions, left = self.family, self.specification.additions, self.specification.response
+        response.require_suitable(family, additions)
+        rows, self.gaps = complete_rows(
+            frame, [name for name in outline.columns() if name not in outline.may_be_missing]
+        )
+        if not len(rows):
+            cause = f"No row has all its values ({self.describe_gaps()})."
+            raise InputError(cause, "Fill in the table, or leave the emptiest column out.", frame.file)
+        self.scope = scope = Scope(frame, rows, learned)
+        self.conditions = response.conditions(scope, additions, family)
+        self.observations = response.observations(scope, left, additions, family, self.conditions)
+        categories = response.categories(scope, left, family)
+        self.categories = categories.levels if categories else ()
+        is_numeric = family.distribution and isinstance(scope.column(left), np.ndarray)
+        self._defaults = Defaults(family, self.observations.y if is_numeric else None, self.conditions.trials)
+        self.logits = self._logits()
+        self.dpars = [
+            each for each in family.dpars if each.name != "sigma" or response.estimates_sigma(additions)
+        ]
+        self.blocks = Blocks()
+        self.predictors = {name: self._predictor(name, *source) for name, source in self._parts().items()}
+
+    def describe_gaps(self) -> str:
+        return ", ".join(f"{count:,} in {name}" for name, count in self.gaps.items())
+
+    def _logits(self) -> list[str | None]:
+        """For each category, the parameter that predicts it."""
+        if not self.family.is_categorical:
+            return [None] * len(self.categories)
+        reference = self.family.reference or self.categories[0]
+        if reference not in self.categories:
+            raise InputError(
+                f"The response has no category '{reference}'.", f"It has: {listed(self.categories)}."
+            )
+        texts = [f"mu{level}" for level in self.categories]
+        names = distinct(
+            texts, [re.sub(r"[\W_]", "", text) if re.search(r"[^\W_]", text[2:]) else text for text in texts]
+        )
+        return [
+            None if level == reference else name for level, name in zip(self.categories, names, strict=True)
+        ]
+
+    def _parts(self) -> dict[str, tuple[str, Part]]:
+        """For each predicted parameter, the formula that it takes. Each comes after those that it uses."""
+        outline, parts = self.outline, self.specification.parts
+        means = [name for name in self.logits if name] or ["mu"]
+        dpars = [*means, *(dpar.name for dpar in self.dpars)]
+        for name in (
+            parts.keys() - {"mu", *outline.nonlinear_parameters} | self.specification.fixed.keys()
+        ) - set(dpars):
+            remedy = f"Its parameters are: {listed(dpars)}. For a non-linear formula, add nl = TRUE."
+            is_replaced = name in self.family.names
+            raise InputError(
+                f"The model has no parameter {name}.",
+                "Write se(..., sigma = TRUE)." if is_replaced else remedy,
+            )
+        for name in self.specification.fixed.keys() & set(means):
+            raise InputError(f"{name} cannot be fixed.", "Give it an offset, or a constant() prior.")
+        names = [name for name in outline.order if name in outline.nonlinear_parameters]
+        sources = {
+            name: name if name in parts else "mu"
+            for name in [*names, *dpars]
+            if name in parts or name in means
+        }
+        return {name: (source, parts[source]) for name, source in sources.items()}
+
+    def _predictor(self, name: str, source: str, part: Part) -> Linear | Nonlinear:
+        if part.is_nonlinear:
+            return Nonlinear(part.side, self.outline.nonlinear_parameters)
+        terms, dpars = self.outline.terms[source], {dpar.name: dpar for dpar in self.dpars}
+        offset = sum(float(self.scope.numbers(each).mean()) for each in offsets(terms))
+        if name in self.outline.nonlinear_parameters:
+            owner = Owner(
+                nlpar=name, intercept_prior="student_t(3, 0, 2.5)", sd_prior=self._defaults.sd_prior
+            )
+        elif name in dpars:
+            owner = self._defaults.owner_of(dpars[name], offset)
+        else:
+            owner = self._defaults.owner_of_mu(offset, "" if name == "mu" else name)
+        is_centred = not owner.nlpar if part.is_centred is None else part.is_centred
+        thresholds = len(self.categories) - 1 if self.family.is_ordinal and name == "mu" else 0
+        return Linear.of(owner, terms, is_centred, thresholds, self.blocks, self.scope)
+
+    def _write_scalar(self, program: Program, dpar: Dpar, name: str) -> Operand:
+        fixed = self.specification.fixed.get(dpar.name, dpar.fixed)
+        if fixed is None:
+            row = Row(Slot(dpar.name), dpar.name, self._defaults.prior_of(dpar), dpar.lower, dpar.upper)
+            prior, typical = program.priors.resolve(dpar.name, row), self._defaults.typical(dpar)
+            program.scalar(name, prior, (typical / 3, typical * 2))
+            program.output(dpar.name, "dpar", name, role=role_of(prior))
+        elif (
+            dpar.lower <= fixed <= dpar.upper
+            and (fixed or dpar.lower or dpar.upper == 1)
+            and np.isfinite(fixed)
+        ):
+            program.add("transformed parameters", f"real {name} = {number(fixed)};")
+            program.output(dpar.name, "dpar", name, role="derived")
+        else:
+            raise InputError(
+                f"{dpar.name} cannot be {fixed:g}.", f"Keep it between {dpar.lower} and {dpar.upper}."
+            )
+        return Operand(name, False)
+
+    def write(self, priors: PriorTable, data2: Mapping[str, Any]) -> tuple[Program, list[str]]:
+        """The program without its likelihood, and the lines of that."""
+        program, family = Program(priors), self.family
+        program.datum("int<lower=1>", ["N"], len(self.scope))
+        likelihood = Likelihood(
+            program, family, self.conditions, self.observations, str(self.specification.response)
+        )
+        if family.distribution and family.distribution.stan_functions:
+            program.add("functions", family.distribution.stan_functions)
+        if family.is_ordinal and not isinstance(self.predictors["mu"], Linear):
+            raise InputError("In Hyla, an ordinal model cannot be non-linear.", "Use s() for a curve.")
+        for group in sorted(self.blocks.by_group, key=collated):
+            for block in self.blocks.by_group[group]:
+                block.write(program, self.scope, data2)
+        written: dict[str, Operand] = {}
+        is_linked = not keeps_link_scale(family, self.conditions, self.observations)
+        for name, predictor in self.predictors.items():
+            is_nonlinear = name in self.outline.nonlinear_parameters
+            stan = program.name(*["nlp"] * is_nonlinear, name)
+            written[name] = predictor.write(program, self.scope, stan, written)
+            if family.link(name) != "identity" and (is_linked or name != "mu"):
+                program.add("model", f"{stan} = {LINKS[family.link(name)].stan.format(stan)};")
+        for dpar in self.dpars:
+            if dpar.name not in written:
+                written[dpar.name] = self._write_scalar(program, dpar, program.name(dpar.name))
+        program.output("lprior", "lprior", "lprior", role="derived")
+        priors.require_all_used()
+        for name, count in Counter(output.variable.name for output in program.outputs).items():
+            if count > 1:
+                raise InputError(
+                    f"Two parameters would both be named {name}.", "Rename a column, or drop a term."
+                )
+        dpars = {
+            name: each for name, each in written.items() if name not in self.outline.nonlinear_parameters
+        }
+        return program, likelihood.lines(dpars, self.logits)
+
+    def predict(self, request: Request) -> Callable[[slice], dict[str, Floats]]:
+        """Every parameter on some rows. Those that have a formula are on the scale of their links."""
+        evaluations = {name: predictor.predict(request) for name, predictor in self.predictors.items()}
+        scalars = {dpar.name: request.read(dpar.name) for dpar in self.dpars if dpar.name not in evaluations}
+
+        def values(rows: slice) -> dict[str, Floats]:
+            known = dict(scalars)
+            for name, evaluation in evaluations.items():
+                known[name] = evaluation(rows, known)
+            return known
+
+        return values
+
+    def unlinked(self, name: str, values: Floats) -> Floats:
+        is_linked = name in self.predictors and (name != "mu" or self.family.distribution)
+        return np.asarray(LINKS[self.family.link(name)].inverse(values)) if is_linked else values

@@ -1,0 +1,309 @@
+"""The values of a formula's expressions on the rows of a table."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import reduce
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from hyla.core.arrays import Floats
+from hyla.core.errors import InputError, suggest
+from hyla.formula import polynomials
+from hyla.formula.columns import Basis, Column, Factor, Rows, as_factor, is_missing, label
+from hyla.formula.frame import Frame
+from hyla.formula.functions import COMPARISONS, CONSTANTS, FUNCTIONS
+from hyla.formula.syntax import Call, Name, Node, Number, Text, flag, is_call, listed, operands, walk, word
+
+Value: TypeAlias = Column | Basis
+
+FACTOR_CALLS = ("factor", "as.factor", "ordered", "as.ordered", "relevel", "as.character")
+_SUMMARIES: dict[str, Callable[[Floats], Any]] = {
+    "mean": np.mean,
+    "median": np.median,
+    "sd": lambda x: np.std(x, ddof=1),
+    "var": lambda x: np.var(x, ddof=1),
+    "min": np.min,
+    "max": np.max,
+    "sum": np.sum,
+}
+_MOST_DEGREE = 20
+
+
+def constant(node: Node) -> float:
+    """A number that needs no table, such as `log(10)`."""
+    for each in walk(node):
+        if isinstance(each, Text) or (isinstance(each, Name) and each.text not in CONSTANTS):
+            raise InputError(f"{each} is not a number.", "Write its value here.")
+    return float(Scope(Frame({}, range(1))).numbers(node, finite=False)[0])
+
+
+class Scope:
+    """Expressions see every row, as in R, and their values are then cut to `rows`.
+
+    What they learn from the table (a mean, a factor's levels) is kept in `learned`, so that new rows are
+    treated as the first were.
+    """
+
+    def __init__(self, frame: Frame, rows: Rows | None = None, learned: dict[str, Any] | None = None) -> None:
+        self.frame, self.learned = frame, {} if learned is None else learned
+        self.rows = np.arange(len(frame)) if rows is None else rows
+        self._values: dict[Node, Value] = {}
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def learn(self, key: str, compute: Callable[[], Any]) -> Any:
+        """`compute` returns what JSON can hold."""
+        if key not in self.learned:
+            self.learned[key] = compute()
+        return self.learned[key]
+
+    def require(self, holds: Any, cause: Callable[[int], str], remedy: str) -> None:
+        """`cause` describes the first row that fails."""
+        if not np.all(holds):
+            row = int(np.argmin(holds))
+            raise self.frame.error(int(self.rows[row]), cause(row), remedy)
+
+    def value(self, node: Node, finite: bool = True) -> Value:
+        with np.errstate(all="ignore"):
+            value = self._whole(node)[self.rows]
+        numbers = value.values.sum(1) if isinstance(value, Basis) else value
+        if isinstance(numbers, Factor):
+            self.require(numbers.codes >= 0, lambda row: f"{node} has no value.", "Give it all its levels.")
+        else:
+            self.require(
+                np.isfinite(numbers) if finite else ~np.isnan(numbers),
+                lambda row: f"{node} is {'not a number' if np.isnan(numbers[row]) else 'infinite'}.",
+                "Correct the value, or use a transformation that suits every row.",
+            )
+        return value
+
+    def column(self, node: Node) -> Column:
+        if isinstance(value := self.value(node), Basis):
+            raise InputError(
+                f"{node} has several columns, where one is needed.", "Use it as a term by itself."
+            )
+        return value
+
+    def numbers(self, node: Node, finite: bool = True) -> Floats:
+        self.value(node, finite)
+        return self._numbers(node)[self.rows]
+
+    def unchecked(self, node: Node) -> Floats:
+        """Numbers of which some may be missing."""
+        with np.errstate(all="ignore"):
+            return self._numbers(node)[self.rows]
+
+    def levelled(self, key: str, factor: Factor, is_open: bool = False) -> Factor:
+        """With the levels in use at the fit. An open factor puts new levels after those."""
+        known = self.learn(f"levels of {key}", lambda: {"levels": factor.used, "ordered": factor.ordered})
+        levels = list(dict.fromkeys([*known["levels"], *(factor.used if is_open else ())]))
+        recoded = replace(factor.with_levels(levels), ordered=known["ordered"])
+        self.require(
+            recoded.codes >= 0,
+            lambda row: f"The fit knows no level '{factor.levels[factor.codes[row]]}' of {key}.",
+            f"Its levels are: {listed(levels)}.",
+        )
+        return recoded
+
+    def _whole(self, node: Node) -> Value:
+        if node not in self._values:
+            self._values[node] = self._evaluate(node)
+        return self._values[node]
+
+    def _column(self, node: Node) -> Column:
+        value = self._whole(node)
+        return self.column(node) if isinstance(value, Basis) else value
+
+    def _numbers(self, node: Node) -> Floats:
+        value = self._column(node)
+        if not isinstance(value, Factor):
+            return value
+        if value.is_truth:
+            return np.where(value.codes < 0, np.nan, value.codes)
+        cause = f"{node} holds categories ({listed(value.used, 3)}), where numbers are needed."
+        raise InputError(cause, "Use a column of numbers.", self.frame.file)
+
+    def _evaluate(self, node: Node) -> Value:
+        count = len(self.frame)
+        match node:
+            case Name(name) if name in self.frame.columns:
+                return self.frame.columns[name]
+            case Name(name):
+                return np.full(count, CONSTANTS[name])
+            case Number(value):
+                return np.full(count, value)
+            case Text(text):
+                return Factor(np.zeros(count, np.intp), (text,))
+            case Call("(" | "I" | "+", (inner,), ()):
+                return self._whole(inner)
+            case Call("-", (inner,), ()):
+                return -self._numbers(inner)
+            case Call("!", (inner,), ()):
+                return Factor.of_truths(np.abs(np.sign(self._numbers(inner))) - 1)
+            case Call("+", terms, ()):
+                return reduce(np.add, map(self._numbers, terms))
+        return self._call(node)
+
+    def _call(self, call: Call) -> Value:
+        special: Mapping[str, Callable[[Call], Value]] = {
+            **dict.fromkeys(COMPARISONS, self._comparison),
+            **dict.fromkeys(_SUMMARIES, self._summary),
+            **dict.fromkeys(FACTOR_CALLS, self._factor),
+            **dict.fromkeys(["as.numeric", "as.integer"], self._as_numeric),
+            "%in%": self._membership,
+            "ifelse": self._ifelse,
+            "log": self._log,
+            "round": self._round,
+            "scale": self._scale,
+            "poly": self._poly,
+        }
+        if call.function in special:
+            return special[call.function](call)
+        if function := FUNCTIONS.get(call.function):
+            parameters = "xy"[: function.arity]
+            bound = call.bind(*parameters, required=function.arity)
+            return function.compute(*(self._numbers(bound[name]) for name in parameters))
+        if call.function in ("s", "mo", "offset"):
+            raise InputError(f"{call} cannot stand inside another expression.", "Make it a term by itself.")
+        remedy = suggest(call.function, [*special, *FUNCTIONS], "Compute that column in the table.")
+        raise InputError(f"Hyla's formulas have no {call.function}().", remedy)
+
+    def _log(self, call: Call) -> Floats:
+        bound = call.bind("x", "base")
+        return np.log(self._numbers(bound["x"])) / np.log(constant(bound.get("base", Number(np.e))))
+
+    def _round(self, call: Call) -> Floats:
+        bound = call.bind("x", "digits")
+        return np.round(self._numbers(bound["x"]), int(constant(bound.get("digits", Number(0)))))
+
+    def _as_numeric(self, call: Call) -> Floats:
+        inner = call.bind("x")["x"]
+        value = self._column(inner)
+        if isinstance(value, Factor) and not value.is_truth:
+            levels = self.learn(f"codes of {inner}", lambda: value.levels)
+            codes = value.with_levels(levels).codes
+            return np.where(codes < 0, np.nan, codes + 1)
+        return np.trunc(self._numbers(inner)) if call.function == "as.integer" else self._numbers(inner)
+
+    def _require_level(self, node: Node, factor: Factor, level: Node) -> None:
+        """A misspelt level would otherwise make a comparison false in every row."""
+        known = self.learn(f"values of {node}", lambda: factor.levels)
+        if isinstance(level, Text) and not isinstance(node, Text) and level.value not in known:
+            remedy = suggest(level.value, known, f"Its values are: {listed(known)}.")
+            raise InputError(f"{node} is never {level}.", remedy)
+
+    def _comparison(self, call: Call) -> Factor:
+        sides = call.arguments
+        values = [self._column(side) for side in sides]
+        absent = is_missing(values[0]) | is_missing(values[1])
+        if call.function in ("==", "!=") and any(isinstance(v, Factor) and not v.is_truth for v in values):
+            first, second = map(as_factor, values)
+            self._require_level(sides[0], first, sides[1])
+            self._require_level(sides[1], second, sides[0])
+            operands_: list[Any] = [first.codes, second.with_levels(first.levels).codes]
+        else:
+            operands_ = [self._numbers(side) for side in sides]
+        return Factor.of_truths(np.where(absent, np.nan, COMPARISONS[call.function](*operands_)))
+
+    def _membership(self, call: Call) -> Factor:
+        inner, choices = call.arguments
+        tests = [Call("==", (inner, choice)) for choice in operands(choices, "c")]
+        return Factor.of_truths(sum((self._numbers(test) for test in tests), np.zeros(len(self.frame))))
+
+    def _ifelse(self, call: Call) -> Column:
+        bound = call.bind("test", "yes", "no", required=3)
+        test, choices = self._numbers(bound["test"]), [bound["yes"], bound["no"]]
+        if not any(isinstance(value, Factor) and not value.is_truth for value in map(self._column, choices)):
+            return np.where(np.isnan(test), np.nan, np.where(test != 0, *map(self._numbers, choices)))
+        yes, no = (as_factor(self._column(choice)).labels() for choice in choices)
+        chosen = zip(test.tolist(), yes, no, strict=True)
+        return Factor.of_labels(
+            [None if np.isnan(truth) else one if truth else other for truth, one, other in chosen]
+        )
+
+    def _present(self, node: Node) -> Floats:
+        values = self._numbers(node)
+        return values[np.isfinite(values)]
+
+    def _summary(self, call: Call) -> Floats:
+        inner = call.bind("x", "na.rm")["x"]
+        summary = self.learn(str(call), lambda: float(_SUMMARIES[call.function](self._present(inner))))
+        return np.full(len(self.frame), summary)
+
+    def _scale(self, call: Call) -> Floats:
+        bound = call.bind("x", "center", "scale")
+
+        def setting(name: str, estimate: float, neutral: float) -> float:
+            given = bound.get(name)
+            if given is None or isinstance(given, Name):
+                return estimate if flag(given, True) else neutral
+            return constant(given)
+
+        def moments() -> list[float]:
+            x = self._present(bound["x"])
+            centre = setting("center", float(x.mean()), 0)
+            spread = setting("scale", float(np.sqrt(((x - centre) ** 2).sum() / max(len(x) - 1, 1))), 1)
+            if not spread > 1e-14 * abs(centre):
+                raise InputError(f"{bound['x']} does not vary, so it cannot be scaled.", "Leave it out.")
+            return [centre, spread]
+
+        centre, spread = self.learn(str(call), moments)
+        return (self._numbers(bound["x"]) - centre) / spread
+
+    def _poly(self, call: Call) -> Basis:
+        bound = call.bind("x", "degree", "raw")
+        degree, x = constant(bound.get("degree", Number(1))), self._numbers(bound["x"])
+        if degree not in range(1, _MOST_DEGREE + 1):
+            raise InputError(
+                f"{call} has the degree {degree:g}.", f"Give a whole number up to {_MOST_DEGREE}."
+            )
+        powers = np.arange(1, int(degree) + 1)
+        if flag(bound.get("raw"), False):
+            return Basis(x[:, None] ** powers, tuple(map(str, powers)))
+
+        def recurrence() -> list[list[float]]:
+            if len(np.unique(present := self._present(bound["x"]))) <= degree:
+                raise InputError(f"{call} needs more than {degree:g} distinct values.", "Lower the degree.")
+            return polynomials.recurrence(present, int(degree))
+
+        return Basis(polynomials.evaluate(x, self.learn(str(call), recurrence)), tuple(map(str, powers)))
+
+    def _factor(self, call: Call) -> Factor:
+        bound = (
+            call.bind("x", "ref", required=2)
+            if call.function == "relevel"
+            else call.bind("x", "levels", "labels", "ordered")
+        )
+        column = self._column(bound["x"])
+        factor = as_factor(column)
+        is_ordered = flag(bound.get("ordered"), call.function.endswith("ordered") or factor.ordered)
+        if "ref" in bound:
+            self._require_level(bound["x"], factor, Text(word(bound["ref"])))
+            factor = factor.with_levels([word(bound["ref"]), *factor.levels])
+        elif "levels" in bound:
+            factor = factor.with_levels(_level_names(bound["levels"]))
+        elif call.function == "as.character":
+            factor = Factor.of_labels(factor.labels())
+        elif (
+            is_ordered and isinstance(column, Factor) and not column.ordered and str(call) not in self.learned
+        ):
+            remedy = f'Give the order: ordered({bound["x"]}, levels = c("low", "high")), or use --ordered.'
+            raise InputError(f"{call} would put words in the order of the alphabet.", remedy)
+        if "labels" in bound:
+            before = self.learn(f"labelled levels of {call}", lambda: factor.levels)
+            after = _level_names(bound["labels"])
+            if len(set(after)) != len(before):
+                raise InputError(f"{call} needs {len(before)} different labels.", "Give one for each level.")
+            factor = Factor(factor.with_levels(before).codes, tuple(after))
+        return replace(factor, ordered=self.learn(str(call), lambda: is_ordered))
+
+
+def _level_names(node: Node) -> list[str]:
+    if isinstance(node, Call) and is_call(node, ":"):
+        first, last = (int(constant(end)) for end in node.arguments)
+        if abs(last - first) > 10_000:
+            raise InputError(f"{node} makes too many levels.", "List those in use.")
+        return list(map(label, np.linspace(first, last, abs(last - first) + 1)))
+    return [each.value if isinstance(each, Text) else label(constant(each)) for each in operands(node, "c")]

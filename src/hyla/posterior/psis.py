@@ -1,0 +1,52 @@
+"""Leave-one-out predictive densities by Pareto-smoothed importance sampling (Vehtari et al. 2024)."""
+
+import math
+
+import numpy as np
+
+from hyla.core.arrays import Floats
+
+FEWEST_DRAWS = 100
+
+
+def greatest_reliable_k(draws: int) -> float:
+    return min(1 - 1 / math.log10(draws), 0.7)
+
+
+def fit_pareto(excess: Floats) -> tuple[Floats, Floats]:
+    """For each row of sorted values, the shape, shrunk towards 0.5, and scale (Zhang and Stephens 2009)."""
+    count = excess.shape[1]
+    points = 30 + int(math.sqrt(count))
+    quartile = excess[:, int(count / 4 + 0.5) - 1, None]
+    thetas = 1 / excess[:, -1:] + (1 - np.sqrt(points / (np.arange(points) + 0.5))) / (3 * quartile)
+    shapes = np.column_stack([np.log1p(-theta[:, None] * excess).mean(1) for theta in thetas.T])
+    profile = count * (np.log(-thetas / shapes) - shapes - 1)
+    weights = np.exp(profile - profile.max(1, keepdims=True))
+    theta = (thetas * weights).sum(1) / weights.sum(1)
+    shape = np.log1p(-theta[:, None] * excess).mean(1)
+    return (count * shape + 5) / (count + 10), -shape / theta
+
+
+def leave_one_out(log_likelihood: Floats) -> Floats:
+    """From values shaped (row, draw): each row's log density when left out, that when not, and its k."""
+    draws = log_likelihood.shape[1]
+    tail = math.ceil(min(draws / 5, 3 * math.sqrt(draws)))
+    with np.errstate(all="ignore"):
+        # The largest ratio belongs to the least likelihood. Ratios are scaled so that it is 1.
+        ordered = np.partition(log_likelihood, tail, axis=1)
+        least, most = ordered[:, :tail].min(1, keepdims=True), ordered[:, tail:].max(1, keepdims=True)
+        log_ratios = least - np.sort(ordered[:, :tail])[:, ::-1]
+        body = np.exp(least - ordered[:, tail:])
+        shape, scale = fit_pareto(np.exp(log_ratios) - body[:, :1])
+        levels = -np.log1p(-(np.arange(tail) + 0.5) / tail)
+        smoothed = body[:, :1] + (scale / shape)[:, None] * np.expm1(shape[:, None] * levels)
+        is_fitted = np.isfinite(shape)
+        log_weights = np.where(is_fitted[:, None], np.log(np.minimum(smoothed, 1)), log_ratios)
+        # A weight times its likelihood is constant, except where the weight was smoothed.
+        changes = np.logaddexp.reduce(log_weights - log_ratios, axis=1)
+        left_out = least[:, 0] + np.logaddexp(math.log(draws - tail), changes)
+        left_out -= np.log(body.sum(1) + np.exp(log_weights).sum(1))
+        left_in = most[:, 0] + np.log(np.exp(ordered - most).mean(1))
+    # With ties no tail can be fitted. It is harmless if the weights hardly differ.
+    unfitted = np.where(log_ratios[:, 0] > -1, 0, np.inf)
+    return np.column_stack([left_out, left_in, np.where(is_fitted, shape, unfitted)])

@@ -1,0 +1,34 @@
+"""The draws of a job in memory, held once."""
+
+import numpy as np
+
+from hyla.core.arrays import Arrays
+
+# Memory that is reserved costs nothing until it is written, so most jobs never move their draws.
+_NUMBERS_RESERVED = 7 * 10**7
+
+
+class Store:
+    def __init__(self, runs: int, most_draws: int) -> None:
+        self._lengths, self._most = [0] * runs, most_draws
+        self._arrays: Arrays = {}
+
+    def append(self, run: int, block: Arrays) -> None:
+        start, end = self._lengths[run], self._lengths[run] + len(block["values"])
+        for name, rows in block.items():
+            held = self._arrays.get(name)
+            if held is None or held.shape[1] < end:
+                room = max(_NUMBERS_RESERVED // (len(self._lengths) * max(rows.shape[1], 1)), 2 * end)
+                shape = len(self._lengths), max(min(room, self._most), end), rows.shape[1]
+                self._arrays[name] = np.empty(shape, rows.dtype)
+                if held is not None:
+                    self._arrays[name][:, : held.shape[1]] = held
+            self._arrays[name][run, start:end] = rows
+        self._lengths[run] = end
+
+    def discard(self, run: int) -> None:
+        self._lengths[run] = 0
+
+    def draws(self) -> Arrays:
+        """Views, cut to the length of the shortest run."""
+        return {name: array[:, : min(self._lengths)] for name, array in self._arrays.items()}
