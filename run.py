@@ -3,8 +3,8 @@
 python run.py demo        both lectures, with a report
 python run.py test        the test suite; further arguments go to pytest
 python run.py lint        ruff, mypy and import-linter
-python run.py benchmark   Hyla beside stanli and MrBayes
-python run.py conformance Hyla on the programs of posteriordb or stanc3
+python run.py benchmark   Hyla beside stanli, Bambi and MrBayes
+python run.py conformance Hyla on the programs of posteriordb or stanc3, or beside brms
 """
 
 import os

@@ -1,16 +1,17 @@
-"""Hyla beside stanli and MrBayes. The trees take some ten minutes, nearly all of it MrBayes's."""
+"""Hyla beside stanli, Bambi and MrBayes. The trees take some ten minutes, nearly all of it MrBayes's."""
 
 import argparse
 from pathlib import Path
 
-from benchmarks import gradients, startup, trees
+from benchmarks import formulas, gradients, startup, trees
 
-PARTS = ("gradients", "startup", "trees")
+PARTS = ("gradients", "startup", "formulas", "trees")
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser("python run.py benchmark", description=__doc__)
     parser.add_argument("--only", choices=PARTS, action="append")
     parser.add_argument("--posteriordb", type=Path, help="a checkout of stan-dev/posteriordb")
+    parser.add_argument("--bambi", type=Path, help="a Python that has Bambi")
     parser.add_argument("--seeds", type=int, default=3, help="for trees")
     parser.add_argument(
         "--golden", action="store_true", help="also compare split probabilities on DS1 to DS4"
@@ -21,5 +22,7 @@ if __name__ == "__main__":
         gradients.main(options.posteriordb)
     if "startup" in parts:
         startup.main()
+    if "formulas" in parts:
+        formulas.main(options.bambi)
     if "trees" in parts:
         trees.main(options.seeds, options.golden)

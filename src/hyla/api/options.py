@@ -85,7 +85,7 @@ def checked(method: str, options: Mapping[str, Any]) -> dict[str, Any]:
             remedy = suggest(name, OPTIONS[method], f"The options are {', '.join(OPTIONS[method])}.")
             raise InputError(f"There is no option '{name}'.", remedy)
         if method not in users:
-            remedy = f"Leave it out; it is for {' and '.join(users)}."
+            remedy = f"Leave it out; it is for: {', '.join(users)}."
             raise InputError(f"The option {name} does not apply to {method}.", remedy)
     return {"seed": check_seed(None)} | {name: _checked_number(name, value) for name, value in given.items()}
 

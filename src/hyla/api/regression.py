@@ -32,8 +32,9 @@ if TYPE_CHECKING:
     from hyla.api.regression_plots import RegressionPlots
 
 _KINDS = ("response", "mean", "linear")
-# Past this many values, in the draws and in what is computed from them, only about so many draws are used.
-_MANY_VALUES, _ENOUGH_DRAWS = 3 * 10**7, 4000
+# Where draws times rows would be more than this, the draws are thinned: to the most, or if the draws are
+# themselves wide, towards the fewest.
+_MANY_VALUES, _MOST_DRAWS, _FEWEST_DRAWS = 3 * 10**7, 4000, 1000
 
 
 class RegressionFit(Fit):
@@ -65,7 +66,8 @@ class RegressionFit(Fit):
         if not run.has_estimates:
             raise InputError("The run stopped before its warm-up ended.", "Run it again, for longer.")
         count = run.runs * (run.length - run.skipped)
-        step = max(count // _ENOUGH_DRAWS, 1) if count * (rows + len(run.columns)) > _MANY_VALUES else 1
+        enough = min(max(_MANY_VALUES // 2 // len(run.columns), _FEWEST_DRAWS), _MOST_DRAWS)
+        step = -(-count // enough) if count * (rows + len(run.columns)) > _MANY_VALUES else 1
         kept, variables = run.kept()[:, ::step], {variable.name: variable for variable in run.variables}
 
         @cache

@@ -71,7 +71,7 @@ class Factor:
 
     def with_levels(self, levels: Iterable[str]) -> Self:
         """Values that are not among these levels become missing."""
-        code = {level: number for number, level in enumerate(levels)}
+        code = {level: number for number, level in enumerate(dict.fromkeys(levels))}
         recoded = np.array([*(code.get(level, -1) for level in self.levels), -1], np.intp)
         return replace(self, codes=recoded[self.codes], levels=tuple(code))
 

@@ -76,7 +76,7 @@ def design(scope: Scope, terms: Terms) -> Design:
     ordered = in_order(terms.terms, terms.variables)
     texts, blocks = ["Intercept"] * terms.intercept, [np.ones((len(scope), int(terms.intercept)))]
     origins: list[Term] = [()] * terms.intercept
-    lacks_intercept = not terms.intercept
+    lacks_intercept = not terms.intercept and (INTERCEPT,) not in ordered
     for number, term in enumerate(ordered):
         widths = [
             len(v.levels if isinstance(v, Factor) else v.suffixes) for v in map(values.__getitem__, term)

@@ -38,8 +38,11 @@ def basis(points: Floats, spline: dict[str, Any]) -> Floats:
     return np.hstack([bends, _plane(points)]) @ np.array(spline["mixing"])
 
 
-def make_spline(points: Floats, size: int, sums_to_zero: bool) -> dict[str, Any]:
-    """In its basis the first `rank` columns have the identity as their penalty, and the rest have none."""
+def make_spline(points: Floats, size: int, sums_to_zero: bool, weight: Floats) -> dict[str, Any]:
+    """In its basis the first `rank` columns have the identity as their penalty, and the rest have none.
+
+    `weight` is what the basis will be multiplied by in each row; it only scales the latter columns.
+    """
     shift = points.mean(0)
     knots = np.unique(points - shift, axis=0)
     knots = knots[np.linspace(0, len(knots) - 1, min(len(knots), MOST_KNOTS)).round().astype(int)]
@@ -58,5 +61,8 @@ def make_spline(points: Floats, size: int, sums_to_zero: bool) -> dict[str, Any]
     roughness, directions = np.linalg.eigh(centring.T @ penalty @ centring)
     mixing = mixing @ centring @ directions[:, ::-1]
     mixing[:, :rank] /= np.sqrt(roughness[::-1][:rank])
-    mixing *= np.where(mixing[-1] < 0, -1, 1)  # so that the linear column rises
+    mixing[:, rank:] = mixing[:, rank + np.argsort(abs(mixing[rank, rank:]))]  # any constant comes last
+    squares = weight**2 @ (columns @ mixing) ** 2
+    mixing[:, rank:] *= np.sqrt(squares[:rank].mean() / squares[rank:])
+    mixing *= np.where(mixing[rank:].sum(0) < 0, -1, 1)  # so that the linear column rises
     return {name: np.asarray(value).tolist() for name, value in (spline | {"mixing": mixing}).items()}

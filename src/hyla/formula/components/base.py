@@ -67,7 +67,7 @@ class Request:
     read: Callable[[str], Floats]  # a variable's draws, shaped (element, draw)
     groups: bool
     random: np.random.Generator
-    shared: dict[Any, Floats] = field(default_factory=dict)  # what several terms must draw only once
+    shared: dict[Any, list[Floats]] = field(default_factory=dict)  # what several terms must draw only once
 
     def draws(self, names: Iterable[str]) -> Floats:
         return np.vstack([self.read(name) for name in names])

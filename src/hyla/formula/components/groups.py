@@ -153,23 +153,21 @@ class Block:
             for owner, coef in self.effects
         ]
 
-    def draws(self, request: Request) -> Floats:
-        """Shaped (effect, level, draw). Those of new levels are drawn from the population of groups."""
+    def draws(self, request: Request) -> list[Floats]:
+        """Those fitted, and below them any of new levels, which are drawn from the population of groups."""
         if self not in request.shared:
             levels, known = (
                 list(self.grouping.factor(request.scope).levels),
                 len(self.grouping.known_levels(request.scope)),
             )
             effects = self.fitted(request.read, known)
-            fitted = effects[0][None] if len(effects) == 1 else np.array(effects)
-            is_whole = len(levels) == known
-            request.shared[self] = (
-                fitted if is_whole else np.hstack([fitted, self._new(request, fitted, levels)])
-            )
+            if len(levels) > known:
+                effects = list(map(np.vstack, zip(effects, self._new(request, effects, levels), strict=True)))
+            request.shared[self] = effects
         return request.shared[self]
 
-    def _new(self, request: Request, fitted: Floats, levels: list[str]) -> Floats:
-        size, known, draws = fitted.shape
+    def _new(self, request: Request, fitted: list[Floats], levels: list[str]) -> Floats:
+        size, (known, draws) = len(fitted), fitted[0].shape
         correlations = np.tile(np.eye(size), (draws, 1, 1))
         for j, k, name in self.pairs():
             correlations[:, j, k] = correlations[:, k, j] = request.read(name)[0]
@@ -184,7 +182,7 @@ class Block:
         # New levels are drawn given those that they covary with.
         root = np.linalg.cholesky(self._covariance(request.scope, levels))
         weights = np.linalg.solve(root[:known, :known].T, root[known:, :known].T).T
-        return weights @ fitted + root[known:, known:] @ fresh
+        return weights @ np.array(fitted) + root[known:, known:] @ fresh
 
 
 class GroupEffects:

@@ -67,19 +67,16 @@ class Smooth:
                 {stem: np.ones(len(scope))} if column is None else {f"{stem}:{word(by or call)}": column}
             )
         sums_to_zero = column is None or isinstance(column, Factor)
+        first = next(iter(weights.values()))
         spline = scope.learn(
-            str(call), lambda: thin_plate.make_spline(points, self._size(points), sums_to_zero)
+            str(call), lambda: thin_plate.make_spline(points, self._size(points), sums_to_zero, first)
         )
         basis, rank, curves = thin_plate.basis(points, spline), spline["rank"], []
         for name, weight in zip(
             distinct(list(weights), list(map(brms_name, weights))), weights.values(), strict=True
         ):
             own = basis * weight[:, None]
-            # The linear columns get the mean norm of the penalised ones.
-            squares = np.array(scope.learn(f"norms of {name} in {call}", (own**2).sum(0).tolist))
-            curves.append(
-                Curve(name, own[:, :rank], own[:, rank:] * np.sqrt(squares[:rank].mean() / squares[rank:]))
-            )
+            curves.append(Curve(name, own[:, :rank], own[:, rank:]))
         return curves
 
     def write(self, program: Program, scope: Scope) -> list[str]:
