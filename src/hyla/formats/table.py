@@ -101,12 +101,31 @@ def _holds_a_row(cells: list[str], separator: str) -> bool:
     return any("\n" in cell and cell.count(separator) >= len(cells) - 1 for cell in cells)
 
 
+def _unmerged(
+    rows: list[list[Any]], merges: Iterable[tuple[tuple[int, int], tuple[int, int]]]
+) -> list[list[Any]]:
+    """A cell that is merged downwards, such as a site beside its samples, belongs to each of those rows."""
+    for (top, column), (bottom, _) in merges:
+        for row in rows[top + 1 : bottom + 1]:
+            if column < len(row) and any(cell != "" for cell in row):
+                row[column] = rows[top][column]
+    return rows
+
+
 def _sheets(path: str | PathLike[str]) -> list[list[Row]]:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(path)))
-        sheets = [book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names]
+        has_merges = Path(path).suffix.lower() != ".ods"  # which the reader does not report
+        sheets = []
+        for name in book.sheet_names:
+            sheet = book.get_sheet_by_name(name, load_merged_cells=has_merges)
+            sheets.append(
+                _unmerged(
+                    sheet.to_python(skip_empty_area=False), sheet.merged_cell_ranges if has_merges else []
+                )
+            )
     except CalamineError as error:
         raise InputError(
             f"The spreadsheet cannot be read ({error}).", "Save it again, or as CSV.", path

@@ -51,7 +51,7 @@ def _skew_shift(alpha: Any) -> Any:
 
 def _skew_normal(stats: Any, mu: Any, sigma: Any, alpha: Any) -> Any:
     omega = _skew_scale(sigma, alpha)
-    return stats.skewnorm(alpha, mu - omega * _skew_shift(alpha), omega)
+    return stats.skewnorm(*np.broadcast_arrays(alpha, mu - omega * _skew_shift(alpha), omega))
 
 
 def _skew_mean_above(stats: Any, y: Any, mu: Any, sigma: Any, alpha: Any) -> Any:

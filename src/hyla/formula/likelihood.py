@@ -6,6 +6,7 @@ each can be compiled to vector code.
 
 import re
 from collections.abc import Mapping
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -107,21 +108,15 @@ class Likelihood:
             return f"log_mix({share}, 0, {self._base('lpdf', '0')})"
         return f"log({share})"
 
-    def _numeric(self, event: str, has_lower: bool, has_upper: bool) -> str:
+    def _numeric(self, event: str, above: str | None, up_to: str | None) -> str:
         y = self.values["Y"]
-        above, up_to = (
-            self.values["Y_above"] if has_lower else None,
-            self.values["Y_up_to"] if has_upper else None,
-        )
         if event in ("zeros", "ones"):
-            term = self._at_an_end(event)
-        elif event == "observed":
-            term = self._outside_zeros(self._base("lpdf", y))
-        else:
-            # A censored value also lies within the limits of truncation.
-            ends = {LEFT: (above, y), RIGHT: (y, up_to), INTERVAL: (y, self.values.get("Y_end"))}
-            term = self._mass(*next(ends[code] for code, name in _CENSORED.items() if name == event))
-        return f"{term} - ({self._mass(above, up_to)})" if above or up_to else term
+            return self._at_an_end(event)
+        if event == "observed":
+            return self._outside_zeros(self._base("lpdf", y))
+        # A censored value also lies within the limits of truncation.
+        ends = {LEFT: (above, y), RIGHT: (y, up_to), INTERVAL: (y, self.values.get("Y_end"))}
+        return self._mass(*next(ends[code] for code, name in _CENSORED.items() if name == event))
 
     def _ordinal(self, event: str) -> str:
         link, disc, mu = LINKS[self.family.link("mu")], self.values["disc"], self.values["mu"]
@@ -159,31 +154,37 @@ class Likelihood:
             self.values["sigma"] = f"hypot({self.values['sigma']}, {se})" if "sigma" in operands else se
         if is_one_call:
             return [f"target += {self._base('lpdf', 'Y')};"]
-        count = len(self.seen.y)
-        cut = [
-            np.zeros(count, bool) if each is None else np.isfinite(each)
-            for each in (self.given.above, self.given.up_to)
-        ]
-        sets: dict[tuple[str, bool, bool], list[int]] = {}
-        for row, key in enumerate(
-            zip(self._events(len(logits)), *(each.tolist() for each in cut), strict=True), 1
-        ):
-            sets.setdefault(key, []).append(row)
-        lines = []
-        for key, rows in sorted(sets.items()):
+        sets: dict[tuple[str, str], list[int]] = {}
+        for (event, above, up_to), rows in self._kinds(len(logits)).items():
             if self.family.is_categorical:
                 vector = ", ".join(self.values[name] if name else "0" for name in logits)
                 term = f"categorical_logit_lpmf(Y[n] | [{vector}]')"
             else:
-                term = self._ordinal(key[0]) if self.family.is_ordinal else self._numeric(*key)
-            term = f"{self.values['weights']} * ({term})" if "weights" in self.values else term
-            lines += [
-                f"for (n in {self._rows(key[0], rows) if len(sets) > 1 else '1:N'}) {{",
-                f"  target += {term};",
-                "}",
-            ]
-        return lines
+                term = self._ordinal(event) if self.family.is_ordinal else self._numeric(event, above, up_to)
+            sets.setdefault((event, term), []).extend(rows)
+            if above or up_to:
+                sets.setdefault(("truncated", f"-({self._mass(above, up_to)})"), []).extend(rows)
+        return [line for key, rows in sorted(sets.items()) for line in self._loop(*key, sorted(rows))]
+
+    def _kinds(self, categories: int) -> dict[tuple[str, str | None, str | None], list[int]]:
+        """The rows, by what was seen in them and by the limits that truncate them."""
+        limits = [
+            np.where(np.isfinite(ends), self.values.get(name, ""), "").tolist()
+            if ends is not None
+            else repeat("")
+            for name, ends in (("Y_above", self.given.above), ("Y_up_to", self.given.up_to))
+        ]
+        kinds: dict[Any, list[int]] = {}
+        for row, kind in enumerate(zip(self._events(categories), *limits, strict=False), 1):
+            kinds.setdefault(kind, []).append(row)
+        return kinds
+
+    def _loop(self, name: str, term: str, rows: list[int]) -> list[str]:
+        term = f"{self.values['weights']} * ({term})" if "weights" in self.values else term
+        return [f"for (n in {self._rows(name, rows)}) {{", f"  target += {term};", "}"]
 
     def _rows(self, event: str, rows: list[int]) -> str:
+        if len(rows) == len(self.seen.y):
+            return "1:N"
         count = self.program.datum("int<lower=0>", ["N", event], len(rows))
         return self.program.datum(f"array[{count}] int<lower=1, upper=N>", [event], np.array(rows), "rows")

@@ -34,7 +34,7 @@ class Numeric:
         self.distribution, self.zeros, self.given = family.distribution, family.zeros, given
         own = {name: parameters[name] for name in ("mu", *family.names) if name in parameters}
         self.extra, self.share_of_ones = own.pop(self.zeros or "", np.zeros(1)), own.pop("coi", np.zeros(1))
-        own |= {} if given.trials is None else {"trials": given.trials}
+        own |= {} if given.trials is None else {"trials": given.trials.astype(int)}
         own |= {} if given.se is None else {"sigma": np.hypot(own.get("sigma", 0), given.se)}
         self.own, self.base = own, self.distribution.frozen(stats, **own)
         self.has_hurdle = self.zeros == "hu" and self.distribution.is_discrete

@@ -1,0 +1,78 @@
+import numpy as np
+import pytest
+from helpers import assert_within_error
+from scipy import stats
+
+import hyla
+
+RANDOM = np.random.default_rng(1)
+TABLE = {name: RANDOM.normal(size=40) for name in "yxz"} | {"g": np.arange(40) % 5}
+FORMULA = "bf(y ~ x + z + (x | g), sigma ~ x + (1 | g))"
+
+
+def priors(given, formula=FORMULA):
+    return hyla.FormulaModel(formula, TABLE, priors=given).priors
+
+
+@pytest.mark.parametrize(
+    ("short", "brms", "changed"),
+    [
+        ("b", "class = b", "b_x b_z"),
+        ("b_z", "coef = z", "b_z"),
+        ("b_sigma", 'class = "b", dpar = sigma', "b_sigma_x"),
+        ("Intercept_sigma", "Intercept, dpar = sigma", "Intercept_sigma"),
+        ("sd_g", "class = sd, group = g", "sd_g__Intercept sd_g__x"),
+        ("sd_g__x", "class = sd, group = g, coef = x", "sd_g__x"),
+        ("sd_sigma", "class = sd, dpar = sigma", "sd_g__sigma_Intercept"),
+    ],
+)
+def test_each_spelling_reaches_the_same_parameters(short, brms, changed):
+    found = priors({short: "gamma(2, 3)"})
+    assert [name for name in found if found[name] == "gamma(2, 3)"] == changed.split()
+    for text in (
+        f"{short} ~ gamma(2, 3)",
+        f"prior(gamma(2, 3), {brms})",
+        f'set_prior("gamma(2, 6 / 2)", {brms})',
+    ):
+        assert priors(text) == found
+
+
+def test_the_most_specific_prior_wins_and_bounds_are_inherited():
+    found = priors("prior(cauchy(0, 2), coef = z) + prior(normal(0, 1), class = b, lb = 0)")
+    assert (found["b_x"], found["b_z"]) == ("normal(0, 1), above 0", "cauchy(0, 2), above 0")
+
+
+def test_the_prior_is_sampled_as_it_was_given():
+    given = ["b_x ~ uniform(2, 5)", "b_z ~ constant(-1)", "prior(normal(0, 2), class = Intercept, lb = 1)"]
+    given += ["sigma ~ gamma(3, 2)", "sd ~ normal(0, 1)", "cor ~ lkj(4)"]
+    fit = hyla.sample(hyla.FormulaModel("y ~ x + z + (x | g)", TABLE, priors=given), prior_only=True, seed=1)
+    laws = {
+        "b_x": stats.uniform(2, 3),
+        "Intercept": stats.truncnorm(0.5, np.inf, 0, 2),
+        "sigma": stats.gamma(3, scale=0.5),
+    }
+    laws |= {
+        "sd_g__x": stats.halfnorm(),
+        "sd_g__Intercept": stats.halfnorm(),
+        "cor_g__Intercept__x": stats.beta(4, 4, -1, 2),
+    }
+    for name, law in laws.items():
+        assert_within_error(fit[name], {"mean": law.mean(), "sd": law.std()})
+    assert (fit["b_z"] == -1).all()
+    assert fit["lprior"][0, 0] == pytest.approx(
+        sum(law.logpdf(fit[name][0, 0]) for name, law in laws.items())
+    )
+
+
+def test_starts_take_brms_names():
+    model = hyla.FormulaModel("y ~ x + z", TABLE)
+    start = {"b_z": 7, "sigma": 0.5}
+    fit = hyla.sample(model, method="metropolis", window=1e-9, init=start, warmup=0, draws=1, seed=1)
+    assert (fit["b_z"].mean(), fit["sigma"].mean()) == pytest.approx((7, 0.5))
+
+
+def test_a_flat_prior_is_not_sampled_and_gives_no_evidence():
+    model = hyla.FormulaModel("y ~ x", TABLE)
+    with pytest.raises(hyla.InputError, match="that of b_x is flat"):
+        hyla.sample(model, prior_only=True)
+    assert hyla.grid(model, points=30).log_evidence is None
