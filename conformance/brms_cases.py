@@ -46,6 +46,7 @@ _OTHERS = [
     ("f ~ x", 'categorical(refcat = "v")'),
     ("bf(m ~ x, disc ~ 0 + z)", "cumulative()"),
     ("bf(m ~ x, disc ~ z)", 'cumulative("probit")'),
+    ("bf(m ~ x) + lf(disc ~ 0 + f, cmc = FALSE)", "cumulative()"),
     ("p01 ~ x", "zero_one_inflated_beta()"),
     ("bf(p01 ~ x, phi ~ z, zoi ~ x, coi ~ 1)", "zero_one_inflated_beta()"),
     ("bf(y ~ x + (1 | i | g), sigma ~ z + (x | i | g))", "gaussian()"),

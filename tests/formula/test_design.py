@@ -24,6 +24,8 @@ TABLE = {name: RANDOM.uniform(1, 2, 60) for name in ("y", "x", "z", "body mass")
         ("0 + f + l", "fu fv fw lTRUE"),
         ("-1 + x:f + l", "lFALSE lTRUE x:fu x:fv x:fw"),
         ("0 + f + Intercept", "fv fw Intercept"),
+        ("relevel(factor(h), ref = 2) + I(h %in% 2:3)", "Intercept relevelfactorhrefEQ21 Ih%in%2:3TRUE"),
+        ("scale(x, scale = 2 * sd(x)) + poly(z, 1)", "Intercept scalexscaleEQ2MUsdx polyz1"),
         ("f / x", "Intercept fv fw fu:x fv:x fw:x"),
         ("(x + z + l)^2 - x:l", "Intercept x z lTRUE x:z z:lTRUE"),
         (". - f - l", "Intercept x z bodymass h"),
@@ -33,7 +35,9 @@ TABLE = {name: RANDOM.uniform(1, 2, 60) for name in ("y", "x", "z", "body mass")
     ],
 )
 def test_columns(side, columns):
-    labels = hyla.FormulaModel(f"y ~ {side}", TABLE).sections["Regression Coefficients"]
+    labels = hyla.FormulaModel(f"y ~ {side}", TABLE, priors="b ~ normal(0, 1)").sections[
+        "Regression Coefficients"
+    ]
     assert list(labels.values()) == columns.split()
 
 

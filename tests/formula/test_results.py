@@ -144,3 +144,38 @@ def test_compare(fit):
     for other, words in (("y ~ f", "different rows"), ("I(y / 2) ~ x", "different responses")):
         with pytest.raises(hyla.InputError, match=words):
             hyla.compare(fit, sample(other))
+
+
+def test_a_known_group_stays_known_beside_a_new_one(fit, caplog):
+    alone = fit.predict({"x": [9], "f": ["u"], "g": [2]}, "mean")
+    together = fit.predict({"x": [9, 9], "f": ["u", "u"], "g": ["02", "novo"]}, "mean")
+    assert together[..., :1] == pytest.approx(alone.draws)
+    assert "New levels of g, whose effects are drawn: novo." in caplog.text
+
+
+def test_chained_comparisons_are_refused(fit):
+    with pytest.raises(hyla.InputError, match="chained"):
+        fit.hypothesis("0 < fv < 5")
+
+
+@pytest.mark.parametrize("family", ["poisson", "negbinomial", "hurdle_negbinomial", "weibull", "gamma"])
+def test_the_wildest_prior_still_predicts(family):
+    model = hyla.FormulaModel("y ~ x", {"y": [1, 2, 9], "x": [0, 500, 2000]}, family, "b ~ normal(0, 1)")
+    prediction = hyla.sample(model, prior_only=True, seed=1, draws=500).predict()
+    assert (prediction >= 0).all()
+    assert prediction.summary()["median"].notna().all()
+
+
+def test_conditional_effects_are_for_one_trial_whatever_the_names():
+    table = {"hits": [1, 5, 8, 2], "misses": [9, 6, 3, 7], "mean": [1, 2, 3, 1]}
+    fit = sample("hits | trials(hits + misses) ~ mean", table, family="binomial")
+    found = fit.conditional_effects("mean", {"mean": [2]})
+    assert found.loc[0, "mean (given)"] == 2
+    assert found.loc[0, "mean"] == pytest.approx(
+        stats.logistic.cdf(fit["b_Intercept"] + 2 * fit["b_mean"]).mean()
+    )
+
+
+def test_the_peak_of_a_multilevel_model_is_not_trusted():
+    model = pickle.loads(pickle.dumps(hyla.FormulaModel("y ~ x + (1 | g)", TABLE)))
+    assert "sample the posterior" in hyla.optimize(model, seed=1).verdict.problems[0]

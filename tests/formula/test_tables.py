@@ -1,5 +1,7 @@
 """A table as people save it gives the clean table's model, or a message that names the cause."""
 
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -121,3 +123,33 @@ def test_odd_levels_and_names_stay_distinct_and_stay_text(tmp_path):
         )
         (exported,) = fit.export(tmp_path / str(len(formula)))
         assert pd.read_csv(exported, comment="#").shape == fit.to_pandas().shape
+
+
+@pytest.mark.parametrize(
+    "form", ["{} anos", "{},5 °C", "{} mg/L", "{} m2", "R$ {},00", "{}/mar/2020", "2020/03/{}", "08:{}"]
+)
+def test_measurements_and_dates_are_never_a_factor(form):
+    with pytest.raises(hyla.InputError, match=r"with a unit|a date"):
+        essence({"y": range(12), "x": [form.format(number) for number in range(10, 22)]}, "y ~ x")
+
+
+def test_decimals_are_numbers():
+    assert essence(CLEAN.assign(altitude=[Decimal(each) for each in CLEAN["altitude"]])) == essence(CLEAN)
+
+
+def test_two_sheets_that_would_both_do_are_ambiguous(tmp_path):
+    with pd.ExcelWriter(tmp_path / "table.xlsx") as book:
+        CLEAN[:5].to_excel(book, sheet_name="piloto")
+        CLEAN.to_excel(book, sheet_name="final")
+    with pytest.raises(hyla.InputError, match="'piloto', 'final'"):
+        essence(tmp_path / "table.xlsx")
+
+
+def test_a_near_heading_is_named_and_keeps_its_unit():
+    table = {"y": [1, 2, 4, 3], "Peso (g)": [1, 2, 3, 5], "CD4-": [1, 2, 2, 1]}
+    fit = hyla.sample(hyla.FormulaModel("y ~ peso", table), draws=10)
+    assert "peso is 'Peso (g)'" in str(fit)
+    with pytest.raises(hyla.InputError, match="unit of the fit"):
+        fit.predict({"Peso (kg)": [1]})
+    with pytest.raises(hyla.InputError, match="no column"):
+        essence(table, "y ~ `CD4+`")

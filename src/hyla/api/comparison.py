@@ -64,6 +64,7 @@ def compare(*fits: Any, **named: RegressionFit) -> pd.DataFrame:
 
     The table's `attrs["conclusion"]` says what it means.
     """
+    fits = tuple(fits[0]) if len(fits) == 1 and isinstance(fits[0], list | tuple) else fits
     given = (
         dict(fits[0])
         if len(fits) == 1 and isinstance(fits[0], Mapping)

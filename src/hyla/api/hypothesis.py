@@ -8,54 +8,36 @@ import pandas as pd
 
 from hyla.api.prediction import FIGURES, figures
 from hyla.core.errors import InputError, suggest
+from hyla.formula.columns import Column
 from hyla.formula.frame import Frame
 from hyla.formula.functions import CONSTANTS
 from hyla.formula.scope import Scope
-from hyla.formula.syntax import Call, Name, Node, is_call, listed, parse, word
+from hyla.formula.syntax import Call, Name, listed, parse, walk
 from hyla.posterior.run import Run
 
+# Names with indices or colons, which R's grammar would take apart; and a lone = between the sides.
+_COMPOUND = re.compile(r"`[^`]*`|([\w.]+(?::[\w.]+)*\[[^\]]*\]|[\w.]+(?::[\w.]+)+)")
+_EQUALS = re.compile(r"`[^`]*`|(?<![<>=!])(=)(?!=)")
 
-def _with_columns(node: Node, run: Run, found: dict[str, np.ndarray]) -> Node:
-    """As in brms, a coefficient needs no prefix."""
-    if isinstance(node, Name) or is_call(node, ":"):
-        text = word(node)
-        spellings = (
-            f"{prefix}{each}"
-            for each in (text, text.replace(" ", ""))
-            for prefix in ("b_", "bs_", "bsp_", "")
-        )
-        known = [
-            name
-            for name in spellings
-            if name in run.columns and (run.origin.sections or name == text.replace(" ", ""))
-        ]
-        if known:
-            found[known[0]] = run.column(known[0]).ravel()
-            return Name(known[0])
-        if text not in CONSTANTS:
-            names = [name.removeprefix("b_") for name in run.columns if not name.endswith("__")]
-            raise InputError(
-                f"There is no parameter {text}.", suggest(text, names, f"There are: {listed(names)}.")
-            )
-    if not isinstance(node, Call):
-        return node
-    return Call(node.function, tuple(_with_columns(each, run, found) for each in node.arguments), node.named)
+
+def _column_meant(text: str, run: Run) -> str:
+    """As in brms, a regression's coefficient needs no prefix."""
+    prefixes = ("b_", "bs_", "bsp_", "") if run.origin.sections else ("",)
+    for name in (prefix + each for each in (text, text.replace(" ", "")) for prefix in prefixes):
+        if name in run.columns:
+            return name
+    names = [name.removeprefix(prefixes[0]) for name in run.columns if not name.endswith("__")]
+    raise InputError(f"There is no parameter {text}.", suggest(text, names, f"There are: {listed(names)}."))
 
 
 def _weighed(run: Run, claim: str, alpha: float) -> list[float]:
-    quoted = re.sub(
-        r"`[^`]*`|([\w.:]+\[[^\]]*\])", lambda name: f"`{name[1]}`" if name[1] else name[0], str(claim)
-    )
-    node = parse(
-        re.sub(r"`[^`]*`|(?<![<>=!])(=)(?!=)", lambda sign: "==" if sign[1] else sign[0], quoted),
-        "hypothesis",
-    )
+    quoted = _COMPOUND.sub(lambda name: f"`{name[1]}`" if name[1] else name[0], str(claim))
+    node = parse(_EQUALS.sub(lambda sign: "==" if sign[1] else sign[0], quoted), "hypothesis")
     if not (isinstance(node, Call) and node.function in ("<", ">", "<=", ">=", "==")):
         raise InputError(f"'{claim}' is not a claim.", "Compare two sides with <, > or =, as in Days > 0.")
-    columns: dict[str, np.ndarray] = {}
-    node = _with_columns(node, run, columns)
-    assert isinstance(node, Call)
-    scope = Scope(Frame(dict(columns), range(1, run.runs * (run.length - run.skipped) + 1)))
+    names = {each.text for each in walk(node) if isinstance(each, Name)} - (CONSTANTS.keys() - run.columns)
+    columns: dict[str, Column] = {name: run.column(_column_meant(name, run)).ravel() for name in names}
+    scope = Scope(Frame(columns, range(run.runs * (run.length - run.skipped))))
     difference = scope.unchecked(Call("-", node.arguments))
     if np.isnan(difference).any():
         raise InputError(

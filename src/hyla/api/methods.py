@@ -241,7 +241,9 @@ def _prepare_optimiser(record: _Record, model: Any) -> Prepared:
         best, *others = find_peaks(target, init, record.seed)
         row = values_at_peak(target, best.position, new_stream(record.seed))
         run = Run(target.variables, {"values": row[None, None]}, record.origin, mode=row.tolist())
-        if not best.is_level:
+        if problem := getattr(model, "peak_problem", None):
+            run.problems.append(problem)
+        elif not best.is_level:
             run.problems.append(
                 "The optimiser stopped where the density is still rising, so it has no peak or a sharp one, "
                 "as hierarchical models often do: sample the posterior instead."

@@ -1,5 +1,6 @@
 """Draws for each row of a table."""
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -24,7 +25,9 @@ def figures(draws: Floats, prob: float) -> Floats:
     check_probability(prob)
     ordered = np.sort(draws)
     with np.errstate(all="ignore"):
-        quantiles = np.quantile(ordered, [0.5, (1 - prob) / 2, (1 + prob) / 2], axis=1).T
+        # Interpolation makes NaN of two infinities, which a prior's draws can hold.
+        finite = np.clip(ordered, -1e300, 1e300)
+        quantiles = np.quantile(finite, [0.5, (1 - prob) / 2, (1 + prob) / 2], axis=1).T
         return np.column_stack(
             [ordered.mean(1), ordered.std(1, ddof=1), quantiles, shortest_intervals(ordered, prob)]
         )
@@ -57,10 +60,15 @@ class Prediction(NDArrayOperatorsMixin):
         self.shape, self.index, self.categories = shape, index, tuple(categories)
 
     def _gathered(self, reduced: Callable[[Floats], Floats], shape: tuple[int, ...]) -> Floats:
-        whole, done = np.full((len(self.index), *shape), np.nan), 0
+        whole, done, undefined = np.full((len(self.index), *shape), np.nan), 0, 0
         for block in self.blocks():
             whole[self._filled[done : done + len(block)]] = reduced(block).reshape(len(block), *shape)
-            done += len(block)
+            done, undefined = done + len(block), undefined + int(np.isnan(block).sum())
+        if undefined:
+            logging.getLogger("hyla").warning(
+                "%s of the draws are NaN: a parameter is out of its range there, which its link allows.",
+                f"{undefined:,}",
+            )
         return whole
 
     @property
@@ -101,6 +109,12 @@ class Prediction(NDArrayOperatorsMixin):
     def __array_ufunc__(self, ufunc: Any, method: Any, *inputs: Any, **options: Any) -> Any:
         arrays = (each.draws if isinstance(each, Prediction) else each for each in inputs)
         return getattr(ufunc, method)(*arrays, **options)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return np.array, (self.draws,)
+
+    def __len__(self) -> int:
+        return self.shape[0]
 
     def __getitem__(self, index: Any) -> Any:
         return self.draws[index]

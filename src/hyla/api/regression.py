@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -14,9 +15,8 @@ from hyla.core.arrays import Floats
 from hyla.core.errors import InputError, suggest
 from hyla.formula import conditional
 from hyla.formula.columns import Factor
-from hyla.formula.frame import read_frame
-from hyla.formula.grouping import level_texts
 from hyla.formula.model import FORMULA_FILE, FormulaModel, regression_in
+from hyla.formula.reading import read_frame
 from hyla.formula.regression import Regression, complete_rows
 from hyla.formula.scope import Scope
 from hyla.formula.simulation import Simulation
@@ -81,6 +81,8 @@ class RegressionFit(Fit):
         self, newdata: Any, seed: int | None = None, *, groups: bool = True, **needs: bool
     ) -> Simulation:
         regression, scope = self.regression, self.regression.scope
+        if not isinstance(groups, bool | np.bool_):
+            raise InputError(f"groups={groups!r} is neither True nor False.", "They are all in, or all out.")
         if newdata is not None:
             outline = regression.outline
             names = outline.columns(groups=groups, **needs)
@@ -149,6 +151,17 @@ class RegressionFit(Fit):
         population of groups; `groups=False` leaves all such effects out. `parameter` names another than mu,
         such as sigma: its linear predictor, or otherwise its value.
         """
+        return self._predict(newdata, kind, groups, parameter, seed)
+
+    def _predict(
+        self,
+        newdata: Any,
+        kind: str,
+        groups: bool,
+        parameter: str | None,
+        seed: int | None,
+        one_trial: bool = False,
+    ) -> Prediction:
         regression = self.regression
         if kind not in _KINDS:
             raise InputError(
@@ -161,6 +174,8 @@ class RegressionFit(Fit):
         simulation = self._simulation(newdata, seed, groups=groups, response=False, conditions=is_of_response)
         categories = () if regression.family.distribution else regression.categories
         if is_of_response:
+            if one_trial and simulation.conditions.trials is not None:
+                simulation.conditions = replace(simulation.conditions, trials=np.ones(len(simulation.scope)))
             blocks = simulation.means if kind == "mean" else simulation.responses
             return self._prediction(simulation, blocks, categories, bool(categories) and kind == "mean")
         logits = [
@@ -222,25 +237,9 @@ class RegressionFit(Fit):
 
     def group_effects(self, prob: float = 0.95, total: bool = False) -> "pd.DataFrame":
         """Each level's deviation (brms's ranef), or with `total` its whole coefficient (coef)."""
-        import pandas as pd
+        from hyla.api.effects import group_effects
 
-        regression, read, keys, tables = self.regression, self._reader(0), [], []
-        if not regression.blocks.by_group:
-            raise InputError("The model has no group effects.", "Add a term such as (1 | site).")
-        for group, blocks in regression.blocks.by_group.items():
-            levels = level_texts(blocks[0].grouping.known_levels(regression.scope))
-            for block in blocks:
-                for effect, draws in zip(block.effects, block.fitted(read, len(levels)), strict=True):
-                    common = effect.owner.named("b", effect.coef)
-                    tables.append(
-                        figures(
-                            draws + read(common) if total and common in self._run.columns else draws, prob
-                        )
-                    )
-                    keys += [(group, level, effect.name) for level in levels]
-        return pd.DataFrame(
-            np.vstack(tables), pd.MultiIndex.from_tuples(keys, names=["group", "level", "coef"]), FIGURES
-        )
+        return group_effects(self.regression, self._reader(0), self.keys(), prob, total)
 
     def conditional_effects(
         self,
@@ -260,12 +259,11 @@ class RegressionFit(Fit):
                 self.conditional_effects, conditions=conditions, kind=kind, parameter=parameter, prob=prob
             )
             return {name: each(name) for name in conditional.predictors(self.regression)}
-        import pandas as pd
+        from hyla.api.effects import beside
 
-        names, rows = conditional.varying(self.regression, effect, conditions or {})
-        summary = self.predict(rows, kind, groups=False, parameter=parameter).summary(prob)
-        values = pd.DataFrame({name: rows[name] for name in names}).iloc[summary.index.get_level_values(0)]
-        return pd.concat([values.reset_index(drop=True), summary.reset_index().drop(columns="row")], axis=1)
+        along, rows = conditional.varying(self.regression, effect, conditions or {})
+        summary = self._predict(rows, kind, False, parameter, None, one_trial=True).summary(prob)
+        return beside({name: rows[name] for name in along}, summary).reset_index(drop=True)
 
     @property
     def plot(self) -> "RegressionPlots":

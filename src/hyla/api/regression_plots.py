@@ -5,12 +5,15 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from hyla.api.prediction import FIGURES
 from hyla.core.arrays import Floats
 from hyla.core.errors import InputError
 from hyla.formula import conditional
+from hyla.formula.syntax import word
 from hyla.report.figures import COLOURS, MOST_SHOWN, PLAIN, NewFigure, Plots, tidy
 
 if TYPE_CHECKING:
@@ -26,7 +29,7 @@ def _some_responses(fit: "RegressionFit") -> Floats:
         math.ceil(math.prod(prediction.shape) / _VALUES_DRAWN), prediction.shape[0] * prediction.shape[1]
     )
     values = np.concatenate([block[:, ::step].ravel() for block in prediction.blocks()])
-    return values[np.isfinite(values)]
+    return np.clip(values[~np.isnan(values)], -1e300, 1e300)
 
 
 class RegressionPlots(Plots):
@@ -62,7 +65,7 @@ class RegressionPlots(Plots):
             axes.set_yticks([])
         if levels := regression.categories:
             axes.set_xticks(np.arange(len(levels)) + (not regression.family.distribution), levels, **PLAIN)
-        axes.set_xlabel(str(regression.specification.response).strip("`"), **PLAIN)
+        axes.set_xlabel(word(regression.specification.response), **PLAIN)
         return figure
 
     def conditional_effects(
@@ -73,42 +76,53 @@ class RegressionPlots(Plots):
         if not effects:
             raise InputError("The model has no predictors.", "Use plot.predictive().")
 
+        regression = self._fit.regression
+        shown = options.get("parameter") or word(regression.specification.response)
+
         def draw(axes: Axes, name: str) -> None:
             table = self._fit.conditional_effects(name, conditions, **options)
             if "eti_lower" not in table:
                 raise InputError("Drawn categories have no curve.", 'Use kind="mean".')
-            x, *others = table.columns[: list(table.columns).index("eti_lower") - 3]
+            x, *others = table.columns[: -len(FIGURES)]
             lines = list(table.groupby(others, sort=False)) if others else [((), table)]
-            for number, (key, line) in enumerate(lines):
-                label = ", ".join(f"{each:.3g}" if isinstance(each, float) else str(each) for each in key)
-                _draw_line(
-                    axes,
-                    line,
-                    x,
-                    label,
-                    COLOURS[number % len(COLOURS)],
-                    0.5 * ((number + 0.5) / len(lines) - 0.5),
-                )
+            is_curve = table[x].dtype.kind in "fiu" and x not in regression.outline.stepped
+            colours = (
+                COLOURS if len(lines) <= len(COLOURS) else colormaps["turbo"](np.linspace(0, 1, len(lines)))
+            )
+            for number, (_, line) in enumerate(lines):
+                shift = None if is_curve else 0.5 * ((number + 0.5) / len(lines) - 0.5)
+                _draw_line(axes, line, x, colours[number], shift)
+            axes.set_ylabel(f"P({shown})" if "category" in others else shown, size=9, **PLAIN)
             if others:
-                legend = axes.legend(
-                    axes.lines,
-                    [str(line.get_gid()) for line in axes.lines],
-                    title=", ".join(others),
-                    fontsize=8,
-                    frameon=False,
-                )
-                for text in (*legend.get_texts(), legend.get_title()):
-                    text.set(size=8, **PLAIN)
+                _draw_legend(axes, [", ".join(map(_text, key)) for key, _ in lines], ", ".join(others))
 
         return self._panels(effects, draw)
 
 
-def _draw_line(axes: Axes, line: Any, x: str, label: str, colour: str, shift: float) -> None:
-    if line[x].dtype.kind in "fiu":
-        axes.plot(line[x], line["median"], color=colour, gid=label)
+def _text(value: Any) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def _draw_line(axes: Axes, line: Any, x: str, colour: Any, shift: float | None) -> None:
+    """A curve, or with a `shift`, points."""
+    if shift is None:
+        axes.plot(line[x], line["median"], color=colour)
         axes.fill_between(line[x], line["eti_lower"], line["eti_upper"], color=colour, alpha=0.2, linewidth=0)
         return
-    places = np.arange(len(line))
-    axes.plot(places + shift, line["median"], "o", color=colour, gid=label)
+    places, labels = np.arange(len(line)), list(map(_text, line[x]))
+    axes.plot(places + shift, line["median"], "o", color=colour, markersize=4)
     axes.vlines(places + shift, line["eti_lower"], line["eti_upper"], color=colour)
-    axes.set_xticks(places, line[x], **PLAIN)
+    axes.set_xticks(places, labels, **PLAIN)
+    for label in axes.get_xticklabels() if len(labels) * max(map(len, labels)) > 30 else ():
+        label.set(rotation=45, horizontalalignment="right")
+
+
+def _draw_legend(axes: Axes, labels: list[str], title: str) -> None:
+    beside: dict[str, Any] = {
+        "loc": "center left",
+        "bbox_to_anchor": (1, 0.5),
+        "ncols": math.ceil(len(labels) / 8),
+    }
+    legend = axes.legend(axes.lines, labels, title=title, frameon=False, fontsize=8, **beside)
+    for text in (*legend.get_texts(), legend.get_title()):
+        text.set(size=8, **PLAIN)

@@ -10,6 +10,7 @@ import click
 import pandas as pd
 
 import hyla
+from hyla.api.effects import beside
 from hyla.api.regression import RegressionFit
 from hyla.core.errors import InputError
 from hyla.posterior.presentation import finite
@@ -18,7 +19,9 @@ from hyla.posterior.presentation import finite
 def _regression(run: Path) -> RegressionFit:
     fit = hyla.load(run)
     if not isinstance(fit, RegressionFit):
-        raise InputError("This is not a sampled formula.", "Name a run of hyla fit.", run)
+        raise InputError(
+            "This run has no draws of a formula.", "Name one that hyla fit sampled, not optimised.", run
+        )
     return fit
 
 
@@ -45,12 +48,8 @@ def show_predictions(
         raise InputError("Predictions are written as CSV.", "Give a name that ends in .csv.", out)
     fit = _regression(run)
     prediction = fit.predict(table, **options)
-    summary, rows = prediction.summary(prob).reset_index(), prediction.rows
-    rows = rows.iloc[[row for row in range(len(rows)) for _ in range(len(summary) // len(rows))]]
-    rows = rows.reset_index(drop=True).rename(
-        columns=lambda name: f"{name} (given)" if name in summary else name
-    )
-    whole = pd.concat([summary.iloc[:, :1], rows, summary.iloc[:, 1:]], axis=1)
+    whole = beside(prediction.rows, prediction.summary(prob))
+    whole = whole.rename(columns={"row": "row (given)"}).rename_axis("row").reset_index()
     if not fit.verdict.converged:
         click.echo("The run cannot be trusted yet: see hyla summary.", err=True)
     if out:

@@ -33,7 +33,11 @@ _PATTERNS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 
 
 def tidy(cell: Any) -> Any:
-    return " ".join(unicodedata.normalize("NFC", cell).split()) if isinstance(cell, str) else cell
+    return (
+        " ".join(unicodedata.normalize("NFC", cell.replace("\0", "")).split())
+        if isinstance(cell, str)
+        else cell
+    )
 
 
 def unaccented(text: str) -> str:

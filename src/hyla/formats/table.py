@@ -36,6 +36,7 @@ class Table:
     separator: str  # empty for a spreadsheet, or for text with one column
     header: Row
     rows: list[Row]
+    headings: list[str]  # as they are written; the header has them as they are wanted
 
     @property
     def names(self) -> list[str]:
@@ -112,25 +113,22 @@ def _unmerged(
     return rows
 
 
-def _sheets(path: str | PathLike[str]) -> list[list[Row]]:
+def _sheets(path: str | PathLike[str]) -> dict[str, list[Row]]:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(path)))
         has_merges = Path(path).suffix.lower() != ".ods"  # which the reader does not report
-        sheets = []
+        sheets = {}
         for name in book.sheet_names:
             sheet = book.get_sheet_by_name(name, load_merged_cells=has_merges)
-            sheets.append(
-                _unmerged(
-                    sheet.to_python(skip_empty_area=False), sheet.merged_cell_ranges if has_merges else []
-                )
-            )
+            cells = sheet.to_python(skip_empty_area=False)
+            sheets[name] = _unmerged(cells, sheet.merged_cell_ranges if has_merges else [])
     except CalamineError as error:
         raise InputError(
             f"The spreadsheet cannot be read ({error}).", "Save it again, or as CSV.", path
         ) from None
-    return [[(line, list(cells)) for line, cells in enumerate(sheet, 1)] for sheet in sheets]
+    return {name: list(enumerate(sheet, 1)) for name, sheet in sheets.items()}
 
 
 def _trimmed(cells: list[Any]) -> list[Any]:
@@ -139,8 +137,16 @@ def _trimmed(cells: list[Any]) -> list[Any]:
     return cells
 
 
-def _folded(name: str) -> str:
-    return re.sub(r"[\W_]", ".", unaccented(name).casefold())
+def unit_of(heading: str) -> str:
+    return "".join(_UNIT.findall(heading)).strip(" ([)]")
+
+
+def _could_mean(name: str, heading: str) -> bool:
+    """In the name, a dot, a blank or an underscore stands for any mark."""
+    if len(name) == 1:  # in Stan, n and N are often both in use
+        return name == heading
+    parts = re.split(r"[._ ]", unaccented(name).casefold())
+    return bool(re.fullmatch(r"[\W_]".join(map(re.escape, parts)), unaccented(heading).casefold()))
 
 
 def as_wanted(headings: Sequence[str], wanted: Collection[str]) -> list[str]:
@@ -152,19 +158,19 @@ def as_wanted(headings: Sequence[str], wanted: Collection[str]) -> list[str]:
     for name in wanted:
         if name in headings:
             continue
-        spell = _folded if len(name) > 1 else str  # in Stan, n and N are often both in use
         alike = [
             place
             for place, heading in enumerate(names)
-            if heading not in wanted and spell(name) in (spell(heading), spell(_UNIT.sub("", heading)))
+            if heading not in wanted
+            and any(_could_mean(name, each) for each in (heading, _UNIT.sub("", heading)))
         ]
         if len(alike) == 1:
             names[alike[0]] = name
     return names
 
 
-def _headings(cells: list[Any], wanted: Collection[str]) -> list[str]:
-    return as_wanted([f"{cell:g}" if isinstance(cell, float) else str(cell) for cell in cells], wanted)
+def _headings(cells: list[Any]) -> list[str]:
+    return [f"{cell:g}" if isinstance(cell, float) else str(cell) for cell in cells]
 
 
 def _without_footnotes(body: list[Row], width: int) -> list[Row]:
@@ -183,20 +189,26 @@ def _laid_out(file: str, separator: str, rows: list[Row], wanted: Collection[str
         return None
 
     def merit(row: int) -> tuple[int, int]:
-        return len(set(_headings(rows[row][1], wanted)).intersection(wanted)), len(rows[row][1])
+        return len(set(as_wanted(_headings(rows[row][1]), wanted)).intersection(wanted)), len(rows[row][1])
 
     start = max(range(min(len(rows), _MOST_TITLE_ROWS)), key=merit)
     if not merit(start)[0]:
         # Nothing wanted is there. For the message, take the first row that is as wide as most.
         start = next(row for row, (_, cells) in enumerate(rows) if len(cells) >= len(rows[len(rows) // 2][1]))
-    names, body = _headings(rows[start][1], wanted), rows[start + 1 :]
+    names, body = _headings(rows[start][1]), rows[start + 1 :]
     # R's write.table gives its row names no heading. Rows of "146,685" must not be taken for that.
     is_numbered = all(
         len(cells) == len(names) + 1 and cells[0] == str(n) for n, (_, cells) in enumerate(body, 1)
     )
     if body and is_numbered and separator != ",":
         names = ["", *names]
-    return Table(file, separator, (rows[start][0], names), _without_footnotes(body, len(names)))
+    return Table(
+        file,
+        separator,
+        (rows[start][0], as_wanted(names, wanted)),
+        _without_footnotes(body, len(names)),
+        names,
+    )
 
 
 def _overlong(table: Table) -> list[Row]:
@@ -247,11 +259,26 @@ def _refuse_summaries(table: Table) -> None:
                 )
 
 
+def _only_sheet(path: str | PathLike[str], wanted: Collection[str]) -> Table:
+    tables = {name: _laid_out(str(path), "", rows, wanted) for name, rows in _sheets(path).items()}
+    table = _likeliest(tables.values(), wanted, str(path))
+    found = set(wanted).intersection(table.names)
+    rivals = {
+        name: each
+        for name, each in tables.items()
+        if each and each.rows and found and found <= set(each.names)
+    }
+    if any(list(map(each.cells, found)) != list(map(table.cells, found)) for each in rivals.values()):
+        cause = f"The sheets {', '.join(map(repr, rivals))} all have the columns that the model needs."
+        raise InputError(cause, "Save the one that you mean as a file by itself.", path)
+    return table
+
+
 def read_table(path: str | PathLike[str], wanted: Collection[str]) -> Table:
     """`wanted` names the columns that the caller hopes for, which settles the separator and the header."""
     file = str(path)
     if Path(path).suffix.lower() in SPREADSHEETS:
-        table = _likeliest((_laid_out(file, "", rows, wanted) for rows in _sheets(path)), wanted, file)
+        table = _only_sheet(path, wanted)
     else:
         text = read_text(path)
         separators = ["", *(each for each in _SEPARATORS + " " if each in text)]

@@ -37,25 +37,19 @@ def _values(regression: Regression, name: str) -> tuple[list[Any], list[Any], An
 def varying(
     regression: Regression, effect: str, conditions: Mapping[str, Any]
 ) -> tuple[list[str], dict[str, list[Any]]]:
-    """The names in `effect`, which is "x" or "x:z", and the table. Counts out of trials are out of one."""
+    """The columns that vary, and the table. `effect` is "x" or "x:z"; a condition may list several values."""
     known, needed = predictors(regression), regression.outline.columns(response=False, groups=False)
     names = [effect] if effect in known else [part.strip() for part in effect.split(":", 1)]
-    for name in (
-        *(each for each in names if each not in known),
-        *(each for each in conditions if each not in needed),
-    ):
-        raise InputError(
-            f"'{name}' is not a predictor.", suggest(name, known, f"They are: {listed(known) or 'none'}.")
-        )
+    for name in (set(names) - set(known)) | (conditions.keys() - needed):
+        remedy = suggest(name, known, f"They are: {listed(known) or 'none'}.")
+        raise InputError(f"'{name}' is not a predictor.", remedy)
+    axes = {name: _values(regression, name)[place] for place, name in enumerate(names)}
+    axes |= {name: np.atleast_1d(values).tolist() for name, values in conditions.items()}
     held = {name: _values(regression, name)[2] for name in needed}
-    if trials := regression.specification.additions.get("trials"):
+    if trials := regression.specification.additions.get("trials"):  # any whole number will do
         held |= {each.text: 1 for each in walk(trials) if isinstance(each, Name) and each.text not in known}
-    axes = [
-        np.atleast_1d(conditions[name]).tolist() if name in conditions else _values(regression, name)[place]
-        for place, name in enumerate(names)
-    ]
     rows = [
-        held | dict(conditions) | dict(zip(names[::-1], values, strict=True))
-        for values in product(*axes[::-1])
+        held | dict(zip(reversed(axes), values, strict=True)) for values in product(*reversed(axes.values()))
     ]
-    return names, {name: [row[name] for row in rows] for name in needed}
+    along = [name for name, values in axes.items() if name in names or len(values) > 1]
+    return along, {name: [row[name] for row in rows] for name in needed}

@@ -92,8 +92,7 @@ class Defaults:
         link, support = self.family.link("mu"), self.family.distribution
         location, scale = self._location_and_scale(link)
         location -= mean_offset if self.y is not None and link in _ADAPTING_LINKS else 0
-        bounds = (-math.inf, math.inf) if self._is_logged or not support else (support.lower, support.upper)
-        centre, spread = _around(link, *self._moments(), bounds[0], bounds[1] if self.trials is None else 1)
+        centre, spread = _around(link, *self._moments(), *support.mu_range) if support else (0, 1)
         return Owner(dpar, "", _student(location, scale), self.sd_prior, centre - mean_offset, spread)
 
     def owner_of(self, dpar: Dpar, mean_offset: float) -> Owner:

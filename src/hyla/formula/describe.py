@@ -45,6 +45,7 @@ def heading(regression: Regression, formula: str) -> list[str]:
         "Formula": " ".join(formula.split()),
         "Family": f"{family.name} ({'; '.join(links)})",
         "Data": rows,
+        "Columns": "; ".join(f"{name} is '{heading}'" for name, heading in scope.frame.headings.items()),
         "Response": "; ".join(_coding(regression)),
         "Factors": "; ".join(_factors(regression)),
         "Groups": ", ".join(groups),

@@ -13,7 +13,7 @@ from hyla.core.errors import InputError
 from hyla.formula import polynomials
 from hyla.formula.columns import Basis, Factor
 from hyla.formula.scope import Scope
-from hyla.formula.syntax import Name, Node, is_call
+from hyla.formula.syntax import Name, Node, is_call, word
 from hyla.formula.terms import Term, Terms, in_order
 
 INTERCEPT = Name("Intercept")  # as a term, an intercept that is an ordinary coefficient
@@ -55,6 +55,10 @@ def _contrasts(factor: Factor) -> Basis:
 def _value(scope: Scope, variable: Node) -> Factor | Basis:
     if variable == INTERCEPT or is_call(variable, "mo"):  # a monotonic term multiplies its column later
         return Basis(np.ones((len(scope), 1)), ("",))
+    if isinstance(variable, Name) and variable.text not in scope.frame.columns:  # such as pi
+        raise InputError(
+            f"The table has no column '{variable.text}'.", "Check its capitals.", scope.frame.file
+        )
     value = scope.value(variable)
     if not isinstance(value, Factor):
         return value if isinstance(value, Basis) else Basis(value[:, None], ("",))
@@ -71,42 +75,55 @@ def _needs_every_level(variable: Node, term: Term, earlier: Sequence[Term]) -> b
     return bool(rest) and not any(rest.issubset(other) for other in earlier)
 
 
+def _require_room(scope: Scope, term: Term, values: Sequence[Factor | Basis], columns: int) -> None:
+    columns += prod(len(each.levels if isinstance(each, Factor) else each.suffixes) for each in values)
+    if columns > MOST_COLUMNS or columns * len(scope) > MOST_CELLS:
+        name = ":".join(map(str, term))
+        cause = f"With {name}, the design has {columns:,} columns of {len(scope):,} rows, which is too many."
+        raise InputError(cause, f"A factor with many levels is better as a group: (1 | {name}).")
+
+
+def _product(term: Term, parts: Sequence[Basis]) -> tuple[Floats, list[str], list[str]]:
+    """Its columns, the first variable's changing fastest, with R's name and brms's for each."""
+    block, texts, names = np.ones((len(parts[0].values), 1)), [""], [""]
+    for variable, part in zip(term, parts, strict=True):
+        block = (part.values[:, :, None] * block[:, None, :]).reshape(
+            len(block), len(part.suffixes) * len(texts)
+        )
+        stem = word(variable)
+        texts = [f"{text}:{stem}{suffix}" for suffix in part.suffixes for text in texts]
+        # brms would leave nothing of a level such as "?".
+        names = [
+            f"{name}:{brms_name(stem)}{brms_name(suffix) or suffix}"
+            for suffix in part.suffixes
+            for name in names
+        ]
+    return block, [text[1:] for text in texts], [name[1:] for name in names]
+
+
 def design(scope: Scope, terms: Terms) -> Design:
     values = {variable: _value(scope, variable) for variable in terms.variables}
     ordered = in_order(terms.terms, terms.variables)
-    texts, blocks = ["Intercept"] * terms.intercept, [np.ones((len(scope), int(terms.intercept)))]
+    texts, names = ["Intercept"] * terms.intercept, ["Intercept"] * terms.intercept
+    blocks = [np.ones((len(scope), len(texts)))]
     origins: list[Term] = [()] * terms.intercept
-    lacks_intercept = not terms.intercept and (INTERCEPT,) not in ordered
+    # With no intercept, the first factor stands in for it.
+    lacks_intercept = terms.has_cell_means and not terms.intercept and (INTERCEPT,) not in ordered
     for number, term in enumerate(ordered):
-        widths = [
-            len(v.levels if isinstance(v, Factor) else v.suffixes) for v in map(values.__getitem__, term)
-        ]
-        if (columns := len(texts) + prod(widths)) > MOST_COLUMNS or columns * len(scope) > MOST_CELLS:
-            name = ":".join(map(str, term))
-            cause = (
-                f"With {name}, the design has {columns:,} columns of {len(scope):,} rows, which is too many."
-            )
-            raise InputError(cause, f"A factor with many levels is better as a group: (1 | {name}).")
-        block, labels = np.ones((len(scope), 1)), [""]
+        _require_room(scope, term, [values[variable] for variable in term], len(texts))
+        parts = []
         for variable in term:
-            value = values[variable]
-            if isinstance(value, Factor):
-                # With no intercept, the first factor stands in for it.
+            if isinstance(value := values[variable], Factor):
                 is_full = lacks_intercept or _needs_every_level(variable, term, ordered[:number])
                 coding = Basis(np.eye(len(value.levels)), value.levels) if is_full else _contrasts(value)
                 value, lacks_intercept = coding[value.codes], False
-            stem = variable.text if isinstance(variable, Name) else str(variable)
-            suffixes = (
-                ("",) if isinstance(values[variable], Basis) and len(value.suffixes) == 1 else value.suffixes
-            )
-            block = (value.values[:, :, None] * block[:, None, :]).reshape(
-                len(scope), len(suffixes) * len(labels)
-            )
-            labels = [f"{label}:{stem}{suffix}" for suffix in suffixes for label in labels]
+            parts.append(value)
+        block, own_texts, own_names = _product(term, parts)
         blocks.append(block)
-        origins += [term] * len(labels)
-        texts += [label[1:] for label in labels]
-    return Design(distinct(texts, list(map(brms_name, texts))), np.hstack(blocks), origins)
+        texts += own_texts
+        names += own_names
+        origins += [term] * len(own_texts)
+    return Design(distinct(texts, names), np.hstack(blocks), origins)
 
 
 def first_redundant(matrix: Floats) -> int | None:

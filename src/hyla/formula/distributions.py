@@ -1,4 +1,4 @@
-"""Distributions of responses in brms's parameters: for Stan, which fits, and SciPy, which predicts."""
+"""Distributions of responses in brms's parameters: for Stan, which fits, and for SciPy."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -21,44 +21,39 @@ class Distribution:
     upper: float = math.inf
     is_discrete: bool = False
     includes_lower: bool = False
-    on_link_scale: Mapping[str, str] = field(
-        default_factory=dict
-    )  # Stan's forms that take mu before its link
+    # By link, Stan's forms that take mu before it is applied.
+    on_link_scale: Mapping[str, str] = field(default_factory=dict)
     stan_functions: str = ""
     mean: Callable[..., Any] = lambda mu, trials=1, **others: trials * mu
 
-    def draw(self, random: np.random.Generator, size: tuple[int, ...], /, **parameters: Any) -> Any:
-        from scipy import stats
-
-        frozen = self.frozen(stats, **parameters)
-        try:
-            return frozen.rvs(size, random).astype(float)
-        except ValueError:
-            # A wide prior can give a draw that is out of range. Inversion makes NaN of that one alone.
-            return frozen.isf(random.random(size))
+    @property
+    def mu_range(self) -> tuple[float, float]:
+        if self.stan == "lognormal":
+            return -math.inf, math.inf
+        return self.lower, 1 if "{trials}" in self.arguments else self.upper
 
 
 _gamma = special("gamma")
 
 
-def _skew_scale(sigma: Any, alpha: Any) -> Any:
+def skew_scale(sigma: Any, alpha: Any) -> Any:
     return sigma / np.sqrt(1 - 2 / np.pi * alpha**2 / (1 + alpha**2))
 
 
-def _skew_shift(alpha: Any) -> Any:
+def skew_shift(alpha: Any) -> Any:
     return np.sqrt(2 / np.pi) * alpha / np.hypot(1, alpha)
 
 
 def _skew_normal(stats: Any, mu: Any, sigma: Any, alpha: Any) -> Any:
-    omega = _skew_scale(sigma, alpha)
-    return stats.skewnorm(*np.broadcast_arrays(alpha, mu - omega * _skew_shift(alpha), omega))
+    omega = skew_scale(sigma, alpha)
+    return stats.skewnorm(*np.broadcast_arrays(alpha, mu - omega * skew_shift(alpha), omega))
 
 
 def _skew_mean_above(stats: Any, y: Any, mu: Any, sigma: Any, alpha: Any) -> Any:
-    omega, skewed = _skew_scale(sigma, alpha), _skew_normal(stats, mu, sigma, alpha)
-    xi = mu - omega * _skew_shift(alpha)
+    omega, skewed = skew_scale(sigma, alpha), _skew_normal(stats, mu, sigma, alpha)
+    xi = mu - omega * skew_shift(alpha)
     tail = stats.norm.sf(np.hypot(1, alpha) * (y - xi) / omega)
-    return xi * skewed.sf(y) + omega**2 * skewed.pdf(y) + omega * _skew_shift(alpha) * tail
+    return xi * skewed.sf(y) + omega**2 * skewed.pdf(y) + omega * skew_shift(alpha) * tail
 
 
 def _student_mean_above(stats: Any, y: Any, mu: Any, sigma: Any, nu: Any) -> Any:

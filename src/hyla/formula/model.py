@@ -12,10 +12,12 @@ from hyla.core.errors import InputError
 from hyla.formats.cells import tidy
 from hyla.formats.stan_json import write_stan_json
 from hyla.formula import describe
-from hyla.formula.frame import Frame, declared_factors, read_frame, with_levels
+from hyla.formula.frame import Frame
+from hyla.formula.levels import declared_factors, with_levels
 from hyla.formula.outline import Outline
 from hyla.formula.prior_syntax import statements, texts_of
 from hyla.formula.priors import PriorTable
+from hyla.formula.reading import read_frame
 from hyla.formula.regression import Regression
 from hyla.formula.sources import source_of
 from hyla.formula.syntax import listed
@@ -79,9 +81,9 @@ class FormulaModel:
         self.build_seconds = time.process_time() - started
 
     @classmethod
-    def from_sources(cls, sources: Mapping[str, str]) -> Self:
+    def from_sources(cls, sources: Mapping[str, str], name: str = "model") -> Self:
         model = cls.__new__(cls)
-        model.name = "model"
+        model.name = name
         model._build(json.loads(sources[FORMULA_FILE])["written"], regression_in(sources), {})
         return model
 
@@ -133,6 +135,18 @@ class FormulaModel:
     @cached_property
     def _prior(self) -> StanModel:
         return StanModel(code=self._program.text(self._heading[:2], None), data=self._program.data)
+
+    @property
+    def peak_problem(self) -> str | None:
+        if not self._program.standardised:
+            return None
+        return (
+            "With group effects or smooths, the highest point lies far from most of the posterior, and its "
+            "standard deviations mislead: sample the posterior instead."
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self).from_sources, (self.sources(), self.name)
 
     def read_values(self, path: str | PathLike[str]) -> dict[str, Any]:
         return dict(values_in(path).values)

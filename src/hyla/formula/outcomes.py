@@ -10,6 +10,7 @@ import numpy as np
 from scipy import stats
 
 from hyla.core.arrays import Floats
+from hyla.formula import variates
 from hyla.formula.families import Family
 from hyla.formula.links import LINKS
 from hyla.formula.response import EXACT, INTERVAL, LEFT, RIGHT, Conditions, Observations
@@ -101,13 +102,7 @@ class Numeric:
     def draw(self, shape: tuple[int, ...], random: np.random.Generator) -> Floats:
         if self.given.above is not None:
             return self._by_inversion(random.random(shape), self.given.above, self.given.up_to)
-        y = self.distribution.draw(random, shape, **self.own)
-        if self.has_hurdle and (is_zero := y == 0).any():
-            own = {name: np.broadcast_to(each, shape)[is_zero] for name, each in self.own.items()}
-            base = self.distribution.frozen(stats, **own)
-            y[is_zero] = np.nan_to_num(
-                base.isf(base.sf(0) * random.random(is_zero.sum())), nan=1, posinf=1
-            ).clip(1)
+        y = variates.draw(self.distribution, random, shape, self.own, above_zero=self.has_hurdle)
         if not self.zeros:
             return y
         return np.where(random.random(shape) < self.extra, random.random(shape) < self.share_of_ones, y)

@@ -1,6 +1,7 @@
 """What a formula says before any table is read: its parameters, its terms and the columns that they need."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 
@@ -16,8 +17,12 @@ from hyla.formula.syntax import Call, Name, Node, is_call, parse, walk
 from hyla.formula.terms import Terms, expand
 
 # Arguments that hold a setting, and never a column.
-_SETTINGS = "cov id cor dist bs k raw ordered na.rm sigma center scale levels labels ref"
+_SETTINGS = "cov id cor dist bs k raw ordered na.rm sigma levels labels ref"
 _ABSENT_TERMS = "t2 te ti gp me mi cs cse ar ma arma cosy unstr car sar fcor mmc re"
+
+
+def _is_column(argument: str, value: Node) -> bool:
+    return argument not in _SETTINGS.split() and value not in (Name("T"), Name("F"))
 
 
 def _mentions(node: Node, is_label: bool = False) -> Iterator[tuple[str, bool]]:
@@ -28,7 +33,7 @@ def _mentions(node: Node, is_label: bool = False) -> Iterator[tuple[str, bool]]:
         is_label = node.function in FACTOR_CALLS or (is_label and node.function in ("(", ":", "/", "gr"))
         for each in (
             *node.arguments,
-            *(value for name, value in node.named if name not in _SETTINGS.split()),
+            *(value for name, value in node.named if _is_column(name, value)),
         ):
             yield from _mentions(each, is_label)
 
@@ -69,8 +74,16 @@ class Outline:
             if not used:
                 cause = f"The non-linear formula of {name} has no parameter with a formula of its own."
                 raise InputError(cause, "Write, for one, bf(y ~ a * exp(b * x), a + b ~ 1, nl = TRUE).")
-        for part in parts.values():
+        self._refuse_misplaced_terms()
+
+    def _refuse_misplaced_terms(self) -> None:
+        for part in self.specification.parts.values():
             for node in walk(part.side):
+                if part.is_nonlinear and (is_group_term(node) or is_call(node, "s", "mo", "offset")):
+                    remedy = f"Put it in the formula of a parameter, as in a ~ 1 + ({node})."
+                    raise InputError(
+                        f"A non-linear formula is plain arithmetic, so it cannot hold {node}.", remedy
+                    )
                 if isinstance(node, Call) and node.function in _ABSENT_TERMS.split():
                     remedy = "Hyla has s(), mo(), offset(), gr() and the group terms."
                     raise InputError(f"Hyla lacks brms's {node.function}() terms.", remedy)
@@ -81,7 +94,7 @@ class Outline:
         left = {name for node in self._left(self.specification.additions) for name, _ in _mentions(node)}
         dot = [name for name in self.headings if name not in left]
         return {
-            name: expand(part.side, dot)
+            name: replace(expand(part.side, dot), has_cell_means=part.has_cell_means)
             for name, part in self.specification.parts.items()
             if not part.is_nonlinear
         }

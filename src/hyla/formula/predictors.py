@@ -86,11 +86,12 @@ class Linear:
         plain = replace(
             terms, terms=tuple(t for t in terms.terms if t not in monotonic and not _is_special(t[0]))
         )
-        if INTERCEPT in plain.variables and (terms.intercept or thresholds):
+        if INTERCEPT in plain.variables and terms.intercept and not thresholds:
             raise InputError("Intercept is a term only where there is no other.", "Write 0 + Intercept + ...")
-        if thresholds and not (terms.intercept and is_centred):
+        if thresholds and not (terms.intercept and is_centred and INTERCEPT not in plain.variables):
             raise InputError(
-                "An ordinal model has thresholds, which cannot be left out.", "Keep its intercept."
+                "In an ordinal model, centred thresholds take the intercept's place.",
+                "Leave the intercept as it is.",
             )
         components: list[Component] = [Coefficients(owner, plain, is_centred, thresholds)]
         components += [Monotonic(owner, monotonic)] if monotonic else []

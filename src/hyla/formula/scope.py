@@ -209,7 +209,7 @@ class Scope:
 
     def _membership(self, call: Call) -> Factor:
         inner, choices = call.arguments
-        tests = [Call("==", (inner, choice)) for choice in operands(choices, "c")]
+        tests = [Call("==", (inner, choice)) for choice in _listed_values(choices)]
         return Factor.of_truths(sum((self._numbers(test) for test in tests), np.zeros(len(self.frame))))
 
     def _ifelse(self, call: Call) -> Column:
@@ -228,6 +228,8 @@ class Scope:
         return values[np.isfinite(values)]
 
     def _summary(self, call: Call) -> Floats:
+        if call.arguments[1:]:
+            raise InputError(f"{call.function}() takes one column.", "To compare two, use pmax() or pmin().")
         inner = call.bind("x", "na.rm")["x"]
         summary = self.learn(str(call), lambda: float(_SUMMARIES[call.function](self._present(inner))))
         return np.full(len(self.frame), summary)
@@ -239,7 +241,9 @@ class Scope:
             given = bound.get(name)
             if given is None or isinstance(given, Name):
                 return estimate if flag(given, True) else neutral
-            return constant(given)
+            if np.ptp(values := self._numbers(given)) != 0:
+                raise InputError(f"In {call}, {name} is not one number.", "Give one, such as 2 * sd(x).")
+            return float(values[0])
 
         def moments() -> list[float]:
             x = self._present(bound["x"])
@@ -260,15 +264,16 @@ class Scope:
                 f"{call} has the degree {degree:g}.", f"Give a whole number up to {_MOST_DEGREE}."
             )
         powers = np.arange(1, int(degree) + 1)
+        suffixes = tuple(map(str, powers)) if degree > 1 else ("",)
         if flag(bound.get("raw"), False):
-            return Basis(x[:, None] ** powers, tuple(map(str, powers)))
+            return Basis(x[:, None] ** powers, suffixes)
 
         def recurrence() -> list[list[float]]:
             if len(np.unique(present := self._present(bound["x"]))) <= degree:
                 raise InputError(f"{call} needs more than {degree:g} distinct values.", "Lower the degree.")
             return polynomials.recurrence(present, int(degree))
 
-        return Basis(polynomials.evaluate(x, self.learn(str(call), recurrence)), tuple(map(str, powers)))
+        return Basis(polynomials.evaluate(x, self.learn(str(call), recurrence)), suffixes)
 
     def _factor(self, call: Call) -> Factor:
         bound = (
@@ -280,8 +285,9 @@ class Scope:
         factor = as_factor(column)
         is_ordered = flag(bound.get("ordered"), call.function.endswith("ordered") or factor.ordered)
         if "ref" in bound:
-            self._require_level(bound["x"], factor, Text(word(bound["ref"])))
-            factor = factor.with_levels([word(bound["ref"]), *factor.levels])
+            reference = self.learn(f"reference of {call}", lambda: _reference(bound["ref"], factor))
+            self._require_level(bound["x"], factor, Text(reference))
+            factor = factor.with_levels([reference, *factor.levels])
         elif "levels" in bound:
             factor = factor.with_levels(_level_names(bound["levels"]))
         elif call.function == "as.character":
@@ -300,10 +306,23 @@ class Scope:
         return replace(factor, ordered=self.learn(str(call), lambda: is_ordered))
 
 
+def _reference(given: Node, factor: Factor) -> str:
+    """As in R, a number is a position."""
+    if not isinstance(given, Number):
+        return word(given)
+    if given.value not in range(1, len(factor.levels) + 1):
+        raise InputError(f"ref = {given} counts the levels, from 1.", f'To name one, write ref = "{given}".')
+    return factor.levels[int(given.value) - 1]
+
+
+def _listed_values(node: Node) -> list[Node]:
+    if not (isinstance(node, Call) and is_call(node, ":")):
+        return operands(node, "c")
+    first, last = (int(constant(end)) for end in node.arguments)
+    if abs(last - first) > 1000:
+        raise InputError(f"{node} has too many values.", "List those in use.")
+    return list(map(Number, np.linspace(first, last, abs(last - first) + 1).tolist()))
+
+
 def _level_names(node: Node) -> list[str]:
-    if isinstance(node, Call) and is_call(node, ":"):
-        first, last = (int(constant(end)) for end in node.arguments)
-        if abs(last - first) > 10_000:
-            raise InputError(f"{node} makes too many levels.", "List those in use.")
-        return list(map(label, np.linspace(first, last, abs(last - first) + 1)))
-    return [each.value if isinstance(each, Text) else label(constant(each)) for each in operands(node, "c")]
+    return [each.value if isinstance(each, Text) else label(constant(each)) for each in _listed_values(node)]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from os import PathLike
 from typing import Any
 
@@ -19,6 +20,7 @@ from hyla.formula.syntax import listed
 class Source:
     names: list[str]
     read: Callable[[str], Column | list[Any]]  # a list holds cells, with "" for a missing one
+    headings: dict[str, str]  # as they are written, where the formula spells them otherwise
     index: Any  # what the user calls each row: a pandas index, or a range
     file: str | None = None
     lines: Sequence[int] = ()
@@ -31,15 +33,23 @@ class Source:
             raise InputError(f"The table has no column '{name}'.", remedy, self.file, self.header_line)
 
 
+def _respelled(names: list[str], headings: list[str]) -> dict[str, str]:
+    return {name: heading for name, heading in zip(names, headings, strict=True) if name != heading}
+
+
 def _of_file(path: str | PathLike[str], wanted: Collection[str]) -> Source:
     table = read_table(path, wanted)
     lines = [line for line, _ in table.rows]
     index = range(1, len(lines) + 1)
-    return Source(table.names, table.cells, index, table.file, lines, table.header[0], table.decimal_mark)
+    headings = _respelled(table.header[1], table.headings)
+    return Source(
+        table.names, table.cells, headings, index, table.file, lines, table.header[0], table.decimal_mark
+    )
 
 
 def _cell(value: Any) -> Any:
     value = value.item() if isinstance(value, np.generic) else value
+    value = float(value) if isinstance(value, Decimal) else value
     is_absent = value is None or type(value).__name__ in ("NAType", "NaTType")
     return "" if is_absent or (isinstance(value, float) and math.isnan(value)) else tidy(value)
 
@@ -78,7 +88,8 @@ def source_of(data: Any, wanted: Collection[str]) -> Source:
             "Give a file name, a pandas or Polars frame, or a mapping of columns.",
         )
     keys = list(data if isinstance(data, Mapping) else data.columns)
-    names = as_wanted([tidy(str(key)) for key in keys], wanted)
+    headings = [tidy(str(key)) for key in keys]
+    names = as_wanted(headings, wanted)
     lengths = {len(data[key]) if hasattr(data[key], "__len__") else -1 for key in keys}
     if len(lengths) > 1 or -1 in lengths:
         raise InputError("The columns are not all lists of one length.", "Give a value for each row.")
@@ -88,4 +99,9 @@ def source_of(data: Any, wanted: Collection[str]) -> Source:
             raise InputError(f"Two columns are named '{name}'.", "Rename one.")
         return _in_memory(name, data[keys[names.index(name)]])
 
-    return Source(names, read, data.index if hasattr(data, "iloc") else range(max(lengths, default=0)))
+    return Source(
+        names,
+        read,
+        _respelled(names, headings),
+        data.index if hasattr(data, "iloc") else range(max(lengths, default=0)),
+    )

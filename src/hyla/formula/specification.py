@@ -1,6 +1,7 @@
 """A formula, or several in `bf()`, taken apart: the response, and what predicts each parameter."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from hyla.core.errors import InputError, suggest
 from hyla.formula.scope import constant
@@ -9,6 +10,7 @@ from hyla.formula.syntax import Call, Name, Node, flag, is_call, operands, parse
 _ADDITIONS = ("trials", "weights", "se", "cens", "trunc")
 _ABSENT_ADDITIONS = ["rate", "mi", "thres", "cat", "dec", "subset", "index", "vreal", "vint", "bhaz"]
 _FORMULA_CALLS = ("bf", "brmsformula", "lf", "nlf")
+_SETTINGS = {"nl": "is_nonlinear", "center": "is_centred", "cmc": "has_cell_means"}
 _MULTIVARIATE = ("mvbind", "mvbf", "mvbrmsformula", "set_rescor")
 
 
@@ -17,6 +19,7 @@ class Part:
     side: Node
     is_nonlinear: bool = False
     is_centred: bool | None = None  # by default, all but non-linear parameters are
+    has_cell_means: bool = True  # with no intercept, whether a factor gets a column for every level
 
 
 @dataclass
@@ -49,7 +52,7 @@ class Specification:
             if self.additions.setdefault(name, each) is not each:
                 raise InputError(f"The response has {name}() twice.", "Keep one.")
 
-    def _read_formula(self, node: Node, is_main: bool, is_nonlinear: bool, is_centred: bool | None) -> None:
+    def _read_formula(self, node: Node, is_main: bool, **settings: Any) -> None:
         if is_call(node, "lf", "nlf") and not is_main:
             return self.read(node)
         if not (isinstance(node, Call) and node.function == "~" and len(node.arguments) == 2):
@@ -62,7 +65,7 @@ class Specification:
         for name in [Name("mu")] if is_main else operands(left, "+"):
             if not isinstance(name, Name):
                 raise InputError(f"{name} is not the name of a parameter.", "Write, for one, sigma ~ x.")
-            self._add(name.text, Part(side, is_nonlinear, is_centred))
+            self._add(name.text, Part(side, **settings))
         return None
 
     def read(self, node: Node) -> None:
@@ -70,16 +73,18 @@ class Specification:
             raise _multivariate()
         if not (isinstance(node, Call) and node.function in _FORMULA_CALLS):
             if not self.parts:
-                return self._read_formula(node, True, False, None)
+                return self._read_formula(node, True)
+            if isinstance(node, Call) and node.function == "set_nl":
+                is_nonlinear = flag(node.bind("nl", required=0).get("nl"), True)
+                return self.parts.update(mu=replace(self.parts["mu"], is_nonlinear=is_nonlinear))
             return self._set_family(node)
         named = dict(node.named)
         formulas = [*([named.pop("formula")] if "formula" in named else []), *node.arguments]
-        is_nonlinear = flag(named.pop("nl", None), node.function == "nlf")
-        is_centred = flag(named.pop("center"), True) if "center" in named else None
+        settings = {_SETTINGS[name]: flag(named.pop(name), True) for name in _SETTINGS if name in named}
+        settings.setdefault("is_nonlinear", node.function == "nlf")
         for number, formula in enumerate(formulas):
-            is_first = number == 0 or node.function == "lf"
             is_main = number == 0 and node.function in ("bf", "brmsformula")
-            self._read_formula(formula, is_main, is_nonlinear and is_first, is_centred if is_first else None)
+            self._read_formula(formula, is_main, **(settings if number == 0 or node.function == "lf" else {}))
         for name, value in named.items():
             self._read_setting(name, value)
         return None
@@ -92,7 +97,7 @@ class Specification:
     def _read_setting(self, name: str, value: Node) -> None:
         if name == "family":
             self._set_family(value)
-        elif name in ("autocor", "cmc", "sparse", "decomp", "unused", "loop", "flist"):
+        elif name in ("autocor", "sparse", "decomp", "unused", "loop", "flist"):
             raise InputError(f"Hyla lacks brms's bf({name} = ...).", "Leave it out.")
         elif name in self.parts:
             raise InputError(f"{name} is both predicted and fixed.", "Keep one.")

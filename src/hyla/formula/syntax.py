@@ -78,7 +78,7 @@ _DEEPEST = 60
 
 _NAME = r"(?:[^\W\d_]|\.(?!\d))[\w.]*"
 _TOKEN = re.compile(
-    rf"""(?P<blank>\s+|\#[^\n]*|(?:brms|stats|base|mgcv)::)
+    rf"""(?P<blank>\s+|\#[^\n]*|[A-Za-z][\w.]*::)
       |(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)L?
       |(?P<name>{_NAME})|`(?P<quoted>[^`]+)`
       |(?P<text>"[^"]*"|'[^']*'|\u201c[^\u201d]*\u201d|\u2018[^\u2019]*\u2019)
@@ -91,6 +91,11 @@ _HINTS = {
     "$": "Name a column by itself, without its table.",
     "[": "Put a name that has brackets or blanks in `backquotes`.",
     **dict.fromkeys("`\"'", "Close the quotation."),
+}
+_MISPLACED = {
+    ("formula", "="): "Write the response, a ~ and the predictors.",
+    ("formula", ","): "Put several formulas in bf().",
+    ("prior", ","): "Put several priors in c().",
 }
 
 
@@ -139,8 +144,8 @@ class _Parser:
         elif kind == "end":
             raise self._error(start, "a bracket is not closed", "Add a ).")
         elif kind == "mark":
-            hints = {"=": "Write the response, a ~ and the predictors.", ",": "Put several formulas in bf()."}
-            raise self._error(start, f"{text} was not expected", hints.get(text, "Check the brackets."))
+            hint = _MISPLACED.get((self.what, text), "Check the brackets, and give only what follows any =.")
+            raise self._error(start, f"{text} was not expected", hint)
         else:
             remedy = "Join terms with +, and put a name that has blanks in `backquotes`."
             raise self._error(start, f"an operator is missing before '{text}'", remedy)
@@ -148,7 +153,13 @@ class _Parser:
     def expression(self, weaker: int = 0, depth: int = 0) -> Node:
         left = self._operand(depth)
         while _INFIX.get(operator := self._mark(), 0) > weaker:
-            self.tokens.pop()
+            start = self.tokens.pop().start
+            if (
+                _INFIX[operator] == _INFIX["<"]
+                and isinstance(left, Call)
+                and _INFIX.get(left.function) == _INFIX["<"]
+            ):
+                raise self._error(start, "comparisons are chained", "For 0 < x < 4, write abs(x - 2) < 2.")
             right = self.expression(_INFIX[operator] - (operator == "^"), depth + 1)
             if operator == "+" and isinstance(left, Call) and left.function == "+" and left.arguments[1:]:
                 left = Call("+", (*left.arguments, right))

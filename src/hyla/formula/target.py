@@ -90,7 +90,11 @@ class FormulaTarget:
             for (stan, place), element in zip(named[name], np.ravel(value), strict=True):
                 row[self._first[stan] + place] = element
                 given[stan] = own[stan].shaped(row[self._first[stan] :][: own[stan].size])
-        return self._inner.unconstrain(given, fallback)
+        try:
+            return self._inner.unconstrain(given, fallback)
+        except InputError:
+            cause = f"A start of {listed(list(values))} is outside its bounds, or has the wrong size."
+            raise InputError(cause, "See the bounds of each prior with --check.") from None
 
     def blame(self, position: Floats) -> Exception:
         error = self._inner.blame(position)
@@ -99,7 +103,7 @@ class FormulaTarget:
         remedy = (
             "Use a link that keeps the parameter in its range, bound its prior, or give a start with --init."
         )
-        return InputError(error.cause, remedy, excerpt=error.excerpt)
+        return InputError(error.cause, remedy)
 
     def cancel(self, cancelled: bool = True) -> None:
         self._inner.cancel(cancelled)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from hyla.core.errors import InputError
-from hyla.formula.syntax import Call, Name, Node, Number
+from hyla.formula.syntax import Call, Name, Node, Number, is_call
 
 Term: TypeAlias = tuple[Node, ...]  # the variables that it multiplies
 
@@ -18,6 +18,7 @@ class Terms:
 
     intercept: bool
     terms: tuple[Term, ...]
+    has_cell_means: bool = True
 
     @property
     def variables(self) -> list[Node]:
@@ -63,6 +64,8 @@ class _Expansion:
             case Call("-", (*left, right)):
                 kept = self.expand(left[0], adding) if left else []
                 removed = set(map(frozenset, self.expand(right, not adding)))
+                if any(is_call(variable, "offset") for term in removed for variable in term):
+                    raise InputError("An offset cannot be taken away.", "For its negative, add offset(-x).")
                 return [term for term in kept if frozenset(term) not in removed]
             case Call(":" | "*" | "/" | "%in%" as operator, (first, second)):
                 return self._product(operator, self._part(first, node), self._part(second, node))

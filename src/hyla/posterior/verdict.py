@@ -126,12 +126,14 @@ def _judge_trees(verdict: Verdict, run: Run, trees: TreeSample) -> None:
 
 def _judge_trajectories(verdict: Verdict, run: Run) -> None:
     divergent = run.column("divergent__")
+    cure = "declare the bounds of each parameter, write group effects in non-centred form"
+    if run.origin.sections:  # a formula's program already does both
+        cure = "narrow the priors, use a link that keeps each parameter in its range"
     if count := int(divergent.sum()):
         found = f"{count} of {divergent.size} trajectories diverged"
         if count > MAX_DIVERGENT_SHARE * divergent.size:
             verdict.problems.append(
-                f"{found}, so part of the posterior may be missing: declare the bounds of each parameter, "
-                "write group effects in non-centred form, or try --adapt-delta 0.99."
+                f"{found}, so part of the posterior may be missing: {cure}, or try --adapt-delta 0.99."
             )
         else:
             verdict.notes.append(f"{found}; that is few, and --adapt-delta 0.95 may remove them.")
@@ -142,7 +144,8 @@ def _judge_trajectories(verdict: Verdict, run: Run) -> None:
     if bfmi < MIN_BFMI and energy.shape[1] >= _FEWEST_FOR_BFMI:
         verdict.problems.append(
             f"A chain moves too slowly between energies to reach the tails (E-BFMI {bfmi:.2f}; it should be "
-            f"{MIN_BFMI} or more): write group effects in non-centred form, or use lighter-tailed priors."
+            f"{MIN_BFMI} or more): use lighter-tailed priors"
+            + ("." if run.origin.sections else ", or write group effects in non-centred form.")
         )
     depth = run.origin.settings.get("max_treedepth", math.inf)
     if (share := (run.column("treedepth__") >= depth).mean()) > 0.01:

@@ -1,5 +1,6 @@
 """Group effects, `(x | g)`, in brms's non-centred form."""
 
+import logging
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from itertools import combinations
@@ -17,6 +18,7 @@ from hyla.formula.prior_syntax import Slot
 from hyla.formula.priors import Prior, Row
 from hyla.formula.program import Output, Program, number
 from hyla.formula.scope import Scope
+from hyla.formula.syntax import listed
 from hyla.formula.terms import Terms
 
 
@@ -162,6 +164,10 @@ class Block:
             )
             effects = self.fitted(request.read, known)
             if len(levels) > known:
+                new = listed(level_texts(levels[known:]), 8)
+                logging.getLogger("hyla").warning(
+                    "New levels of %s, whose effects are drawn: %s.", self.grouping.name, new
+                )
                 effects = list(map(np.vstack, zip(effects, self._new(request, effects, levels), strict=True)))
             request.shared[self] = effects
         return request.shared[self]

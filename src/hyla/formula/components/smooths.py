@@ -39,8 +39,6 @@ class Smooth:
         call, settings = self.call, dict(self.call.named)
         for name in settings.keys() - {"k", "by", "bs"}:
             raise InputError(f"Hyla's s() has no argument '{name}'.", "It takes k and by.")
-        if word(settings.get("bs", Text("tp"))) != "tp":
-            raise InputError(f"Hyla lacks the basis of {call}.", "Leave bs out, for a thin-plate spline.")
         size = constant(settings.get("k", Number(-1)))
         size, least = _DEFAULT_SIZES[points.shape[1]] if size == -1 else size, points.shape[1] + 2
         most = min(len(np.unique(points, axis=0)), _MOST_SIZE)
@@ -53,6 +51,9 @@ class Smooth:
 
     def curves(self, scope: Scope) -> list[Curve]:
         call, by = self.call, dict(self.call.named).get("by")
+        if (basis_name := word(dict(call.named).get("bs", Text("tp")))) != "tp":
+            remedy = "Write (1 | group)." if basis_name == "re" else "Leave bs out, for a thin-plate spline."
+            raise InputError(f"Hyla lacks the basis of {call}.", remedy)
         if len(call.arguments) not in _DEFAULT_SIZES:
             raise InputError(f"{call} must have one or two variables.", "Write s(x) or s(x, z).")
         points = np.column_stack([scope.numbers(each) for each in call.arguments])
