@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Self
 
-from hyla.compiler.expression import BOOL, INT, REAL, Buffer, Expr, Load, Var, value_of
+from hyla.compiler.expression import BOOL, INT, REAL, Buffer, Expr, Load, Var, operands_first, value_of
 from hyla.compiler.layout import CANCELLED, DETAILS, LISTENER, MOST_DETAILS, OUT_OF_MEMORY, Layout
 from hyla.compiler.llvm_values import SYMBOL_PREFIX, Lanes, Value, ValueEmitter, literal
 from hyla.compiler.program import Program
@@ -32,11 +32,22 @@ from hyla.compiler.vectorise import is_parallel
 
 # A loop of up to this many rounds, with no loop inside it, ends too soon to need the cancel flag.
 _BRIEF = 1 << 20
+_LIGHT = 80  # operations in the body of a loop
 _COPIED_INLINE = 16
 # LLVM's time grows with the square of a run of statements with no branch. A poll is one that it must keep.
 _LONGEST_RUN = 256
 # Half of the smallest stack that Python's threads get on any system.
 _STACK_BYTES = 1 << 19
+
+
+def _parts(loop: For, width: int) -> list[range | None]:
+    """In a light body the masks are much of the work, so the last pass gets a copy of its own."""
+    count = int(value_of(loop.count) or 0)
+    if not count:
+        return [None]
+    whole, expressions = count - count % width, [each for line in loop.body for each in line.expressions]
+    is_light = sum(1 for _ in operands_first(expressions, lambda node: False)) <= _LIGHT
+    return [range(whole), range(whole, count)] if is_light and 4 * width <= whole < count else [range(count)]
 
 
 class FunctionEmitter(ValueEmitter):
@@ -275,11 +286,12 @@ class FunctionEmitter(ValueEmitter):
         self._label(after)
 
     @contextmanager
-    def _counting(self, loop: For, step: int) -> Iterator[tuple[Value, Value]]:
+    def _counting(self, loop: For, step: int, part: range | None = None) -> Iterator[tuple[Value, Value]]:
         """Gives the rounds done and the count. Rounds in lanes are independent, so they run upwards."""
         body, after = self.fresh("for"), self.fresh("after")
-        count, progress = self.scalar(loop.count), self.new_slot(literal(0, INT))
-        self.store(literal(0, INT), progress)
+        count = literal(part.stop, INT) if part else self.scalar(loop.count)
+        progress = self.new_slot(literal(0, INT))
+        self.store(literal(part.start if part else 0, INT), progress)
         self.lines += [
             f"br {self.binary('less', literal(0, INT), count)}, label %{body}, label %{after}",
             f"{body}:",
@@ -298,7 +310,7 @@ class FunctionEmitter(ValueEmitter):
         self.lines += [f"br {self.binary('less', done, count)}, label %{body}, label %{after}", f"{after}:"]
 
     def _vector_loop(self, loop: For) -> None:
-        """One body serves all passes: the last masks its idle lanes, which may touch a buffer's slack."""
+        """The last pass masks its idle lanes, which may touch a buffer's slack."""
         width, private = self.width, declared(loop.body)
         added = (each.place for each in loop.body if isinstance(each, Add))
         totals = [place for place in dict.fromkeys(added) if isinstance(place, Var) and place not in private]
@@ -307,18 +319,16 @@ class FunctionEmitter(ValueEmitter):
         for total in totals:
             self.store(zeros[total], self._partial_sums[total])
 
-        with self._counting(loop, width) as (done, count):
-            steps = Value(f"<{', '.join(f'i64 {number}' for number in range(width))}>", INT, width)
-            counters = self.binary("add", self.widened(done, width), steps)
-            is_whole = (value_of(loop.count) or 1) % width == 0
-            mask = (
-                literal(True, BOOL, width)
-                if is_whole
-                else self.binary("less", counters, self.widened(count, width))
-            )
-            self.lanes = Lanes(loop, width, mask, {loop.counter: counters})
-            self._body(loop.body)
-            self.lanes = None
+        for part in _parts(loop, width):
+            with self._counting(loop, width, part) as (done, count):
+                steps = Value(f"<{', '.join(f'i64 {number}' for number in range(width))}>", INT, width)
+                counters = self.binary("add", self.widened(done, width), steps)
+                mask = literal(True, BOOL, width)
+                if not part or len(part) % width:
+                    mask = self.binary("less", counters, self.widened(count, width))
+                self.lanes = Lanes(loop, width, mask, {loop.counter: counters})
+                self._body(loop.body)
+                self.lanes = None
 
         for total in totals:
             parts = [self.load(self._partial_sums[total], total.kind, width)]

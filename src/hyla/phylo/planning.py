@@ -41,6 +41,10 @@ class RunOptions:
     burnin: float | None = None
     prior_only: bool | None = None
     stop_early: bool | None = None  # `generations` is a cap, not a length
+    stopval: float | None = None  # the ASDSF that a run must also reach before it stops early
+    stones: int | None = None  # stepping stones between the posterior and the prior, in place of a sample
+    stone_shape: float | None = None  # their powers are quantiles of Beta(stone_shape, 1)
+    from_prior: bool | None = None  # they are crossed towards the posterior
 
     def __post_init__(self) -> None:
         for name in ("runs", "chains", "generations", "samplefreq"):

@@ -11,12 +11,13 @@ def _listed(values: tuple[float, ...]) -> str:
 
 @dataclass(frozen=True)
 class Terms:
-    """The log density `constant + power log x - rate x - tail log(1 + x)` between `lower` and `upper`."""
+    """The log density `constant + power log x - rate x - tail log(1 + x) + head log(1 - x)`, within limits."""
 
     constant: float = 0.0
     power: float = 0.0
     rate: float = 0.0
     tail: float = 0.0
+    head: float = 0.0
     lower: float = 0.0
     upper: float = math.inf
 
@@ -64,7 +65,7 @@ class BetaOdds:
         return [Terms(constant, power=self.a - 1, tail=self.a + self.b)]
 
     def __str__(self) -> str:
-        return f"Beta({self.a:g}, {self.b:g}) on kappa / (1 + kappa)"
+        return f"Beta({self.a:g}, {self.b:g}) on x / (1 + x)"
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,64 @@ class Dirichlet:
         return f"Dirichlet({_listed(self.weights)})"
 
 
-Prior: TypeAlias = Fixed | Exponential | Uniform | BetaOdds | Dirichlet
+@dataclass(frozen=True)
+class Beta:
+    a: float
+    b: float
+
+    def terms(self) -> list[Terms]:
+        constant = math.lgamma(self.a + self.b) - math.lgamma(self.a) - math.lgamma(self.b)
+        return [Terms(constant, power=self.a - 1, head=self.b - 1, upper=1)]
+
+    def __str__(self) -> str:
+        return f"Beta({self.a:g}, {self.b:g})"
+
+
+@dataclass(frozen=True)
+class Groupings:
+    """nst=mixed: the 203 ways to tie six rates are equally likely (Huelsenbeck, Larget and Alfaro 2004).
+
+    The sums of the groups are Dirichlet, each with `weight` times its size.
+    """
+
+    weight: float = 1.0
+
+    def __str__(self) -> str:
+        return f"any of the 203 groupings, each rate with the Dirichlet weight {self.weight:g}"
+
+
+@dataclass(frozen=True)
+class OrderedRatios:
+    """M3's omegas: three exponential rates in order, each over a fourth."""
+
+    def __str__(self) -> str:
+        return "three ordered ratios of exponential rates"
+
+
+@dataclass(frozen=True)
+class Empirical:
+    """Frequencies fixed at those in the data of all the subsets that share them."""
+
+    def __str__(self) -> str:
+        return "fixed at those in the data"
+
+
+@dataclass(frozen=True)
+class Matrices:
+    """One matrix of amino-acid replacement, or several to average over, with their prior probabilities."""
+
+    names: tuple[str, ...]  # keys of `amino_acids.MATRICES`
+    weights: tuple[float, ...] = (1.0,)
+
+    def __str__(self) -> str:
+        if len(set(self.weights)) > 1:
+            return ", ".join(
+                f"{name} ({weight:.3g})" for name, weight in zip(self.names, self.weights, strict=True)
+            )
+        return self.names[0] if len(self.names) == 1 else f"any of {', '.join(self.names)}"
+
+
+Prior: TypeAlias = Fixed | Exponential | Uniform | Beta | BetaOdds | Dirichlet
 
 
 @dataclass(frozen=True)

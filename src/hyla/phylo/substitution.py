@@ -3,10 +3,26 @@
 import re
 from dataclasses import dataclass, replace
 from itertools import combinations
+from typing import Literal, TypeAlias
 
 from hyla.core.errors import InputError, suggest
 from hyla.formats.sequences import NUCLEOTIDES
-from hyla.phylo.priors import BetaOdds, Dirichlet, Exponential, Fixed, Prior, Uniform
+from hyla.phylo.priors import (
+    BetaOdds,
+    Dirichlet,
+    Empirical,
+    Exponential,
+    Fixed,
+    Groupings,
+    Matrices,
+    OrderedRatios,
+    Prior,
+    Uniform,
+)
+
+Kind: TypeAlias = Literal["dna", "doublet", "codon", "protein", "standard", "restriction"]
+# Every taxon has state 0, or state 1; or just one taxon has state 0, or state 1.
+Unseen: TypeAlias = Literal["absence", "presence", "single absence", "single presence"]
 
 PAIRS = tuple(combinations(NUCLEOTIDES, 2))
 TRANSITIONS = (("A", "G"), ("C", "T"))
@@ -24,14 +40,30 @@ EQUAL_FREQUENCIES = Fixed((0.25,) * 4)
 
 @dataclass(frozen=True)
 class SubstitutionModel:
-    """A parameter that the model lacks is None. It has `kappa` or `rates`, never both."""
+    """A parameter that the model lacks is None. It has `kappa` or `rates`, never both.
 
-    frequencies: Prior = FREQUENCIES_PRIOR
+    Nucleotides are in the order ACGT, doublets and sense codons in the alphabetical order that follows, and
+    amino acids in the order ARNDCQEGHILKMFPSTWYV.
+    """
+
+    frequencies: Prior | Empirical | None = FREQUENCIES_PRIOR  # None: those of `matrices`, or Mk's
     kappa: Prior | None = None
-    rates: Prior | None = None
+    rates: Prior | Groupings | None = None  # of the 6 pairs of nucleotides, or the 190 of amino acids
     shape: Prior | None = None
     pinvar: Prior | None = None
     categories: int = 1
+    kind: Kind = "dna"
+    is_lognormal: bool = False  # the rates across sites are, and `shape` is MrBayes's sigma
+    matrices: Matrices | None = None  # for protein with no `rates`; None is Poisson's equal rates
+    code: str = "universal"  # for codons, and DNA read as protein: a key of `genetic_codes.CODES`
+    # For codons: one, or the three of NY98 or M3 with the shares of their classes.
+    omegas: tuple[Prior, ...] | OrderedRatios = ()
+    omega_shares: Prior | None = None
+    # For morphology and restriction sites: the patterns that could not have been recorded.
+    unseen: frozenset[Unseen] = frozenset()
+    # For morphology: the parameter of a symmetric Dirichlet on each character's frequencies, if they vary.
+    symmetry: Prior | None = None
+    beta_categories: int = 5
 
     @property
     def name(self) -> str:

@@ -25,6 +25,7 @@ class Density(Struct):
     power: float
     rate: float
     tail: float
+    head: float
     lower: float
     upper: float
 
