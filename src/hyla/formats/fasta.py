@@ -1,10 +1,11 @@
 """Alignments in FASTA."""
 
 from hyla.core.errors import InputError
-from hyla.formats.sequences import Alignment, Row, encode
+from hyla.formats.rows import Row, plain_alignment
+from hyla.formats.sequences import Alignment
 
 
-def parse_fasta(text: str, file: str | None = None) -> Alignment:
+def parse_fasta(text: str, file: str | None = None, kind: str | None = None) -> Alignment:
     """A taxon is named by its header's first word or, if those are not all different, by the whole header."""
     rows: list[Row] = []
     for number, line in enumerate(map(str.strip, text.split("\n")), start=1):
@@ -22,4 +23,4 @@ def parse_fasta(text: str, file: str | None = None) -> Alignment:
     if len(set(first_words)) == len({row.name for row in rows}):
         for row, word in zip(rows, first_words, strict=True):
             row.name = word
-    return encode(rows, file)
+    return plain_alignment(rows, file, kind)

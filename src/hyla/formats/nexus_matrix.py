@@ -1,201 +1,173 @@
 """The alignment in a NEXUS file's DATA block, or in its TAXA and CHARACTERS blocks."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
+
+import numpy as np
 
 from hyla.core.errors import InputError, suggest
 from hyla.formats.newick import quoted
-from hyla.formats.nexus import QUOTED, Block, Command, Option, unquoted
-from hyla.formats.sequences import STATE_LIST, Alignment, Row, encode, looks_like_dna, to_symbols
+from hyla.formats.nexus import Block, Command, unquoted
+from hyla.formats.nexus_layout import Layout
+from hyla.formats.nexus_rows import name_key, read_rows
+from hyla.formats.rows import Row, encode, kind_of
+from hyla.formats.sequences import STATES, UNKNOWN, Alignment
 
-_NAME = re.compile(rf"\s*({QUOTED}|\S+)")
-_SITES = re.compile(rf"\s*((?:{STATE_LIST}|[^\s{{(]+|\S)+)")
-_DNA_TYPES = ("dna", "rna", "nucleotide")
-_UNSUPPORTED_FORMATS = ("transpose", "nolabels", "equate", "tokens", "items", "statesformat")
-_FORMATS = (
-    *("datatype", "interleave", "missing", "gap", "matchchar"),
-    *("symbols", "labels", "respectcase", "notokens"),
-    *_UNSUPPORTED_FORMATS,
-)
+_ESSENTIAL = ("dimensions", "format", "matrix")
+_COMMANDS = (*_ESSENTIAL, "taxlabels", "title", "link", "eliminate")
 
 
-@dataclass
-class _Layout:
-    taxa: int | None = None
-    sites: int | None = None
-    interleaved: bool = False
-    missing: str = ""
-    match: str = ""
-
-    def read_dimensions(self, command: Command) -> None:
-        for option in command.options():
-            if option.name == "newtaxa":
-                continue
-            if option.name not in ("ntax", "nchar") or not (option.value or "").isdecimal():
-                cause = f"The dimension '{option.name}' cannot be read."
-                raise command.error(cause, "Write them as in 'dimensions ntax=12 nchar=898;'.", option.line)
-            setattr(self, "taxa" if option.name == "ntax" else "sites", int(option.value or 0))
-
-    def read_format(self, command: Command) -> None:
-        for option in command.options():
-            name, value = _format_name(command, option), option.value or ""
-            if name == "datatype" and value.lower() not in _DNA_TYPES:
-                cause = f"Hyla does not support datatype={value.partition('(')[0]} yet."
-                raise command.error(cause, "Give an alignment of DNA or RNA.", option.line)
-            if name in _UNSUPPORTED_FORMATS:
-                cause = f"Hyla does not support the format '{name}' yet."
-                raise command.error(cause, "Save the alignment as plain NEXUS or as FASTA.", option.line)
-            if name in ("missing", "gap", "matchchar") and len(value) != 1:
-                cause = f"'{name}' must be one character, not '{value}'."
-                raise command.error(cause, "Write it as in 'missing=? gap=-'.", option.line)
-            if name == "interleave":
-                self.interleaved = not value.lower().startswith("n")
-            elif name == "matchchar":
-                self.match = value
-            elif name in ("missing", "gap"):
-                self.missing += value
+@dataclass(frozen=True)
+class _Taxa:
+    count: int | None = None
+    labels: Sequence[str] = ()
 
 
-def _format_name(command: Command, option: Option) -> str:
-    for name in _FORMATS:
-        if name.startswith(option.name) or option.name == f"{name}d":  # "interleaved"
-            return name
-    remedy = suggest(option.name, _FORMATS, "Remove it, or check for a missing ';' before it.")
-    raise command.error(f"The format '{option.name}' is unknown.", remedy, option.line)
+@dataclass(frozen=True)
+class _Matrix:
+    block: Block
+    command: Command
+    alignment: Alignment
 
 
-def _named_lines(matrix: Command) -> Iterator[tuple[str, str, int]]:
-    for number, line in matrix.lines():
-        if name := _NAME.match(line):
-            yield unquoted(name[1]), line[name.end() :], number
+def read_matrix(blocks: Sequence[Block], file: str | None = None, kind: str | None = None) -> Alignment:
+    """The alignment in these blocks. `kind` is the type of a matrix that declares none."""
+    matrices = list(_matrices(blocks, kind))
+    if not matrices:
+        raise InputError("The file has no matrix of sequences.", "Add a DATA or CHARACTERS block.", file)
+    return _joined(matrices, blocks) if len(matrices) > 1 else matrices[0].alignment
 
 
-def _interleaved_rows(matrix: Command, taxa: int | None) -> list[Row]:
-    lines = list(_named_lines(matrix))
-    first_block = taxa if taxa and len(lines) % taxa == 0 else 0
-    rows: list[Row] = []
-    by_name: dict[str, Row] = {}
-    for place, (name, sequence, line) in enumerate(lines):
-        # Within the first block a repeated name is a duplicate taxon, which `encode` reports.
-        if name not in by_name or place < first_block:
-            if place > len(rows):
-                remedy = suggest(name, by_name, "Start each line of an interleaved matrix with its taxon.")
-                raise matrix.error(f"'{name[:40]}' is not in the first block of the matrix.", remedy, line)
-            rows.append(Row(name, line))
-            by_name[name] = rows[-1]
-        by_name[name].extend(sequence, line)
-    return rows
-
-
-def _sequential_rows(matrix: Command, sites: int) -> list[Row]:
-    """A sequence may run over lines. One of the wrong length must not swallow the next taxon's name."""
-    rows: list[Row] = []
-    for number, line in matrix.lines():
-        position = 0
-        while word := _SITES.match(line, position):
-            if rows and _continues(rows[-1], word[1], None if position else line, sites):
-                rows[-1].extend(word[1], number)
-            else:
-                word = _NAME.match(line, position) or word
-                rows.append(Row(unquoted(word[1]), number))
-            position = word.end()
-    return rows
-
-
-def _continues(row: Row, word: str, whole_line: str | None, sites: int) -> bool:
-    """Whether `word` belongs to the row's sequence. `whole_line` is given if the word starts it."""
-    if whole_line is None:
-        return row.length < sites or set(word.upper()) <= set("ACGTUN?-.")
-    if not row.length:
-        return looks_like_dna(word)
-    return looks_like_dna(word) and row.length + len(to_symbols(whole_line)) <= sites
-
-
-def _check_for_blanks_in_names(matrix: Command, rows: list[Row], sites: int) -> None:
-    """The second word of a bare name is taken for sites, which makes its sequence too long."""
-    lines = dict(matrix.lines())
-    for row in rows:
-        words = lines[row.line or 0].split()
-        if row.length > sites and len(words) > 2 and words[0] == row.name and not looks_like_dna(words[1]):
-            cause = f"It seems that the name '{row.name} {words[1][:30]}' has a blank in it."
-            raise matrix.error(cause, "Put the name in single quotes, or write '_' for the blank.", row.line)
-
-
-def _read_matrix(matrix: Command, layout: _Layout, labels: Sequence[str]) -> Alignment:
-    if layout.sites is None:
-        raise matrix.error("The matrix has no size.", "Put 'dimensions ntax=... nchar=...;' before it.")
-    if unclosed := re.search(r"^\s*end(block)?\s*\Z", matrix.text, re.IGNORECASE | re.MULTILINE):
-        line = matrix.line + matrix.text.count("\n", 0, unclosed.start() + unclosed[0].lower().index("e"))
-        raise matrix.error("The matrix is not closed before 'end'.", "Put ';' after the last sequence.", line)
-
-    if layout.interleaved:
-        rows = _interleaved_rows(matrix, layout.taxa)
-    else:
-        rows = _sequential_rows(matrix, layout.sites)
-        if rows and rows[0].length < layout.sites and any(row.name == rows[0].name for row in rows[1:]):
-            cause = "The matrix is interleaved, but the format does not say so."
-            raise matrix.error(cause, "Add 'interleave=yes' to the format command.")
-    _check_for_blanks_in_names(matrix, rows, layout.sites)
-    alignment = encode(rows, matrix.file, layout.sites, layout.missing, layout.match)
-    if layout.taxa not in (None, len(rows)):
-        cause = f"The file declares ntax={layout.taxa}, but the matrix has {len(rows)} taxa."
-        raise matrix.error(cause, "Correct ntax, or add the missing sequences.")
-    return _in_order_of(labels, alignment, rows, matrix) if labels else alignment
-
-
-def _in_order_of(labels: Sequence[str], alignment: Alignment, rows: list[Row], matrix: Command) -> Alignment:
-    """Taxa are numbered by the TAXA block, in which case and the choice of blank or underscore are free."""
-    places = {label.replace(" ", "_").casefold(): place for place, label in enumerate(labels)}
-    places |= {label: place for place, label in enumerate(labels)}
-    order = []
-    for row in rows:
-        place = places.get(row.name, places.get(row.name.replace(" ", "_").casefold()))
-        if place is None:
-            remedy = suggest(row.name, labels, "Add it to 'taxlabels'.")
-            raise matrix.error(f"The taxon '{row.name}' is not in the TAXA block.", remedy, row.line)
-        order.append(place)
-    numbers = sorted(range(len(rows)), key=order.__getitem__)
-    return Alignment(tuple(rows[number].name for number in numbers), alignment.cells[numbers])
-
-
-def read_matrix(blocks: Sequence[Block], file: str | None = None) -> Alignment:
-    layout = _Layout()
-    labels: list[str] = []
-    alignment = None
+def _matrices(blocks: Sequence[Block], kind: str | None) -> Iterator[_Matrix]:
+    latest, by_title = _Taxa(), dict[str, _Taxa]()
     for block in blocks:
         if block.name not in ("taxa", "data", "characters"):
             continue
+        layout, title = Layout(), ""
+        taxa = latest if block.name == "characters" else _Taxa(latest.count if block.name == "data" else None)
         for command in block.commands:
-            if command.name == "dimensions":
+            name = _command_name(command)
+            if name == "dimensions":
                 layout.read_dimensions(command)
-            elif command.name == "format":
+            elif name == "format":
                 layout.read_format(command)
-            elif command.name == "taxlabels":
-                labels = command.words()
-            elif command.name == "eliminate":
-                raise command.error("Hyla does not support 'eliminate' yet.", "Take the sites out instead.")
-            elif command.name == "matrix":
-                if alignment is not None:
-                    raise command.error("The file has a second matrix.", "Join the two, or keep only one.")
-                alignment = _read_matrix(command, layout, labels)
-    if alignment is None:
-        raise _no_matrix(blocks, file)
-    return alignment
+            elif name == "taxlabels":
+                taxa = _read_labels(command, layout.taxa)
+            elif name == "title":
+                title = name_key(unquoted(command.text.strip()))
+            elif name == "link":
+                links = {option.name: name_key(option.value or "") for option in command.options()}
+                taxa = by_title.get(links["taxa"], taxa) if "taxa" in links else taxa
+            elif name == "eliminate":
+                remedy = "Leave the sites out with 'exclude' in a MrBayes block."
+                raise command.error("Hyla does not support 'eliminate'.", remedy)
+            elif name == "matrix":
+                layout.taxa = taxa.count if layout.taxa is None else layout.taxa
+                yield _Matrix(block, command, _read(command, layout, taxa.labels, kind))
+        if block.name == "taxa":
+            latest = by_title[title] = taxa if taxa.labels else _Taxa(layout.taxa)
 
 
-def _no_matrix(blocks: Sequence[Block], file: str | None) -> InputError:
-    for command in (command for block in blocks for command in block.commands):
-        if len(command.name) > 2 and "execute".startswith(command.name):
-            cause = "Hyla does not support 'execute' yet."
-            return command.error(cause, "Put the data block and the MrBayes block in one file.")
-    return InputError("The file has no matrix of sequences.", "Add a DATA or CHARACTERS block.", file)
+def _command_name(command: Command) -> str | None:
+    """The name in full, or None for a command that says nothing about the cells, such as `charlabels`."""
+    for name in _COMMANDS:
+        if len(command.name) > 1 and name.startswith(command.name):
+            return name
+    if remedy := suggest(command.name, _ESSENTIAL, ""):
+        raise command.error(f"The command '{command.name}' is unknown.", remedy)
+    return None
+
+
+def _read_labels(command: Command, count: int | None) -> _Taxa:
+    labels = command.words()
+    if count not in (None, len(labels)):
+        cause = f"The file declares ntax={count}, but 'taxlabels' has {len(labels)} names."
+        raise command.error(cause, "Correct ntax, and put any name that has a blank in single quotes.")
+    return _Taxa(len(labels), labels)
+
+
+def _read(matrix: Command, layout: Layout, labels: Sequence[str], kind: str | None) -> Alignment:
+    rows = read_rows(matrix, layout)
+    for division in layout.divisions:
+        if kind not in (None, division.kind):
+            cause = f"The file declares {division.kind} data, but {kind} was asked for."
+            raise division.error(cause, "Leave the type to the file, or correct its datatype.")
+    if layout.divisions:
+        divisions = layout.division_of_sites(rows[0].length)
+        kinds = np.array([division.kind for division in layout.divisions])[divisions]
+    else:
+        has_own_symbols = not set(layout.notation.symbols.upper()) <= set("ACGTUN?-")
+        divisions = np.zeros(rows[0].length, np.intp)
+        kinds = np.full(rows[0].length, kind or ("standard" if has_own_symbols else kind_of(rows)))
+    cells = encode(rows, matrix.file, kinds, layout.notation)
+    order = _in_order_of(labels, rows, matrix) if labels else list(range(len(rows)))
+    return Alignment(tuple(rows[number].name for number in order), cells[order], kinds, divisions)
+
+
+def _in_order_of(labels: Sequence[str], rows: list[Row], matrix: Command) -> list[int]:
+    """The rows' numbers in the order of the TAXA block, which is how commands number the taxa."""
+    places = {name_key(label): place for place, label in enumerate(labels)}
+    exact = {label: place for place, label in enumerate(labels)}
+    numbers: dict[int, int] = {}
+    for number, row in enumerate(rows):
+        place = exact.get(row.name, places.get(name_key(row.name)))
+        if place is None:
+            remedy = suggest(row.name, labels, "Add it to 'taxlabels'.")
+            raise matrix.error(f"The taxon '{row.name}' is not in the TAXA block.", remedy, row.line)
+        if numbers.setdefault(place, number) != number:
+            cause = f"'{rows[numbers[place]].name}' and '{row.name}' are one taxon in the TAXA block."
+            raise matrix.error(cause, "Rename one of the two sequences, or remove it.", row.line)
+    return [numbers[place] for place in sorted(numbers)]
+
+
+def _joined(matrices: list[_Matrix], blocks: Sequence[Block]) -> Alignment:
+    """CHARACTERS blocks side by side, each a division of its own."""
+    parts = [matrix.alignment for matrix in matrices]
+    taxa = list(map(name_key, parts[0].taxa))
+    commands = {command.name for block in blocks for command in block.commands}
+    obstacle = None
+    if any(matrix.block.name != "characters" for matrix in matrices):
+        obstacle = "only CHARACTERS blocks can be joined"
+    elif any(list(map(name_key, part.taxa)) != taxa for part in parts):
+        obstacle = "the matrices do not have the same taxa"
+    elif any(block.name == "mrbayes" for block in blocks):
+        obstacle = "it is unclear which one the MrBayes block is for"
+    elif commands & {"charset", "charpartition"}:
+        obstacle = "its sets of characters would be numbered differently if the two were joined"
+    if obstacle:
+        remedy = "Keep only one, or join them into one matrix with 'datatype=mixed(...)'."
+        raise matrices[1].command.error(f"The file has a second matrix, and {obstacle}.", remedy)
+
+    starts = np.cumsum([0, *(part.divisions.max() + 1 for part in parts[:-1])])
+    return Alignment(
+        parts[0].taxa,
+        np.hstack([part.cells for part in parts]),
+        np.concatenate([part.kinds for part in parts]),
+        np.concatenate([part.divisions + start for part, start in zip(parts, starts, strict=True)]),
+    )
 
 
 def write_matrix(alignment: Alignment) -> str:
-    """A NEXUS file of the alignment. Gaps and missing data are all N."""
+    """A NEXUS file of the alignment, in which gaps are written as missing data."""
     rows = [f"{quoted(taxon)} {alignment.sequence(number)}" for number, taxon in enumerate(alignment.taxa)]
-    dimensions = f"dimensions ntax={len(rows)} nchar={alignment.sites};"
-    return "\n".join(
-        ["#NEXUS", "begin data;", dimensions, "format datatype=dna;", "matrix", *rows, ";", "end;", ""]
-    )
+    standard = alignment.cells[:, alignment.kinds == "standard"]
+    has_letters = (standard[standard != UNKNOWN] >> 10).any()
+    symbols = f' symbols="{STATES["standard"]}"' if has_letters else ""
+    header = [
+        f"dimensions ntax={len(rows)} nchar={alignment.sites};",
+        f"format datatype={_datatype(alignment)} missing=?{symbols};",
+    ]
+    return "\n".join(["#NEXUS", "begin data;", *header, "matrix", *rows, ";", "end;", ""])
+
+
+def _datatype(alignment: Alignment) -> str:
+    ranges: dict[tuple[int, str], list[str]] = {}
+    end = 0
+    for division, sites in groupby(zip(alignment.divisions.tolist(), alignment.kinds.tolist(), strict=True)):
+        start, end = end + 1, end + len(list(sites))
+        ranges.setdefault(division, []).append(f"{start}-{end}" if end > start else str(start))
+    if len(ranges) == 1:
+        return str(alignment.kinds[0])
+    parts = [f"{kind}:{' '.join(ranges[number, kind])}" for number, kind in sorted(ranges)]
+    return f"mixed({','.join(parts)})"

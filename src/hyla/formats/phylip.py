@@ -9,9 +9,11 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 from hyla.core.errors import InputError
-from hyla.formats.sequences import Alignment, Row, encode, looks_like_dna, to_symbols
+from hyla.formats.rows import Row, count_sites, plain_alignment
+from hyla.formats.sequences import Alignment
+from hyla.formats.symbols import Notation, guess_kind, resembles
 
-HEADER = re.compile(r"\s*(\d+)[^\S\n]+(\d+)(?:[^\S\n]+[A-Za-z])*[^\S\n]*(?:\n|$)")
+HEADER = re.compile(r"\s*(\d+)[^\S\n]+(\d+)((?:[^\S\n]+[A-Za-z]{1,3})*)[^\S\n]*(?:\n|$)")
 _STRICT_WIDTH = 10
 
 _Lines: TypeAlias = list[tuple[int, str]]
@@ -34,11 +36,11 @@ def _first_line(number: int, line: str, naming: _Naming) -> Row:
     return row
 
 
-def _sequential(lines: _Lines, sites: int, naming: _Naming) -> list[Row]:
+def _sequential(lines: _Lines, sites: int, naming: _Naming, symbols: str) -> list[Row]:
     rows: list[Row] = []
     for number, line in lines:
-        fits = rows and rows[-1].length + len(to_symbols(line)) <= sites
-        if fits and looks_like_dna(line.split()[0]):
+        fits = rows and rows[-1].length + count_sites(line) <= sites
+        if fits and resembles(line.split()[0], symbols):
             rows[-1].extend(line, number)
         else:
             rows.append(_first_line(number, line, naming))
@@ -54,7 +56,7 @@ def _interleaved(lines: _Lines, taxa: int, naming: _Naming) -> list[Row]:
     return rows
 
 
-def parse_phylip(text: str, file: str | None = None) -> Alignment:
+def parse_phylip(text: str, file: str | None = None, kind: str | None = None) -> Alignment:
     header = HEADER.match(text)
     if not header or not int(header[1]):
         remedy = "Start the file with the numbers of taxa and of sites, such as '12 898'."
@@ -62,20 +64,42 @@ def parse_phylip(text: str, file: str | None = None) -> Alignment:
     taxa, sites = int(header[1]), int(header[2])
     (header_line, _), *lines = [item for item in enumerate(text.split("\n"), start=1) if item[1].strip()]
 
-    readings = [
-        rows
-        for naming in (_relaxed, _strict)
-        for rows in (_sequential(lines, sites, naming), _interleaved(lines, taxa, naming))
-    ]
+    symbols = "".join(Notation().cells(kind or guess_kind("".join(line.split()[-1] for _, line in lines))))
+    sequential = [_sequential(lines, sites, naming, symbols) for naming in (_relaxed, _strict)]
+    interleaved = [_interleaved(lines, taxa, naming) for naming in (_relaxed, _strict)]
+
+    def fitting(readings: list[list[Row]]) -> list[list[Row]]:
+        return [rows for rows in readings if [row.length for row in rows].count(sites) == len(rows) == taxa]
 
     def misfit(rows: list[Row]) -> tuple[int, int]:
         return sum(row.length != sites for row in rows) - sum(row.length == sites for row in rows), len(rows)
 
+    complete = fitting(sequential)[:1] + fitting(interleaved)[:1]
+    if len(complete) == 2 and complete[0] != complete[1]:
+        flags = header[3].upper()
+        if "I" not in flags and "S" not in flags:
+            return _only_valid(complete, file, kind, header_line)
+        complete = [complete["I" in flags]]
     # If no reading fits, the nearest one gives the message that points at the mistake.
-    complete = [rows for rows in readings if len(rows) == taxa and all(row.length == sites for row in rows)]
-    rows = complete[0] if complete else min(readings, key=misfit)
-    alignment = encode(rows, file, sites)
+    rows = complete[0] if complete else min(sequential + interleaved, key=misfit)
+    alignment = plain_alignment(rows, file, kind, sites)
     if len(rows) != taxa:
         cause = f"The file declares {taxa} taxa, but has {len(rows)} sequences."
         raise InputError(cause, "Correct the first number of this line.", file, header_line)
     return alignment
+
+
+def _only_valid(readings: list[list[Row]], file: str | None, kind: str | None, line: int) -> Alignment:
+    """Of two readings with the right size, the wrong one usually has a name among its sites."""
+    valid, errors = [], []
+    for rows in readings:
+        try:
+            valid.append(plain_alignment(rows, file, kind))
+        except InputError as error:
+            errors.append(error)
+    if not valid:
+        raise errors[0]
+    if len(valid) > 1:
+        cause = "The file can be read both as sequential and as interleaved, with different results."
+        raise InputError(cause, "Add S or I, after a blank, at the end of this line.", file, line)
+    return valid[0]
