@@ -55,6 +55,31 @@ def test_splits_of_exactly_one_half_stay_out_of_the_consensus():
     assert len(sample_of([[AB.format(1), AC]]).consensus().support) == 1
 
 
+def test_all_compatible_adds_the_rarer_splits_that_fit():
+    sample = sample_of([[AB.format(1)] * 3 + [AC] * 2 + ["((b:1,c:1):1,a:1,(d:1,e:1):1);"] * 2])
+    assert sorted(sample.consensus().support.values()) == [1]
+    assert sorted(sample.consensus(all_compatible=True).support.values()) == [3 / 7, 1]
+    assert sample.consensus(all_compatible=True).probability == 3 / 7
+
+
+def test_greedy_consensus_of_many_taxa_equals_one_made_with_sets():
+    rng, taxa = np.random.default_rng(4), [f"t{tip}" for tip in range(150)]
+    texts = []
+    for _ in range(12):
+        loose = taxa[::-1]
+        while len(loose) > 3:
+            place = rng.integers(len(loose) - 1)
+            loose[place : place + 2] = [f"({loose[place]},{loose[place + 1]})"]
+        texts.append(f"({','.join(loose)});")
+    sample = sample_of([texts], taxa, outgroup=70)
+    chosen = {}
+    for split in sorted(np.flatnonzero(sample.is_inner), key=lambda split: -sample.counts[0, split]):
+        side = sample.side(split, without=0)
+        if all(side <= other or side >= other or not side & other for other in chosen.values()):
+            chosen[split] = side
+    assert set(sample.splits_of(sample.consensus(all_compatible=True).tree)[151:]) == set(chosen)
+
+
 def test_credible_set_is_the_fewest_topologies(small):
     assert small.most_probable().probability == 5 / 8
     assert [tree.probability for tree in small.credible_set(0.95)] == [5 / 8, 3 / 8]

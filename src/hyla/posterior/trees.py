@@ -71,12 +71,14 @@ class TreeSample:
 
     A split is known by the sum of random keys of the taxa on one side, so its size does not grow with
     the taxa. With 63 random bits, a million distinct splits collide once in ten million samples.
+    The distinct splits are numbered: `split_at` has the number of the branch above each node, `counts`
+    how many trees of each run have each split, and `is_inner` whether it has two taxa on both sides.
     """
 
     def __init__(self, taxa: tuple[str, ...], parents: Ints, lengths: Floats, outgroup: int = 0) -> None:
         self.taxa = taxa
         self._parents = parents
-        self._lengths = lengths
+        self._lengths = lengths[..., : parents.shape[2]]  # the first set, if there are several
         self._outgroup = outgroup
         runs, draws, nodes = parents.shape
 
@@ -87,12 +89,12 @@ class TreeSample:
         self._keys, self._first_seen, numbers = np.unique(
             self._without_first_taxon(clades), return_index=True, return_inverse=True
         )
-        self._split_at = numbers.reshape(runs, draws, nodes)
-        counts = [np.bincount(run.ravel(), minlength=len(self._keys)) for run in self._split_at]
-        self._frequencies = np.array(counts) / draws
-        self._probabilities = np.sum(counts, axis=0) / (runs * draws)
+        self.split_at = numbers.reshape(runs, draws, nodes)
+        self.counts = np.array([np.bincount(run.ravel(), minlength=len(self._keys)) for run in self.split_at])
+        self._frequencies = self.counts / draws
+        self._probabilities = self.counts.sum(0) / (runs * draws)
         trivial = [np.uint64(0), *self._without_first_taxon(self._tip_keys)]
-        self._is_inner = ~np.isin(self._keys, trivial)
+        self.is_inner = ~np.isin(self._keys, trivial)
 
     def __len__(self) -> int:
         return self._parents.shape[0] * self._parents.shape[1]
@@ -104,7 +106,8 @@ class TreeSample:
     def _without_first_taxon(self, keys: NDArray[np.uint64]) -> NDArray[np.uint64]:
         return np.where(keys & np.uint64(1), self._tip_keys.sum() - keys, keys)
 
-    def _side(self, split: int, without: int) -> frozenset[int]:
+    def side(self, split: int, without: int) -> frozenset[int]:
+        """The tips on the side of a numbered split that lacks the tip `without`."""
         index, top = divmod(int(self._first_seen[split]), self._parents.shape[2])
         children, pending, tips = self[index].children(), [top], set()
         while pending:
@@ -114,15 +117,20 @@ class TreeSample:
                 tips.add(node)
         return frozenset(set(range(len(self.taxa))) - tips if without in tips else tips)
 
+    def splits_of(self, tree: Tree) -> Ints:
+        """The number of the branch above each node of a tree whose splits are all in the sample."""
+        clades = _clade_keys(tree.parents[None], self._tip_keys)[0]
+        return np.searchsorted(self._keys, self._without_first_taxon(clades))
+
     def split_list(self, min_probability: float = 0.001) -> list[Split]:
         """The non-trivial splits, the most probable first."""
         splits = [
             Split(
-                tuple(self.taxa[tip] for tip in sorted(self._side(split, without=0))),
+                tuple(self.taxa[tip] for tip in sorted(self.side(split, without=0))),
                 float(self._probabilities[split]),
                 float(self._spread[split]),
             )
-            for split in np.flatnonzero(self._is_inner & (self._probabilities >= min_probability)).tolist()
+            for split in np.flatnonzero(self.is_inner & (self._probabilities >= min_probability)).tolist()
         ]
         return sorted(splits, key=lambda split: (-split.probability, len(split.taxa), split.taxa))
 
@@ -145,11 +153,11 @@ class TreeSample:
 
     def contains(self, taxa: Iterable[str]) -> NDArray[np.bool_]:
         """Whether each tree, by run and draw, has a branch that parts these taxa from the rest."""
-        return (self._split_at == self._split_named(taxa)).any(-1)
+        return (self.split_at == self._split_named(taxa)).any(-1)
 
     def branch_lengths(self, taxa: str | Iterable[str]) -> Floats:
         """The length of the branch that parts these taxa from the rest, in the trees that have it."""
-        return self._lengths[self._split_at == self._split_named(taxa)]
+        return self._lengths[self.split_at == self._split_named(taxa)]
 
     @cached_property
     def _spread(self) -> Floats:
@@ -162,7 +170,7 @@ class TreeSample:
         """The average standard deviation of split frequencies between runs; None with one run."""
         if len(self._frequencies) < 2:
             return None
-        common = self._is_inner & (self._frequencies.max(0) >= _ASDSF_FREQUENCY)
+        common = self.is_inner & (self._frequencies.max(0) >= _ASDSF_FREQUENCY)
         return float(self._spread[common].mean()) if common.any() else 0.0
 
     @property
@@ -177,7 +185,7 @@ class TreeSample:
         One figure for the whole tree would average away the slow split that parts two islands.
         """
         uncertain = np.abs(self._probabilities - 0.5) < 0.5 - _UNCERTAIN
-        row = np.where(uncertain, uncertain.cumsum() - 1, -1)[self._split_at]
+        row = np.where(uncertain, uncertain.cumsum() - 1, -1)[self.split_at]
         indicators = np.zeros((uncertain.sum(), *row.shape[:2]), bool)
         run, draw, node = np.nonzero(row >= 0)
         indicators[row[run, draw, node], run, draw] = True
@@ -185,13 +193,22 @@ class TreeSample:
         return None if np.isnan(sizes).all() else float(np.nanmin(sizes))
 
     @cached_property
+    def _topology_of(self) -> list[bytes]:
+        inner = np.where(self.is_inner[self.split_at], self.split_at, -1).reshape(len(self), -1)
+        return [row[row >= 0].tobytes() for row in np.sort(inner)]
+
+    @cached_property
     def _topologies(self) -> Counter[bytes]:
-        inner = np.where(self._is_inner[self._split_at], self._split_at, -1).reshape(len(self), -1)
-        return Counter(row[row >= 0].tobytes() for row in np.sort(inner))
+        return Counter(self._topology_of)
+
+    def topology_counts(self) -> list[tuple[int, int]]:
+        """For each topology, the commonest first: the index of a tree that has it, and how many do."""
+        example = {topology: index for index, topology in enumerate(self._topology_of)}
+        return [(example[topology], count) for topology, count in self._topologies.most_common()]
 
     @cached_property
     def _median_lengths(self) -> Floats:
-        splits, lengths = self._split_at.ravel(), self._lengths.ravel()
+        splits, lengths = self.split_at.ravel(), self._lengths.ravel()
         ordered = lengths[np.lexsort((lengths, splits))]
         counts = np.bincount(splits)
         starts = counts.cumsum() - counts
@@ -200,11 +217,11 @@ class TreeSample:
     def _tree_of(self, splits: Ints) -> SummaryTree:
         """The tree with these compatible splits, hung from the node next to the outgroup."""
         tips = len(self.taxa)
-        sides = {int(split): self._side(split, without=self._outgroup) for split in splits}
+        sides = {int(split): self.side(split, without=self._outgroup) for split in splits}
         parents = np.full(tips + 1 + len(sides), tips, np.int32)
         parents[tips] = -1
         lengths = np.zeros(len(parents))
-        lengths[:tips] = self._median_lengths[self._split_at[0, 0, :tips]]
+        lengths[:tips] = self._median_lengths[self.split_at[0, 0, :tips]]
         support = {}
         for node, split in enumerate(sorted(sides, key=lambda split: -len(sides[split])), tips + 1):
             members = list(sides[split])
@@ -215,9 +232,43 @@ class TreeSample:
         probability = self._topologies[splits.tobytes()] / len(self)
         return SummaryTree(Tree(self.taxa, parents, lengths), support, probability)
 
-    def consensus(self) -> SummaryTree:
-        """The majority-rule consensus: every split that more than half of the trees have."""
-        return self._tree_of(np.flatnonzero(self._is_inner & (self._probabilities > 0.5)))
+    def _masks(self, splits: Ints) -> NDArray[np.uint64]:
+        """The sides without the first taxon as bits, shaped (word, split)."""
+        tips, nodes = np.arange(len(self.taxa)), self._parents.shape[2]
+        trees, tops = np.divmod(self._first_seen[splits], nodes)
+        needed, trees = np.unique(trees, return_inverse=True)
+        parents = self._parents.reshape(-1, nodes)[needed]
+        bits = np.zeros((tips[-1] // 64 + 1, len(tips)), np.uint64)
+        bits[tips // 64, tips] = np.uint64(1) << (tips % 64).astype(np.uint64)
+        masks = np.array([_clade_keys(parents, word)[trees, tops] for word in bits])
+        return np.where(masks[0] & np.uint64(1), masks ^ bits.sum(1, keepdims=True), masks)
+
+    def greedy_consensus(self, min_probability: float = 0.0) -> SummaryTree:
+        """The splits with at least this probability, from the most probable, less those that conflict."""
+        splits = np.flatnonzero(self.is_inner & (self._probabilities >= min_probability))
+        splits = splits[np.argsort(-self._probabilities[splits], kind="stable")]
+        masks, chosen = self._masks(splits), []
+        while splits.size:
+            chosen.append(splits[0])
+            # Only the words in which the chosen side has taxa can show an overlap.
+            words = np.flatnonzero(masks[:, 0])
+            side = masks[words, :1]
+            shared = masks[words] & side
+            suspects = np.flatnonzero(shared.any(0) & (shared != side).any(0))
+            fits = np.ones(len(splits), bool)
+            fits[suspects] = ~(masks[:, suspects] & ~masks[:, :1]).any(0)
+            fits[0] = False
+            splits, masks = splits[fits], masks[:, fits]
+        return self._tree_of(np.sort(np.array(chosen, np.intp)))
+
+    def consensus(self, all_compatible: bool = False) -> SummaryTree:
+        """The majority-rule consensus: every split that more than half of the trees have.
+
+        With `all_compatible`, rarer splits are added wherever they fit, the most probable first.
+        """
+        if all_compatible:
+            return self.greedy_consensus()
+        return self._tree_of(np.flatnonzero(self.is_inner & (self._probabilities > 0.5)))
 
     def most_probable(self) -> SummaryTree:
         return self._tree_of(np.frombuffer(self._topologies.most_common(1)[0][0], np.intp))

@@ -1,0 +1,69 @@
+"""The branches of a tree sample, as `sumt` lists them in `.parts`, `.tstat` and `.vstat`."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from hyla.core.arrays import Floats
+from hyla.posterior.mrbayes.numerals import rounded, table_row
+from hyla.posterior.mrbayes.output import Output
+from hyla.posterior.mrbayes.statistics import Summary, summarise
+from hyla.posterior.trees import TreeSample
+
+
+class Branches:
+    """A sample's splits, with one set of lengths shaped (run, draw, node)."""
+
+    def __init__(self, trees: TreeSample, lengths: Floats, output: Output) -> None:
+        self.trees = trees
+        self._has_hpd = output.has_hpd
+        self._runs, draws, _ = lengths.shape
+        self.frequencies = trees.counts / draws
+        self._ends = trees.counts.cumsum(1)
+        self._lengths = [
+            run.ravel()[np.argsort(splits, axis=None)]
+            for run, splits in zip(lengths, trees.split_at, strict=True)
+        ]
+        self._summaries: dict[int, Summary] = {}
+
+        inner = np.flatnonzero(trees.is_inner & (self.frequencies.max(0) >= output.least_frequency))
+        inner = inner[np.argsort(-trees.counts.sum(0)[inner], kind="stable")]
+        # A split's ID is its place here, from 1: the tips, and then the others by falling probability.
+        self._listed: list[int] = [*trees.split_at[0, 0, : len(trees.taxa)].tolist(), *inner.tolist()]
+
+    def length(self, split: int) -> Summary:
+        """Over the trees that have the branch."""
+        if split not in self._summaries:
+            parts = zip(self._lengths, self._ends[:, split], self.trees.counts[:, split], strict=True)
+            samples = [rounded(lengths[end - count : end]) for lengths, end, count in parts]
+            self._summaries[split] = summarise(samples, self._has_hpd)
+        return self._summaries[split]
+
+    def partition_table(self, outgroup: int) -> Iterator[str]:
+        yield "ID\tPartition"
+        for number, split in enumerate(self._listed, 1):
+            side = self.trees.side(split, without=outgroup)
+            yield f"{number}\t" + "".join("*" if tip in side else "." for tip in range(len(self.trees.taxa)))
+
+    def probability_table(self) -> Iterator[str]:
+        more = ["Stddev(s)", "Min(s)", "Max(s)", "Nruns"] if self._runs > 1 else []
+        yield table_row(["ID", "#obs", "Probability(=s)", *more])
+        tips = len(self.trees.taxa)
+        for number, split in enumerate(self._listed[tips:], tips + 1):
+            shares, counts = self.frequencies[:, split], self.trees.counts[:, split]
+            # MrBayes has an empty cell after the ID, and scripts that count tabs expect it.
+            row: list[str | int | float] = [number, "", counts.sum(), shares.mean()]
+            if more:
+                row += [shares.std(ddof=1), shares.min(), shares.max(), int(np.count_nonzero(counts))]
+            yield table_row(row)
+
+    def length_table(self, partitions: str) -> Iterator[str]:
+        # MrBayes gives each kind of interval the other's heading.
+        kind = "CredInt" if self._has_hpd else "HPD"
+        more = ["PSRF", "Nruns"] if self._runs > 1 else []
+        yield table_row(["Parameter", "Mean", "Variance", f"{kind}_Lower", f"{kind}_Upper", "Median", *more])
+        for number, split in enumerate(self._listed, 1):
+            found = self.length(split)
+            row = map(float, [found.mean, found.variance, found.lower, found.upper, found.median])
+            last = [float(found.psrf), int(np.count_nonzero(self.trees.counts[:, split]))] if more else []
+            yield table_row([f"length{partitions}[{number}]", *row, *last])

@@ -1,0 +1,26 @@
+"""All of MrBayes's files for a run."""
+
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from hyla.posterior.mrbayes.output import Output
+from hyla.posterior.mrbayes.parameters import Extra, write_parameters
+from hyla.posterior.mrbayes.trees import write_trees
+from hyla.posterior.run import Run
+
+
+def write_mrbayes_files(run: Run, folder: str | PathLike[str], extra: Extra | None = None) -> list[Path]:
+    """Write every draw into an existing folder, with summaries of the kept ones, and return the paths.
+
+    `extra` is `(names, rows)`: more columns for `.p` and `.pstat`. `rows` is called once with each run's
+    number, from 0, and yields an array for each of that run's draws, tuning included.
+    Stepping stones, and a run with no kept draws, get no summaries.
+    """
+    output = Output(run, folder)
+    # A column with an infinite value is summarised as NA, which says all that a warning would.
+    with np.errstate(invalid="ignore", over="ignore"):
+        write_trees(run, output)
+        write_parameters(run, output, extra)
+    return output.paths

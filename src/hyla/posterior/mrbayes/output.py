@@ -1,0 +1,47 @@
+"""What all the files of one analysis share: a folder, a stem, an ID and the settings of the summaries."""
+
+import hashlib
+from collections.abc import Iterable
+from os import PathLike
+from pathlib import Path
+from typing import TextIO
+
+from hyla.posterior.mrbayes.names import file_stem, taxon_words
+from hyla.posterior.run import Run
+
+
+class Output:
+    def __init__(self, run: Run, folder: str | PathLike[str]) -> None:
+        origin, settings = run.origin, run.origin.settings
+        self.has_summaries = run.has_estimates and origin.method != "stones"
+        self.has_all_compatible = bool(settings.get("has_all_compatible", False))
+        self.is_simple = bool(settings.get("is_simple", False))
+        self.least_frequency = float(settings.get("least_frequency", 0.1))
+        self.has_hpd = bool(settings.get("has_hpd", True))
+        self.taxa = taxon_words(run.taxa)
+        self.paths: list[Path] = []
+        self._runs = run.runs
+        self._folder = Path(folder)
+        self._stem = file_stem(settings.get("stem") or origin.name)
+        # MrBayes's ID is random; this one repeats with the seed, as the draws do.
+        digest = hashlib.sha256(repr((origin.seed, origin.description, self._stem)).encode()).digest()
+        self._stamp = f"[ID: {int.from_bytes(digest) % 10**10:010d}]\n"
+
+    def of_run(self, number: int) -> str:
+        """The part of a file's name that tells the independent runs apart."""
+        return f".run{number + 1}" if self._runs > 1 else ""
+
+    def open(self, ending: str, is_nexus: bool = False) -> TextIO:
+        """A new file, with the ID already in it."""
+        self.paths.append(self._folder / (self._stem + ending))
+        file = self.paths[-1].open("w", encoding="utf-8", newline="\n")
+        file.write("#NEXUS\n" + self._stamp if is_nexus else self._stamp)
+        return file
+
+    def write(self, ending: str, lines: Iterable[str], is_nexus: bool = False) -> None:
+        with self.open(ending, is_nexus) as file:
+            file.writelines(line + "\n" for line in lines)
+
+    def translation(self, indent: int) -> str:
+        entries = (f"{'':{indent}}{number:2d} {word}" for number, word in enumerate(self.taxa, 1))
+        return "   translate\n" + ",\n".join(entries) + ";"

@@ -1,0 +1,57 @@
+"""Many trees at once as Newick, with numbers for tips and the outgroup last, as MrBayes has them."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from hyla.core.arrays import Floats, Ints
+from hyla.posterior.mrbayes.numerals import BATCH, FIELD, joined, scientific
+
+
+def _tours(parents: Ints, outgroup: int) -> tuple[Ints, Ints, Ints]:
+    """A walk around each tree, from the outgroup and back, which passes every branch twice.
+
+    For each tree and step: the node that owns the branch, the node reached, and 1 if it is the way back.
+    All trees are walked together, and it does not matter from which node each hangs.
+    """
+    trees, nodes = parents.shape
+    rows = np.arange(trees)[:, None]
+    owners = np.nonzero(parents >= 0)[1].reshape(trees, nodes - 1)
+    # Arcs 2b and 2b + 1 run along branch b in its two directions. They are numbered across all trees.
+    tails = np.stack([owners, parents[rows, owners]], axis=-1).reshape(trees, -1)
+    arcs = tails.shape[1]
+    order = (np.argsort(tails.astype(np.min_scalar_type(nodes)), kind="stable") + arcs * rows).ravel()
+    starts = np.flatnonzero(np.diff((tails + nodes * rows).ravel()[order], prepend=-1))
+    around = np.roll(order, -1)  # the next arc out of the same node, in a circle
+    around[np.roll(starts - 1, -1)] = order[starts]
+    following = np.empty_like(order)
+    following[order ^ 1] = around
+
+    tour = np.empty((arcs, trees), np.intp)
+    tour[0] = np.flatnonzero(tails == outgroup)
+    for step in range(1, arcs):
+        tour[step] = following[tour[step - 1]]
+    tour = tour.T
+    when = np.empty_like(order)
+    when[tour] = np.arange(arcs)
+    return owners.ravel()[tour >> 1], tails.ravel()[tour ^ 1], (when[tour ^ 1] < when[tour]).astype(np.int8)
+
+
+def tree_texts(parents: Ints, lengths: Floats | None, tips: int, outgroup: int) -> Iterator[str]:
+    """The text of each row of `parents`, without the semicolon."""
+    nodes, colon = parents.shape[1], "" if lengths is None else ":"
+    openings = [str(node + 1) if node < tips else "(" for node in range(nodes)]
+    # What a step writes depends on whether it, and the step before it, lead back towards the outgroup.
+    words = np.array([*openings, *("," + text for text in openings), colon, ")" + colon], "S")
+    words = np.append(words, f",{outgroup + 1}{colon}".encode())
+    step = max(BATCH // nodes, 1)
+    for start in range(0, len(parents), step):
+        owners, reached, is_back = _tours(parents[start : start + step], outgroup)
+        was_back = np.roll(is_back, 1, axis=1).astype(np.intp)
+        choices = np.where(is_back, 2 * nodes + was_back, reached + nodes * was_back)
+        choices[:, 0], choices[:, -1] = reached[:, 0], -1
+        fields = np.zeros(choices.shape, "S1" if lengths is None else FIELD)
+        if lengths is not None:
+            back = np.nonzero(is_back)
+            fields[back] = scientific(lengths[start + back[0], owners[back]])
+        yield from (text + ")" for text in joined(words[choices], fields))
