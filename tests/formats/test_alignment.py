@@ -1,3 +1,5 @@
+from collections import Counter
+
 import dendropy
 import numpy as np
 import pytest
@@ -5,8 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hyla.core.errors import InputError
-from hyla.formats.alignment import alignment_of, parse_alignment
-from hyla.formats.nexus_matrix import write_matrix
+from hyla.formats.alignment import alignment_of, is_nexus, parse_alignment
+from hyla.formats.nexus import parse_blocks
+from hyla.formats.nexus_matrix import read_matrix, write_matrix
+from hyla.formats.sequences import STATES, UNKNOWN, Alignment, unknown_cell
 from hyla.formats.text import read_text
 
 CLEAN = {"Hyla": "ACGTACGTACRN", "Rana": "ACGTTCGTACGT", "Bufo": "ACGTACGAACGN"}
@@ -46,6 +50,15 @@ SPELLINGS = {
         "Hyla ACGTAC\nRana ....T.\nBufo ......\n\nHyla GTACR*\nBufo .A..Gz\nRana ....GT",
         'DataType = RNA Interleave MISSING=Z gap= * matchchar=. symbols="A C G U"',
     ),
+    "nexus, bare CR": nexus(MATRIX).replace("\n", "\r"),
+    "nexus, no datatype": nexus(MATRIX, "gap=-missing=?, labels=left"),
+    "nexus, abbreviated": f"#NEXUS\nbegin data; dim nt=3 nchars = 12; form data=nuc inter=n; mat\n{MATRIX};end;",
+    "nexus, equate": nexus(
+        MATRIX.replace("R-", "j-").replace("TTC", "TEC"), 'datatype=dna equate="J = {A G}\nE=T"'
+    ),
+    "nexus, names in another case": nexus(
+        "Hyla ACGTAC\nRana ACGTTC\nBufo ACGTAC\nHYLA GTACR-\nrana GTACGT\nBufo GAACG?", "interleave"
+    ),
     "nexus, taxa block": "#nexus\nbegin taxa; title t; dimensions ntax=3; taxlabels Hyla Rana bufo; end;\n"
     "begin characters; dimensions nchar=12; format datatype=dna; matrix\n"
     "Bufo ACGTACGAACG?\nHyla ACGTACGTACR-\nRana ACGTTCGTACGT; endblock;\nbegin paup; hsearch; end;",
@@ -80,6 +93,129 @@ def test_ambiguity_codes():
     ]
 
 
+def one_row(row, format):
+    return parse_alignment(nexus(f"a {row}", format, f"ntax=1 nchar={len(row.split())}"))[0]
+
+
+@pytest.mark.parametrize(
+    ("format", "row", "cells"),
+    [
+        ("datatype=protein", "A r V B Z J {AR}", [1, 2, 1 << 19, 12, 96, 1536, 3]),
+        ("datatype=protein missing=N", "X * U O - ? N", [2**20 - 1] * 6 + [4]),
+        ("datatype=restriction", "0 1 a B ? -", [1, 2, 1, 2, 3, 3]),
+        (
+            "datatype=standard",
+            "0 9 a {01} (0,2) (1&2) {0~2} ? -",
+            [1, 512, 1024, 3, 5, 6, 7, UNKNOWN, UNKNOWN],
+        ),
+        ("gap=*", "0 1 *", [1, 2, UNKNOWN]),
+        ('symbols="2 1"', "1 2 5", [2, 4, 32]),
+        ('symbols="xyz"', "x Z {xy}", [1, 4, 3]),
+        ('symbols="0 1 a A" respectcase', "1 a A", [2, 4, 8]),
+        ('symbols="01ACGT"', "0 2", [1, 4]),
+        ('symbols="0~9 A~H\nJ~Z"', "H J", [1 << 17, 1 << 18]),
+        ('datatype=standard missing=N equate="A=(01) B={12}"', "n a B", [UNKNOWN, 3, 6]),
+    ],
+)
+def test_what_symbols_stand_for(format, row, cells):
+    assert one_row(row, format).cells.tolist() == [cells]
+
+
+@pytest.mark.parametrize(
+    "datatype",
+    [
+        "mixed(standard:1-2,rna:3-4,dna:5,protein:6,restriction:7)",
+        "Mix ( Stand : 1 - 2 , RNA: 3 4,\nDNA:5-6\\2, prot:6, res:7-. )",
+    ],
+)
+def test_mixed_data_keep_the_divisions_that_were_declared(datatype):
+    alignment = one_row("{01} ? U R A A 1", f"datatype = {datatype} gap=-")
+    assert alignment.cells.tolist() == [[3, UNKNOWN, 8, 5, 1, 1, 2]]
+    assert alignment.kinds.tolist() == ["standard"] * 2 + ["dna"] * 3 + ["protein", "restriction"]
+    assert alignment.divisions.tolist() == [0, 0, 1, 1, 2, 3, 4]
+
+
+def test_names_that_could_be_sequences():
+    text = nexus("CAT\nMKV\nLE\nRAT MKV LD APE\nMK{VI,\nL}LE", "datatype=protein", "ntax=3 nchar=5")
+    assert sequences(text) == {"CAT": "MKVLE", "RAT": "MKVLD", "APE": "MK{ILV}LE"}
+    assert sequences(nexus("1 01 2 10 3 11", "", "ntax=3 nchar=2")) == {"1": "01", "2": "10", "3": "11"}
+
+
+@pytest.mark.parametrize(
+    ("sequence", "given", "kind"),
+    [
+        ("ACGUNNNNNNNN", None, "dna"),
+        ("RYRYRRY", None, "dna"),
+        ("-" * 5000 + "MKVLEEFPQI", None, "protein"),
+        ("MKVRDHSW", None, "protein"),
+        ("01?{12}", None, "standard"),
+        ("GATTACA", "protein", "protein"),
+        ("0110", "restriction", "restriction"),
+        ("0N", "standard", "standard"),
+    ],
+    ids=lambda value: str(value)[-12:],
+)
+def test_the_type_is_told_from_the_content_unless_it_is_given(sequence, given, kind):
+    alignment = alignment_of({"a": sequence}, given)
+    assert set(alignment.kinds) == {kind}
+    for text in (f">a\n{sequence}", f"1 {alignment.sites}\na {sequence}"):
+        assert not is_nexus(text)
+        assert set(parse_alignment(text, None, given)[0].kinds) == {kind}
+
+
+def test_mistakes_in_python():
+    with pytest.raises(InputError, match="Did you mean 'protein'"):
+        alignment_of({"a": "A"}, "proteins")
+    with pytest.raises(InputError, match="'10' at site 2"):
+        alignment_of({"a": [0, 10], "b": [10, 1]})
+    with pytest.raises(InputError, match="declares dna data, but protein"):
+        parse_alignment(nexus(MATRIX), kind="protein")
+
+
+AMBIGUOUS_PHYLIP = "2 4{}\nA C\nC GT\nG AA\nTC\n"
+
+
+def test_a_phylip_header_can_say_how_the_rows_are_laid_out():
+    assert sequences(AMBIGUOUS_PHYLIP.format(" S")) == {"A": "CCGT", "G": "AATC"}
+    assert sequences(AMBIGUOUS_PHYLIP.format(" I")) == {"A": "CGAA", "C": "GTTC"}
+
+
+MESQUITE = """#NEXUS
+BEGIN TAXA; TITLE 'Some frogs'; DIMENSIONS NTAX=2; TAXLABELS 'Hyla arborea' Rana; BLOCKID WM1; END;
+BEGIN TAXA; TITLE Toads; DIMENSIONS NTAX=1; TAXLABELS Bufo; END;
+BEGIN CHARACTERS; TITLE Bones; LINK TAXA = Some_frogs; DIMENSIONS NCHAR=2;
+FORMAT DATATYPE = STANDARD RESPECTCASE GAP = - MISSING = ? SYMBOLS = "  0 1 2";
+CHARSTATELABELS 1 'skull; roof' / flat 'domed (high)', 2 toes / four five;
+MATRIX
+Rana 0(0 2)
+Hyla_arborea 1-
+; IDS a b; END;
+BEGIN CHARACTERS; TITLE Gene; LINK TAXA = 'Some frogs'; DIMENSIONS NCHAR=3; FORMAT DATATYPE = DNA;
+MATRIX 'Hyla arborea' ACG Rana ACT; END;
+"""
+
+
+def test_characters_blocks_over_the_same_taxa_are_joined():
+    assert list(sequences(MESQUITE).items()) == [("Hyla_arborea", "1?ACG"), ("Rana", "0{02}ACT")]
+    assert parse_alignment(MESQUITE)[0].divisions.tolist() == [0, 0, 1, 1, 1]
+
+
+def test_an_error_names_the_file_of_its_command():
+    blocks = parse_blocks("begin mrbayes; end;", "run") + parse_blocks(nexus(MATRIX[:-1]), "data")
+    with pytest.raises(InputError, match="data, line 8"):
+        read_matrix(blocks, "run")
+
+
+@given(st.lists(st.sampled_from(list(STATES)), min_size=1, max_size=8), st.data())
+def test_every_type_is_read_back_as_it_was_written(kinds, data):
+    cells = [st.integers(1, 2 ** len(STATES[kind]) - 1) | st.just(unknown_cell(kind)) for kind in kinds]
+    rows = [list(map(data.draw, cells)) for _ in "ab"]
+    written = Alignment(("a", "b"), np.array(rows, np.uint32), np.array(kinds))
+    read, _ = parse_alignment(write_matrix(written))
+    assert (read.cells.tolist(), read.kinds.tolist()) == (rows, kinds)
+    assert read.divisions.tolist() == written.divisions.tolist()
+
+
 names = st.text(st.characters(categories=["L", "N", "P", "S"]) | st.just(" "), min_size=1, max_size=8)
 
 
@@ -96,8 +232,39 @@ MISTAKES = [
     (">a\nACGT\n>\nACGT\n", 3, "no name"),
     (">a\n>b\n", 1, "empty"),
     ("My frogs\n>a\nACGT\n", 1, "text before the first '>'"),
-    (">a\nMKVLEEFPQI\n>b\nMKVLEDFPQI\n", 1, "protein"),
-    ("2 4\na 0101\nb 01?2\n", 2, "morphological"),
+    (">a\nMKVLEEFPQI\n>b\nMKVLE4FPQI\n", 4, "unknown character '4' at site 6.\nProtein"),
+    ("2 4\na 0101\nb 01N2\n", 3, "'N' at site 3. That would be state 23"),
+    (AMBIGUOUS_PHYLIP.format(""), 1, "both as sequential and as interleaved"),
+    (nexus("Hyla MKVL\nRana MKV\nBufo MKVI", "datatype=protein", "ntax=3 nchar=4"), 7, "'Rana' has 3 sites"),
+    (nexus("Hyla alba MKVL\nRana MKVL", "datatype=protein", "ntax=2 nchar=4"), 6, "'Hyla alba' has a blank"),
+    (nexus("a 01{}\nb 011", "", "ntax=2 nchar=3"), 6, "list of states that is empty"),
+    (nexus("a 012\nb 011", "datatype=restriction", "ntax=2 nchar=3"), 6, "with 0 and 1"),
+    (nexus("a 0.\nb 01", "matchchar=.", "ntax=2 nchar=2"), 6, "copies the first sequence"),
+    (nexus("a 0Z\nb 01", 'symbols="0~9A~Z"', "ntax=2 nchar=2"), 6, "first 24 symbols"),
+    (nexus(MATRIX, "gap=. matchchar=."), 4, "both the matchchar"),
+    (nexus(MATRIX, 'datatype=dna equate="E={01}"'), 4, "cannot have"),
+    (nexus(MATRIX, 'equate="E=AG"'), 4, "'equate' cannot be read"),
+    (nexus(MATRIX, 'datatype=mixed(dna:1-6,protein:7-12) equate="R={AG}"'), 4, "redefines 'R'"),
+    (nexus(MATRIX, "datatype=mixed(dna:1-6,\ndna:7-13)"), 4, "7-13 .* passes the end .* nchar=12"),
+    (nexus(MATRIX, "datatype=mixed(dna:1-6,dna:6-12)"), 4, "Site 6 is in two parts"),
+    (nexus(MATRIX, "datatype=mixed(dna:1-6,dna:8-12)"), 4, "Site 7 is in no part"),
+    (nexus(MATRIX, "datatype=mixed(dna:12-1)"), 4, "lower number first"),
+    (nexus(MATRIX, "datatype=mixed(dna:1..x)"), 4, "cannot be read"),
+    (nexus(MATRIX, "datatype=mixed"), 4, "which sites"),
+    (nexus(MATRIX, "datatype=mixed(dna:1-6,continuous:7-12)"), 4, "continuous data"),
+    (nexus(MATRIX, "datatype=protien"), 4, "Did you mean 'protein'"),
+    (nexus(MATRIX, "interleave=maybe"), 4, "interleave=yes or"),
+    (nexus(MATRIX).replace("format", "fromat"), 4, "Did you mean 'format'"),
+    (MESQUITE + "begin mrbayes; end;", 12, "which one the MrBayes block is for"),
+    (MESQUITE + "begin sets; charset a = 1; end;", 12, "numbered differently"),
+    (MESQUITE.replace("'Hyla arborea' Rana", "Hyla arborea Rana"), 2, "'taxlabels' has 3 names"),
+    (
+        MESQUITE.replace("'Some frogs'; DIMENSIONS NCHAR=3", "Toads; DIMENSIONS NCHAR=3").replace(
+            "'Hyla arborea' ACG Rana", "Bufo"
+        ),
+        12,
+        "same taxa",
+    ),
     (f"3 12\n{MATRIX.replace('TTC', 'TC')}", 3, "'Rana' has 11 sites"),
     (f"3 12\n{MATRIX.replace('TTC', 'T5C')}", 3, "unknown character '5' at site 5"),
     (f"3 13\n{MATRIX}", 2, "have 12 sites, but the file declares 13"),
@@ -116,7 +283,7 @@ MISTAKES = [
     (nexus(MATRIX, dimensions="ntax=3 nchar=20"), 6, "have 12 sites, but the file declares 20"),
     (nexus(MATRIX, dimensions="ntax=3 nchar=doze"), 3, "'nchar' cannot be read"),
     (nexus(MATRIX, dimensions="ntax=3"), 5, "no size"),
-    (nexus(MATRIX, "datatype=protein"), 4, "datatype=protein"),
+    (nexus(MATRIX, "datatype=continuous"), 4, "not support continuous"),
     (nexus(MATRIX, "transpose"), 4, "'transpose'"),
     (nexus(MATRIX, "mising=?"), 4, "Did you mean 'missing'"),
     (nexus("a AC\nb AC\nc AC\na GT\nb GT\nc GT", dimensions="ntax=3 nchar=4"), 5, "interleave=yes"),
@@ -126,7 +293,6 @@ MISTAKES = [
     (nexus("[" + MATRIX), 6, "comment is never closed"),
     (nexus(MATRIX) + nexus(MATRIX).removeprefix("#NEXUS"), 15, "second matrix"),
     ("My frogs\n" + nexus(MATRIX), 1, "outside any block"),
-    ("#NEXUS\nbegin mrbayes;\nexe frogs.nex;\nend;", 3, "'execute'"),
     ("#NEXUS\nbegin trees; end;", None, "no matrix"),
     ("taxon,sequence\na,ACGT\n", 1, "not an alignment"),
     (" \n", 1, "empty"),
@@ -140,7 +306,10 @@ def test_a_mistake_is_named_with_its_line(text, line, message):
     assert (caught.value.file, caught.value.line) == ("frogs", line)
 
 
-@given(st.sampled_from(list(SPELLINGS.values())), st.data())
+@given(
+    st.sampled_from([*SPELLINGS.values(), MESQUITE, nexus(MATRIX, "datatype=mixed(dna:1-6,protein:7-.)")]),
+    st.data(),
+)
 def test_a_damaged_file_is_read_or_refused_but_never_crashes(text, data):
     start = data.draw(st.integers(0, len(text)))
     damaged = (
@@ -183,17 +352,64 @@ def test_real_files_read_as_dendropy_reads_them(shared, name, schema, options):
     )
 
 
-def test_every_wild_nexus_matrix_is_read_or_refused_for_its_data_type(shared):
-    """The README beside the files has each one's type and size, as MrBayes printed them."""
+@pytest.mark.parametrize(
+    ("name", "kind", "schema"),
+    [
+        ("data/avian_ovomucoids.nex", "protein", "nexus"),
+        ("data/cynmix_morph.nex", "standard", "nexus"),
+        ("wild/nexus/araneidae_morph.nex", "standard", "nexus"),
+        ("wild/nexus/cinctans_morph.nex", "standard", "nexus"),
+        ("wild/alignments/protein_wrapped.fasta", "protein", "fasta"),
+    ],
+)
+def test_other_types_read_as_dendropy_reads_them(shared, name, kind, schema):
+    text = read_text(shared / "phylo" / name)
+    matrix = dendropy.ProteinCharacterMatrix if kind == "protein" else dendropy.StandardCharacterMatrix
+    theirs = matrix.get(data=text, schema=schema)
+
+    def cell(state):
+        if state.symbol in ("?", "-", "X"):
+            return unknown_cell(kind)
+        return sum(1 << STATES[kind].index(symbol) for symbol in state.fundamental_symbols)
+
+    assert parse_alignment(text)[0].cells.tolist() == [list(map(cell, theirs[taxon])) for taxon in theirs]
+
+
+def test_every_wild_nexus_matrix_has_the_type_and_size_that_mrbayes_printed(shared):
     folder, seen = shared / "phylo/wild", 0
     for row in (folder / "README.md").read_text(encoding="utf-8").splitlines():
-        cells = [cell.strip() for cell in row.split(" | ")]
-        if len(cells) != 9 or not cells[0].endswith(".nex") or "/" in cells[0]:
+        name, *cells = [cell.strip("| ") for cell in row.split(" | ")]
+        if len(cells) != 8 or not name.endswith(".nex") or "/" in name or name == "issr_plus_12s.nex":
             continue
-        text, seen = read_text(folder / "nexus" / cells[0].removeprefix("| ")), seen + 1
-        if cells[4] in ("dna", "rna"):
-            assert parse_alignment(text)[0].cells.shape == tuple(int(cell.split()[0]) for cell in cells[6:8])
-        else:
-            with pytest.raises(InputError, match=f"(?i)datatype={cells[4]}"):
-                parse_alignment(text)
-    assert seen == 32
+        alignment, seen = parse_alignment(read_text(folder / "nexus" / name))[0], seen + 1
+        assert alignment.cells.shape == tuple(int(cell.split()[0]) for cell in cells[5:7]), name
+        kind = "mixed" if alignment.divisions.any() else alignment.kinds[0]
+        assert kind == cells[3].replace("rna", "dna"), name
+    assert seen == 31
+
+
+@pytest.mark.parametrize(
+    ("name", "taxa", "kinds"),
+    [
+        ("data/cynmix.nex", 32, {"standard": 166, "dna": 3080}),
+        ("data/hymfossil.nex", 114, {"standard": 353, "dna": 5096}),
+        ("data/kim.nex", 27, {"dna": 1398, "protein": 294, "standard": 50}),
+        ("wild/alignments/strict_sequential_protein.phy", 4, {"protein": 949}),
+        ("wild/alignments/relaxed_morphology.phy", 89, {"standard": 374}),
+    ],
+)
+def test_the_types_in_real_files(shared, name, taxa, kinds):
+    alignment, _ = parse_alignment(read_text(shared / "phylo" / name))
+    assert (len(alignment.taxa), Counter(alignment.kinds.tolist())) == (taxa, kinds)
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("nexus/issr_plus_12s.nex", "line 7: The range 360-758 .* nchar=757"),
+        ("alignments/genbank_headers_coi.fas", "align them"),
+    ],
+)
+def test_the_mistakes_in_real_files(shared, name, message):
+    with pytest.raises(InputError, match=message):
+        parse_alignment(read_text(shared / "phylo/wild" / name))

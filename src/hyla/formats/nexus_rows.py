@@ -47,7 +47,7 @@ def read_rows(matrix: Command, layout: Layout) -> list[Row]:
 
 
 def _interleaved(matrix: Command, taxa: int | None) -> list[Row]:
-    lines = [(number, name) for number, line in matrix.lines() if (name := _NAME.match(line))]
+    lines = [(number, word) for number, text in matrix.lines() if (word := _NAME.match(text))]
     first_block = taxa if taxa and len(lines) % taxa == 0 else 0
     rows: list[Row] = []
     by_name: dict[str, Row] = {}

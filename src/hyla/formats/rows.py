@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from string import digits
 
 import numpy as np
 from numpy.typing import NDArray
@@ -62,7 +63,11 @@ def check_shape(rows: Sequence[Row], file: str | None, sites: int | None = None)
 
 
 def kind_of(rows: Sequence[Row]) -> str:
-    return guess_kind("".join(row.symbols + "".join(row.lists.values()) for row in rows))
+    return guess_kind(_all_symbols(rows))
+
+
+def _all_symbols(rows: Sequence[Row]) -> str:
+    return "".join(row.symbols + "".join(row.lists.values()) for row in rows)
 
 
 def plain_alignment(
@@ -71,7 +76,7 @@ def plain_alignment(
     """The alignment of rows from a format that declares neither its type of data nor its symbols."""
     check_shape(rows, file, sites)
     kinds = np.full(rows[0].length, kind or kind_of(rows))
-    cells = encode(rows, file, kinds, Notation(STATES["standard"] if kind else ""))
+    cells = encode(rows, file, kinds, Notation(STATES["standard"] if kind == "standard" else ""))
     return Alignment(tuple(row.name for row in rows), cells, kinds)
 
 
@@ -79,6 +84,10 @@ def encode(
     rows: Sequence[Row], file: str | None, kinds: NDArray[np.str_], notation: Notation
 ) -> NDArray[np.uint32]:
     """The cells of rows that have passed `check_shape`."""
+    if any(digit in notation.symbols for digit in digits):
+        # MrBayes ignores `symbols`, so files that it runs may use digits that they do not declare.
+        text = _all_symbols(rows)
+        notation = replace(notation, symbols=notation.symbols + "".join(d for d in digits if d in text))
     names, of_site = np.unique(kinds, return_inverse=True)
     meanings = [notation.cells(kind) for kind in names.tolist()]
     beyond = 1 + max(ord(symbol) for meaning in meanings for symbol in meaning)
