@@ -1,7 +1,7 @@
 """The syntax of NEXUS: blocks of commands, their options and comments. What they mean is read elsewhere."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from hyla.core.errors import InputError
@@ -14,6 +14,7 @@ _BRACKET = re.compile(r"[\[\]]")
 _TOKEN = re.compile(rf"{QUOTED}|[=(),:]|\d+(?:,\d+)+(?![^\s(),])|[^\s=(),:]+")  # 0,5 stays whole
 _WORD = re.compile(rf"{QUOTED}|\S+")
 _SIGNATURE = re.compile(r"#nexus", re.IGNORECASE)
+_PADDING = "\x00\x1a"  # what old systems leave at the end of a file
 
 
 def unquoted(word: str) -> str:
@@ -49,6 +50,10 @@ class Command:
     def lines(self) -> Iterator[tuple[int, str]]:
         return enumerate(self.text.split("\n"), start=self.line)
 
+    def line_of(self, word: str) -> int:
+        """The line on which `word` first appears, or else the command's own."""
+        return self.line + self.text.count("\n", 0, max(self.text.find(word), 0))
+
     def options(self) -> list[Option]:
         pending = [(token, number) for number, line in self.lines() for token in _TOKEN.findall(line)][::-1]
         options = []
@@ -63,7 +68,7 @@ class Command:
             value, depth = "", 0
             while pending:
                 token = pending[-1][0]
-                if value and not depth and token not in ("(", ":") and not value.endswith(":"):
+                if value and not depth and token[0] not in "(:|" and value[-1] not in ":|":
                     break
                 if depth and token not in ("(", ")", ",") and value[-1] not in "(,":
                     value += ","
@@ -82,6 +87,7 @@ class Block:
     name: str
     line: int
     commands: list[Command] = field(default_factory=list)
+    file: str | None = None
 
 
 def _without_comments(text: str, file: str | None) -> str:
@@ -110,7 +116,7 @@ def _commands(text: str, file: str | None) -> Iterator[Command]:
         if name := _TOKEN.search(text, start, end):
             first_line = line + text.count("\n", start, name.start())
             command = Command(name[0].lower(), text[name.end() : end], file, first_line)
-            if end == len(text) and command.name not in ("end", "endblock"):
+            if end == len(text) and command.name not in ("end", "endblock", "quit"):
                 cause = f"The file ends in the middle of '{name[0][:30]}'."
                 raise command.error(cause, "End each command with ';', and check that the file is complete.")
             yield command
@@ -118,16 +124,23 @@ def _commands(text: str, file: str | None) -> Iterator[Command]:
         start = end + 1
 
 
-def parse_blocks(text: str, file: str | None = None) -> list[Block]:
-    """The blocks in order. Commands after the end of a MrBayes block belong to it, as MrBayes runs them."""
+def parse_blocks(
+    text: str, file: str | None = None, is_command: Callable[[str], bool] = lambda name: False
+) -> list[Block]:
+    """The blocks in order.
+
+    MrBayes runs its commands wherever they stand. So those after the end of its block belong to it, and
+    elsewhere one whose name passes `is_command` starts a block of its own.
+    """
     blocks: list[Block] = []
     is_open = False
-    for command in _commands(_SIGNATURE.sub("", _without_comments(text, file), count=1), file):
+    text = _SIGNATURE.sub("", _without_comments(text.rstrip().rstrip(_PADDING), file), count=1)
+    for command in _commands(text, file):
         if command.name == "begin":
             words = command.words()
             if len(words) != 1:
                 raise command.error("'begin' takes one name.", "Write it as in 'begin data;', with the ';'.")
-            blocks.append(Block(words[0].lower(), command.line))
+            blocks.append(Block(words[0].lower(), command.line, file=file))
             is_open = True
         elif command.name in ("end", "endblock"):
             if command.text.strip():
@@ -135,6 +148,8 @@ def parse_blocks(text: str, file: str | None = None) -> list[Block]:
             is_open = False
         elif is_open or (blocks and blocks[-1].name == "mrbayes"):
             blocks[-1].commands.append(command)
+        elif is_command(command.name):
+            blocks.append(Block("mrbayes", command.line, [command], file))
         else:
             raise command.error(
                 f"'{command.name[:30]}' stands outside any block.",

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from hyla.core.tree import Tree
-from hyla.phylo.planning import RunOptions
+from hyla.phylo.run_options import RunOptions
 from hyla.phylo.priors import BranchPrior, GammaDirichlet
 from hyla.phylo.substitution import SubstitutionModel
 
@@ -63,6 +63,9 @@ class Summaries:
     is_simple: bool = False  # conformat=simple
     least_frequency: float = 0.1  # minpartfreq
     has_hpd: bool = True
+    # The stems of sump's files and of sumt's, where `outputname` gives them their own.
+    sump_name: str | None = None
+    sumt_name: str | None = None
 
 
 @dataclass(frozen=True)

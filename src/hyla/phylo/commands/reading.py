@@ -1,0 +1,71 @@
+"""A user's files and options, read in full."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from os import PathLike
+
+from hyla.core.errors import InputError
+from hyla.formats.alignment import alignment_of, parse_alignment
+from hyla.formats.nexus_matrix import read_matrix, write_matrix
+from hyla.formats.sequences import Alignment
+from hyla.phylo import notation
+from hyla.phylo.analysis import Analysis
+from hyla.phylo.commands.divisions import TYPE_NAMES
+from hyla.phylo.commands.interpreter import Interpreter, Overrides
+from hyla.phylo.commands.notes import Notes, listed
+from hyla.phylo.commands.partition_file import PartitionFile
+from hyla.phylo.commands.script import Script, has_commands
+from hyla.phylo.commands.sets import find_taxon
+
+__all__ = ["Input", "find_taxon", "read_input"]
+
+
+@dataclass(frozen=True)
+class Input:
+    alignment: Alignment
+    analyses: tuple[Analysis, ...]  # one for each `mcmc` or `ss`, or else one from the final settings
+    notes: tuple[str, ...]  # sentences on what has no effect, each after its place if it has one
+    sources: Mapping[str, str]  # the text of each file that was read, the given one first, by a bare name
+    file: str | None
+
+
+def read_input(
+    alignment: str | PathLike[str] | Mapping[str, str],
+    model: str | None = None,
+    outgroup: str | None = None,
+    partitions: str | PathLike[str] | None = None,
+) -> Input:
+    """`model`, `outgroup` and `partitions` override the MrBayes block, and the notes say so."""
+    script = Script(Notes())
+    file = None if isinstance(alignment, Mapping) else str(alignment)
+    text = "" if file is None else script.read(file)
+    parts = (
+        None if partitions is None else PartitionFile(script.read(partitions), str(partitions), script.notes)
+    )
+    kinds = () if model is None else notation.data_types(model)
+    kind = parts.kind if parts and parts.kind else kinds[0] if len(kinds) == 1 else None
+
+    if isinstance(alignment, Mapping):
+        data = alignment_of(alignment, kind)
+        script.add_source("alignment.nex", write_matrix(data), is_first=True)
+    elif has_commands(text):
+        script.run(str(file))
+        data = read_matrix(script.blocks, script.data_file or file, kind)
+    else:
+        data = parse_alignment(text, file, kind)[0]
+    if model is not None:
+        _check_model_fits(model, data, file)
+
+    taxon = None if outgroup is None else find_taxon(str(outgroup), data.taxa)
+    analyses = Interpreter(script, data, file, Overrides(model, taxon, parts)).run()
+    return Input(data, analyses, script.notes.sentences(), script.sources, file)
+
+
+def _check_model_fits(model: str, alignment: Alignment, file: str | None) -> None:
+    wanted, present = notation.data_types(model), list(dict.fromkeys(alignment.kinds.tolist()))
+    if not set(wanted) & set(present):
+        cause = (
+            f"The model {model} is for {' or '.join(TYPE_NAMES[kind] for kind in wanted)}, but the alignment "
+            f"is {listed([TYPE_NAMES[kind] for kind in present])}."
+        )
+        raise InputError(cause, notation.CHOICES[present[0]], file)

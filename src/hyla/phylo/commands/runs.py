@@ -1,0 +1,191 @@
+"""The settings of `mcmc` and `ss`, and of the summaries after them. Each holds until it is set again."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+from hyla.phylo.analysis import Analysis, Summaries
+from hyla.phylo.commands.notes import REPLACED, TOO_LATE, Choices, Notes
+from hyla.phylo.commands.settings import Setting
+from hyla.phylo.planning import DEFAULT_BURNIN, RunOptions
+
+# MrBayes's defaults.
+_GENERATIONS, _SAMPLEFREQ, _STOPVAL, _STONES, _STONE_SHAPE = 1_000_000, 500, 0.05, 50, 0.4
+
+
+def bare_name(path: str) -> str | None:
+    """The last part of a path, made safe as the stem of files on any system."""
+    return re.sub(r"[^\w.+-]", "_", re.split(r"[/\\:]", path)[-1]).lstrip(".-")[:100].rstrip(".") or None
+
+
+def _burn_in_fraction(setting: Setting) -> float:
+    if setting.number() >= 1:
+        raise setting.error("would discard every sample", "Give a share under 1, such as 0.25.")
+    return setting.number()
+
+
+_Readers = dict[str, Callable[[Setting], object]]
+_RUN: _Readers = {
+    **dict.fromkeys(["ngen", "nruns", "nchains", "samplefreq", "nsteps"], Setting.whole_number),
+    **dict.fromkeys(["data", "stoprule", "fromprior"], Setting.flag),
+    "temp": Setting.number,
+    "alpha": Setting.positive,
+    "stopval": Setting.number,
+    "seed": lambda setting: setting.whole_number(0),
+    "filename": lambda setting: bare_name(setting.value),
+}
+_BURN_IN: _Readers = {
+    "relburnin": Setting.flag,
+    "burnin": lambda setting: setting.whole_number(0),
+    "burninfrac": _burn_in_fraction,
+}
+_SUMMARY: _Readers = {
+    "contype": lambda setting: setting.choice("halfcompat allcompat"),
+    "conformat": lambda setting: setting.choice("figtree simple"),
+    "minpartfreq": Setting.share,
+    "hpd": Setting.flag,
+}
+
+
+class Runs:
+    def __init__(self, notes: Notes, input_name: str | None, data_name: str | None) -> None:
+        self.notes = notes
+        self.chosen, self.burn_in, self.summary = Choices(notes), Choices(notes), Choices(notes)
+        # MrBayes names its files after the one that holds the matrix.
+        self._input_name = input_name
+        self._default_name = bare_name(data_name) if data_name and data_name != input_name else None
+        self._runs_of_seed = 0
+        self._is_stepping = False
+        # As they stood at the last run, and at each of its summaries.
+        self._burn_ins: list[Choices] = []
+        self._last_summary = self.summary
+
+    def set(self, setting: Setting) -> None:
+        name, command = setting.name, setting.command.name
+        if name in _BURN_IN:
+            self.burn_in.set(setting, _BURN_IN[name](setting))
+        elif command.startswith("sum"):
+            self._set_summary(setting)
+        elif name == "temp" and (setting.value.startswith("(") or not setting.number()):
+            self.chosen.drop(name, REPLACED)
+            self.notes.excuse(setting, "Hyla tunes the heats, unless it is given one number above zero")
+        elif name in _RUN:
+            self.chosen.set(setting, _RUN[name](setting))
+            if name == "seed":
+                self._runs_of_seed = 0
+            elif name == "filename":
+                self._check_name(setting)
+        elif name == "append" and setting.flag():
+            self.notes.excuse(setting, "each run starts afresh, and 'hyla resume' extends one of Hyla's own")
+        else:
+            self.notes.housekeeping(name)
+
+    def _set_summary(self, setting: Setting) -> None:
+        name = "minpartfreq" if setting.name == "displaygeq" else setting.name
+        if name in _SUMMARY:
+            self.summary.set(setting, _SUMMARY[name](setting), name)
+        elif name == "outputname":
+            self._check_name(setting)
+            self.summary.set(setting, bare_name(setting.value), setting.command.name)
+        elif name != "filename":
+            self.notes.housekeeping(name)
+        elif bare_name(setting.value) != (self.chosen.peek(name) or self._default_name or self._input_name):
+            self.notes.excuse(setting, "the summaries are those of the run itself")
+
+    def _check_name(self, setting: Setting) -> None:
+        if (name := bare_name(setting.value)) != setting.value:
+            fate = f"gives the name '{name}'" if name else "gives no name"
+            self.notes.say_of(setting, f"{fate}: every file is written in the run's folder")
+
+    def start(self, analysis: Analysis, is_stepping: bool) -> Analysis:
+        """The analysis under the settings now in force, but for its burn-in and summaries."""
+        chosen = self.chosen
+        options = RunOptions(
+            runs=chosen.take("nruns"),
+            chains=chosen.take("nchains"),
+            generations=chosen.take("ngen"),
+            samplefreq=chosen.take("samplefreq"),
+            temp=chosen.peek("temp") if chosen.peek("nchains") == 1 else chosen.take("temp"),
+            prior_only=None if chosen.take("data", True) else True,
+        )
+        chosen.excuse("temp", "a run of one chain has none to heat")
+        if is_stepping:
+            options = replace(
+                options,
+                stones=chosen.take("nsteps", _STONES),
+                stone_shape=chosen.take("alpha", _STONE_SHAPE),
+                from_prior=chosen.take("fromprior", False),
+            )
+        for name in ("nsteps", "alpha", "fromprior"):
+            chosen.excuse(name, "no 'ss' comes after {it}")
+
+        # MrBayes goes on with one stream of random numbers, so two runs under one seed differ.
+        seed = chosen.take("seed")
+        seed = None if seed is None else seed + self._runs_of_seed
+        self._runs_of_seed += 1
+        self._is_stepping = is_stepping
+        self._burn_ins, self._last_summary = [self.burn_in.copy()], self.summary.copy()
+        summaries = Summaries(chosen.take("filename") or self._default_name)
+        return replace(analysis, options=self._with_stop_rule(options), summaries=summaries, seed=seed)
+
+    def _with_stop_rule(self, options: RunOptions) -> RunOptions:
+        chosen = self.chosen
+        if not chosen.peek("stoprule"):
+            chosen.take("stoprule")
+            reason = "the stop rule is off without 'stoprule=yes'"
+        elif self._is_stepping:
+            reason = "stepping stones run to their end"
+        elif options.runs == 1:
+            reason = "the stop rule compares runs, and there is just one"
+        else:
+            return replace(
+                options, stop_early=chosen.take("stoprule"), stopval=chosen.take("stopval", _STOPVAL)
+            )
+        chosen.excuse("stoprule", reason)
+        chosen.excuse("stopval", reason)
+        return options
+
+    def summarise(self, command: str) -> None:
+        self._last_summary = self.summary.copy()
+        if (command == "sumss") == self._is_stepping:
+            self._burn_ins.append(self.burn_in.copy())
+
+    def finish(self, analysis: Analysis) -> Analysis:
+        """The analysis that was last started, with what the summaries after it have said."""
+        shares = {
+            self._burn_in_share(each, analysis.options) for each in self._burn_ins[1:] or self._burn_ins
+        }
+        burn_in, *others = shares
+        if others and len(numbers := {DEFAULT_BURNIN if share is None else share for share in shares}) > 1:
+            burn_in = max(numbers)
+            self.notes.say(f"'sump' and 'sumt' differ in their burn-in; both get the larger, {burn_in:.0%}.")
+        elif others:
+            burn_in = DEFAULT_BURNIN
+        summary = self._last_summary
+        summaries = replace(
+            analysis.summaries,
+            sump_name=summary.take("sump"),
+            sumt_name=summary.take("sumt"),
+            has_all_compatible=summary.take("contype") == "allcompat",
+            is_simple=summary.take("conformat") == "simple",
+            least_frequency=summary.take("minpartfreq", analysis.summaries.least_frequency),
+            has_hpd=summary.take("hpd", True),
+        )
+        return replace(analysis, options=replace(analysis.options, burnin=burn_in), summaries=summaries)
+
+    def close(self) -> None:
+        self.chosen.excuse_all(TOO_LATE)
+        self.burn_in.excuse_all("no summary of the run comes after {it}")
+
+    def _burn_in_share(self, chosen: Choices, options: RunOptions) -> float | None:
+        if chosen.take("relburnin", True):
+            chosen.excuse("burnin", "as in MrBayes, a count of samples needs 'relburnin=no'")
+            return chosen.take("burninfrac")
+        chosen.excuse("burninfrac", "under 'relburnin=no', 'burnin' counts the samples to drop")
+        samples = (options.generations or _GENERATIONS) // (options.samplefreq or _SAMPLEFREQ) + 1
+        if options.stones:
+            samples = max(samples // (options.stones + 1), 1)  # the count is of each stone's
+        if chosen.take("burnin", 0) >= samples:
+            remedy = "Count samples, not generations."
+            raise chosen.settings["burnin"].error(f"would discard all {samples} samples", remedy)
+        return chosen.peek("burnin", 0) / samples

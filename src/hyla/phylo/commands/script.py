@@ -1,0 +1,109 @@
+"""A user's files as one run of blocks: `execute` is followed, and `quit` ends it."""
+
+import os
+import re
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+
+from hyla.formats.alignment import is_nexus
+from hyla.formats.nexus import Block, Command, parse_blocks, unquoted
+from hyla.formats.text import read_text
+from hyla.phylo.commands.notes import Notes
+from hyla.phylo.commands.vocabulary import COMMANDS, expand, matches
+
+_DATA_BLOCKS = ("taxa", "data", "characters")
+_BATCH = re.compile(r"\A(?!\s*[>\d])(?s:.*?)^[ \t]*exe(c|cute)?[ \t]+\S", re.IGNORECASE | re.MULTILINE)
+_ANSWER = re.compile(r"^[ \t]*(y|n|yes|no)[ \t]*$", re.IGNORECASE | re.MULTILINE)
+
+
+def has_commands(text: str) -> bool:
+    return is_nexus(text) or bool(_BATCH.match(text))
+
+
+def _blocks(text: str, file: str) -> list[Block]:
+    if not is_nexus(text):
+        # A batch file is what one would type: a command on each line, and answers to MrBayes's questions.
+        text = "begin mrbayes;" + _ANSWER.sub("", text).replace("\n", ";\n") + ";"
+    return parse_blocks(text, file, lambda name: len(name) > 2 and len(matches(name, COMMANDS)) == 1)
+
+
+class Script:
+    """The commands of MrBayes blocks have their full names. An `execute` stays only if it starts afresh."""
+
+    def __init__(self, notes: Notes) -> None:
+        self.notes = notes
+        self.blocks: list[Block] = []
+        self.sources: dict[str, str] = {}
+        self.data_file: str | None = None
+        self.has_block = False
+        self._texts: dict[Path, str] = {}
+        self._has_quit = False
+
+    def read(self, path: str | PathLike[str]) -> str:
+        """The text of a file, which joins the sources."""
+        known = Path(os.path.realpath(path))
+        if known not in self._texts:
+            self._texts[known] = read_text(path)
+            self.add_source(Path(path).name, self._texts[known])
+        return self._texts[known]
+
+    def add_source(self, name: str, text: str, is_first: bool = False) -> None:
+        taken, free, number = {source.casefold() for source in self.sources}, name, 1
+        while free.casefold() in taken:
+            number += 1
+            free = f"{Path(name).stem}-{number}{Path(name).suffix}"
+        self.sources = {free: text} | self.sources if is_first else self.sources | {free: text}
+
+    def run(self, file: str, callers: tuple[str, ...] = (), call: Command | None = None) -> None:
+        blocks = _blocks(self.read(file), file)
+        data = [command for block in blocks if block.name in _DATA_BLOCKS for command in block.commands]
+        if any(command.name == "matrix" for command in data):
+            if call and self.data_file:
+                if not Path(file).samefile(self.data_file):
+                    cause = f"'{file}' has a second matrix, but Hyla reads one alignment at a time."
+                    raise call.error(cause, "Give each alignment, with its commands, to a run of its own.")
+                self.blocks.append(Block("mrbayes", call.line, [call], call.file))
+                blocks = [block for block in blocks if block.name not in _DATA_BLOCKS]
+            self.data_file = file
+        for block in blocks:
+            if self._has_quit:
+                break
+            if block.name == "mrbayes":
+                self._run_commands(block, (*callers, file))
+            else:
+                self.blocks.append(block)
+
+    def _run_commands(self, block: Block, callers: tuple[str, ...]) -> None:
+        for command in block.commands:
+            self.has_block = True
+            command = replace(command, name=expand(command.name, COMMANDS, "command", command, command.line))
+            if command.name == "execute":
+                self.run(self._find(command, callers), callers, command)
+            elif command.name == "quit":
+                self._has_quit = True
+            else:
+                self.blocks.append(replace(block, commands=[command]))
+            if self._has_quit:
+                return
+
+    def _find(self, command: Command, callers: tuple[str, ...]) -> str:
+        written = unquoted(command.text.strip())
+        if not written or "\n" in written:
+            raise command.error("'execute' takes one file.", "Write it as in 'execute data.nex;'.")
+        name, folder = Path(written.replace("\\", "/")), Path(callers[-1]).parent
+        # MrBayes looks in the working folder; and files that have moved often still lie side by side.
+        places = [folder / name, Path(callers[0]).parent / name, name, folder / name.name]
+        found = next(filter(os.path.isfile, places), None)
+        if found is None:
+            remedy = "Give its path from the folder of the file that executes it."
+            raise command.error(f"There is no file '{places[0]}' to execute.", remedy)
+        if any(map(found.samefile, callers)):
+            remedy = "Remove this 'execute': the file is already being read."
+            raise command.error(f"'{written}' would be executed within itself, without end.", remedy)
+        if found != places[0]:
+            self.notes.say(f"There is no '{places[0]}', so '{found}' is read.", command.file, command.line)
+        if not has_commands(self.read(found)):
+            remedy = "Save it as NEXUS, which starts with '#NEXUS'."
+            raise command.error(f"'{written}' is not NEXUS, so it cannot be executed.", remedy)
+        return str(found)
