@@ -26,10 +26,12 @@ from hyla.phylo.substitution import (
     RATES_PRIOR,
     SHAPE_PRIOR,
     SubstitutionModel,
+    Unseen,
     fixed_shares,
 )
 
 # MrBayes's defaults.
+VARIABLE: frozenset[Unseen] = frozenset({"absence", "presence"})
 OMEGA_PRIOR = BetaOdds(1.0, 1.0)
 NY98_PRIORS = (Beta(1.0, 1.0), Fixed((1.0,)), Exponential(1.0))
 OMEGA_SHARES_PRIOR = Dirichlet((1.0,) * 3)
@@ -39,7 +41,11 @@ POISSON = SubstitutionModel(Fixed((1 / 20,) * 20), kind="protein")
 # The names of protein matrices, and MrBayes's for them.
 PROTEIN = {
     **{name.upper(): name for name in ("lg", "wag", "dayhoff", "mtrev", "mtmam", "rtrev", "cprev", "vt")},
-    "JTT": "jones", "JONES": "jones", "BLOSUM62": "blosum", "BLOSUM": "blosum", "MTREV24": "mtrev",
+    "JTT": "jones",
+    "JONES": "jones",
+    "BLOSUM62": "blosum",
+    "BLOSUM": "blosum",
+    "MTREV24": "mtrev",
 }
 CHOICES = {
     "dna": "Choose JC, F81, K80, HKY, SYM, GTR or MIXED, as in GTR+I+G; or GY, NY98 or M3 for codons.",
@@ -47,8 +53,11 @@ CHOICES = {
     "standard": "Choose MK, MKv or ORDERED, as in MKv+G.",
     "restriction": "Choose JC2 or GTR2, as in GTR2+G.",
 }
+_ANY = (
+    "Choose JC, F81, K80, HKY, SYM, GTR or MIXED for DNA, as in GTR+I+G; GY, NY98 or M3 for codons; a matrix "
+    "such as LG, WAG or JTT for protein; or MK or MKv for morphology."
+)
 
-_VARIABLE = frozenset(("absence", "presence"))
 _MK = SubstitutionModel(None, kind="standard")
 _CODON = SubstitutionModel(kappa=KAPPA_PRIOR, kind="codon")
 _MODELS = {
@@ -72,7 +81,7 @@ _MODELS = {
         SubstitutionModel(Dirichlet((1.0,) * 20), rates=PROTEIN_RATES_PRIOR, kind="protein"),
     ),
     **dict.fromkeys(["MK", "ORDERED"], _MK),
-    "MKV": replace(_MK, unseen=_VARIABLE),
+    "MKV": replace(_MK, unseen=VARIABLE),
     "JC2": SubstitutionModel(Fixed((0.5, 0.5)), kind="restriction"),
     **dict.fromkeys(["GTR2", "BIN"], SubstitutionModel(Dirichlet((1.0, 1.0)), kind="restriction")),
 }
@@ -125,7 +134,7 @@ def parse_model(text: str, kind: str | None = None, code: str = "universal") -> 
     if name not in _MODELS:
         if nearest := _nearest(name):
             raise InputError(f"Hyla does not support the model '{name}'.", f"The nearest is {nearest}.")
-        remedy = f"{suggest(name, _MODELS, '')} {CHOICES[kind or 'dna']}".strip()
+        remedy = f"{suggest(name, _MODELS, '')} {CHOICES[kind] if kind else _ANY}".strip()
         raise InputError(f"Hyla does not support the model '{name}'.", remedy)
     model = _MODELS[name]
     if name == "MIXED" and kind == "protein":
@@ -173,7 +182,7 @@ def _with_addition(
     if name in ("F", "FO", "FQ", "FC"):
         return _with_frequencies(model, term, name, values)
     if name == "ASC" and is_discrete and not values:
-        return replace(model, unseen=_VARIABLE)
+        return replace(model, unseen=VARIABLE)
     if name == "I" and model.kind in ("dna", "protein"):
         if len(values) > 1 or not all(0 <= value < 1 for value in values):
             raise InputError(f"'{term}' is not a share of the sites.", "Give one number from 0 to under 1.")

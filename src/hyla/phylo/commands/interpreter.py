@@ -16,7 +16,7 @@ from hyla.phylo.commands.partition_file import PartitionFile
 from hyla.phylo.commands.runs import Runs
 from hyla.phylo.commands.scheme import Scheme
 from hyla.phylo.commands.script import Script
-from hyla.phylo.commands.settings import Setting, settings_of
+from hyla.phylo.commands.settings import Setting, check_is_closed, settings_of
 from hyla.phylo.commands.subsets import is_replaced, subsets_of
 from hyla.phylo.commands.trees import Trees
 
@@ -107,6 +107,7 @@ class Interpreter:
             case _ if name in _IDLE_COMMANDS:
                 self.notes.excuse(Setting.whole(command), _IDLE_COMMANDS[name])
             case _ if name in vocabulary.HOUSEKEEPING_COMMANDS or name not in vocabulary.COMMANDS:
+                check_is_closed(command)
                 self.notes.housekeeping(name)
             case "execute":
                 self._excuse_all("as in MrBayes, reading the data again undoes {it}")
@@ -134,12 +135,12 @@ class Interpreter:
             self.notes.excuse(setting, _IDLE_COMMANDS[setting.name])
         elif setting.name != "partition":
             self.runs.set(setting)
-        elif divisions := self.definitions.partition(setting):
-            if is_late:
-                self.notes.excuse(setting, TOO_LATE)
-            else:
-                self.scheme.excuse_all(f"as in MrBayes, 'set partition' on line {setting.line} undoes {{it}}")
-                self.scheme = Scheme(divisions, self.notes)
+        elif is_late:
+            self.definitions.partition(setting)
+            self.notes.excuse(setting, TOO_LATE)
+        else:
+            self.scheme.excuse_all(f"as in MrBayes, 'set partition' on line {setting.line} undoes {{it}}")
+            self.scheme = Scheme(self.definitions.partition(setting), self.notes)
 
     def _start_analysis(self, is_stepping: bool) -> None:
         self._finish_analysis()

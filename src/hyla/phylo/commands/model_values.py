@@ -9,6 +9,7 @@ from hyla.phylo.amino_acids import MATRICES, MIXED
 from hyla.phylo.commands.settings import Setting
 from hyla.phylo.commands.vocabulary import matches
 from hyla.phylo.genetic_codes import CODES
+from hyla.phylo.notation import VARIABLE
 from hyla.phylo.priors import (
     Beta,
     BetaOdds,
@@ -27,7 +28,6 @@ from hyla.phylo.priors import (
 )
 from hyla.phylo.substitution import LARGEST_FIXED_VALUE, MOST_CATEGORIES, fixed_shares
 
-VARIABLE = frozenset({"absence", "presence"})
 NO_SINGLETONS = frozenset({"single absence", "single presence"})
 _CODINGS = {
     "all": frozenset(),
@@ -227,7 +227,7 @@ READERS: dict[str, Callable[[Setting], object]] = {
     "revratepr": lambda setting: Groupings(*setting.numbers(setting.form("symdir")[1], 1)),
     "aamodelpr": _matrices,
     "ny98omega1pr": _first_omega,
-    "ny98omega3pr": lambda setting: _positive(setting, (1, parameters.KAPPA_LIMITS[1])),
+    "ny98omega3pr": lambda setting: _positive(setting, (1, parameters.RATIO_LIMITS[1])),
     "m3omegapr": _three_omegas,
     "codoncatfreqs": _omega_shares,
     "statefreqpr": _frequencies,

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from hyla.phylo import notation, substitution
-from hyla.phylo.commands.model_values import VARIABLE, sized_frequencies
+from hyla.phylo.commands.model_values import sized_frequencies
 from hyla.phylo.commands.notes import NO_CLOCK, NOT_IN_MODEL, Choices
 from hyla.phylo.commands.vocabulary import CLOCK_PRIORS, OTHER_CLOCK_PRIORS
 from hyla.phylo.priors import Dirichlet, Empirical, Groupings, Matrices, OrderedRatios, Prior
@@ -24,7 +24,7 @@ def model_of(chosen: Choices, kind: str) -> SubstitutionModel:
         unseen = chosen.take("coding", frozenset({"absence"}))
         model = SubstitutionModel(_frequencies(chosen, 2), kind="restriction", unseen=unseen)
     else:
-        model = SubstitutionModel(None, kind="standard", unseen=chosen.take("coding", VARIABLE))
+        model = SubstitutionModel(None, kind="standard", unseen=chosen.take("coding", notation.VARIABLE))
         if symmetry := chosen.take("symdirihyperpr"):
             model = replace(model, symmetry=symmetry, beta_categories=chosen.take("nbetacat", 5))
 

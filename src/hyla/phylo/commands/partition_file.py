@@ -33,7 +33,7 @@ class _Entry:
     sites: str
     command: Command
     model: str | None = None
-    kind: str | None = None
+    kinds: tuple[str, ...] = ()  # the types of data that it may be, if that is told
 
 
 class PartitionFile:
@@ -49,10 +49,9 @@ class PartitionFile:
             raise InputError("The file defines no subsets.", remedy, file)
 
     @property
-    def kind(self) -> str | None:
-        """The type of all the data, if the file tells of just one."""
-        kinds = {entry.kind for entry in self._entries} - {None}
-        return kinds.pop() if len(kinds) == 1 else None
+    def kinds(self) -> list[str]:
+        """The types of data that the file tells of."""
+        return list(dict.fromkeys(entry.kinds[0] for entry in self._entries if len(entry.kinds) == 1))
 
     def divisions(self, alignment: Alignment) -> tuple[tuple[Division, ...], list[str | None]]:
         """The subsets, and the model of each if the file names one."""
@@ -68,9 +67,7 @@ class PartitionFile:
         if rest := set(range(alignment.sites)).difference(*(division.sites for division in divisions)):
             self.notes.say(f"These sites are in no subset of {self.file}, and are left out: {ranges(rest)}.")
         for entry, division in zip(self._entries, divisions, strict=True):
-            if division.kind not in (
-                notation.data_types(entry.model) if entry.model else [entry.kind or division.kind]
-            ):
+            if entry.kinds and division.kind not in entry.kinds:
                 cause = (
                     f"The subset '{entry.name}' is {TYPE_NAMES[division.kind]}, which its model is not for."
                 )
@@ -102,7 +99,7 @@ class PartitionFile:
     def _read_nexus(self, text: str) -> list[_Entry]:
         blocks = parse_blocks(text if is_nexus(text) else f"begin sets;{text}", self.file)
         commands = [command for block in blocks for command in block.commands]
-        alignments = set()
+        alignments: set[str] = set()
         for command in (command for command in commands if command.name == "charset"):
             name, _, body = definition(command, "charset gene1 = 1-500")
             *source, body = split(body, ":")
@@ -113,7 +110,8 @@ class PartitionFile:
             word, _, rest = body.partition(",")
             word, body = (word.strip(), rest) if word.strip().upper() in _TYPES else ("", body)
             entry = _with_model(_Entry(name, body.replace("*", " all "), command), word)
-            if self._charsets.setdefault(folded(name), entry).sites.split() != entry.sites.split():
+            first = self._charsets.setdefault(folded(name), entry)
+            if re.findall(r"\w+|\S", first.sites) != re.findall(r"\w+|\S", entry.sites):
                 raise command.error(f"The charset '{name}' is defined twice.", "Rename one of the two.")
 
         partitions = [command for command in commands if command.name in ("charpartition", "partition")]
@@ -159,9 +157,9 @@ def _with_model(entry: _Entry, word: str) -> _Entry:
         return entry
     if word.upper() in _TYPES:
         kind, model = _TYPES[word.upper()]
-        return replace(entry, kind=kind, model=model)
+        return replace(entry, kinds=(kind,), model=model)
     try:
         kinds = notation.data_types(word)
     except InputError as error:
         raise entry.command.error(error.cause, error.remedy) from None
-    return replace(entry, model=word, kind=kinds[0] if len(kinds) == 1 else None)
+    return replace(entry, model=word, kinds=kinds)

@@ -42,15 +42,21 @@ def read_input(
     parts = (
         None if partitions is None else PartitionFile(script.read(partitions), str(partitions), script.notes)
     )
-    kinds = () if model is None else notation.data_types(model)
-    kind = parts.kind if parts and parts.kind else kinds[0] if len(kinds) == 1 else None
+    kinds = (parts and parts.kinds) or (() if model is None else notation.data_types(model))
+    kind = kinds[0] if len(kinds) == 1 else None
+    if parts and len(parts.kinds) > 1 and not has_commands(text):
+        cause = "The subsets are of several types of data, which only a NEXUS alignment can hold."
+        remedy = (
+            "Save the alignment as NEXUS, with a format such as datatype=mixed(dna:1-500,protein:501-700)."
+        )
+        raise InputError(cause, remedy, parts.file)
 
     if isinstance(alignment, Mapping):
         data = alignment_of(alignment, kind)
         script.add_source("alignment.nex", write_matrix(data), is_first=True)
     elif has_commands(text):
         script.run(str(file))
-        data = read_matrix(script.blocks, script.data_file or file, kind)
+        data = read_matrix(script.blocks, script.data_file or file, None if script.declares_type else kind)
     else:
         data = parse_alignment(text, file, kind)[0]
     if model is not None:

@@ -7,7 +7,8 @@ from dataclasses import replace
 from hyla.phylo.analysis import Analysis, Summaries
 from hyla.phylo.commands.notes import REPLACED, TOO_LATE, Choices, Notes
 from hyla.phylo.commands.settings import Setting
-from hyla.phylo.planning import DEFAULT_BURNIN, RunOptions
+from hyla.phylo.planning import DEFAULT_BURNIN
+from hyla.phylo.run_options import RunOptions
 
 # MrBayes's defaults.
 _GENERATIONS, _SAMPLEFREQ, _STOPVAL, _STONES, _STONE_SHAPE = 1_000_000, 500, 0.05, 50, 0.4
@@ -36,7 +37,7 @@ _RUN: _Readers = {
 }
 _BURN_IN: _Readers = {
     "relburnin": Setting.flag,
-    "burnin": lambda setting: setting.whole_number(0),
+    "burnin": Setting.number,  # a fraction here is a common slip, and harmless while it is idle
     "burninfrac": _burn_in_fraction,
 }
 _SUMMARY: _Readers = {
@@ -149,18 +150,20 @@ class Runs:
         self._last_summary = self.summary.copy()
         if (command == "sumss") == self._is_stepping:
             self._burn_ins.append(self.burn_in.copy())
+        elif self._is_stepping:
+            for name, setting in self.burn_in.settings.items():
+                if setting.command.name == command:
+                    self.burn_in.excuse(name, "stepping stones take their burn-in from 'ss' and 'sumss'")
 
     def finish(self, analysis: Analysis) -> Analysis:
         """The analysis that was last started, with what the summaries after it have said."""
-        shares = {
+        shares = [
             self._burn_in_share(each, analysis.options) for each in self._burn_ins[1:] or self._burn_ins
-        }
-        burn_in, *others = shares
-        if others and len(numbers := {DEFAULT_BURNIN if share is None else share for share in shares}) > 1:
+        ]
+        burn_in = shares[0]
+        if len(numbers := {DEFAULT_BURNIN if share is None else share for share in shares}) > 1:
             burn_in = max(numbers)
             self.notes.say(f"'sump' and 'sumt' differ in their burn-in; both get the larger, {burn_in:.0%}.")
-        elif others:
-            burn_in = DEFAULT_BURNIN
         summary = self._last_summary
         summaries = replace(
             analysis.summaries,
@@ -175,7 +178,7 @@ class Runs:
 
     def close(self) -> None:
         self.chosen.excuse_all(TOO_LATE)
-        self.burn_in.excuse_all("no summary of the run comes after {it}")
+        self.burn_in.excuse_all("no run or summary comes after {it}")
 
     def _burn_in_share(self, chosen: Choices, options: RunOptions) -> float | None:
         if chosen.take("relburnin", True):
@@ -185,7 +188,9 @@ class Runs:
         samples = (options.generations or _GENERATIONS) // (options.samplefreq or _SAMPLEFREQ) + 1
         if options.stones:
             samples = max(samples // (options.stones + 1), 1)  # the count is of each stone's
-        if chosen.take("burnin", 0) >= samples:
-            remedy = "Count samples, not generations."
-            raise chosen.settings["burnin"].error(f"would discard all {samples} samples", remedy)
-        return chosen.peek("burnin", 0) / samples
+        if not chosen.take("burnin"):
+            return 0.0
+        count = chosen.settings["burnin"]
+        if count.whole_number() >= samples:
+            raise count.error(f"would discard all {samples} samples", "Count samples, not generations.")
+        return count.whole_number() / samples

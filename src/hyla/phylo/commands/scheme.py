@@ -5,13 +5,14 @@ from dataclasses import dataclass, field
 from itertools import count
 
 from hyla.formats.nexus import Command
-from hyla.phylo.commands.divisions import TYPE_NAMES, Division
-from hyla.phylo.commands.model_values import NO_SINGLETONS, READERS, VARIABLE, rate_weights
+from hyla.phylo.commands.divisions import Division
+from hyla.phylo.commands.model_values import NO_SINGLETONS, READERS, rate_weights
 from hyla.phylo.commands.notes import REPLACED, Choices, Notes, subsets_numbered
 from hyla.phylo.commands.sets import Universe
 from hyla.phylo.commands.settings import Setting, settings_of
 from hyla.phylo.commands.trees import NamedTree, Trees
 from hyla.phylo.commands.vocabulary import LINKED, matches
+from hyla.phylo.notation import VARIABLE
 
 REPORTS = ("ancstates", "siterates", "possel", "siteomega")
 _DISCRETE = ("standard", "restriction")
@@ -37,13 +38,14 @@ class Scheme:
         self.notes = notes
         self.parts = [Part(each, Choices(notes), Choices(notes), Choices(notes)) for each in divisions]
         self.linkings: list[tuple[Setting, list[int]]] = []
+        self.last_coding: Setting | None = None
         # As in MrBayes, `link` gives its subsets one new number, and `unlink` gives each its own.
         self._link_numbers = count(1)
 
     def separate(self, models: Sequence[str | None] | None = None) -> "Scheme":
         """Give each subset its own parameters and rate, under these models or else the defaults."""
         for number, part in enumerate(self.parts):
-            part.notation = (models and models[number]) or _DEFAULT_MODELS.get(part.division.kind)
+            part.notation = (models[number] if models else None) or _DEFAULT_MODELS.get(part.division.kind)
             part.rate_weight = 1.0
             if len(self.parts) > 1:
                 part.links = {name: number + 1 for name in LINKED if name not in ("ratemultiplier", "brlens")}
@@ -121,7 +123,7 @@ class Scheme:
         if setting.name == "rates" and value in ("propinv", "invgamma", "adgamma"):
             numbers = self._without_discrete(setting, numbers)
         if setting.name == "coding":
-            self._check_coding(setting, value, numbers)
+            self._set_coding(setting, value, numbers)
         for part in (self.parts[number] for number in numbers):
             part.chosen.set(setting, value)
             if setting.name == "nucmodel" and part.division.kind == "dna":
@@ -137,15 +139,9 @@ class Scheme:
             self.notes.say_of(setting, f"has no effect on {subsets_numbered(skipped)}: {reason}")
         return others
 
-    def _check_coding(self, setting: Setting, unseen: object, numbers: list[int]) -> None:
+    def _set_coding(self, setting: Setting, unseen: object, numbers: list[int]) -> None:
         is_symmetric = unseen in (frozenset(), VARIABLE, NO_SINGLETONS, VARIABLE | NO_SINGLETONS)
         if not is_symmetric and any(self.parts[number].division.kind == "standard" for number in numbers):
             remedy = "Choose all, variable, informative or nosingletons."
-            raise setting.error(f"is for restriction data, not for {TYPE_NAMES['standard']}", remedy)
-        if cleared := [
-            number
-            for number, part in enumerate(self.parts)
-            if number not in numbers and part.division.kind in _DISCRETE and part.chosen.peek("coding", True)
-        ]:
-            others = subsets_numbered(cleared)
-            self.notes.say_of(setting, f"leaves {others} alone, where MrBayes 3.2.7 silently sets coding=all")
+            raise setting.error("is for restriction data, not for morphology", remedy)
+        self.last_coding = setting

@@ -24,7 +24,8 @@ def has_commands(text: str) -> bool:
 def _blocks(text: str, file: str) -> list[Block]:
     if not is_nexus(text):
         # A batch file is what one would type: a command on each line, and answers to MrBayes's questions.
-        text = "begin mrbayes;" + _ANSWER.sub("", text).replace("\n", ";\n") + ";"
+        text = _ANSWER.sub("", text)
+        text = "begin mrbayes;" + (text if ";" in text else text.replace("\n", ";\n")) + ";"
     return parse_blocks(text, file, lambda name: len(name) > 2 and len(matches(name, COMMANDS)) == 1)
 
 
@@ -39,6 +40,11 @@ class Script:
         self.has_block = False
         self._texts: dict[Path, str] = {}
         self._has_quit = False
+
+    @property
+    def declares_type(self) -> bool:
+        commands = (each for block in self.blocks if block.name in _DATA_BLOCKS for each in block.commands)
+        return any(each.name == "format" and "data" in each.text.lower() for each in commands)
 
     def read(self, path: str | PathLike[str]) -> str:
         """The text of a file, which joins the sources."""

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from hyla.core.errors import InputError
-from hyla.formats.nexus import Command
+from hyla.formats.nexus import Command, Option
 from hyla.phylo.commands.vocabulary import COMMANDS, OPTIONS, expand, matches
 
 
@@ -70,7 +70,7 @@ class Setting:
         number = self.number()
         if number < least or not number.is_integer():
             raise self.error("is out of range", f"Give a whole number, {least} or more.")
-        return int(number)
+        return int(self.value if self.value.isdecimal() else number)
 
     def form(self, choices: str) -> tuple[str, list[str]]:
         """The name and the arguments of a value such as `exp(10)`, after any prefix up to a colon."""
@@ -91,20 +91,29 @@ class Setting:
 def settings_of(command: Command) -> Iterator[Setting]:
     known = OPTIONS[command.name]
     for option in command.options():
-        if option.value is None and option.name in (*COMMANDS, "end", "endblock"):
-            if not matches(option.name, known):
-                cause = f"There is a missing ';' before '{option.name}'."
-                raise command.error(cause, "Add it.", option.line)
-        elif not matches(option.name, known):
-            _check_is_not_misplaced(option.name, command, option.line)
+        if not matches(option.name, known):
+            _check_is_not_a_command(option, command)
+            _check_is_not_misplaced(option, command)
         name = expand(option.name, known, f"{command.name} option", command, option.line)
         if not option.value:
             raise command.error(f"'{name}' has no value.", f"Write it as {name}=VALUE.", option.line)
         yield Setting(name, option.value, command, option.line)
 
 
-def _check_is_not_misplaced(name: str, command: Command, line: int) -> None:
-    for owner in ("lset", "prset"):
-        if found := [option for option in OPTIONS[owner] if option in (name, f"{name}pr")]:
-            cause = f"MrBayes has no {command.name} option '{name}'."
-            raise command.error(cause, f"Write it as '{owner} {found[0]}=...;'.", line)
+def check_is_closed(command: Command) -> None:
+    """For a command that is otherwise unread, and so could swallow the next one unseen."""
+    if command.name not in ("help", "propset"):
+        for option in command.options():
+            _check_is_not_a_command(option, command)
+
+
+def _check_is_not_a_command(option: Option, command: Command) -> None:
+    if option.value is None and option.name in (*COMMANDS, "end", "endblock"):
+        raise command.error(f"There is a missing ';' before '{option.name}'.", "Add it.", option.line)
+
+
+def _check_is_not_misplaced(option: Option, command: Command) -> None:
+    for owner in () if command.name.endswith("link") else ("lset", "prset"):
+        if found := [name for name in OPTIONS[owner] if name in (option.name, f"{option.name}pr")]:
+            cause = f"MrBayes has no {command.name} option '{option.name}'."
+            raise command.error(cause, f"Write it as '{owner} {found[0]}=...;'.", option.line)

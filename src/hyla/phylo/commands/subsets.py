@@ -9,13 +9,13 @@ from hyla.core.errors import InputError
 from hyla.phylo import notation
 from hyla.phylo.analysis import Subset
 from hyla.phylo.commands.definitions import Definitions
+from hyla.phylo.commands.departures import tell_of_departures
 from hyla.phylo.commands.models import model_of
-from hyla.phylo.commands.notes import subsets_numbered
 from hyla.phylo.commands.scheme import Part, Scheme
 from hyla.phylo.commands.site_order import in_codons, in_doublets
 from hyla.phylo.commands.trees import NamedTree
 from hyla.phylo.commands.vocabulary import LINKED
-from hyla.phylo.priors import Dirichlet, Fixed, GammaDirichlet
+from hyla.phylo.priors import Fixed, GammaDirichlet
 from hyla.phylo.substitution import SubstitutionModel
 
 
@@ -24,7 +24,8 @@ def subsets_of(scheme: Scheme, definitions: Definitions, model: str | None) -> t
     subsets = [_subset(part, definitions, model) for part in scheme.parts]
     definitions.chosen.excuse("pairs", "no subset has 'nucmodel=doublet'")
     _judge_links(scheme, subsets)
-    _tell_of_frequencies(scheme, subsets)
+    if model is None:
+        tell_of_departures(scheme, subsets)
     _tell_of_codon_rates(scheme, subsets)
     return _with_rates(scheme, subsets)
 
@@ -127,7 +128,7 @@ def _judge_links(scheme: Scheme, subsets: Sequence[Subset]) -> None:
     topologies = {
         part.links.get("topology") for part, s in zip(scheme.parts, subsets, strict=True) if s.sites
     }
-    for setting, numbers in reversed(scheme.linkings):
+    for setting, numbers in scheme.linkings:
         if setting.name == "topology" and len(topologies) > 1:
             remedy = "Remove it to sample one tree, or analyse each gene on its own."
             raise setting.unsupported("a different topology for each subset", remedy)
@@ -141,28 +142,6 @@ def _judge_links(scheme: Scheme, subsets: Sequence[Subset]) -> None:
             notes.use(setting)
             if setting.command.name == "link" and len({parameters[number] for number in named}) > 1:
                 notes.say_of(setting, "links only subsets that agree in their type and in that prior")
-
-
-def _tell_of_frequencies(scheme: Scheme, subsets: Sequence[Subset]) -> None:
-    """MrBayes overlooks that fixed frequencies differ, from each other or from free ones."""
-    firsts: dict[object, int] = {}
-    differing = []
-    for number, subset in enumerate(subsets):
-        model = subset.model
-        if model.kind in ("dna", "doublet", "codon", "restriction"):
-            first = firsts.setdefault((subset.links.get("statefreq"), model.kind, model.code), number)
-            pair = model.frequencies, subsets[first].model.frequencies
-            free = [isinstance(prior, Dirichlet) for prior in pair]
-            are_numbers = all(isinstance(prior, Fixed) and len(set(prior.values)) > 1 for prior in pair)
-            if free[0] != free[1] or (are_numbers and pair[0] != pair[1]):
-                differing += [first, number]
-    settings = [scheme.parts[number].chosen.settings.get("statefreqpr") for number in differing]
-    if setting := next(filter(None, settings), None):
-        scheme.notes.say_of(
-            setting,
-            f"is obeyed, so {subsets_numbered(sorted(set(differing)))} differ in their frequencies. Without "
-            "'unlink statefreq', MrBayes 3.2.7 silently gives them all the first one's",
-        )
 
 
 def _tell_of_codon_rates(scheme: Scheme, subsets: Sequence[Subset]) -> None:

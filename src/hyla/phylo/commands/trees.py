@@ -35,7 +35,7 @@ class NamedTree:
 
     def read(self, taxa: Universe, deleted: frozenset[int], needs_lengths: bool) -> Tree:
         """With all the taxa, or just those that are kept."""
-        command, start = self.command, max(self.command.text.find("("), 0)
+        command, start = self.command, len(split(self.command.text, "=")[0]) + 1
         lines_before = command.line - 1 + command.text.count("\n", 0, start)
         tree = parse_newick("\n" * lines_before + command.text[start:], file=command.file)
         numbers = self._numbers(tree.taxa, taxa)
@@ -95,7 +95,7 @@ class Trees:
                 if command.name == "translate":
                     translation = command
                 elif command.name in ("tree", "utree"):
-                    name = unquoted(command.text.partition("=")[0].strip().removeprefix("*").strip())
+                    name = unquoted(split(command.text, "=")[0].strip().removeprefix("*").strip())
                     self._named.append(NamedTree(name, command, translation))
 
     def obey(self, command: Command) -> None:
@@ -145,8 +145,15 @@ class Trees:
             remedy = f"Add 'prset topologypr=fixed({lengths.name});' before it."
             raise priors[0].settings["brlenspr"].error("needs a fixed topology", remedy)
         for constraint in topology:
-            self.notes.use(self.definitions.constraints[constraint])
+            self._enforce(constraint)
         return replace(self._starting(), constraints=topology)
+
+    def _enforce(self, constraint: Constraint) -> None:
+        setting = self.definitions.constraints[constraint]
+        self.notes.use(setting)
+        sides = (side - self.definitions.deleted for side in (constraint.inside, constraint.outside))
+        if constraint.kind != "negative" and min(map(len, sides)) < 2:
+            self.notes.say_of(setting, "rules out no unrooted tree: one side has fewer than two taxa")
 
     def _find(self, setting: Setting, arguments: list[str]) -> NamedTree:
         named = [*self._named, *filter(None, [self.start.peek("usertree")])]
