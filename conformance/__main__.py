@@ -1,22 +1,29 @@
-"""Check Hyla against a checkout of stan-dev/posteriordb or stan-dev/stanc3, or an Rscript that has brms."""
+"""Check Hyla against a checkout of posteriordb or stanc3, an Rscript that has brms, or MrBayes's mb."""
 
 import argparse
 import logging
 from pathlib import Path
 
-from conformance import brms, posteriordb, stanc3
+from conformance import brms, mrbayes, posteriordb, stanc3
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser("python run.py conformance", description=__doc__)
-    parser.add_argument("suite", choices=["posteriordb", "stanc3", "brms"])
+    parser.add_argument("suite", choices=["posteriordb", "stanc3", "brms", "mrbayes"])
     parser.add_argument("checkout", type=Path, metavar="path")
-    parser.add_argument("--model", action="append", default=[], help="only this model of posteriordb")
+    parser.add_argument("--model", action="append", default=[], help="only this model or analysis")
     parser.add_argument("--only", choices=["gradients", "draws"])
+    parser.add_argument(
+        "--record", action="store_true", help="renew the samples of MrBayes that the tests use"
+    )
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     logging.getLogger("hyla").setLevel(logging.ERROR)
     if options.suite == "stanc3":
         passed = stanc3.main(options.checkout)
+    elif options.suite == "mrbayes":
+        if options.record:
+            mrbayes.record_samples(options.checkout)
+        passed = options.record or mrbayes.main(options.checkout, options.model)
     elif options.suite == "brms":
         passed = brms.main(options.checkout)
     else:

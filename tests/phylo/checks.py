@@ -17,6 +17,7 @@ Z_LIMIT = 5.0
 # Five sites at odds with one another, so that many of the 105 topologies have some weight.
 SIX_TAXA = {"a": "AAGCT", "b": "AAGTA", "c": "ACCTT", "d": "GCCTA", "e": "GCGCA", "f": "GACCT"}
 BRANCH_RATE = 4.0
+LEVELS = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
 
 
 def z_scores(draws, expected, batches=100):
@@ -26,6 +27,17 @@ def z_scores(draws, expected, batches=100):
     return (means.mean(axis=0) - expected) / (means.std(axis=0, ddof=1) / np.sqrt(batches))
 
 
+def assert_follows(draws, distribution):
+    assert np.abs(z_scores(draws[:, None] < distribution.ppf(LEVELS), LEVELS)).max() < Z_LIMIT
+
+
+def six_taxon_file(tmp_path, block, before=""):
+    rows = "\n".join(f"{name} {sequence}" for name, sequence in SIX_TAXA.items())
+    matrix = f"begin data; dimensions ntax=6 nchar=5; format datatype=dna; matrix\n{rows}\n; end;"
+    (tmp_path / "six.nex").write_text(f"{matrix}\n{before}\nbegin mrbayes; {block} end;")
+    return tmp_path / "six.nex"
+
+
 def topology_z_scores(parents, probabilities):
     """Against the probability of each of `all_topologies`. Those too rare for a z score are pooled."""
     keys = exact.topology_keys(exact.all_topologies(parents.shape[1] // 2 + 1))
@@ -33,7 +45,7 @@ def topology_z_scores(parents, probabilities):
     assert is_each.any(axis=1).all()
     is_common = probabilities * len(parents) >= 300
     scores = z_scores(is_each[:, is_common], probabilities[is_common])
-    if not is_common.all():
+    if probabilities[~is_common].any():
         scores = np.append(
             scores, z_scores(is_each[:, ~is_common].any(axis=1), probabilities[~is_common].sum())
         )
@@ -43,7 +55,7 @@ def topology_z_scores(parents, probabilities):
 def exponential_jc_sampler(sequences, rate, **options):
     sampler = PhyloModel(sequences, "JC").sampler(**options)
     prior = IndependentBranches(Exponential(rate), Exponential(rate))
-    return replace(sampler, target=replace(sampler.target, branch_prior=prior))
+    return replace(sampler, target=replace(sampler.target, branch_priors=(prior,)))
 
 
 def new_rung(sampler, heat=1.0):

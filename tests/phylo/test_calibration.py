@@ -9,10 +9,8 @@ from scipy import stats
 
 from hyla.core.tree import Tree
 from hyla.phylo.model import PhyloModel
-from hyla.phylo.parameters import ParameterTable
 from hyla.phylo.priors import GammaDirichlet
 from hyla.phylo.pruning import Process
-from hyla.phylo.substitution import parse_model
 from hyla.runner.job import run
 
 TAXA = tuple("abcdef")
@@ -25,7 +23,7 @@ def simulate(tree, process, random):
     is_invariable = random.random(SITES) < process.pinvar
     for node in reversed(tree.postorder()):
         if node == tree.root:
-            states[node] = random.choice(4, SITES, p=process.frequencies)
+            states[node] = random.choice(4, SITES, p=process.frequencies[0])
             continue
         above = states[tree.parents[node]]
         chances = process.transitions(tree.lengths[node])[categories, above]
@@ -35,8 +33,11 @@ def simulate(tree, process, random):
 
 
 def ranks_of_the_truth(seed, topologies):
-    random, table = np.random.default_rng(seed), ParameterTable()
-    links, values = table.add_model(parse_model("GTR+I+G")), table.values
+    random, target = (
+        np.random.default_rng(seed),
+        PhyloModel(dict.fromkeys(TAXA, "ACGT"), "GTR+I+G").sampler().target,
+    )
+    table, links, values = target.table, target.divisions[0].links, target.table.values
     tree_length, rates, frequencies = (
         random.gamma(4, 1 / 4),
         random.dirichlet([1] * 6),
@@ -48,7 +49,9 @@ def ranks_of_the_truth(seed, topologies):
 
     model = PhyloModel(simulate(Tree(TAXA, parents, lengths), Process(links, values), random), "GTR+I+G")
     sampler = model.sampler(runs=1, chains=2, generations=24_000, samplefreq=600)
-    result = run(replace(sampler, target=replace(sampler.target, branch_prior=GammaDirichlet(4, 4))), seed, 1)
+    result = run(
+        replace(sampler, target=replace(sampler.target, branch_priors=(GammaDirichlet(4, 4),))), seed, 1
+    )
 
     def ranked(draws, truth):  # ties are broken at random
         return np.sum(draws < truth) + random.random() * (np.sum(draws == truth) + 1)

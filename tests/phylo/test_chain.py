@@ -7,7 +7,7 @@ from phylo.checks import SIX_TAXA, Z_LIMIT, new_rung, topology_z_scores
 from scipy import stats
 
 from hyla.core.seeding import new_stream
-from hyla.phylo.chain import random_tree
+from hyla.phylo.constraints import random_topology
 from hyla.phylo.model import PhyloModel
 from hyla.runner.job import run
 from hyla.runner.ladder import joined
@@ -30,7 +30,7 @@ def test_the_path_does_not_depend_on_how_steps_are_cut(sampler):
     whole, whole_rung = sampler.new_chain(new_stream(3)), new_rung(sampler)
     expected = whole.advance(STEPS, whole_rung, True)
     assert len(expected["values"]) == STEPS // 7
-    assert whole_rung.tuning["dimension"] == 11
+    assert whole_rung.tuning["dimensions"] == 11
 
     cut, rung = sampler.new_chain(new_stream(3)), new_rung(sampler)
     ends = np.sort(np.random.default_rng(1).integers(STEPS, size=2000))
@@ -75,11 +75,8 @@ def test_threads_do_not_change_the_draws(sampler):
 
 
 def test_starting_topologies_are_uniform():
-    target, random = (
-        PhyloModel(dict(list(SIX_TAXA.items())[:5]), "JC").sampler().target,
-        np.random.default_rng(1),
-    )
-    parents = np.array([random_tree(target, random).parents for _ in range(6000)])
+    random = np.random.default_rng(1)
+    parents = np.array([random_topology(5, [], random) for _ in range(6000)])
     assert np.abs(topology_z_scores(parents, np.full(15, 1 / 15))).max() < Z_LIMIT
 
 

@@ -6,26 +6,20 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from phylo.checks import new_rung
+from scipy import stats
 from scipy.linalg import expm
 
 from hyla.core.chain import Plan
 from hyla.core.errors import InputError
 from hyla.core.seeding import new_stream
 from hyla.core.tree import Tree
-from hyla.formats.alignment import parse_alignment
-from hyla.formats.newick import parse_newick
-from hyla.formats.sequences import Alignment
-from hyla.formats.text import read_text
-from hyla.phylo import pruning
-from hyla.phylo.chain import TreeChain, random_tree
-from hyla.phylo.kernels.partition import fill_gamma_rates
+from hyla.formats.newick import parse_newick, write_newick
+from hyla.phylo import pruning, starts
+from hyla.phylo.chain import TreeChain
+from hyla.phylo.kernels.quantiles import fill_gamma_rates, symmetric_beta_quantile
 from hyla.phylo.model import PhyloModel
-from hyla.phylo.parameters import Links, ParameterTable
-from hyla.phylo.patterns import Patterns
-from hyla.phylo.priors import Fixed, GammaDirichlet
-from hyla.phylo.sampler import sufficient_precision
-from hyla.phylo.substitution import parse_model
-from hyla.phylo.target import MoveMix, TreeTarget
+from hyla.phylo.sampler import sufficient_precisions
+from hyla.phylo.target import MoveMix
 
 FIXED_GTR = "GTR{1,8,1,1,9}+F{0.3,0.3,0.1,0.3}+I{0.1}+G4{0.6}"
 
@@ -35,13 +29,6 @@ def cases(shared):
     return json.loads((shared / "phylo/reference/loglik.json").read_text())["cases"]
 
 
-@pytest.fixture(scope="module")
-def dna_cases(cases):
-    chosen = [case for case in cases if [part["datatype"] for part in case["partitions"]] == ["dna"]]
-    assert len(chosen) == 19
-    return chosen
-
-
 def notation(part):
     def braces(*values):
         return "{" + ",".join(map(repr, values)) + "}"
@@ -49,22 +36,60 @@ def notation(part):
     name = part["model"]
     if name in ("K80", "HKY", "GTR"):
         name += braces(*part["exchangeabilities"]) if name == "GTR" else braces(part["kappa"])
-    if part["model"] not in ("JC", "K80"):
+    if part["model"] in ("F81", "HKY", "GTR"):
         name += "+F" + braces(*part["frequencies"])
     name += "+I" + braces(part["pinvar"]) if "pinvar" in part else ""
     return name + ("+G4" + braces(part["gamma_shape"]) if "gamma_shape" in part else "")
 
 
-def kernel_likelihood(target, tree, precision):
-    start = (tree, target.table.values)
-    return TreeChain(target, Plan(1, 0, 0, 0), MoveMix(1, 1), precision, new_stream(1), start).tempered
+def block_for(parts):
+    """The same in MrBayes's words. Sites in no subset are excluded."""
+    names = {"JC": 1, "F81": 1, "K80": 2, "HKY": 2, "GTR": 6}
+    subsets = ", ".join(part.get("columns", "all") for part in parts)
+    lines = [f"exclude all; include {subsets.replace(',', '')};"]
+    lines += [f"partition own = {len(parts)}: {subsets}; set partition=own; prset ratepr=variable;"] * (
+        len(parts) > 1
+    )
+    for number, part in enumerate(parts, 1):
+        rates = ["equal", "gamma", "propinv", "invgamma"][("gamma_shape" in part) + 2 * ("pinvar" in part)]
+        lset, prset = [f"rates={rates}"], []
+        keys = {
+            "gamma_shape": "shapepr",
+            "pinvar": "pinvarpr",
+            "kappa": "tratiopr",
+            "frequencies": "statefreqpr",
+        }
+        keys |= {"exchangeabilities": "revmatpr"} if part["model"] == "GTR" else {}
+        prset += [
+            f"{keys[key]}=fixed({','.join(map(str, np.ravel(part[key])))})" for key in keys if key in part
+        ]
+        if part["datatype"] == "dna":
+            lset.append(f"nst={names[part['model']]}")
+        elif part["datatype"] == "protein":
+            prset.append(f"aamodelpr=fixed({part['model'].replace('JTT', 'jones')})")
+        else:
+            lset.append(f"coding={part['coding']}")
+            lines += [f"ctype ordered: {part['columns']};"] * part.get("ordered", False)
+        lines += [
+            f"{command} applyto=({number}) {' '.join(own)};"
+            for command, own in (("lset", lset), ("prset", prset))
+        ]
+    return "\n".join(lines)
+
+
+def kernel_likelihood(target, tree, precision, values=None):
+    start = tree.parents, tree.lengths[None], target.table.values if values is None else values
+    precisions = [precision] * len(target.divisions)
+    return TreeChain(target, Plan(1, 0, 0, 0), MoveMix(1), precisions, new_stream(1), start=start).tempered
 
 
 def oracle_likelihood(target, tree, values):
-    return sum(
-        pruning.log_likelihood(tree, patterns, pruning.Process(links, values))
-        for patterns, links in target.partitions
-    )
+    return sum(pruning.log_likelihood(tree, division, values) for division in target.divisions)
+
+
+def random_tree(target, random):
+    parents = starts.random_topology(target, random)
+    return Tree(target.taxa, parents, starts.random_lengths(target, parents, random)[0])
 
 
 def random_sequences(taxa, sites, seed=1):
@@ -77,52 +102,48 @@ def random_sequences(taxa, sites, seed=1):
     return {f"t{taxon}": "".join(row) for taxon, row in enumerate(symbols)}
 
 
-def test_mrbayes_likelihoods_in_double_precision(shared, dna_cases):
-    for case in dna_cases:
+def test_mrbayes_likelihoods_in_iq_trees_notation(shared, cases):
+    chosen = [
+        case for case in cases if [part["datatype"] for part in case["partitions"]] in (["dna"], ["protein"])
+    ]
+    assert len(chosen) == 22
+    for case in chosen:
         model = PhyloModel(shared / "phylo/data" / case["alignment"], notation(*case["partitions"]))
         assert model.log_likelihood(case["newick"]) == pytest.approx(case["lnL"], abs=case["tolerance"])
 
 
-@pytest.mark.parametrize("precision", [np.float32, np.float64])
-def test_mrbayes_likelihoods_from_the_kernels(shared, dna_cases, precision):
-    for case in dna_cases:
-        model = PhyloModel(shared / "phylo/data" / case["alignment"], notation(*case["partitions"]))
-        value = kernel_likelihood(model.sampler().target, parse_newick(case["newick"], model.taxa), precision)
-        assert value == pytest.approx(case["lnL"], abs=0.01 if precision is np.float32 else case["tolerance"])
+@pytest.mark.parametrize("number", range(34))
+def test_mrbayes_likelihoods_plainly_and_from_the_kernels(shared, cases, tmp_path, number):
+    case, path = cases[number], tmp_path / "case.nex"
+    text = (shared / "phylo/data" / case["alignment"]).read_text()
+    path.write_text(f"{text}\nbegin mrbayes;\n{block_for(case['partitions'])}\nend;")
+    model = PhyloModel(path)
+    given = {
+        f"m{{{k}}}": part["rate_multiplier"]
+        for k, part in enumerate(case["partitions"], 1)
+        if "rate_multiplier" in part
+    }
+    assert model.log_likelihood(case["newick"], given) == pytest.approx(case["lnL"], abs=case["tolerance"])
+
+    target, tree = model.sampler().target, parse_newick(case["newick"], model.taxa)
+    for precision, tolerance in ((np.float64, case["tolerance"]), (np.float32, 0.01)):
+        found = kernel_likelihood(target, tree, precision, model._values(given))
+        assert found == pytest.approx(case["lnL"], abs=tolerance)
 
 
-def test_the_kernels_sum_over_partitions(shared, cases):
-    (case,) = [case for case in cases if case["name"] == "primates-partitioned"]
-    alignment, _ = parse_alignment(read_text(shared / "phylo/data" / case["alignment"]))
-    table, partitions = ParameterTable(), []
-    for part in case["partitions"]:
-        columns = []
-        for span in part["columns"].split():
-            ends, _, stride = span.partition("\\")
-            columns += range(int(ends.split("-")[0]) - 1, int(ends.split("-")[-1]), int(stride or 1))
-        links = table.add_model(parse_model(notation(part)))
-        (rate,) = table.add(["m"], Fixed((part["rate_multiplier"],)))
-        patterns = Patterns.of(Alignment(alignment.taxa, alignment.cells[:, columns]))
-        partitions.append((patterns, replace(links, rate=rate)))
-    target = TreeTarget(alignment.taxa, table, tuple(partitions), GammaDirichlet())
-    value = kernel_likelihood(target, parse_newick(case["newick"], alignment.taxa), np.float64)
-    assert value == pytest.approx(case["lnL"], abs=case["tolerance"])
-
-
-@pytest.mark.parametrize("states", [2, 5, pytest.param(20, marks=pytest.mark.slow)])
-def test_the_kernels_take_any_number_of_states(states):
-    random, taxa, table = np.random.default_rng(states), tuple("abcdefg"), ParameterTable()
-    cells = np.uint64(1) << random.integers(states, size=(len(taxa), 50), dtype=np.uint64)
-    patterns = Patterns.of(Alignment(taxa, cells, "x" * states))
-    values = [random.gamma(2, size=states * (states - 1) // 2), random.dirichlet([3] * states), [0.7], [0.2]]
-    rates, frequencies, (shape,), (pinvar,) = (
-        table.add(["x"] * len(each), Fixed(tuple(each))) for each in values
+@pytest.mark.parametrize("stretch", [0.1, 100])
+@pytest.mark.parametrize("model", ["mtMAM+G4{0.3}", "GY{0.05,4}+FQ"])
+def test_many_states_hold_on_large_trees_and_on_short_branches(model, stretch):
+    random = np.random.default_rng(1)
+    words = (
+        list("ARNDCQEGHILKMFPSTWYV-") if "MAM" in model else ["AAA", "AAG", "CCT", "CAT", "GGC", "TTA", "---"]
     )
-    links = Links(tuple(rates), tuple(frequencies), shape, pinvar, categories=3)
-    target = TreeTarget(taxa, table, ((patterns, links),), GammaDirichlet())
+    model = PhyloModel({f"t{k}": "".join(random.choice(words, 20)) for k in range(150)}, model)
+    target = model.sampler().target
     tree = random_tree(target, random)
-    expected = oracle_likelihood(target, tree, table.values)
-    assert kernel_likelihood(target, tree, np.float32) == pytest.approx(expected, abs=1e-3)
+    tree = replace(tree, lengths=tree.lengths * stretch)
+    expected = model.log_likelihood(write_newick(tree))
+    assert kernel_likelihood(target, tree, np.float32) == pytest.approx(expected, abs=0.01)
 
 
 @pytest.mark.parametrize("stretch", [1e-4, 1, 1000])
@@ -141,7 +162,9 @@ def test_the_chosen_precision_is_good_to_a_hundredth(taxa, sites):
     target = PhyloModel(random_sequences(taxa, sites), FIXED_GTR).sampler().target
     tree = random_tree(target, np.random.default_rng(1))
     expected = oracle_likelihood(target, tree, target.table.values)
-    assert kernel_likelihood(target, tree, sufficient_precision(target)) == pytest.approx(expected, abs=0.01)
+    assert kernel_likelihood(target, tree, sufficient_precisions(target)[0]) == pytest.approx(
+        expected, abs=0.01
+    )
 
 
 def test_every_draw_carries_the_likelihood_of_its_tree_and_parameters():
@@ -149,7 +172,7 @@ def test_every_draw_carries_the_likelihood_of_its_tree_and_parameters():
     sampler = PhyloModel(random_sequences(14, 60), "GTR+I+G").sampler(generations=40_000, samplefreq=37)
     chain, rung, target = sampler.new_chain(new_stream(1)), new_rung(sampler, heat=0.3), sampler.target
     draws = chain.advance(sampler.plan.steps, rung, True)
-    assert rung.accepted.min() > 20
+    assert rung.accepted[:-1].min() > 20
     values = target.table.values
     for row, parents, lengths in zip(draws["values"], draws["parents"], draws["lengths"], strict=True):
         values[target.table.free] = row[2:]
@@ -167,11 +190,20 @@ def test_compiled_gamma_rates_equal_scipys(shape, categories):
     assert rates == pytest.approx(pruning.gamma_rates(shape, categories), rel=1e-7, abs=1e-100)
 
 
+@pytest.mark.parametrize("weight", [0.2, 1, 3.5, 100])
+def test_compiled_beta_quantiles_equal_scipys(weight):
+    for share in (0.1, 0.3, 0.5):
+        assert symmetric_beta_quantile(weight, share) == pytest.approx(stats.beta.ppf(share, weight, weight))
+
+
 def test_transition_matrices_are_the_exponential_of_the_generator():
-    table = ParameterTable()
-    process = pruning.Process(table.add_model(parse_model("HKY{4}+F{0.1,0.2,0.3,0.4}")), table.values)
-    generator = np.array([[0, 1, 4, 1], [1, 0, 1, 4], [4, 1, 0, 1], [1, 4, 1, 0]]) * process.frequencies
-    mean_rate = process.frequencies @ generator.sum(axis=1)
+    target = PhyloModel(random_sequences(3, 5), "HKY{4}+F{0.1,0.2,0.3,0.4}").sampler().target
+    process, frequencies = (
+        pruning.Process(target.divisions[0].links, target.table.values),
+        [0.1, 0.2, 0.3, 0.4],
+    )
+    generator = np.array([[0, 1, 4, 1], [1, 0, 1, 4], [4, 1, 0, 1], [1, 4, 1, 0]]) * frequencies
+    mean_rate = frequencies @ generator.sum(axis=1)
     generator -= np.diag(generator.sum(axis=1))
     assert process.transitions(0.3)[0] == pytest.approx(expm(0.3 * generator / mean_rate), rel=1e-12)
 

@@ -12,6 +12,7 @@ from phylo.checks import (
     BRANCH_RATE,
     SIX_TAXA,
     Z_LIMIT,
+    assert_follows,
     draws_at_heat_zero,
     exponential_jc_sampler,
     pooled,
@@ -25,7 +26,6 @@ from hyla.phylo.model import PhyloModel
 from hyla.runner.job import run
 
 NO_MOVES = {"branch": 0, "nni": 0, "spr": 0, "proposals": 0}
-LEVELS = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
 
 
 def sampler_for(tmp_path, block, taxa=6, **options):
@@ -36,10 +36,6 @@ def sampler_for(tmp_path, block, taxa=6, **options):
         f"begin data; dimensions ntax={taxa} nchar=15; matrix\n{rows}\n;end; begin mrbayes; {block} end;"
     )
     return PhyloModel(path).sampler(burnin=0, **options)
-
-
-def assert_follows(draws, distribution):
-    assert np.abs(z_scores(draws[:, None] < distribution.ppf(LEVELS), LEVELS)).max() < Z_LIMIT
 
 
 def assert_shares_are_dirichlet(lengths, external, internal):

@@ -18,6 +18,7 @@ from hyla.posterior.estimates import summarise
 from hyla.posterior.export import write_trees
 from hyla.posterior.folder import RunFolder
 from hyla.posterior.run import Run
+from hyla.posterior.stones import evidence
 from hyla.posterior.trees import TreeSample
 from hyla.posterior.verdict import Verdict, judge
 
@@ -29,6 +30,8 @@ if TYPE_CHECKING:
 
 class Fit:
     """A posterior. `fit["mu"]` gives draws shaped (chain or run, draw, ...); printing it gives a summary."""
+
+    earlier: tuple["Fit", ...] = ()  # of a file with several `mcmc` or `ss` commands, those before this
 
     def __init__(self, run: Run, sources: Callable[[], Mapping[str, str]]) -> None:
         self._run = run
@@ -135,8 +138,14 @@ class Fit:
 
     @property
     def log_evidence(self) -> float | None:
-        """From a grid. Where it is withheld, the verdict's notes say why."""
+        """From a grid or stepping stones. Where it is withheld, the verdict's notes say why."""
         return self._run.log_evidence
+
+    @property
+    def log_evidence_error(self) -> float | None:
+        """The standard error of stepping stones."""
+        found = evidence(self._run)
+        return found.error if found else None
 
     @property
     def map(self) -> dict[str, Any]:
@@ -189,10 +198,12 @@ class Fit:
 
     def to_json(self, prob: float = 0.95) -> dict[str, Any]:
         """What `--json` prints."""
-        return presentation.as_json(self._run, prob)
+        earlier = {"earlier": [each.to_json(prob) for each in self.earlier]} if self.earlier else {}
+        return presentation.as_json(self._run, prob) | earlier
 
     def to_text(self, prob: float = 0.95) -> str:
-        return presentation.as_text(self._run, prob)
+        texts = [presentation.as_text(each._run, prob) for each in (*self.earlier, self)]
+        return "\n\n".join(f"Analysis {k}\n" * bool(self.earlier) + text for k, text in enumerate(texts, 1))
 
     def __repr__(self) -> str:
         return self.to_text()
@@ -214,6 +225,10 @@ class Fit:
         stored = RunFolder(folder, self._sources())
         stored.append_all(self._run)
         stored.commit(self._run)
+        if self._run.taxa:
+            from hyla.api.trees import write_tree_files
+
+            write_tree_files(self._run, stored.path)
 
 
 class Optimum(Fit):

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ from hyla.core.version import __version__
 from hyla.inference.start import Evaluator, find_start
 from hyla.posterior.folder import RunFolder, read_run
 from hyla.posterior.run import Origin, Run
+from hyla.posterior.stones import evidence
 from hyla.runner import job
 
 _GRID_DRAWS, _SIMULATED_DRAWS = 10_000, 1000
@@ -122,15 +124,54 @@ def _try_starts(subject: Subject, seed: int, scale: Scale, gradient: bool) -> No
     interruptibly(start, target.cancel)
 
 
-def _prepare_trees(record: _Record, model: Any) -> Prepared:
-    own = ("runs", "chains", "generations", "samplefreq", "temp", "burnin", "prior_only")
+def _prepare_trees(model: Any, options: Mapping[str, Any]) -> Prepared:
+    from hyla.api.trees import write_tree_files
+
+    record = _Record(
+        "trees", {**options, "seed": model.seed if options.get("seed") is None else options["seed"]}
+    )
+    own = ("runs", "chains", "generations", "samplefreq", "temp", "burnin", "prior_only", "stones")
     with clock.compiling.running():
         sampler = model.sampler(**{name: record.options[name] for name in own if name in record.options})
     _require_room_for(sampler)
     if sampler.target.prior_only:  # a MrBayes block can ask for it too
         record.options["prior_only"] = True
+    record.method = "stones" if sampler.stones else "trees"
     record.begin(model.name, model.describe(), model.sources)
-    return record.prepared(model, lambda: record.drive(sampler, model.outgroup))
+    record.origin.settings.update(model.settings())
+
+    def compute() -> Run:
+        run = record.drive(sampler, model.outgroup)
+        if found := evidence(run):
+            run = replace(run, log_evidence=found.log_evidence)
+        if record.folder:
+            record.folder.commit(run)
+            write_tree_files(run, record.folder.path, model.reports())
+        return run
+
+    return record.prepared(model, compute)
+
+
+def _prepare_analyses(model: Any, options: Mapping[str, Any]) -> Prepared:
+    """Several commands of one file run in turn, each into a subfolder. The fit is the last, and lists all."""
+    models, out = model.analyses, options.get("out")
+    if len(models) == 1:
+        return _prepare_trees(model, options)
+    if out:
+        RunFolder(out, {})  # which checks that the place is free
+    places = [out and Path(out) / f"analysis{number}" for number in range(1, len(models) + 1)]
+    each = [_prepare_trees(one, {**options, "out": place}) for one, place in zip(models, places, strict=True)]
+
+    def run() -> Fit:
+        fits = [each[0].run()]
+        while fits[-1].finished and len(fits) < len(each):
+            fits.append(each[len(fits)].run())
+        fits[-1].earlier = tuple(fits[:-1])
+        return fits[-1]
+
+    return Prepared(
+        "\n\n".join(f"Analysis {k}\n{one.description}" for k, one in enumerate(each, 1)), lambda: None, run
+    )
 
 
 def _prepare_simulation(record: _Record, model: Any, target: Target) -> Prepared:
@@ -277,7 +318,9 @@ def _method_for(model: Any, method: str | None, options: Mapping[str, Any]) -> s
 def prepare(model: Any, *, method: str | None = None, **options: Any) -> Prepared:
     """All of `sample` that comes before the first draw. `--check` and the run share it, so they agree."""
     method = _method_for(model, method, options)
-    own = {"trees": _prepare_trees, "grid": _prepare_grid, "optimize": _prepare_optimiser}
+    if method == "trees":
+        return _prepare_analyses(model, options)
+    own = {"grid": _prepare_grid, "optimize": _prepare_optimiser}
     return own.get(method, _prepare_chains)(_Record(method, options), model)
 
 

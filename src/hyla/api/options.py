@@ -17,12 +17,12 @@ OPTIONS = {
     "mc3": f"{_CHAINS} window runs temp".split(),
     "grid": f"{_COMMON} limits points draws init".split(),
     "optimize": f"{_COMMON} init gradient".split(),
-    "trees": f"{_COMMON} max_time runs chains generations samplefreq temp burnin".split(),
+    "trees": f"{_COMMON} max_time runs chains generations samplefreq temp burnin stones".split(),
 }
 
 # The least and the most for each option that is a whole number.
 _WHOLE = {
-    **dict.fromkeys(["chains", "runs", "threads"], (1, 10_000)),
+    **dict.fromkeys(["chains", "runs", "threads", "stones"], (1, 10_000)),
     **dict.fromkeys(["draws", "iter", "thin", "generations", "samplefreq"], (1, 10**15)),
     "warmup": (0, 10**15),
     "seed": (0, 2**63 - 1),

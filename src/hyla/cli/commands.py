@@ -206,7 +206,11 @@ def fit(formula: str, table: Path, family: str | None, stan_code: bool, **option
 
 @hyla.command()
 @click.argument("alignment", type=Path)
-@click.option("--model", help="Such as GTR+I+G. Default: the file's MrBayes block, or else GTR+G.")
+@click.option(
+    "--model", help="Such as GTR+I+G. Default: the file's MrBayes block, or else by the data's type."
+)
+@click.option("--partitions", type=Path, metavar="FILE", help="Subsets, in RAxML's or in NEXUS notation.")
+@click.option("--stones", type=int, help="Estimate the marginal likelihood on this many stepping stones.")
 @click.option("--outgroup", help="The taxon from which trees are drawn.")
 @click.option("--runs", type=int, help="Independent runs. Default 2.")
 @click.option("--chains", type=int, help="Coupled chains in each run.")
@@ -215,9 +219,11 @@ def fit(formula: str, table: Path, family: str | None, stan_code: bool, **option
 @click.option("--temp", type=float, help="Heats are 1 / (1 + temp * i). Default: tuned.")
 @_burnin
 @_running
-def phylo(alignment: Path, model: str | None, outgroup: str | None, **options: Any) -> None:
+def phylo(
+    alignment: Path, model: str | None, outgroup: str | None, partitions: Path | None, **options: Any
+) -> None:
     """Infer a tree from a NEXUS, FASTA or PHYLIP alignment."""
-    _run(api.PhyloModel(alignment, model, outgroup), **options)
+    _run(api.PhyloModel(alignment, model, outgroup, partitions), **options)
 
 
 @hyla.command()

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from hyla.core.tree import Tree
-from hyla.phylo.run_options import RunOptions
 from hyla.phylo.priors import BranchPrior, GammaDirichlet
+from hyla.phylo.run_options import RunOptions
 from hyla.phylo.substitution import SubstitutionModel
 
 

@@ -1,31 +1,32 @@
-"""A phylogenetic model: an alignment, a model of substitution, and priors."""
+"""A phylogenetic model: an alignment, models of substitution for its subsets, and priors."""
 
 import json
 import logging
 from collections.abc import Mapping
+from copy import copy
+from dataclasses import asdict, replace
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from hyla.core.arrays import Floats
-from hyla.core.chain import Sampler
-from hyla.core.errors import InputError
+from hyla.core.errors import InputError, suggest
 from hyla.core.tree import Tree
-from hyla.formats.alignment import alignment_of, parse_alignment
 from hyla.formats.newick import parse_newick
-from hyla.formats.nexus import Block
-from hyla.formats.nexus_matrix import write_matrix
-from hyla.formats.text import read_text
-from hyla.phylo import pruning
-from hyla.phylo.mrbayes import find_taxon, read_analysis
-from hyla.phylo.parameters import TREE_LENGTH, ParameterTable
-from hyla.phylo.patterns import Patterns
-from hyla.phylo.planning import RunOptions, make_plan
-from hyla.phylo.substitution import parse_model
-from hyla.phylo.target import MoveMix, TreeTarget
+from hyla.phylo import amino_acids, pruning
+from hyla.phylo.assembly import assemble
+from hyla.phylo.commands.reading import read_input
+from hyla.phylo.describe import describe
+from hyla.phylo.parameters import TREE_LENGTH
+from hyla.phylo.planning import make_plan, make_stones
+from hyla.phylo.reports import Reports
+from hyla.phylo.run_options import RunOptions
+from hyla.phylo.target import MoveMix
 
-DEFAULT_MODEL = "GTR+G"
+if TYPE_CHECKING:
+    from hyla.phylo.sampler import TreeSampler
 
 _NOTABLE_MEMORY = 2e9
 
@@ -33,12 +34,12 @@ _log = logging.getLogger("hyla")
 
 
 class PhyloModel:
-    """An alignment of DNA under a model of substitution, with MrBayes's priors.
+    """An alignment under models of substitution, with MrBayes's priors.
 
     `alignment` is a NEXUS, FASTA or PHYLIP file, or a mapping from name to sequence. `model` is in IQ-TREE's
     notation, such as "GTR+I+G" or "HKY{8}+G4{0.6}": braces fix a value, and the rest is estimated. Without
-    it the file's MrBayes block is obeyed or, if there is none, the model is GTR+G. `outgroup` names the
-    taxon from which trees are drawn; it does not change the posterior.
+    it the file's MrBayes block is obeyed or, if there is none, the data's type chooses. `partitions` is a file
+    of subsets. `outgroup` names the taxon from which trees are drawn; it does not change the posterior.
     """
 
     def __init__(
@@ -46,131 +47,138 @@ class PhyloModel:
         alignment: str | PathLike[str] | Mapping[str, str],
         model: str | None = None,
         outgroup: str | None = None,
+        partitions: str | PathLike[str] | None = None,
     ) -> None:
-        blocks: list[Block] = []
-        if isinstance(alignment, Mapping):
-            self._file, self._alignment = None, alignment_of(alignment)
-            self._text = write_matrix(self._alignment)
-        else:
-            self._file, self._text = str(alignment), read_text(alignment)
-            self._alignment, blocks = parse_alignment(self._text, self._file)
-        self.taxa = self._alignment.taxa
-        self._patterns = Patterns.of(self._alignment)
-        self._analysis = block = read_analysis(blocks, self.taxa, self._patterns, model is not None)
-        self._given = {"model": model, "outgroup": outgroup}
+        self._input = given = read_input(alignment, model, outgroup, partitions)
+        self._given: dict[str, Any] = {
+            "model": model,
+            "outgroup": outgroup,
+            "partitions": partitions and Path(partitions).name,
+        }
+        self._assemblies = [assemble(given.alignment, analysis, given.file) for analysis in given.analyses]
+        for note in dict.fromkeys(
+            [*given.notes, *(note for each in self._assemblies for note in each.notes)]
+        ):
+            _log.warning("%s", note)
 
-        self._model = (
-            block.model
-            if model is None and block.model
-            else parse_model(DEFAULT_MODEL if model is None else model)
-        )
-        self._table = ParameterTable()
-        self._links = self._table.add_model(self._model)
-        self.outgroup = block.outgroup if outgroup is None else find_taxon(str(outgroup), self.taxa)
-        self._give_notes(model)
+    @property
+    def analyses(self) -> list[Self]:
+        """A model for each `mcmc` or `ss` command of the file."""
+        found = [copy(self) for _ in self._assemblies]
+        for number, (each, assembly) in enumerate(zip(found, self._assemblies, strict=True), 1):
+            each._assemblies = [assembly]
+            each._given = self._given | ({"analysis": number} if len(found) > 1 else {})
+        return found
 
-    def _give_notes(self, model: str | None) -> None:
-        block = self._analysis
-        for line, note in block.notes:
-            _log.warning("%s%s: %s", self._file, f", line {line}" if line else "", note)
-        if model is not None and block.model:
-            _log.warning(
-                "The model %s overrides the MrBayes block's substitution model and its priors.", model
-            )
-        if block.outgroup not in (0, self.outgroup):
-            _log.warning("The outgroup overrides the MrBayes block's, %s.", self.taxa[block.outgroup])
-        for taxon in np.flatnonzero(self._patterns.tips.all(axis=(1, 2))):
-            _log.warning("'%s' has only gaps and missing data, so it can go anywhere.", self.taxa[taxon])
+    @property
+    def taxa(self) -> tuple[str, ...]:
+        return self._assemblies[0].target.taxa
+
+    @property
+    def outgroup(self) -> int:
+        return self._assemblies[0].outgroup
+
+    @property
+    def seed(self) -> int | None:
+        """The one that the file sets."""
+        return self._assemblies[0].analysis.seed
 
     @property
     def name(self) -> str:
-        return Path(self._file).stem if self._file else "alignment"
+        return Path(self._input.file).stem if self._input.file else "alignment"
 
     def describe(self) -> str:
-        if self._given["model"] is not None:
-            origin = ""
-        elif self._analysis.model:
-            origin = ", from the MrBayes block"
-        else:
-            origin = ", the default, since no model was given"
-        sites, patterns = self._alignment.sites, len(self._patterns.weights)
-        lines = {
-            "Data": f"{len(self.taxa)} taxa, {sites} sites of DNA, {patterns} site patterns",
-            "Model": self._model.name + origin,
-            **{name: str(prior) for name, prior in self._model.parameters().items()},
-            "Topology": f"uniform on unrooted trees, drawn from {self.taxa[self.outgroup]}",
-            "Branch lengths": str(self._analysis.branch_prior),
-        }
-        width = max(map(len, lines)) + 1
-        return "\n".join(f"{name + ':':{width}} {text}" for name, text in lines.items())
+        return "\n\n".join(map(describe, self._assemblies))
+
+    def settings(self) -> dict[str, Any]:
+        """What summaries need to know."""
+        analysis = self._assemblies[0].analysis
+        found = asdict(analysis.summaries) | {"stem": analysis.summaries.name, "name": None}
+        found |= {"stopval": analysis.options.stopval if analysis.options.stop_early else None}
+        is_mixed = any(each.model.matrices and each.model.matrices.names[1:] for each in analysis.subsets)
+        found |= {"aamodels": list(amino_acids.MIXED) if is_mixed else None}
+        return {name: value for name, value in found.items() if value is not None}
 
     def sources(self) -> dict[str, str]:
-        """The alignment as it was read and, if `model` or `outgroup` was given, "options.json" with them."""
-        sources = {Path(self._file).name if self._file else "alignment.nex": self._text}
+        """Each file as it was read and, if any option was given, "options.json" with them."""
         given = {name: value for name, value in self._given.items() if value is not None}
-        return sources | ({"options.json": json.dumps(given, ensure_ascii=False)} if given else {})
+        return dict(self._input.sources) | (
+            {"options.json": json.dumps(given, ensure_ascii=False)} if given else {}
+        )
 
-    def log_likelihood(self, newick: str) -> float:
-        """The log likelihood of a tree with branch lengths, in double precision. It may be rooted."""
-        return pruning.log_likelihood(self._tree(newick), self._patterns, self._process())
+    def reports(self) -> Reports:
+        assembly = self._assemblies[0]
+        return Reports(assembly.target, assembly.analysis.subsets, assembly.ancestors)
 
-    def partials(self, newick: str) -> dict[tuple[str, ...], Floats]:
+    def log_likelihood(self, newick: str, values: Mapping[str, float] | None = None) -> float:
+        """Of a tree with branch lengths, in double precision. It may be rooted.
+
+        `values` gives those of the parameters that are not fixed, by the names of their columns.
+        """
+        tree, known = self._tree(newick), self._values(values or {})
+        return sum(pruning.log_likelihood(tree, each, known) for each in self._assemblies[0].target.divisions)
+
+    def partials(
+        self, newick: str, values: Mapping[str, float] | None = None
+    ) -> dict[tuple[str, ...], Floats]:
         """Each node's conditional likelihoods: the probability of the tips below it, given its state.
 
         A node is named by the taxa below it, in the alignment's order. Children come before their parent,
-        so the root is last. An array is (site, state) over A, C, G and T or, with +G, (site, rate, state).
+        so the root is last. An array is (site, state) or, with several rates, (site, rate, state).
         """
-        tree = self._tree(newick)
+        division, *others = (each for each in self._assemblies[0].target.divisions if not each.recorded)
+        if others:
+            raise InputError(
+                "These sites have several models or numbers of states.", "Give sites of one kind."
+            )
+        tree, process = self._tree(newick), pruning.Process(division.links, self._values(values or {}))
         children, found = tree.children(), {}
         below: dict[int, list[int]] = {}
-        for node, partial, exponent in pruning.partials(tree, self._patterns, self._process()):
+        for node, partial, exponent in pruning.partials(tree, division.patterns, process):
             below[node] = sorted(tip for child in children[node] for tip in below[child]) or [node]
-            by_site = (partial * np.exp2(exponent)).transpose(1, 0, 2)[self._patterns.of_site]
+            by_site = (partial * np.exp2(exponent)).transpose(1, 0, 2)[division.patterns.of_site]
             found[tuple(self.taxa[tip] for tip in below[node])] = (
-                by_site if self._model.shape else by_site[:, 0]
+                by_site if len(partial) > 1 else by_site[:, 0]
             )
         return found
 
-    def sampler(
-        self,
-        *,
-        runs: int | None = None,
-        chains: int | None = None,
-        generations: int | None = None,
-        samplefreq: int | None = None,
-        temp: float | None = None,
-        burnin: float | None = None,
-        prior_only: bool = False,
-    ) -> Sampler:
-        """The tree sampler, under these options, then the file's MrBayes block, then the defaults."""
+    def sampler(self, *, prior_only: bool = False, **options: Any) -> "TreeSampler":
+        """The tree sampler, under these `RunOptions`, then the file's MrBayes block, then the defaults."""
         if len(self.taxa) < 3:
             cause = f"A tree needs 3 taxa or more, but the alignment has {len(self.taxa)}."
-            raise InputError(cause, "Add sequences; 4 are the fewest with a choice of trees.", self._file)
-        given = RunOptions(runs, chains, generations, samplefreq, temp, burnin, prior_only or None)
-        options = given.overriding(self._analysis.options)
-        partitions = ((self._patterns, self._links),)
-        target = TreeTarget(
-            self.taxa, self._table, partitions, self._analysis.branch_prior, bool(options.prior_only)
-        )
-        plan = make_plan(target, options)
+            raise InputError(
+                cause, "Add sequences; 4 are the fewest with a choice of trees.", self._input.file
+            )
+        assembly = self._assemblies[0]
+        chosen = RunOptions(**options, prior_only=prior_only or None).overriding(assembly.analysis.options)
+        target = replace(assembly.target, prior_only=bool(chosen.prior_only))
+        plan = make_plan(target, chosen, is_reporting=any(each.reports for each in assembly.analysis.subsets))
 
         from hyla.phylo.sampler import TreeSampler  # loads Numba
 
-        sampler = TreeSampler(target, plan, MoveMix.suited_to(target, plan.tuning))
+        sampler = TreeSampler(target, plan, MoveMix.suited_to(target, plan.tuning), make_stones(chosen))
         if sampler.memory > _NOTABLE_MEMORY:
             _log.warning(
                 "The chains need %.0f GB of memory. Fewer runs or chains need less.", sampler.memory / 1e9
             )
         return sampler
 
-    def _process(self) -> pruning.Process:
-        free = [self._table.rows[row].name for row in self._table.free if row != TREE_LENGTH]
-        if free:
+    def _values(self, given: Mapping[str, float]) -> Floats:
+        table = self._assemblies[0].target.table
+        free = {table.rows[row].name: row for row in table.free}
+        for name in given.keys() - {*free, "LnL", "LnPr"}:
+            raise InputError(f"The model has no free parameter {name}.", suggest(name, free, "Leave it out."))
+        if lacking := [
+            name for name, row in free.items() if row >= TREE_LENGTH + table.sets and name not in given
+        ]:
             raise InputError(
-                f"A likelihood needs a value for every parameter, but these are free: {', '.join(free)}.",
-                "Fix them in braces, as in GTR{1,8,1,1,9}+F{0.3,0.3,0.1,0.3}+I{0.1}+G4{0.6}.",
+                f"A likelihood needs a value for every parameter, but these are free: {', '.join(lacking[:20])}.",
+                "Give them in `values`, or fix them in braces, as in HKY{8}+F{0.3,0.3,0.1,0.3}+I{0.1}+G4{0.6}.",
             )
-        return pruning.Process(self._links, self._table.values)
+        values = table.values
+        for name in given.keys() & free:
+            values[free[name]] = given[name] * table.rows[free[name]].unit
+        return values
 
     def _tree(self, newick: str) -> Tree:
         tree = parse_newick(newick, self.taxa)

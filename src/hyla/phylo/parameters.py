@@ -1,26 +1,28 @@
-"""All continuous parameters in one flat table, into which each partition points.
+"""All parameters in one flat table, into which each division of the data points.
 
-Partitions that point at the same rows are linked. A fixed value is a row that no move touches.
+Divisions that point at the same rows are linked. A fixed value is a row that no move touches.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from hyla.core.arrays import Floats
-from hyla.formats.sequences import NUCLEOTIDES
 from hyla.phylo.priors import Fixed, Prior, Terms
-from hyla.phylo.substitution import PAIRS, TRANSITIONS, SubstitutionModel
 
-# The first rows of every table. The tree length is the sum of the branches, whose prior is their own.
-TREE_LENGTH, ZERO, ONE = range(3)
+# The first rows of every table. A tree length follows for each set of branch lengths.
+ZERO, ONE, TREE_LENGTH = range(3)
 
-# Hard limits keep the arithmetic finite. Those on branches, kappa and the shape are MrBayes's.
+# Hard limits keep the arithmetic finite. All but the last are MrBayes's.
 BRANCH_LIMITS = (1e-8, 100.0)
-KAPPA_LIMITS = (1e-3, 1e3)
+RATIO_LIMITS = (1e-3, 1e3)
 SHAPE_LIMITS = (1e-5, 100.0)
 SHARE_LIMITS = (1e-8, 1 - 1e-8)
+
+# The priors that are not a product over rows.
+GROUPED, ORDERED_RATIOS, SYMMETRIC, WEIGHTED_CHOICE = range(4)
 
 
 def limited(terms: Terms, limits: tuple[float, float]) -> Terms:
@@ -35,23 +37,66 @@ class Row:
     value: float  # if it is free, a central value to start from
     terms: Terms | None = None
     simplex: range = range(0)
+    unit: float = 1.0  # it is reported in this unit, as a share of the rate is as a multiplier
+    is_discrete: bool = False
+
+
+class Coupling(NamedTuple):
+    """A prior on the rows from `start` to `stop` together.
+
+    GROUPED: six rates, tied as the row `other` spells it; the row after `other` counts the groups, and the
+    next holds the Dirichlet weight. SYMMETRIC: a Dirichlet whose weights are all the row `other`.
+    WEIGHTED_CHOICE: the row `other` picks one of the rows, which hold the prior probabilities.
+    """
+
+    kind: int
+    start: int
+    stop: int
+    other: int = ZERO
 
 
 @dataclass(frozen=True)
 class Links:
-    """The rows that make up one partition's substitution process."""
+    """The rows that make up one division's substitution process.
+
+    Sites fall into classes that differ in omega or in their frequencies, and those into categories of rate.
+    """
 
     exchangeabilities: tuple[int, ...]  # for each pair of states i < j, with j fastest
     frequencies: tuple[int, ...]
     shape: int = ONE
     pinvar: int = ZERO
-    rate: int = ONE  # multiplies every branch length
-    categories: int = 1
+    rate_categories: int = 1
+    is_lognormal: bool = False
+
+    class_shares: tuple[int, ...] = (ONE,)  # in proportion
+    omegas: tuple[int, ...] = ()  # for each class
+    is_nonsynonymous: tuple[bool, ...] = ()  # for each pair
+    symmetry: int = ZERO  # if it is given, the classes' two frequencies are quantiles of a beta
+    # Among several matrices: the row that says which, and how far apart their rows lie.
+    choice: int = ZERO
+    stride: int = 0
+
+    lengths: int = 0  # which set of branch lengths
+    rate: int = ONE  # this row, times `speed`, multiplies them
+    speed: float = 1.0
+
+    @property
+    def categories(self) -> int:
+        return len(self.class_shares) * self.rate_categories
+
+    @property
+    def rows(self) -> set[int]:
+        """All that the process depends on, but for its rate and the branches."""
+        single = self.shape, self.pinvar, self.symmetry, self.choice
+        return {*self.exchangeabilities, *self.frequencies, *self.class_shares, *self.omegas, *single}
 
 
+@dataclass
 class ParameterTable:
-    def __init__(self) -> None:
-        self.rows = [Row("TL", 1.0, Terms()), Row("0", 0.0), Row("1", 1.0)]
+    rows: list[Row] = field(default_factory=lambda: [Row("0", 0.0), Row("1", 1.0)])
+    couplings: list[Coupling] = field(default_factory=list)
+    sets: int = 0  # of branch lengths
 
     @property
     def values(self) -> Floats:
@@ -65,31 +110,41 @@ class ParameterTable:
     def simplexes(self) -> list[range]:
         return list(dict.fromkeys(row.simplex for row in self.rows if row.simplex))
 
+    def append(self, rows: Sequence[Row] | Iterator[Row]) -> range:
+        start = len(self.rows)
+        self.rows += rows
+        return range(start, len(self.rows))
+
+    def add_tree_length(self, name: str = "TL", is_fixed: bool = False) -> None:
+        """Before any other row. Its prior is that of the branches."""
+        self.sets += len(self.append([Row(name, 1.0, None if is_fixed else Terms())]))
+
+    def fix(self, values: Sequence[float] | Floats) -> range:
+        return self.append(Row("", float(value)) for value in values)
+
     def add(
-        self, names: Sequence[str], prior: Prior, limits: tuple[float, float] = SHARE_LIMITS, start: float = 1
+        self,
+        names: Sequence[str],
+        prior: Prior | Sequence[Terms],
+        limits: tuple[float, float] = SHARE_LIMITS,
+        start: float | Sequence[float] | Floats = 1.0,
     ) -> range:
         """Add one parameter, or several that form a simplex. Returns their rows."""
-        added = range(len(self.rows), len(self.rows) + len(names))
         if isinstance(prior, Fixed):
-            self.rows += [Row(name, value) for name, value in zip(names, prior.values, strict=True)]
-            return added
-        for name, unlimited in zip(names, prior.terms(), strict=True):
+            return self.append(map(Row, names, prior.values))
+        simplex = range(len(self.rows), len(self.rows) + len(names)) if len(names) > 1 else range(0)
+        starts = np.broadcast_to(start, len(names))
+        starts, rows = starts / starts.sum() if simplex else starts, []
+        each = prior if isinstance(prior, Sequence) else prior.terms()
+        for name, unlimited, value in zip(names, each, starts.tolist(), strict=True):
             terms = limited(unlimited, limits)
-            value = start / len(names)
-            if not terms.lower < value < terms.upper:
-                value = (terms.lower + terms.upper) / 2
-            self.rows.append(Row(name, value, terms, added if len(names) > 1 else range(0)))
-        return added
-
-    def add_model(self, model: SubstitutionModel) -> Links:
-        """Add a model's parameters, under MrBayes's names and in its order."""
-        exchangeabilities = (ONE,) * len(PAIRS)
-        if model.kappa:
-            (kappa,) = self.add(["kappa"], model.kappa, KAPPA_LIMITS, start=2)
-            exchangeabilities = tuple(kappa if pair in TRANSITIONS else ONE for pair in PAIRS)
-        if model.rates:
-            exchangeabilities = tuple(self.add([f"r({a}<->{b})" for a, b in PAIRS], model.rates))
-        frequencies = tuple(self.add([f"pi({base})" for base in NUCLEOTIDES], model.frequencies))
-        (shape,) = self.add(["alpha"], model.shape, SHAPE_LIMITS) if model.shape else (ONE,)
-        (pinvar,) = self.add(["pinvar"], model.pinvar, start=0.2) if model.pinvar else (ZERO,)
-        return Links(exchangeabilities, frequencies, shape, pinvar, categories=model.categories)
+            is_inside = terms.lower < value < terms.upper
+            rows.append(
+                Row(
+                    name,
+                    value if is_inside else min(2 * terms.lower + 1, (terms.lower + terms.upper) / 2),
+                    terms,
+                    simplex,
+                )
+            )
+        return self.append(rows)

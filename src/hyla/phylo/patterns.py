@@ -1,12 +1,12 @@
-"""An alignment compressed to its distinct columns."""
+"""Columns of states compressed to those that are distinct."""
 
 from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hyla.core.arrays import Floats, Ints
-from hyla.formats.sequences import Alignment
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,15 +16,19 @@ class Patterns:
     of_site: Ints
 
     @classmethod
-    def of(cls, alignment: Alignment) -> "Patterns":
-        columns = np.ascontiguousarray(alignment.cells.T)
-        keys = columns.view(f"V{columns[0].nbytes}").ravel()
+    def of(cls, cells: NDArray[np.unsignedinteger[Any]], states: int) -> Self:
+        """From cells (taxon, site) that have a bit for each state that they allow."""
+        columns = np.ascontiguousarray(cells.T & cells.dtype.type((1 << states) - 1))
+        keys = columns.view(f"V{cells.itemsize * len(cells)}").ravel()
         _, first, of_site, weights = np.unique(
             keys, return_index=True, return_inverse=True, return_counts=True
         )
-        cells = alignment.cells[:, first]
-        tips = [(cells >> state) & 1 > 0 for state in range(len(alignment.states))]
-        return cls(np.stack(tips, axis=-1), weights, of_site)
+        distinct = columns[first].T
+        return cls(np.stack([(distinct >> state) & 1 > 0 for state in range(states)], -1), weights, of_site)
+
+    @property
+    def states(self) -> int:
+        return int(self.tips.shape[2])
 
     @property
     def constant(self) -> NDArray[np.bool_]:
@@ -37,7 +41,6 @@ class Patterns:
         known = self.tips & ~self.tips.all(axis=2, keepdims=True)
         return (known.sum(axis=0) >= 2).sum(axis=1) >= 2
 
-    def frequencies(self) -> Floats:
-        """The share of each state. As in MrBayes, a cell is divided among all that it allows, even a gap."""
-        counts = self.weights @ (self.tips / self.tips.sum(axis=2, keepdims=True)).sum(axis=0)
-        return counts / counts.sum()
+    def counts(self) -> Floats:
+        """Of each state. As in MrBayes, a cell is divided among all that it allows, even a gap."""
+        return self.weights @ (self.tips / self.tips.sum(axis=2, keepdims=True)).sum(axis=0)

@@ -2,10 +2,11 @@
 
 import logging
 import math
-from dataclasses import asdict, dataclass, replace
 
 from hyla.core.chain import Plan
 from hyla.core.errors import InputError
+from hyla.phylo.run_options import RunOptions
+from hyla.phylo.stones import Stones
 from hyla.phylo.target import TreeTarget
 
 DEFAULT_RUNS = 2
@@ -25,61 +26,74 @@ _MOST_NODES = 10_000_000
 # With a length but no `samplefreq`: about the most draws that a run keeps.
 _MOST_DRAWS = 20_000
 
+# MrBayes's stepping stones; and with no length given, the tours and the draws on each.
+DEFAULT_STONES, _STONE_SHAPE = 50, 0.4
+_TOURS_ON_A_STONE, _DRAWS_ON_A_STONE = 2000, 100
+
+# Reports on every site make each draw slow to write, so fewer are kept.
+_THINNER_FOR_REPORTS = 3
+
 # Python's part in a round of swaps is negligible once each chain has stepped over this many site patterns.
 _WORK_BETWEEN_SWAPS = 40_000
 
 
-@dataclass(frozen=True)
-class RunOptions:
-    """None leaves the choice to Hyla."""
-
-    runs: int | None = None
-    chains: int | None = None
-    generations: int | None = None
-    samplefreq: int | None = None
-    temp: float | None = None
-    burnin: float | None = None
-    prior_only: bool | None = None
-    stop_early: bool | None = None  # `generations` is a cap, not a length
-    stopval: float | None = None  # the ASDSF that a run must also reach before it stops early
-    stones: int | None = None  # stepping stones between the posterior and the prior, in place of a sample
-    stone_shape: float | None = None  # their powers are quantiles of Beta(stone_shape, 1)
-    from_prior: bool | None = None  # they are crossed towards the posterior
-
-    def __post_init__(self) -> None:
-        for name in ("runs", "chains", "generations", "samplefreq"):
-            value = getattr(self, name)
-            if value is not None:
-                if not (value >= 1 and float(value).is_integer()):
-                    raise InputError(f"{name}={value!r} is out of range.", "Give a whole number, 1 or more.")
-                object.__setattr__(self, name, int(value))
-        if self.temp is not None and not 0 < self.temp < math.inf:
-            raise InputError(f"temp={self.temp} is out of range.", "Give a number above 0, such as 0.1.")
-        if self.burnin is not None and not 0 <= self.burnin < 1:
-            raise InputError(f"burnin={self.burnin} is out of range.", "Give a share under 1, such as 0.25.")
-
-    def overriding(self, block: "RunOptions") -> "RunOptions":
-        """These options where they are given, and the block's elsewhere. Says where the two differ."""
-        given = {name: value for name, value in asdict(self).items() if value is not None}
-        for name, value in given.items():
-            if getattr(block, name) not in (None, value):
-                logging.getLogger("hyla").warning(
-                    "The option %s=%s overrides the MrBayes block's %s.", name, value, getattr(block, name)
-                )
-        return replace(block, **given)
+def _burnin(options: RunOptions) -> float:
+    return DEFAULT_BURNIN if options.burnin is None else options.burnin
 
 
-def make_plan(target: TreeTarget, options: RunOptions) -> Plan:
-    tour, generations = target.tour, options.generations
-    burnin = DEFAULT_BURNIN if options.burnin is None else options.burnin
-    if options.samplefreq:
-        thin = options.samplefreq
-    elif generations is None:
-        thin = tour * math.ceil(_CAP * 2 * len(target.taxa) / _MOST_NODES)
-    elif generations < 1000 * tour:
-        thin = max(generations // 1000, 1)
-    else:
-        thin = tour * math.ceil(generations / (_MOST_DRAWS * tour))
+def make_stones(options: RunOptions) -> Stones | None:
+    shape = options.stone_shape or _STONE_SHAPE
+    return (
+        Stones(options.stones, shape, bool(options.from_prior), _burnin(options)) if options.stones else None
+    )
+
+
+def _swap_interval(target: TreeTarget) -> int:
+    work = target.tour * sum(len(each.patterns.weights) * each.links.categories for each in target.divisions)
+    return target.tour * min(math.ceil(_WORK_BETWEEN_SWAPS / work), 8)
+
+
+def _plan_for_stones(target: TreeTarget, options: RunOptions, stones: int) -> Plan:
+    """As in MrBayes, the generations are shared out among the stones and one stretch before them."""
+    if target.prior_only:
+        raise InputError("Stepping stones need the likelihood.", "Leave out --prior-only, or data=no.")
+    each = options.generations // (stones + 1) if options.generations else _TOURS_ON_A_STONE * target.tour
+    thin = options.samplefreq or max(each // _DRAWS_ON_A_STONE, 1)
+    if thin > each:
+        cause = f"A sample every {thin} generations gives none on a stone of {each}."
+        raise InputError(cause, "Lower samplefreq or nsteps, or raise the number of generations.")
+    each -= each % thin
+    steps = each * (stones + 1)
+    heats = options.chains or 1
+    return Plan(
+        options.runs or DEFAULT_RUNS,
+        each,
+        steps,
+        steps,
+        thin,
+        0.0,
+        heats,
+        options.temp,
+        _swap_interval(target),
+    )
+
+
+def _thinning(target: TreeTarget, generations: int | None, is_reporting: bool) -> int:
+    tour = target.tour
+    if generations is None:
+        return tour * max(
+            math.ceil(_CAP * 2 * len(target.taxa) / _MOST_NODES), _THINNER_FOR_REPORTS * is_reporting
+        )
+    if generations < 1000 * tour:
+        return max(generations // 1000, 1)
+    return tour * math.ceil(generations / (_MOST_DRAWS * tour))
+
+
+def make_plan(target: TreeTarget, options: RunOptions, is_reporting: bool = False) -> Plan:
+    if options.stones:
+        return _plan_for_stones(target, options, options.stones)
+    tour, generations, burnin = target.tour, options.generations, _burnin(options)
+    thin = options.samplefreq or _thinning(target, generations, is_reporting)
     if generations and thin > generations:
         cause = f"A sample every {thin} generations gives none in {generations}."
         raise InputError(cause, "Lower samplefreq, or raise the number of generations.")
@@ -89,7 +103,6 @@ def make_plan(target: TreeTarget, options: RunOptions) -> Plan:
     steps = generations if generations and not options.stop_early else min(first_stop, max_steps)
     if target.prior_only and (options.chains or 1) > 1:
         logging.getLogger("hyla").warning("Heat acts on the likelihood, so without it a run has one chain.")
-    work = tour * sum(len(patterns.weights) * links.categories for patterns, links in target.partitions)
     return Plan(
         runs=options.runs or DEFAULT_RUNS,
         # Steps that the burn-in would drop anyway may as well tune.
@@ -100,5 +113,5 @@ def make_plan(target: TreeTarget, options: RunOptions) -> Plan:
         burnin=burnin,
         heats=1 if target.prior_only else options.chains or DEFAULT_CHAINS,
         temp=options.temp,
-        swap_every=tour * min(math.ceil(_WORK_BETWEEN_SWAPS / work), 8),
+        swap_every=_swap_interval(target),
     )

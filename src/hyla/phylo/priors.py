@@ -6,12 +6,14 @@ from typing import TypeAlias
 
 
 def _listed(values: tuple[float, ...]) -> str:
-    return ", ".join(f"{value:.6g}" for value in values)
+    if len(values) > 6 and len(set(values)) == 1:
+        return f"{values[0]:.6g} for each of {len(values)}"
+    return ", ".join(f"{value:.6g}" for value in values[:20]) + ", ..." * (len(values) > 20)
 
 
 @dataclass(frozen=True)
 class Terms:
-    """The log density `constant + power log x - rate x - tail log(1 + x) + head log(1 - x)`, within limits."""
+    """Within limits, the log density constant + power log x - rate x - tail log(1+x) + head log(1-x)."""
 
     constant: float = 0.0
     power: float = 0.0

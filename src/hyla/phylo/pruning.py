@@ -1,11 +1,13 @@
 """Felsenstein's pruning in plain NumPy and double precision: the explanation and oracle of the kernels."""
 
 from collections.abc import Iterator
+from statistics import NormalDist
 
 import numpy as np
 
 from hyla.core.arrays import Floats
 from hyla.core.tree import Tree
+from hyla.phylo.linking import Division
 from hyla.phylo.parameters import Links
 from hyla.phylo.patterns import Patterns
 
@@ -18,32 +20,65 @@ def gamma_rates(shape: float, categories: int) -> Floats:
     return categories * np.diff(gammainc(shape + 1, cuts))
 
 
+def normal_medians(categories: int) -> Floats:
+    return np.array([NormalDist().inv_cdf((k + 0.5) / categories) for k in range(categories)])
+
+
+def lognormal_rates(variance: float, categories: int) -> Floats:
+    """As in MrBayes, the median of each slice, scaled to a mean of 1; its sigma is the variance of the log."""
+    medians = np.exp(variance**0.5 * normal_medians(categories))
+    return medians / medians.mean()
+
+
+def _frequencies(links: Links, values: Floats) -> Floats:
+    """(class, state)."""
+    classes = len(links.class_shares)
+    if not links.symmetry:
+        return np.tile(
+            values[np.array(links.frequencies) + links.stride * int(values[links.choice])], (classes, 1)
+        )
+    from scipy.special import betaincinv
+
+    first = betaincinv(values[links.symmetry], values[links.symmetry], (np.arange(classes) + 0.5) / classes)
+    return np.column_stack([first, first[::-1]]).clip(1e-8, 1 - 1e-8)
+
+
 class Process:
-    """A reversible substitution process with rates across sites, at given values of the parameters."""
+    """A reversible substitution process at given values. Arrays are by category: each class at each rate."""
 
     def __init__(self, links: Links, values: Floats) -> None:
-        self.frequencies = values[list(links.frequencies)]
-        self.pinvar = float(values[links.pinvar])
-        self.rates = (
-            gamma_rates(values[links.shape], links.categories) * values[links.rate] / (1 - self.pinvar)
-        )
+        frequencies, shares = _frequencies(links, values), values[list(links.class_shares)]
+        (classes, states), count = frequencies.shape, links.rate_categories
+        omegas = values[list(links.omegas)] if links.omegas else np.ones(classes)
+        pairs = values[np.array(links.exchangeabilities) + links.stride * int(values[links.choice])]
+        exchange = np.zeros((classes, states, states))
+        rows, columns = np.triu_indices(states, 1)
+        exchange[:, rows, columns] = pairs * np.where(links.is_nonsynonymous or False, omegas[:, None], 1)
+        generator = (exchange + exchange.swapaxes(1, 2)) * frequencies[:, None]
+        leaving = generator.sum(axis=2)
+        generator -= leaving[:, None] * np.eye(states)
+        # Classes of omega share one synonymous rate. Classes of frequencies each have the mean rate 1.
+        mean_rates = (frequencies * leaving).sum(axis=1)
+        generator /= mean_rates[:, None, None] if links.symmetry else shares @ mean_rates / shares.sum()
 
-        states = len(self.frequencies)
-        exchange = np.zeros((states, states))
-        exchange[np.triu_indices(states, 1)] = values[list(links.exchangeabilities)]
-        generator = (exchange + exchange.T) * self.frequencies
-        generator -= np.diag(generator.sum(axis=1))
-        generator /= -self.frequencies @ generator.diagonal()
+        self.pinvar = float(values[links.pinvar])
+        spread = (lognormal_rates if links.is_lognormal else gamma_rates)(values[links.shape], count)
+        self.rates = np.tile(spread, classes) * values[links.rate] / (1 - self.pinvar) * links.speed
+        self.weights = (shares / shares.sum()).repeat(count) * (1 - self.pinvar) / count
+        self.frequencies, self.omegas = frequencies.repeat(count, axis=0), omegas.repeat(count)
 
         # Reversibility makes the generator symmetric once scaled by the roots of the frequencies.
-        roots = np.sqrt(self.frequencies)
-        self._eigenvalues, vectors = np.linalg.eigh(generator * roots[:, None] / roots)
-        self._right, self._left = vectors / roots[:, None], vectors.T * roots
+        roots = np.sqrt(frequencies)[:, :, None]
+        eigenvalues, vectors = np.linalg.eigh(generator * roots / roots.swapaxes(1, 2))
+        self._decay = eigenvalues.repeat(count, axis=0) * self.rates[:, None]
+        self._right, self._left = (
+            each.repeat(count, axis=0) for each in (vectors / roots, (vectors * roots).swapaxes(1, 2))
+        )
 
     def transitions(self, length: float) -> Floats:
         """(category, from, to). `expm1` keeps the small probabilities of a short branch accurate."""
-        growth = np.expm1(np.outer(self.rates * length, self._eigenvalues))
-        return np.maximum(np.eye(len(self.frequencies)) + (self._right * growth[:, None]) @ self._left, 0)
+        change = (self._right * np.expm1(self._decay * length)[:, None]) @ self._left
+        return np.maximum(np.eye(change.shape[1]) + change, 0)
 
 
 def partials(tree: Tree, patterns: Patterns, process: Process) -> Iterator[tuple[int, Floats, Floats]]:
@@ -61,16 +96,27 @@ def partials(tree: Tree, patterns: Patterns, process: Process) -> Iterator[tuple
         for child in children[node]:
             below, below_exponent = waiting.pop(child)
             partial *= below @ process.transitions(tree.lengths[child]).transpose(0, 2, 1)
-            _, shift = np.frexp(partial.max(axis=2, keepdims=True))
+            _, shift = np.frexp(partial @ np.ones((shape[2], 1)))
             partial, exponent = np.ldexp(partial, -shift), exponent + below_exponent + shift
         waiting[node] = partial, exponent
         yield node, partial, exponent
 
 
-def log_likelihood(tree: Tree, patterns: Patterns, process: Process) -> float:
+def log_joint(tree: Tree, patterns: Patterns, process: Process) -> Floats:
+    """(category, pattern, state): the pattern, and that state at the root. The last category is invariable."""
     partial, exponent = next(rest for node, *rest in partials(tree, patterns, process) if node == tree.root)
     with np.errstate(divide="ignore"):
-        by_category = np.log(partial @ process.frequencies) + exponent[..., 0] * np.log(2)
-        variable = np.logaddexp.reduce(by_category) + np.log((1 - process.pinvar) / len(process.rates))
-        invariable = np.log(process.pinvar * (patterns.constant @ process.frequencies))
-    return float(patterns.weights @ np.logaddexp(variable, invariable))
+        variable = np.log(
+            partial * (process.weights[:, None] * process.frequencies)[:, None]
+        ) + exponent * np.log(2)
+        return np.concatenate(
+            [variable, np.log(process.pinvar * patterns.constant * process.frequencies[0])[None]]
+        )
+
+
+def log_likelihood(tree: Tree, division: Division, values: Floats) -> float:
+    joint = log_joint(tree, division.patterns, Process(division.links, values))
+    sites = np.logaddexp.reduce(np.logaddexp.reduce(joint, axis=0), axis=1)
+    if division.recorded:  # Felsenstein 1992, Lewis 2001
+        return float(-division.recorded * np.log1p(-np.exp(sites).sum()))
+    return float(division.patterns.weights @ sites)

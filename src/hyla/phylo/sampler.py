@@ -8,8 +8,9 @@ from hyla.core.arrays import Arrays, Stream
 from hyla.core.chain import Plan
 from hyla.core.model import Variable
 from hyla.phylo.chain import TreeChain
-from hyla.phylo.kernels.messages import Precision
+from hyla.phylo.kernels.lanes import Precision
 from hyla.phylo.kernels.state import MOVES
+from hyla.phylo.stones import Stones
 from hyla.phylo.target import MoveMix, TreeTarget
 from hyla.phylo.tuning import new_tuning
 
@@ -18,9 +19,12 @@ from hyla.phylo.tuning import new_tuning
 _LARGEST_IN_FLOAT32 = 75_000
 
 
-def sufficient_precision(target: TreeTarget) -> Precision:
-    sites = sum(int(patterns.weights.sum()) for patterns, _ in target.partitions)
-    return np.float32 if sites * len(target.taxa) ** 0.5 <= _LARGEST_IN_FLOAT32 else np.float64
+def sufficient_precisions(target: TreeTarget) -> list[Precision]:
+    """For each division. Their errors are independent, so they add in squares."""
+    sites = np.linalg.norm([each.patterns.weights.sum() for each in target.divisions])
+    usual = np.float32 if sites * len(target.taxa) ** 0.5 <= _LARGEST_IN_FLOAT32 else np.float64
+    # The chance of an unseen pattern is taken from 1, which it can be very near.
+    return [np.float64 if each.recorded else usual for each in target.divisions]
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,7 @@ class TreeSampler:
     target: TreeTarget
     plan: Plan
     mix: MoveMix
+    stones: Stones | None = None
 
     moves = MOVES
     holds_gil = False
@@ -35,12 +40,16 @@ class TreeSampler:
     @property
     def memory(self) -> int:
         """The bytes that the messages of all chains take: a real for each state, and an exponent."""
-        reals = sum(
-            len(patterns.weights) * links.categories * (len(links.frequencies) + 1)
-            for patterns, links in self.target.partitions
+        each_node = sum(
+            len(each.patterns.weights)
+            * each.links.categories
+            * (each.patterns.states + 1)
+            * np.dtype(precision).itemsize
+            for each, precision in zip(self.target.divisions, sufficient_precisions(self.target), strict=True)
         )
-        each_chain = 2 * len(self.taxa) * reals * np.dtype(sufficient_precision(self.target)).itemsize
-        return 0 if self.target.prior_only else each_chain * self.plan.runs * self.plan.heats
+        return (
+            0 if self.target.prior_only else 2 * len(self.taxa) * each_node * self.plan.runs * self.plan.heats
+        )
 
     @property
     def taxa(self) -> tuple[str, ...]:
@@ -48,11 +57,16 @@ class TreeSampler:
 
     @property
     def variables(self) -> tuple[Variable, ...]:
-        parameters = (Variable(row.name) for row in self.target.table.rows if row.terms)
-        return Variable("LnL", role="derived"), Variable("LnPr", role="derived"), *parameters
+        rows = [row for row in self.target.table.rows if row.terms]
+        # A model that the data leave no doubt of never changes, and rightly so.
+        parameters = (Variable(row.name, role="derived" if row.is_discrete else "parameter") for row in rows)
+        weights = (Variable(name, role="sampler") for name in ("power__", "log_weight__") if self.stones)
+        return Variable("LnL", role="derived"), Variable("LnPr", role="derived"), *parameters, *weights
 
     def new_tuning(self) -> Arrays:
-        return new_tuning(self.target.table, len(MOVES))
+        return new_tuning(self.target.table, self.target.blocks, len(self.target.branch_priors))
 
     def new_chain(self, stream: Stream, run: int = 0) -> TreeChain:
-        return TreeChain(self.target, self.plan, self.mix, sufficient_precision(self.target), stream)
+        return TreeChain(
+            self.target, self.plan, self.mix, sufficient_precisions(self.target), stream, self.stones
+        )

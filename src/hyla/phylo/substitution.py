@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, get_args
 
 from hyla.core.errors import InputError, suggest
 from hyla.formats.sequences import NUCLEOTIDES
@@ -28,6 +28,8 @@ PAIRS = tuple(combinations(NUCLEOTIDES, 2))
 TRANSITIONS = (("A", "G"), ("C", "T"))
 MOST_CATEGORIES = 64
 LARGEST_FIXED_VALUE = 1e7
+
+_CODINGS = {frozenset({"absence", "presence"}): "variable", frozenset(get_args(Unseen)): "informative"}
 
 # MrBayes's defaults.
 KAPPA_PRIOR = BetaOdds(1.0, 1.0)
@@ -66,21 +68,36 @@ class SubstitutionModel:
     beta_categories: int = 5
 
     @property
-    def name(self) -> str:
+    def _nucleotide_name(self) -> str:
+        if isinstance(self.rates, Groupings):
+            return "nst=mixed"
         names = ("SYM", "GTR") if self.rates else ("K80", "HKY") if self.kappa else ("JC", "F81")
-        name = names[self.frequencies != EQUAL_FREQUENCIES]
-        return name + ("+I" if self.pinvar else "") + (f"+G{self.categories}" if self.shape else "")
+        return names[not (isinstance(self.frequencies, Fixed) and len(set(self.frequencies.values)) == 1)]
 
-    def parameters(self) -> dict[str, Prior]:
-        """The parameters that the model has, by their names in plain words."""
-        priors = {
-            "Transition ratio (kappa)": self.kappa,
-            "Exchange rates": self.rates,
-            "Base frequencies": self.frequencies,
-            "Gamma shape (alpha)": self.shape,
-            "Invariable share (pinvar)": self.pinvar,
+    @property
+    def _matrix_name(self) -> str:
+        if self.kind == "protein":
+            names = self.matrices.names if self.matrices else ["GTR20" if self.rates else "poisson"]
+            return (names[0].upper() if len(names) == 1 else "mixed") + "+F" * bool(
+                self.frequencies and not self.rates
+            )
+        if self.kind == "codon":
+            omegas = f"{len(self.omegas) if isinstance(self.omegas, tuple) else 3} omega"
+            return f"{self._nucleotide_name} on codons of the {self.code} code, with {omegas}{'s' * bool(self.omega_shares)}"
+        names = {
+            "standard": "Mk",
+            "restriction": "F81 on two states",
+            "doublet": f"doublet {self._nucleotide_name}",
         }
-        return {name: prior for name, prior in priors.items() if prior}
+        return names.get(self.kind, self._nucleotide_name)
+
+    @property
+    def name(self) -> str:
+        spread = f"+{'LN' if self.is_lognormal else 'G'}{self.categories}" * bool(self.shape)
+        coding = _CODINGS.get(self.unseen, ", ".join(f"no {each}" for each in sorted(self.unseen)))
+        return (
+            self._matrix_name + "+I" * bool(self.pinvar) + spread + f", coding {coding}" * bool(self.unseen)
+        )
 
 
 def fixed_shares(values: tuple[float, ...]) -> Fixed:

@@ -1,10 +1,17 @@
 """The posterior that the tree sampler draws from, and the mix of moves that suits it."""
 
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Self
 
-from hyla.phylo.parameters import Links, ParameterTable
-from hyla.phylo.patterns import Patterns
+import numpy as np
+from numpy.typing import NDArray
+
+from hyla.core.tree import Tree
+from hyla.phylo.blocks import Block, make_blocks
+from hyla.phylo.constraints import Parting
+from hyla.phylo.linking import Division
+from hyla.phylo.parameters import ParameterTable
 from hyla.phylo.priors import BranchPrior
 
 _ROUNDS_IN_TUNING = 500
@@ -12,12 +19,25 @@ _SHORTEST_PERIOD = 50  # gives parameters about the share of generations that th
 
 
 @dataclass(frozen=True)
+class Start:
+    """A tree that the user gave, with the taxa that are kept."""
+
+    tree: Tree
+    role: str = "start"
+    perturbations: int = 0
+
+
+@dataclass(frozen=True)
 class TreeTarget:
     taxa: tuple[str, ...]
     table: ParameterTable
-    partitions: tuple[tuple[Patterns, Links], ...]
-    branch_prior: BranchPrior
+    divisions: tuple[Division, ...]
+    branch_priors: tuple[BranchPrior, ...]  # for each set of branch lengths
+    partings: tuple[Parting, ...] = ()
+    start: Start | None = None
     prior_only: bool = False
+    # Cells (taxon, site, state) whose parsimony guides the proposals. They play no part in the posterior.
+    guides: tuple[NDArray[np.bool_], ...] = field(default=(), repr=False)
 
     @property
     def tour(self) -> int:
@@ -25,8 +45,12 @@ class TreeTarget:
         return 2 * (2 * len(self.taxa) - 3)
 
     @property
-    def log_topologies(self) -> float:
-        return sum(math.log(odd) for odd in range(3, 2 * len(self.taxa) - 4, 2))
+    def role(self) -> str:
+        return self.start.role if self.start else "start"
+
+    @cached_property
+    def blocks(self) -> tuple[Block, ...]:
+        return make_blocks(self.table, self.divisions)
 
 
 @dataclass(frozen=True)
@@ -34,7 +58,7 @@ class MoveMix:
     """The chance of each tree move at a step, and the rounds of parameter moves between steps."""
 
     period: int
-    proposals: int
+    proposals: int | None = None  # for each block in a round; by default, by its size
     branch: float = 1.0
     nni: float = 0.5
     spr: float = 0.4
@@ -43,11 +67,19 @@ class MoveMix:
     single: float = 0.1
     walk: float = 0.1
 
+    def proposals_for(self, block: Block) -> int:
+        if self.proposals is not None:
+            return self.proposals
+        if block.jumps:
+            return len(block.rows)
+        return max(min(1 + block.dimension // 2, 6), block.dimension // 5)
+
     @classmethod
-    def suited_to(cls, target: TreeTarget, tuning: int) -> "MoveMix":
-        dimension = len(target.table.free) - len(target.table.simplexes)
-        if dimension == 1:  # the tree length, which the branch moves mostly see to
-            return cls(period=4 * target.tour, proposals=1)
+    def suited_to(cls, target: TreeTarget, tuning: int) -> Self:
         # A round each tour gives parameters and tree about equal time. A run of few tours needs more.
         period = min(target.tour, max(tuning // _ROUNDS_IN_TUNING, _SHORTEST_PERIOD))
-        return cls(period=period, proposals=min(1 + dimension // 2, 6))
+        if target.role == "fixed lengths":
+            return cls(period, branch=0, nni=0, spr=0)
+        if len(target.table.free) == len(target.branch_priors):  # tree lengths, which branch moves see to
+            period = 4 * target.tour
+        return cls(period, nni=0, spr=0) if target.role == "fixed topology" else cls(period)

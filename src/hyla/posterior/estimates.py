@@ -110,6 +110,8 @@ def summarise(run: Run, prob: float = 0.95) -> dict[str, Estimate]:
 
 def _summary(run: Run, prob: float) -> dict[str, Estimate]:
     names = [name for each in run.variables if each.role != "sampler" for name in each.column_names()]
+    if run.origin.method == "stones":
+        return {}
     if run.origin.method == "optimize":
         return dict.fromkeys(names, Estimate())
     estimates = _from_grid(run.grid, prob) if run.grid else {}

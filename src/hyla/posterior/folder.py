@@ -210,7 +210,13 @@ def read_run(path: str | PathLike[str]) -> tuple[Run, dict[str, str]]:
     folder = Path(path).parent if Path(path).name == MANIFEST else Path(path)
     if not (folder / MANIFEST).is_file():
         cause = "This is not a Hyla run folder." if folder.exists() else "There is no such folder."
-        raise InputError(cause, f"Name the folder that a run wrote: it holds {MANIFEST}.", path)
+        inner = [each.parent.name for each in sorted(folder.glob(f"analysis*/{MANIFEST}"))]
+        remedy = (
+            f"Name one of the runs in it: {', '.join(inner)}."
+            if inner
+            else f"Name the folder that a run wrote: it holds {MANIFEST}."
+        )
+        raise InputError(cause, remedy, path)
     try:
         run = _run_of(folder, json.loads(read_text(folder / MANIFEST)))
     except InputError:

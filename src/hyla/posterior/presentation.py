@@ -8,6 +8,7 @@ from typing import Any
 
 from hyla.posterior.estimates import Estimate, summarise
 from hyla.posterior.run import Run
+from hyla.posterior.stones import evidence
 from hyla.posterior.trees import SummaryTree, TreeSample
 from hyla.posterior.verdict import judge
 
@@ -16,6 +17,7 @@ METHODS = {
     "metropolis": "Metropolis",
     "mc3": "Metropolis coupling",
     "trees": "Tree MCMC",
+    "stones": "Stepping stones",
     "grid": "Grid",
     "optimize": "Optimisation",
     "simulation": "Simulation",
@@ -136,14 +138,35 @@ def _rate(rate: float | None) -> str:
     return "-" if rate is None else f"{rate:.0%}"
 
 
+def model_probabilities(run: Run) -> dict[str, dict[str, float]]:
+    """For each column that names a model, the probability of each, the likeliest first."""
+    found = {}
+    for name in run.columns if run.taxa and run.has_estimates else ():
+        if name.startswith(("gtrsubmodel", "aamodel")):
+            models = run.column(name).astype(int).ravel().tolist()
+            labels = dict(enumerate(run.origin.settings.get("aamodels", ()))) if name[0] == "a" else {}
+            found[name] = {
+                labels.get(model, str(model)): count / len(models)
+                for model, count in Counter(models).most_common()
+            }
+    return found
+
+
 def sampler_lines(run: Run) -> list[str]:
-    lines = []
+    lines = [
+        f"{name}: {', '.join(f'{model} {share:.3f}' for model, share in list(shares.items())[:5])}."
+        for name, shares in model_probabilities(run).items()
+    ]
     if run.origin.method != "nuts" and (rates := {m: r for m, r in run.acceptance.items() if r is not None}):
         lines.append(f"Acceptance: {', '.join(f'{move} {_rate(rate)}' for move, rate in rates.items())}.")
     for number, (heats, swaps) in enumerate(zip(run.heats, run.swap_rates, strict=True), 1):
         ladder = ", ".join(f"{heat:.3g}" for heat in heats)
         lines.append(f"Run {number}: heats {ladder}; swap rates {', '.join(map(_rate, swaps))}.")
-    if run.log_evidence is not None:
+    if found := evidence(run):
+        runs = ", ".join(f"{total:.2f}" for total in found.by_run.sum(axis=1))
+        lines.append(f"Log evidence: {found.log_evidence:.2f}, with a standard error of {found.error:.2f}.")
+        lines.append(f"From {len(found.powers)} stones; each run alone gives {runs}.")
+    elif run.log_evidence is not None:
         lines.append(f"Log evidence: {run.log_evidence:.4f}.")
     return lines
 
@@ -178,6 +201,8 @@ def as_text(run: Run, prob: float = 0.95) -> str:
     sections = [[run.origin.description] if run.origin.sections else [], [method_line(run)]]
     if run.has_estimates:
         sections += [list(aligned(table(run, prob))), sampler_lines(run)]
+    elif run.origin.method == "stones":
+        sections += [sampler_lines(run)]
     if trees := run.trees:
         picture = (
             drawn(trees.consensus()) if len(run.taxa) <= _MOST_TIPS_DRAWN else [trees.consensus().newick]
@@ -212,6 +237,11 @@ def as_json(run: Run, prob: float = 0.95) -> dict[str, Any]:
         result["splits"] = [{"taxa": split.taxa, "probability": split.probability} for split in splits]
         result["asdsf"] = run.trees.asdsf if run.trees else None
         result["consensus"] = run.trees.consensus().newick if run.trees else None
+    if models := model_probabilities(run):
+        result["models"] = models
+    if run.origin.method == "stones":
+        found = evidence(run)
+        result |= {"log_evidence": found and found.log_evidence, "log_evidence_error": found and found.error}
     if run.grid:
         result |= {"log_evidence": run.log_evidence, "mass_outside": run.grid.mass_outside}
     if run.is_mcmc:

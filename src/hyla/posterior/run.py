@@ -75,7 +75,8 @@ class Run:
 
     @property
     def has_estimates(self) -> bool:
-        return self.length > self.skipped
+        """Stepping stones have none: their draws are from many distributions."""
+        return self.length > self.skipped and self.origin.method != "stones"
 
     def kept(self, array: str = "values") -> NDArray[Any]:
         return self.draws[array][:, self.skipped :]

@@ -9,6 +9,7 @@ import numpy as np
 from hyla.core.grid import Grid
 from hyla.posterior.estimates import Estimate
 from hyla.posterior.run import Run
+from hyla.posterior.stones import evidence
 from hyla.posterior.trees import TreeSample
 
 MIN_ESS = 400
@@ -18,6 +19,7 @@ MAX_DIVERGENT_SHARE = 0.001
 MIN_BFMI = 0.2
 MIN_SWAP_RATE = 0.02
 MAX_MASS_OUTSIDE = 0.001
+MAX_EVIDENCE_ERROR, MIN_DRAWS_ON_A_STONE = 0.5, 10
 # On one point of a grid: the share of a marginal, whose quantiles are points, and of each line of cells.
 MAX_MARGINAL_SHARE, MAX_LINE_SHARE = 0.18, 0.45
 # An R-hat this high means separate peaks or a drift, seldom mere noise.
@@ -110,11 +112,12 @@ def _judge_mixing(verdict: Verdict, run: Run, estimates: Mapping[str, Estimate])
 def _judge_trees(verdict: Verdict, run: Run, trees: TreeSample) -> None:
     asdsf, difference = trees.asdsf, trees.largest_difference
     if asdsf is not None and difference is not None:
-        if asdsf >= MAX_ASDSF or difference >= MAX_SPLIT_DIFFERENCE:
+        limit = min(MAX_ASDSF, run.origin.settings.get("stopval") or MAX_ASDSF)
+        if asdsf >= limit or difference >= MAX_SPLIT_DIFFERENCE:
             verdict.too_short(
                 f"The runs disagree about the tree (ASDSF {asdsf:.4f}, largest split difference "
-                f"{difference:.3f}; they should be under {MAX_ASDSF} and {MAX_SPLIT_DIFFERENCE}): "
-                f"{_longer(run, (asdsf / MAX_ASDSF) ** 2)}."
+                f"{difference:.3f}; they should be under {limit} and {MAX_SPLIT_DIFFERENCE}): "
+                f"{_longer(run, (asdsf / limit) ** 2)}."
             )
         verdict.grounds += f", and the runs agree on the tree (ASDSF {asdsf:.4f})"
     if trees.ess is not None and trees.ess < MIN_ESS:
@@ -182,6 +185,28 @@ def _judge_chains(verdict: Verdict, run: Run, estimates: Mapping[str, Estimate])
         _judge_swaps(verdict, run)
         if run.runs == 1:
             verdict.notes.append("A single run cannot show that it missed a peak; two or more can.")
+
+
+def _judge_stones(verdict: Verdict, run: Run) -> None:
+    found = evidence(run)
+    if not found:
+        verdict.problems.append(
+            "The run stopped before its last stone, so it has no estimate: let it finish."
+        )
+        return
+    if found.error > MAX_EVIDENCE_ERROR:
+        verdict.problems.append(
+            f"The log evidence is uncertain by {found.error:.2g} (it should be under {MAX_EVIDENCE_ERROR}): "
+            f"{_longer(run, (1.5 * found.error / MAX_EVIDENCE_ERROR) ** 2)}."
+        )
+    if found.fewest_effective < MIN_DRAWS_ON_A_STONE:
+        verdict.problems.append(
+            f"On one stone the weights rest on about {found.fewest_effective:.0f} draws, which biases the "
+            "estimate: use more stones (--stones), or more draws on each."
+        )
+    if run.runs == 1:
+        verdict.notes.append("A single run cannot show that it missed a peak; two or more can.")
+    verdict.grounds = f"the standard error of the log evidence is {found.error:.2g}"
 
 
 def _judge_limits(verdict: Verdict, grid: Grid) -> None:
@@ -254,6 +279,9 @@ def judge(run: Run, estimates: Mapping[str, Estimate]) -> Verdict:
     verdict = Verdict(list(run.problems), list(run.notes))
     if run.origin.prior_only:
         verdict.notes.insert(0, "The likelihood was left out, so this is the prior and not the posterior.")
+    if run.origin.method == "stones":
+        _judge_stones(verdict, run)
+        return verdict
     _note_missing_values(verdict, run, estimates)
     if run.grid:
         _judge_grid(verdict, run.grid)

@@ -1,89 +1,72 @@
-"""The likelihood over all partitions, and the prior."""
+"""The likelihood over some of the partitions. A branch is named by the slot that holds its lengths."""
 
 from hyla.core.jit import helper, kernel
-from hyla.phylo.kernels.partition import set_process
-from hyla.phylo.kernels.state import State, log_density
+from hyla.phylo.kernels.partition import Partition
+from hyla.phylo.kernels.process import set_process
+from hyla.phylo.kernels.state import Selection, State, take_on
 from hyla.phylo.kernels.structs import call
-from hyla.phylo.kernels.topology import NO_NODE, behind, is_external, list_nodes
-from hyla.phylo.parameters import TREE_LENGTH
+from hyla.phylo.kernels.topology import NO_NODE, behind, list_nodes
 
 
 @helper
-def send(state: State, target: int, left: int, right: int, length: float) -> None:
-    for number in range(state.partition_count):
-        partition = state.partitions[number]
-        call(partition.send, (partition.messages, target, left, right, length))
+def _length(state: State, partition: Partition, slot: int) -> float:
+    return state.tree.lengths[partition.first_slot + slot] * state.values[partition.rate] * partition.speed
 
 
 @helper
-def send_from(state: State, half: int, target: int, length: float) -> None:
-    """The message of the subtree behind a half-edge, over a branch of this length."""
+def send(state: State, reach: Selection, target: int, left: int, right: int, slot: int) -> None:
+    for number in range(reach.count):
+        partition = reach.partitions[number]
+        call(partition.send, (partition.messages, target, left, right, _length(state, partition, slot)))
+
+
+@helper
+def send_from(state: State, reach: Selection, half: int, target: int, slot: int) -> None:
+    """The message of the subtree behind a half-edge."""
     left, right = behind(state.tree, half)
-    send(state, target, left, right, length)
+    send(state, reach, target, left, right, slot)
 
 
 @helper
-def join(state: State, a: int, b: int, c: int, d: int, length: float) -> float:
-    """The log likelihood when a and b face c and d. Each pair is as `behind` gives it."""
+def join(state: State, reach: Selection, a: int, b: int, c: int, d: int, slot: int) -> float:
+    """The gain in log likelihood, were a and b to face c and d. Each pair is as `behind` gives it."""
     if d == NO_NODE:
         a, b, c, d = c, d, a, b
-    total = 0.0
-    for number in range(state.partition_count):
-        partition = state.partitions[number]
-        total += call(partition.join, (partition.messages, a, b, c, d, length))
-    return total
+    gain = 0.0
+    for number in range(reach.count):
+        partition = reach.partitions[number]
+        partition.proposed = call(
+            partition.join, (partition.messages, a, b, c, d, _length(state, partition, slot))
+        )
+        gain += partition.proposed - partition.log_likelihood
+    return gain
 
 
 @helper
-def focal_likelihood(state: State, length: float) -> float:
+def focal_gain(state: State, reach: Selection, slot: int) -> float:
     a, b = behind(state.tree, state.tree.focus)
     c, d = behind(state.tree, state.tree.across[state.tree.focus])
-    return join(state, a, b, c, d, length)
+    return join(state, reach, a, b, c, d, slot)
+
+
+@helper
+def recomputed_gain(state: State, reach: Selection) -> float:
+    """Work out every process and message anew, a partition at a time so that it stays in the cache."""
+    tree, far_side = state.tree, list_nodes(state.tree)
+    for number in range(reach.count):
+        partition = reach.partitions[number]
+        set_process(partition.process, state.values)
+        call(partition.prepare, (partition.messages,))
+        for place in range(tree.nodes - 1, 0, -1):
+            if place != far_side:
+                node = tree.order[place]
+                left, right = behind(tree, tree.inward[node])
+                length = _length(state, partition, tree.inward[node])
+                call(partition.send, (partition.messages, node, left, right, length))
+    return focal_gain(state, reach, tree.focus)
 
 
 @kernel
-def recompute(state: State) -> float:
-    """Work out every process and message anew, and return the log likelihood."""
-    tree = state.tree
-    for number in range(state.partition_count):
-        set_process(state.partitions[number], state.values)
-    far_side = list_nodes(tree)
-    for place in range(tree.nodes - 1, 0, -1):
-        if place != far_side:
-            node = tree.order[place]
-            send_from(state, tree.inward[node], node, tree.lengths[tree.inward[node]])
-    return focal_likelihood(state, tree.lengths[tree.focus])
-
-
-@helper
-def branch_prior(state: State, half: int, other: int, length: float) -> float:
-    """A branch's own terms of the log prior, were it to link these half-edges. The rest is in the sum."""
-    priors = state.priors
-    return log_density(priors.external if is_external(state.tree, half, other) else priors.internal, length)
-
-
-@helper
-def tree_length_prior(state: State, tree_length: float) -> float:
-    return log_density(state.priors.rows[TREE_LENGTH], tree_length)
-
-
-@helper
-def log_prior(state: State) -> float:
-    tree, priors = state.tree, state.priors
-    total = priors.topology
-    for number in range(priors.free_count):
-        row = priors.free[number]
-        total += log_density(priors.rows[row], state.values[row])
-    for half in range(4 * tree.nodes):
-        if tree.lengths[half] and half < tree.across[half]:
-            total += branch_prior(state, half, tree.across[half], tree.lengths[half])
-    return total
-
-
-@helper
-def sum_branches(state: State) -> None:
-    """Moves keep the tree length up to date, but their rounding errors would add up."""
-    total = 0.0
-    for half in range(4 * state.tree.nodes):
-        total += state.tree.lengths[half]
-    state.values[TREE_LENGTH] = total / 2.0
+def recompute(state: State) -> None:
+    recomputed_gain(state, state.everything.reach)
+    take_on(state, state.everything.reach)

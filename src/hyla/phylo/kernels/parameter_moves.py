@@ -1,4 +1,4 @@
-"""Moves of the substitution parameters and the tree length. Each costs a pass over the whole tree.
+"""Moves of a block of parameters. Each costs a pass over the whole tree, for the partitions that it reaches.
 
 A proposal changes `state.values` and returns its log Hastings ratio. The tree length is a coordinate like
 any other: the branches keep their shares of it.
@@ -8,12 +8,24 @@ import math
 
 from hyla.core.jit import helper
 from hyla.core.stream import below, normal, uniform
-from hyla.phylo.kernels.density import log_prior, recompute, sum_branches
-from hyla.phylo.kernels.state import LEAP, SINGLE, WALK, Proposals, State, accepts, adapt, bactrian, count
-from hyla.phylo.parameters import TREE_LENGTH
-
-# In `Proposals.widths`, those of single parameters come after one for each move.
-FIRST_SINGLE_WIDTH = LEAP + 1
+from hyla.phylo.kernels.density import recomputed_gain
+from hyla.phylo.kernels.model_jumps import propose_in_groups, propose_jump
+from hyla.phylo.kernels.prior import block_prior
+from hyla.phylo.kernels.state import (
+    JUMP,
+    LEAP,
+    SINGLE,
+    WALK,
+    Block,
+    Proposals,
+    State,
+    accepts,
+    adapt,
+    bactrian,
+    count,
+    take_on,
+)
+from hyla.phylo.parameters import GROUPED, TREE_LENGTH
 
 _DEGREES_OF_FREEDOM = 10
 
@@ -37,32 +49,37 @@ def _propose_single(state: State, row: int, width: float) -> float:
 
 
 @helper
-def _standardise(state: State, proposals: Proposals) -> float:
+def _standardise(state: State, block: Block, proposals: Proposals) -> float:
     """Put the state where the fitted posterior is a standard normal. Returns its squared distance there."""
-    point, dimension, distance = state.standardised, proposals.dimension[0], 0.0
+    point, dimension, distance = state.standardised, proposals.dimensions[block.number], 0.0
     for i in range(dimension):
-        offset = state.values[proposals.coordinates[i]] ** proposals.powers[i] - proposals.centre[i]
+        place, factors = block.first_coordinate + i, block.first_factor + i * dimension
+        offset = (
+            state.values[proposals.coordinates[place]] ** proposals.powers[place] - proposals.centre[place]
+        )
         for j in range(i):
-            offset -= proposals.factor[i * dimension + j] * point[j]
-        point[i] = offset / proposals.factor[i * dimension + i]
+            offset -= proposals.factor[factors + j] * point[j]
+        point[i] = offset / proposals.factor[factors + i]
         distance += point[i] ** 2
     return distance
 
 
 @helper
-def _unstandardise(state: State, proposals: Proposals) -> float:
+def _unstandardise(state: State, block: Block, proposals: Proposals) -> float:
     """The way back, to the values. Returns the log ratio of the Jacobians, new over old."""
-    values, dimension, log_jacobian = state.values, proposals.dimension[0], 0.0
+    values, dimension, log_jacobian = state.values, proposals.dimensions[block.number], 0.0
     for i in range(dimension):
-        powered = proposals.centre[i]
+        place, factors = block.first_coordinate + i, block.first_factor + i * dimension
+        powered = proposals.centre[place]
         for j in range(i + 1):
-            powered += proposals.factor[i * dimension + j] * state.standardised[j]
+            powered += proposals.factor[factors + j] * state.standardised[j]
         if not powered > 0.0:
             return -math.inf
-        row, power = proposals.coordinates[i], proposals.powers[i]
-        values[row] = powered ** (1.0 / power)
-        log_jacobian += (1.0 - power) * math.log(values[row] / state.saved_values[row])
-    for row in range(state.priors.row_count):
+        row, power = proposals.coordinates[place], proposals.powers[place]
+        old, values[row] = values[row], powered ** (1.0 / power)
+        log_jacobian += (1.0 - power) * math.log(values[row] / old)
+    for place in range(block.moved):
+        row = block.rows[place]
         if proposals.remainders[row]:
             total = 0.0
             for member in range(state.priors.simplex_starts[row], state.priors.simplex_stops[row]):
@@ -72,14 +89,14 @@ def _unstandardise(state: State, proposals: Proposals) -> float:
 
 
 @helper
-def _propose_joint(state: State, proposals: Proposals, move: int) -> float:
+def _propose_joint(state: State, block: Block, proposals: Proposals, move: int, width: float) -> float:
     """A walk is a random step with the fitted covariance (Baele et al. 2017).
 
     A leap also draws in towards the fitted centre, so as to leave a Student t about it unchanged. At a
     width of 1 it forgets where it was; with a good fit it is accepted even so, however many the parameters.
     """
-    point, dimension, width = state.standardised, proposals.dimension[0], proposals.widths[move]
-    distance = _standardise(state, proposals)
+    point, dimension = state.standardised, proposals.dimensions[block.number]
+    distance = _standardise(state, block, proposals)
     memory, pairs = 1.0, 0
     freedom = _DEGREES_OF_FREEDOM + dimension % 2
     if move == LEAP:
@@ -93,57 +110,86 @@ def _propose_joint(state: State, proposals: Proposals, move: int) -> float:
     for i in range(dimension):
         point[i] = memory * point[i] + width * normal(state.stream)
         new_distance += point[i] ** 2
-    return _unstandardise(state, proposals) + pairs * math.log(
+    return _unstandardise(state, block, proposals) + pairs * math.log(
         (freedom + new_distance) / (freedom + distance)
     )
 
 
 @helper
-def _choose_move(state: State, proposals: Proposals) -> int:
+def _choose_move(state: State, block: Block, proposals: Proposals) -> int:
     choice = uniform(state.stream)
-    if not proposals.dimension[0] or choice < state.schedule.single:
+    if block.jumps:
+        return SINGLE if block.couplings[0] == GROUPED and choice < 0.6 else JUMP
+    if not proposals.dimensions[block.number] or choice < state.schedule.single:
         return SINGLE
     return WALK if choice < state.schedule.single + state.schedule.walk else LEAP
 
 
 @helper
-def change_parameters(state: State, proposals: Proposals) -> None:
-    """A round of proposals. Each overwrites the messages, which are mended only if the last one fails."""
-    tree, priors, values = state.tree, state.priors, state.values
-    sum_branches(state)
-    old_prior, is_stale = log_prior(state), False
-    for _ in range(state.schedule.proposals):
-        for row in range(priors.row_count):
-            state.saved_values[row] = values[row]
-        move = width = _choose_move(state, proposals)
-        if move == SINGLE:
-            row = priors.free[below(state.stream, priors.free_count)]
-            width = FIRST_SINGLE_WIDTH + row
-            log_ratio = _propose_single(state, row, proposals.widths[width])
-        else:
-            log_ratio = _propose_joint(state, proposals, move)
+def _propose(state: State, block: Block, proposals: Proposals, move: int) -> tuple[float, int]:
+    """The log Hastings ratio, and which of the widths it used."""
+    # After the widths of the branches come two for each block, and then one for each row.
+    width = state.tree.sets + 2 * block.number + (move == LEAP)
+    if move == JUMP:
+        return propose_jump(state, block), width
+    if move != SINGLE:
+        return _propose_joint(state, block, proposals, move, proposals.widths[width]), width
+    row = block.rows[below(state.stream, 6 if block.jumps else block.moved)]
+    width = state.tree.sets + 2 * state.block_count + row
+    if block.jumps:
+        return propose_in_groups(state, block, row, proposals.widths[width] * bactrian(state.stream)), width
+    return _propose_single(state, row, proposals.widths[width]), width
 
-        stretch = values[TREE_LENGTH] / state.saved_values[TREE_LENGTH]
-        for half in range(4 * tree.nodes):
-            state.saved_lengths[half] = tree.lengths[half]
-            tree.lengths[half] *= stretch
-        new_prior = log_prior(state)
-        log_ratio += (
-            new_prior - old_prior + (tree.nodes - 2) * math.log(stretch)
-        )  # one for each branch but one
+
+@helper
+def _stretch(state: State, block: Block) -> float:
+    """Scale the branches to the proposed tree length, and return the log Jacobian."""
+    tree, values, row = state.tree, state.values, TREE_LENGTH + block.first_set
+    free_lengths = tree.nodes - 2  # every branch but one
+    if block.first_rate < block.last_rate:
+        # The subsets' own tree lengths become shares again.
+        values[row], free_lengths = 0.0, free_lengths - (block.last_rate - block.first_rate - 1)
+        for rate in range(block.first_rate, block.last_rate):
+            values[row] += values[rate]
+        for rate in range(block.first_rate, block.last_rate):
+            values[rate] /= values[row]
+    stretch = values[row] / state.saved_values[row]
+    for slot in range(block.first_set * tree.slots, block.last_set * tree.slots):
+        state.saved_lengths[slot] = tree.lengths[slot]
+        tree.lengths[slot] *= stretch
+    return free_lengths * math.log(stretch)
+
+
+@helper
+def change_block(state: State, block: Block, proposals: Proposals) -> None:
+    """A round of proposals. Each overwrites the messages, which are mended only if the last one fails."""
+    tree, values = state.tree, state.values
+    old_prior, is_stale = block_prior(state, block), False
+    for _ in range(block.proposals):
+        for place in range(block.changed):
+            state.saved_values[block.rows[place]] = values[block.rows[place]]
+        for rate in range(block.first_rate, block.last_rate):
+            values[rate] *= values[TREE_LENGTH + block.first_set]
+        move = _choose_move(state, block, proposals)
+        log_ratio, width = _propose(state, block, proposals, move)
+        if block.first_set < block.last_set:
+            log_ratio += _stretch(state, block)
+        new_prior = block_prior(state, block)
+        log_ratio += new_prior - old_prior
 
         accepted = False
         if log_ratio > -math.inf:
-            accepted = accepts(state, recompute(state), log_ratio)
+            accepted = accepts(state, block.reach, recomputed_gain(state, block.reach), log_ratio)
             is_stale = not accepted
         if accepted:
             old_prior = new_prior
         else:
-            for row in range(priors.row_count):
-                values[row] = state.saved_values[row]
-            for half in range(4 * tree.nodes):
-                tree.lengths[half] = state.saved_lengths[half]
+            for place in range(block.changed):
+                values[block.rows[place]] = state.saved_values[block.rows[place]]
+            for slot in range(block.first_set * tree.slots, block.last_set * tree.slots):
+                tree.lengths[slot] = state.saved_lengths[slot]
         count(state, proposals, move, accepted)
         adapt(state, proposals, width, accepted, 0.3, 1.0 if move == LEAP else 5.0)
     if is_stale:
-        state.log_likelihood = recompute(state)
+        recomputed_gain(state, block.reach)
+        take_on(state, block.reach)

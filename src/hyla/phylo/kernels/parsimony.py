@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hyla.core.jit import kernel
 from hyla.phylo.kernels import simd
-from hyla.phylo.kernels.messages import Vectors, new_vectors
+from hyla.phylo.kernels.lanes import Vectors, new_vectors
 from hyla.phylo.kernels.simd import LANES, Vector, inlined
 from hyla.phylo.kernels.structs import Struct
 from hyla.phylo.kernels.topology import Topology, behind
-from hyla.phylo.patterns import Patterns
 
 _SITES_IN_A_VECTOR = 32 * LANES
 
@@ -18,15 +18,12 @@ _SITES_IN_A_VECTOR = 32 * LANES
 @dataclass(eq=False)
 class StateSets(Struct):
     chunks: int
-    below: (
-        Vectors  # (chunk, node): the sets of the subtree that the node carries. Those of tips are the data.
-    )
+    below: Vectors  # (chunk, node): the sets of the subtree that the node carries; for a tip, the data
     above: Vectors  # (node): the sets of the rest of the tree
 
     @classmethod
-    def of(cls, patterns: Patterns) -> "StateSets":
-        informative = patterns.informative
-        sites = np.repeat(patterns.tips[:, informative], patterns.weights[informative], axis=1)
+    def of(cls, sites: NDArray[np.bool_]) -> "StateSets":
+        """From cells shaped (taxon, site, state)."""
         taxa, count, states = sites.shape
         nodes, chunks = 2 * taxa - 2, -(-count // _SITES_IN_A_VECTOR)
         padded = np.pad(

@@ -8,13 +8,14 @@ import numpy as np
 from hyla.core.arrays import Floats, Ints, Stream
 from hyla.core.jit import helper
 from hyla.core.stream import uniform
+from hyla.phylo.kernels.fences import Fences
 from hyla.phylo.kernels.partition import Partition
 from hyla.phylo.kernels.structs import Struct
 from hyla.phylo.kernels.topology import Topology
 from hyla.phylo.priors import Terms
 
-MOVES = ("branch length", "NNI", "SPR", "one parameter", "joint walk", "joint leap")
-BRANCH, NNI, SPR, SINGLE, WALK, LEAP = range(len(MOVES))
+MOVES = ("branch length", "NNI", "SPR", "one parameter", "joint walk", "joint leap", "model jump")
+BRANCH, NNI, SPR, SINGLE, WALK, LEAP, JUMP = range(len(MOVES))
 
 
 @dataclass(eq=False)
@@ -43,20 +44,51 @@ def log_density(density: Density, x: float) -> float:
         value += density.power * math.log(x)
     if density.tail:
         value -= density.tail * math.log1p(x)
+    if density.head:
+        value += density.head * math.log1p(-x)
     return value
 
 
 @dataclass(eq=False)
 class Priors(Struct):
     topology: float  # the log probability of each
-    internal: Density
-    external: Density
-    rows: tuple[Density, ...]  # for each row of the parameter table, the tree length's included
-    row_count: int
-    free: Ints
-    free_count: int
-    simplex_starts: Ints  # for each row, the extent of its simplex; empty for a scalar
+    internal: tuple[Density, ...]  # for each set of branch lengths
+    external: tuple[Density, ...]
+    # For each row of the parameter table:
+    rows: tuple[Density, ...]
+    simplex_starts: Ints  # the extent of its simplex; empty for a scalar
     simplex_stops: Ints
+    scales: Ints  # the row that multiplies it while it is moved
+    units: Floats
+
+
+@dataclass(eq=False)
+class Selection(Struct):
+    """Some of the partitions."""
+
+    partitions: tuple[Partition, ...]
+    count: int
+
+
+@dataclass(eq=False)
+class Block(Struct):
+    """`blocks.Block`, for kernels."""
+
+    number: int
+    reach: Selection
+    rows: Ints  # those that are moved, and then any others that change with them
+    moved: int
+    changed: int
+    couplings: Ints  # four numbers each
+    coupling_count: int
+    first_set: int  # the sets of branch lengths that it stretches
+    last_set: int
+    first_rate: int
+    last_rate: int
+    jumps: int  # whether it moves between models, under its first coupling
+    proposals: int  # in a round
+    first_coordinate: int  # where its fit starts in the arrays of `Proposals`
+    first_factor: int
 
 
 @dataclass(eq=False)
@@ -65,11 +97,13 @@ class Schedule(Struct):
     nni: float
     spr: float
     period: int  # steps between rounds of parameter moves
-    proposals: int  # in such a round
     single: float  # the chances of the parameter moves, once joint proposals are fitted; the rest are leaps
     walk: float
-    tuning: int
     thin: int
+    tuning: int  # the last step that adapts
+    noted_from: int  # the history holds the steps after this one, up to the next
+    noted_to: int
+    gap: float  # on stepping stones, the power of the likelihood that weighs each step; otherwise NaN
 
 
 @dataclass(eq=False)
@@ -83,8 +117,13 @@ class State(Struct):
     log_likelihood: float
     heat: float
 
-    partitions: tuple[Partition, ...]
-    partition_count: int  # 0 leaves the data out
+    everything: Block
+    by_set: tuple[Selection, ...]  # the partitions of each set of branch lengths
+    blocks: tuple[Block, ...]
+    block_count: int
+    guides: Ints  # pairs of addresses: `add_regraft_costs`, and its state sets
+    guide_count: int
+    fences: Fences
     priors: Priors
     schedule: Schedule
 
@@ -93,6 +132,7 @@ class State(Struct):
     saved_lengths: Floats
     standardised: Floats
     path: Ints
+    groups: Ints
 
 
 @dataclass(eq=False)
@@ -102,22 +142,34 @@ class Proposals(Struct):
     widths: Floats
     tries: Floats
     history: Floats
-    dimension: Ints
+    dimensions: Ints
     coordinates: Ints
     remainders: Ints
     powers: Floats
     centre: Floats
     factor: Floats
+    stone: Floats
     proposed: Floats
     accepted: Floats
 
 
 @helper
-def accepts(state: State, log_likelihood: float, log_other_ratios: float) -> bool:
-    """The Metropolis-Hastings test, which also takes the new likelihood on. A NaN is rejected."""
-    log_ratio = state.heat * (log_likelihood - state.log_likelihood) + log_other_ratios
+def take_on(state: State, selection: Selection) -> None:
+    """Make the likelihoods that were last proposed those of the state."""
+    for number in range(selection.count):
+        selection.partitions[number].log_likelihood = selection.partitions[number].proposed
+    whole, total = state.everything.reach, 0.0
+    for number in range(whole.count):
+        total += whole.partitions[number].log_likelihood
+    state.log_likelihood = total
+
+
+@helper
+def accepts(state: State, selection: Selection, gain: float, log_other_ratios: float) -> bool:
+    """The Metropolis-Hastings test of a gain in log likelihood, which it takes on. A NaN is rejected."""
+    log_ratio = state.heat * gain + log_other_ratios
     if log_ratio >= 0.0 or math.log(uniform(state.stream)) < log_ratio:
-        state.log_likelihood = log_likelihood
+        take_on(state, selection)
         return True
     return False
 

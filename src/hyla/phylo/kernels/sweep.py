@@ -2,11 +2,13 @@
 
 import math
 
+import numpy as np
+
 from hyla.core.arrays import Floats, Ints
 from hyla.core.jit import helper, kernel
 from hyla.core.stream import uniform
-from hyla.phylo.kernels.density import log_prior
-from hyla.phylo.kernels.parameter_moves import change_parameters
+from hyla.phylo.kernels.parameter_moves import change_block
+from hyla.phylo.kernels.prior import block_prior, sum_branches
 from hyla.phylo.kernels.state import BRANCH, NNI, SPR, Proposals, State, adapt, count
 from hyla.phylo.kernels.topology import is_external, list_nodes, parent_of
 from hyla.phylo.kernels.tree_moves import can_regraft, change_branch, interchange, move_focus, regraft
@@ -21,27 +23,57 @@ def _change_tree(state: State, proposals: Proposals) -> None:
         count(state, proposals, SPR, regraft(state))
     if uniform(state.stream) < schedule.nni and not is_external(tree, tree.focus, tree.across[tree.focus]):
         count(state, proposals, NNI, interchange(state))
-    if uniform(state.stream) < schedule.branch:
-        accepted = change_branch(state, proposals.widths[BRANCH])
+    for lengths in range(tree.sets if uniform(state.stream) < schedule.branch else 0):
+        accepted = change_branch(state, lengths, proposals.widths[lengths])
         count(state, proposals, BRANCH, accepted)
-        adapt(state, proposals, BRANCH, accepted, 0.35, 2.0)
+        adapt(state, proposals, lengths, accepted, 0.35, 2.0)
 
 
 @helper
-def _record(state: State, draw: int, values: Floats, parents: Ints, lengths: Floats) -> None:
-    tree, priors = state.tree, state.priors
-    values[draw, 0], values[draw, 1] = state.log_likelihood, log_prior(state)
-    for column in range(priors.free_count):
-        row = priors.free[column]
-        values[draw, 2 + column] = state.values[row]
+def _change_parameters(state: State, proposals: Proposals) -> None:
+    schedule, whole = state.schedule, state.everything
+    sum_branches(state)
+    for number in range(state.block_count):
+        change_block(state, state.blocks[number], proposals)
+    if schedule.noted_from < state.step <= schedule.noted_to:
+        noted = (
+            (state.step - schedule.noted_from - 1) * HISTORY_ROWS // (schedule.noted_to - schedule.noted_from)
+        )
+        for column in range(whole.moved):
+            row = whole.rows[column]
+            proposals.history[noted * whole.moved + column] = (
+                state.values[row] * state.values[state.priors.scales[row]]
+            )
+
+
+@helper
+def _weigh(stone: Floats, log_weight: float) -> None:
+    """`stone` holds the log of the sum of the weights since the last draw, and their number."""
+    stone[0] = np.logaddexp(stone[0], log_weight) if stone[1] else log_weight
+    stone[1] += 1.0
+
+
+@helper
+def _record(
+    state: State, proposals: Proposals, draw: int, values: Floats, parents: Ints, lengths: Floats
+) -> None:
+    tree, priors, whole, stone = state.tree, state.priors, state.everything, proposals.stone
+    values[draw, 0], values[draw, 1] = state.log_likelihood, priors.topology + block_prior(state, whole)
+    for column in range(whole.moved):
+        row = whole.rows[column]
+        values[draw, 2 + column] = state.values[row] / priors.units[row]
         if priors.rows[row].tail:  # MrBayes's LnPr has the density of kappa / (1 + kappa), not of kappa
             values[draw, 1] += 2.0 * math.log1p(state.values[row])
+    if values.shape[1] > 2 + whole.moved:
+        values[draw, -1], stone[1] = stone[0] - math.log(stone[1]) if stone[1] else math.nan, 0.0
 
     list_nodes(tree)
-    for node in range(tree.nodes):
-        parents[draw, node], lengths[draw, node] = parent_of(tree, node), tree.lengths[tree.inward[node]]
     root = max(tree.focus, tree.across[tree.focus]) >> 2
-    parents[draw, root], lengths[draw, root] = -1, 0.0
+    for node in range(tree.nodes):
+        parents[draw, node] = -1 if node == root else parent_of(tree, node)
+        for each in range(tree.sets):
+            length = tree.lengths[each * tree.slots + tree.inward[node]]
+            lengths[draw, each * tree.nodes + node] = 0.0 if node == root else length
 
 
 @kernel
@@ -55,7 +87,7 @@ def sweep(
     lengths: Floats,
 ) -> None:
     """Take steps, and put the draws that fall due in the arrays, unless these are empty."""
-    schedule, rows = state.schedule, state.priors.row_count
+    schedule = state.schedule
     state.heat = heat
     draw = 0
     for _ in range(steps):
@@ -63,11 +95,9 @@ def sweep(
         move_focus(state)
         _change_tree(state, proposals)
         if state.step % schedule.period == 0:
-            change_parameters(state, proposals)
-            if state.step <= schedule.tuning:
-                place = (state.step - 1) * HISTORY_ROWS // schedule.tuning
-                for row in range(rows):
-                    proposals.history[place * rows + row] = state.values[row]
+            _change_parameters(state, proposals)
+        if state.step > schedule.tuning and not math.isnan(schedule.gap):
+            _weigh(proposals.stone, schedule.gap * state.log_likelihood)
         if state.step % schedule.thin == 0 and draw < len(values):
-            _record(state, draw, values, parents, lengths)
+            _record(state, proposals, draw, values, parents, lengths)
             draw += 1

@@ -10,19 +10,24 @@ import numpy as np
 
 from hyla.core.arrays import Floats, Ints
 from hyla.core.jit import helper
-from hyla.core.tree import Tree
 from hyla.phylo.kernels.structs import Struct
 
 NO_NODE = -1
+
+
+# Each set of branch lengths has a slot for every half-edge, and then these, for lengths that are proposed.
+SPARE_SLOTS = 3
 
 
 @dataclass(eq=False)
 class Topology(Struct):
     taxa: int
     nodes: int
+    sets: int  # of branch lengths
+    slots: int  # in each
     focus: int  # the half-edge at u of the focal edge u->v
     across: Ints  # the other half of each half-edge
-    lengths: Floats  # of each half-edge's branch; 0 in unused slots
+    lengths: Floats  # (set, slot): of each half-edge's branch; 0 where there is none
     # Filled by `list_nodes`.
     order: Ints
     inward: Ints
@@ -30,19 +35,30 @@ class Topology(Struct):
     costs: Floats  # of regrafting above each node: see `parsimony`
 
     @classmethod
-    def of(cls, tree: Tree) -> "Topology":
-        """From a binary tree that hangs from a node with three children."""
-        nodes = len(tree.parents)
-        across, lengths = np.zeros(4 * nodes, np.int64), np.zeros(4 * nodes)
+    def of(cls, parents: Ints, lengths: Floats) -> "Topology":
+        """From a binary tree that hangs from a node with three children, and its lengths (set, node)."""
+        sets, nodes = lengths.shape
+        across, slots = np.zeros(4 * nodes, np.int64), np.zeros((sets, 4 * nodes + SPARE_SLOTS))
         unused = list(range(0, 4 * nodes, 4))
-        for node, parent in enumerate(tree.parents.tolist()):
+        for node, parent in enumerate(parents.tolist()):
             if parent >= 0:
                 halves = [unused[node], unused[parent]]
-                across[halves], lengths[halves] = halves[::-1], tree.lengths[node]
+                across[halves], slots[:, halves] = halves[::-1], lengths[:, node, None]
                 unused[node] += 1
                 unused[parent] += 1
         order, inward, pending = np.zeros((3, nodes), np.int64)
-        return cls(len(tree.taxa), nodes, 0, across, lengths, order, inward, pending, np.zeros(nodes))
+        return cls(
+            nodes // 2 + 1,
+            nodes,
+            *slots.shape,
+            0,
+            across,
+            slots.ravel(),
+            order,
+            inward,
+            pending,
+            np.zeros(nodes),
+        )
 
 
 @helper
@@ -68,9 +84,11 @@ def is_external(tree: Topology, half: int, other: int) -> bool:
 
 
 @helper
-def link(tree: Topology, half: int, other: int, length: float) -> None:
+def link(tree: Topology, half: int, other: int, slot: int) -> None:
+    """By a branch with the lengths in `slot`."""
     tree.across[half], tree.across[other] = other, half
-    tree.lengths[half] = tree.lengths[other] = length
+    for first in range(0, tree.sets * tree.slots, tree.slots):
+        tree.lengths[first + half] = tree.lengths[first + other] = tree.lengths[first + slot]
 
 
 @helper

@@ -4,21 +4,18 @@ import math
 
 from hyla.core.jit import helper
 from hyla.core.stream import uniform
-from hyla.phylo.kernels.density import (
-    branch_prior,
-    focal_likelihood,
-    join,
-    send,
-    send_from,
-    tree_length_prior,
-)
+from hyla.phylo.kernels.density import focal_gain, join, send, send_from
+from hyla.phylo.kernels.fences import allows
+from hyla.phylo.kernels.prior import branch_prior, tree_length_prior
 from hyla.phylo.kernels.state import State, accepts, bactrian
 from hyla.phylo.kernels.structs import call
-from hyla.phylo.kernels.topology import Topology, behind, following, link, list_nodes, parent_of
+from hyla.phylo.kernels.topology import SPARE_SLOTS, Topology, behind, following, link, list_nodes, parent_of
 from hyla.phylo.parameters import TREE_LENGTH
 
 # How much one step of parsimony counts against a place, in the log of its weight, at heat 1.
 _GUIDANCE = 1.5
+# An SPR's use of the spare slots.
+_MERGED, _NEAR, _FAR = range(SPARE_SLOTS)
 
 
 @helper
@@ -27,31 +24,32 @@ def move_focus(state: State) -> None:
     tree = state.tree
     stem = tree.across[tree.focus]
     if stem >> 2 >= tree.taxa:
-        send_from(state, tree.focus, tree.focus >> 2, tree.lengths[tree.focus])
+        send_from(state, state.everything.reach, tree.focus, tree.focus >> 2, tree.focus)
     tree.focus = following(tree, stem)
 
 
 @helper
-def change_branch(state: State, width: float) -> bool:
+def change_branch(state: State, lengths: int, width: float) -> bool:
     """A step in the cube root of the length, whose posterior is then near normal, and about as wide on a
     short branch as on a long one (Wilson and Hilferty 1931). So one width serves all branches."""
     tree = state.tree
-    focus, stem = tree.focus, tree.across[tree.focus]
-    old = tree.lengths[focus]
+    focus, stem, first, spare = tree.focus, tree.across[tree.focus], lengths * tree.slots, 4 * tree.nodes
+    old = tree.lengths[first + focus]
     old_root = old ** (1.0 / 3.0)
     new_root = abs(old_root + width * bactrian(state.stream))
-    new = new_root**3
-    old_sum = state.values[TREE_LENGTH]
+    new = tree.lengths[first + spare] = new_root**3
+    old_sum = state.values[TREE_LENGTH + lengths]
     new_sum = old_sum - old + new
     log_ratio = (
         2.0 * math.log(new_root / old_root)
-        + (branch_prior(state, focus, stem, new) - branch_prior(state, focus, stem, old))
-        + (tree_length_prior(state, new_sum) - tree_length_prior(state, old_sum))
+        + (branch_prior(state, lengths, focus, stem, new) - branch_prior(state, lengths, focus, stem, old))
+        + (tree_length_prior(state, lengths, new_sum) - tree_length_prior(state, lengths, old_sum))
     )
-    if not (log_ratio > -math.inf and accepts(state, focal_likelihood(state, new), log_ratio)):
+    reach = state.by_set[lengths]
+    if not (log_ratio > -math.inf and accepts(state, reach, focal_gain(state, reach, spare), log_ratio)):
         return False
-    link(tree, focus, stem, new)
-    state.values[TREE_LENGTH] = new_sum
+    tree.lengths[first + focus] = tree.lengths[first + stem] = new
+    state.values[TREE_LENGTH + lengths] = new_sum
     return True
 
 
@@ -71,11 +69,14 @@ def interchange(state: State) -> bool:
     far, far_other = _shuffled_slots(state, tree.across[tree.focus])
     leaving, arriving = tree.across[near], tree.across[far]
     staying_near, staying_far = tree.across[near_other] >> 2, tree.across[far_other] >> 2
-    proposed = join(state, arriving >> 2, staying_near, leaving >> 2, staying_far, tree.lengths[tree.focus])
-    if not accepts(state, proposed, 0.0):
+    if not allows(state.fences, tree, ((near, arriving), (far, leaving), (far, leaving))):
         return False
-    link(tree, near, arriving, tree.lengths[arriving])
-    link(tree, far, leaving, tree.lengths[leaving])
+    reach = state.everything.reach
+    gain = join(state, reach, arriving >> 2, staying_near, leaving >> 2, staying_far, tree.focus)
+    if not accepts(state, reach, gain, 0.0):
+        return False
+    link(tree, near, arriving, arriving)
+    link(tree, far, leaving, leaving)
     return True
 
 
@@ -85,9 +86,8 @@ def _weigh_places(state: State, far_side: int, left: int, right: int) -> None:
     tree = state.tree
     for node in range(tree.nodes):
         tree.costs[node] = 0.0
-    for number in range(state.partition_count):
-        partition = state.partitions[number]
-        call(partition.add_regraft_costs, (partition.state_sets, tree, far_side))
+    for number in range(state.guide_count):
+        call(state.guides[2 * number], (state.guides[2 * number + 1], tree, far_side))
     least = math.inf
     for place in range(far_side + 1, tree.nodes):
         least = min(least, tree.costs[tree.order[place]])
@@ -130,31 +130,64 @@ def log_choice_ratio(tree: Topology, far_side: int, current: int, chosen: int) -
 
 
 @helper
-def _carry(state: State, steps: int, start: int, merged: float, near: float, far: float, keep: bool) -> None:
+def _carry(state: State, steps: int, start: int, keep: bool) -> None:
     """Send messages along `path`, from where v was to the two sides of where it goes.
 
     They go to the two spare messages or, to `keep` them, to their nodes.
     """
-    tree, path = state.tree, state.path
+    tree, path, reach, spare = state.tree, state.path, state.everything.reach, 4 * state.tree.nodes
     carried = start if keep else tree.nodes
-    send_from(state, tree.inward[start], carried, merged)
+    send_from(state, reach, tree.inward[start], carried, spare + _MERGED)
     for step in range(steps, 0, -1):
         node, onward = path[step], path[step - 1]
         left, right = behind(tree, tree.inward[node])
         target = node if keep else tree.nodes
-        length = near if step == 1 else tree.lengths[tree.inward[onward]]
-        send(state, target, carried, right if left == onward else left, length)
+        slot = spare + _NEAR if step == 1 else tree.inward[onward]
+        send(state, reach, target, carried, right if left == onward else left, slot)
         carried = target
-    send_from(state, tree.inward[path[0]], path[0] if keep else tree.nodes + 1, far)
+    send_from(state, reach, tree.inward[path[0]], path[0] if keep else tree.nodes + 1, spare + _FAR)
 
 
 @helper
-def regraft(state: State) -> bool:
-    """SPR guided by parsimony (Zhang, Huelsenbeck and Ronquist 2020): v, with the subtree behind u, moves.
+def _propose_lengths(state: State, ahead_end: int, astern_end: int, far_end: int) -> float:
+    """Fill the spare slots, and return the log ratio of priors and Jacobians.
 
     Either the two branches that v leaves merge, and the one that it joins is cut at a uniform point; or v
     takes along its branch that lies on the way, and no length changes. Each kind is its own way back.
     """
+    tree, stem, near_end = state.tree, state.tree.across[state.tree.focus], state.tree.across[far_end]
+    is_merging, share, log_ratio = uniform(state.stream) < 0.5, uniform(state.stream), 0.0
+    for lengths in range(tree.sets):
+        first = lengths * tree.slots
+        ahead, astern, cut = (
+            tree.lengths[first + ahead_end],
+            tree.lengths[first + astern_end],
+            tree.lengths[first + far_end],
+        )
+        merged, near, far = astern, ahead, cut
+        if is_merging:
+            merged, near, far = ahead + astern, cut * share, cut - cut * share
+            log_ratio += math.log(cut / merged)
+        spare = first + 4 * tree.nodes
+        tree.lengths[spare + _MERGED], tree.lengths[spare + _NEAR], tree.lengths[spare + _FAR] = (
+            merged,
+            near,
+            far,
+        )
+        log_ratio += (
+            branch_prior(state, lengths, ahead_end, astern_end, merged)
+            + branch_prior(state, lengths, stem, near_end, near)
+            + branch_prior(state, lengths, stem, far_end, far)
+            - branch_prior(state, lengths, stem, ahead_end, ahead)
+            - branch_prior(state, lengths, stem, astern_end, astern)
+            - branch_prior(state, lengths, near_end, far_end, cut)
+        )
+    return log_ratio
+
+
+@helper
+def regraft(state: State) -> bool:
+    """SPR guided by parsimony (Zhang, Huelsenbeck and Ronquist 2020): v, with the subtree behind u, moves."""
     tree, path = state.tree, state.path
     stem = tree.across[tree.focus]
     left, right = behind(tree, stem)
@@ -168,35 +201,23 @@ def regraft(state: State) -> bool:
         steps += 1
     start = right if path[steps] == left else left
 
-    left_end, right_end, far_end = tree.inward[left], tree.inward[right], tree.inward[chosen]
-    near_end = tree.across[far_end]
-    ahead, astern = tree.lengths[tree.inward[path[steps]]], tree.lengths[tree.inward[start]]
-    cut = tree.lengths[far_end]
-    if uniform(state.stream) < 0.5:
-        merged, near = ahead + astern, cut * uniform(state.stream)
-        far, log_jacobian = cut - near, math.log(cut / merged)
-    else:
-        merged, near, far, log_jacobian = astern, ahead, cut, 0.0
-    log_ratio = (
-        log_choice_ratio(tree, far_side, left, chosen)
-        + log_jacobian
-        + branch_prior(state, left_end, right_end, merged)
-        + branch_prior(state, stem, near_end, near)
-        + branch_prior(state, stem, far_end, far)
-        - branch_prior(state, stem, left_end, tree.lengths[left_end])
-        - branch_prior(state, stem, right_end, tree.lengths[right_end])
-        - branch_prior(state, near_end, far_end, cut)
+    ahead_end, astern_end, far_end = tree.inward[path[steps]], tree.inward[start], tree.inward[chosen]
+    near_end, spare, reach = tree.across[far_end], 4 * tree.nodes, state.everything.reach
+    first, second = _shuffled_slots(state, stem)
+    if not allows(state.fences, tree, ((ahead_end, astern_end), (first, near_end), (second, far_end))):
+        return False
+    log_ratio = log_choice_ratio(tree, far_side, left, chosen) + _propose_lengths(
+        state, ahead_end, astern_end, far_end
     )
     a, b = behind(tree, tree.focus)
-    _carry(state, steps, start, merged, near, far, False)
-    if not accepts(state, join(state, a, b, tree.nodes, tree.nodes + 1, tree.lengths[stem]), log_ratio):
+    _carry(state, steps, start, False)
+    if not accepts(state, reach, join(state, reach, a, b, tree.nodes, tree.nodes + 1, stem), log_ratio):
         return False
 
-    _carry(state, steps, start, merged, near, far, True)
-    first, second = _shuffled_slots(state, stem)
-    link(tree, left_end, right_end, merged)
-    link(tree, first, near_end, near)
-    link(tree, second, far_end, far)
+    _carry(state, steps, start, True)
+    link(tree, ahead_end, astern_end, spare + _MERGED)
+    link(tree, first, near_end, spare + _NEAR)
+    link(tree, second, far_end, spare + _FAR)
     return True
 
 

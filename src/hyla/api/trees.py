@@ -1,0 +1,25 @@
+"""The files and reports of a tree run."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from hyla.core.arrays import Floats
+from hyla.phylo.reports import Reports
+from hyla.posterior.mrbayes.files import write_mrbayes_files
+from hyla.posterior.run import Run
+from hyla.posterior.stones import write_stones
+
+
+def write_tree_files(run: Run, folder: Path, reports: Reports | None = None) -> list[Path]:
+    if not run.length:
+        return []
+
+    def rows(number: int) -> Iterator[Floats]:
+        assert reports
+        return map(reports.row, *(run.draws[name][number] for name in ("values", "parents", "lengths")))
+
+    paths = write_mrbayes_files(run, folder, (reports.names, rows) if reports and reports.names else None)
+    if run.log_evidence is not None:
+        paths.append(folder / f"{Path(run.origin.settings.get('stem', run.origin.name)).name}.ss")
+        write_stones(run, paths[-1])
+    return paths

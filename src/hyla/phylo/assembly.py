@@ -1,0 +1,120 @@
+"""From an analysis and its alignment to the target of the sampler."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hyla.core.errors import InputError
+from hyla.core.tree import Tree
+from hyla.formats.sequences import STATES, UNKNOWN, Alignment
+from hyla.phylo import constraints
+from hyla.phylo.analysis import Analysis
+from hyla.phylo.characters import Characters, characters_of
+from hyla.phylo.linking import Linking, Shared
+from hyla.phylo.patterns import Patterns
+from hyla.phylo.target import Start, TreeTarget
+
+_GUIDING_STATES = 4  # of morphology, which few sites pass; each number of states costs a compilation
+
+
+@dataclass(frozen=True)
+class Assembly:
+    analysis: Analysis
+    target: TreeTarget
+    characters: Sequence[Sequence[Characters]]  # by subset
+    shared: Sequence[Shared]
+    outgroup: int
+    ancestors: dict[str, int]  # the taxa of each hard constraint, on the side away from the outgroup
+    notes: Sequence[str]
+
+
+def _guides(alignment: Alignment, kept: list[int], sites: NDArray[np.intp]) -> Iterator[NDArray[np.bool_]]:
+    kinds = alignment.kinds[sites]
+    for is_protein in (False, True):
+        cells = alignment.cells[np.ix_(kept, sites[(kinds == "protein") == is_protein])]
+        states = len(STATES["protein"]) if is_protein else _GUIDING_STATES
+        patterns = Patterns.of(
+            np.where(cells & ((1 << states) - 1), cells, UNKNOWN).astype(np.uint32), states
+        )
+        if patterns.informative.any():
+            yield np.repeat(
+                patterns.tips[:, patterns.informative], patterns.weights[patterns.informative], axis=1
+            )
+
+
+def _start(
+    analysis: Analysis,
+    taxa: tuple[str, ...],
+    enforced: dict[constraints.Constraint, constraints.Parting],
+    file: str | None,
+) -> Start | None:
+    given, role = analysis.trees.given, analysis.trees.role
+    if given is None:
+        return None
+    # Deleted tips become inner nodes with nothing below them.
+    order = [given.taxa.index(taxon) for taxon in taxa]
+    order += sorted(set(range(len(given.parents))) - set(order))
+    renumbered = np.append(np.argsort(order), -1)
+    tree = Tree(taxa, renumbered[given.parents[order]], given.lengths[order])
+    splits = constraints.splits_of(tree)
+    if role != "start" and len(splits) < len(taxa) - 3:
+        raise InputError(
+            "The fixed tree has a polytomy.", "Resolve it, or enforce its clades as constraints.", file
+        )
+    if role == "fixed lengths" and not (given.lengths >= 0).all():
+        raise InputError(
+            "A branch of the fixed tree has no length.", "Give each a length of 0 or more.", file
+        )
+    for constraint, parting in enforced.items():
+        if any(split.implies(parting) if parting.is_negative else split.crosses(parting) for split in splits):
+            cause = f"The starting tree breaks the constraint '{constraint.name}'."
+            raise InputError(
+                cause, "Change the tree, or start from a random one.", constraint.file, constraint.line
+            )
+    return Start(tree, role, analysis.trees.perturbations)
+
+
+def _notes(
+    analysis: Analysis, characters: Sequence[Sequence[Characters]], taxa: Sequence[str]
+) -> Iterator[str]:
+    for subset, own in zip(analysis.subsets, characters, strict=True):
+        left_out = sorted(set(subset.sites).difference(*(each.sites.ravel().tolist() for each in own)))
+        if left_out:
+            sites = ", ".join(str(site + 1) for site in left_out[:12]) + ", ..." * (len(left_out) > 12)
+            yield f"As in MrBayes, {len(left_out)} of the sites are left out, since the coding says that none like them was recorded: {sites}."
+    is_blank = np.all([each.patterns.tips.all(axis=(1, 2)) for own in characters for each in own], axis=0)
+    for taxon in np.flatnonzero(is_blank):
+        yield f"'{taxa[taxon]}' has only gaps and missing data, so it can go anywhere."
+
+
+def assemble(alignment: Alignment, analysis: Analysis, file: str | None) -> Assembly:
+    kept = [taxon for taxon in range(len(alignment.taxa)) if taxon not in analysis.deleted]
+    taxa = tuple(alignment.taxa[taxon] for taxon in kept)
+    characters = [characters_of(subset, alignment, kept, file) if kept else [] for subset in analysis.subsets]
+    if not any(characters):
+        raise InputError("No site is left to analyse.", "Check 'exclude', 'delete' and 'lset coding'.", file)
+    notes = list(_notes(analysis, characters, taxa))
+    enforced = constraints.enforced(analysis.trees.constraints, kept)
+    outgroup, ancestors = kept.index(analysis.outgroup) if analysis.outgroup in kept else 0, {}
+    for each in analysis.trees.constraints:
+        if each not in enforced:
+            notes.append(
+                f"The constraint '{each.name}' excludes no tree, since every unrooted tree satisfies it."
+            )
+        side = each.outside if kept[outgroup] in each.inside else each.inside
+        clade = constraints.bits(number for number, taxon in enumerate(kept) if taxon in side)
+        ancestors |= {each.name: clade} if each.kind == "hard" and clade.bit_count() > 1 else {}
+    linking = Linking(analysis.subsets, characters, analysis.trees.role == "fixed lengths")
+    sites = np.concatenate([each.sites.ravel() for own in characters for each in own])
+    target = TreeTarget(
+        taxa,
+        linking.table,
+        linking.divisions,
+        tuple(linking.branch_priors),
+        tuple(enforced.values()),
+        _start(analysis, taxa, enforced, file),
+        guides=tuple(_guides(alignment, kept, sites)),
+    )
+    return Assembly(analysis, target, characters, linking.shared, outgroup, ancestors, notes)

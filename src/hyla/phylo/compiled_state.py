@@ -1,0 +1,148 @@
+"""A target, laid out as the structs that the compiled sweep works on."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from hyla.core.arrays import Floats, Ints, Stream
+from hyla.core.chain import Plan
+from hyla.phylo import blocks, tuning
+from hyla.phylo.constraints import log_topologies
+from hyla.phylo.kernels.fences import Fences
+from hyla.phylo.kernels.lanes import Precision
+from hyla.phylo.kernels.parsimony import StateSets, add_regraft_costs
+from hyla.phylo.kernels.partition import Partition
+from hyla.phylo.kernels.state import Block, Density, Priors, Schedule, Selection, State
+from hyla.phylo.kernels.structs import address_of
+from hyla.phylo.kernels.topology import Topology
+from hyla.phylo.parameters import BRANCH_LIMITS, ONE, TREE_LENGTH, limited
+from hyla.phylo.priors import Terms
+from hyla.phylo.target import MoveMix, TreeTarget
+
+
+def _ints(values: object) -> Ints:
+    return np.array(values, np.int64).ravel()
+
+
+def _priors(target: TreeTarget) -> Priors:
+    rows, taxa = target.table.rows, len(target.taxa)
+    branches = [prior.terms(taxa) for prior in target.branch_priors]
+    terms = [row.terms or Terms() for row in rows]
+    terms[TREE_LENGTH : TREE_LENGTH + len(branches)] = [each.total for each in branches]
+    simplexes, scales = [row.simplex for row in rows], [ONE] * len(rows)
+    for lengths, rates in blocks.absolute_rates(target.table, target.divisions).items():
+        for row in rates:
+            simplexes[row], scales[row] = range(0), TREE_LENGTH + lengths
+    densities = {each: Density.of(each) for each in set(terms)}
+    return Priors(
+        topology=-log_topologies(taxa, target.partings) if target.role == "start" else 0.0,
+        internal=tuple(Density.of(limited(each.internal, BRANCH_LIMITS)) for each in branches),
+        external=tuple(Density.of(limited(each.external, BRANCH_LIMITS)) for each in branches),
+        rows=tuple(densities[each] for each in terms),
+        simplex_starts=_ints([simplex.start for simplex in simplexes]),
+        simplex_stops=_ints([simplex.stop for simplex in simplexes]),
+        scales=_ints(scales),
+        units=np.array([row.unit for row in rows]),
+    )
+
+
+def _block(
+    block: blocks.Block,
+    reach: Selection,
+    sets: range,
+    number: int = 0,
+    proposals: int = 0,
+    firsts: Sequence[int] = (0, 0),
+) -> Block:
+    following = [*block.rates, *(TREE_LENGTH + lengths for lengths in sets)]
+    rows = list(dict.fromkeys([*block.rows, *following]))
+    return Block(
+        number,
+        reach,
+        _ints(rows),
+        len(block.rows),
+        len(rows),
+        _ints(block.couplings),
+        len(block.couplings),
+        sets.start,
+        sets.stop,
+        block.rates.start,
+        block.rates.stop,
+        bool(block.jumps),
+        proposals,
+        *firsts,
+    )
+
+
+def new_state(
+    target: TreeTarget,
+    plan: Plan,
+    mix: MoveMix,
+    precisions: Sequence[Precision],
+    stream: Stream,
+    start: tuple[Ints, Floats, Floats],
+) -> State:
+    """`start` has the parents, the lengths (set, node) and the values."""
+    parents, lengths, values = start
+    tree, divisions = Topology.of(parents, lengths), target.divisions
+    partitions = [
+        Partition.of(*each, tree)
+        for each in zip(divisions[: 1 if target.prior_only else None], precisions, strict=False)
+    ]
+
+    def selection(numbers: Sequence[int]) -> Selection:
+        chosen = () if target.prior_only else tuple(partitions[number] for number in numbers)
+        return Selection(chosen or (partitions[0],), len(chosen))  # a struct needs an example of its items
+
+    whole = blocks.Block(
+        tuple(target.table.free), tuple(range(len(divisions))), tuple(target.table.couplings)
+    )
+    everything = _block(
+        whole, selection(whole.divisions), range(tree.sets * (target.role != "fixed lengths"))
+    )
+    firsts = zip(tuning.offsets(target.blocks), tuning.offsets(target.blocks, 2), strict=True)
+    moved = tuple(
+        _block(block, selection(block.divisions), block.sets, number, mix.proposals_for(block), first)
+        for number, (block, first) in enumerate(zip(target.blocks, firsts, strict=False))
+    )
+    guides = [StateSets.of(sites) for sites in target.guides]
+    state = State(
+        stream=stream,
+        step=0,
+        tree=tree,
+        values=values,
+        log_likelihood=math.nan,
+        heat=1.0,
+        everything=everything,
+        by_set=tuple(
+            selection([k for k, each in enumerate(divisions) if each.links.lengths == own])
+            for own in range(tree.sets)
+        ),
+        blocks=moved or (everything,),
+        block_count=len(moved),
+        guides=_ints([(address_of(add_regraft_costs, each, tree, 0), each.address) for each in guides]),
+        guide_count=len(guides),
+        fences=Fences.of(target.partings, Topology.of(parents, lengths)),
+        priors=_priors(target),
+        schedule=Schedule(
+            mix.branch,
+            mix.nni,
+            mix.spr,
+            mix.period,
+            mix.single,
+            mix.walk,
+            plan.thin,
+            plan.tuning,
+            0,
+            plan.tuning,
+            math.nan,
+        ),
+        saved_values=np.zeros_like(values),
+        saved_lengths=np.zeros_like(tree.lengths),
+        standardised=np.zeros_like(values),
+        path=np.zeros(tree.nodes, np.int64),
+        groups=np.zeros(12, np.int64),
+    )
+    state.keep_alive(*guides)
+    return state
