@@ -44,11 +44,17 @@ class Result:
     def least_ess(self) -> tuple[float, str]:
         return min((float(ess_bulk(draws)), name) for name, draws in self.parameters.items())
 
-    def split_rmsd(self, golden: dict[frozenset[str], float]) -> float:
-        """Over the splits with a probability of 0.01 or more in either."""
-        found = {frozenset(split.taxa): split.probability for split in self.trees.split_list()}
-        pairs = np.array([(found.get(split, 0), golden.get(split, 0)) for split in found | golden])
-        return float(np.sqrt(np.mean(np.diff(pairs[pairs.max(axis=1) >= 0.01]) ** 2)))
+
+def split_rmsd(trees: TreeSample, golden: dict[frozenset[str], float]) -> float:
+    """Over the splits with a probability of 0.01 or more in either."""
+    found = {frozenset(split.taxa): split.probability for split in trees.split_list()}
+    pairs = np.array([(found.get(split, 0), golden.get(split, 0)) for split in found | golden])
+    return float(np.sqrt(np.mean(np.diff(pairs[pairs.max(axis=1) >= 0.01]) ** 2)))
+
+
+def golden_splits_of(name: str) -> dict[frozenset[str], float]:
+    rows = csv.DictReader((DATA / "golden" / f"{name}.splits.tsv").read_text().splitlines(), delimiter="\t")
+    return {frozenset(row["split"].split(",")): float(row["probability"]) for row in rows}
 
 
 def write_analysis(folder: str, alignment: str, commands: str) -> Path:
@@ -129,14 +135,11 @@ def golden_splits(seeds: int, generations: int = 150_000) -> None:
     print("DS1 to DS4, JC: RMSD of split probabilities from very long runs; geometric means, then each seed")
     print(f"{'data':5} {'program':8} {'CPU s':>7} {'RMSD':>7}")
     for name in ("DS1", "DS2", "DS3", "DS4"):
-        rows = csv.DictReader(
-            (DATA / "golden" / f"{name}.splits.tsv").read_text().splitlines(), delimiter="\t"
-        )
-        golden = {frozenset(row["split"].split(",")): float(row["probability"]) for row in rows}
+        golden = golden_splits_of(name)
         for program, sample, length in (("MrBayes", run_mrbayes, generations), ("Hyla", run_hyla, None)):
             results = [sample(name, GOLDEN_JC, seed, length) for seed in range(1, seeds + 1)]
             seconds = geometric_mean(result.seconds for result in results)
-            errors = [result.split_rmsd(golden) for result in results]
+            errors = [split_rmsd(result.trees, golden) for result in results]
             each = " ".join(f"{error:.3f}" for error in errors)
             print(f"{name:5} {program:8} {seconds:7.1f} {geometric_mean(errors):7.4f}  {each}", flush=True)
     print()

@@ -13,14 +13,14 @@ import numpy as np
 from scipy import stats
 
 import hyla
-from conformance.mrbayes_cases import BLOCKS, nexus
+from conformance.mrbayes_cases import BLOCKS, UNLINKED, nexus
 from hyla.formats.newick import parse_newick
 from hyla.posterior.diagnostics import ess_mean, mcse_mean
 from hyla.posterior.trees import TreeSample
 
 SAMPLES = Path(__file__).resolve().parents[1] / "tests" / "phylo" / "mrbayes_samples.json"
 _DRAWS = 2000
-_UNLINKED = "unlink statefreq=(all) revmat=(all) shape=(all) pinvar=(all) tratio=(all); prset applyto=(all) ratepr=variable;"
+_UNLINKED = f"{UNLINKED} prset applyto=(all) ratepr=variable;"
 _POSITIONS = "partition codons = 3: 1-.\\3, 2-.\\3, 3-.\\3; set partition=codons;"
 
 
@@ -49,13 +49,15 @@ ANALYSES = {
     ),
     "doublet": Case(
         "kim",
-        "delete 9-27; partition own = 5: stems, loops, 517-1398, 1399-1692, 1693-.; set partition=own; exclude 547-1398 1409-1692; lset applyto=(5) coding=all; lset applyto=(1) nucmodel=doublet nst=2;",
+        """delete 9-27; partition own = 5: stems, loops, 517-1398, 1399-1692, 1693-.; set partition=own;
+        exclude 547-1398 1409-1692; lset applyto=(5) coding=all; lset applyto=(1) nucmodel=doublet nst=2;""",
         400_000,
     ),
     "nst=mixed": Case("primates", "exclude 451-.; lset nst=mixed rates=gamma;", 800_000),
     "constrained": Case(
         "primates",
-        """exclude 151-.; lset nst=2; constraint a = Homo_sapiens Gorilla; constraint b negative = Macaca_fuscata M_mulatta;
+        """exclude 151-.; lset nst=2; constraint a = Homo_sapiens Gorilla;
+        constraint b negative = Macaca_fuscata M_mulatta;
         constraint c partial = Pongo Lemur_catta : Hylobates Pan; prset topologypr=constraints(a,b,c);""",
         800_000,
     ),

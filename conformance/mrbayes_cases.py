@@ -21,20 +21,22 @@ set partition=fine;
 end;
 """
 
-_UNLINKED = "unlink statefreq=(all) revmat=(all) shape=(all) pinvar=(all) tratio=(all);"
+UNLINKED = "unlink statefreq=(all) revmat=(all) shape=(all) pinvar=(all) tratio=(all);"
 # In MrBayes 3.2.7a, setting one subset's coding clears that of the others; and after codons or doublets, any
 # coding but `all` gives morphological sites the wrong numbers of states.
 _ALL = "lset applyto=(4,5) coding=all;"
+_RATES = "prset applyto=(all) ratepr=variable;"
 _CODON = f"{_ALL} lset applyto=(1) nucmodel=codon"
 
 BLOCKS = {
     "defaults": "",
-    "linked": "lset applyto=(1,2) nst=2 rates=invgamma; lset applyto=(3,4,5) rates=gamma; prset applyto=(all) ratepr=variable;",
-    "unlinked": f"lset applyto=(1,2) nst=6 rates=invgamma; {_UNLINKED} prset applyto=(1,2,3) ratepr=variable;",
+    "linked": f"lset applyto=(1,2) nst=2 rates=invgamma; lset applyto=(3,4,5) rates=gamma; {_RATES}",
+    "unlinked": f"lset applyto=(1,2) nst=6 rates=invgamma; {UNLINKED} prset applyto=(1,2,3) ratepr=var;",
     "mixed rates": "lset applyto=(1,2) nst=mixed rates=lnorm;",
     "empirical": "prset applyto=(1,2) statefreqpr=fixed(empirical);",
-    "doublet": f"{_ALL} lset applyto=(2) nucmodel=doublet nst=6 rates=gamma; prset applyto=(all) ratepr=variable;",
-    "codon": f"{_CODON} nst=2; prset applyto=(all) ratepr=variable;",
+    "doublet": f"{_ALL} lset applyto=(2) nucmodel=doublet nst=6 rates=gamma; {_RATES}",
+    "codon": f"{_CODON} nst=2; {_RATES}",
+    "empirical codons": f"{_CODON}; prset applyto=(1) statefreqpr=fixed(empirical);",
     "mitochondrial codon": f"{_CODON} nst=6 code=vertmt;",
     "ny98": f"{_CODON} nst=2 omegavar=ny98;",
     "m3": f"{_CODON} omegavar=m3;",

@@ -228,7 +228,7 @@ def test_a_block_is_obeyed(read):
     ("kind", "commands", "model"),
     [
         ("dna", "lset nst=mixed; prset revratepr=symdir(2);", SubstitutionModel(rates=Groupings(2))),
-        ("dna", "prset statefreqpr=fixed(empirical);", SubstitutionModel(Empirical())),
+        ("dna", "prset statefreqpr=fixed(empirical);", SubstitutionModel(Empirical(of_bases=True))),
         ("dna", "lset nst=2; prset tratio=beta(2,3) statefreq=fixed(equal);", SubstitutionModel(EQUAL, BetaOdds(2, 3))),
         ("dna", "lset rates=lnorm nlnormcat=6;", SubstitutionModel(shape=Exponential(1), categories=6, is_lognormal=True)),
         ("dna", "lset nucmodel=codon rates=invgamma;", CODON),

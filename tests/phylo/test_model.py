@@ -1,12 +1,14 @@
-"""Models by name, the MrBayes block, and the options of a run."""
+"""From a model or a MrBayes block to its description, its plan and its files."""
 
 import re
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from phylo.checks import SIX_TAXA
 
+import hyla
 from hyla.core.errors import InputError
 from hyla.phylo.model import PhyloModel
 
@@ -55,30 +57,6 @@ def test_what_has_no_braces_is_sampled(text, name, columns):
     assert [variable.role for variable in variables[:3]] == ["derived", "derived", "parameter"]
 
 
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("GRT+G", "does not support the model 'GRT'"),
-        ("LG+G", "does not support the model 'LG'"),
-        ("GTR+R4", r"does not support '\+R4'"),
-        ("GTR+G+G", "twice"),
-        ("GTR+", "cannot be read"),
-        ("HKY{two}", "cannot be read"),
-        ("HKY{2,5}", "point for decimals"),
-        ("GTR{1,2,3}", "relative to GT"),
-        ("JC{1}", "no rates"),
-        ("F81+F{1,1,1,1}", "sum to 4"),
-        ("JC+I{1}", "not a share"),
-        ("JC+G{-1}", "above zero"),
-        ("JC+G{nan}", "above zero"),
-        ("JC+G1", "too few"),
-    ],
-)
-def test_a_bad_model_is_refused(text, message):
-    with pytest.raises(InputError, match=message):
-        PhyloModel(SIX_TAXA, text)
-
-
 def test_defaults_with_and_without_a_block(with_block):
     assert described(PhyloModel(SIX_TAXA))["Model"] == "GTR+G4, the default, since no model was given"
     lines = described(with_block("mcmc;"))
@@ -99,8 +77,8 @@ def test_a_block_is_obeyed(with_block):
         "Data": "6 taxa, 5 sites of DNA, 5 site patterns",
         "Model": "GTR+I+G5, from the MrBayes block",
         "Exchange rates": "fixed at 0.125, 0.25, 0.125, 0.125, 0.25, 0.125",
-        "Base frequencies": "Dirichlet(0.5, 0.5, 0.5, 0.5)",
-        "Gamma shape (alpha)": "Uniform(0.1, 50)",
+        "Frequencies": "Dirichlet(0.5, 0.5, 0.5, 0.5)",
+        "Shape of the rates across sites": "Uniform(0.1, 50)",
         "Invariable share (pinvar)": "fixed at 0.2",
         "Topology": "uniform on unrooted trees, drawn from c",
         "Branch lengths": "each Exponential(rate 100)",
@@ -111,7 +89,7 @@ def test_a_block_is_obeyed(with_block):
 
 
 def test_empirical_frequencies(with_block):
-    frequencies = described(with_block("prset statefreqpr=fixed(empirical);"))["Base frequencies"]
+    frequencies = described(with_block("prset statefreqpr=fixed(empirical);"))["Frequencies"]
     counts = ["".join(SIX_TAXA.values()).count(base) / 30 for base in "ACGT"]
     assert frequencies == "fixed at " + ", ".join(f"{count:.6g}" for count in counts)
 
@@ -125,99 +103,33 @@ def test_settings_of_the_run(with_block):
     assert with_block("outgroup 4; quit; nonsense;").outgroup == 3
 
 
-@pytest.mark.parametrize(
-    ("commands", "note"),
-    [
-        ("prset shapepr=exp(2);", "line 10: 'shapepr=exp(2)' has no effect: F81 has no such parameter"),
-        ("mcmc;\nsumt burnin=500;", "line 11: As in MrBayes, 'burnin=500' has no effect without"),
-        ("mcmc;\nlset nst=6;", "line 11: 'lset' comes after 'mcmc'"),
-        ("constraint frogs = a b;", "line 10: The constraint has no effect"),
-        (
-            "lset nst=6;\npartition one=1:all;\nset partition=one;",
-            "line 12: As in MrBayes, 'set partition' undoes",
-        ),
-        ("set seed=5;", "--seed"),
-        ("mcmc; end;\nbegin mrbays; lset nst=6;", "line 11: The block 'mrbays' is skipped"),
-        (
-            "mcmc; end;\nbegin assumptions; exset * bad = 1-2;",
-            "line 11: As in MrBayes, 'exset' has no effect",
-        ),
-        ("unlink shape=(all); prset ratepr=variable;", "with no clock: unlink, ratepr"),
-        ("set usebeagle=yes; log start; mcmc printfreq=10;", "MrBayes itself: usebeagle, log, printfreq"),
-        ("sump burninfrac=0.1; sumt burninfrac=0.3;", "both get the larger, 30%"),
-    ],
-)
-def test_a_setting_with_no_effect_is_named(with_block, caplog, commands, note):
-    assert described(with_block(commands))["Model"].startswith("F81,")
-    assert note in caplog.text
-
-
-@pytest.mark.parametrize(
-    ("commands", "message"),
-    [
-        ("preset shapepr=exp(1);", "no command 'preset'.\nDid you mean 'prset'"),
-        ("sum;", "'sum' is ambiguous"),
-        ("sump burning=25;", "Did you mean 'burnin'"),
-        ("lset rates=gama;", "Did you mean 'gamma'"),
-        ("lset nst=3;", "Choose from 1, 2, 6, mixed"),
-        ("lset nst;", "no value"),
-        ("lset nst=6 mcmc;", "missing ';'"),
-        ("lset nst=mixed;", "does not support averaging over models"),
-        ("lset nucmodel=codon;", "does not support codon models"),
-        ("lset covarion=yes;", "covarion=yes"),
-        ("lset rates=lnorm;", "rates=lnorm"),
-        ("lset applyto=(2) nst=6;", "no partition is set"),
-        ("partition p = 2: 1-2, 3-5; set partition=p;", "does not support partitions"),
-        ("partition p = 2: 1-2, 3-5; set partition=2;", "does not support partitions"),
-        ("set partition=genes;", "names no partition"),
-        ("prset brlenspr=clock:uniform;", "does not support clock trees"),
-        ("prset brlenspr=unconstrained;", "names no distribution"),
-        ("prset topologypr=constraints(frogs);", "does not support constraints"),
-        ("prset shapepr=exp(0,5);", "too few or too many"),
-        ("prset shapepr=exp(-1);", "valid number"),
-        ("prset shapepr=uniform(5,1);", "no possible value"),
-        ("prset shapepr=exp(1;", "brackets"),
-        ("prset pinvarpr=fixed(1);", "not a share"),
-        ("prset statefreqpr=fixed(1,2,3,4);", "sums to 10"),
-        ("exclude 1-2;", "does not support the command 'exclude'"),
-        ("delete a;", "does not support the command 'delete'"),
-        ("ss;", "does not support the command 'ss'"),
-        ("outgroup g;", "not in the alignment"),
-        ("mcmc; mcmc;", "second 'mcmc'"),
-        ("mcmc ngen=0;", "out of range"),
-        ("mcmc ngen=1,000,000;", "without separators"),
-        ("mcmc ngen=1.000.000;", "without separators"),
-        ("mcmc ngen=100.000;", "without separators"),
-        ("mcmc temp=0,2;", "point for decimals"),
-        ("sump burninfrac=25;", "discard every sample"),
-        ("mcmc ngen=1000 samplefreq=100; sump relburnin=no burnin=250;", "discard all 11 samples"),
-    ],
-)
-def test_what_cannot_be_obeyed_is_refused_at_its_line(with_block, commands, message):
-    with pytest.raises(InputError, match=message) as caught:
-        with_block(f"set autoclose=yes;\n{commands}")
-    assert caught.value.file.endswith("six.nex")
-    assert caught.value.line == 11
-
-
 def test_options_override_the_block_and_say_so(with_block, caplog):
-    commands = """partition p=2:1-2,3-5; set partition=p; lset applyto=(2) nst=mixed; outgroup b;
-        prset brlenspr=unconstrained:exp(5); mcmc ngen=1000 nruns=3;"""
-    model = with_block(commands, model="K80", outgroup="f")
+    model = with_block("outgroup b; mcmc ngen=1000 nruns=3;", outgroup="f")
     plan = model.sampler(generations=8000, runs=3).plan
-    assert (described(model)["Model"], described(model)["Branch lengths"]) == (
-        "K80",
-        "each Exponential(rate 5)",
-    )
     assert (model.outgroup, plan.steps, plan.runs) == (5, 8000, 3)
-    for note in (
-        "model K80 overrides",
-        "replaces the 2 subsets",
-        "outgroup overrides",
-        "generations=8000 overrides",
-    ):
-        assert note in caplog.text
+    assert "generations=8000 overrides" in caplog.text
     assert "runs=" not in caplog.text
+
+
+def test_subsets_are_described_with_what_they_share(with_block):
+    lines = described(
+        with_block("partition p = 2: 1-2, 3-5; set partition=p; lset nst=2; unlink tratio=(all);")
+    )
+    assert lines["Subset 2"].endswith("HKY; 3 sites of DNA, 3 site patterns")
+    assert lines["Transition ratio (kappa)"].endswith("; one for each of {1} {2}")
+    assert lines["Frequencies"].endswith("; one for {1,2}")
+
+
+def test_each_analysis_writes_mrbayes_files_in_its_own_folder(with_block, tmp_path):
+    model = with_block("""mcmc ngen=2000 samplefreq=10 filename=../../first; sumt outputname=trees;
+        lset nst=2; ss ngen=2200 samplefreq=10 nsteps=10 filename=second;""")
+    fit = hyla.sample(model, seed=1, out=tmp_path / "run", quiet=True)
+    assert ["kappa" in each for each in (*fit.earlier, fit)] == [False, True]
+    assert fit.log_evidence < 0
+    written = {path.relative_to(tmp_path / "run").as_posix() for path in tmp_path.glob("run/*/*")}
+    assert written >= {f"analysis1/{name}" for name in ("first.run2.t", "first.pstat", "trees.con.tre")}
+    assert written >= {"analysis2/second.ss", "analysis2/second.run1.p"}
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["run", "six.nex"]
 
 
 def test_with_no_length_a_job_may_be_extended():
@@ -272,23 +184,18 @@ print([name for name in ("numba", "pandas", "scipy") if name in sys.modules])
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "[]"
 
 
-def test_every_wild_analysis_is_planned_or_refused_at_a_line(shared):
-    planned = set()
-    for path in sorted((shared / "phylo/wild/nexus").glob("*.nex")):
+@pytest.mark.slow
+def test_every_wild_file_runs_unless_it_is_wrong_or_needs_a_clock(shared, tmp_path):
+    refused, wild = set(), shared / "phylo/wild"
+    for path in sorted([*wild.glob("nexus/**/*.nex"), *wild.glob("alignments/*")]):
         try:
-            PhyloModel(path).sampler()
-            planned.add(path.stem)
+            fit = hyla.sample(PhyloModel(path), generations=1020, out=tmp_path / path.name, quiet=True)
+            assert np.isfinite(fit["LnL"]).all()
         except InputError as error:
-            assert error.line
-            assert "does not support" in error.cause or path.stem == "zoopagales_18s"
-    assert planned >= {"algae_rna", "hibbett_fungi", "osu_smalldata", "ufpr_phylosuite", "vibrio_rscs"}
+            refused |= set() if "clock trees" in error.cause else {path.stem}
+    assert refused == {"issr_plus_12s", "zoopagales_18s", "genbank_headers_coi"}
 
 
 def test_a_very_long_run_tunes_for_a_limited_time():
     model = PhyloModel({"a": "AC", "b": "AG", "c": "CC", "d": "CT"}, "JC")
     assert model.sampler(generations=10**10).plan.tuning == 5000 * (4 * 4 - 6)
-
-
-@pytest.mark.parametrize(("in_file", "typed"), [("r\u00e3", "Ra\u0303"), ("ra\u0303", "r\u00e3")])
-def test_an_outgroup_is_found_however_its_accents_are_encoded(in_file, typed):
-    assert PhyloModel({"a": "AC", in_file: "AG", "c": "CC"}, outgroup=typed).outgroup == 1

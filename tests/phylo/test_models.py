@@ -47,7 +47,29 @@ def test_a_sample_of_mrbayes_has_the_same_columns_and_likelihood(tmp_path, name)
     if reported:
         tree = parse_newick(with_names(sample["tree"]), model.taxa)
         row = model.reports().row(np.array(list(values.values())), tree.parents, tree.lengths)
-        assert row == pytest.approx([theirs[column] for column in reported], abs=1e-5, rel=1e-5)
+        # MrBayes's vectorised builds misread their site rates, so that equal columns get different ones.
+        ours = {column: x for column, x in zip(reported, row, strict=True) if not column.startswith("r(")}
+        assert ours == pytest.approx({column: theirs[column] for column in ours}, abs=1e-5, rel=1e-5)
+
+
+def test_a_site_rate_is_the_mean_of_the_categories_weighted_by_their_likelihoods(tmp_path):
+    model = model_of(
+        tmp_path,
+        "exclude 7-.; lset applyto=(1) rates=gamma; prset applyto=(1) statefreqpr=fixed(equal); report applyto=(1) siterates=yes;",
+    )
+    newick = "((a:0.1,b:0.2):0.1,c:0.3,(d:0.1,(e:0.2,f:0.1):0.1):0.2);"
+    tree, shape = parse_newick(newick, model.taxa), 0.7
+    found = model.reports().row(np.array([0, 0, 1.4, shape]), tree.parents, tree.lengths)
+    edges = stats.gamma.ppf(np.linspace(0, 1, 5), shape, scale=1 / shape)
+    rates = 4 * np.diff(stats.gamma.cdf(edges, shape + 1, scale=1 / shape))
+    rows = dict(zip("abcdef", ["ATGGCT", "ATGGCC", "ATGGCC", "ATAGCG", "ATAGTG", "ATTGTG"], strict=True))
+    scaled = [
+        re.sub(r"0\.\d", lambda length, rate=rate: str(float(length[0]) * rate), newick) for rate in rates
+    ]
+    likelihoods = np.array(
+        [PhyloModel(rows, "JC").partials(each)[tuple(rows)].mean(axis=1) for each in scaled]
+    )
+    assert found == pytest.approx(rates @ likelihoods / likelihoods.sum(axis=0))
 
 
 @pytest.mark.parametrize("block", [*BLOCKS.values(), UNLINKED_LENGTHS], ids=[*BLOCKS, "unlinked lengths"])

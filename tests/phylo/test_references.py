@@ -8,6 +8,7 @@ import pytest
 from phylo.checks import Z_LIMIT, exponential_jc_sampler
 
 import hyla
+from benchmarks.trees import GOLDEN_JC, golden_splits_of, split_rmsd, write_analysis
 from hyla.phylo.model import PhyloModel
 from hyla.posterior.diagnostics import ess_mean, mcse_mean, mcse_sd
 from hyla.posterior.estimates import summarise
@@ -73,3 +74,16 @@ def test_splits_match_the_golden_runs(shared, name):
     golden = {frozenset(row["split"].split(",")): float(row["probability"]) for row in rows}
     pairs = np.array([(ours.get(split, 0), golden.get(split, 0)) for split in ours | golden])
     assert np.sqrt(np.mean(np.diff(pairs[pairs.max(axis=1) >= 0.01]) ** 2)) < 0.02
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["DS1", "DS2", "DS3", "DS4"])
+def test_left_to_stop_by_themselves_nine_seeds_in_ten_find_the_golden_splits(shared, tmp_path, name):
+    model, golden = PhyloModel(write_analysis(tmp_path, name, GOLDEN_JC)), golden_splits_of(name)
+    good = 0
+    for seed in range(1, 11):
+        fit = hyla.sample(model, seed=seed, quiet=True)
+        error, seconds = split_rmsd(fit.trees, golden), fit.to_json()["seconds"]["sample"]
+        print(f"{name} seed {seed}: converged {fit.verdict.converged}, RMSD {error:.4f}, {seconds:.0f} CPU s")
+        good += fit.verdict.converged and error <= 0.02
+    assert good >= 9

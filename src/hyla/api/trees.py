@@ -6,6 +6,7 @@ from pathlib import Path
 from hyla.core.arrays import Floats
 from hyla.phylo.reports import Reports
 from hyla.posterior.mrbayes.files import write_mrbayes_files
+from hyla.posterior.mrbayes.names import file_stem
 from hyla.posterior.run import Run
 from hyla.posterior.stones import write_stones
 
@@ -20,6 +21,6 @@ def write_tree_files(run: Run, folder: Path, reports: Reports | None = None) -> 
 
     paths = write_mrbayes_files(run, folder, (reports.names, rows) if reports and reports.names else None)
     if run.log_evidence is not None:
-        paths.append(folder / f"{Path(run.origin.settings.get('stem', run.origin.name)).name}.ss")
+        paths.append(folder / f"{file_stem(run.origin.settings.get('stem', run.origin.name))}.ss")
         write_stones(run, paths[-1])
     return paths

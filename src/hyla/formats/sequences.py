@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 from functools import cache
-from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,8 +43,6 @@ class Alignment:
     cells: NDArray[np.uint32]
     kinds: NDArray[np.str_] = field(default_factory=lambda: np.empty(0, np.str_))
     divisions: Ints = field(default_factory=lambda: np.empty(0, np.intp))
-
-    states: ClassVar[str] = NUCLEOTIDES
 
     def __post_init__(self) -> None:
         if not len(self.kinds):

@@ -10,7 +10,7 @@ from hyla.core.errors import InputError
 from hyla.core.tree import Tree
 from hyla.formats.sequences import STATES, UNKNOWN, Alignment
 from hyla.phylo import constraints
-from hyla.phylo.analysis import Analysis
+from hyla.phylo.analysis import Analysis, Constraint
 from hyla.phylo.characters import Characters, characters_of
 from hyla.phylo.linking import Linking, Shared
 from hyla.phylo.patterns import Patterns
@@ -47,7 +47,7 @@ def _guides(alignment: Alignment, kept: list[int], sites: NDArray[np.intp]) -> I
 def _start(
     analysis: Analysis,
     taxa: tuple[str, ...],
-    enforced: dict[constraints.Constraint, constraints.Parting],
+    enforced: dict[Constraint, constraints.Parting],
     file: str | None,
 ) -> Start | None:
     given, role = analysis.trees.given, analysis.trees.role
@@ -59,10 +59,6 @@ def _start(
     renumbered = np.append(np.argsort(order), -1)
     tree = Tree(taxa, renumbered[given.parents[order]], given.lengths[order])
     splits = constraints.splits_of(tree)
-    if role != "start" and len(splits) < len(taxa) - 3:
-        raise InputError(
-            "The fixed tree has a polytomy.", "Resolve it, or enforce its clades as constraints.", file
-        )
     if role == "fixed lengths" and not (given.lengths >= 0).all():
         raise InputError(
             "A branch of the fixed tree has no length.", "Give each a length of 0 or more.", file
@@ -83,9 +79,12 @@ def _notes(
         left_out = sorted(set(subset.sites).difference(*(each.sites.ravel().tolist() for each in own)))
         if left_out:
             sites = ", ".join(str(site + 1) for site in left_out[:12]) + ", ..." * (len(left_out) > 12)
-            yield f"As in MrBayes, {len(left_out)} of the sites are left out, since the coding says that none like them was recorded: {sites}."
+            yield (
+                f"As in MrBayes, {len(left_out)} of the sites are left out, since the coding says that none "
+                f"like them was recorded: {sites}."
+            )
     is_blank = np.all([each.patterns.tips.all(axis=(1, 2)) for own in characters for each in own], axis=0)
-    for taxon in np.flatnonzero(is_blank):
+    for taxon in np.flatnonzero(is_blank).tolist():
         yield f"'{taxa[taxon]}' has only gaps and missing data, so it can go anywhere."
 
 
@@ -97,12 +96,9 @@ def assemble(alignment: Alignment, analysis: Analysis, file: str | None) -> Asse
         raise InputError("No site is left to analyse.", "Check 'exclude', 'delete' and 'lset coding'.", file)
     notes = list(_notes(analysis, characters, taxa))
     enforced = constraints.enforced(analysis.trees.constraints, kept)
-    outgroup, ancestors = kept.index(analysis.outgroup) if analysis.outgroup in kept else 0, {}
+    outgroup = kept.index(analysis.outgroup) if analysis.outgroup in kept else 0
+    ancestors: dict[str, int] = {}
     for each in analysis.trees.constraints:
-        if each not in enforced:
-            notes.append(
-                f"The constraint '{each.name}' excludes no tree, since every unrooted tree satisfies it."
-            )
         side = each.outside if kept[outgroup] in each.inside else each.inside
         clade = constraints.bits(number for number, taxon in enumerate(kept) if taxon in side)
         ancestors |= {each.name: clade} if each.kind == "hard" and clade.bit_count() > 1 else {}

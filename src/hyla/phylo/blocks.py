@@ -78,9 +78,9 @@ def make_blocks(table: ParameterTable, divisions: Sequence[Division]) -> tuple[B
             blocks.append(Block(tuple(rows), tuple(sorted(touched)), (coupling,), jumps=coupling))
     # A rate goes with its shape, as the two are closely correlated.
     for links in (division.links for division in divisions):
-        if links.lengths in absolute and links.rate != ONE and links.shape in reach:
-            if all(divisions[number].links.lengths == links.lengths for number in reach[links.shape]):
-                reach[links.rate] = reach[links.shape]
+        sets = {divisions[number].links.lengths for number in reach.get(links.shape, ())}
+        if links.lengths in absolute and links.rate != ONE and sets == {links.lengths}:
+            reach[links.rate] = reach[links.shape]
 
     groups: dict[tuple[tuple[int, ...], int], list[int]] = {}
     for row, touched in reach.items():

@@ -1,4 +1,4 @@
-"""A subset's sites as characters of its model: doublets and codons joined, and morphology sorted by its states."""
+"""A subset's sites as its model's characters: doublets and codons joined, morphology sorted by states."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from hyla.core.arrays import Ints
+from hyla.core.arrays import Floats, Ints
 from hyla.core.errors import InputError
 from hyla.formats.sequences import STATES, UNKNOWN, Alignment
 from hyla.phylo.analysis import Subset
@@ -27,6 +27,7 @@ class Characters:
     patterns: Patterns
     sites: Ints  # (character, place): where each is in the alignment
     is_ordered: bool = False
+    bases: Floats | None = None  # of doublets and codons: how often each nucleotide occurs
 
 
 def _joined(cells: Cells, words: Sequence[str], bits: Sequence[int]) -> Cells:
@@ -53,7 +54,8 @@ def _of_words(cells: Cells, sites: Ints, subset: Subset, taxa: Sequence[str], fi
             "Check the reading frame and 'lset code', or exclude those sites.",
             file,
         )
-    return Characters(Patterns.of(joined, max(bits) + 1), sites)
+    bases = Patterns.of(cells[:, sites.ravel()], len(STATES["dna"])).counts()
+    return Characters(Patterns.of(joined, max(bits) + 1), sites, bases=bases)
 
 
 def _is_recordable(characters: Patterns, is_ordered: bool, unseen: frozenset[Unseen]) -> NDArray[np.bool_]:
@@ -66,7 +68,7 @@ def _is_recordable(characters: Patterns, is_ordered: bool, unseen: frozenset[Uns
     if is_ordered:  # a state between two others tells of the tree, even in one taxon
         rank = (certain > 0).cumsum(axis=1)
         counts |= (certain > 0) & (rank > 1) & (rank < rank[:, -1:])
-    is_variable = ~constant.any(axis=1)
+    is_variable = np.asarray(~constant.any(axis=1))
     is_informative = is_variable & ((counts.sum(axis=1) > 1) | (known & ~is_certain).any(axis=(0, 2)))
     single = (known.sum(axis=0) == 1) & ~constant & ~is_informative[:, None]
     rules: list[tuple[set[Unseen], NDArray[np.bool_]]] = [

@@ -17,12 +17,11 @@ _UNITS = {
 
 
 def _data(subset: Subset, characters: Sequence[Characters]) -> str:
-    count, patterns = (
-        sum(len(each.sites) for each in characters),
-        sum(len(each.patterns.weights) for each in characters),
-    )
+    count = sum(len(each.sites) for each in characters)
+    patterns = sum(len(each.patterns.weights) for each in characters)
     ordered = sum(len(each.sites) for each in characters if each.is_ordered)
-    return f"{count} {_UNITS[subset.model.kind]}{f' ({ordered} ordered)' * bool(ordered)}, {patterns} site patterns"
+    which = f" ({ordered} ordered)" * bool(ordered)
+    return f"{count} {_UNITS[subset.model.kind]}{which}, {patterns} site patterns"
 
 
 def _topology(assembly: Assembly) -> str:
@@ -36,9 +35,8 @@ def _topology(assembly: Assembly) -> str:
 
 def _lines(assembly: Assembly) -> Iterator[tuple[str, str]]:
     analysis, subsets = assembly.analysis, assembly.analysis.subsets
-    taxa = f"{len(assembly.target.taxa)} taxa" + f" ({len(analysis.deleted)} more deleted)" * bool(
-        analysis.deleted
-    )
+    taxa = f"{len(assembly.target.taxa)} taxa"
+    taxa += f" ({len(analysis.deleted)} more deleted)" * bool(analysis.deleted)
     origin = f", {analysis.origin}" * bool(analysis.origin)
     if len(subsets) == 1:
         yield "Data", f"{taxa}, {_data(subsets[0], assembly.characters[0])}"
@@ -46,24 +44,16 @@ def _lines(assembly: Assembly) -> Iterator[tuple[str, str]]:
     else:
         yield "Data", f"{taxa}, {len(subsets)} subsets{origin}"
         for number, (subset, own) in enumerate(zip(subsets, assembly.characters, strict=True), 1):
-            yield (
-                f"Subset {number}",
-                f"{subset.name}: " * bool(subset.name)
-                + (f"{subset.model.name}; {_data(subset, own)}" if own else "no sites"),
-            )
+            text = f"{subset.model.name}; {_data(subset, own)}" if own else "no sites"
+            yield f"Subset {number}", f"{subset.name}: " * bool(subset.name) + text
     # Subsets in one pair of braces share the parameter.
     owners: dict[tuple[str, str], list[str]] = {}
     for each in assembly.shared:
-        owners.setdefault((each.title, each.prior), []).append(
-            ",".join(str(number + 1) for number in each.subsets)
-        )
+        numbers = ",".join(str(number + 1) for number in each.subsets)
+        owners.setdefault((each.title, each.prior), []).append(f"{{{numbers}}}")
     for (title, prior), sharing in owners.items():
-        yield (
-            title,
-            prior
-            + (f"; one for {'each of ' * (len(sharing) > 1)}{' '.join(f'{{{each}}}' for each in sharing)}")
-            * (len(subsets) > 1),
-        )
+        whose = f"; one for {'each of ' * (len(sharing) > 1)}{' '.join(sharing)}"
+        yield title, prior + whose * (len(subsets) > 1)
     yield "Topology", _topology(assembly)
 
 

@@ -74,7 +74,7 @@ class Linking:
         prior: Callable[[Subset], object],
         meaning: Callable[[int], Hashable] = lambda number: None,
     ) -> Iterator[tuple[list[int], SubstitutionModel, str]]:
-        """The subsets that share each parameter of a kind, one's model, and what ends the parameter's name."""
+        """For each parameter of a kind: the subsets that share it, one's model, and the end of its name."""
         groups: dict[Hashable, list[int]] = {}
         for number in self._numbers:
             subset = self._subsets[number]
@@ -155,10 +155,8 @@ class Linking:
                     if model.omega_shares
                     else [RATIO_LIMITS]
                 )
-                rows = [
-                    table.add([name], *each, 0.3)[0]
-                    for name, *each in zip(names, model.omegas, limits, strict=True)
-                ]  # type: ignore[arg-type]
+                each = zip(names, model.omegas, limits, strict=True)
+                rows = [table.add([name], prior, own, 0.3)[0] for name, prior, own in each]
             shares = (
                 table.add([f"pi{each}{suffix}" for each in classes], model.omega_shares)
                 if model.omega_shares
@@ -166,8 +164,12 @@ class Linking:
             )
             self._link(members, omegas=tuple(rows), class_shares=tuple(shares))
 
-    def _counted(self, members: Sequence[int]) -> Floats:
-        counts = sum(each.patterns.counts() for number in members for each in self._characters[number])
+    def _counted(self, members: Sequence[int], prior: object) -> Floats:
+        characters = [each for number in members for each in self._characters[number]]
+        counts = np.sum([each.patterns.counts() for each in characters], axis=0)
+        if prior == Empirical(of_bases=True) and self._model(members[0]).kind in NUCLEOTIDES_IN:
+            bases = dict(zip(STATES["dna"], np.sum([each.bases for each in characters], axis=0), strict=True))
+            counts = np.array([np.prod([bases[base] for base in word]) for word in self._states(members[0])])
         shares = np.maximum(counts / np.sum(counts), _LEAST_FREQUENCY)
         return np.asarray(shares / shares.sum())
 
@@ -187,10 +189,8 @@ class Linking:
             if model.symmetry:
                 self._add_symmetry(members, model.symmetry, f"alpha_symdir{suffix}", model.beta_categories)
                 continue
-            names, counted = (
-                [f"pi({state}){suffix}" for state in self._states(members[0])],
-                self._counted(members),
-            )
+            names = [f"pi({state}){suffix}" for state in self._states(members[0])]
+            counted = self._counted(members, model.frequencies)
             if isinstance(model.frequencies, Empirical | None):
                 rows = self.table.fix(counted)
             else:
@@ -198,7 +198,7 @@ class Linking:
             self._link(members, frequencies=tuple(rows))
 
     def _add_symmetry(self, members: Sequence[int], prior: Prior, name: str, categories: int) -> None:
-        """Two states are averaged over categories of frequencies. More states have frequencies of their own."""
+        """Two states are averaged over categories of frequencies; more have frequencies of their own."""
         (symmetry,) = self.table.add([name], prior, _SYMMETRY_LIMITS)
         self._link(members, symmetry=symmetry, class_shares=(ONE,) * categories)
         wide = [each for number in members for each in self._characters[number] if each.patterns.states > 2]

@@ -38,8 +38,8 @@ class PhyloModel:
 
     `alignment` is a NEXUS, FASTA or PHYLIP file, or a mapping from name to sequence. `model` is in IQ-TREE's
     notation, such as "GTR+I+G" or "HKY{8}+G4{0.6}": braces fix a value, and the rest is estimated. Without
-    it the file's MrBayes block is obeyed or, if there is none, the data's type chooses. `partitions` is a file
-    of subsets. `outgroup` names the taxon from which trees are drawn; it does not change the posterior.
+    it the file's MrBayes block is obeyed or, if there is none, the data's type chooses. `partitions` is a
+    file of subsets. `outgroup` names the taxon from which trees are drawn; it does not change the posterior.
     """
 
     def __init__(
@@ -172,8 +172,8 @@ class PhyloModel:
             name for name, row in free.items() if row >= TREE_LENGTH + table.sets and name not in given
         ]:
             raise InputError(
-                f"A likelihood needs a value for every parameter, but these are free: {', '.join(lacking[:20])}.",
-                "Give them in `values`, or fix them in braces, as in HKY{8}+F{0.3,0.3,0.1,0.3}+I{0.1}+G4{0.6}.",
+                f"A likelihood needs every value, but these are free: {', '.join(lacking[:20])}.",
+                "Give them in `values`, or fix them in braces, as in HKY{8}+F{0.3,0.3,0.1,0.3}+G4{0.6}.",
             )
         values = table.values
         for name in given.keys() & free:

@@ -120,6 +120,8 @@ class OrderedRatios:
 class Empirical:
     """Frequencies fixed at those in the data of all the subsets that share them."""
 
+    of_bases: bool = False  # MrBayes's: a doublet's or a codon's is the product of its nucleotides'
+
     def __str__(self) -> str:
         return "fixed at those in the data"
 

@@ -25,7 +25,7 @@ def normal_medians(categories: int) -> Floats:
 
 
 def lognormal_rates(variance: float, categories: int) -> Floats:
-    """As in MrBayes, the median of each slice, scaled to a mean of 1; its sigma is the variance of the log."""
+    """As in MrBayes, each slice's median, scaled to a mean of 1; its sigma is the variance of the log."""
     medians = np.exp(variance**0.5 * normal_medians(categories))
     return medians / medians.mean()
 
@@ -103,7 +103,7 @@ def partials(tree: Tree, patterns: Patterns, process: Process) -> Iterator[tuple
 
 
 def log_joint(tree: Tree, patterns: Patterns, process: Process) -> Floats:
-    """(category, pattern, state): the pattern, and that state at the root. The last category is invariable."""
+    """(category, pattern, state): the pattern with that state at the root. The last is invariable."""
     partial, exponent = next(rest for node, *rest in partials(tree, patterns, process) if node == tree.root)
     with np.errstate(divide="ignore"):
         variable = np.log(

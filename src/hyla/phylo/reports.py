@@ -1,4 +1,4 @@
-"""What MrBayes's `report` adds to each draw: rates and omegas of sites, and the states at constrained nodes."""
+"""What MrBayes's `report` adds to each draw: rates and omegas of sites, and states at constrained nodes."""
 
 from collections.abc import Iterator, Mapping, Sequence
 

@@ -16,7 +16,7 @@ class Stone(NamedTuple):
 
 @dataclass(frozen=True)
 class Stones:
-    """The plan's tuning is spent before the first, and each is as long. Powers are quantiles of Beta(shape, 1)."""
+    """Each is as long as the plan's tuning, which comes first. Powers are quantiles of Beta(shape, 1)."""
 
     count: int
     shape: float

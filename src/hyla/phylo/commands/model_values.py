@@ -166,7 +166,8 @@ def _frequencies(setting: Setting) -> Dirichlet | Fixed | Empirical:
     """As written; no values stand for equal ones. `sized_frequencies` fits them to a model."""
     kind, arguments = setting.form("dirichlet fixed")
     if kind == "fixed" and len(arguments) == 1 and arguments[0].isalpha():
-        return Fixed(()) if setting.choice("equal empirical", arguments[0]) == "equal" else Empirical()
+        is_equal = setting.choice("equal empirical", arguments[0]) == "equal"
+        return Fixed(()) if is_equal else Empirical(of_bases=True)
     if not arguments:
         raise setting.error("has no numbers", "Write it as in dirichlet(1,1,1,1) or fixed(equal).")
     numbers = setting.numbers(arguments, len(arguments))

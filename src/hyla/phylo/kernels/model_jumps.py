@@ -90,7 +90,7 @@ def _log_split_ratio(total: float, share: float, size: int, other_size: int, wid
 
 @helper
 def _split_or_merge(state: State, start: int) -> float:
-    """Two rates are picked. If they are tied they part, and coins share out the rest; else their groups merge."""
+    """Picks two rates. If they are tied they part, and coins share out the rest; else their groups merge."""
     groups, stream = state.groups, state.stream
     first = below(stream, _RATES)
     second = (first + 1 + below(stream, _RATES - 1)) % _RATES

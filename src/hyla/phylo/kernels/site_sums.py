@@ -19,7 +19,7 @@ def floor_for(precision: Precision) -> float:
 
 
 def faintest_for(precision: Precision) -> float:
-    """Terms of a sum are scaled down by no more than 2 ** this: they are negligible, and subnormals are slow."""
+    """Terms of a sum are scaled down by 2 ** this at most: they are negligible, and subnormals are slow."""
     return float(math.ceil(np.finfo(precision).minexp * 2 / 3))
 
 

@@ -47,18 +47,8 @@ class Topology(Struct):
                 unused[node] += 1
                 unused[parent] += 1
         order, inward, pending = np.zeros((3, nodes), np.int64)
-        return cls(
-            nodes // 2 + 1,
-            nodes,
-            *slots.shape,
-            0,
-            across,
-            slots.ravel(),
-            order,
-            inward,
-            pending,
-            np.zeros(nodes),
-        )
+        sizes = nodes // 2 + 1, nodes, sets, slots.shape[1]
+        return cls(*sizes, 0, across, slots.ravel(), order, inward, pending, np.zeros(nodes))
 
 
 @helper

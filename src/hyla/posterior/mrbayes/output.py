@@ -9,6 +9,12 @@ from typing import TextIO
 from hyla.posterior.mrbayes.names import file_stem, taxon_words
 from hyla.posterior.run import Run
 
+# The files that `outputname` renames.
+_SUMMARIES = {
+    "sump_name": ("pstat", "lstat", "mstat"),
+    "sumt_name": ("tre", "trprobs", "parts", "tstat", "vstat"),
+}
+
 
 class Output:
     def __init__(self, run: Run, folder: str | PathLike[str]) -> None:
@@ -23,6 +29,11 @@ class Output:
         self._runs = run.runs
         self._folder = Path(folder)
         self._stem = file_stem(settings.get("stem") or origin.name)
+        self._summary_stems = {
+            kind: file_stem(settings.get(command) or self._stem)
+            for command, kinds in _SUMMARIES.items()
+            for kind in kinds
+        }
         # MrBayes's ID is random; this one repeats with the seed, as the draws do.
         digest = hashlib.sha256(repr((origin.seed, origin.description, self._stem)).encode()).digest()
         self._stamp = f"[ID: {int.from_bytes(digest) % 10**10:010d}]\n"
@@ -33,7 +44,8 @@ class Output:
 
     def open(self, ending: str, is_nexus: bool = False) -> TextIO:
         """A new file, with the ID already in it."""
-        self.paths.append(self._folder / (self._stem + ending))
+        stem = self._summary_stems.get(ending.rpartition(".")[2], self._stem)
+        self.paths.append(self._folder / (stem + ending))
         file = self.paths[-1].open("w", encoding="utf-8", newline="\n")
         file.write("#NEXUS\n" + self._stamp if is_nexus else self._stamp)
         return file
