@@ -4,7 +4,7 @@ python run.py demo        both lectures, with a report
 python run.py test        the test suite; further arguments go to pytest
 python run.py lint        ruff, mypy and import-linter
 python run.py benchmark   Hyla beside stanli, Bambi and MrBayes
-python run.py conformance Hyla on the programs of posteriordb or stanc3, or beside brms
+python run.py conformance Hyla on the programs of posteriordb or stanc3, or beside brms or MrBayes
 """
 
 import os

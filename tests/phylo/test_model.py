@@ -89,9 +89,10 @@ def test_a_block_is_obeyed(with_block):
 
 
 def test_empirical_frequencies(with_block):
-    frequencies = described(with_block("prset statefreqpr=fixed(empirical);"))["Frequencies"]
-    counts = ["".join(SIX_TAXA.values()).count(base) / 30 for base in "ACGT"]
-    assert frequencies == "fixed at " + ", ".join(f"{count:.6g}" for count in counts)
+    shares = ",".join(str("".join(SIX_TAXA.values()).count(base) / 30) for base in "ACGT")
+    tree = "((a:0.1,b:0.2):0.1,c:0.3,(d:0.1,(e:0.2,f:0.1):0.1):0.2);"
+    expected = PhyloModel(SIX_TAXA, f"F81+F{{{shares}}}").log_likelihood(tree)
+    assert with_block("prset statefreqpr=fixed(empirical);").log_likelihood(tree) == pytest.approx(expected)
 
 
 def test_settings_of_the_run(with_block):

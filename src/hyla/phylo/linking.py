@@ -168,7 +168,8 @@ class Linking:
         characters = [each for number in members for each in self._characters[number]]
         counts = np.sum([each.patterns.counts() for each in characters], axis=0)
         if prior == Empirical(of_bases=True) and self._model(members[0]).kind in NUCLEOTIDES_IN:
-            bases = dict(zip(STATES["dna"], np.sum([each.bases for each in characters], axis=0), strict=True))
+            totals = np.sum([each.bases for each in characters if each.bases is not None], axis=0)
+            bases = dict(zip(STATES["dna"], totals, strict=True))
             counts = np.array([np.prod([bases[base] for base in word]) for word in self._states(members[0])])
         shares = np.maximum(counts / np.sum(counts), _LEAST_FREQUENCY)
         return np.asarray(shares / shares.sum())

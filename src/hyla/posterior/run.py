@@ -16,7 +16,7 @@ from hyla.posterior.trees import TreeSample
 class Origin:
     """Where a run came from."""
 
-    method: str = ""  # nuts, metropolis, mc3, trees, grid, optimize or simulation
+    method: str = ""  # nuts, metropolis, mc3, trees, stones, grid, optimize or simulation
     name: str = ""
     description: str = ""
     seed: int = 0
