@@ -17,6 +17,7 @@ def test_links_between_pages_lead_somewhere():
         ):
             text = (page.parent / target if target else page).read_text(encoding="utf-8")
             headings = [
-                re.sub(r"\W+", "-", line.lower()).strip("-") for line in re.findall(r"(?m)^#+ (.*)", text)
+                re.sub(r"[^\w -]", "", line.lower()).replace(" ", "-")
+                for line in re.findall(r"(?m)^#+ (.*)", text)
             ]
             assert not anchor or anchor in headings, (page.name, target, anchor)

@@ -9,7 +9,8 @@ from hyla.core.version import __version__ as __version__
 if TYPE_CHECKING:
     from hyla.api.comparison import compare
     from hyla.api.fit import Fit
-    from hyla.api.methods import grid, load, optimize, sample
+    from hyla.api.loading import load
+    from hyla.api.methods import grid, optimize, sample
     from hyla.api.priors import prior
     from hyla.formula.model import FormulaModel
     from hyla.phylo.model import PhyloModel
@@ -37,7 +38,7 @@ _HOMES = {
     "StanModel": "hyla.stan.model",
     "compare": "hyla.api.comparison",
     "grid": "hyla.api.methods",
-    "load": "hyla.api.methods",
+    "load": "hyla.api.loading",
     "optimize": "hyla.api.methods",
     "prior": "hyla.api.priors",
     "sample": "hyla.api.methods",

@@ -238,6 +238,14 @@ class Optimum(Fit):
         return super().__getitem__(name)[0, 0]
 
 
+def fit_of(run: Run, sources: Callable[[], Mapping[str, str]]) -> Fit:
+    if run.origin.sections and run.origin.method != "optimize":
+        from hyla.api.regression import RegressionFit
+
+        return RegressionFit(run, sources)
+    return (Optimum if run.origin.method == "optimize" else Fit)(run, sources)
+
+
 def report(path: str | PathLike[str], title: str, fits: Mapping[str, Fit], prob: float = 0.95) -> None:
     """One page with a section for each fit."""
     from hyla.report.page import write_report

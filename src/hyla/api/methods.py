@@ -1,16 +1,15 @@
-"""`sample`, `grid`, `optimize` and `load`."""
+"""`sample`, `grid` and `optimize`."""
 
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from hyla.api.fit import Fit, Optimum
-from hyla.api.options import OPTIONS, check_burnin, checked, plan_for, require_room
+from hyla.api.fit import Fit, fit_of
+from hyla.api.options import OPTIONS, checked, plan_for, require_room
 from hyla.api.peak import values_at_peak
 from hyla.api.progress import progress_display
 from hyla.api.subject import Subject, subject_of
@@ -23,7 +22,7 @@ from hyla.core.seeding import new_stream
 from hyla.core.target import Scale, Target
 from hyla.core.version import __version__
 from hyla.inference.start import Evaluator, find_start
-from hyla.posterior.folder import RunFolder, read_run
+from hyla.posterior.folder import RunFolder
 from hyla.posterior.run import Origin, Run
 from hyla.posterior.stones import evidence
 from hyla.runner import job
@@ -70,7 +69,7 @@ class _Record:
         run.seconds["sample"] = max(time.process_time() - self._started[0] - compiling, 0.0)
         if self.folder:
             self.folder.commit(run)
-        return _fit_of(run, self._sources)
+        return fit_of(run, self._sources)
 
     def prepared(
         self, model: Any, compute: Callable[[], Run], try_start: Callable[[], object] = lambda: None
@@ -91,14 +90,6 @@ class _Record:
                 report=report,
                 cancel=cancel,
             )
-
-
-def _fit_of(run: Run, sources: Callable[[], Mapping[str, str]]) -> Fit:
-    if run.origin.sections and run.origin.method != "optimize":
-        from hyla.api.regression import RegressionFit
-
-        return RegressionFit(run, sources)
-    return (Optimum if run.origin.method == "optimize" else Fit)(run, sources)
 
 
 def _require_parameters(target: Target) -> None:
@@ -347,11 +338,3 @@ def grid(
 def optimize(model: Any, **options: Any) -> Fit:
     """The MAP, on the declared scale with no Jacobian: `best["mu"]` is its value."""
     return _prepare_optimiser(_Record("optimize", options), model).run()
-
-
-def load(path: str | PathLike[str], *, burnin: float | None = None) -> Fit:
-    """A run folder. `burnin` is the share of each chain to drop, if that is more than its tuning."""
-    run, sources = read_run(path)
-    if burnin is not None and run.is_mcmc:
-        run = replace(run, burnin=check_burnin(burnin))
-    return _fit_of(run, lambda: sources)
