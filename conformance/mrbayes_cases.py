@@ -45,6 +45,7 @@ BLOCKS = {
     "protein gtr": "prset applyto=(3) aamodelpr=fixed(gtr);",
     "equalin": "prset applyto=(3) aamodelpr=fixed(equalin);",
     "ordered": f"{_ALL} ctype ordered: 47-52; lset applyto=(4) rates=gamma;",
+    "deleted": "delete d e; lset applyto=(4,5) coding=all;",
     "informative": "ctype ordered: 49; lset applyto=(4,5) coding=informative;",
     "asymmetric": "lset applyto=(4) nbetacat=4; prset applyto=(4) symdirihyperpr=exp(0.2);",
     **{

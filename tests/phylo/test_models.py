@@ -28,8 +28,8 @@ def model_of(tmp_path, block):
     return PhyloModel(tmp_path / "mixed.nex")
 
 
-def with_names(newick):
-    return re.sub(r"(?<=[(,])(\d)(?=:)", lambda number: "abcdef"[int(number[1]) - 1], newick)
+def with_names(newick, taxa):
+    return re.sub(r"(?<=[(,])(\d)(?=:)", lambda number: taxa[int(number[1]) - 1], newick)
 
 
 @pytest.mark.parametrize("name", BLOCKS)
@@ -43,9 +43,11 @@ def test_a_sample_of_mrbayes_has_the_same_columns_and_likelihood(tmp_path, name)
     values, table = {column: theirs[column] for column in columns}, model.sampler().target.table
     for simplex in table.simplexes:  # which checks the weights of the rate multipliers
         assert model._values(values)[simplex].sum() == pytest.approx(1)
-    assert model.log_likelihood(with_names(sample["tree"]), values) == pytest.approx(values["LnL"], abs=2e-4)
+    assert model.log_likelihood(with_names(sample["tree"], model.taxa), values) == pytest.approx(
+        values["LnL"], abs=2e-4
+    )
     if reported:
-        tree = parse_newick(with_names(sample["tree"]), model.taxa)
+        tree = parse_newick(with_names(sample["tree"], model.taxa), model.taxa)
         row = model.reports().row(np.array(list(values.values())), tree.parents, tree.lengths)
         # MrBayes's vectorised builds misread their site rates, so that equal columns get different ones.
         ours = {column: x for column, x in zip(reported, row, strict=True) if not column.startswith("r(")}

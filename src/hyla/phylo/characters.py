@@ -85,10 +85,14 @@ def _is_recordable(characters: Patterns, is_ordered: bool, unseen: frozenset[Uns
     return np.asarray(~forbidden[characters.of_site])
 
 
-def _state_counts(cells: Cells) -> Ints:
-    """As in MrBayes, the highest state of each site plus one, and at least 2."""
+def _state_counts(cells: Cells, kept: Sequence[int]) -> Ints:
+    """As in MrBayes, the highest state of each site plus one, and at least 2.
+
+    Deleted taxa count. Sites that differ only in those all get the count of the first.
+    """
     seen = np.bitwise_or.reduce(np.where(cells == UNKNOWN, 0, cells), axis=0)
-    return np.maximum(np.frexp(seen)[1], 2)
+    _, first, of_site = np.unique(cells[list(kept)], axis=1, return_index=True, return_inverse=True)
+    return np.maximum(np.frexp(seen)[1], 2)[first[of_site.ravel()]]
 
 
 def _of_traits(cells: Cells, sites: Ints, counts: Ints, subset: Subset) -> Iterator[Characters]:
@@ -116,7 +120,7 @@ def characters_of(
     if not len(sites):
         return []
     if kind == "standard":
-        return list(_of_traits(cells, sites, _state_counts(alignment.cells[:, sites]), subset))
+        return list(_of_traits(cells, sites, _state_counts(alignment.cells[:, sites], kept), subset))
     if kind == "restriction":
         return list(_of_traits(cells, sites, np.full(len(sites), 2), subset))
     if alignment.kinds[sites[0]] != kind:
