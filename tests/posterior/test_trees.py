@@ -12,11 +12,11 @@ AB = "((a:1,b:1):{},c:1,(d:1,e:1):1);"
 AC = "(e:1,d:1,(b:1,(c:1,a:1):1):1);"
 
 
-def sample_of(runs, taxa="abcde", outgroup=0):
+def sample_of(runs, taxa="abcde", outgroup=0, is_rooted=False):
     trees = [[parse_newick(text, tuple(taxa)) for text in run] for run in runs]
     parents = np.array([[tree.parents for tree in run] for run in trees])
     lengths = np.array([[tree.lengths for tree in run] for run in trees])
-    return TreeSample(tuple(taxa), parents, lengths, outgroup)
+    return TreeSample(tuple(taxa), parents, lengths, outgroup, is_rooted)
 
 
 @pytest.fixture
@@ -121,3 +121,86 @@ def test_consensus_equals_dendropy(shared):
         data=sample.consensus().newick, schema="newick", taxon_namespace=trees.taxon_namespace
     )
     assert dendropy.calculate.treecompare.symmetric_difference(ours, theirs) == 0
+
+
+def random_trees(rng, taxa, count, at_root=3):
+    """Only neighbours are joined, so that splits recur."""
+    texts = []
+    for _ in range(count):
+        loose = [f"{name}:{rng.random():.4f}" for name in taxa]
+        while len(loose) > at_root:
+            place = rng.integers(len(loose) - 1)
+            loose[place : place + 2] = [f"({loose[place]},{loose[place + 1]}):{rng.random():.4f}"]
+        texts.append(f"({','.join(loose)});")
+    return texts
+
+
+def test_rooted_trees_are_summarised_by_clades_and_heights():
+    texts = ["(((a:1,b:1):1,c:2):1,d:3);", "(((a:2,b:2):2,c:4):3,d:7);", "((a:4,b:4):1,(c:1,d:1):4);"]
+    sample = sample_of([texts], "abcd", is_rooted=True)
+    assert {split.taxa: split.probability for split in sample.split_list()} == {
+        ("a", "b"): 1,
+        ("a", "b", "c"): 2 / 3,
+        ("c", "d"): 1 / 3,
+    }
+    assert sample.contains(["c", "d"]).tolist() == [[False, False, True]]
+    assert sample.consensus().newick == "(d:5,(c:3,(a:2,b:2)1.000:1)0.667:2);"
+    assert [tree.probability for tree in sample.commonest(5)] == [2 / 3, 1 / 3]
+    assert sample.taxa_of(sample.splits_of(sample.consensus().tree)[5]) == ("a", "b", "c")
+
+
+def test_a_split_is_called_by_its_smaller_side(small):
+    assert {small.taxa_of(split) for split in np.flatnonzero(small.is_inner)} == {
+        ("a", "b"),
+        ("a", "c"),
+        ("d", "e"),
+    }
+
+
+def test_lengths_come_from_evenly_spaced_trees():
+    sample = sample_of([[text for length in range(100) for text in (AB.format(length), AC)]])
+    split = sample.splits_of(sample[0])[6]
+    few, tip, again = sample.lengths_of([split, sample.split_at[0, 0, 0], split], most=4)
+    assert few.tolist() == again.tolist() == [0, 25, 50, 75]
+    assert tip.tolist() == [1] * 4
+    assert sample.lengths_of([split])[0].tolist() == list(range(100))
+    assert sample.lengths_of([]) == []
+
+
+class OnlyPieces:
+    def __init__(self, array):
+        self.shape, self._array = array.shape, array
+
+    def __getitem__(self, place):
+        run, draws = place
+        assert draws.stop - draws.start <= 7
+        return self._array[int(run), draws].tolist()
+
+
+@pytest.mark.parametrize("is_rooted", [False, True])
+def test_small_pieces_of_lazy_arrays_give_the_same_summaries(monkeypatch, is_rooted):
+    def summaries(trees):
+        lengths = [each.tolist() for each in trees.lengths_of(range(len(trees.is_inner)), most=9)]
+        texts = map(str, [trees.consensus(), trees.consensus(True), *trees.credible_set()])
+        return trees.split_list(), trees.ess, trees.topology_counts(), lengths, list(texts)
+
+    rng = np.random.default_rng(2)
+    runs = [random_trees(rng, "abcdefg", 40, 3 - is_rooted) for _ in range(2)]
+    whole = sample_of(runs, "abcdefg", is_rooted=is_rooted)
+    expected = summaries(whole)
+    monkeypatch.setattr("hyla.posterior.splits._NODES_IN_A_PIECE", 7 * 13)
+    monkeypatch.setattr("hyla.posterior.splits._VALUES_IN_A_PASS", 100)
+    lazy = TreeSample(whole.taxa, OnlyPieces(whole._parents), OnlyPieces(whole._lengths), 0, is_rooted)
+    assert summaries(lazy) == expected
+
+
+def test_screening_by_blocks_finds_the_slowest_split(monkeypatch):
+    rng = np.random.default_rng(3)
+    fast = random_trees(rng, [f"t{tip}" for tip in range(25)], 1000, 2)
+    slow = np.where((rng.random(1000) < 0.03).cumsum() % 2, "((a,b),c)", "((a,c),b)")
+    texts = [f"({rest[:-1]},{three},d);" for rest, three in zip(fast, slow, strict=True)]
+    taxa = [*"abcd", *(f"t{tip}" for tip in range(25))]
+    exact = sample_of([texts], taxa)
+    assert len(exact.split_list(0.06)) > 60 and exact.ess < 100
+    monkeypatch.setattr("hyla.posterior.trees._MOST_INDICATORS", 0)
+    assert TreeSample(exact.taxa, exact._parents, exact._lengths).ess == exact.ess

@@ -31,7 +31,7 @@ def write_trees(run: Run, folder: str | PathLike[str]) -> list[Path]:
     """The consensus, and then the kept trees of each independent run: Newick, with a tree on each line."""
     require_draws(run)
     assert run.trees
-    trees, kept = run.trees, run.length - run.skipped
+    trees, kept = run.trees, len(run.trees) // run.runs
     paths = new_files(folder, ["consensus.nwk", *(f"run{number + 1}.nwk" for number in range(run.runs))])
     paths[0].write_text(trees.consensus().newick + "\n", encoding="utf-8", newline="\n")
     for number, path in enumerate(paths[1:]):

@@ -27,7 +27,7 @@ from hyla.posterior.run import Origin, Run
 FORMAT_VERSION = 1
 MANIFEST = "run.json"
 
-_TYPES = {"values": "<f8", "parents": "<i4", "lengths": "<f8"}
+_TYPES = {"values": "<f8", "parents": "<i4", "lengths": "<f8", "steps": "<i8", "tree_steps": "<i8"}
 _GRID_FILE = "grid.bin"
 _STRUCTURED = {"variables", "draws", "origin", "taxa", "grid", "mode"}
 _PLAIN = [each.name for each in fields(Run) if each.name not in _STRUCTURED]
@@ -138,6 +138,8 @@ class RunFolder:
             "widths": {"values": len(run.columns)} | self._widths,
             "lengths": [self._lengths[number] for number in range(run.runs)],
         }
+        if "tree_steps" in run.draws:
+            manifest["rows"] = {name: array.shape[1] for name, array in run.draws.items()}
         draft = self.path / f"{MANIFEST}.new"
         _write(draft, json.dumps(manifest, indent=1, ensure_ascii=False))
         _replace(draft, self.path / MANIFEST)
@@ -189,8 +191,9 @@ def _run_of(folder: Path, manifest: dict[str, Any]) -> Run:
     runs, length = range(len(manifest["lengths"])), min(manifest["lengths"])
     draws = {}
     for name, width in manifest["widths"].items():
+        rows = manifest.get("rows", {}).get(name, length)
         for run in runs:
-            own = _read_array(_draws_file(folder, run, name), _TYPES[name], (length, width))
+            own = _read_array(_draws_file(folder, run, name), _TYPES[name], (rows, width))
             if not run:
                 draws[name] = np.empty((len(runs), *own.shape), own.dtype)
             draws[name][run] = own
@@ -201,7 +204,7 @@ def _run_of(folder: Path, manifest: dict[str, Any]) -> Run:
         taxa=tuple(manifest["taxa"]),
         mode=[math.nan if value is None else value for value in manifest["mode"]],
         grid=_read_grid(folder, manifest["grid"]) if manifest["grid"] else None,
-        **{name: manifest[name] for name in _PLAIN},
+        **{name: manifest[name] for name in _PLAIN if name in manifest},
     )
 
 

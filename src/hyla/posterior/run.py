@@ -4,9 +4,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
-from hyla.core.arrays import Arrays, Floats
+from hyla.core.arrays import Arrays, Floats, Ints
 from hyla.core.grid import Grid
 from hyla.core.model import Variable
 from hyla.posterior.trees import TreeSample
@@ -16,7 +17,7 @@ from hyla.posterior.trees import TreeSample
 class Origin:
     """Where a run came from."""
 
-    method: str = ""  # nuts, metropolis, mc3, trees, stones, grid, optimize or simulation
+    method: str = ""  # nuts, metropolis, mc3, trees, stones, grid, optimize, simulation or foreign
     name: str = ""
     description: str = ""
     seed: int = 0
@@ -33,11 +34,13 @@ class Origin:
 @dataclass(frozen=True, eq=False)
 class Run:
     variables: tuple[Variable, ...]
-    draws: Arrays  # "values", and for trees "parents" and "lengths": (run, draw, ...), tuning included
+    # "values", and for trees "parents" and "lengths": (run, draw, ...), tuning included. Another program
+    # may log its trees at other steps than its values; "steps" and "tree_steps" then hold the numbers.
+    draws: Arrays
     origin: Origin = field(default_factory=Origin)
     finished: bool = True
 
-    thin: int = 1  # draw i, counting from 1, was taken at step i * thin
+    thin: int = 1  # draw i, counting from 1, was taken at step i * thin, unless there are "steps"
     tuning: int = 0  # in steps
     burnin: float = 0.0
     acceptance: dict[str, float | None] = field(default_factory=dict)  # of unheated chains, by move
@@ -46,6 +49,7 @@ class Run:
 
     taxa: tuple[str, ...] = ()
     outgroup: int = 0
+    is_rooted: bool = False
 
     grid: Grid | None = None
     log_evidence: float | None = None
@@ -71,7 +75,25 @@ class Run:
     @property
     def skipped(self) -> int:
         """How many draws of each run the summaries drop."""
-        return min(self.length, max(self.tuning // self.thin, int(self.burnin * self.length)))
+        return self.skipped_in("values")
+
+    def skipped_in(self, array: str) -> int:
+        length = self.draws[array].shape[1]
+        return min(length, max(self.tuning // self.thin, int(self.burnin * length)))
+
+    @property
+    def steps(self) -> Ints:
+        """The step at which each draw of "values" was taken."""
+        return self._steps("steps", "values")
+
+    @property
+    def tree_steps(self) -> Ints:
+        return self._steps("tree_steps", "parents")
+
+    def _steps(self, logged: str, array: str) -> Ints:
+        if logged in self.draws:
+            return np.asarray(self.draws[logged][0])[:, 0]
+        return self.thin * np.arange(1, self.draws[array].shape[1] + 1)
 
     @property
     def has_estimates(self) -> bool:
@@ -79,7 +101,7 @@ class Run:
         return self.length > self.skipped and self.origin.method != "stones"
 
     def kept(self, array: str = "values") -> NDArray[Any]:
-        return self.draws[array][:, self.skipped :]
+        return self.draws[array][:, self.skipped_in(array) :]
 
     @cached_property
     def columns(self) -> dict[str, int]:
@@ -93,4 +115,6 @@ class Run:
     def trees(self) -> TreeSample | None:
         if not (self.taxa and self.has_estimates):
             return None
-        return TreeSample(self.taxa, self.kept("parents"), self.kept("lengths"), self.outgroup)
+        return TreeSample(
+            self.taxa, self.kept("parents"), self.kept("lengths"), self.outgroup, self.is_rooted
+        )

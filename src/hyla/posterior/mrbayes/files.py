@@ -16,8 +16,11 @@ def write_mrbayes_files(run: Run, folder: str | PathLike[str], extra: Extra | No
 
     `extra` is `(names, rows)`: more columns for `.p` and `.pstat`. `rows` is called once with each run's
     number, from 0, and yields an array for each of that run's draws, tuning included.
-    Stepping stones, and a run with no kept draws, get no summaries.
+    Stepping stones, and a run with no kept draws, get no summaries. Another program's run gets no files:
+    it has its own, and these can hold neither its roots nor its steps.
     """
+    if run.origin.method == "foreign":
+        return []
     output = Output(run, folder)
     # A column with an infinite value is summarised as NA, which says all that a warning would.
     with np.errstate(invalid="ignore", over="ignore"):
