@@ -629,7 +629,7 @@ def test_files_of_partitions(write, text, expected):
         None,
     )
     assert one.links["statefreq"] != two.links["statefreq"]
-    assert list(found.sources) == ["alignment.nex", "parts.txt"]
+    assert (found.order, found.partitions) == (("alignment.nex",), "parts.txt")
 
 
 def test_a_file_of_partitions_overrides_the_block(read, write):

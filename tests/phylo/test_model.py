@@ -1,6 +1,8 @@
 """From a model or a MrBayes block to its description, its plan and its files."""
 
+import pickle
 import re
+import shutil
 import subprocess
 import sys
 
@@ -167,12 +169,21 @@ def test_too_few_taxa():
         PhyloModel({"a": "AC", "b": "AG"}).sampler()
 
 
-def test_a_model_can_be_built_again_from_its_sources(tmp_path):
+def test_a_model_can_be_built_again_from_its_sources():
     model = PhyloModel({"Hyla arborea": "ACG-", "rã": "ACRT", "c": "TCGT"}, "HKY+I", outgroup="rã")
-    sources = model.sources()
-    (tmp_path / "again.nex").write_text(sources["alignment.nex"], encoding="utf-8")
-    assert sources["options.json"] == '{"model": "HKY+I", "outgroup": "rã"}'
-    assert PhyloModel(tmp_path / "again.nex", "HKY+I", "rã").describe() == model.describe()
+    assert PhyloModel.from_sources(model.sources()).describe() == model.describe()
+
+
+def test_the_sources_stand_for_files_that_are_gone(with_block, tmp_path):
+    with_block("")
+    (tmp_path / "more").mkdir()
+    (tmp_path / "more/six.nex").write_text("#NEXUS\nbegin mrbayes; lset nst=2; end;")
+    (tmp_path / "options.json").write_text("execute six.nex\nmcmc\nexecute more/six.nex\nmcmc")
+    second = PhyloModel(tmp_path / "options.json").analyses[1]
+    shutil.rmtree(tmp_path)
+    again = pickle.loads(pickle.dumps(second))
+    assert described(again)["Model"].startswith("HKY")
+    assert again.sources() == second.sources()
 
 
 def test_describing_a_model_loads_nothing_heavy():

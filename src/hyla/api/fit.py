@@ -1,6 +1,6 @@
 """What a method gives back."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from functools import cached_property, partial
 from os import PathLike
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from hyla.api.rebuilding import has_model, model_in
 from hyla.core.arrays import Floats
 from hyla.core.errors import InputError, suggest
 from hyla.core.grid import Grid
@@ -25,6 +26,7 @@ from hyla.posterior.verdict import Verdict, judge
 if TYPE_CHECKING:
     import pandas as pd
 
+    from hyla.report.checks import Checks
     from hyla.report.figures import Plots
 
 
@@ -91,6 +93,11 @@ class Fit:
     def finished(self) -> bool:
         """False if Ctrl-C or `max_time` stopped the run."""
         return self._run.finished
+
+    @property
+    def name(self) -> str:
+        """That of the input file, without its ending."""
+        return self._run.origin.name
 
     @property
     def seed(self) -> int:
@@ -169,6 +176,12 @@ class Fit:
         )
         return pd.DataFrame({name: Fit.__getitem__(self, name).ravel() for name in self._run.columns}, index)
 
+    def to_arviz(self) -> Any:
+        """The draws in ArviZ's layout. This needs the `arviz` extra."""
+        from hyla.posterior.arviz import to_arviz
+
+        return to_arviz(self._run)
+
     def to_cmdstan(self, folder: str | PathLike[str]) -> list[Path]:
         """Write the kept draws as CmdStan's CSV files, one for each chain."""
         return write_cmdstan_csv(self._run, folder)
@@ -208,17 +221,60 @@ class Fit:
     def __repr__(self) -> str:
         return self.to_text()
 
+    def _repr_html_(self) -> str:
+        from hyla.report.page import notebook_html
+
+        return "".join(notebook_html(each._run) for each in (*self.earlier, self))
+
+    @cached_property
+    def model(self) -> Any:
+        """The model that was fitted. For a loaded run it is built again, on first use."""
+        return model_in(self._run.origin, self._sources())
+
+    @cached_property
+    def _checks(self) -> "Checks":
+        from hyla.report.checks import Checks
+
+        if not has_model(self._run.origin):
+            return Checks(self._run)
+        if self._run.taxa:
+            from hyla.api.checks.trees import TreeChecks
+
+            return TreeChecks(self._run, lambda: self.model)
+        from hyla.api.checks.stan import StanChecks
+
+        return StanChecks(self._run, lambda: self.model)
+
+    def sensitivity(self, names: str | Sequence[str] | None = None) -> "pd.DataFrame":
+        """How much each result moves with the power of the prior, and with that of the likelihood."""
+        import pandas as pd
+
+        from hyla.report.quantities import names_of, result_names
+
+        names_of(self._run)  # which needs draws
+        found = self._checks.sensitivities(
+            result_names(self._run) if names is None else names_of(self._run, names)
+        )[0]
+        rows = {name: asdict(each) | {"diagnosis": each.diagnosis} for name, each in found.items()}
+        return pd.DataFrame.from_dict(rows, orient="index")
+
+    def methods(self) -> str:
+        """A paragraph for a paper, and its references."""
+        from hyla.report.citation import methods
+
+        paragraph, references = methods(self._run)
+        return "\n\n".join([paragraph, *references])
+
     @property
     def plot(self) -> "Plots":
-        from matplotlib import pyplot
-
         from hyla.report.figures import Plots
 
-        return Plots(self._run, pyplot.figure)
+        return Plots(self._checks)
 
     def report(self, path: str | PathLike[str], prob: float = 0.95) -> None:
         """Write one HTML file with the verdict, the estimates and the figures."""
-        report(path, self._run.origin.name, {"": self}, prob)
+        fits = {f"Analysis {number}": fit for number, fit in enumerate((*self.earlier, self), 1)}
+        report(path, self._run.origin.name, fits, prob)
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Write a run folder, which `hyla.load` reads."""
@@ -228,7 +284,9 @@ class Fit:
         if self._run.taxa:
             from hyla.api.trees import write_tree_files
 
-            write_tree_files(self._run, stored.path)
+            write_tree_files(
+                self._run, stored.path, self.model.reports() if has_model(self._run.origin) else None
+            )
 
 
 class Optimum(Fit):
@@ -250,4 +308,4 @@ def report(path: str | PathLike[str], title: str, fits: Mapping[str, Fit], prob:
     """One page with a section for each fit."""
     from hyla.report.page import write_report
 
-    write_report(path, title, {heading: fit._run for heading, fit in fits.items()}, prob)
+    write_report(path, title, {heading: fit._checks for heading, fit in fits.items()}, prob)

@@ -1,5 +1,6 @@
 """`sample`, `grid` and `optimize`."""
 
+import platform
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -50,7 +51,9 @@ class _Record:
     def begin(self, name: str, description: str, sources: Callable[[], Mapping[str, str]]) -> None:
         plain = {key: value for key, value in self.options.items() if isinstance(value, int | float)}
         description += "\nThe likelihood is left out." if plain.get("prior_only") else ""
-        self.origin = Origin(self.method, name, description, self.seed, plain, __version__)
+        software = f"Python {platform.python_version()}, NumPy {np.__version__}"
+        settings = plain | {"software": software}
+        self.origin = Origin(self.method, name, description, self.seed, settings, __version__)
         self._sources = sources
         self.folder = RunFolder(self.options["out"], sources()) if "out" in self.options else None
 
@@ -59,6 +62,7 @@ class _Record:
         self.begin(subject.name, subject.description, subject.sources)
         self.origin.sections.update(getattr(model, "sections", {}))
         self.origin.settings.update({"data_seed": model.seed} if hasattr(model, "seed") else {})
+        self.origin.settings.update({"is_function": True} if callable(model) else {})
         return subject
 
     def end(self, model: Any, run: Run) -> Fit:
@@ -69,7 +73,9 @@ class _Record:
         run.seconds["sample"] = max(time.process_time() - self._started[0] - compiling, 0.0)
         if self.folder:
             self.folder.commit(run)
-        return fit_of(run, self._sources)
+        fit = fit_of(run, self._sources)
+        fit.model = model
+        return fit
 
     def prepared(
         self, model: Any, compute: Callable[[], Run], try_start: Callable[[], object] = lambda: None

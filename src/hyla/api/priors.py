@@ -44,7 +44,6 @@ class Prior:
         self._length = 0
         if self._name in ("dirichlet", "multinomial") and (vector := re.search(r"\[(.*?)\]", listed)):
             self._length = vector[1].count(",") + 1
-        self.draw(1)
 
     def _model(self, code: str) -> StanModel:
         try:
@@ -96,11 +95,10 @@ class Prior:
 
     def plot(self) -> "Figure":
         """The density; for a vector, the marginal of each element, from draws."""
-        from matplotlib import pyplot
+        from hyla.report.canvas import figure_of
+        from hyla.report.marginals import distribution
 
-        from hyla.report.figures import distribution_figure
-
-        return distribution_figure(pyplot.figure, self._text, self.draw(20_000, seed=1), self.log_density)
+        return figure_of([distribution(self._text, self.draw(20_000, seed=1), self.log_density)])
 
     def __repr__(self) -> str:
         return self._text
@@ -108,4 +106,6 @@ class Prior:
 
 def prior(text: str) -> Prior:
     """A distribution written as in Stan, such as "beta(2, 2)" or "dirichlet([1, 1, 1, 1])"."""
-    return Prior(text)
+    found = Prior(text)
+    found.draw(1)  # which checks the arguments
+    return found

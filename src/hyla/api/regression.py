@@ -15,7 +15,7 @@ from hyla.core.arrays import Floats
 from hyla.core.errors import InputError, suggest
 from hyla.formula import conditional
 from hyla.formula.columns import Factor
-from hyla.formula.model import FORMULA_FILE, FormulaModel, regression_in
+from hyla.formula.model import FORMULA_FILE, regression_in
 from hyla.formula.reading import read_frame
 from hyla.formula.regression import Regression, complete_rows
 from hyla.formula.scope import Scope
@@ -23,13 +23,14 @@ from hyla.formula.simulation import Simulation
 from hyla.formula.sources import source_of
 from hyla.formula.syntax import listed
 from hyla.posterior import psis
+from hyla.posterior.run import Run
 from hyla.stan.model import PROGRAM_FILE
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from hyla.api.loo import Loo
-    from hyla.api.regression_plots import RegressionPlots
+    from hyla.report.checks import Checks
 
 _KINDS = ("response", "mean", "linear")
 # Where draws times rows would be more than this, the draws are thinned: to the most, or if the draws are
@@ -130,9 +131,7 @@ class RegressionFit(Fit):
 
         if self._run.origin.prior_only:
             return self
-        fit = sample(
-            FormulaModel.from_sources(self._stored), prior_only=True, seed=self.seed, draws=1000, quiet=True
-        )
+        fit = sample(self.model, prior_only=True, seed=self.seed, draws=1000, quiet=True)
         assert isinstance(fit, RegressionFit)
         return fit
 
@@ -265,10 +264,14 @@ class RegressionFit(Fit):
         summary = self._predict(rows, kind, False, parameter, None, one_trial=True).summary(prob)
         return beside({name: rows[name] for name in along}, summary).reset_index(drop=True)
 
-    @property
-    def plot(self) -> "RegressionPlots":
-        from matplotlib import pyplot
+    def with_run(self, run: Run) -> "RegressionFit":
+        """Other draws of the same model."""
+        fit = RegressionFit(run, self._sources)
+        fit.regression = self.regression
+        return fit
 
-        from hyla.api.regression_plots import RegressionPlots
+    @cached_property
+    def _checks(self) -> "Checks":
+        from hyla.api.checks.formula import FormulaChecks
 
-        return RegressionPlots(self, pyplot.figure)
+        return FormulaChecks(self, lambda: self.model)

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 import hyla as api
-from hyla.cli.output import BAD_INPUT, FAILED, finish, free_folder, show
+from hyla.cli.output import BAD_INPUT, FAILED, finish, free_folder, report_path, show
 from hyla.core.errors import InputError, check_probability
 
 Command = Callable[..., None]
@@ -47,10 +47,12 @@ _prob = click.option(
     "--prob", default=0.95, callback=_probability, help="Mass of the intervals. Default 0.95."
 )
 _burnin = click.option("--burnin", type=float, help="Share of each chain to drop, if more than its tuning.")
+_quiet = click.option("--quiet", is_flag=True, help="Show no progress.")
+_run_or_files = click.argument("paths", type=Path, nargs=-1, required=True, metavar="RUN_OR_FILES...")
 _summarising = _together(
     _prob,
     click.option("--json", "as_json", is_flag=True, help="Print JSON alone on standard output."),
-    click.option("--quiet", is_flag=True, help="Show no progress."),
+    _quiet,
 )
 _running = _together(
     click.option(
@@ -254,22 +256,29 @@ def compare(runs: tuple[Path, ...], as_json: bool, prob: float, quiet: bool) -> 
 
 
 @hyla.command()
-@click.argument("run", type=Path)
+@_run_or_files
 @_burnin
 @_summarising
-def summary(run: Path, burnin: float | None, prob: float, as_json: bool, quiet: bool) -> None:
-    """Print the estimates and the verdict of a run folder."""
-    show(api.load(run, burnin=burnin), prob, as_json)
+def summary(paths: tuple[Path, ...], burnin: float | None, prob: float, as_json: bool, quiet: bool) -> None:
+    """Print the estimates and the verdict of a run, or of another program's output files."""
+    show(api.load(*paths, burnin=burnin, progress=not quiet), prob, as_json)
 
 
 @hyla.command()
-@click.argument("run", type=Path)
-@click.option("--out", type=Path, metavar="FILE.html", help="Default: report.html in the run folder.")
+@_run_or_files
+@click.option(
+    "--out",
+    type=Path,
+    metavar="FILE.html",
+    help="Default: report.html in a run's folder; for other files, their name and a number, here.",
+)
 @_burnin
 @_prob
-def report(run: Path, out: Path | None, burnin: float | None, prob: float) -> None:
-    """Write a run's report as one HTML file."""
-    fit, out = api.load(run, burnin=burnin), out or (run if run.is_dir() else run.parent) / "report.html"
+@_quiet
+def report(paths: tuple[Path, ...], out: Path | None, burnin: float | None, prob: float, quiet: bool) -> None:
+    """Write the report of a run, or of another program's output files, as one HTML file."""
+    fit = api.load(*paths, burnin=burnin, progress=not quiet)
+    out = out or report_path(paths[0], fit.name)
     fit.report(out, prob)
     click.echo(out)
 

@@ -16,7 +16,7 @@ from hyla.formula.frame import Frame
 from hyla.formula.levels import declared_factors, with_levels
 from hyla.formula.outline import Outline
 from hyla.formula.prior_syntax import statements, texts_of
-from hyla.formula.priors import PriorTable
+from hyla.formula.priors import Prior, PriorTable
 from hyla.formula.reading import read_frame
 from hyla.formula.regression import Regression
 from hyla.formula.sources import source_of
@@ -110,6 +110,10 @@ class FormulaModel:
     def priors(self) -> dict[str, str]:
         """The prior in force for each parameter."""
         return {name: str(prior) for name, prior in self._priors.in_force.items()}
+
+    @property
+    def priors_in_force(self) -> Mapping[str, Prior]:
+        return self._priors.in_force
 
     @property
     def _improper(self) -> list[str]:

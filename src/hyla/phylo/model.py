@@ -3,7 +3,6 @@
 import json
 import logging
 from collections.abc import Mapping
-from copy import copy
 from dataclasses import asdict, replace
 from os import PathLike
 from pathlib import Path
@@ -16,14 +15,16 @@ from hyla.core.errors import InputError, suggest
 from hyla.core.tree import Tree
 from hyla.formats.newick import parse_newick
 from hyla.phylo import amino_acids, pruning
+from hyla.phylo.analysis import Subset
 from hyla.phylo.assembly import assemble
+from hyla.phylo.commands.files import OPTIONS_FILE, Files, StoredFiles
 from hyla.phylo.commands.reading import read_input
 from hyla.phylo.describe import describe
 from hyla.phylo.parameters import TREE_LENGTH
 from hyla.phylo.planning import make_plan, make_stones
 from hyla.phylo.reports import Reports
 from hyla.phylo.run_options import RunOptions
-from hyla.phylo.target import MoveMix
+from hyla.phylo.target import MoveMix, TreeTarget
 
 if TYPE_CHECKING:
     from hyla.phylo.sampler import TreeSampler
@@ -49,24 +50,35 @@ class PhyloModel:
         outgroup: str | None = None,
         partitions: str | PathLike[str] | None = None,
     ) -> None:
-        self._input = given = read_input(alignment, model, outgroup, partitions)
-        self._given: dict[str, Any] = {
-            "model": model,
-            "outgroup": outgroup,
-            "partitions": partitions and Path(partitions).name,
-        }
-        self._assemblies = [assemble(given.alignment, analysis, given.file) for analysis in given.analyses]
-        for note in dict.fromkeys(
-            [*given.notes, *(note for each in self._assemblies for note in each.notes)]
-        ):
+        self._read(alignment, model, outgroup, partitions)
+        notes = [*self._input.notes, *(note for each in self._assemblies for note in each.notes)]
+        for note in dict.fromkeys(notes):
             _log.warning("%s", note)
+
+    def _read(
+        self, alignment: Any, model: str | None, outgroup: Any, partitions: Any, files: Files | None = None
+    ) -> None:
+        self._input = given = read_input(alignment, model, outgroup, partitions, files)
+        self._given: dict[str, Any] = {"files": given.order, "model": model, "outgroup": outgroup}
+        self._given["partitions"] = given.partitions
+        self._assemblies = [assemble(given.alignment, analysis, given.file) for analysis in given.analyses]
+
+    @classmethod
+    def from_sources(cls, sources: Mapping[str, str]) -> Self:
+        model, given = cls.__new__(cls), json.loads(sources[OPTIONS_FILE])
+        (first, *executed), options = given["files"], map(given.get, ("model", "outgroup", "partitions"))
+        model._read(first, *options, files=StoredFiles(sources, executed))  # type: ignore[misc]
+        return model.analyses[given["analysis"] - 1] if "analysis" in given else model
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self).from_sources, (self.sources(),)
 
     @property
     def analyses(self) -> list[Self]:
         """A model for each `mcmc` or `ss` command of the file."""
-        found = [copy(self) for _ in self._assemblies]
+        found = [type(self).__new__(type(self)) for _ in self._assemblies]
         for number, (each, assembly) in enumerate(zip(found, self._assemblies, strict=True), 1):
-            each._assemblies = [assembly]
+            each._input, each._assemblies = self._input, [assembly]
             each._given = self._given | ({"analysis": number} if len(found) > 1 else {})
         return found
 
@@ -100,11 +112,17 @@ class PhyloModel:
         return {name: value for name, value in found.items() if value is not None}
 
     def sources(self) -> dict[str, str]:
-        """Each file as it was read and, if any option was given, "options.json" with them."""
+        """Each file as it was read, and one with the options."""
         given = {name: value for name, value in self._given.items() if value is not None}
-        return dict(self._input.sources) | (
-            {"options.json": json.dumps(given, ensure_ascii=False)} if given else {}
-        )
+        return dict(self._input.sources) | {OPTIONS_FILE: json.dumps(given, ensure_ascii=False)}
+
+    @property
+    def target(self) -> TreeTarget:
+        return self._assemblies[0].target
+
+    @property
+    def subsets(self) -> tuple[Subset, ...]:
+        return self._assemblies[0].analysis.subsets
 
     def reports(self) -> Reports:
         assembly = self._assemblies[0]
@@ -116,7 +134,7 @@ class PhyloModel:
         `values` gives those of the parameters that are not fixed, by the names of their columns.
         """
         tree, known = self._tree(newick), self._values(values or {})
-        return sum(pruning.log_likelihood(tree, each, known) for each in self._assemblies[0].target.divisions)
+        return sum(pruning.log_likelihood(tree, each, known) for each in self.target.divisions)
 
     def partials(
         self, newick: str, values: Mapping[str, float] | None = None
@@ -126,7 +144,7 @@ class PhyloModel:
         A node is named by the taxa below it, in the alignment's order. Children come before their parent,
         so the root is last. An array is (site, state) or, with several rates, (site, rate, state).
         """
-        division, *others = (each for each in self._assemblies[0].target.divisions if not each.recorded)
+        division, *others = (each for each in self.target.divisions if not each.recorded)
         if others:
             raise InputError(
                 "These sites have several models or numbers of states.", "Give sites of one kind."
@@ -164,7 +182,7 @@ class PhyloModel:
         return sampler
 
     def _values(self, given: Mapping[str, float]) -> Floats:
-        table = self._assemblies[0].target.table
+        table = self.target.table
         free = {table.rows[row].name: row for row in table.free}
         for name in given.keys() - {*free, "LnL", "LnPr"}:
             raise InputError(f"The model has no free parameter {name}.", suggest(name, free, "Leave it out."))

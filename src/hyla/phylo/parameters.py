@@ -110,6 +110,12 @@ class ParameterTable:
     def simplexes(self) -> list[range]:
         return list(dict.fromkeys(row.simplex for row in self.rows if row.simplex))
 
+    def values_in(self, draw: Floats) -> Floats:
+        """Of all rows, from a draw as the sampler records it: `LnL`, `LnPr`, and the free rows."""
+        values, free = self.values, self.free
+        values[free] = draw[2 : 2 + len(free)] * [self.rows[row].unit for row in free]
+        return values
+
     def append(self, rows: Sequence[Row] | Iterator[Row]) -> range:
         start = len(self.rows)
         self.rows += rows

@@ -85,9 +85,7 @@ class Reports:
 
     def row(self, draw: Floats, parents: Ints, lengths: Floats) -> Floats:
         """From one draw, as the sampler recorded it."""
-        table, sets = self._target.table, lengths.reshape(-1, len(parents))
-        values, free = table.values, table.free
-        values[free] = draw[2 : 2 + len(free)] * [table.rows[row].unit for row in free]
+        values, sets = self._target.table.values_in(draw), lengths.reshape(-1, len(parents))
         figures = [
             part
             for each in self._divisions

@@ -24,7 +24,7 @@ METHODS = {
 }
 
 # A table longer than this shows only the first elements of each variable.
-_MOST_ROWS, _ELEMENTS_SHOWN = 100, 10
+_MOST_ROWS = 100
 _MOST_TIPS_DRAWN = 100
 
 
@@ -54,7 +54,8 @@ def _cells(estimate: Estimate, mode: float) -> list[str]:
         (estimate.ess_tail, ".0f"),
         (estimate.mcse_mean, ".2g"),
     )
-    return cells + ["" if math.isnan(value) else format(value, form) for value, form in checks]
+    figures = ["" if math.isnan(value) else format(value, form) for value, form in checks]
+    return cells + (["constant", *figures[1:]] if estimate.sd == 0 else figures)
 
 
 def _without_empty_columns(header: list[str], rows: list[list[str]]) -> list[list[str]]:
@@ -74,7 +75,7 @@ def _regression_table(run: Run, prob: float) -> list[list[str]]:
     return _without_empty_columns([*header, "Rhat", "Bulk_ESS", "Tail_ESS"], rows)
 
 
-def table(run: Run, prob: float) -> list[list[str]]:
+def table(run: Run, prob: float, most_rows: int = _MOST_ROWS) -> list[list[str]]:
     """The header and the rows. A row of one cell is a title."""
     if run.origin.sections:
         return _regression_table(run, prob)
@@ -83,16 +84,14 @@ def table(run: Run, prob: float) -> list[list[str]]:
     header = ["", "MAP", "mean", "sd", "median", *ends, "HPD from", "to"]
     header += ["R-hat", "bulk ESS", "tail ESS", "MCSE"]
     sizes, shown = Counter(name.partition("[")[0] for name in estimates), Counter[str]()
-    rows = []
+    rows, elements = [], most_rows // 10
     for name, estimate in estimates.items():
         variable = name.partition("[")[0]
         shown[variable] += 1
-        if len(estimates) <= _MOST_ROWS or shown[variable] <= _ELEMENTS_SHOWN:
+        if len(estimates) <= most_rows or shown[variable] <= elements:
             rows.append([name, *_cells(estimate, best.get(name, math.nan))])
-        elif shown[variable] == _ELEMENTS_SHOWN + 1:
-            rows.append(
-                [f"({sizes[variable] - _ELEMENTS_SHOWN} more of {variable})", *[""] * (len(header) - 1)]
-            )
+        elif shown[variable] == elements + 1:
+            rows.append([f"({sizes[variable] - elements} more of {variable})", *[""] * (len(header) - 1)])
     return _without_empty_columns(header, rows)
 
 
@@ -110,7 +109,7 @@ def aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
         )
 
 
-def _counted(count: int, noun: str) -> str:
+def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
@@ -119,19 +118,25 @@ def method_line(run: Run) -> str:
     method += " (prior only)" if run.origin.prior_only else ""
     if run.grid:
         axes = (
-            f"{axis.name} ({_counted(len(axis.points), 'value')})"
+            f"{axis.name} ({counted(len(axis.points), 'value')})"
             if axis.discrete
             else f"{axis.name} ({len(axis.points)} points, {axis.points[0]:.5g} to {axis.points[-1]:.5g})"
             for axis in run.grid.axes
         )
         return f"{method} over {', '.join(axes)}."
+    if run.origin.method == "foreign":
+        dropped = f" after {run.skipped:,} dropped" * bool(run.skipped)
+        return (
+            f"{run.origin.settings['program']}: {counted(run.runs, 'run')}, {counted(kept, 'draw')} "
+            f"each{dropped}."
+        )
     if run.origin.method == "optimize":
         return f"{method} from several starts, seed {run.origin.seed}."
-    layout = _counted(run.runs, "run" if run.taxa or run.heats else "chain")
+    layout = counted(run.runs, "run" if run.taxa or run.heats else "chain")
     layout += f" of {len(run.heats[0])} coupled chains" if run.heats else ""
     length = f"{run.length * run.thin:,} generations, " if run.taxa else ""
     dropped = f" after {run.skipped:,} of {'burn-in' if run.taxa else 'warm-up'}" if run.skipped else ""
-    return f"{method}: {layout}, {length}{_counted(kept, 'draw')} each{dropped}, seed {run.origin.seed}."
+    return f"{method}: {layout}, {length}{counted(kept, 'draw')} each{dropped}, seed {run.origin.seed}."
 
 
 def _rate(rate: float | None) -> str:
@@ -141,7 +146,7 @@ def _rate(rate: float | None) -> str:
 def model_probabilities(run: Run) -> dict[str, dict[str, float]]:
     """For each column that names a model, the probability of each, the likeliest first."""
     found = {}
-    for name in run.columns if run.taxa and run.has_estimates else ():
+    for name in run.columns if run.origin.method == "trees" and run.has_estimates else ():
         if name.startswith(("gtrsubmodel", "aamodel")):
             models = run.column(name).astype(int).ravel().tolist()
             labels = dict(enumerate(run.origin.settings.get("aamodels", ()))) if name[0] == "a" else {}
@@ -152,22 +157,28 @@ def model_probabilities(run: Run) -> dict[str, dict[str, float]]:
     return found
 
 
-def sampler_lines(run: Run) -> list[str]:
+def result_lines(run: Run) -> list[str]:
+    """What was learned of the model as a whole."""
     lines = [
         f"{name}: {', '.join(f'{model} {share:.3f}' for model, share in list(shares.items())[:5])}."
         for name, shares in model_probabilities(run).items()
     ]
-    if run.origin.method != "nuts" and (rates := {m: r for m, r in run.acceptance.items() if r is not None}):
-        lines.append(f"Acceptance: {', '.join(f'{move} {_rate(rate)}' for move, rate in rates.items())}.")
-    for number, (heats, swaps) in enumerate(zip(run.heats, run.swap_rates, strict=True), 1):
-        ladder = ", ".join(f"{heat:.3g}" for heat in heats)
-        lines.append(f"Run {number}: heats {ladder}; swap rates {', '.join(map(_rate, swaps))}.")
     if found := evidence(run):
         runs = ", ".join(f"{total:.2f}" for total in found.by_run.sum(axis=1))
         lines.append(f"Log evidence: {found.log_evidence:.2f}, with a standard error of {found.error:.2f}.")
         lines.append(f"From {len(found.powers)} stones; each run alone gives {runs}.")
     elif run.log_evidence is not None:
         lines.append(f"Log evidence: {run.log_evidence:.4f}.")
+    return lines
+
+
+def sampler_lines(run: Run) -> list[str]:
+    lines = []
+    if run.origin.method != "nuts" and (rates := {m: r for m, r in run.acceptance.items() if r is not None}):
+        lines.append(f"Acceptance: {', '.join(f'{move} {_rate(rate)}' for move, rate in rates.items())}.")
+    for number, (heats, swaps) in enumerate(zip(run.heats, run.swap_rates, strict=True), 1):
+        ladder = ", ".join(f"{heat:.3g}" for heat in heats)
+        lines.append(f"Run {number}: heats {ladder}; swap rates {', '.join(map(_rate, swaps))}.")
     return lines
 
 
@@ -197,19 +208,20 @@ def drawn(consensus: SummaryTree) -> list[str]:
     return lines
 
 
+def tree_lines(trees: TreeSample, prob: float) -> list[str]:
+    consensus = trees.consensus()
+    picture = drawn(consensus) if len(trees.taxa) <= _MOST_TIPS_DRAWN else [consensus.newick]
+    return ["Majority-rule consensus, with clade probabilities:", *picture, tree_line(trees, prob)]
+
+
 def as_text(run: Run, prob: float = 0.95) -> str:
     sections = [[run.origin.description] if run.origin.sections else [], [method_line(run)]]
-    if run.has_estimates:
-        sections += [list(aligned(table(run, prob))), sampler_lines(run)]
-    elif run.origin.method == "stones":
-        sections += [sampler_lines(run)]
-    if trees := run.trees:
-        picture = (
-            drawn(trees.consensus()) if len(run.taxa) <= _MOST_TIPS_DRAWN else [trees.consensus().newick]
-        )
-        sections.append(
-            ["Majority-rule consensus, with clade probabilities:", *picture, tree_line(trees, prob)]
-        )
+    if summarise(run, prob) and run.has_estimates:
+        sections.append(list(aligned(table(run, prob))))
+    if run.has_estimates or run.origin.method == "stones":
+        sections.append(result_lines(run) + sampler_lines(run))
+    if run.trees:
+        sections.append(tree_lines(run.trees, prob))
     sections.append([str(judge(run, summarise(run, prob)))])
     return "\n\n".join("\n".join(lines) for lines in sections if lines)
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,6 +28,15 @@ _FAR_APART = 1.2
 _FEWEST_FOR_BFMI = 100
 
 
+class Measure(NamedTuple):
+    """One figure on which a verdict rests."""
+
+    name: str
+    value: str
+    wanted: str
+    is_met: bool
+
+
 @dataclass
 class Verdict:
     """`problems` are reasons to distrust the run. `notes` are worth knowing, and are no such reason."""
@@ -35,6 +45,7 @@ class Verdict:
     notes: list[str] = field(default_factory=list)
     needs_more_draws: bool = False
     grounds: str = ""  # what was checked, said when all is well
+    measures: list[Measure] = field(default_factory=list, repr=False)
 
     @property
     def converged(self) -> bool:
@@ -43,6 +54,10 @@ class Verdict:
     @property
     def headline(self) -> str:
         return f"You can trust this run: {self.grounds}." if self.converged else "Do not trust this run yet."
+
+    def meets(self, name: str, value: str, wanted: str, is_met: bool) -> bool:
+        self.measures.append(Measure(name, value, wanted, bool(is_met)))
+        return is_met
 
     def too_short(self, problem: str) -> None:
         self.problems.append(problem)
@@ -62,48 +77,76 @@ def rhat_limit(quantities: int) -> float:
     return 1 + 0.01 * (1 + 0.3 * math.log10(max(quantities, 10) / 10))
 
 
-def _listed(names: list[str]) -> str:
+def listed(names: list[str]) -> str:
     shown = names if len(names) <= 4 else [*names[:3], f"{len(names) - 3} more"]
     return shown[0] if len(shown) == 1 else f"{', '.join(shown[:-1])} and {shown[-1]}"
 
 
 def _longer(run: Run, factor: float = 2) -> str:
     """The advice to run about `factor` times as long, as an option with a round number."""
+    if run.origin.method == "foreign":
+        return f"run it about {min(max(factor, 2), 100):.0f} times as long"
     option, now = ("generations", run.length * run.thin) if run.taxa else ("draws", run.length - run.skipped)
     wanted = max(now * min(max(factor, 2), 100), 1000)
     return f"run longer (try --{option} {int(float(f'{wanted:.1e}'))})"
+
+
+def _option(run: Run, name: str, value: float) -> str:
+    return f"{name}={value}" if run.origin.method == "foreign" else f"--{name.replace('_', '-')} {value}"
+
+
+def _rhats(estimates: Mapping[str, Estimate]) -> dict[str, float]:
+    """The worst first."""
+    found = ((name, each.rhat) for name, each in estimates.items() if not math.isnan(each.rhat))
+    return dict(sorted(found, key=lambda item: -item[1]))
+
+
+def _sizes(estimates: Mapping[str, Estimate]) -> dict[str, float]:
+    """The lesser of bulk and tail ESS, the worst first."""
+    found = ((name, float(np.fmin(each.ess_bulk, each.ess_tail))) for name, each in estimates.items())
+    return dict(sorted((item for item in found if not math.isnan(item[1])), key=lambda item: item[1]))
+
+
+def troubled(estimates: Mapping[str, Estimate]) -> list[str]:
+    """The quantities whose R-hat or ESS is a problem, the worst first."""
+    rhats, sizes = _rhats(estimates), _sizes(estimates)
+    apart = (name for name in rhats if rhats[name] >= rhat_limit(len(rhats)))
+    return list(dict.fromkeys([*apart, *(name for name in sizes if sizes[name] < MIN_ESS)]))
 
 
 def _judge_mixing(verdict: Verdict, run: Run, estimates: Mapping[str, Estimate]) -> None:
     free = [name for each in run.variables if each.role == "parameter" for name in each.column_names()]
     if frozen := [name for name in free if estimates[name].sd == 0]:
         verdict.problems.append(
-            f"The chains never moved in {_listed(frozen)}: check that the model leaves room to move, "
+            f"The chains never moved in {listed(frozen)}: check that the model leaves room to move, "
             "and that any window or step size you set is not too wide."
         )
     if runaway := [name for name in free if not abs(estimates[name].mean) + estimates[name].sd < 1e100]:
         verdict.problems.append(
-            f"The chains ran away to infinity in {_listed(runaway)}, so the posterior is probably improper: "
+            f"The chains ran away to infinity in {listed(runaway)}, so the posterior is probably improper: "
             "give every parameter a proper prior."
         )
 
-    rhats = {name: each.rhat for name, each in estimates.items() if not math.isnan(each.rhat)}
+    rhats, sizes = _rhats(estimates), _sizes(estimates)
     limit = rhat_limit(len(rhats))
-    if apart := sorted((name for name in rhats if rhats[name] >= limit), key=lambda name: -rhats[name]):
+    if rhats:
+        worst, least = max(rhats.values()), min(sizes.values(), default=math.inf)
+        verdict.meets("Largest R-hat", f"{worst:.3f}", f"under {round(limit, 3):g}", worst < limit)
+        verdict.meets("Smallest ESS", f"{np.floor(least):,.0f}", f"{MIN_ESS} or more", least >= MIN_ESS)
+    if apart := [name for name in rhats if rhats[name] >= limit]:
         who = "The two halves of the run" if run.runs == 1 else "The runs" if run.taxa else "The chains"
         advice = _longer(run)
         if rhats[apart[0]] > _FAR_APART:
             advice += ", and if that does not help, look at the traces for separate peaks or a drift"
         verdict.too_short(
-            f"{who} disagree about {_listed(apart)} "
+            f"{who} disagree about {listed(apart)} "
             f"(R-hat up to {rhats[apart[0]]:.3f}; it should be under {round(limit, 3):g}): {advice}."
         )
 
-    sizes = {name: float(np.fmin(each.ess_bulk, each.ess_tail)) for name, each in estimates.items()}
-    if scarce := sorted((name for name in sizes if sizes[name] < MIN_ESS), key=lambda name: sizes[name]):
+    if scarce := [name for name in sizes if sizes[name] < MIN_ESS]:
         least = sizes[scarce[0]]
         verdict.too_short(
-            f"There are too few effective draws of {_listed(scarce)} (ESS down to {math.floor(least)}; "
+            f"There are too few effective draws of {listed(scarce)} (ESS down to {math.floor(least)}; "
             f"it should be {MIN_ESS} or more): {_longer(run, 1.5 * MIN_ESS / least)}."
         )
     verdict.grounds = f"R-hat is under {round(limit, 3):g} and ESS at least {MIN_ESS} for every quantity"
@@ -113,14 +156,21 @@ def _judge_trees(verdict: Verdict, run: Run, trees: TreeSample) -> None:
     asdsf, difference = trees.asdsf, trees.largest_difference
     if asdsf is not None and difference is not None:
         limit = min(MAX_ASDSF, run.origin.settings.get("stopval") or MAX_ASDSF)
-        if asdsf >= limit or difference >= MAX_SPLIT_DIFFERENCE:
+        most = MAX_SPLIT_DIFFERENCE
+        on_average = verdict.meets("ASDSF", f"{asdsf:.4f}", f"under {limit}", asdsf < limit)
+        at_worst = verdict.meets("Largest split gap", f"{difference:.3f}", f"under {most}", difference < most)
+        if not (on_average and at_worst):
             verdict.too_short(
                 f"The runs disagree about the tree (ASDSF {asdsf:.4f}, largest split difference "
                 f"{difference:.3f}; they should be under {limit} and {MAX_SPLIT_DIFFERENCE}): "
                 f"{_longer(run, (asdsf / limit) ** 2)}."
             )
         verdict.grounds += f", and the runs agree on the tree (ASDSF {asdsf:.4f})"
-    if trees.ess is not None and trees.ess < MIN_ESS:
+    if trees.ess is None:
+        return
+    if not verdict.meets(
+        "Topological ESS", f"{math.floor(trees.ess):,}", f"{MIN_ESS} or more", trees.ess >= MIN_ESS
+    ):
         verdict.too_short(
             f"There are too few effective draws of the topology (ESS {math.floor(trees.ess)}; it should be "
             f"{MIN_ESS} or more): {_longer(run, 1.5 * MIN_ESS / trees.ess)}."
@@ -132,29 +182,44 @@ def _judge_trajectories(verdict: Verdict, run: Run) -> None:
     cure = "declare the bounds of each parameter, write group effects in non-centred form"
     if run.origin.sections:  # a formula's program already does both
         cure = "narrow the priors, use a link that keeps each parameter in its range"
-    if count := int(divergent.sum()):
+    count = int(divergent.sum())
+    wanted = f"up to {MAX_DIVERGENT_SHARE:.1%} of {divergent.size:,}"
+    are_few = verdict.meets(
+        "Divergences", f"{count:,}", wanted, count <= MAX_DIVERGENT_SHARE * divergent.size
+    )
+    if count:
         found = f"{count} of {divergent.size} trajectories diverged"
-        if count > MAX_DIVERGENT_SHARE * divergent.size:
+        if not are_few:
             verdict.problems.append(
-                f"{found}, so part of the posterior may be missing: {cure}, or try --adapt-delta 0.99."
+                f"{found}, so part of the posterior may be missing: {cure}, or try "
+                f"{_option(run, 'adapt_delta', 0.99)}."
             )
         else:
-            verdict.notes.append(f"{found}; that is few, and --adapt-delta 0.95 may remove them.")
+            verdict.notes.append(
+                f"{found}; that is few, and {_option(run, 'adapt_delta', 0.95)} may remove them."
+            )
 
+    if "energy__" in run.columns and run.length - run.skipped >= _FEWEST_FOR_BFMI:
+        _judge_energy(verdict, run)
+    depth = run.origin.settings.get("max_treedepth", math.inf)
+    if "treedepth__" in run.columns and (share := (run.column("treedepth__") >= depth).mean()) > 0.01:
+        verdict.notes.append(
+            f"{share:.0%} of the trajectories were cut at the largest tree depth, which costs time but not "
+            f"accuracy; try {_option(run, 'max_treedepth', depth + 2)}."
+        )
+
+
+def _judge_energy(verdict: Verdict, run: Run) -> None:
     energy = run.column("energy__")
     with np.errstate(all="ignore"):
         bfmi = float(((np.diff(energy) ** 2).mean(1) / energy.var(1)).min())
-    if bfmi < MIN_BFMI and energy.shape[1] >= _FEWEST_FOR_BFMI:
+    if not (
+        math.isnan(bfmi) or verdict.meets("E-BFMI", f"{bfmi:.2f}", f"{MIN_BFMI} or more", bfmi >= MIN_BFMI)
+    ):
         verdict.problems.append(
             f"A chain moves too slowly between energies to reach the tails (E-BFMI {bfmi:.2f}; it should be "
             f"{MIN_BFMI} or more): use lighter-tailed priors"
             + ("." if run.origin.sections else ", or write group effects in non-centred form.")
-        )
-    depth = run.origin.settings.get("max_treedepth", math.inf)
-    if (share := (run.column("treedepth__") >= depth).mean()) > 0.01:
-        verdict.notes.append(
-            f"{share:.0%} of the trajectories were cut at the largest tree depth, which costs time but not "
-            f"accuracy; try --max-treedepth {depth + 2}."
         )
 
 
@@ -194,7 +259,8 @@ def _judge_stones(verdict: Verdict, run: Run) -> None:
             "The run stopped before its last stone, so it has no estimate: let it finish."
         )
         return
-    if found.error > MAX_EVIDENCE_ERROR:
+    limit = MAX_EVIDENCE_ERROR
+    if not verdict.meets("Standard error", f"{found.error:.2g}", f"under {limit}", found.error <= limit):
         verdict.problems.append(
             f"The log evidence is uncertain by {found.error:.2g} (it should be under {MAX_EVIDENCE_ERROR}): "
             f"{_longer(run, (1.5 * found.error / MAX_EVIDENCE_ERROR) ** 2)}."
@@ -212,12 +278,17 @@ def _judge_stones(verdict: Verdict, run: Run) -> None:
 def _judge_limits(verdict: Verdict, grid: Grid) -> None:
     bounds = "If a limit is a true bound, declare it; a Python function should return -inf beyond a bound."
     if grid.mass_outside is None:
-        edges = _listed([f"{tail.axis} {tail.side} {tail.limit:g}" for tail in grid.tails])
+        edges = listed([f"{tail.axis} {tail.side} {tail.limit:g}" for tail in grid.tails])
         verdict.problems.append(
             f"Mass lies beyond the edge of the grid and does not die away ({edges}), so the posterior is "
             f"improper or has very long tails: use proper priors, or --method nuts. {bounds}"
         )
-    elif grid.mass_outside > MAX_MASS_OUTSIDE:
+    elif not verdict.meets(
+        "Mass cut off",
+        f"{grid.mass_outside:.2%}",
+        f"under {MAX_MASS_OUTSIDE:.1%}",
+        grid.mass_outside <= MAX_MASS_OUTSIDE,
+    ):
         noticeable = MAX_MASS_OUTSIDE / len(grid.tails)
         edges = ", ".join(
             f"{tail.mass:.2%} with {tail.axis} {tail.side} {tail.limit:g}"
@@ -244,7 +315,7 @@ def _judge_grid(verdict: Verdict, grid: Grid) -> None:
     continuous = [number for number, axis in enumerate(grid.axes) if not axis.discrete]
     if coarse := [grid.axes[number].name for number in continuous if _is_coarse(grid, number)]:
         verdict.problems.append(
-            f"The grid is too coarse for {_listed(coarse)}, where a peak falls on too few points: "
+            f"The grid is too coarse for {listed(coarse)}, where a peak falls on too few points: "
             "use more points, narrower limits, or --method nuts."
         )
     grounds = []
@@ -253,8 +324,8 @@ def _judge_grid(verdict: Verdict, grid: Grid) -> None:
             f"the grid is fine enough, and a search beyond its limits found under {MAX_MASS_OUTSIDE:.1%} "
             "of the mass"
         )
-    if listed := [axis.name for axis in grid.axes if axis.discrete]:
-        grounds.append(f"the sum takes in only the listed values of {_listed(listed)}")
+    if discrete := [axis.name for axis in grid.axes if axis.discrete]:
+        grounds.append(f"the sum takes in only the listed values of {listed(discrete)}")
     verdict.grounds = "; ".join(grounds)
 
 
@@ -266,12 +337,12 @@ def _note_missing_values(verdict: Verdict, run: Run, estimates: Mapping[str, Est
         return
     if run.origin.method == "optimize":
         names = [each.name for each in derived if not missing.keys().isdisjoint(each.column_names())]
-        verdict.notes.append(f"There is no MAP of {_listed(names)}: random or undefined values have none.")
+        verdict.notes.append(f"There is no MAP of {listed(names)}: random or undefined values have none.")
     else:
         affected = np.any(list(missing.values()), axis=0)
         verdict.notes.append(
             f"In {affected.sum()} of {affected.size} draws a value is missing (NaN), so there is no summary "
-            f"of {_listed(list(missing))}: look for a root, a log or an argument that is out of range."
+            f"of {listed(list(missing))}: look for a root, a log or an argument that is out of range."
         )
 
 

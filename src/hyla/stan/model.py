@@ -47,15 +47,28 @@ class StanModel:
             raise InputError("A model needs one program.", 'Give a file name, or the text as code="...".')
         self.name = "model" if file is None else Path(file).stem
         self._file = None if file is None else str(file)
-        started, code = time.process_time(), read_text(file) if file is not None else code or ""
+        self._build(read_text(file) if file is not None else code or "", data, seed)
+        self._note_older_syntax()
+
+    def _build(self, code: str, data: Any, seed: int) -> None:
+        started = time.process_time()
         with compiling(self._file):
             self._syntax = check(parse(code, self._file))
-            self._note_older_syntax()
             given, self._data = bind_data(self._syntax, source_of(data, self._syntax.declarations("data")))
             self._programs = Programs(self._syntax, transform_data(self._syntax, given, seed))
         self.code, self.seed = self._syntax.text, seed
         self.target = StanTarget(self._programs, self._file)
         self.build_seconds = time.process_time() - started
+
+    @classmethod
+    def from_sources(cls, sources: Mapping[str, str], name: str = "model", seed: int = 1) -> Self:
+        model = cls.__new__(cls)
+        model.name, model._file = name, None
+        model._build(sources[PROGRAM_FILE], read_stan_json(sources[DATA_FILE], DATA_FILE)[0], seed)
+        return model
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self).from_sources, (self.sources(), self.name, self.seed)
 
     @classmethod
     def extending(
@@ -126,6 +139,10 @@ class StanModel:
         source = values_in(path)
         self.target.unconstrain(source, np.zeros(self.dimension))
         return dict(source.values)
+
+    @property
+    def data(self) -> Mapping[str, Any]:
+        return self._data
 
     def describe(self) -> str:
         return describe(self._programs)

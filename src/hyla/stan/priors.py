@@ -30,7 +30,7 @@ def own_jacobian(programs: Programs) -> tree.Node | None:
     return None
 
 
-def _variate_of(term: tree.Expression) -> tree.Symbol | None:
+def variate_of(term: tree.Expression) -> tree.Symbol | None:
     """The variable to which the term directly gives a density."""
     if not (isinstance(term, tree.Call) and term.name.endswith(DENSITIES)):
         return None
@@ -96,7 +96,7 @@ def require_proper_prior(programs: Programs) -> None:
             cause, "Write each as a density of either data or parameters: y ~ normal(mu, s)."
         )
     lowerer = programs.lowered_density(_PRIOR)[1]
-    variates = set(map(_variate_of, programs.split.prior))
+    variates = set(map(variate_of, programs.split.prior))
     is_direct = variates <= {leaf.declaration.symbol for leaf in programs.parameters} and not own_jacobian(
         programs
     )

@@ -23,6 +23,7 @@ from hyla.stan.evaluate import build, explain, stream_in
 from hyla.stan.evidence import evidence_obstacle
 from hyla.stan.lowering.constraints import TIED
 from hyla.stan.lowering.programs import GENERATES, DensityOptions, Programs
+from hyla.stan.syntax import tree
 
 _SCALES = {
     "sampling": DensityOptions(),
@@ -124,6 +125,16 @@ class StanTarget:
         if status > 0:
             return -math.inf, np.full(self.dimension, math.nan), explain(executable, status, workspace)
         return float(workspace[BASE]) + float(workspace[TEMPERED]), gradient, None
+
+    def split_densities(self, values: Floats, left_out: frozenset[tree.Expression]) -> tuple[Floats, Floats]:
+        """The log prior without these terms, and the log likelihood, at each row of parameter values."""
+        options = replace(_SCALES["declared"], gradient=False, own_jacobian=False, left_out=left_out)
+        executable, found = self._density(options), np.full((len(values), 2), np.nan)
+        workspace = self._workspace(executable)
+        for row, place in zip(np.ascontiguousarray(values), found, strict=True):
+            if not executable(row, place, workspace):
+                place[:] = workspace[BASE], workspace[TEMPERED]
+        return found[:, 0], found[:, 1]
 
     def blame(self, position: Floats) -> Exception:
         value, gradient, error = self.evaluate(position, DensityOptions(explains=True))

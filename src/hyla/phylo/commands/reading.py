@@ -11,6 +11,7 @@ from hyla.formats.sequences import Alignment
 from hyla.phylo import notation
 from hyla.phylo.analysis import Analysis
 from hyla.phylo.commands.divisions import TYPE_NAMES
+from hyla.phylo.commands.files import Files
 from hyla.phylo.commands.interpreter import Interpreter, Overrides
 from hyla.phylo.commands.notes import Notes, listed
 from hyla.phylo.commands.partition_file import PartitionFile
@@ -25,8 +26,11 @@ class Input:
     alignment: Alignment
     analyses: tuple[Analysis, ...]  # one for each `mcmc` or `ss`, or else one from the final settings
     notes: tuple[str, ...]  # sentences on what has no effect, each after its place if it has one
-    sources: Mapping[str, str]  # the text of each file that was read, the given one first, by a bare name
+    sources: Mapping[str, str]  # the text of each file that was read, by a bare name
     file: str | None
+    # Among the sources: the given file and then each that was executed; and the file of partitions.
+    order: tuple[str, ...]
+    partitions: str | None
 
 
 def read_input(
@@ -34,13 +38,15 @@ def read_input(
     model: str | None = None,
     outgroup: str | None = None,
     partitions: str | PathLike[str] | None = None,
+    files: Files | None = None,
 ) -> Input:
     """`model`, `outgroup` and `partitions` override the MrBayes block, and the notes say so."""
-    script = Script(Notes())
+    files = files or Files()
+    script = Script(Notes(), files)
     file = None if isinstance(alignment, Mapping) else str(alignment)
-    text = "" if file is None else script.read(file)
+    text = "" if file is None else files.read(file)
     parts = (
-        None if partitions is None else PartitionFile(script.read(partitions), str(partitions), script.notes)
+        None if partitions is None else PartitionFile(files.read(partitions), str(partitions), script.notes)
     )
     kinds = (parts and parts.kinds) or (() if model is None else notation.data_types(model))
     kind = kinds[0] if len(kinds) == 1 else None
@@ -53,7 +59,6 @@ def read_input(
 
     if isinstance(alignment, Mapping):
         data = alignment_of(alignment, kind)
-        script.add_source("alignment.nex", write_matrix(data), is_first=True)
     elif has_commands(text):
         script.run(str(file))
         data = read_matrix(script.blocks, script.data_file or file, None if script.declares_type else kind)
@@ -64,7 +69,9 @@ def read_input(
 
     taxon = None if outgroup is None else find_taxon(str(outgroup), data.taxa)
     analyses = Interpreter(script, data, file, Overrides(model, taxon, parts)).run()
-    return Input(data, analyses, script.notes.sentences(), script.sources, file)
+    first = files.add("alignment.nex", write_matrix(data)) if file is None else files.name_of(file)
+    stored = (first, *files.executed), None if partitions is None else files.name_of(partitions)
+    return Input(data, analyses, script.notes.sentences(), files.sources, file, *stored)
 
 
 def _check_model_fits(model: str, alignment: Alignment, file: str | None) -> None:

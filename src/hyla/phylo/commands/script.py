@@ -1,14 +1,11 @@
 """A user's files as one run of blocks: `execute` is followed, and `quit` ends it."""
 
-import os
 import re
 from dataclasses import replace
-from os import PathLike
-from pathlib import Path
 
 from hyla.formats.alignment import is_nexus
 from hyla.formats.nexus import Block, Command, parse_blocks, unquoted
-from hyla.formats.text import read_text
+from hyla.phylo.commands.files import Files
 from hyla.phylo.commands.notes import Notes
 from hyla.phylo.commands.vocabulary import COMMANDS, expand, matches
 
@@ -32,13 +29,11 @@ def _blocks(text: str, file: str) -> list[Block]:
 class Script:
     """The commands of MrBayes blocks have their full names. An `execute` stays only if it starts afresh."""
 
-    def __init__(self, notes: Notes) -> None:
-        self.notes = notes
+    def __init__(self, notes: Notes, files: Files) -> None:
+        self.notes, self.files = notes, files
         self.blocks: list[Block] = []
-        self.sources: dict[str, str] = {}
         self.data_file: str | None = None
         self.has_block = False
-        self._texts: dict[Path, str] = {}
         self._has_quit = False
 
     @property
@@ -46,27 +41,12 @@ class Script:
         commands = (each for block in self.blocks if block.name in _DATA_BLOCKS for each in block.commands)
         return any(each.name == "format" and "data" in each.text.lower() for each in commands)
 
-    def read(self, path: str | PathLike[str]) -> str:
-        """The text of a file, which joins the sources."""
-        known = Path(os.path.realpath(path))
-        if known not in self._texts:
-            self._texts[known] = read_text(path)
-            self.add_source(Path(path).name, self._texts[known])
-        return self._texts[known]
-
-    def add_source(self, name: str, text: str, is_first: bool = False) -> None:
-        taken, free, number = {source.casefold() for source in self.sources}, name, 1
-        while free.casefold() in taken:
-            number += 1
-            free = f"{Path(name).stem}-{number}{Path(name).suffix}"
-        self.sources = {free: text} | self.sources if is_first else self.sources | {free: text}
-
     def run(self, file: str, callers: tuple[str, ...] = (), call: Command | None = None) -> None:
-        blocks = _blocks(self.read(file), file)
+        blocks = _blocks(self.files.read(file), file)
         data = [command for block in blocks if block.name in _DATA_BLOCKS for command in block.commands]
         if any(command.name == "matrix" for command in data):
             if call and self.data_file:
-                if not Path(file).samefile(self.data_file):
+                if not self.files.are_same(file, self.data_file):
                     cause = f"'{file}' has a second matrix, but Hyla reads one alignment at a time."
                     raise call.error(cause, "Give each alignment, with its commands, to a run of its own.")
                 self.blocks.append(Block("mrbayes", call.line, [call], call.file))
@@ -94,22 +74,14 @@ class Script:
                 return
 
     def _find(self, command: Command, callers: tuple[str, ...]) -> str:
+        named, found = self.files.find(command, callers)
         written = unquoted(command.text.strip())
-        if not written or "\n" in written:
-            raise command.error("'execute' takes one file.", "Write it as in 'execute data.nex;'.")
-        name, folder = Path(written.replace("\\", "/")), Path(callers[-1]).parent
-        # MrBayes looks in the working folder; and files that have moved often still lie side by side.
-        places = [folder / name, Path(callers[0]).parent / name, name, folder / name.name]
-        found = next(filter(os.path.isfile, places), None)
-        if found is None:
-            remedy = "Give its path from the folder of the file that executes it."
-            raise command.error(f"There is no file '{places[0]}' to execute.", remedy)
-        if any(map(found.samefile, callers)):
+        if any(self.files.are_same(found, caller) for caller in callers):
             remedy = "Remove this 'execute': the file is already being read."
             raise command.error(f"'{written}' would be executed within itself, without end.", remedy)
-        if found != places[0]:
-            self.notes.say(f"There is no '{places[0]}', so '{found}' is read.", command.file, command.line)
-        if not has_commands(self.read(found)):
+        if found != named:
+            self.notes.say(f"There is no '{named}', so '{found}' is read.", command.file, command.line)
+        if not has_commands(self.files.read(found)):
             remedy = "Save it as NEXUS, which starts with '#NEXUS'."
             raise command.error(f"'{written}' is not NEXUS, so it cannot be executed.", remedy)
-        return str(found)
+        return found

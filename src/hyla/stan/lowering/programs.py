@@ -29,6 +29,7 @@ class DensityOptions:
     own_jacobian: bool = False  # the program's own in any case
     is_declared: bool = False  # the inputs are the parameters' own values
     prior_only: bool = False
+    left_out: frozenset[tree.Expression] = frozenset()  # terms of the prior
     explains: bool = False
     optimised: bool = True
 
@@ -74,7 +75,7 @@ class Programs:
         is_split = self.is_split and not options.prior_only
         totals = Totals(
             in_likelihood=self.split.likelihood if is_split else (),
-            left_out=self.split.likelihood if options.prior_only else (),
+            left_out=self.split.likelihood if options.prior_only else options.left_out,
             explains=options.explains,
         )
         lowerer = BlockLowerer(self.data, Mode(options.drops_constants, is_careful=options.explains), totals)

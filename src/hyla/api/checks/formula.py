@@ -1,0 +1,95 @@
+"""The checks of a regression formula."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from hyla.api.checks.model import ModelChecks, priors_of_laws
+from hyla.api.prediction import FIGURES
+from hyla.api.regression import RegressionFit
+from hyla.core.arrays import Floats
+from hyla.core.errors import InputError
+from hyla.core.prior import MarginalPrior
+from hyla.formula import conditional
+from hyla.formula.syntax import word
+from hyla.posterior.run import Run
+from hyla.report import predictive
+from hyla.report.chart import Chart
+from hyla.report.checks import WEIGHED_DRAWS, LogFactors
+from hyla.report.quantities import MOST_SHOWN, stride
+
+_VALUES_DRAWN, _VALUES_WEIGHED = 400_000, 10**7
+_JOINT_LAWS = ("lkj", "dirichlet", "constant")
+
+
+def _text(value: Any) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+class FormulaChecks(ModelChecks):
+    def __init__(self, fit: RegressionFit, model: Callable[[], Any]) -> None:
+        super().__init__(fit._run, model)
+        self.fit = fit
+
+    @property
+    def _rows(self) -> int:
+        return len(self.fit.regression.scope)
+
+    def _thinned(self, run: Run, draws: int) -> RegressionFit:
+        values = np.asarray(run.kept()[:, :: stride(run, draws)])
+        return self.fit.with_run(replace(run, draws={"values": values}, tuning=0, burnin=0.0))
+
+    def marginal_priors(self, names: Sequence[str]) -> dict[str, MarginalPrior]:
+        in_force = self.model.priors_in_force
+        known = {name: in_force[name] for name in names if name in in_force}
+        known = {name: prior for name, prior in known.items() if prior.law.name not in _JOINT_LAWS}
+        return priors_of_laws({name: (str(each.law), each.lower, each.upper) for name, each in known.items()})
+
+    def log_factors(self) -> LogFactors:
+        count = min(max(_VALUES_WEIGHED // (self._rows + len(self.run.columns)), 400), WEIGHED_DRAWS)
+        fit = self._thinned(self.run, count)
+        likelihood = np.sum([block.sum(axis=0) for block in fit.log_likelihood().blocks()], axis=0)
+        return LogFactors(fit["lprior"].ravel(), likelihood, "all but those of the group effects", count)
+
+    def _responses(self, run: Run) -> Floats:
+        fit = self._thinned(run, math.ceil(_VALUES_DRAWN / self._rows))
+        return np.concatenate([block.ravel() for block in fit.predict().blocks()])
+
+    def predictive(self, prior: bool, **options: Any) -> list[Chart]:
+        regression, is_prior = self.fit.regression, self.run.origin.prior_only
+        values = {"Prior predictive": self._responses(self.prior_run)} if prior or is_prior else {}
+        values[predictive.DATA] = regression.observations.y
+        values |= {} if is_prior else {"Posterior predictive": self._responses(self.run)}
+        ticks = dict(enumerate(regression.categories, not regression.family.distribution))
+        name = word(regression.specification.response)
+        return predictive.panels(name, values, {float(k): text for k, text in ticks.items()} or None)
+
+    def _effect(self, name: str, conditions: Mapping[str, Any] | None, **options: Any) -> Chart:
+        regression = self.fit.regression
+        table = self._thinned(self.run, WEIGHED_DRAWS).conditional_effects(name, conditions, **options)
+        if "eti_lower" not in table:
+            raise InputError("Drawn categories have no curve.", 'Use kind="mean".')
+        x, *others = table.columns[: -len(FIGURES)]
+        groups = list(table.groupby(others, sort=False)) if others else [((), table)]
+        lines = {
+            ", ".join(f"{column} {_text(value)}" for column, value in zip(others, key, strict=True)): (
+                line[["median", "eti_lower", "eti_upper"]].to_numpy().T
+            )
+            for key, line in groups
+        }
+        along = groups[0][1][x]
+        is_curve = along.dtype.kind in "fiu" and x not in regression.outline.stepped
+        shown = options.get("parameter") or word(regression.specification.response)
+        shown = f"P({shown})" if "category" in others else shown
+        return predictive.effect(
+            name, shown, along.to_numpy(float) if is_curve else list(map(_text, along)), lines
+        )
+
+    def effects(self, effect: str | None = None, *arguments: Any, **options: Any) -> list[Chart]:
+        names = [effect] if effect else conditional.predictors(self.fit.regression)[:MOST_SHOWN]
+        if not names:
+            raise InputError("The model has no predictors.", "Use plot.predictive().")
+        return [self._effect(name, *arguments, **options) for name in names]

@@ -1,0 +1,82 @@
+"""The checks of a Stan program."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from hyla.api.checks.model import ModelChecks, priors_of_laws
+from hyla.core.arrays import Floats
+from hyla.core.errors import InputError
+from hyla.core.model import Variable
+from hyla.core.prior import MarginalPrior
+from hyla.posterior.run import Run
+from hyla.report import predictive
+from hyla.report.chart import Chart
+from hyla.report.checks import WEIGHED_DRAWS, LogFactors
+from hyla.report.quantities import some_draws
+from hyla.stan.priors import why_unclear
+from hyla.stan.top_level import hierarchical_terms, marginal_laws
+
+_COPY = re.compile(r"(.+?)_?(?:rep|pred|sim|new|tilde|ppc)|(?:rep|pred|sim|new)_(.+)", re.IGNORECASE)
+_VALUES_DRAWN, _NUMBERS_WEIGHED = 200_000, 10**7
+
+
+def _values(run: Run, variable: Variable) -> Floats:
+    return some_draws(run, variable.column_names(), _VALUES_DRAWN // variable.size).ravel()
+
+
+class StanChecks(ModelChecks):
+    @property
+    def _parameters(self) -> list[str]:
+        free = (each for each in self.model.target.variables if each.role == "parameter")
+        return [name for each in free for name in each.column_names()]
+
+    def marginal_priors(self, names: Sequence[str]) -> dict[str, MarginalPrior]:
+        laws, columns = marginal_laws(self.model.target.programs), self._parameters
+        return priors_of_laws(
+            {columns[number]: law for number, law in laws.items() if columns[number] in names}
+        )
+
+    def log_factors(self) -> LogFactors:
+        target, names = self.model.target, self._parameters
+        split = target.programs.split
+        if not target.is_split:
+            if "lprior" in self.run.columns and "log_lik" in {each.name for each in self.run.variables}:
+                return super().log_factors()
+            cause = why_unclear(split.unclear) if split.unclear else "The program has no likelihood"
+            raise InputError(f"{cause}.", "Add up the priors in lprior, and the likelihood in log_lik.")
+        count, left_out = (
+            min(max(_NUMBERS_WEIGHED // len(names), 400), WEIGHED_DRAWS),
+            hierarchical_terms(target.programs),
+        )
+        prior, likelihood = target.split_densities(
+            some_draws(self.run, names, count).reshape(-1, len(names)), left_out
+        )
+        if "lprior" in self.run.columns:
+            own = some_draws(self.run, ["lprior"], count).ravel()
+            return LogFactors(own, likelihood, "those that lprior adds up", count)
+        scaled = sorted(split.prior - left_out, key=lambda term: term.place.offset)
+        return LogFactors(prior, likelihood, "; ".join(term.text for term in scaled) or "none", count)
+
+    def _pair(self, observed: str | None, replicated: str | None) -> tuple[str, Variable]:
+        data = {name.lower(): name for name in self.model.data}
+        for each in self.run.variables:
+            words = _COPY.fullmatch(each.name)
+            source = observed or (words and data.get((words[1] or words[2]).lower()))
+            is_wanted = each.name == replicated if replicated else words and each.role == "derived"
+            if is_wanted and each.size and source in self.model.data and np.size(self.model.data[source]):
+                return str(source), each
+        raise InputError(
+            "The program generates no copy of its data.",
+            "In generated quantities, simulate y as y_rep; or name the two with observed= and replicated=.",
+        )
+
+    def predictive(self, prior: bool, **options: Any) -> list[Chart]:
+        name, copy = self._pair(options.get("observed"), options.get("replicated"))
+        is_prior = self.run.origin.prior_only
+        values = {"Prior predictive": _values(self.prior_run, copy)} if prior or is_prior else {}
+        values[predictive.DATA] = np.ravel(self.model.data[name]).astype(float)
+        values |= {} if is_prior else {"Posterior predictive": _values(self.run, copy)}
+        return predictive.panels(name, values)

@@ -1,0 +1,77 @@
+"""The checks of a tree model."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from hyla.api.checks.model import ModelChecks
+from hyla.core.arrays import Floats
+from hyla.core.errors import InputError
+from hyla.core.prior import MarginalPrior
+from hyla.core.tree import Tree
+from hyla.phylo.adequacy import STATISTICS, adequacy
+from hyla.phylo.linking import Division
+from hyla.phylo.marginals import marginal_priors, stated_log_prior
+from hyla.report import predictive
+from hyla.report.chart import Chart
+from hyla.report.checks import WEIGHED_DRAWS, LogFactors
+from hyla.report.quantities import some_draws, stride
+from hyla.report.tree_mixing import clade_name, doubtful_splits
+
+_SIMULATIONS, _MOST_SUBSETS, _MOST_SPLITS = 100, 8, 20
+_TOURS_OF_PRIOR = 3000
+
+
+class TreeChecks(ModelChecks):
+    @property
+    def prior_options(self) -> dict[str, Any]:
+        tour = self.model.target.tour
+        return {"runs": 2, "generations": _TOURS_OF_PRIOR * tour, "samplefreq": tour}
+
+    def marginal_priors(self, names: Sequence[str]) -> dict[str, MarginalPrior]:
+        return {name: prior for name, prior in marginal_priors(self.model.target).items() if name in names}
+
+    def log_factors(self) -> LogFactors:
+        run, splits = self.run, {}
+        draws = some_draws(run, list(run.columns), WEIGHED_DRAWS).reshape(-1, len(run.columns))
+        if trees := run.trees:
+            chosen = trees.split_at[:, :: stride(run, WEIGHED_DRAWS)]
+            for split in doubtful_splits(trees, _MOST_SPLITS).tolist():
+                splits[f"clade of {clade_name(trees, split)}"] = (chosen == split).any(axis=-1).ravel() * 1.0
+        scaled = "all, each on the scale on which it is stated, which a flat prior does not feel"
+        return LogFactors(stated_log_prior(self.model.target, draws), draws[:, 0], scaled, more=splits)
+
+    def _draws(self, division: Division) -> list[tuple[Tree, Floats]]:
+        every = stride(self.run, _SIMULATIONS)
+        arrays = (np.asarray(self.run.kept(name)[:, ::every]) for name in ("values", "parents", "lengths"))
+        return [
+            (
+                Tree(self.run.taxa, parents, lengths.reshape(-1, len(parents))[division.links.lengths]),
+                self.model.target.table.values_in(values),
+            )
+            for values, parents, lengths in zip(*map(np.concatenate, arrays), strict=True)
+        ]
+
+    def predictive(self, prior: bool, **options: Any) -> list[Chart]:
+        subsets = self.model.subsets
+        molecular = [
+            each
+            for each in self.model.target.divisions
+            if subsets[each.subset].model.kind not in ("standard", "restriction")
+        ]
+        if not molecular:
+            raise InputError(
+                "The predictive check of trees is for sequences.", "Judge morphology by stepping stones."
+            )
+        largest = sorted(molecular, key=lambda each: -len(each.patterns.of_site))[:_MOST_SUBSETS]
+        random, charts = np.random.default_rng(self.run.origin.seed), []
+        for division in (each for each in molecular if each in largest):
+            found = adequacy(division, self._draws(division), 1 / len(largest), random)
+            where = f"subset {division.subset + 1}, " * (len(subsets) > 1)
+            where += f"{found.sites:,} of {len(division.patterns.of_site):,} sites"
+            for title, observed, simulated in zip(STATISTICS, found.observed, found.simulated.T, strict=True):
+                chart = predictive.statistic(title, observed, simulated)
+                charts.append(replace(chart, x=replace(chart.x, label=where)))
+        return charts

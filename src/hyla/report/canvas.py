@@ -1,0 +1,128 @@
+"""Charts and trees as Matplotlib figures."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps, pyplot
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import PathPatch
+from matplotlib.path import Path
+
+from hyla.report.chart import COLOURS, GREY, Chart, Mark
+from hyla.report.phylogram import STRONG_SUPPORT, Phylogram
+
+# Users' names are text: a dollar sign in one starts no formula.
+_PLAIN: dict[str, Any] = {"parse_math": False}
+_INK = "#333333"
+
+
+class _Figure(Figure):
+    def _repr_html_(self) -> None:
+        # A notebook shows a cell's result and then every open figure, which would be this one again.
+        pyplot.close(self)
+
+
+def _new_figure(width: float, height: float) -> Figure:
+    return pyplot.figure(figsize=(width, height), layout="constrained", FigureClass=_Figure)
+
+
+def _colour(number: int) -> Any:
+    if number >= len(COLOURS):
+        return colormaps["turbo"](number * 0.618 % 1)
+    return "#777777" if number == GREY else COLOURS[number]
+
+
+def _draw_mark(axes: Axes, mark: Mark) -> Any:
+    x, y, colour = np.asarray(mark.x), np.asarray(mark.y), _colour(mark.colour)
+    match mark.kind:
+        case "area":
+            return axes.fill_between(x, mark.base, y, color=colour, alpha=0.25, linewidth=0)
+        case "stems":
+            return axes.vlines(x, mark.base, y, color=colour, linewidth=2.5)
+        case "bars":
+            return axes.stairs(y, x, baseline=mark.base, fill=True, color=colour, alpha=0.75)
+        case "span":
+            return axes.axvspan(x[0], x[1], color=colour, alpha=0.15, linewidth=0)
+        case "shape":
+            starts = np.isnan(np.append(np.nan, x[:-1]))[~np.isnan(x)]
+            rings = Path(np.column_stack([x, y])[~np.isnan(x)], np.where(starts, Path.MOVETO, Path.LINETO))
+            return axes.add_patch(PathPatch(rings, facecolor=(colour, 0.2), edgecolor=colour, linewidth=0.6))
+        case "points":
+            size, alpha = (2.5, 0.4) if len(x) > 200 else (7, 0.85)
+            return axes.plot(x, y, ".", color=colour, markersize=size, alpha=alpha, markeredgewidth=0)[0]
+        case "thread":
+            return axes.plot(x, y, color=colour, linewidth=0.5, alpha=0.7)[0]
+    return axes.plot(x, y, "--" if mark.kind == "rule" else "-", color=colour, linewidth=1.3)[0]
+
+
+def _draw_margins(axes: Axes, chart: Chart) -> None:
+    above, beside = axes.inset_axes((0, 1, 1, 0.16)), axes.inset_axes((1, 0, 0.16, 1))
+    style: dict[str, Any] = {"color": COLOURS[0], "alpha": 0.4, "linewidth": 0}
+    above.fill_between(chart.margins[0].x, chart.margins[0].y, **style)
+    beside.fill_betweenx(chart.margins[1].x, chart.margins[1].y, **style)
+    above.set(xlim=chart.x_limits, ylim=(0, None))
+    beside.set(ylim=chart.y_limits, xlim=(0, None))
+    above.set_axis_off()
+    beside.set_axis_off()
+
+
+def _draw_chart(axes: Axes, chart: Chart) -> None:
+    drawn = {mark: _draw_mark(axes, mark) for mark in chart.marks}
+    axes.set(xlim=chart.x_limits, ylim=chart.y_limits)
+    axes.set_title(chart.title, size=10, loc="left", **_PLAIN)
+    axes.set_title(chart.note, size=7, loc="right", color="#666666", **_PLAIN)
+    for axis, scale in ((axes.xaxis, chart.x), (axes.yaxis, chart.y)):
+        axis.set_label_text(scale.label, size=9, **_PLAIN)
+        if scale.ticks is not None:
+            axis.set_ticks(list(scale.ticks), list(scale.ticks.values()), **_PLAIN)
+    labels = list((chart.x.ticks or {}).values())
+    for label in axes.get_xticklabels() if len(labels) * max(map(len, labels), default=0) > 30 else ():
+        label.set(rotation=45, horizontalalignment="right")
+    axes.tick_params(labelsize=8)
+    axes.spines[["top", "right", *["left"] * (chart.y.ticks == {})]].set_visible(False)
+    if named := {mark.label: artist for mark, artist in drawn.items() if mark.label}:
+        is_long = len(named) > 4 or max(map(len, named)) > 20
+        beside: dict[str, Any] = {"loc": "center left", "bbox_to_anchor": (1, 0.5)} if is_long else {}
+        columns = math.ceil(len(named) / 10)
+        legend = axes.legend(named.values(), named, frameon=False, fontsize=7, ncols=columns, **beside)
+        for text in legend.get_texts():
+            text.set(**_PLAIN)
+    if chart.margins:
+        _draw_margins(axes, chart)
+
+
+def figure_of(charts: Sequence[Chart], most_columns: int = 3) -> Figure:
+    columns = min(len(charts), most_columns) or 1
+    rows, width = math.ceil(len(charts) / columns) or 1, 3.6 if columns > 1 else 5.6
+    height = 0.4 + width * max((chart.aspect for chart in charts), default=0.6) * 0.85
+    figure = _new_figure(width * columns, height * rows)
+    for number, chart in enumerate(charts, 1):
+        _draw_chart(figure.add_subplot(rows, columns, number), chart)
+    return figure
+
+
+def tree_figure(tree: Phylogram) -> Figure:
+    figure, across, down = _new_figure(8, 1 + 0.2 * len(tree.taxa)), tree.across, tree.down
+    axes, below = figure.add_subplot(), np.flatnonzero(tree.parents >= 0)
+    above = tree.parents[below]
+    line: dict[str, Any] = {"color": _INK, "linewidth": 1, "capstyle": "projecting"}
+    axes.hlines(down[below], across[above], across[below], **line)
+    axes.vlines(across[above], down[above], down[below], **line)
+
+    def write(text: str, x: float, y: float, size: int, colour: str = _INK) -> None:
+        place: dict[str, Any] = {"textcoords": "offset points", "va": "center"}
+        axes.annotate(text, (x, y), (3, 0), size=size, color=colour, **place, **_PLAIN)
+
+    for tip, taxon in enumerate(tree.taxa):
+        write(taxon, across[tip], down[tip], 9)
+    for node, support in tree.support.items():
+        write(f"{support:.2f}", across[node], down[node], 7, COLOURS[support < STRONG_SUPPORT])
+    if tree.bar:
+        axes.hlines(len(tree.taxa), 0, tree.bar, **line)
+        write(f"{tree.bar:g} {tree.unit}", tree.bar, len(tree.taxa), 8)
+    axes.set_ylim(len(tree.taxa) + 0.6, -0.6)
+    axes.set_axis_off()
+    return figure

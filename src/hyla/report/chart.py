@@ -1,0 +1,73 @@
+"""A chart as plain data. Matplotlib draws it for papers, and the report's script for the page."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+# Okabe and Ito's colours, which people with any common colour blindness can tell apart.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7a5195", "#8c6d31")
+BLUE, RED, GREEN, GREY = 0, 1, 2, -1
+
+
+@dataclass(frozen=True, eq=False)
+class Mark:
+    """NaN breaks a line. By kind:
+
+    line, thread (a thin line), rule (a dashed one) and points: through `x` and `y`.
+    area: between `base` and `y`.    stems: from `base` up to `y` at each `x`.
+    bars: from `base` up to `y`, between the edges `x`.    span: the whole height, between two `x`.
+    shape: closed rings, filled.
+    """
+
+    kind: Literal["line", "thread", "rule", "points", "area", "stems", "bars", "span", "shape"]
+    x: ArrayLike
+    y: ArrayLike = ()
+    base: ArrayLike = 0.0
+    colour: int = BLUE
+    label: str = ""  # in the legend
+    names: Sequence[str] = ()  # of the points, shown when one is pointed at
+
+
+@dataclass(frozen=True)
+class Scale:
+    label: str = ""
+    limits: tuple[float, float] | None = None
+    ticks: dict[float, str] | None = None  # by default, round numbers; if empty, there is no axis
+
+
+BARE = Scale(ticks={})
+
+
+def padded(values: ArrayLike, share: float = 0.05) -> tuple[float, float]:
+    finite = np.asarray(values, float).ravel()
+    finite = finite[np.abs(finite) < 1e300]
+    low, high = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 1.0)
+    room = share * (high - low) or 0.1 * abs(low) or 1.0
+    return low - room, high + room
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    marks: Sequence[Mark]
+    x: Scale = field(default_factory=Scale)
+    y: Scale = field(default_factory=Scale)
+    note: str = ""
+    aspect: float = 0.6  # height over width
+    margins: Sequence[Mark] = ()  # the marginal densities of x and of y, drawn above and beside it
+
+    @property
+    def x_limits(self) -> tuple[float, float]:
+        return self.x.limits or padded(np.concatenate([np.ravel(mark.x) for mark in self.marks]))
+
+    @property
+    def y_limits(self) -> tuple[float, float]:
+        if self.y.limits:
+            return self.y.limits
+        bases = [np.ravel(mark.base) for mark in self.marks if mark.kind in ("area", "stems", "bars")]
+        heights = np.concatenate([*(np.ravel(mark.y) for mark in self.marks), *bases])
+        low, high = padded(heights)
+        return (0.0 if bases and np.nanmin(heights) == 0 else low), high

@@ -1,0 +1,86 @@
+"""What a report needs of the model behind a run. Without a model, each method says why it has nothing."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NoReturn
+
+import numpy as np
+
+from hyla.core.arrays import Floats
+from hyla.core.errors import InputError
+from hyla.core.prior import MarginalPrior
+from hyla.posterior.run import Run
+from hyla.posterior.sensitivity import THRESHOLD, Sensitivity, sensitivity
+from hyla.report.chart import BLUE, GREY, RED, Chart, Mark, Scale
+from hyla.report.quantities import some_draws
+
+_FEWEST_DRAWS = 100
+WEIGHED_DRAWS = 4000
+
+
+@dataclass(frozen=True)
+class LogFactors:
+    """The two factors of the posterior, at each of `some_draws(run, names, draws)`."""
+
+    prior: Floats
+    likelihood: Floats
+    scaled: str  # which priors these are
+    draws: int = WEIGHED_DRAWS
+    more: Mapping[str, Floats] = field(default_factory=dict)  # quantities that are not columns
+
+
+class Checks:
+    has_model = False
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
+
+    def _refuse(self, subject: str) -> NoReturn:
+        source = "the run holds no model" if self.run.origin.method == "foreign" else "this model has none"
+        remedy = "Run it in Hyla as a Stan program, a formula or a tree model."
+        raise InputError(f"There is no {subject}: {source}.", remedy)
+
+    def priors(self, names: Sequence[str]) -> dict[str, MarginalPrior | Floats]:
+        """Of those that are known, each as a formula or as draws."""
+        self._refuse("separate prior")
+
+    def log_factors(self) -> LogFactors:
+        """By the convention of brms and priorsense, the columns `lprior` and `log_lik` hold them."""
+        columns = [name for name in self.run.columns if name.partition("[")[0] == "log_lik"]
+        if not (columns and "lprior" in self.run.columns):
+            self._refuse("separate prior")
+        draws = some_draws(self.run, ["lprior", *columns], WEIGHED_DRAWS).reshape(-1, 1 + len(columns))
+        return LogFactors(draws[:, 0], draws[:, 1:].sum(axis=1), "those that lprior adds up")
+
+    def predictive(self, prior: bool, **options: Any) -> list[Chart]:
+        self._refuse("way to simulate data")
+
+    def effects(self, effect: str | None = None, *arguments: Any, **options: Any) -> list[Chart]:
+        raise InputError("Conditional effects are for formulas.", "Use hyla.FormulaModel.")
+
+    def sensitivities(self, names: Sequence[str]) -> tuple[dict[str, Sensitivity], str]:
+        """Of those that vary, the most sensitive first; and which priors were scaled."""
+        if self.run.origin.prior_only:
+            raise InputError("These are draws of the prior.", "Fit the model with its likelihood.")
+        factors = self.log_factors()
+        is_known = np.isfinite(factors.prior + factors.likelihood)
+        if is_known.sum() < _FEWEST_DRAWS:
+            raise InputError(f"Sensitivity cannot be judged from {is_known.sum()} draws.", "Run for longer.")
+        draws = some_draws(self.run, names, factors.draws).reshape(-1, len(names)).T
+        logs = factors.prior[is_known], factors.likelihood[is_known]
+        quantities = dict(zip(names, draws, strict=True)) | dict(factors.more)
+        found = [
+            (name, each) for name, own in quantities.items() if (each := sensitivity(own[is_known], *logs))
+        ]
+        return dict(sorted(found, key=lambda item: -item[1].prior)), factors.scaled
+
+
+def sensitivity_chart(found: Mapping[str, Sensitivity]) -> Chart:
+    x, y = np.array([(each.prior, each.likelihood) for each in found.values()]).reshape(-1, 2).T
+    right, top = (1.15 * max([2 * THRESHOLD, *own]) for own in (x, y))
+    rules = [THRESHOLD, THRESHOLD, np.nan, THRESHOLD, right], [0, top, np.nan, THRESHOLD, THRESHOLD]
+    marks, names = [Mark("rule", *rules, colour=GREY)], np.array(list(found))
+    for own, colour in ((x < THRESHOLD, BLUE), (x >= THRESHOLD, RED)):
+        marks.append(Mark("points", x[own], y[own], colour=colour, names=names[own].tolist()))
+    scales = Scale("to the prior", (-right / 50, right)), Scale("to the likelihood", (0, top))
+    return Chart("Sensitivity", marks, *scales, aspect=0.75)

@@ -1,0 +1,226 @@
+"""What a report says about a run: the answers to its reader's questions, as blocks."""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import cached_property
+
+from hyla.core.errors import InputError
+from hyla.posterior import presentation
+from hyla.posterior.estimates import summarise
+from hyla.posterior.sensitivity import THRESHOLD
+from hyla.posterior.verdict import MIN_ESS, listed, troubled
+from hyla.report import marginals, mixing, tree_contents
+from hyla.report.blocks import Block, gallery
+from hyla.report.chart import padded
+from hyla.report.checks import Checks, sensitivity_chart
+from hyla.report.packing import packed, packed_chart
+from hyla.report.quantities import Quantity, leading_names, quantities, result_names, stride
+
+_MOST_DRAWN, _MOST_TROUBLED, _MOST_ROWS, _MOST_WEIGHED, _MOST_SURFACES = 150, 30, 2000, 300, 4
+# The points of all traces together, and of one cloud.
+_TRACE_POINTS, _CLOUD = 300_000, 1500
+
+_PREDICTIVE = (
+    "Values simulated from the model, beside the data. The prior predictive should cover what was plausible "
+    "beforehand, and the posterior predictive should look like the data."
+)
+_PREDICTIVE_OF_TREES = (
+    "Alignments simulated from the posterior, beside the real one. If its composition varies more "
+    "among taxa, "
+    "similar taxa may be grouped by mistake. If its sites are less diverse, the model may miss repeated "
+    "changes."
+)
+
+
+def _or_reason(title: str, make: Callable[[], list[Block]]) -> list[Block]:
+    try:
+        return make()
+    except InputError as error:
+        return [Block("text", title, f"{error.cause} {error.remedy}")]
+
+
+class Contents:
+    def __init__(self, checks: Checks, prob: float) -> None:
+        self._checks, self._run, self._prob = checks, checks.run, prob
+        run = checks.run
+        self._has_draws = run.has_estimates and run.origin.method != "optimize"
+        self._names = leading_names(run) if self._has_draws else []
+        self._troubled = troubled(summarise(run, prob)) if self._has_draws else []
+
+    @cached_property
+    def _shown(self) -> list[Quantity]:
+        chosen = {*self._names[:_MOST_DRAWN], *self._troubled[:_MOST_TROUBLED]}
+        return quantities(self._run, [name for name in self._names if name in chosen]) if chosen else []
+
+    @property
+    def _selection(self) -> str:
+        every = stride(self._run)
+        text = f" They use one draw in {every:,}." * (every > 1)
+        return text + f" {len(self._shown)} of {len(self._names):,} quantities are drawn." * (
+            len(self._shown) < len(self._names)
+        )
+
+    def trust(self) -> Iterator[Block]:
+        run = self._run
+        if not (self._has_draws and run.is_mcmc):
+            return
+        first = ["LnL", *self._troubled[:_MOST_TROUBLED]]
+        shown = sorted(
+            self._shown, key=lambda each: first.index(each.name) if each.name in first else math.inf
+        )
+        points = min(max(_TRACE_POINTS // (run.runs * len(shown) or 1), 200), 800)
+        every = math.ceil(run.length / points)
+        caption = (
+            "A colour for each chain. They should overlap in a level band, with no drift and no long pauses."
+        )
+        caption += " The grey part is the warm-up or burn-in, which the summaries leave out." * bool(
+            run.skipped
+        )
+        caption += f" One draw in {every:,} is drawn." * (every > 1)
+        caption += " Those in trouble come first." * bool(self._troubled)
+        yield from gallery("Traces", caption, mixing.traces(run, shown, points) if shown else ())
+        caption = "Where each chain's draws rank among all. Chains that agree stay near their dashed lines."
+        varying = (each for each in shown if each.draws.max() > each.draws.min())
+        yield from gallery("Ranks", caption, map(mixing.ranks, varying))
+        caption = (
+            f"Each quantity should lie inside the dashed corner: at least {MIN_ESS} effective draws "
+            "(ESS), and an "
+            "R-hat near 1, which means that the chains agree."
+        )
+        caption += " Heated chains help only if neighbours swap." * bool(run.swap_rates)
+        charts = mixing.convergence(summarise(run, self._prob)), *mixing.rates(run)
+        yield from gallery("The sampler", caption, charts)
+        yield from self._divergences()
+        if run.trees:
+            yield from tree_contents.agreement(run.trees)
+
+    def _divergences(self) -> list[Block]:
+        run = self._run
+        if "divergent__" not in run.columns or not run.column("divergent__").any():
+            return []
+        caption = (
+            "Where trajectories diverged, against the quantities in which they stand out most. If they "
+            "gather in "
+            "one place, as in the neck of a funnel, the chains cannot explore it."
+        )
+        names = mixing.by_divergence(run, self._shown)
+        return gallery("Divergences", caption, (marginals.joint(run, name, names[0]) for name in names[1:4]))
+
+    def _table(self) -> Block:
+        rows = presentation.table(self._run, self._prob, _MOST_ROWS)
+        labels = {name: label for own in self._run.origin.sections.values() for name, label in own.items()}
+        flagged = frozenset(labels.get(name, name) for name in self._troubled)
+        return Block("table", "Estimates", "Click a heading to sort by it.", None, rows, flagged)
+
+    def _pairs(self) -> list[Block]:
+        run = self._run
+        shown = [each for each in self._shown if each.finite.size and each.finite.std()]
+        if len(shown) < 2:
+            return []
+        every = math.ceil(shown[0].draws.size / _CLOUD)
+        clouds = [
+            {
+                "name": each.name,
+                "draws": packed(each.draws.ravel()[::every], padded(marginals.bulk(each.finite), 1)),
+                "limits": padded(marginals.bulk(each.finite), 0.1),
+                "density": list(map(packed, marginals.smoothed(each.finite, 64))),
+            }
+            for each in shown
+        ]
+        names = [axis.name for axis in run.grid.axes[:_MOST_SURFACES]] if run.grid else []
+        surfaces = [
+            {"x": x, "y": y, "chart": packed_chart(marginals.joint(run, x, y))}
+            for x in names
+            for y in names
+            if x != y
+        ]
+        masses = ", ".join(f"{mass:.0%}" for mass in reversed(marginals.CONTOUR_MASSES))
+        caption = "Choose any two quantities. A tilted cloud means that the data tie one to the other."
+        caption += f" The grid's contours hold {masses} of its mass." * bool(surfaces)
+        return [Block("pairs", "Two at a time", caption, {"clouds": clouds, "surfaces": surfaces})]
+
+    def _predictive(self) -> list[Block]:
+        try:
+            return gallery(
+                "Predictive check", _PREDICTIVE, self._checks.predictive(prior=True), is_stack=True
+            )
+        except InputError as error:
+            charts = self._checks.predictive(prior=False)
+            return gallery("Predictive check", f"{_PREDICTIVE} {error.cause}", charts, is_stack=True)
+
+    def findings(self) -> Iterator[Block]:
+        run = self._run
+        if run.trees:
+            yield from tree_contents.findings(run.trees, self._prob)
+        if run.has_estimates and summarise(run, self._prob):
+            yield self._table()
+        if not self._shown:
+            return
+        caption = f"The shaded part is the {presentation.percent(self._prob)} highest-density interval (HPD)."
+        charts = (marginals.density(run, each, self._prob) for each in self._shown)
+        yield from gallery("Marginal densities", caption + self._selection, charts)
+        yield from self._pairs()
+        if run.origin.sections:
+            caption = (
+                "The median and 95% interval of the mean response, with the other predictors at "
+                "typical values."
+            )
+            yield from _or_reason(
+                "Conditional effects",
+                lambda: gallery("Conditional effects", caption, self._checks.effects(None, None)),
+            )
+        if self._checks.has_model and not run.taxa:
+            yield from _or_reason("Predictive check", self._predictive)
+
+    def _against_priors(self) -> list[Block]:
+        results = set(result_names(self._run))
+        shown = [each for each in self._shown if each.name in results]
+        priors = self._checks.priors([each.name for each in shown])
+        caption = (
+            "Each curve is scaled to its own peak. A posterior much narrower than its prior was learned from "
+            "the data; one that copies it, or sits in its tail, deserves a second look."
+        )
+        if lacking := len(shown) - len(priors):
+            caption += f" For {lacking} more, the prior is improper or could not be sampled well."
+        charts = (
+            marginals.against_prior(self._run, each, priors[each.name])
+            for each in shown
+            if each.name in priors
+        )
+        return gallery("Prior and posterior", caption, charts) or [
+            Block("text", "Prior and posterior", "No quantity has a prior that can be drawn.")
+        ]
+
+    def _sensitivity(self) -> list[Block]:
+        names = result_names(self._run)
+        found, scaled = self._checks.sensitivities(names[:_MOST_WEIGHED])
+        moved = [name for name, each in found.items() if each.diagnosis]
+        answer = f"The priors move {listed(moved)}." if moved else "No result is sensitive to the priors."
+        caption = (
+            f"{answer} Prior and likelihood were each made a little stronger and weaker, by reweighting "
+            "the draws "
+            f"(Kallioinen et al. 2024); a sensitivity of {THRESHOLD} or more is notable. The priors "
+            "that were "
+            f"scaled: {scaled}."
+        )
+        caption += f" Only the first {_MOST_WEIGHED} quantities were tried." * (len(names) > _MOST_WEIGHED)
+        rows = [["", "to the prior", "to the likelihood", "pull", "diagnosis"]]
+        rows += [
+            [name, f"{each.prior:.3f}", f"{each.likelihood:.3f}", f"{each.pull:+.2f}", each.diagnosis]
+            for name, each in found.items()
+        ]
+        pull = "The pull is about how many SDs the priors have moved the mean."
+        table = Block("table", "", pull, None, rows, frozenset(moved))
+        return [*gallery("Which results move with the priors", caption, [sensitivity_chart(found)]), table]
+
+    def priors(self) -> Iterator[Block]:
+        if not self._shown or self._run.origin.prior_only:
+            return
+        if self._checks.has_model:
+            yield from _or_reason("Prior and posterior", self._against_priors)
+        yield from _or_reason("Which results move with the priors", self._sensitivity)
+        if self._checks.has_model and self._run.taxa:
+            title = "Could the model have made these data?"
+            yield from _or_reason(
+                title, lambda: gallery(title, _PREDICTIVE_OF_TREES, self._checks.predictive(False))
+            )

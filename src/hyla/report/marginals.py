@@ -1,0 +1,190 @@
+"""Charts of the posterior of one quantity, alone and beside its prior, and of two together."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from contourpy import contour_generator
+from numpy.typing import NDArray
+
+from hyla.core.arrays import Floats
+from hyla.core.grid import Axis
+from hyla.core.prior import MarginalPrior
+from hyla.posterior.estimates import summarise
+from hyla.posterior.run import Run
+from hyla.report.chart import BARE, BLUE, GREY, RED, Chart, Mark, Scale, padded
+from hyla.report.quantities import Quantity, some_draws
+
+_BINS, _MOST_VALUES, _CLOUD = 128, 60, 3000
+CONTOUR_MASSES = (0.99, 0.95, 0.8, 0.5, 0.2)
+# A prior is followed this many times the posterior's range to each side.
+_PRIOR_REACH = 5
+
+
+def bulk(draws: NDArray[Any], tail: float = 0.002) -> tuple[float, float]:
+    """Nearly the whole range, unless long tails would squeeze the rest into a spike."""
+    shares = [tail, 0.1, 0.9, 1 - tail]
+    least, low, high, most = np.quantile(draws[np.isfinite(draws)], shares, method="nearest")
+    reach = 3 * (high - low) or np.inf
+    return max(least, low - reach), min(most, high + reach)
+
+
+def smoothed(draws: Floats, bins: int = _BINS) -> tuple[Floats, Floats]:
+    """A binned kernel density with Silverman's bandwidth, reflected at the ends so that bounds show."""
+    lower, upper = bulk(draws, 0.0005)
+    if not upper - lower > 1e-12 * abs(upper):
+        lower, upper = padded(draws, 1e-3) if np.ptp(draws) > 1e-12 * abs(upper) else padded([upper])
+    counts, edges = np.histogram(draws, bins, (lower, upper))
+    spread = min(draws.std(), np.ptp(np.quantile(draws, [0.25, 0.75])) / 1.34) or draws.std()
+    step = edges[1] - edges[0]
+    kernel = np.exp(
+        -0.5 * (np.arange(-bins, bins + 1) / max(0.9 * spread * draws.size**-0.2 / step, 0.5)) ** 2
+    )
+    heights = np.convolve(np.pad(counts, bins, "symmetric"), kernel / kernel.sum(), "valid")
+    return (edges[1:] + edges[:-1]) / 2, heights / (step * draws.size)
+
+
+def _occupied(points: Floats, heights: Floats) -> tuple[float, float]:
+    """The part of an axis that is worth showing."""
+    held = points[heights >= 1e-3 * heights.max()]
+    return padded(held if len(held) > 1 else points, 1e-9)
+
+
+def _grid_axis(run: Run, name: str) -> int | None:
+    names = [axis.name for axis in run.grid.axes] if run.grid else []
+    return names.index(name) if name in names else None
+
+
+def _curve(run: Run, quantity: Quantity) -> tuple[Floats, Floats, Axis | None]:
+    """Points and heights; and for discrete values, their axis."""
+    if run.grid and (number := _grid_axis(run, quantity.name)) is not None:
+        axis = run.grid.axes[number]
+        return axis.points, run.grid.density(number), axis if axis.discrete else None
+    points, counts = np.unique(quantity.finite, return_counts=True)
+    if len(points) < 2 or (len(points) < _MOST_VALUES and (points == points.round()).all()):
+        return points, counts / max(counts.sum(), 1), Axis(quantity.name, points, True)
+    return *smoothed(quantity.finite), None
+
+
+def _scale_of(axis: Axis, label: str = "") -> Scale:
+    labels = axis.labels or [f"{point:.6g}" for point in axis.points] * (len(axis.points) <= 6)
+    return Scale(label, padded(axis.points, 0.25), dict(zip(axis.points, labels, strict=False)) or None)
+
+
+def density(run: Run, quantity: Quantity, prob: float) -> Chart:
+    points, heights, axis = _curve(run, quantity)
+    if axis:
+        marks = [Mark("stems", points, heights), Mark("points", points, heights)]
+        return Chart(
+            quantity.name, marks, _scale_of(axis), Scale("probability"), "constant" * (len(points) == 1)
+        )
+    marks, note = [Mark("line", points, heights)], ""
+    if (estimate := summarise(run, prob).get(quantity.name)) and math.isfinite(sum(estimate.hpd)):
+        low, high = estimate.hpd
+        inside = np.array([low, *points[(points > low) & (points < high)], high]).clip(points[0], points[-1])
+        marks.append(Mark("area", inside, np.interp(inside, points, heights)))
+        note = f"HPD {low:.4g} to {high:.4g}"
+    across, up = Scale(limits=_occupied(points, heights)), Scale("", (0, 1.05 * heights.max()), {})
+    return Chart(quantity.name, marks, across, up, note)
+
+
+def _prior_curve(prior: MarginalPrior | Floats, low: float, high: float) -> tuple[Floats, Floats]:
+    """Over the posterior's range, and as much of the prior's own as is within reach."""
+    reach = _PRIOR_REACH * (high - low)
+    if not isinstance(prior, MarginalPrior):
+        points, heights = smoothed(prior, 4 * _BINS)
+        wanted = np.linspace(max(low - reach, points[0]), min(high + reach, points[-1]), _BINS)
+        return wanted, np.interp(wanted, points, heights)
+    edges = np.linspace(max(low - reach, prior.lower), min(high + reach, prior.upper), 2 * _BINS + 1)
+    points = (edges[1:] + edges[:-1]) / 2
+    with np.errstate(all="ignore"):
+        logs = np.nan_to_num(prior.log_density(points), nan=-np.inf)
+        return points, np.exp(logs - logs.max())
+
+
+def against_prior(run: Run, quantity: Quantity, prior: MarginalPrior | Floats) -> Chart | None:
+    """The prior is a formula or draws. Each curve is scaled to its own peak."""
+    points, heights, axis = _curve(run, quantity)
+    if axis:
+        return None
+    low, high = _occupied(points, heights)
+    along, levels = _prior_curve(prior, low, high)
+    levels = levels / (levels.max() or 1)
+    marks = [
+        Mark("area", points, heights / heights.max(), label="posterior"),
+        Mark("line", points, heights / heights.max()),
+        Mark("rule", along, levels, colour=RED, label="prior"),
+    ]
+    across = Scale(limits=padded([low, high, *along[levels > 0.02]], 0.01))
+    return Chart(quantity.name, marks, across, Scale("", (0, 1.08), {}), getattr(prior, "text", ""))
+
+
+def _contours(x: Floats, y: Floats, surface: Floats) -> list[Mark]:
+    """Each encloses one of CONTOUR_MASSES. A border of zeros closes those that the grid's edge cuts."""
+    heights = np.sort(surface.ravel())[::-1]
+    levels = heights[np.searchsorted(heights.cumsum() / heights.sum(), CONTOUR_MASSES)]
+    tracer = contour_generator(
+        np.pad(x, 1, "edge"), np.pad(y, 1, "edge"), np.pad(surface, 1), line_type="ChunkCombinedNan"
+    )
+    rings: list[Any] = [tracer.lines(0.999999 * level)[0][0] for level in levels]
+    return [Mark("shape", *each.T) for each in rings if each is not None]
+
+
+def _with_margins(marks: list[Mark], scales: list[Scale], curves: list[tuple[Floats, Floats]]) -> Chart:
+    margins = [Mark("area", points, heights) for points, heights in curves]
+    return Chart("", marks, scales[0], scales[1], aspect=0.8, margins=margins)
+
+
+def _cloud(run: Run, x: str, y: str) -> Chart:
+    pair = [Quantity(name, some_draws(run, [name], _CLOUD)[..., 0]) for name in (x, y)]
+    marks = [Mark("points", pair[0].draws.ravel(), pair[1].draws.ravel())]
+    if "divergent__" in run.columns and (diverged := run.column("divergent__") > 0).any():
+        across, up = (run.column(name)[diverged][:_CLOUD] for name in (x, y))
+        marks.append(Mark("points", across, up, colour=RED, label="divergent"))
+    scales, curves = [], []
+    for each in pair:
+        points, heights, axis = _curve(run, each)
+        scales.append(_scale_of(axis, each.name) if axis else Scale(each.name, padded(points[[0, -1]])))
+        curves += [] if axis else [(points, heights)]
+    return _with_margins(marks, scales, curves if len(curves) == 2 else [])
+
+
+def joint(run: Run, x: str, y: str) -> Chart:
+    """A grid's surface or a cloud of draws, with the marginals beside it and any divergences marked."""
+    grid, across, up = run.grid, _grid_axis(run, x), _grid_axis(run, y)
+    if not grid or across is None or up is None or grid.axes[across].discrete or grid.axes[up].discrete:
+        return _cloud(run, x, y)
+    curves = [(grid.axes[number].points, grid.density(number)) for number in (across, up)]
+    scales = [Scale(name, _occupied(*curve)) for name, curve in zip((x, y), curves, strict=True)]
+    return _with_margins(_contours(curves[0][0], curves[1][0], grid.density(up, across)), scales, curves)
+
+
+def distribution(title: str, draws: NDArray[Any], log_density: Callable[[Floats], Floats]) -> Chart:
+    """A scalar's exact density, over the bulk of its draws; or the marginals of a vector's draws."""
+    marks, is_discrete = [], draws.dtype.kind == "i"
+    for number, column in enumerate(draws.reshape(len(draws), -1).T):
+        points = np.linspace(*bulk(column), 400)
+        points = np.unique(points.round()) if is_discrete else points
+        if draws.ndim == 1:
+            heights = np.exp(log_density(points))
+        else:
+            points, heights = (
+                (points, (column == points[:, None]).mean(1)) if is_discrete else smoothed(column)
+            )
+        label = f"element {number + 1}" * (draws.ndim > 1)
+        marks.append(Mark("points" if is_discrete else "line", points, heights, 0, number, label))
+        marks.append(Mark("stems" if is_discrete else "area", points, heights, 0, number))
+    return Chart(title, marks)
+
+
+def lengths(title: str, draws: Floats, bins: int = _BINS) -> Chart:
+    """Of one branch."""
+    draws = draws[np.isfinite(draws)]
+    if len(draws) < 2:
+        return Chart(title, [Mark("stems", draws, np.ones(len(draws)), colour=GREY)], y=BARE)
+    points, heights = smoothed(draws, bins)
+    low, middle, high = np.quantile(draws, [0.025, 0.5, 0.975])
+    marks = [Mark("area", points, heights, colour=BLUE), Mark("line", points, heights)]
+    note = f"median {middle:.3g}, 95% from {low:.3g} to {high:.3g}"
+    return Chart(title, marks, Scale("branch length"), BARE, note)

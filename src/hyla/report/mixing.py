@@ -1,0 +1,112 @@
+"""Charts of how the chains moved."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from hyla.posterior.estimates import Estimate, summarise
+from hyla.posterior.run import Run
+from hyla.posterior.verdict import MIN_ESS, rhat_limit
+from hyla.report.chart import BARE, BLUE, GREY, RED, Chart, Mark, Scale, padded
+from hyla.report.quantities import Quantity
+
+_MOST_CHAINS, _RANK_BINS, _MOST_POINTS = 16, 20, 1500
+
+
+def _figures(estimate: Estimate | None) -> str:
+    if estimate and estimate.sd == 0:
+        return "constant"
+    if not estimate or math.isnan(estimate.ess_bulk):
+        return ""
+    return f"R-hat {estimate.rhat:.3f}, ESS {np.fmin(estimate.ess_bulk, estimate.ess_tail):,.0f}"
+
+
+def traces(run: Run, shown: Sequence[Quantity], points: int = 1000) -> list[Chart]:
+    every, estimates = math.ceil(run.length / points), summarise(run)
+    columns = [run.columns[each.name] for each in shown]
+    steps, draws = run.steps, np.asarray(run.draws["values"][:_MOST_CHAINS, ::every, columns])
+    dropped = [Mark("span", steps[[0, run.skipped]], colour=GREY)] if run.skipped else []
+    along = Scale("generation" if run.taxa else "iteration", padded(steps[[0, -1]], 1e-9))
+    return [
+        Chart(
+            each.name,
+            [
+                *dropped,
+                *(Mark("thread", steps[::every], own, colour=k) for k, own in enumerate(draws[..., number])),
+            ],
+            along,
+            Scale(limits=padded(each.finite, 0.2)),
+            _figures(estimates.get(each.name)),
+        )
+        for number, each in enumerate(shown)
+    ]
+
+
+def ranks(quantity: Quantity) -> Chart:
+    """Each chain's ranks among all draws (Vehtari et al. 2021). Ties are broken at random."""
+    draws = quantity.draws[:_MOST_CHAINS]
+    order = np.lexsort((np.random.default_rng(0).random(draws.size), draws.ravel()))
+    bins = (order.argsort() * _RANK_BINS // draws.size).reshape(draws.shape)
+    heights = np.array([np.bincount(own, minlength=_RANK_BINS) for own in bins]) * _RANK_BINS / len(bins[0])
+    room, edges, marks = max(1.1 * heights.max(), 1.8), np.linspace(0, 1, _RANK_BINS + 1), []
+    for number, own in enumerate(heights):
+        base = (len(heights) - 1 - number) * room
+        marks += [
+            Mark("bars", edges, base + own, base, number),
+            Mark("rule", (0, 1), [base + 1] * 2, 0, GREY),
+        ]
+    return Chart(quantity.name, marks, Scale("rank", (0, 1), {0: "lowest", 1: "highest"}), BARE)
+
+
+def convergence(estimates: Mapping[str, Estimate]) -> Chart | None:
+    """Each quantity by its ESS and R-hat, with the limits of the verdict."""
+    judged = {name: each for name, each in estimates.items() if math.isfinite(each.rhat + each.ess_bulk)}
+    if not judged:
+        return None
+    limit = rhat_limit(len(judged))
+    sizes = {name: float(np.fmin(each.ess_bulk, each.ess_tail)) for name, each in judged.items()}
+    names = np.array(sorted(sizes, key=sizes.__getitem__)[:_MOST_POINTS])
+    x, y = np.log10([sizes[name] for name in names]), np.array([judged[name].rhat for name in names])
+    across, up = padded([*x, math.log10(MIN_ESS)], 0.15), padded([*y, 1, limit], 0.15)
+    is_bad = (x < math.log10(MIN_ESS)) | (y >= limit)
+    marks = [
+        Mark("rule", [math.log10(MIN_ESS)] * 2 + [across[1]], [up[0], limit, limit], colour=GREY),
+        *(
+            Mark("points", x[own], y[own], colour=colour, names=names[own].tolist())
+            for own, colour in ((~is_bad, BLUE), (is_bad, RED))
+        ),
+    ]
+    steps = (1, 2, 5) if across[1] - across[0] < 2.2 else (1,)
+    ticks = {math.log10(size): f"{size:,}" for size in (k * 10**power for power in range(9) for k in steps)}
+    ticks = {place: text for place, text in ticks.items() if across[0] <= place <= across[1]}
+    return Chart("ESS and R-hat", marks, Scale("effective draws", across, ticks), Scale("R-hat", up))
+
+
+def _rates(title: str, labels: Sequence[str], rates: Sequence[Sequence[float | None]]) -> Chart:
+    places, marks = np.arange(len(labels)), []
+    for number, own in enumerate(rates):
+        x, y = places + 0.4 * ((number + 0.5) / len(rates) - 0.5), np.array(own, float)
+        names = [f"{label}: {rate:.1%}" for label, rate in zip(labels, y, strict=True)]
+        legend = f"run {number + 1}" * (len(rates) > 1)
+        marks += [Mark("stems", x, y, colour=number), Mark("points", x, y, 0, number, legend, names)]
+    shares = Scale(limits=(0, 1.04), ticks={share: f"{share:.0%}" for share in (0, 0.25, 0.5, 0.75, 1)})
+    return Chart(title, marks, Scale("", (-0.6, len(labels) - 0.4), dict(enumerate(labels))), shares)
+
+
+def rates(run: Run) -> list[Chart]:
+    accepted = {move: rate for move, rate in run.acceptance.items() if rate is not None}
+    charts = [_rates("Proposals accepted", list(accepted), [list(accepted.values())])] if accepted else []
+    if run.swap_rates:
+        pairs = [f"{number + 1} and {number + 2}" for number in range(len(run.swap_rates[0]))]
+        charts.append(_rates("Swaps between neighbouring heats", pairs, run.swap_rates[:_MOST_CHAINS]))
+    return charts
+
+
+def by_divergence(run: Run, shown: Sequence[Quantity]) -> list[str]:
+    """The quantities that vary, first those in which the divergent draws rank most unusually."""
+    diverged, scores = run.column("divergent__").ravel() > 0, {}
+    for name in (each.name for each in shown if each.name != "lp__" and each.draws.std() > 0):
+        places = run.column(name).ravel().argsort().argsort() / diverged.size
+        scores[name] = abs(places[diverged].mean() - 0.5)
+    return sorted(scores, key=lambda name: -scores[name])

@@ -1,0 +1,65 @@
+"""Charts of what a model predicts, beside what was seen."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from hyla.core.arrays import Floats
+from hyla.report.chart import BLUE, GREY, RED, Chart, Mark, Scale, padded
+
+DATA, _BINS = "Data", 60
+EXTREME = 0.025
+
+
+def panels(name: str, values: Mapping[str, Floats], ticks: dict[float, str] | None = None) -> list[Chart]:
+    """A histogram of each set of values, all on one axis. One is titled DATA."""
+    values = {title: own[~np.isnan(own)].clip(-1e300, 1e300) for title, own in values.items()}
+    y = values[DATA]
+    ends = np.array([np.quantile(own, [0.005, 0.995]) for own in values.values() if len(own)])
+    # A heavy-tailed prior must not squeeze the data into one bin.
+    reach = 5 * (np.ptp(y) or 1)
+    low, high = np.clip(
+        [min(ends.min(), y.min()), max(ends.max(), y.max())], y.min() - reach, y.max() + reach
+    )
+    edges = np.linspace(*padded([low, high], 1e-9), _BINS + 1)
+    if all((own == own.round()).all() for own in values.values()):
+        width = math.ceil((high - low + 1) / _BINS)
+        edges = np.arange(math.floor(low) - 0.5, high + width, width)
+    charts = []
+    for number, (title, own) in enumerate(values.items(), 1):
+        shares = np.histogram(own, edges)[0] / max(len(own), 1)
+        note = f"{1 - shares.sum():.0%} lies beyond the axis" * bool(shares.sum() < 0.98)
+        across = Scale(name * (number == len(values)), (edges[0], edges[-1]), ticks)
+        marks = [Mark("bars", edges, shares, colour=GREY if title == DATA else BLUE)]
+        charts.append(Chart(title, marks, across, Scale(ticks={}), note, 0.24))
+    return charts
+
+
+def statistic(title: str, observed: float, simulated: Floats) -> Chart:
+    """Where the data's figure falls among those of data sets simulated from the posterior."""
+    counts, edges = np.histogram(simulated, 15, padded(simulated, 1e-9))
+    above = float((simulated > observed).mean() + (simulated == observed).mean() / 2)
+    is_extreme = min(above, 1 - above) < EXTREME
+    marks = [
+        Mark("bars", edges, counts, label="simulated"),
+        Mark("stems", [observed], [1.1 * counts.max()], colour=RED if is_extreme else GREY, label="observed"),
+    ]
+    note = f"{'misfit: ' * is_extreme}{above:.0%} of simulations are higher"
+    return Chart(title, marks, y=Scale(ticks={}), note=note)
+
+
+def effect(name: str, response: str, x: Sequence[str] | Floats, lines: Mapping[str, Floats]) -> Chart:
+    """Each line holds medians and the ends of intervals, along numbers or at labelled levels."""
+    marks = []
+    for number, (label, (middle, lower, upper)) in enumerate(lines.items()):
+        if isinstance(x, np.ndarray):
+            marks += [Mark("area", x, upper, lower, number), Mark("line", x, middle, 0, number, label)]
+        else:
+            places = np.arange(len(x)) + 0.5 * ((number + 0.5) / len(lines) - 0.5)
+            marks += [
+                Mark("stems", places, upper, lower, number),
+                Mark("points", places, middle, 0, number, label),
+            ]
+    across = Scale() if isinstance(x, np.ndarray) else Scale("", (-0.5, len(x) - 0.5), dict(enumerate(x)))
+    return Chart(name, marks, across, Scale(response), aspect=0.7)

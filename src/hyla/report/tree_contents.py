@@ -1,0 +1,120 @@
+"""What a report says about a sample of trees."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from hyla.posterior import presentation
+from hyla.posterior.trees import SummaryTree, TreeSample
+from hyla.posterior.verdict import MAX_ASDSF, MAX_SPLIT_DIFFERENCE
+from hyla.report import marginals, tree_mixing
+from hyla.report.blocks import Block, gallery
+from hyla.report.packing import packed, packed_chart
+from hyla.report.phylogram import STRONG_SUPPORT, phylogram
+
+_MOST_TOPOLOGIES, _MOST_TIPS_IN_ALL, _MOST_SPLITS = 10, 1200, 200
+_BINS, _LENGTHS = 48, 2000
+
+
+def agreement(trees: TreeSample) -> Iterator[Block]:
+    if not trees.is_inner.any():
+        return
+    has_runs = len(trees.counts) > 1
+    caption = (
+        f"The runs' disagreement about the splits (ASDSF) should fall below {MAX_ASDSF}, and each "
+        "split should "
+        "lie near the diagonal. "
+    ) * has_runs
+    caption += (
+        "On the map, similar topologies lie close together. Separate islands are fine if every run "
+        "visits each "
+        "of them; an island of one colour is a run that is stuck."
+    )
+    between = [tree_mixing.asdsf(trees), tree_mixing.run_against_run(trees)] if has_runs else []
+    yield from gallery("Do the runs agree on the tree?", caption, [*between, tree_mixing.tree_space(trees)])
+    caption = (
+        "For the splits most in doubt, each run's probability so far. The lines should level off and meet."
+    )
+    yield from gallery("Split probabilities along the run", caption, tree_mixing.cumulative(trees))
+
+
+def _drawing(trees: TreeSample, title: str, summary: SummaryTree) -> dict[str, Any]:
+    drawn = phylogram(summary, trees.is_rooted)
+    return {
+        "title": title,
+        "parents": drawn.parents.tolist(),
+        "across": packed(drawn.across),
+        "down": drawn.down.round(3).tolist(),
+        "support": {node: round(value, 4) for node, value in drawn.support.items()},
+        "splits": trees.splits_of(summary.tree).tolist(),
+        "bar": drawn.bar,
+        "unit": drawn.unit,
+        "newick": summary.newick,
+    }
+
+
+def _viewer(trees: TreeSample) -> Block:
+    count = min(_MOST_TOPOLOGIES, _MOST_TIPS_IN_ALL // len(trees.taxa))
+    # A topology that was seen once is no more probable than the others.
+    commonest = [each for each in trees.commonest(count) if each.probability * len(trees) > 1.5]
+    drawings = [_drawing(trees, "Majority-rule consensus", trees.consensus())]
+    drawings += [
+        _drawing(trees, f"Topology {rank}, with probability {each.probability:.3g}", each)
+        for rank, each in enumerate(commonest, 1)
+    ]
+    splits = sorted({split for each in drawings for split in each["splits"]})
+    lengths = {
+        split: packed_chart(marginals.lengths("", own, _BINS))
+        for split, own in zip(splits, trees.lengths_of(np.array(splits), _LENGTHS), strict=True)
+        if np.isfinite(own).any()
+    }
+    caption = (
+        f"Numbers are the probabilities of clades, orange if under {STRONG_SUPPORT}. Branch lengths are "
+        "medians; "
+        "click a branch or a name for the whole distribution."
+    )
+    caption += " The tree is unrooted: the place of its root means nothing." * (not trees.is_rooted)
+    data = {"taxa": trees.taxa, "trees": drawings, "lengths": lengths, "strong": STRONG_SUPPORT}
+    return Block("tree", "The tree", caption, data)
+
+
+def _topologies(trees: TreeSample, prob: float) -> Block:
+    size = trees.credible_set_size(prob)
+    shares = np.array([count for _, count in trees.topology_counts()[:_MOST_TOPOLOGIES]]) / len(trees)
+    caption = (
+        f"The {presentation.percent(prob)} credible set holds {size:,} of the topologies in "
+        f"{len(trees):,} trees."
+    )
+    if shares[0] * len(trees) < 1.5:
+        return Block("text", "The most probable trees", f"{caption} No two are alike, so go by the clades.")
+    rows = [["topology", "probability", "cumulative", "in the credible set"]]
+    rows += [
+        [str(rank), f"{share:.3f}", f"{total:.3f}", "yes" if rank <= size else "no"]
+        for rank, (share, total) in enumerate(zip(shares, shares.cumsum(), strict=True), 1)
+    ]
+    return Block("table", "The most probable trees", caption, None, rows)
+
+
+def _splits(trees: TreeSample) -> Iterator[Block]:
+    splits = tree_mixing.doubtful_splits(trees, _MOST_SPLITS)
+    frequencies = trees.counts[:, splits].T / len(trees.split_at[0])
+    has_runs, rows, flagged = len(trees.counts) > 1, [], set()
+    for split, own in sorted(
+        zip(splits.tolist(), frequencies, strict=True), key=lambda pair: -pair[1].mean()
+    ):
+        rows.append([tree_mixing.clade_name(trees, split, 8), f"{own.mean():.3f}"])
+        rows[-1] += [f"{own.min():.3f}", f"{own.max():.3f}"] * has_runs
+        flagged |= {rows[-1][0]} if np.ptp(own) >= MAX_SPLIT_DIFFERENCE else set()
+    if rows:
+        header = ["clade" if trees.is_rooted else "the smaller side", "probability"]
+        header += ["lowest run", "highest run"] * has_runs
+        caption = "Those that are neither nearly certain nor nearly absent."
+        caption += f" These are the {_MOST_SPLITS} most in doubt." * (len(rows) == _MOST_SPLITS)
+        yield Block("table", "Splits in doubt", caption, None, [header, *rows], frozenset(flagged))
+
+
+def findings(trees: TreeSample, prob: float) -> Iterator[Block]:
+    yield _viewer(trees)
+    yield _topologies(trees, prob)
+    yield from _splits(trees)

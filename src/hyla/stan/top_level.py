@@ -1,0 +1,84 @@
+"""The priors that the user chose outright, as against those that a hierarchy passes down."""
+
+import math
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from hyla.compiler.expression import Expr, value_of
+from hyla.stan.lowering.programs import Programs
+from hyla.stan.lowering.terms import Factor, PriorTerms
+from hyla.stan.priors import own_jacobian, variate_of
+from hyla.stan.split import DENSITIES
+from hyla.stan.syntax import tree
+
+# The terms of the prior are followed one element at a time.
+_MOST_ELEMENTS = 3000
+
+
+class Law(NamedTuple):
+    """A distribution in Stan's notation, or "flat", and the bounds that cut it."""
+
+    text: str
+    lower: float
+    upper: float
+
+
+def _scaled_by_parameters(syntax: tree.Program) -> set[tree.Symbol]:
+    """The containers that are multiplied by something that is estimated."""
+    statements = [*syntax.statements("transformed parameters"), *syntax.statements("model")]
+    found = set()
+    for node in tree.reached_from(statements):
+        is_product = isinstance(node, tree.Call) and node.name in ("*", ".*")
+        if isinstance(node, tree.Call) and is_product and not any(each.is_data for each in node.arguments):
+            found |= {symbol for symbol in tree.symbols_in(node) if symbol.type.rank}
+    return found
+
+
+def _is_standard_normal(term: tree.Call) -> bool:
+    numbers = [getattr(argument, "value", None) for argument in term.arguments[1:]]
+    return term.name.startswith("std_normal_") or (term.name.startswith("normal_") and numbers == [0, 1])
+
+
+def hierarchical_terms(programs: Programs) -> frozenset[tree.Expression]:
+    """Densities whose arguments are estimated, and the standard normals of their non-centred form."""
+    scaled = _scaled_by_parameters(programs.syntax)
+    return frozenset(
+        term
+        for term in programs.split.prior
+        if isinstance(term, tree.Call) and term.name.endswith(DENSITIES)
+        if not all(each.is_data for each in term.arguments[1:])
+        or (_is_standard_normal(term) and variate_of(term) in scaled)
+    )
+
+
+def _law(factor: Factor | None, declared: tuple[Expr | None, Expr | None]) -> Law | None:
+    ends = [(declared[side], factor.limits[side] if factor else None) for side in (0, 1)]
+    lower, upper = ([value_of(end) for end in side if end is not None] for side in ends)
+    arguments = [value_of(argument) for argument in factor.arguments] if factor else []
+    if None in (*lower, *upper, *arguments):
+        return None
+    text = f"{factor.distribution.name}({', '.join(f'{x:.12g}' for x in arguments)})" if factor else "flat"
+    return Law(text, max(lower, default=-math.inf), min(upper, default=math.inf))
+
+
+def marginal_laws(programs: Programs) -> dict[int, Law]:
+    """By column, for the elements that have one density of constants, or none at all."""
+    if programs.split.unclear or own_jacobian(programs) or programs.dimension > _MOST_ELEMENTS:
+        return {}
+    terms = PriorTerms(programs)
+    found = list(terms)
+    factors = {each.column: each for each in found if isinstance(each, Factor)}
+    counts = Counter(each.column for each in found if isinstance(each, Factor))
+    # A term that is not a plain factor spoils its own variate or, if that is no parameter, any of them.
+    spoiled = {variate_of(each) for each in found if not isinstance(each, Factor)}
+    if not spoiled <= {leaf.declaration.symbol for leaf in programs.parameters}:
+        return {}
+    laws = {}
+    for leaf in programs.parameters:
+        is_plain = leaf.sized.name == leaf.type.base and leaf.declaration.symbol not in spoiled
+        for column, index in enumerate(np.ndindex(leaf.extents) if is_plain else (), leaf.first_column):
+            if counts[column] < 2 and (law := _law(factors.get(column), terms.declared_ends(leaf, index))):
+                laws[column] = law
+    return laws
