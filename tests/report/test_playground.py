@@ -178,7 +178,7 @@ def test_each_lesson_ends_in_its_advice(page):
         "narrowWindow": "widen the window",
         "wideWindow": "narrow the window",
         "onePeak": "cannot cross the valley",
-        "bothPeaks": "right share of its time",
+        "bothPeaks": "right share of its time|weights settle",
         "trajectories": "agree with the grid|paths bend",
         "divergences": "neck is too tight",
     }

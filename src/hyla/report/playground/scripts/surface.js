@@ -38,7 +38,7 @@ function drawAxes(pen, frame, names, language) {
     pen.line([[frame.x(tick), top], [frame.x(tick), bottom]], { stroke: "rule", alpha: 0.5 });
     pen.text(language.number(tick), [frame.x(tick), bottom + 12]);
   }
-  for (const tick of ticksIn(frame.ranges[1], (bottom - top) / 40)) {
+  for (const tick of ticksIn(frame.ranges[1], Math.min((bottom - top) / 35, 10))) {
     pen.line([[left, frame.y(tick)], [right, frame.y(tick)]], { stroke: "rule", alpha: 0.5 });
     pen.text(language.number(tick), [left - 6, frame.y(tick)], { align: "right" });
   }

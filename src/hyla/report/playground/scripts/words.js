@@ -81,6 +81,7 @@ const ENGLISH = {
     draws: "Draws",
     window: "Window",
     hot: "Hot chains and their range",
+    swap: "Swap",
     path: "Leapfrog path",
     rejected: "Rejected",
     divergence: "Divergence",
@@ -102,7 +103,7 @@ const ENGLISH = {
   restarting: "Starting again",
   readingStory: `The contours hold 50%, 80%, 95% and 99% of the posterior. The first tenth of a run is
     burn-in, left out of histograms and estimates. ESS, the effective sample size, is how many independent
-    draws the run is worth, for its worse parameter.`,
+    draws the run is worth, for its worse parameter. A mark on the edge lies beyond the picture.`,
   hint: `Click the surface, or focus it and press the arrow keys, to restart the chain at another point.
     The same seed gives the same run, and a run ends at 100,000 steps.`,
   advice: {
@@ -117,7 +118,7 @@ const ENGLISH = {
     crossing: "Hot chains cross the valley, and swaps take the cold one along: watch the weights settle.",
     weighsBoth: "Thanks to the swaps, the cold chain spends the right share of its time on each peak.",
     diverges: "Paths diverge: the steps are too long to follow the curve and fly off, so cut the step size.",
-    divergesInNeck: "Paths fly off where the neck is too tight for the step size, so its depths go unseen.",
+    divergesInNeck: "Paths diverge: the neck is too tight for the step size, so they fly off and miss it.",
     coarseSteps: "The leapfrog steps are too coarse, so many paths are rejected: cut the step size.",
     shortPaths: "The paths end before they get anywhere: take more leapfrog steps, or longer ones.",
     gliding: "The paths bend with the posterior, so even distant proposals are usually accepted.",
@@ -209,6 +210,7 @@ const PORTUGUESE = {
     draws: "Amostras",
     window: "Janela",
     hot: "Cadeias quentes e seu alcance",
+    swap: "Troca",
     path: "Trajetória",
     rejected: "Rejeitada",
     divergence: "Divergência",
@@ -230,7 +232,8 @@ const PORTUGUESE = {
   restarting: "Recomeçar",
   readingStory: `Os contornos contêm 50%, 80%, 95% e 99% da posteriori. O primeiro décimo da corrida é o
     burn-in, que fica fora dos histogramas e das estimativas. O ESS, ou tamanho efetivo da amostra, diz
-    quantas amostras independentes a corrida vale, no pior parâmetro.`,
+    quantas amostras independentes a corrida vale, no pior parâmetro. Uma marca na borda indica um ponto
+    fora da figura.`,
   hint: `Clique na superfície, ou selecione-a e use as setas, para reiniciar a cadeia em outro ponto.
     A mesma semente dá a mesma corrida, e uma corrida termina em 100.000 passos.`,
   advice: {
@@ -245,7 +248,7 @@ const PORTUGUESE = {
     crossing: "As cadeias quentes cruzam o vale e as trocas levam a fria junto: veja os pesos se acertarem.",
     weighsBoth: "Graças às trocas, a cadeia fria passa em cada pico a fração certa do tempo.",
     diverges: "As trajetórias divergem: os passos são longos demais para seguir a curva, então reduza-os.",
-    divergesInNeck: "As trajetórias disparam onde o gargalo é fino para o passo, e o fundo fica de fora.",
+    divergesInNeck: "As trajetórias divergem: o gargalo é fino demais para o passo, e fica sem amostras.",
     coarseSteps: "O leapfrog não conserva a energia, e muitas trajetórias são rejeitadas: reduza o passo.",
     shortPaths: "As trajetórias acabam antes de ir longe: use mais passos de leapfrog, ou passos maiores.",
     gliding: "As trajetórias se curvam com a posteriori, e até propostas distantes costumam ser aceitas.",
