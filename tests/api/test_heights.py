@@ -109,7 +109,7 @@ def test_each_sampler_gives_the_exact_posterior(exact, model, method, draws):
     for name, wanted in (
         ("mu", expected["mu"]),
         ("sigma", expected["sigma"]),
-        ("new_height", expected["posterior_predictive"]),
+        ("y_new", expected["posterior_predictive"]),
     ):
         row = summary.loc[name]
         assert_within_error(fit[name], wanted)
@@ -141,4 +141,4 @@ def test_a_python_function_is_sampled(exact):
 
 def test_prior_predictions_are_wider_than_posterior_ones(model):
     fit = hyla.sample(model, prior_only=True, draws=10_000, seed=1)
-    assert_within_error(fit["new_height"], {"mean": 160, "sd": np.sqrt(20**2 + 2 * 10**2)})
+    assert_within_error(fit["y_new"], {"mean": 160, "sd": np.sqrt(20**2 + 2 * 10**2)})

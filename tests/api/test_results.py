@@ -59,7 +59,7 @@ def test_the_traces_of_trees_begin_with_the_likelihood(tree_fit):
     ("names", "labels"),
     [
         ({"x": "sigma"}, ("sigma", "mu")),
-        ({"x": "new_height"}, ("new_height", "mu")),
+        ({"x": "y_new"}, ("y_new", "mu")),
         ({"y": "mu"}, ("sigma", "mu")),
     ],
 )

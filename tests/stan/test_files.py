@@ -98,7 +98,7 @@ def test_new_quantities_come_from_stored_draws(tmp_path, method):
     assert np.array_equal(fit["mu"], old["mu"])
     assert fit["z"] == pytest.approx((160 - old["mu"]) / old["sigma"])
     assert_within_error(fit["taller"], {"mean": 154.3219, "sd": 8.8046})
-    assert "new_height" not in fit
+    assert "y_new" not in fit
     assert fit.generate("real twice = 2 * cut;")["twice"].mean() == 320
 
 

@@ -304,8 +304,14 @@ def fit_of(run: Run, sources: Callable[[], Mapping[str, str]]) -> Fit:
     return (Optimum if run.origin.method == "optimize" else Fit)(run, sources)
 
 
-def report(path: str | PathLike[str], title: str, fits: Mapping[str, Fit], prob: float = 0.95) -> None:
+def report(
+    path: str | PathLike[str],
+    title: str,
+    fits: Mapping[str, Fit],
+    prob: float = 0.95,
+    links: Mapping[str, str] | None = None,
+) -> None:
     """One page with a section for each fit."""
     from hyla.report.page import write_report
 
-    write_report(path, title, {heading: fit._checks for heading, fit in fits.items()}, prob)
+    write_report(path, title, {heading: fit._checks for heading, fit in fits.items()}, prob, links or {})

@@ -7,7 +7,9 @@ import click
 
 import hyla
 from hyla.api.fit import report
+from hyla.cli.output import REPORT
 from hyla.core.errors import InputError
+from hyla.report.playground import write_playground
 
 _INPUTS = ("heights.stan", "heights.json", "frogs.nex")
 _SEED = 1
@@ -22,16 +24,16 @@ def run_demo(folder: Path) -> None:
     heights = hyla.StanModel(folder / "heights.stan", folder / "heights.json")
     stan, narrow = "hyla stan heights.stan --data heights.json", {"mu": (149.5, 157), "sigma": (5.5, 11.6)}
     steps = {
-        "Thirty heights, on a grid that is too narrow": (
+        "Heights on too narrow a grid": (
             f"{stan} --method grid --limits mu=149.5:157 --limits sigma=5.5:11.6 --points 200",
             lambda: hyla.grid(heights, narrow, 200, seed=_SEED, out=folder / "narrow-grid"),
         ),
-        "The same, with limits that Hyla finds": (
+        "Heights on a grid that Hyla finds": (
             f"{stan} --method grid",
             lambda: hyla.grid(heights, seed=_SEED, out=folder / "grid"),
         ),
-        "The same, by NUTS": (stan, lambda: hyla.sample(heights, seed=_SEED, out=folder / "nuts")),
-        "A tree of frogs, from simulated DNA": (
+        "Heights by NUTS": (stan, lambda: hyla.sample(heights, seed=_SEED, out=folder / "nuts")),
+        "A tree of simulated frogs": (
             "hyla phylo frogs.nex",
             lambda: hyla.sample(hyla.PhyloModel(folder / "frogs.nex"), seed=_SEED, out=folder / "trees"),
         ),
@@ -44,5 +46,8 @@ def run_demo(folder: Path) -> None:
         click.echo(f"{fit}\n")
         if not fit.finished:
             raise click.Abort
-    report(folder / "report.html", "Hyla's demo", fits)
-    click.echo(f"The commands above work in {folder}. Open the report: {(folder / 'report.html').resolve()}")
+    report(folder / REPORT, "Hyla's demo", fits, links={"Watch the samplers move": "playground.html"})
+    write_playground(folder / "playground.html")
+    click.echo(f"The commands above work in {folder}. Open these in a browser:")
+    click.echo(f"  The report:          {(folder / REPORT).resolve()}")
+    click.echo(f"  Samplers in motion:  {(folder / 'playground.html').resolve()}")

@@ -14,5 +14,5 @@ model {
   y ~ normal(mu, sigma);
 }
 generated quantities {
-  real new_height = normal_rng(mu, sigma);
+  real y_new = normal_rng(mu, sigma);
 }

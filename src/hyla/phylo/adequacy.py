@@ -43,6 +43,12 @@ def _counts(cells: Ints, states: int) -> NDArray[np.intp]:
     return np.bincount(places, minlength=len(cells) * states).reshape(len(cells), states)
 
 
+def entropy(cells: Ints, states: int) -> float:
+    counts = _counts(cells, states).sum(axis=0)
+    shares = counts[counts > 0] / counts.sum()
+    return float(-shares @ np.log2(shares))
+
+
 def heterogeneity(cells: Ints, states: int) -> float:
     """The chi-square of taxa against states, whose null distribution is simulated (Foster 2004)."""
     counts = _counts(cells, states)
@@ -59,7 +65,8 @@ def distinct_patterns(cells: Ints, states: int) -> float:
 
 
 STATISTICS: dict[str, Callable[[Ints, int], float]] = {
-    "Composition differs among taxa (chi-square)": heterogeneity,
+    "Composition: entropy, in bits": entropy,
+    "Composition: chi-square among taxa": heterogeneity,
     "Distinct site patterns": distinct_patterns,
     "States in a site, on average": states_per_site,
 }

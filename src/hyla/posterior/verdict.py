@@ -85,7 +85,7 @@ def listed(names: list[str]) -> str:
 def _longer(run: Run, factor: float = 2) -> str:
     """The advice to run about `factor` times as long, as an option with a round number."""
     if run.origin.method == "foreign":
-        return f"run it about {min(max(factor, 2), 100):.0f} times as long"
+        return f"run it about {float(f'{min(max(factor, 2), 100):.0e}'):.0f} times as long"
     option, now = ("generations", run.length * run.thin) if run.taxa else ("draws", run.length - run.skipped)
     wanted = max(now * min(max(factor, 2), 100), 1000)
     return f"run longer (try --{option} {int(float(f'{wanted:.1e}'))})"
@@ -167,6 +167,7 @@ def _judge_trees(verdict: Verdict, run: Run, trees: TreeSample) -> None:
             )
         verdict.grounds += f", and the runs agree on the tree (ASDSF {asdsf:.4f})"
     if trees.ess is None:
+        verdict.meets("Topological ESS", "none", "no split is in doubt", True)
         return
     if not verdict.meets(
         "Topological ESS", f"{math.floor(trees.ess):,}", f"{MIN_ESS} or more", trees.ess >= MIN_ESS

@@ -206,7 +206,13 @@ class Contents:
         caption += f" Only the first {_MOST_WEIGHED} quantities were tried." * (len(names) > _MOST_WEIGHED)
         rows = [["", "to the prior", "to the likelihood", "pull", "diagnosis"]]
         rows += [
-            [name, f"{each.prior:.3f}", f"{each.likelihood:.3f}", f"{each.pull:+.2f}", each.diagnosis]
+            [
+                name,
+                f"{each.prior:.3f}",
+                f"{each.likelihood:.3f}",
+                f"{each.pull:z.2f}",
+                each.diagnosis or "robust",
+            ]
             for name, each in found.items()
         ]
         pull = "The pull is about how many SDs the priors have moved the mean."

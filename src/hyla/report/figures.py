@@ -94,7 +94,7 @@ class Plots:
 
         For a Stan program, `observed` and `replicated` name the data and their generated copy.
         """
-        return figure_of(self._checks.predictive(prior, **options), 3 if self._run.taxa else 1)
+        return figure_of(self._checks.predictive(prior, **options), 2 if self._run.taxa else 1)
 
     def conditional_effects(
         self, effect: str | None = None, conditions: Mapping[str, Any] | None = None, **options: Any

@@ -77,7 +77,7 @@ def convergence(estimates: Mapping[str, Estimate]) -> Chart | None:
             for own, colour in ((~is_bad, BLUE), (is_bad, RED))
         ),
     ]
-    steps = (1, 2, 5) if across[1] - across[0] < 2.2 else (1,)
+    steps = (1, 2, 4) if across[1] - across[0] < 2.2 else (1,)
     ticks = {math.log10(size): f"{size:,}" for size in (k * 10**power for power in range(9) for k in steps)}
     ticks = {place: text for place, text in ticks.items() if across[0] <= place <= across[1]}
     return Chart("ESS and R-hat", marks, Scale("effective draws", across, ticks), Scale("R-hat", up))

@@ -51,13 +51,14 @@ def _part(title: str, checks: Checks, prob: float) -> dict[str, Any]:
 
 
 def write_report(
-    path: str | PathLike[str], title: str, parts: Mapping[str, Checks], prob: float = 0.95
+    path: str | PathLike[str], title: str, parts: Mapping[str, Checks], prob: float, links: Mapping[str, str]
 ) -> None:
     if Path(path).suffix.lower() not in (".html", ".htm"):
         raise InputError("A report is an HTML file.", "Give a name that ends in .html.", path)
     script = "\n".join(map(_asset, _SCRIPTS))
     page = _templates.get_template("page.html").render(
         title=title,
+        links=links,
         parts=[_part(heading, checks, prob) for heading, checks in parts.items()],
         style=_asset("page.css"),
         script=script,

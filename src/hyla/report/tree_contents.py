@@ -86,6 +86,7 @@ def _topologies(trees: TreeSample, prob: float) -> Block:
         f"The {presentation.percent(prob)} credible set holds {size:,} of the topologies in "
         f"{len(trees):,} trees."
     )
+    shares = shares[: max(size, np.count_nonzero(shares >= 0.001))]
     if shares[0] * len(trees) < 1.5:
         return Block("text", "The most probable trees", f"{caption} No two are alike, so go by the clades.")
     rows = [["topology", "probability", "cumulative", "in the credible set"]]
@@ -103,7 +104,7 @@ def _splits(trees: TreeSample) -> Iterator[Block]:
     for split, own in sorted(
         zip(splits.tolist(), frequencies, strict=True), key=lambda pair: -pair[1].mean()
     ):
-        rows.append([tree_mixing.clade_name(trees, split, 8), f"{own.mean():.3f}"])
+        rows.append([tree_mixing.clade_name(trees, split, 6), f"{own.mean():.3f}"])
         rows[-1] += [f"{own.min():.3f}", f"{own.max():.3f}"] * has_runs
         flagged |= {rows[-1][0]} if np.ptp(own) >= MAX_SPLIT_DIFFERENCE else set()
     if rows:

@@ -85,7 +85,7 @@ def cumulative(trees: TreeSample) -> list[Chart]:
     for split, runs in zip(splits.tolist(), np.array(list(stages.values())).T, strict=True):
         marks = [Mark("line", x, own, colour=number) for number, own in enumerate(runs)]
         charts.append(
-            Chart(clade_name(trees, split, 3), marks, Scale(_ALONG, (0, x[-1])), Scale("", _SHARES))
+            Chart(clade_name(trees, split, 2), marks, Scale(_ALONG, (0, x[-1])), Scale("", _SHARES))
         )
     return charts
 

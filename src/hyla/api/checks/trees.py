@@ -40,7 +40,7 @@ class TreeChecks(ModelChecks):
             chosen = trees.split_at[:, :: stride(run, WEIGHED_DRAWS)]
             for split in doubtful_splits(trees, _MOST_SPLITS).tolist():
                 splits[f"clade of {clade_name(trees, split)}"] = (chosen == split).any(axis=-1).ravel() * 1.0
-        scaled = "all, each on the scale on which it is stated, which a flat prior does not feel"
+        scaled = "all of them, though a flat one stays as it is"
         return LogFactors(stated_log_prior(self.model.target, draws), draws[:, 0], scaled, more=splits)
 
     def _draws(self, division: Division) -> list[tuple[Tree, Floats]]:
@@ -69,9 +69,10 @@ class TreeChecks(ModelChecks):
         random, charts = np.random.default_rng(self.run.origin.seed), []
         for division in (each for each in molecular if each in largest):
             found = adequacy(division, self._draws(division), 1 / len(largest), random)
-            where = f"subset {division.subset + 1}, " * (len(subsets) > 1)
-            where += f"{found.sites:,} of {len(division.patterns.of_site):,} sites"
+            sites = len(division.patterns.of_site)
+            where = [f"subset {division.subset + 1}"] * (len(subsets) > 1)
+            where += [f"{found.sites:,} of {sites:,} sites"] * (found.sites < sites)
             for title, observed, simulated in zip(STATISTICS, found.observed, found.simulated.T, strict=True):
                 chart = predictive.statistic(title, observed, simulated)
-                charts.append(replace(chart, x=replace(chart.x, label=where)))
+                charts.append(replace(chart, x=replace(chart.x, label=", ".join(where))))
         return charts

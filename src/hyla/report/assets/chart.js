@@ -1,7 +1,7 @@
 // Draws the charts that chart.py describes, as SVG.
 
 const SERIES = Number(getComputedStyle(document.documentElement).getPropertyValue("--series"));
-const LETTER = 6.2; // about the width of one in a tick's label
+const LETTER = 6.6; // about the width of one in a tick's label
 const LONGEST_LABEL = 24;
 
 function colourOf(number) {

@@ -3,7 +3,7 @@
 const AT_FIRST = 6, MORE = 24;
 
 function gallery(charts) {
-  const grid = html("div", {class: `charts ${charts.length === 1 ? "one" : charts.length < 4 ? "few" : ""}`});
+  const grid = html("div", {class: `charts ${charts.length === 1 ? "one" : charts.length < 4 ? "few" : charts.length === 4 ? "four" : ""}`});
   const figures = new Map();
   let limit = charts.length <= AT_FIRST + 3 ? charts.length : AT_FIRST;
   const search = searchBox("Find by name", show);

@@ -1,14 +1,15 @@
 // The tree viewer: a choice of summary trees, a search, each branch's lengths, and export.
 
-const ROW = 17, EDGE = 14, NAME_LETTER = 7.2, NARROWEST_TREE = 240;
+const EDGE = 14, NAME_LETTER = 7.2, NARROWEST_TREE = 340;
 
 // Plain attributes carry the style, so that the exported file looks the same in any editor.
 function drawTree({taxa, strong}, tree, width, isToScale) {
   const {parents, down, support} = tree, depths = isToScale ? unpacked(tree.across) : levelsOf(parents);
+  const row = Math.min(Math.max(420 / taxa.length, 15), 30);
   const names = NAME_LETTER * Math.max(...taxa.map(taxon => taxon.length)) + 10;
   const span = Math.max(width - names - 2 * EDGE - 20, NARROWEST_TREE), scale = span / (Math.max(...depths) || 1);
-  const x = node => (EDGE + 20 + scale * depths[node]).toFixed(1), y = node => (EDGE + ROW * down[node]).toFixed(1);
-  const nodes = [...parents.keys()].filter(node => parents[node] >= 0), foot = EDGE + ROW * (taxa.length + 0.5);
+  const x = node => (EDGE + 20 + scale * depths[node]).toFixed(1), y = node => (EDGE + row * down[node]).toFixed(1);
+  const nodes = [...parents.keys()].filter(node => parents[node] >= 0), foot = EDGE + row * (taxa.length + 0.5);
   const elbows = nodes.map(node => `M${x(parents[node])} ${y(parents[node])}V${y(node)}H${x(node)}`);
   const hasBar = isToScale && tree.bar > 0;
   const size = {width: Math.floor(span + names + 2 * EDGE + 20), height: foot + EDGE};
