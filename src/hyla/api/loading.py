@@ -1,16 +1,75 @@
 """`load`."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from os import PathLike
+from pathlib import Path
+from typing import TypeAlias
 
 from hyla.api.fit import Fit, fit_of
 from hyla.api.options import check_burnin
-from hyla.posterior.folder import read_run
+from hyla.api.progress import loading_display
+from hyla.core.errors import InputError
+from hyla.posterior.folder import MANIFEST, read_run
+from hyla.posterior.foreign.files import expanded
+from hyla.posterior.foreign.reading import Report, read_foreign
+from hyla.posterior.run import Run
+
+_Path: TypeAlias = str | PathLike[str]
+_NAME_FILES = "Name a run folder, or another program's output files."
 
 
-def load(path: str | PathLike[str], *, burnin: float | None = None) -> Fit:
-    """A run folder. `burnin` is the share of each chain to drop, if that is more than its tuning."""
-    run, sources = read_run(path)
-    if burnin is not None and run.is_mcmc:
-        run = replace(run, burnin=check_burnin(burnin))
+def _checked_paths(given: Iterable[object]) -> list[Path]:
+    """As they exist: patterns are expanded, and any list is unpacked."""
+    paths = []
+    for each in given:
+        if isinstance(each, str | PathLike) and "\0" not in str(each):
+            paths += expanded(Path(each))
+        elif isinstance(each, Iterable) and not isinstance(each, str | bytes):
+            paths += _checked_paths(each)
+        else:
+            raise InputError(f"{each!r} is not the name of a file or folder.", _NAME_FILES)
+    return paths
+
+
+def _is_own(path: Path) -> bool:
+    return path.name == MANIFEST or (path / MANIFEST).is_file() or any(path.glob(f"analysis*/{MANIFEST}"))
+
+
+def _summarise_trees(run: Run, report: Report) -> None:
+    """The slow summaries, which are remembered, so that the wait for them is seen."""
+    report("Summarising trees", 0, 3)
+    if trees := run.trees:
+        report("Summarising trees", 1, 3)
+        trees.consensus()
+        report("Summarising trees", 2, 3)
+        _ = trees.ess
+
+
+def load(*paths: _Path | Iterable[_Path], burnin: float | None = None, progress: bool = False) -> Fit:
+    """A run folder, or the output of MrBayes, BEAST, RevBayes, CmdStan, JAGS or ArviZ.
+
+    For other programs, name files, their folder, their stem or a pattern. Several files of one kind are
+    independent runs. `burnin` is the share of each chain to drop, if that is more than its tuning; for
+    phylogenetic logs it is 0.25 unless given. With `progress`, a long wait is shown on standard error.
+    """
+    share = None if burnin is None else check_burnin(burnin)
+    sources: dict[str, str] = {}
+    with loading_display(quiet=not progress) as report:
+        try:
+            if not (named := _checked_paths(paths)):
+                raise InputError("There is nothing to load.", _NAME_FILES)
+            own = next(filter(_is_own, named), None)
+            if own and len(named) > 1:
+                raise InputError("A run folder cannot be joined with other runs.", "Name it alone.", own)
+            run, sources = read_run(own) if own else (read_foreign(named, report), sources)
+        except OSError as error:
+            cause = f"It cannot be read ({error.strerror})."
+            raise InputError(
+                cause, "Check its name, its folder and its permissions.", error.filename
+            ) from None
+        if share is not None and run.is_mcmc:
+            run = replace(run, burnin=share)
+        if progress and run.taxa:
+            _summarise_trees(run, report)
     return fit_of(run, lambda: sources)

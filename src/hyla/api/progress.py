@@ -3,17 +3,48 @@
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from typing import Any
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from typing import TYPE_CHECKING, Any
 
-from hyla.runner.job import Progress
+if TYPE_CHECKING:
+    from hyla.runner.job import Progress
 
-# A run that ends sooner than this shows nothing, and does not pay for importing Rich.
+# A job that ends sooner than this shows nothing, and does not pay for importing Rich.
 _FIRST_BAR_SECONDS = 0.7
-_LINE_SECONDS = 15.0
+_SAMPLING_LINE_SECONDS, _LOADING_LINE_SECONDS = 15.0, 2.0
 
 
-def _stage(progress: Progress) -> str:
+@contextmanager
+def _display(
+    quiet: bool, line_seconds: float, unit: str = ""
+) -> Iterator[Callable[[str, float, float], None]]:
+    is_live = (sys.stderr is not None and sys.stderr.isatty()) or "ipykernel" in sys.modules
+    due = time.monotonic() + (_FIRST_BAR_SECONDS if is_live else line_seconds)
+    bar: Any = None
+
+    def report(stage: str, done: float, total: float) -> None:
+        nonlocal bar, due
+        if quiet or time.monotonic() < due:
+            return
+        if not is_live:
+            print(f"{stage}: {unit}{done:,.0f} of {total:,.0f}", file=sys.stderr, flush=True)
+            due = time.monotonic() + line_seconds
+            return
+        if bar is None:
+            from rich.console import Console
+            from rich.progress import Progress as Bar
+
+            bar = shown.enter_context(
+                Bar(console=Console(stderr=True), transient=True, redirect_stdout=False)
+            )
+            bar.add_task("")
+        bar.update(bar.task_ids[0], description=stage, completed=done, total=total)
+
+    with ExitStack() as shown:
+        yield report
+
+
+def _stage(progress: "Progress") -> str:
     return (
         "Tuning"
         if progress.is_tuning
@@ -24,34 +55,10 @@ def _stage(progress: Progress) -> str:
 
 
 @contextmanager
-def progress_display(quiet: bool) -> Iterator[Callable[[Progress], None]]:
-    is_live = (sys.stderr is not None and sys.stderr.isatty()) or "ipykernel" in sys.modules
-    due = time.monotonic() + (_FIRST_BAR_SECONDS if is_live else _LINE_SECONDS)
-    bar: Any = None
+def progress_display(quiet: bool) -> Iterator[Callable[["Progress"], None]]:
+    with _display(quiet, _SAMPLING_LINE_SECONDS, "step ") as report:
+        yield lambda progress: report(_stage(progress), progress.steps, progress.goal)
 
-    def report(progress: Progress) -> None:
-        nonlocal bar, due
-        if quiet or time.monotonic() < due:
-            return
-        if not is_live:
-            print(
-                f"{_stage(progress)}: step {progress.steps:,.0f} of {progress.goal:,}",
-                file=sys.stderr,
-                flush=True,
-            )
-            due = time.monotonic() + _LINE_SECONDS
-            return
-        if bar is None:
-            from rich.console import Console
-            from rich.progress import Progress as Bar
 
-            bar = shown.enter_context(
-                Bar(console=Console(stderr=True), transient=True, redirect_stdout=False)
-            )
-            bar.add_task("")
-        bar.update(
-            bar.task_ids[0], description=_stage(progress), completed=progress.steps, total=progress.goal
-        )
-
-    with ExitStack() as shown:
-        yield report
+def loading_display(quiet: bool) -> AbstractContextManager[Callable[[str, float, float], None]]:
+    return _display(quiet, _LOADING_LINE_SECONDS)

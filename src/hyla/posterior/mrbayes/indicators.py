@@ -8,7 +8,7 @@ import numpy as np
 from hyla.core.arrays import Floats
 from hyla.posterior.mrbayes.numerals import table_row
 
-_PROTEIN_MODELS = [
+PROTEIN_MODELS = [
     *("Poisson", "Jones", "Dayhoff", "Mtrev", "Mtmam", "Wag"),
     *("Rtrev", "Cprev", "Vt", "Blosum", "LG"),
 ]
@@ -37,6 +37,13 @@ def as_written(name: str, values: Floats) -> Floats:
     return np.searchsorted(_submodels(), values).astype(float) if name.startswith("gtrsubmodel") else values
 
 
+def as_held(name: str, values: Floats) -> Floats:
+    """The inverse of `as_written`. Older files have the digits already."""
+    if name.startswith("gtrsubmodel") and np.isin(values, range(len(_submodels()))).all():
+        return np.array(_submodels(), float)[values.astype(int)]
+    return values
+
+
 def model_table(columns: Mapping[str, Floats], runs: int) -> Iterator[str]:
     """The lines of `.mstat`, from the kept draws (run, draw) of each indicator."""
     width = 5 if runs > 1 else 2
@@ -48,6 +55,6 @@ def model_table(columns: Mapping[str, Floats], runs: int) -> Iterator[str]:
             probability = (values == model).mean()
             if probability <= _LEAST_PROBABILITY:
                 break
-            label = _PROTEIN_MODELS[int(model)] if name.startswith("aamodel") else int(model)
+            label = PROTEIN_MODELS[int(model)] if name.startswith("aamodel") else int(model)
             spread = [shares.std(ddof=1), shares.min(), shares.max()] if runs > 1 else []
             yield table_row([f"{name}[{label}]", probability, *spread])

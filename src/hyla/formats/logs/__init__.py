@@ -1,0 +1,1 @@
+"""The files in which other samplers log their draws."""

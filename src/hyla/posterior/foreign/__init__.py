@@ -1,0 +1,1 @@
+"""Runs of other programs, put together from their files."""

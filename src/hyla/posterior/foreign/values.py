@@ -1,0 +1,104 @@
+"""The traces of several runs as one array, with their columns gathered into variables."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hyla.core.arrays import Floats, Ints
+from hyla.core.errors import InputError
+from hyla.core.model import Variable
+from hyla.formats.logs.log import Trace, listed
+from hyla.posterior.foreign.rows import common_rows
+from hyla.posterior.mrbayes.indicators import as_held
+
+_ELEMENT = re.compile(r"([^\[\]]+)\[([1-9]\d{0,8}(?:,[1-9]\d{0,8})*)\]")
+# Whatever judges divergences also reads these, so where a file lacks them they are NaN.
+_WITH_DIVERGENCES = ("energy__", "treedepth__")
+
+
+@dataclass(frozen=True)
+class Values:
+    variables: tuple[Variable, ...]
+    table: Floats  # (run, draw, column)
+    steps: Ints  # (run, draw)
+    warmup: int  # in draws
+    notes: list[str]
+
+
+def _gathered(names: Sequence[str]) -> list[Variable]:
+    """Columns such as theta[1,2] make one variable if all its elements are there."""
+    groups: dict[str, dict[str, tuple[int, ...]]] = defaultdict(dict)
+    for name in names:
+        found = _ELEMENT.fullmatch(name)
+        groups[found[1] if found else name][name] = tuple(map(int, found[2].split(","))) if found else ()
+    variables = []
+    for stem, elements in groups.items():
+        shape = tuple(map(max, zip(*elements.values(), strict=False)))
+        is_whole = set(map(len, elements.values())) == {len(shape)} and math.prod(shape) == len(elements)
+        variables += [Variable(stem, shape)] if is_whole else map(Variable, elements)
+    return variables
+
+
+def _variables(trace: Trace) -> tuple[Variable, ...]:
+    """A log does not say which columns are free to move, so a constant one is no failure."""
+    variables = list(trace.variables or _gathered(trace.names))
+    if "divergent__" in trace.names:
+        variables += [Variable(name) for name in _WITH_DIVERGENCES if name not in trace.names]
+    return tuple(
+        replace(each, role="sampler" if each.name.endswith("__") and each.name != "lp__" else "derived")
+        for each in variables
+    )
+
+
+def _check_columns(trace: Trace, first: Trace) -> None:
+    own, expected = set(trace.names), set(first.names)
+    differences = [
+        f"{verb} {listed(names)}"
+        for verb, names in (
+            ("lacks", [name for name in first.names if name not in own]),
+            ("adds", [name for name in trace.names if name not in expected]),
+        )
+        if names
+    ]
+    if differences:
+        cause = f"The columns differ from those of {first.path.name}: this file {', and '.join(differences)}."
+        raise InputError(
+            cause, "Name only runs of one model; load others separately.", trace.path, trace.line
+        )
+
+
+def _without_warmup(trace: Trace) -> Trace:
+    if trace.warmup >= len(trace.steps):
+        raise InputError(
+            "The chain has not finished its warm-up.", "Wait, or leave this file out.", trace.path
+        )
+    return replace(trace, values=trace.values[trace.warmup :], steps=trace.steps[trace.warmup :], warmup=0)
+
+
+def stack_values(traces: Sequence[Trace]) -> Values:
+    notes = []
+    for trace in traces[1:]:
+        _check_columns(trace, traces[0])
+    if (
+        any(trace.warmup for trace in traces)
+        and len({(trace.warmup, trace.interval) for trace in traces}) > 1
+    ):
+        traces = list(map(_without_warmup, traces))
+        notes.append("The chains saved different warm-ups, so those were left out.")
+    chosen, cuts = common_rows(traces, "draw")
+    variables = _variables(traces[0])
+    columns = {
+        name: place for place, name in enumerate(name for each in variables for name in each.column_names())
+    }
+    table = np.full((len(traces), len(chosen[0]), len(columns)), np.nan)
+    for own, trace, rows in zip(table, traces, chosen, strict=True):
+        own[:, [columns[name] for name in trace.names]] = trace.values[rows]
+    if traces[0].program == "MrBayes":
+        for name, column in columns.items():
+            table[..., column] = as_held(name, table[..., column])
+    steps = np.array([trace.steps[rows] for trace, rows in zip(traces, chosen, strict=True)])
+    return Values(variables, table, steps, traces[0].warmup, notes + cuts)
