@@ -352,7 +352,7 @@ def arviz_json(write):
         "posterior": {"r": effects.tolist(), "v": effects[..., 0].tolist()},
         "sample_stats": {"diverging": (effects[..., 0, 0] < 30).tolist()},
         "warmup_posterior": {"r": (-effects[:, :4]).tolist(), "v": effects[:, :4, :, 0].tolist()},
-        "dims": {"r": ["site", "term"]},
+        "dims": {"r": ["site", "term"], "v": ["site"]},
         "coords": {"site": ["x", "y"], "term": [1990, 2000, 2010]},
     }
     return write("fit.json", json.dumps(contents))
@@ -361,7 +361,7 @@ def arviz_json(write):
 def test_arviz_keeps_labels_statistics_and_warmup(arviz_json):
     fit = hyla.load(arviz_json)
     assert fit["r"][0, 0].tolist() == [[0, 1, 2], [3, 4, 5]]
-    assert (fit["r[y,2000]"][0, 0], fit["v[2]"][0, 0], fit._run.skipped) == (4, 3, 4)
+    assert (fit["r[y,2000]"][0, 0], fit["v"][0, 0, 1], fit._run.skipped) == (4, 3, 4)
     assert "5 of 40 trajectories diverged" in " ".join(fit.verdict.problems)
 
 
@@ -370,6 +370,7 @@ def test_draws_go_to_arviz_and_come_back(arviz_json, write):
     fit = hyla.load(arviz_json)
     tree = to_arviz(fit._run)
     assert tree["posterior"]["r"].sel(site="y", term=2000)[0, 0] == 4
+    assert tree["posterior"]["v"].sel(site="y")[0, 1] == 9
     assert tree["warmup_posterior"]["r"].shape == (2, 4, 2, 3)
     assert list(tree["sample_stats"].data_vars) == ["diverging"]
     tree.to_netcdf("fit.nc", engine="h5netcdf")
@@ -409,6 +410,8 @@ def test_the_missing_extra_is_named(arviz_json, write, monkeypatch):
         ([p_text().replace("\t-2.100000e+01", "")], "line 5: The line has too few values"),
         ([p_text().replace("\t-2.1", "\t1\t-2.1")], "line 5: The line has 4 values"),
         ([p_text().replace("\n20\t", "\nnan\t")], "line 5: nan under Gen"),
+        ([p_text().replace("-1.000000e+00", "x")], "line 3: 'x' under LnL"),
+        ([p_text(heading="Gen\tLnL\tTL\tmore")], "line 3: The line has too few values"),
         ([p_text([])], "no complete draw"),
         ([t_text(trees=[AB, AB.replace("5:", "6:")])], "line 11: The tree has the unknown taxon '6'"),
         ([t_text(trees=[AB, AB.replace("5:", "4:")])], "line 11: The tree has 'd' twice"),

@@ -84,11 +84,12 @@ def _from_json(path: Path) -> _Contents:
 
 
 def _variable(name: str, shape: tuple[int, ...], contents: _Contents) -> Variable:
-    """A vector's or matrix's elements are called by their coordinates, unless those merely count."""
+    """A matrix's elements are called by their coordinates, unless those merely count."""
     coords = [contents.coords.get(dim) for dim in contents.dims.get(name, ())]
     counts = [list(range(1, extent + 1)) for extent in shape]
     plain = Variable(name, shape, "derived")
-    if len(coords) != len(shape) or len(shape) > 2:
+    # `Variable.shaped` takes labels for exactly two indices.
+    if len(coords) != len(shape) or len(shape) != 2:
         return plain
     axes = [
         count if coord is None or coord == list(range(len(count))) else coord

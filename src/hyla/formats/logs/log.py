@@ -70,7 +70,7 @@ def lasting_rows(
     again, and only the later rows lead on to the end. A row that is cut short anywhere else has this `fault`.
     """
     rows, notes = np.flatnonzero(is_whole), []
-    if not rows.size:
+    if not rows.size and len(lines) < 2:
         remedy = "Wait until the program has written some, or check that the file was copied whole."
         raise InputError("The file has no complete draw.", remedy, path, lines[0] if lines else None)
     for row in np.flatnonzero(~is_whole).tolist():

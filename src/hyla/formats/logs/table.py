@@ -52,6 +52,10 @@ def _number(cell: str) -> float | None:
         return _WORDS.get(cell.strip().lower())
 
 
+def _is_word(cell: str) -> bool:
+    return _number(cell) is None and not _DECIMAL_COMMA.fullmatch(cell.strip())
+
+
 @dataclass(frozen=True)
 class Rows:
     names: list[str]  # of the columns of numbers
@@ -99,13 +103,13 @@ class Table:
 
     def rows(self) -> Rows:
         """A row that is cut short has its first number all through."""
-        first = next((cells for _, cells, is_whole in self._cells() if is_whole), ["0"] * len(self.names))
+        firsts = list(islice((cells for _, cells, is_whole in self._cells() if is_whole), 2))
         words = {
-            column: cell.strip()
-            for column, cell in enumerate(first)
-            if column and _number(cell) is None and not _DECIMAL_COMMA.fullmatch(cell.strip())
+            column: cells[0].strip()
+            for column, cells in enumerate(zip(*firsts, strict=True))
+            if column and all(map(_is_word, cells))
         }
-        numeric = [column for column in range(len(first)) if column not in words]
+        numeric = [column for column in range(len(self.names)) if column not in words]
         values, lines, wholes = array("d"), [], []
         for line, cells, is_whole in self._cells():
             lines.append(line)
