@@ -1,4 +1,4 @@
-"""Time and memory to load, judge and summarise very large tree logs, each in a fresh process.
+"""Time and memory to load and report very large tree logs, each in a fresh process.
 
     python -m benchmarks.large_logs [CASE ...] [--folder KEPT]
 
@@ -26,12 +26,11 @@ CASES = {
 }
 BATCH = 1000
 
-SUMMARISE = """
-import sys, hyla
-fit = hyla.load(sys.argv[1], progress=True)
-trees = fit.trees
-fit.verdict, trees.splits(), trees.consensus(), trees.asdsf, trees.ess, trees.most_probable()
-print(f"{len(trees):,} kept trees, {trees.is_inner.sum():,} splits, {trees.credible_set_size():,} credible")
+REPORT = """
+import os, sys, hyla
+fit, page = hyla.load(sys.argv[1], progress=True), os.environ["HYLA_CACHE"] + "/report.html"
+fit.report(page)
+print(f"{fit.trees.is_inner.sum():,} splits, a page of {os.path.getsize(page) / 1e6:.1f} MB")
 """
 
 
@@ -90,7 +89,7 @@ def write_case(folder: Path, runs: int, trees: int, tips: int, is_prior: bool) -
 def measure(folder: Path) -> str:
     with TemporaryDirectory() as empty_cache:
         start, environment = time.monotonic(), os.environ | {"HYLA_CACHE": empty_cache}
-        child = subprocess.Popen([sys.executable, "-c", SUMMARISE, folder], env=environment)
+        child = subprocess.Popen([sys.executable, "-c", REPORT, folder], env=environment)
         _, status, usage = os.wait4(child.pid, 0)
     if status:
         sys.exit("The summary failed.")

@@ -1,15 +1,18 @@
-"""Check Hyla against a checkout of posteriordb or stanc3, an Rscript that has brms, or MrBayes's mb."""
+"""Check Hyla against a checkout of posteriordb or stanc3, an Rscript that has brms, or MrBayes's mb.
+
+`verdicts` needs no path: it measures how often the verdict is wrong.
+"""
 
 import argparse
 import logging
 from pathlib import Path
 
-from conformance import brms, mrbayes, posteriordb, stanc3
+from conformance import brms, mrbayes, posteriordb, stanc3, verdicts
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser("python run.py conformance", description=__doc__)
-    parser.add_argument("suite", choices=["posteriordb", "stanc3", "brms", "mrbayes"])
-    parser.add_argument("checkout", type=Path, metavar="path")
+    parser.add_argument("suite", choices=["posteriordb", "stanc3", "brms", "mrbayes", "verdicts"])
+    parser.add_argument("checkout", type=Path, metavar="path", nargs="?")
     parser.add_argument("--model", action="append", default=[], help="only this model or analysis")
     parser.add_argument("--only", choices=["gradients", "draws"])
     parser.add_argument(
@@ -18,7 +21,11 @@ if __name__ == "__main__":
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     logging.getLogger("hyla").setLevel(logging.ERROR)
-    if options.suite == "stanc3":
+    if options.suite == "verdicts":
+        passed = verdicts.main(options.seed)
+    elif not options.checkout:
+        parser.error(f"{options.suite} needs a path")
+    elif options.suite == "stanc3":
         passed = stanc3.main(options.checkout)
     elif options.suite == "mrbayes":
         if options.record:

@@ -52,7 +52,7 @@ def test_a_fit_can_be_pickled(fit, tree_fit, tmp_path):
 
 
 def test_the_traces_of_trees_begin_with_the_likelihood(tree_fit):
-    assert [axes.get_title() for axes in tree_fit.plot.trace().axes] == ["LnL", "TL"]
+    assert [axes.get_title("left") for axes in tree_fit.plot.trace().axes] == ["LnL", "TL"]
 
 
 @pytest.mark.parametrize(

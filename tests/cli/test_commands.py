@@ -1,11 +1,8 @@
-import base64
 import json
 import os
-import re
 import subprocess
 import sys
 from pathlib import Path
-from xml.etree import ElementTree
 
 import pytest
 from click.testing import CliRunner
@@ -104,29 +101,18 @@ def test_heavy_libraries_stay_off_the_short_paths():
     assert not slow & set(python("-c", probe, *HEIGHTS).stdout.split())
 
 
-def pictures_in(page):
-    return [ElementTree.fromstring(base64.b64decode(each)) for each in re.findall(r'base64,([^"]+)', page)]
-
-
-def test_the_demo_writes_a_report(tmp_path):
-    assert "report.html" in invoke("demo").stdout
-    page = (tmp_path / "hyla-demo-1/report.html").read_text(encoding="utf-8")
-    assert page.count("You can trust this run") == 3
-    for title in ("Traces", "Marginal densities", "Consensus tree"):
-        assert f'alt="{title}"' in page
-    assert any("Hyla_arborea" in "".join(picture.itertext()) for picture in pictures_in(page))
-
-
-def test_names_stay_text_in_a_report(tmp_path):
-    names = ["<script>x</script>", "a&b", "$x^2$", "sapo-cururú"]
-    (tmp_path / "a.fasta").write_text(
-        "".join(f">{name}\nACGTAC{base}\n" for name, base in zip(names, "AACC", strict=True)), "utf-8"
+def test_every_run_ends_in_a_report_and_other_programs_files_get_one_beside_them():
+    invoke(*FROGS, "--generations", "2000", "--out", "run")
+    assert "Can I trust it?" in Path("run/report.html").read_text(encoding="utf-8")
+    files = sorted(map(str, Path("run").glob("*.run?.[pt]")))
+    assert [invoke("report", *files).stdout.strip() for _ in range(2)] == [
+        "frogs-report-1.html",
+        "frogs-report-2.html",
+    ]
+    assert (
+        json.loads(invoke("summary", *files, "--json").stdout)["splits"]
+        == json.loads(invoke("summary", "run", "--json").stdout)["splits"]
     )
-    invoke("phylo", "a.fasta", "--model", "JC", "--generations", "2000", "--out", "run")
-    invoke("report", "run")
-    page = (tmp_path / "run/report.html").read_text(encoding="utf-8")
-    assert "<script" not in page
-    assert set(names) <= set(pictures_in(page)[0].itertext())
 
 
 @pytest.mark.parametrize("source", ["stan", "phylo", "block"])

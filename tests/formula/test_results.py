@@ -95,7 +95,7 @@ def test_conditional_effects(fit):
     assert table["f"].tolist() == ["u", "v", "w"]
     assert table["mean"][2] == pytest.approx((at_mean + fit["b_fw"]).mean())
     assert len(fit.conditional_effects("x:f")) == 300
-    assert [axes.get_title() for axes in fit.plot.conditional_effects().axes] == ["x", "f"]
+    assert [axes.get_title("left") for axes in fit.plot.conditional_effects().axes] == ["x", "f"]
     assert len(fit.plot.conditional_effects("x:f").axes[0].lines) == 3
 
 

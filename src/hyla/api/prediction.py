@@ -50,17 +50,21 @@ class Prediction(NDArrayOperatorsMixin):
         self,
         blocks: Callable[[], Iterator[Floats]],
         shape: tuple[int, ...],
-        index: "pd.Index",
+        index: Callable[[], "pd.Index"],
         filled: Rows,
         categories: Sequence[str],
         frame: Callable[[], "pd.DataFrame"],
     ) -> None:
-        self._frame = frame
+        self._frame, self._index = frame, index
         self.blocks, self._filled = blocks, filled
-        self.shape, self.index, self.categories = shape, index, tuple(categories)
+        self.shape, self.categories = shape, tuple(categories)
+
+    @cached_property
+    def index(self) -> "pd.Index":
+        return self._index()
 
     def _gathered(self, reduced: Callable[[Floats], Floats], shape: tuple[int, ...]) -> Floats:
-        whole, done, undefined = np.full((len(self.index), *shape), np.nan), 0, 0
+        whole, done, undefined = np.full((self.shape[2], *shape), np.nan), 0, 0
         for block in self.blocks():
             whole[self._filled[done : done + len(block)]] = reduced(block).reshape(len(block), *shape)
             done, undefined = done + len(block), undefined + int(np.isnan(block).sum())

@@ -107,11 +107,13 @@ class RegressionFit(Fit):
         has_axis: bool = False,
     ) -> Prediction:
         scope, chains = simulation.scope, self._run.runs
-        index, filled = row_index(scope.frame.index), scope.rows
-        shown = np.arange(len(index))
-        if scope is self.regression.scope:
-            index, shown, filled = index[filled], filled, np.arange(len(filled))
-        shape = chains, simulation.draws // chains, len(index), *[len(categories)] * has_axis
+        is_own = scope is self.regression.scope
+        shown = scope.rows if is_own else np.arange(len(scope.frame))
+        filled = np.arange(len(shown)) if is_own else scope.rows
+        shape = chains, simulation.draws // chains, len(shown), *[len(categories)] * has_axis
+
+        def index() -> "pd.Index":
+            return row_index(scope.frame.index)[shown if is_own else slice(None)]
 
         def frame() -> "pd.DataFrame":
             import pandas as pd
@@ -120,7 +122,7 @@ class RegressionFit(Fit):
             plain = {
                 name: each.labels() if isinstance(each, Factor) else each for name, each in columns.items()
             }
-            return pd.DataFrame(plain, index)
+            return pd.DataFrame(plain, index())
 
         return Prediction(blocks, shape, index, filled, categories, frame)
 

@@ -39,7 +39,7 @@ class Variable:
 
     def shaped(self, values: Floats) -> Floats:
         """Its columns, on the last axis, in its own shape."""
-        if not self.labels:
+        if len(self.labels) < 2:
             return values.reshape((*values.shape[:-1], *self.shape))
         return values.reshape(*values.shape[:-1], *self.shape[::-1]).swapaxes(-1, -2)
 

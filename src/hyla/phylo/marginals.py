@@ -55,7 +55,7 @@ def marginal_priors(target: TreeTarget) -> dict[str, MarginalPrior]:
 
 
 def stated_log_prior(target: TreeTarget, draws: Floats) -> Floats:
-    """`LnPr` on the scales on which the priors are stated: a tree's length and shares, and a ratio's odds.
+    """`LnPr`, with branch lengths on the scale on which their prior is stated: their sum, and shares of it.
 
     A power of a density depends on the scale. On that of branch lengths, the Jacobian would pass for a
     strong prior on the tree length.
@@ -65,7 +65,4 @@ def stated_log_prior(target: TreeTarget, draws: Floats) -> Floats:
     for number, prior in enumerate(target.branch_priors, TREE_LENGTH):
         if isinstance(prior, GammaDirichlet) and number in columns:
             total += (2 * len(target.taxa) - 4) * np.log(columns[number])
-    for number, column in columns.items():
-        terms = table.rows[number].terms
-        total += 2 * np.log1p(column) if terms and terms.tail else 0
     return total

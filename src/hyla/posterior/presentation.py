@@ -146,7 +146,7 @@ def _rate(rate: float | None) -> str:
 def model_probabilities(run: Run) -> dict[str, dict[str, float]]:
     """For each column that names a model, the probability of each, the likeliest first."""
     found = {}
-    for name in run.columns if run.origin.method == "trees" and run.has_estimates else ():
+    for name in run.columns if run.origin.method in ("trees", "foreign") and run.has_estimates else ():
         if name.startswith(("gtrsubmodel", "aamodel")):
             models = run.column(name).astype(int).ravel().tolist()
             labels = dict(enumerate(run.origin.settings.get("aamodels", ()))) if name[0] == "a" else {}

@@ -116,7 +116,9 @@ def troubled(estimates: Mapping[str, Estimate]) -> list[str]:
 
 def _judge_mixing(verdict: Verdict, run: Run, estimates: Mapping[str, Estimate]) -> None:
     free = [name for each in run.variables if each.role == "parameter" for name in each.column_names()]
-    if frozen := [name for name in free if estimates[name].sd == 0]:
+    # Another program's log does not say which columns are free, but some must be.
+    is_still = run.origin.method == "foreign" and all(each.sd == 0 for each in estimates.values())
+    if frozen := list(estimates) if is_still else [name for name in free if estimates[name].sd == 0]:
         verdict.problems.append(
             f"The chains never moved in {listed(frozen)}: check that the model leaves room to move, "
             "and that any window or step size you set is not too wide."
@@ -149,7 +151,8 @@ def _judge_mixing(verdict: Verdict, run: Run, estimates: Mapping[str, Estimate])
             f"There are too few effective draws of {listed(scarce)} (ESS down to {math.floor(least)}; "
             f"it should be {MIN_ESS} or more): {_longer(run, 1.5 * MIN_ESS / least)}."
         )
-    verdict.grounds = f"R-hat is under {round(limit, 3):g} and ESS at least {MIN_ESS} for every quantity"
+    if estimates:
+        verdict.grounds = f"R-hat is under {round(limit, 3):g} and ESS at least {MIN_ESS} for every quantity"
 
 
 def _judge_trees(verdict: Verdict, run: Run, trees: TreeSample) -> None:
@@ -165,7 +168,10 @@ def _judge_trees(verdict: Verdict, run: Run, trees: TreeSample) -> None:
                 f"{difference:.3f}; they should be under {limit} and {MAX_SPLIT_DIFFERENCE}): "
                 f"{_longer(run, (asdsf / limit) ** 2)}."
             )
-        verdict.grounds += f", and the runs agree on the tree (ASDSF {asdsf:.4f})"
+        verdict.grounds += (
+            ", and " * bool(verdict.grounds) + f"the runs agree on the tree (ASDSF {asdsf:.4f})"
+        )
+    verdict.grounds = verdict.grounds or "its topologies pass the one check that they allow"
     if trees.ess is None:
         verdict.meets("Topological ESS", "none", "no split is in doubt", True)
         return

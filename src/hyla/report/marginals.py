@@ -26,7 +26,7 @@ def bulk(draws: NDArray[Any], tail: float = 0.002) -> tuple[float, float]:
     """Nearly the whole range, unless long tails would squeeze the rest into a spike."""
     shares = [tail, 0.1, 0.9, 1 - tail]
     least, low, high, most = np.quantile(draws[np.isfinite(draws)], shares, method="nearest")
-    reach = 3 * (high - low) or np.inf
+    reach = 2 * (high - low) or np.inf
     return max(least, low - reach), min(most, high + reach)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from hyla.api.checks.model import ModelChecks, priors_of_laws
-from hyla.api.prediction import FIGURES
+from hyla.api.prediction import FIGURES, figures
 from hyla.api.regression import RegressionFit
 from hyla.core.arrays import Floats
 from hyla.core.errors import InputError
@@ -22,6 +22,7 @@ from hyla.report.checks import WEIGHED_DRAWS, LogFactors
 from hyla.report.quantities import MOST_SHOWN, stride
 
 _VALUES_DRAWN, _VALUES_WEIGHED = 400_000, 10**7
+_BAND = ("median", "eti_lower", "eti_upper")
 _JOINT_LAWS = ("lkj", "dirichlet", "constant")
 
 
@@ -67,25 +68,36 @@ class FormulaChecks(ModelChecks):
         name = word(regression.specification.response)
         return predictive.panels(name, values, {float(k): text for k, text in ticks.items()} or None)
 
-    def _effect(self, name: str, conditions: Mapping[str, Any] | None, **options: Any) -> Chart:
+    def _effect(
+        self,
+        name: str,
+        conditions: Mapping[str, Any] | None,
+        kind: str = "mean",
+        parameter: str | None = None,
+        prob: float = 0.95,
+    ) -> Chart:
         regression = self.fit.regression
-        table = self._thinned(self.run, WEIGHED_DRAWS).conditional_effects(name, conditions, **options)
-        if "eti_lower" not in table:
+        (x, *others), rows = conditional.varying(regression, name, conditions or {})
+        prediction = self._thinned(self.run, WEIGHED_DRAWS)._predict(rows, kind, False, parameter, None, True)
+        if prediction.categories and len(prediction.shape) == 3:
             raise InputError("Drawn categories have no curve.", 'Use kind="mean".')
-        x, *others = table.columns[: -len(FIGURES)]
-        groups = list(table.groupby(others, sort=False)) if others else [((), table)]
-        lines = {
-            ", ".join(f"{column} {_text(value)}" for column, value in zip(others, key, strict=True)): (
-                line[["median", "eti_lower", "eti_upper"]].to_numpy().T
-            )
-            for key, line in groups
-        }
-        along = groups[0][1][x]
-        is_curve = along.dtype.kind in "fiu" and x not in regression.outline.stepped
-        shown = options.get("parameter") or word(regression.specification.response)
-        shown = f"P({shown})" if "category" in others else shown
+        draws = prediction.draws.reshape(math.prod(prediction.shape[:2]), -1).T
+        bands = figures(draws, prob)[:, [FIGURES.index(each) for each in _BAND]].reshape(
+            len(rows[x]), -1, len(_BAND)
+        )
+        lines: dict[str, list[Floats]] = {}
+        for row, own in enumerate(bands):
+            held = [f"{column} {_text(rows[column][row])}" for column in others]
+            for category, band in zip(prediction.categories or [""], own, strict=True):
+                lines.setdefault(", ".join(filter(None, [*held, category])), []).append(band)
+        along = rows[x][: len(next(iter(lines.values())))]
+        is_curve = not isinstance(along[0], str) and x not in regression.outline.stepped
+        shown = parameter or word(regression.specification.response)
         return predictive.effect(
-            name, shown, along.to_numpy(float) if is_curve else list(map(_text, along)), lines
+            name,
+            f"P({shown})" if prediction.categories and kind == "mean" else shown,
+            np.array(along, float) if is_curve else list(map(_text, along)),
+            {label: np.transpose(own) for label, own in lines.items()},
         )
 
     def effects(self, effect: str | None = None, *arguments: Any, **options: Any) -> list[Chart]:

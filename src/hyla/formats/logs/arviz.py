@@ -84,12 +84,12 @@ def _from_json(path: Path) -> _Contents:
 
 
 def _variable(name: str, shape: tuple[int, ...], contents: _Contents) -> Variable:
-    """A matrix's elements are called by their coordinates, unless those merely count."""
+    """Elements are called by their coordinates, unless those merely count."""
     coords = [contents.coords.get(dim) for dim in contents.dims.get(name, ())]
     counts = [list(range(1, extent + 1)) for extent in shape]
     plain = Variable(name, shape, "derived")
-    # `Variable.shaped` takes labels for exactly two indices.
-    if len(coords) != len(shape) or len(shape) != 2:
+    # `Variable.shaped` takes labels for up to two indices.
+    if len(coords) != len(shape) or len(shape) > 2:
         return plain
     axes = [
         count if coord is None or coord == list(range(len(count))) else coord
@@ -135,7 +135,7 @@ def _traces(path: Path, contents: _Contents) -> list[Trace]:
     if early.keys() >= contents.groups["posterior"].keys():
         blank = np.full(early[variables[0].name].shape[:2], np.nan)
         values = np.concatenate([_table(variables, dict.fromkeys(kept, blank) | early), values], axis=1)
-        warmup = blank.shape[1]
+        warmup = len(blank[0])
     dims = {each.name: contents.dims[each.name] for each in variables if contents.dims.get(each.name)}
     coords = {dim: contents.coords[dim] for names in dims.values() for dim in names if dim in contents.coords}
     return [

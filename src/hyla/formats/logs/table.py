@@ -197,7 +197,7 @@ def read_table(path: Path) -> tuple[list[Trace], list[TreeLog]]:
             notes=notes + left_out,
             is_finished=bool(rows.is_whole[-1]),
             names=[rows.names[column] for column in columns],
-            values=rows.values[np.ix_(kept, columns)],
+            values=rows.values[np.ix_(kept, np.array(columns, np.intp))],
             line=table.line,
         )
         traces.append(trace)

@@ -49,8 +49,10 @@ def _read_coda(files: dict[Path, Kind]) -> list[Trace]:
 
 
 def _read_logs(files: dict[Path, Kind], report: Report) -> tuple[list[Trace], list[TreeLog]]:
-    traces, trees = _read_coda(files), []
-    spare_traces, spare_trees = [], []
+    traces = _read_coda(files)
+    trees: list[TreeLog] = []
+    spare_traces: list[Trace] = []
+    spare_trees: list[TreeLog] = []
     for done, (path, kind) in enumerate(files.items()):
         report("Reading files", done, len(files))
         if kind is Kind.TABLE:

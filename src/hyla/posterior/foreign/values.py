@@ -35,7 +35,7 @@ def _gathered(names: Sequence[str]) -> list[Variable]:
     for name in names:
         found = _ELEMENT.fullmatch(name)
         groups[found[1] if found else name][name] = tuple(map(int, found[2].split(","))) if found else ()
-    variables = []
+    variables: list[Variable] = []
     for stem, elements in groups.items():
         shape = tuple(map(max, zip(*elements.values(), strict=False)))
         is_whole = set(map(len, elements.values())) == {len(shape)} and math.prod(shape) == len(elements)

@@ -1,0 +1,163 @@
+"""Priors beside posteriors, power-scaling and predictive checks, against mathematics and arviz-stats."""
+
+import math
+
+import numpy as np
+import pytest
+from arviz_stats.base import array_stats
+from helpers import DEMO, HEIGHTS, heights_model
+from scipy import stats
+
+import hyla
+from hyla.formats.newick import parse_newick
+from hyla.phylo import pruning
+from hyla.phylo.adequacy import simulate
+from hyla.phylo.marginals import marginal_priors, stated_log_prior
+from hyla.posterior.diagnostics import ess_mean
+from hyla.posterior.sensitivity import sensitivity
+from hyla.stan.top_level import hierarchical_terms, marginal_laws
+
+TREE = "((a:0.1,b:0.3):0.2,c:0.1,d:0.4);"
+
+
+def normal_fit(prior, y, **options):
+    code = f"data {{ real y; }} parameters {{ real mu; }} model {{ mu ~ {prior}; y ~ normal(mu, 1); }}"
+    return hyla.sample(hyla.StanModel(code=code, data={"y": y}), seed=1, **options)
+
+
+def test_sensitivity_is_that_of_arviz():
+    draws = np.random.default_rng(1).gamma(3, size=(4, 1000))
+    logs = -0.3 * draws**2, 4 * np.log(draws)
+    found = sensitivity(draws.ravel(), *(each.ravel() for each in logs))
+    for ours, own in zip((found.prior, found.likelihood), logs, strict=True):
+        weights = [np.exp(array_stats.power_scale_lw(own, alpha, axis=(0, 1))) for alpha in (1 / 1.01, 1.01)]
+        theirs = array_stats.power_scale_sense(draws, *weights, 1 / 1.01, 1.01, chain_axis=0, draw_axis=1)
+        assert ours == pytest.approx(theirs, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("prior", "y", "diagnosis"),
+    [("normal(0, 30)", 3, ""), ("normal(0, 1)", 6, "conflict"), ("normal(0, 0.1)", 0, "outweighs")],
+)
+def test_the_three_diagnoses(prior, y, diagnosis):
+    found = normal_fit(prior, y).sensitivity().loc["mu", "diagnosis"]
+    assert diagnosis in found
+    assert bool(found) == bool(diagnosis)
+
+
+@pytest.mark.parametrize("method", ["nuts", "grid"])
+def test_the_pull_is_the_slope_of_the_mean(method):
+    """With the prior to the power a, the mean is y / (1 + a), and at 1 the SD is the root of a half."""
+    pull = normal_fit("normal(0, 1)", 6, method=method, draws=8000).sensitivity().loc["mu", "pull"]
+    assert pull == pytest.approx(-6 / 4 / math.sqrt(0.5), rel=0.08)
+
+
+def test_a_formula_and_a_program_agree_and_a_stored_run_with_both(tmp_path):
+    priors = {"Intercept": "normal(160, 2)", "sigma": "exponential(0.1)"}
+    formula = hyla.sample(hyla.FormulaModel("y ~ 1", {"y": HEIGHTS["y"]}, priors=priors), seed=1)
+    code = (DEMO / "heights.stan").read_text().replace("160, 20", "160, 2")
+    program = hyla.sample(hyla.StanModel(code=code, data=HEIGHTS), seed=1)
+    columns = ["prior", "likelihood", "pull"]
+    assert formula.sensitivity().loc["Intercept", columns].tolist() == pytest.approx(
+        program.sensitivity().loc["mu", columns].tolist(), rel=0.15
+    )
+    for name, fit in {"formula": formula, "program": program}.items():
+        fit.save(tmp_path / name)
+        assert hyla.load(tmp_path / name).sensitivity().equals(fit.sensitivity())
+
+
+def test_only_priors_at_the_top_of_a_hierarchy_are_scaled_and_drawn_exactly():
+    programs = hyla.StanModel(
+        code="""parameters { real mu; real<lower=0> tau; vector[2] theta; vector[2] z; vector[2] b; real<upper=3> flat; }
+        model { mu ~ normal(1, 5); tau ~ cauchy(0, 2) T[0, 9]; theta ~ normal(mu, tau); z ~ std_normal();
+            for (k in 1:2) b[k] ~ normal(0, 1);
+            [1, 2]' ~ normal(theta + tau * z + 2 * b + flat, 1); }"""
+    ).target.programs
+    assert sorted(term.text for term in hierarchical_terms(programs)) == [
+        "theta ~ normal(mu, tau)",
+        "z ~ std_normal()",
+    ]
+    laws = marginal_laws(programs)
+    assert (laws[0].text, laws[1], laws[7].text) == ("normal(1, 5)", ("cauchy(0, 2)", 0, 9), "normal(0, 1)")
+    assert laws[8] == ("flat", -math.inf, 3)
+    assert not laws.keys() & {2, 3}
+
+
+def test_a_term_on_a_function_of_parameters_leaves_no_exact_prior():
+    code = "parameters { real a; real b; } model { a ~ normal(0, 1); a + b ~ normal(0, 1); }"
+    assert marginal_laws(hyla.StanModel(code=code).target.programs) == {}
+
+
+def test_the_prior_is_drawn_from_its_formula_or_else_from_its_draws():
+    mu, y_new = hyla.sample(heights_model(), seed=1).plot.prior(["mu", "y_new"]).axes
+    x, y = mu.lines[-1].get_data()
+    assert y == pytest.approx(np.exp(-0.5 * ((x - 160) / 20) ** 2), abs=1e-3)
+    x, y = y_new.lines[-1].get_data()
+    assert np.sqrt(np.cov(x, aweights=y)) == pytest.approx(math.sqrt(20**2 + 2 * 10**2), rel=0.2)
+
+
+@pytest.fixture(scope="module")
+def tree_prior(tmp_path_factory):
+    path = tmp_path_factory.mktemp("prior") / "four.nex"
+    path.write_text("""#NEXUS
+        begin data; dimensions ntax=4 nchar=3; format datatype=dna; matrix\na ACG\nb AGG\nc CCT\nd CTT\n; end;
+        begin mrbayes; partition p = 2: 1, 2-3; set partition=p; lset nst=2 rates=invgamma;
+        prset applyto=(all) ratepr=dirichlet(2,3) tratiopr=beta(3,4) statefreqpr=dirichlet(1,2,3,4)
+            brlenspr=unconstrained:gammadir(3,2,1,1); end;""")
+    return hyla.sample(hyla.PhyloModel(path), prior_only=True, generations=150_000, seed=1)
+
+
+def test_the_marginal_priors_of_a_tree_model_are_those_that_it_samples(tree_prior):
+    priors = marginal_priors(tree_prior.model.target)
+    assert set(priors) == set(tree_prior) - {"LnL", "LnPr"}
+    for name, prior in priors.items():
+        x = np.linspace(prior.lower, min(prior.upper, 200), 400_001)[1:-1]
+        cdf = np.exp(prior.log_density(x)).cumsum()
+        ranks = np.interp(tree_prior[name], x, cdf / cdf[-1])
+        assert ranks.mean() == pytest.approx(0.5, abs=4 / math.sqrt(12 * ess_mean(ranks))), name
+
+
+def test_a_tree_prior_is_scaled_as_it_is_stated(tree_prior):
+    draws = tree_prior.to_pandas().iloc[:200]
+    odds = draws["kappa{all}"] / (1 + draws["kappa{all}"])
+    expected = (
+        stats.gamma.logpdf(draws["TL{all}"], 3, scale=0.5)
+        + stats.beta.logpdf(odds, 3, 4)
+        - draws["alpha{all}"]
+    )
+    expected += stats.beta.logpdf(draws["m{1}"] / 3, 2, 3)
+    expected += sum(power * np.log(draws[f"pi({base}){{all}}"]) for power, base in enumerate("ACGT"))
+    assert np.ptp(stated_log_prior(tree_prior.model.target, draws.to_numpy()) - expected) < 1e-8
+
+
+def test_simulated_sites_occur_as_often_as_their_likelihoods_say():
+    columns = np.indices((4,) * 4).reshape(4, -1)
+    rows = {name: "".join("ACGT"[state] for state in row) for name, row in zip("abcd", columns, strict=True)}
+    target = hyla.PhyloModel(rows, "HKY{4}+F{0.1,0.2,0.3,0.4}+I{0.2}+G4{0.7}").target
+    [division], tree = target.divisions, parse_newick(TREE, "abcd")
+    process = pruning.Process(division.links, target.table.values)
+    chances = np.exp(pruning.log_joint(tree, division.patterns, process)).sum(axis=(0, 2))[
+        division.patterns.of_site
+    ]
+    states = simulate(tree, process, 400_000, np.random.default_rng(1))
+    counts = np.bincount(4 ** np.arange(3, -1, -1) @ states, minlength=256)
+    assert stats.chisquare(counts, 400_000 * chances).pvalue > 1e-3
+
+
+def test_the_check_of_trees_sees_a_composition_that_the_model_cannot_make():
+    random = np.random.default_rng(1)
+    shares = {"a": [0.4, 0.1, 0.1, 0.4], "b": [0.1, 0.4, 0.4, 0.1], "c": [0.25] * 4, "d": [0.25] * 4}
+    rows = {name: "".join(random.choice(list("ACGT"), 300, p=own)) for name, own in shares.items()}
+    sound, unsound = (
+        hyla.sample(model, generations=8000, chains=1, seed=1).plot.predictive().axes
+        for model in (hyla.PhyloModel(DEMO / "frogs.nex"), hyla.PhyloModel(rows, "F81"))
+    )
+    assert "misfit" in unsound[1].get_title("right")
+    assert sum("misfit" in axes.get_title("right") for axes in sound) <= 1
+
+
+def test_what_needs_a_model_says_why_a_function_has_none():
+    fit = hyla.sample(lambda x: -x * x / 2, init={"x": 0.0}, draws=200, seed=1)
+    for ask in (fit.sensitivity, fit.plot.prior, fit.plot.predictive):
+        with pytest.raises(hyla.InputError, match="this model has none"):
+            ask()
