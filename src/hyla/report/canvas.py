@@ -8,15 +8,17 @@ import numpy as np
 from matplotlib import colormaps, pyplot
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 
-from hyla.report.chart import COLOURS, GREY, Chart, Mark
+from hyla.report.chart import COLOURS, GREY, RED, Chart, Mark
 from hyla.report.phylogram import STRONG_SUPPORT, Phylogram
 
 # Users' names are text: a dollar sign in one starts no formula.
 _PLAIN: dict[str, Any] = {"parse_math": False}
 _INK = "#333333"
+_MOST_NAMES, _LONGEST_NAME = 12, 40
 
 
 class _Figure(Figure):
@@ -26,7 +28,8 @@ class _Figure(Figure):
 
 
 def _new_figure(width: float, height: float) -> Figure:
-    return pyplot.figure(figsize=(width, height), layout="constrained", FigureClass=_Figure)
+    layout = ConstrainedLayoutEngine(wspace=0.05, hspace=0.06)
+    return pyplot.figure(figsize=(width, height), layout=layout, FigureClass=_Figure)
 
 
 def _colour(number: int) -> Any:
@@ -51,7 +54,7 @@ def _draw_mark(axes: Axes, mark: Mark) -> Any:
             rings = Path(np.column_stack([x, y])[~np.isnan(x)], np.where(starts, Path.MOVETO, Path.LINETO))
             return axes.add_patch(PathPatch(rings, facecolor=(colour, 0.2), edgecolor=colour, linewidth=0.6))
         case "points":
-            size, alpha = (2.5, 0.4) if len(x) > 200 else (7, 0.85)
+            size, alpha = (3, 0.4) if len(x) > 1000 else (6, 0.5) if len(x) > 200 else (9, 0.85)
             return axes.plot(x, y, ".", color=colour, markersize=size, alpha=alpha, markeredgewidth=0)[0]
         case "thread":
             return axes.plot(x, y, color=colour, linewidth=0.5, alpha=0.7)[0]
@@ -69,10 +72,30 @@ def _draw_margins(axes: Axes, chart: Chart) -> None:
     beside.set_axis_off()
 
 
-def _draw_chart(axes: Axes, chart: Chart) -> None:
+def _name_points(axes: Axes, chart: Chart) -> None:
+    """Paper has no pointer to show names with, so write those that fit: the flagged ones, if any are."""
+    (left, right), (bottom, top) = chart.x_limits, chart.y_limits
+    taken: list[tuple[float, float, float]] = []  # each name's two ends and its height, as shares of the axes
+    flagged = [mark for mark in chart.marks if mark.colour == RED and mark.names]
+    for mark in flagged or chart.marks:
+        for name, x, y in zip(mark.names, np.ravel(mark.x), np.ravel(mark.y), strict=False):
+            text = name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 1]}…"
+            across, up, width = (x - left) / (right - left), (y - bottom) / (top - bottom), 0.012 * len(text)
+            side = 1 if across + width < 1 else -1
+            start, end = sorted([across - 0.02 * side, across + (width + 0.02) * side])
+            if any(start < last and first < end and abs(up - level) < 0.04 for first, last, level in taken):
+                continue
+            place: dict[str, Any] = {"textcoords": "offset points", "ha": "left" if side > 0 else "right"}
+            axes.annotate(text, (x, y), (4 * side, 2), size=7, color=_INK, **place, **_PLAIN)
+            taken.append((start, end, up))
+            if len(taken) == _MOST_NAMES:
+                return
+
+
+def _draw_chart(axes: Axes, chart: Chart, is_crowded: bool) -> None:
     drawn = {mark: _draw_mark(axes, mark) for mark in chart.marks}
     axes.set(xlim=chart.x_limits, ylim=chart.y_limits)
-    axes.set_title(chart.title, size=10, loc="left", **_PLAIN)
+    axes.set_title(chart.title + "\n" * is_crowded, size=10, loc="left", **_PLAIN)
     axes.set_title(chart.note, size=7, loc="right", color="#666666", **_PLAIN)
     for axis, scale in ((axes.xaxis, chart.x), (axes.yaxis, chart.y)):
         axis.set_label_text(scale.label, size=9, **_PLAIN)
@@ -94,13 +117,20 @@ def _draw_chart(axes: Axes, chart: Chart) -> None:
         _draw_margins(axes, chart)
 
 
-def figure_of(charts: Sequence[Chart], most_columns: int = 3) -> Figure:
+def figure_of(charts: Sequence[Chart], most_columns: int = 3, name_points: bool = False) -> Figure:
     columns = min(len(charts), most_columns) or 1
     rows, width = math.ceil(len(charts) / columns) or 1, 3.6 if columns > 1 else 5.6
     height = 0.4 + width * max((chart.aspect for chart in charts), default=0.6) * 0.85
-    figure = _new_figure(width * columns, height * rows)
+    # Where a title would run into its note, all the titles go up a line. These are inches a letter.
+    is_crowded = any(
+        0.075 * len(each.title) + 0.052 * len(each.note) > width - 0.3 for each in charts if each.note
+    )
+    figure = _new_figure(width * columns, (height + 0.2 * is_crowded) * rows)
     for number, chart in enumerate(charts, 1):
-        _draw_chart(figure.add_subplot(rows, columns, number), chart)
+        axes = figure.add_subplot(rows, columns, number)
+        _draw_chart(axes, chart, is_crowded)
+        if name_points:
+            _name_points(axes, chart)
     return figure
 
 

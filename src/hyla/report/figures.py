@@ -19,10 +19,10 @@ from hyla.report.quantities import Quantity, names_of, quantities, result_names
 Names: TypeAlias = str | Sequence[str] | None
 
 
-def _figure(charts: Iterable[Chart | None], lack: str, remedy: str) -> Figure:
+def _figure(charts: Iterable[Chart | None], lack: str, remedy: str, name_points: bool = False) -> Figure:
     if not (found := [chart for chart in charts if chart]):
         raise InputError(lack, remedy)
-    return figure_of(found)
+    return figure_of(found, name_points=name_points)
 
 
 class Plots:
@@ -54,7 +54,9 @@ class Plots:
     def convergence(self) -> Figure:
         """Every quantity's ESS and R-hat, with their limits."""
         chart = mixing.convergence(summarise(self._run))
-        return _figure([chart], "No quantity has an ESS.", "Sample with chains, past their warm-up.")
+        return _figure(
+            [chart], "No quantity has an ESS.", "Sample with chains, past their warm-up.", name_points=True
+        )
 
     def rates(self) -> Figure:
         """Of accepted proposals, and of swaps between heats."""
@@ -87,7 +89,7 @@ class Plots:
     def sensitivity(self, names: Names = None) -> Figure:
         """How much each result moves with the prior, and with the likelihood."""
         wanted = result_names(self._run) if names is None else names_of(self._run, names)
-        return figure_of([sensitivity_chart(self._checks.sensitivities(wanted)[0])])
+        return figure_of([sensitivity_chart(self._checks.sensitivities(wanted)[0])], name_points=True)
 
     def predictive(self, prior: bool = False, **options: Any) -> Figure:
         """The data beside simulations from the posterior; with `prior`, from the prior too.
