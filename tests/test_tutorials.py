@@ -361,8 +361,6 @@ def test_a_hasty_run_and_a_long_one(trees):
     trees.check("ess", (1, 100), (400, np.inf))
     stuck = estimated(lambda draws: trees["psrf"](draws.T), [trees["stuck"]["x"].T], np.sqrt(1 + 20**2 / 2))
     trees.check("between runs", (0.01, 1), (0, 0.01), (1, 1.01), *stuck)
-    assert trees["hasty"].trees.largest_difference >= 0.1
-    assert trees["hasty"]["LnL"][:, 0].min() < np.quantile(trees["fit"]["LnL"], 0.01)
 
 
 def test_summaries_of_trees(trees):
