@@ -1,17 +1,17 @@
 """Check Hyla against a checkout of posteriordb or stanc3, an Rscript that has brms, or MrBayes's mb.
 
-`verdicts` needs no path: it measures how often the verdict is wrong.
+`verdicts` and `faults` need no path. They measure how often the verdict is wrong, and kill and resume runs.
 """
 
 import argparse
 import logging
 from pathlib import Path
 
-from conformance import brms, mrbayes, posteriordb, stanc3, verdicts
+from conformance import brms, faults, mrbayes, posteriordb, stanc3, verdicts
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser("python run.py conformance", description=__doc__)
-    parser.add_argument("suite", choices=["posteriordb", "stanc3", "brms", "mrbayes", "verdicts"])
+    parser.add_argument("suite", choices=["posteriordb", "stanc3", "brms", "mrbayes", "verdicts", "faults"])
     parser.add_argument("checkout", type=Path, metavar="path", nargs="?")
     parser.add_argument("--model", action="append", default=[], help="only this model or analysis")
     parser.add_argument("--only", choices=["gradients", "draws"])
@@ -19,10 +19,13 @@ if __name__ == "__main__":
         "--record", action="store_true", help="renew the samples of MrBayes that the tests use"
     )
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--kills", type=int, default=200, help="of each kind of run")
     options = parser.parse_args()
     logging.getLogger("hyla").setLevel(logging.ERROR)
     if options.suite == "verdicts":
         passed = verdicts.main(options.seed)
+    elif options.suite == "faults":
+        passed = faults.main(options.kills, options.seed, options.model)
     elif not options.checkout:
         parser.error(f"{options.suite} needs a path")
     elif options.suite == "stanc3":

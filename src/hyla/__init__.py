@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from hyla.core.errors import InputError
+from hyla.core.errors import InputError, RunStopped
 from hyla.core.version import __version__ as __version__
 
 if TYPE_CHECKING:
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from hyla.api.loading import load
     from hyla.api.methods import grid, optimize, sample
     from hyla.api.priors import prior
+    from hyla.api.resuming import resume
     from hyla.formula.model import FormulaModel
     from hyla.phylo.model import PhyloModel
     from hyla.stan.model import StanModel
@@ -21,12 +22,14 @@ __all__ = [
     "FormulaModel",
     "InputError",
     "PhyloModel",
+    "RunStopped",
     "StanModel",
     "compare",
     "grid",
     "load",
     "optimize",
     "prior",
+    "resume",
     "sample",
 ]
 
@@ -41,6 +44,7 @@ _HOMES = {
     "load": "hyla.api.loading",
     "optimize": "hyla.api.methods",
     "prior": "hyla.api.priors",
+    "resume": "hyla.api.resuming",
     "sample": "hyla.api.methods",
 }
 

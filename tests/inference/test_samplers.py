@@ -9,6 +9,7 @@ from hyla.inference import metric
 from hyla.inference.metropolis import Metropolis
 from hyla.inference.nuts import Nuts
 from hyla.runner.ladder import Ladder, joined
+from hyla.runner.lane import Lane
 
 SCHOOLS = {"y": [28, 8, -3, 7, -1, 1, 18, 12], "s": [15, 10, 16, 11, 9, 11, 10, 18]}
 SCHOOLS_HEAD = "data { vector[8] y; vector[8] s; } parameters { real mu; real<lower=0> tau; vector[8] z; }"
@@ -133,7 +134,7 @@ def test_a_start_where_the_density_is_astronomically_small():
 
 def ladder_of(method, heats):
     return Ladder(
-        method(heights_model().target, Plan(1, 200, 400, 400, thin=3, heats=heats, swap_every=4)), 1, 0
+        method(heights_model().target, Plan(1, 200, 400, 400, thin=3, heats=heats, swap_every=4)), 1, Lane(0)
     )
 
 
@@ -148,7 +149,7 @@ def test_the_path_does_not_depend_on_how_steps_are_cut(method, heats):
 def test_a_restored_chain_repeats_itself(method):
     ladder = ladder_of(method, 1)
     ladder.advance(210)
-    [chain], [rung] = ladder.chains, ladder.rungs
+    [chain], [rung] = ladder.chains.values(), ladder.rungs
     state, first = chain.save(), chain.advance(30, rung, True)
     chain.restore(state)
     np.testing.assert_array_equal(first["values"], chain.advance(30, rung, True)["values"])

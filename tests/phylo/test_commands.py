@@ -414,7 +414,6 @@ def test_each_run_is_an_analysis_with_the_summaries_after_it(read):
         ("dna", "report revmat=ratio;", "default formats"),
         ("dna", "startvals tau=best; mcmc starttree=random;", "'tau=best' has no effect: 'starttree=random'"),
         ("dna", "mcmc nperts=2;", "no starting tree"),
-        ("dna", "mcmc append=yes;", "hyla resume"),
         ("dna", "mcmc stopval=0.01;", "without 'stoprule=yes'"),
         ("dna", "mcmc stoprule=yes nruns=1;", "there is just one"),
         ("dna", "mcmc nchains=1 temp=0.2;", "none to heat"),

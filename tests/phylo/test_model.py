@@ -157,13 +157,6 @@ def test_a_short_run_on_a_large_tree_proposes_parameters_more_often():
     assert model.sampler().mix.period == 4 * 100 - 6
 
 
-def test_a_need_for_much_memory_is_announced(caplog):
-    PhyloModel(SIX_TAXA).sampler()
-    assert not caplog.text
-    PhyloModel(SIX_TAXA).sampler(runs=1000, chains=1000)
-    assert "need 5 GB of memory" in caplog.text
-
-
 def test_too_few_taxa():
     with pytest.raises(InputError, match="3 taxa or more"):
         PhyloModel({"a": "AC", "b": "AG"}).sampler()

@@ -15,6 +15,7 @@ from hyla.phylo.adequacy import simulate
 from hyla.phylo.marginals import marginal_priors, stated_log_prior
 from hyla.posterior.diagnostics import ess_mean
 from hyla.posterior.sensitivity import sensitivity
+from hyla.report.marginals import smoothed
 from hyla.stan.top_level import hierarchical_terms, marginal_laws
 
 TREE = "((a:0.1,b:0.3):0.2,c:0.1,d:0.4);"
@@ -161,3 +162,11 @@ def test_what_needs_a_model_says_why_a_function_has_none():
     for ask in (fit.sensitivity, fit.plot.prior, fit.plot.predictive):
         with pytest.raises(hyla.InputError, match="this model has none"):
             ask()
+
+
+def test_two_peaks_are_drawn_as_narrow_as_they_are():
+    random = np.random.default_rng(1)
+    points, heights = smoothed(random.normal(size=8000) + np.where(random.random(8000) < 0.3, -10, 10))
+    assert heights == pytest.approx(
+        0.3 * stats.norm.pdf(points, -10) + 0.7 * stats.norm.pdf(points, 10), abs=0.025
+    )

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import hyla
-from hyla.posterior import folder
+from hyla.posterior import checkpoints
 from hyla.runner import job
 
 
@@ -14,12 +14,12 @@ def normal(x):
     return -x * x / 2
 
 
-def refuse_first(monkeypatch, times):
+def refuse_first(monkeypatch, times, after=0):
     """As on Windows, while another program has the manifest open."""
     replace, calls = Path.replace, count()
 
     def locked(path, target):
-        if next(calls) < times:
+        if after <= next(calls) < after + times:
             raise PermissionError(13, "Access is denied")
         return replace(path, target)
 
@@ -52,8 +52,8 @@ def test_a_locked_manifest_is_tried_again(tmp_path, monkeypatch):
 
 
 def test_a_failed_commit_on_the_way_does_not_end_the_run(tmp_path, monkeypatch):
-    monkeypatch.setattr(job, "_COMMIT_SECONDS", 0)
-    monkeypatch.setattr(folder, "_PAUSES", ())
-    refuse_first(monkeypatch, 3)
+    monkeypatch.setattr(job, "_MOST_CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(checkpoints, "_PAUSES", ())
+    refuse_first(monkeypatch, 3, after=1)
     hyla.sample(normal, warmup=10, draws=20, out=tmp_path)
     assert hyla.load(tmp_path)["x"].shape == (4, 20)

@@ -1,6 +1,7 @@
 """What a method gives back."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import asdict
 from functools import cached_property, partial
 from os import PathLike
@@ -59,7 +60,7 @@ class Fit:
                 return np.array(axis.labels)[run.column(name).astype(int)]
         for variable in run.variables:
             if variable.name == name:
-                return variable.shaped(run.kept()[..., start : start + variable.size]).copy()
+                return variable.shaped(np.array(run.kept()[..., start : start + variable.size]))
             start += variable.size
         for column in (name, str(name).replace(" ", "")):
             if column in run.columns:
@@ -278,9 +279,8 @@ class Fit:
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Write a run folder, which `hyla.load` reads."""
-        stored = RunFolder(folder, self._sources())
-        stored.append_all(self._run)
-        stored.commit(self._run)
+        with closing(RunFolder(folder, self._sources())) as stored:
+            stored.write_all(self._run)
         if self._run.taxa:
             from hyla.api.trees import write_tree_files
 
@@ -296,12 +296,16 @@ class Optimum(Fit):
         return super().__getitem__(name)[0, 0]
 
 
-def fit_of(run: Run, sources: Callable[[], Mapping[str, str]]) -> Fit:
-    if run.origin.sections and run.origin.method != "optimize":
+def fit_of(run: Run, sources: Callable[[], Mapping[str, str]], model: Any = None) -> Fit:
+    kind: type[Fit] = Optimum if run.origin.method == "optimize" else Fit
+    if run.origin.sections and kind is Fit:
         from hyla.api.regression import RegressionFit
 
-        return RegressionFit(run, sources)
-    return (Optimum if run.origin.method == "optimize" else Fit)(run, sources)
+        kind = RegressionFit
+    fit = kind(run, sources)
+    if model is not None:
+        fit.model = model
+    return fit
 
 
 def report(

@@ -58,4 +58,4 @@ def generated(
         else []
     )
     mode = draws[0, 0].tolist() if run.origin.method == "optimize" else mode
-    return replace(run, variables=variables, draws={"values": draws}, mode=mode), model.sources
+    return replace(run, variables=variables, draws={"values": draws}, mode=mode, state={}), model.sources

@@ -10,9 +10,9 @@ from hyla.api.fit import Fit, fit_of
 from hyla.api.options import check_burnin
 from hyla.api.progress import loading_display
 from hyla.core.errors import InputError
-from hyla.posterior.folder import MANIFEST, read_run
 from hyla.posterior.foreign.files import expanded
 from hyla.posterior.foreign.reading import Report, read_foreign
+from hyla.posterior.manifest import MANIFEST, read_run
 from hyla.posterior.run import Run
 
 _Path: TypeAlias = str | PathLike[str]

@@ -1,101 +1,31 @@
 """`sample`, `grid` and `optimize`."""
 
-import platform
-import time
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from typing import Any, overload
 
 import numpy as np
 
-from hyla.api.fit import Fit, fit_of
-from hyla.api.options import OPTIONS, checked, plan_for, require_room
+from hyla.api.fit import Fit
+from hyla.api.options import METHODS, plan_for, require_room
 from hyla.api.peak import values_at_peak
-from hyla.api.progress import progress_display
-from hyla.api.subject import Subject, subject_of
-from hyla.core import clock
+from hyla.api.recipe import vector_sampler
+from hyla.api.record import Prepared, Record
+from hyla.api.room import require_room_for
+from hyla.api.session import Session, local_share
+from hyla.api.subject import Subject
 from hyla.core.arrays import Floats
-from hyla.core.chain import Sampler
 from hyla.core.errors import InputError, suggest
 from hyla.core.interrupt import interruptibly
 from hyla.core.seeding import new_stream
 from hyla.core.target import Scale, Target
-from hyla.core.version import __version__
 from hyla.inference.start import Evaluator, find_start
 from hyla.posterior.folder import RunFolder
-from hyla.posterior.run import Origin, Run
-from hyla.posterior.stones import evidence
-from hyla.runner import job
+from hyla.posterior.run import Run
+from hyla.runner.job import empty_run
 
 _GRID_DRAWS, _SIMULATED_DRAWS = 10_000, 1000
-
-
-@dataclass(frozen=True)
-class Prepared:
-    """A method and a model whose options have all been checked. Nothing is drawn or written until `run`."""
-
-    description: str
-    try_start: Callable[[], object]  # raises what `run` would at its first point
-    run: Callable[[], Fit]
-
-
-class _Record:
-    """The origin, the folder and the CPU time of one call of a method."""
-
-    def __init__(self, method: str, options: Mapping[str, Any]) -> None:
-        self.method, self.options = method, checked(method, options)
-        self.seed: int = self.options["seed"]
-        self._started = time.process_time(), clock.compiling.seconds
-
-    def begin(self, name: str, description: str, sources: Callable[[], Mapping[str, str]]) -> None:
-        plain = {key: value for key, value in self.options.items() if isinstance(value, int | float)}
-        description += "\nThe likelihood is left out." if plain.get("prior_only") else ""
-        software = f"Python {platform.python_version()}, NumPy {np.__version__}"
-        settings = plain | {"software": software}
-        self.origin = Origin(self.method, name, description, self.seed, settings, __version__)
-        self._sources = sources
-        self.folder = RunFolder(self.options["out"], sources()) if "out" in self.options else None
-
-    def begin_with(self, model: Any) -> Subject:
-        subject = subject_of(model, self.method, self.options)
-        self.begin(subject.name, subject.description, subject.sources)
-        self.origin.sections.update(getattr(model, "sections", {}))
-        self.origin.settings.update({"data_seed": model.seed} if hasattr(model, "seed") else {})
-        self.origin.settings.update({"is_function": True} if callable(model) else {})
-        return subject
-
-    def end(self, model: Any, run: Run) -> Fit:
-        compiling = clock.compiling.seconds - self._started[1]
-        run.seconds["compile"] = getattr(model, "build_seconds", 0.0) + compiling
-        if self.folder and not run.is_mcmc:
-            self.folder.append_all(run)
-        run.seconds["sample"] = max(time.process_time() - self._started[0] - compiling, 0.0)
-        if self.folder:
-            self.folder.commit(run)
-        fit = fit_of(run, self._sources)
-        fit.model = model
-        return fit
-
-    def prepared(
-        self, model: Any, compute: Callable[[], Run], try_start: Callable[[], object] = lambda: None
-    ) -> Prepared:
-        return Prepared(self.origin.description, try_start, lambda: self.end(model, compute()))
-
-    def drive(self, sampler: Sampler, outgroup: int = 0, cancel: Callable[[], None] = lambda: None) -> Run:
-        options = self.options
-        with progress_display(options.get("quiet", False)) as report:
-            return job.run(
-                sampler,
-                self.seed,
-                options.get("threads"),
-                origin=self.origin,
-                outgroup=outgroup,
-                max_time=options.get("max_time"),
-                folder=self.folder,
-                report=report,
-                cancel=cancel,
-            )
 
 
 def _require_parameters(target: Target) -> None:
@@ -103,11 +33,6 @@ def _require_parameters(target: Target) -> None:
         raise InputError(
             "The program has no parameters.", "Declare some, or use the default method to simulate."
         )
-
-
-def _require_room_for(sampler: Sampler) -> None:
-    plan, numbers = sampler.plan, sum(variable.size for variable in sampler.variables) + 3 * len(sampler.taxa)
-    require_room(plan.runs * plan.steps / plan.thin * numbers)
 
 
 def _try_starts(subject: Subject, seed: int, scale: Scale, gradient: bool) -> None:
@@ -121,57 +46,7 @@ def _try_starts(subject: Subject, seed: int, scale: Scale, gradient: bool) -> No
     interruptibly(start, target.cancel)
 
 
-def _prepare_trees(model: Any, options: Mapping[str, Any]) -> Prepared:
-    from hyla.api.trees import write_tree_files
-
-    record = _Record(
-        "trees", {**options, "seed": model.seed if options.get("seed") is None else options["seed"]}
-    )
-    own = ("runs", "chains", "generations", "samplefreq", "temp", "burnin", "prior_only", "stones")
-    with clock.compiling.running():
-        sampler = model.sampler(**{name: record.options[name] for name in own if name in record.options})
-    _require_room_for(sampler)
-    if sampler.target.prior_only:  # a MrBayes block can ask for it too
-        record.options["prior_only"] = True
-    record.method = "stones" if sampler.stones else "trees"
-    record.begin(model.name, model.describe(), model.sources)
-    record.origin.settings.update(model.settings())
-
-    def compute() -> Run:
-        run = record.drive(sampler, model.outgroup)
-        if found := evidence(run):
-            run = replace(run, log_evidence=found.log_evidence)
-        if record.folder:
-            record.folder.commit(run)
-            write_tree_files(run, record.folder.path, model.reports())
-        return run
-
-    return record.prepared(model, compute)
-
-
-def _prepare_analyses(model: Any, options: Mapping[str, Any]) -> Prepared:
-    """Several commands of one file run in turn, each into a subfolder. The fit is the last, and lists all."""
-    models, out = model.analyses, options.get("out")
-    if len(models) == 1:
-        return _prepare_trees(model, options)
-    if out:
-        RunFolder(out, {})  # which checks that the place is free
-    places = [out and Path(out) / f"analysis{number}" for number in range(1, len(models) + 1)]
-    each = [_prepare_trees(one, {**options, "out": place}) for one, place in zip(models, places, strict=True)]
-
-    def run() -> Fit:
-        fits = [each[0].run()]
-        while fits[-1].finished and len(fits) < len(each):
-            fits.append(each[len(fits)].run())
-        fits[-1].earlier = tuple(fits[:-1])
-        return fits[-1]
-
-    return Prepared(
-        "\n\n".join(f"Analysis {k}\n{one.description}" for k, one in enumerate(each, 1)), lambda: None, run
-    )
-
-
-def _prepare_simulation(record: _Record, model: Any, target: Target) -> Prepared:
+def _prepare_simulation(record: Record, model: Any, target: Target) -> Prepared:
     options = record.options
     if not target.variables:
         raise InputError(
@@ -192,48 +67,36 @@ def _prepare_simulation(record: _Record, model: Any, target: Target) -> Prepared
     return record.prepared(model, compute, lambda: simulate(1))
 
 
-@clock.compiling.running()  # most of it is importing Numba
-def _sampler_for(record: _Record, subject: Subject) -> Sampler:
-    target, options = subject.target, record.options
-    plan = plan_for(record.method, options, sum(variable.size for variable in target.variables))
-    if len(subject.inits) not in (1, plan.runs):
-        raise InputError(
-            f"There are {len(subject.inits)} starts for {plan.runs} chains.", "Give one, or one for each."
-        )
-    if record.method != "nuts":
-        from hyla.inference.metropolis import Metropolis
-
-        return Metropolis(target, plan, subject.inits, window=options.get("window"))
-    if not target.has_gradient:
-        raise InputError("NUTS needs the gradient of the function.", "Give gradient=, or leave method out.")
-    from hyla.inference.nuts import Nuts
-
-    tuning = {name: options[name] for name in ("adapt_delta", "max_treedepth") if name in options}
-    nuts = Nuts(target, plan, subject.inits, **tuning)
-    record.origin.settings.update(adapt_delta=nuts.adapt_delta, max_treedepth=nuts.max_treedepth)
-    return nuts
+def _as_json(value: Any) -> Any:
+    return dict(value) if isinstance(value, Mapping) else np.asarray(value, float).tolist()
 
 
-def _prepare_chains(record: _Record, model: Any) -> Prepared:
+def _prepare_chains(record: Record, model: Any) -> Prepared:
     subject = record.begin_with(model)
-    target = subject.target
+    target, origin, out = subject.target, record.origin, record.out
     if not target.dimension:
         return _prepare_simulation(record, model, target)
-    sampler = _sampler_for(record, subject)
-    _require_room_for(sampler)
+    plan = plan_for(record.method, record.options, sum(variable.size for variable in target.variables))
+    origin.settings["plan"] = asdict(plan)
+    if (inits := subject.inits) != (None,):  # a chain that restarts after a resume needs them again
+        text = json.dumps(inits if inits[1:] else inits[0], default=_as_json)
+        origin.settings["init"] = json.loads(text)
+    sampler = vector_sampler(origin, subject)
+    require_room_for(sampler, out, local_share(record.options))
 
-    def compute() -> Run:
-        try:
-            return record.drive(sampler, cancel=target.cancel)
-        finally:
-            target.cancel(False)
+    def run() -> Fit:
+        empty = replace(empty_run(sampler, origin), seconds=record.seconds)
+        folder = RunFolder(out, subject.sources(), empty) if out else None
+        return Session(model, sampler, empty, subject.sources, record.options, folder).run()
 
-    return record.prepared(
-        model, compute, lambda: _try_starts(subject, record.seed, "sampling", record.method == "nuts")
+    return Prepared(
+        origin.description,
+        lambda: _try_starts(subject, record.seed, "sampling", record.method == "nuts"),
+        run,
     )
 
 
-def _prepare_grid(record: _Record, model: Any) -> Prepared:
+def _prepare_grid(record: Record, model: Any) -> Prepared:
     from hyla.inference.grid import Layout, make_grid, read_limits
 
     limits = record.options["limits"] = read_limits(record.options.get("limits", {}))
@@ -268,7 +131,7 @@ def _prepare_grid(record: _Record, model: Any) -> Prepared:
     )
 
 
-def _prepare_optimiser(record: _Record, model: Any) -> Prepared:
+def _prepare_optimiser(record: Record, model: Any) -> Prepared:
     from hyla.inference.optimise import find_peaks
 
     subject = record.begin_with(model)
@@ -304,11 +167,9 @@ def _method_for(model: Any, method: str | None, options: Mapping[str, Any]) -> s
         if method is not None:
             raise InputError("Trees have one method.", "Leave method out.")
         return "trees"
-    methods = [each for each in OPTIONS if each != "trees"]
-    if method is not None and method not in methods:
-        raise InputError(
-            f"There is no method '{method}'.", suggest(method, methods, f"Choose from {', '.join(methods)}.")
-        )
+    if method is not None and method not in METHODS:
+        remedy = suggest(method, METHODS, f"Choose from {', '.join(METHODS)}.")
+        raise InputError(f"There is no method '{method}'.", remedy)
     return method or ("metropolis" if callable(model) and options.get("gradient") is None else "nuts")
 
 
@@ -316,17 +177,28 @@ def prepare(model: Any, *, method: str | None = None, **options: Any) -> Prepare
     """All of `sample` that comes before the first draw. `--check` and the run share it, so they agree."""
     method = _method_for(model, method, options)
     if method == "trees":
-        return _prepare_analyses(model, options)
+        from hyla.api.tree_runs import prepare_trees
+
+        return prepare_trees(model, options)
     own = {"grid": _prepare_grid, "optimize": _prepare_optimiser}
-    return own.get(method, _prepare_chains)(_Record(method, options), model)
+    return own.get(method, _prepare_chains)(Record(method, options), model)
 
 
-def sample(model: Any, *, method: str | None = None, **options: Any) -> Fit:
+@overload
+def sample(model: list[Any] | tuple[Any, ...], *, method: str | None = None, **options: Any) -> list[Fit]: ...
+@overload
+def sample(model: object, *, method: str | None = None, **options: Any) -> Fit: ...
+def sample(model: Any, *, method: str | None = None, **options: Any) -> Fit | list[Fit]:
     """Draw from the posterior of a Stan, formula or tree model, or of a function that returns a log density.
 
-    The options are those of the command line: `seed`, `chains`, `warmup`, `draws`, `out` and so on. With no
-    length given, the run goes on until its verdict is good. Ctrl-C gives the draws so far.
+    The options are those of the command line: `seed`, `chains`, `warmup`, `draws`, `out` and so on; and
+    `executor`. With no length given, the run goes on until its verdict is good. Ctrl-C gives the draws so
+    far. A list of models gives a list of fits.
     """
+    if isinstance(model, list | tuple):
+        from hyla.api.batches import sample_all
+
+        return sample_all(model, prepare, {"method": method, **options})
     return prepare(model, method=method, **options).run()
 
 
@@ -338,9 +210,9 @@ def grid(
     An evenly spaced array of reals is a range with its own points. Limits that are not given are found.
     The options are `seed`, `draws`, `init`, `prior_only` and `out`.
     """
-    return _prepare_grid(_Record("grid", {"limits": limits, "points": points, **options}), model).run()
+    return _prepare_grid(Record("grid", {"limits": limits, "points": points, **options}), model).run()
 
 
 def optimize(model: Any, **options: Any) -> Fit:
     """The MAP, on the declared scale with no Jacobian: `best["mu"]` is its value."""
-    return _prepare_optimiser(_Record("optimize", options), model).run()
+    return _prepare_optimiser(Record("optimize", options), model).run()

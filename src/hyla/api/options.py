@@ -10,15 +10,20 @@ from hyla.core.chain import Plan
 from hyla.core.errors import InputError, suggest
 
 _COMMON = "seed out prior_only quiet threads"
-_CHAINS = f"{_COMMON} max_time chains warmup draws iter thin burnin init"
+_SPREAD = "max_time mpi executor"
+_CHAINS = f"{_COMMON} {_SPREAD} chains warmup draws iter thin burnin init"
 OPTIONS = {
     "nuts": f"{_CHAINS} gradient adapt_delta max_treedepth".split(),
     "metropolis": f"{_CHAINS} window".split(),
     "mc3": f"{_CHAINS} window runs temp".split(),
     "grid": f"{_COMMON} limits points draws init".split(),
     "optimize": f"{_COMMON} init gradient".split(),
-    "trees": f"{_COMMON} max_time runs chains generations samplefreq temp burnin stones".split(),
+    "trees": f"{_COMMON} {_SPREAD} runs chains generations samplefreq temp burnin stones".split(),
+    "resume": f"quiet threads {_SPREAD} draws generations function gradient".split(),
 }
+# These change no draw, and may differ when a run is resumed.
+OPTIONS_OF_A_SITTING = f"quiet threads {_SPREAD}".split()
+METHODS = [name for name in OPTIONS if name not in ("trees", "resume")]
 
 # The least and the most for each option that is a whole number.
 _WHOLE = {
@@ -36,7 +41,7 @@ _REAL = {"adapt_delta": (0, 1), **dict.fromkeys(["window", "temp", "max_time"], 
 _LENGTHS = {"nuts": (500, 1000, 20_000), "metropolis": (2000, 4000, 200_000), "mc3": (2000, 4000, 200_000)}
 _CHAINS_BY_DEFAULT = 4
 _SWEEPS_BETWEEN_SWAPS = 5
-# Numbers held in all: no run is extended past the first, and none is started that needs more than the second.
+# Numbers held in all: no run extends itself past the first, and no table in memory passes the second.
 _ROOMY, MOST_STORED = 5 * 10**7, 10**9
 
 

@@ -1,4 +1,4 @@
-"""The progress display, on standard error: a bar on a terminal, and an occasional line elsewhere."""
+"""The progress display, on standard error: a bar on a terminal, and a line now and then elsewhere."""
 
 import sys
 import time
@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 # A job that ends sooner than this shows nothing, and does not pay for importing Rich.
 _FIRST_BAR_SECONDS = 0.7
+_WIDTH = 70
 _SAMPLING_LINE_SECONDS, _LOADING_LINE_SECONDS = 15.0, 2.0
 
 
@@ -18,17 +19,20 @@ _SAMPLING_LINE_SECONDS, _LOADING_LINE_SECONDS = 15.0, 2.0
 def _display(
     quiet: bool, line_seconds: float, unit: str = ""
 ) -> Iterator[Callable[[str, float, float], None]]:
-    is_live = (sys.stderr is not None and sys.stderr.isatty()) or "ipykernel" in sys.modules
-    due = time.monotonic() + (_FIRST_BAR_SECONDS if is_live else line_seconds)
+    is_live, is_notebook = sys.stderr is not None and sys.stderr.isatty(), "ipykernel" in sys.modules
+    line_seconds = _FIRST_BAR_SECONDS if is_live or is_notebook else line_seconds
+    due, has_line = time.monotonic() + line_seconds, False
     bar: Any = None
 
     def report(stage: str, done: float, total: float) -> None:
-        nonlocal bar, due
+        nonlocal bar, due, has_line
         if quiet or time.monotonic() < due:
             return
         if not is_live:
-            print(f"{stage}: {unit}{done:,.0f} of {total:,.0f}", file=sys.stderr, flush=True)
-            due = time.monotonic() + line_seconds
+            line = f"{stage}: {unit}{done:,.0f} of {total:,.0f}"
+            # A notebook writes the next line over this one.
+            print(f"\r{line:{_WIDTH}}" if is_notebook else f"{line}\n", end="", file=sys.stderr, flush=True)
+            due, has_line = time.monotonic() + line_seconds, is_notebook
             return
         if bar is None:
             from rich.console import Console
@@ -42,6 +46,8 @@ def _display(
 
     with ExitStack() as shown:
         yield report
+    if has_line:
+        print(f"\r{'':{_WIDTH}}\r", end="", file=sys.stderr, flush=True)
 
 
 def _stage(progress: "Progress") -> str:

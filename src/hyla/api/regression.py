@@ -74,7 +74,9 @@ class RegressionFit(Fit):
         @cache
         def read(name: str) -> Floats:
             first, size = run.columns[variables[name].column_names()[0]], variables[name].size
-            return np.ascontiguousarray(kept[..., first : first + size].transpose(2, 0, 1)).reshape(size, -1)
+            return np.ascontiguousarray(
+                np.moveaxis(np.asarray(kept[..., first : first + size]), 2, 0)
+            ).reshape(size, -1)
 
         return read
 

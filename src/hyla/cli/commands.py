@@ -9,8 +9,8 @@ from typing import Any
 import click
 
 import hyla as api
-from hyla.cli.output import BAD_INPUT, FAILED, finish, free_folder, report_path, show
-from hyla.core.errors import InputError, check_probability
+from hyla.cli.output import BAD_INPUT, FAILED, STOPPED, finish, folder_for, free_folder, report_path, show
+from hyla.core.errors import InputError, RunStopped, check_probability
 
 Command = Callable[..., None]
 
@@ -21,6 +21,9 @@ class _Hyla(click.Group):
             return super().invoke(context)
         except BrokenPipeError:
             raise
+        except RunStopped as stop:
+            click.echo(f"Error: {stop}", err=True)
+            raise SystemExit(STOPPED if stop.folder else FAILED) from None
         except (InputError, OSError, MemoryError) as error:
             click.echo(f"Error: {str(error) or 'The computer ran out of memory.'}", err=True)
             raise SystemExit(BAD_INPUT if isinstance(error, InputError) else FAILED) from None
@@ -43,6 +46,15 @@ def _probability(context: click.Context, option: click.Parameter, prob: float) -
     return prob
 
 
+def _join_ranks(context: click.Context, option: click.Parameter, wanted: bool) -> bool:
+    """At once, so that only rank 0 reads the input or complains of it."""
+    if wanted:
+        from hyla.runner.mpi import join
+
+        join()
+    return wanted
+
+
 _prob = click.option(
     "--prob", default=0.95, callback=_probability, help="Mass of the intervals. Default 0.95."
 )
@@ -54,6 +66,17 @@ _summarising = _together(
     click.option("--json", "as_json", is_flag=True, help="Print JSON alone on standard output."),
     _quiet,
 )
+_spreading = _together(
+    click.option("--max-time", type=float, metavar="SECONDS", help="Stop chains then, and summarise them."),
+    click.option("--threads", type=int, help="Default: the cores that this process may use."),
+    click.option(
+        "--mpi",
+        is_flag=True,
+        is_eager=True,
+        callback=_join_ranks,
+        help="Spread the chains over the ranks of mpirun.",
+    ),
+)
 _running = _together(
     click.option(
         "--out", type=Path, metavar="DIR", help="The run folder. Default: the input's name and a number."
@@ -61,8 +84,7 @@ _running = _together(
     click.option("--seed", type=int, help="The same seed gives the same draws on the same computer."),
     click.option("--check", is_flag=True, help="Check everything and print the model; sample nothing."),
     click.option("--prior-only", is_flag=True, help="Leave the likelihood out."),
-    click.option("--max-time", type=float, metavar="SECONDS", help="Stop chains then, and summarise them."),
-    click.option("--threads", type=int, help="Default: the cores that this process may use."),
+    _spreading,
     _summarising,
 )
 _sampling = _together(
@@ -134,7 +156,7 @@ def _init(texts: tuple[str, ...]) -> float | tuple[str, ...] | None:
 def _run(model: Any, check: bool, prob: float, as_json: bool, **options: Any) -> None:
     from hyla.api.methods import prepare
 
-    options["out"] = options["out"] or free_folder(model.name)
+    options["out"] = options["out"] or folder_for(model)
     prepared = prepare(model, **options)
     if check:
         prepared.try_start()
@@ -142,7 +164,7 @@ def _run(model: Any, check: bool, prob: float, as_json: bool, **options: Any) ->
         return
     if not (options["quiet"] or hasattr(model, "sections")):  # a regression's summary starts with it
         click.echo(prepared.description + "\n", err=True)
-    finish(prepared.run(), options["out"], prob, as_json, options["quiet"])
+    finish(prepared.run, options["out"], prob, as_json, options["quiet"])
 
 
 @hyla.command()
@@ -226,6 +248,23 @@ def phylo(
 ) -> None:
     """Infer a tree from a NEXUS, FASTA or PHYLIP alignment."""
     _run(api.PhyloModel(alignment, model, outgroup, partitions), **options)
+
+
+@hyla.command()
+@click.argument("run", type=Path)
+@click.option("--draws", type=int, help="Extend each chain to this many draws in all.")
+@click.option("--generations", type=int, help="Extend a tree run to this many generations in all.")
+@_spreading
+@_summarising
+def resume(run: Path, prob: float, as_json: bool, **options: Any) -> None:
+    """Go on with a run that was stopped or killed, or extend one."""
+    finish(
+        lambda: api.resume(run, **options),
+        run.parent if run.is_file() else run,
+        prob,
+        as_json,
+        options["quiet"],
+    )
 
 
 @hyla.command()

@@ -23,6 +23,7 @@ class Plan:
     heats: int = 1  # coupled chains in each run
     temp: float | None = None  # heats are 1 / (1 + temp * i); None tunes the ladder
     swap_every: int = 1  # steps between rounds of swaps
+    keeps_tuning: bool = False  # after step `tuning` too, as on each of the stepping stones
 
 
 @dataclass
@@ -78,6 +79,13 @@ class Sampler(Protocol):
 
     @property
     def holds_gil(self) -> bool: ...
+
+    @property
+    def memory(self) -> int:
+        """About the bytes that one chain needs."""
+
+    def sharing(self, threads: int) -> "Sampler":
+        """The same, with up to this many threads at work on each chain. The draws do not change."""
 
     def new_tuning(self) -> Arrays: ...
 

@@ -1,4 +1,4 @@
-"""The one error that bad input raises."""
+"""The one error that bad input raises, and the one that cuts a sound run short."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -31,6 +31,21 @@ class InputError(ValueError):
         place = ", ".join(filter(None, [self.file, f"line {self.line}" if self.line else None]))
         headline = f"{place}: {self.cause}" if place else self.cause
         return "\n".join(filter(None, [headline, self.excerpt, self.remedy]))
+
+
+class RunStopped(RuntimeError):
+    """A full disk or a lost worker ended the run. It can be resumed from `folder`, if it has one."""
+
+    def __init__(self, cause: str, folder: str | PathLike[str] | None = None) -> None:
+        super().__init__(cause, folder)
+        self.cause, self.folder = cause, folder
+
+    def __str__(self) -> str:
+        return self.cause + (
+            f"\nThe run is safe up to its last checkpoint. Go on with: hyla resume {self.folder}"
+            if self.folder
+            else ""
+        )
 
 
 def suggest(name: str, choices: Iterable[str], otherwise: str) -> str:

@@ -13,24 +13,37 @@ Result = TypeVar("Result")
 POLL_SECONDS = 0.1
 
 
+# Jobs on other threads stop with that of the main thread.
+_pressed = threading.Event()
+
+
 @contextmanager
 def deferred_interrupt() -> Iterator[Callable[[], bool]]:
-    """Gives a function that tells whether Ctrl-C was pressed. A second Ctrl-C raises as usual."""
-    pressed = threading.Event()
-    previous = signal.getsignal(signal.SIGINT)
-    if threading.current_thread() is not threading.main_thread() or not callable(previous):
-        yield pressed.is_set
-        return
+    """Gives a function that tells whether Ctrl-C was pressed. A second Ctrl-C raises as usual.
 
-    def note(*_: object) -> None:
-        pressed.set()
-        signal.signal(signal.SIGINT, previous)
+    SIGTERM counts as Ctrl-C where the program has made it so, as the command line does.
+    """
+    is_main = threading.current_thread() is threading.main_thread()
+    numbers = [
+        each
+        for each in (signal.SIGINT, signal.SIGTERM)
+        if signal.getsignal(each) is signal.default_int_handler
+    ] * is_main
 
-    signal.signal(signal.SIGINT, note)
+    def note(number: int, _: object) -> None:
+        _pressed.set()
+        # A scheduler and mpirun may each pass SIGTERM on.
+        signal.signal(number, signal.default_int_handler if number == signal.SIGINT else note)
+
+    for number in numbers:
+        signal.signal(number, note)
     try:
-        yield pressed.is_set
+        yield _pressed.is_set
     finally:
-        signal.signal(signal.SIGINT, previous)
+        for number in numbers:
+            signal.signal(number, signal.default_int_handler)
+        if numbers:
+            _pressed.clear()
 
 
 def interruptibly(work: Callable[[], Result], cancel: Callable[[bool], None]) -> Result:

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import os
+import re
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -13,19 +14,32 @@ from numba.core import event
 from platformdirs import user_cache_path
 
 from hyla.core import clock
+from hyla.core.version import __version__
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _PACKAGE = Path(__file__).parent.parent
 
 
+_COMPILED = re.compile(rb"\bnumba\b|^from hyla\.core\.jit |^@inlined", re.MULTILINE)
+_IMPORTED = re.compile(rb"^from hyla\.([\w.]+) import", re.MULTILINE)
+
+
 @cache
 def _cache_folder(part: str) -> str:
-    """Numba misses a change to a callee in another file, so the folder is named after all possible ones."""
-    digest = hashlib.sha256()
-    for folder in ("core", part):
-        for source in sorted((_PACKAGE / folder).rglob("*.py")):
-            digest.update(source.read_bytes())
+    """Numba misses a change to a callee or a constant in another file.
+
+    So the folder is named after the release, the part's files that have compiled code, and those they import.
+    """
+    sources = {
+        path: path.read_bytes() for folder in ("core", part) for path in (_PACKAGE / folder).rglob("*.py")
+    }
+    compiled = {path for path, source in sources.items() if _COMPILED.search(source)}
+    modules = {name.decode() for path in compiled for name in _IMPORTED.findall(sources[path])}
+    imported = {_PACKAGE / f"{name.replace('.', '/')}.py" for name in modules} & sources.keys()
+    digest = hashlib.sha256(
+        b"".join([__version__.encode(), *map(sources.__getitem__, sorted(compiled | imported))])
+    )
     root = Path(os.environ.get("HYLA_CACHE") or user_cache_path("hyla", appauthor=False))
     return str(root / f"{part}-{digest.hexdigest()[:16]}")
 

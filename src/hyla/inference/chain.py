@@ -26,6 +26,14 @@ class VectorSampler:
     def holds_gil(self) -> bool:
         return self.target.holds_gil
 
+    @property
+    def memory(self) -> int:
+        """Mostly the positions and gradients of the last window of warm-up, which is held thrice."""
+        return 8 * self.target.dimension * (2 * self.plan.tuning + 100)
+
+    def sharing(self, threads: int) -> Self:
+        return self
+
     def starting_as(self, run: int) -> Self:
         return replace(self, inits=(self.inits[run % len(self.inits)],))
 
@@ -69,6 +77,12 @@ class VectorChain(ABC):
     @property
     def is_tuning(self) -> bool:
         return self.step < self.plan.tuning
+
+    def count(self, chances: Floats, rung: Rung) -> None:
+        """Of acceptance. Rounded to multiples of a power of two, they sum alike however they are grouped."""
+        if not self.is_tuning:
+            rung.proposed += len(chances)
+            rung.accepted += (chances * 2**20).round().sum() / 2**20
 
     def check(self, status: int) -> None:
         if status:

@@ -118,9 +118,7 @@ class MetropolisChain(VectorChain):
             statistics,
         )
         self.check(status)
-        if not self.is_tuning:
-            rung.proposed += steps
-            rung.accepted += statistics[:, 1].sum()
+        self.count(statistics[:, 1], rung)
         return visited, statistics
 
     def _learn(self, visited: Floats, rung: Rung) -> None:

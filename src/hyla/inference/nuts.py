@@ -90,9 +90,7 @@ class NutsChain(VectorChain):
         self.position = visited[-1, leapfrog.POSITION].copy()
         if self.is_tuning:
             rung.tuning["leapfrogs"] += statistics[:, trajectory.LEAPFROGS].sum()
-        else:
-            rung.proposed += steps
-            rung.accepted += statistics[:, trajectory.ACCEPTANCE].sum()
+        self.count(statistics[:, trajectory.ACCEPTANCE], rung)
         return visited, statistics
 
     def _rescue(self) -> None:

@@ -78,3 +78,4 @@ class Analysis:
     options: RunOptions = field(default_factory=RunOptions)
     summaries: Summaries = field(default_factory=Summaries)
     seed: int | None = None
+    appends: bool = False  # to an earlier run of the same model

@@ -1,5 +1,6 @@
 """From an analysis and its alignment to the target of the sampler."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -16,6 +17,7 @@ from hyla.phylo.linking import Linking, Shared
 from hyla.phylo.patterns import Patterns
 from hyla.phylo.target import Start, TreeTarget
 
+_GUIDING_SITES = 8192  # more would hardly sharpen the guidance, which every thread of a chain repeats
 _GUIDING_STATES = 4  # of morphology, which few sites pass; each number of states costs a compilation
 
 
@@ -39,9 +41,8 @@ def _guides(alignment: Alignment, kept: list[int], sites: NDArray[np.intp]) -> I
             np.where(cells & ((1 << states) - 1), cells, UNKNOWN).astype(np.uint32), states
         )
         if patterns.informative.any():
-            yield np.repeat(
-                patterns.tips[:, patterns.informative], patterns.weights[patterns.informative], axis=1
-            )
+            informative = patterns.of_site[patterns.informative[patterns.of_site]]
+            yield patterns.tips[:, np.sort(informative[:: math.ceil(len(informative) / _GUIDING_SITES)])]
 
 
 def _start(

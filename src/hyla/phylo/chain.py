@@ -1,22 +1,30 @@
 """One tree chain: its passage between Python and the compiled sweep."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
 from hyla.core.arrays import Arrays, Floats, Ints, Stream
 from hyla.core.chain import Plan, Rung
 from hyla.phylo import starts, tuning
-from hyla.phylo.compiled_state import new_state
+from hyla.phylo.compiled_state import new_states
 from hyla.phylo.kernels.density import recompute
 from hyla.phylo.kernels.lanes import Precision
-from hyla.phylo.kernels.state import Proposals
+from hyla.phylo.kernels.state import Proposals, State
 from hyla.phylo.kernels.sweep import sweep
 from hyla.phylo.stones import Stones
 from hyla.phylo.target import MoveMix, TreeTarget
 
 _STATE_FIELDS = ("stream", "step", "values", "log_likelihood")
 _TREE_FIELDS = ("focus", "across", "lengths")
+
+
+def _copy_for_follower(rung: Rung) -> Proposals:
+    """It learns the same as the leader, on copies that are then dropped. Nothing reads its history."""
+    copies = {name: rung.tuning[name].copy() for name in ("widths", "tries", "stone")}
+    copies["history"] = np.empty_like(rung.tuning["history"])
+    return Proposals(**rung.tuning | copies, proposed=rung.proposed.copy(), accepted=rung.accepted.copy())
 
 
 class TreeChain:
@@ -31,14 +39,17 @@ class TreeChain:
         stream: Stream,
         stones: Stones | None = None,
         start: tuple[Ints, Floats, Floats] | None = None,
+        threads: int = 1,
     ) -> None:
         if start is None:
             random = np.random.default_rng(stream)
             parents = starts.random_topology(target, random)
             lengths = starts.random_lengths(target, parents, random)
             start = parents, lengths, starts.random_values(target, lengths, random)
-        self._state = new_state(target, plan, mix, precisions, stream, start)
-        recompute(self._state)
+        self._states = new_states(target, plan, mix, precisions, stream, start, threads)
+        self._state, *followers = self._states
+        self._pool = ThreadPoolExecutor(len(followers), "hyla-team") if followers else None
+        self._together(recompute)
         self._target, self._plan, self._stones = target, plan, stones
         self._widths = 2 + len(target.table.free) + 2 * bool(stones), start[0].size, start[1].size
         self._refits = tuning.refit_steps(plan.tuning)
@@ -47,6 +58,13 @@ class TreeChain:
             self._refits = sorted({*self._refits, *(step for stone in each for step in stone[:2])})
         self._step, self._power = 0, 1.0
         self._views: dict[tuple[int, ...], Proposals] = {}
+
+    def _together(self, work: Callable[[State], object]) -> None:
+        """With every member's state at once, since they wait for one another."""
+        others = [self._pool.submit(work, state) for state in self._states[1:]] if self._pool else []
+        work(self._state)
+        for other in others:
+            other.result()
 
     @property
     def tempered(self) -> float:
@@ -72,15 +90,15 @@ class TreeChain:
         return self._state.snapshot(*_STATE_FIELDS) | self._state.tree.snapshot(*_TREE_FIELDS) | likelihoods
 
     def restore(self, state: Arrays) -> None:
-        self._state.load(state, *_STATE_FIELDS)
-        self._state.tree.load(state, *_TREE_FIELDS)
-        recompute(self._state)
+        for own in self._states:
+            own.load(state, *_STATE_FIELDS)
+            own.tree.load(state, *_TREE_FIELDS)
+        self._together(recompute)
         # The saved likelihoods stay: summed at another edge, they may round otherwise.
-        self._state.load(state, "log_likelihood")
-        for partition, saved in zip(
-            self._state.everything.reach.partitions, state["likelihoods"], strict=True
-        ):
-            partition.load({"log_likelihood": saved}, "log_likelihood")
+        for own in self._states:
+            own.load(state, "log_likelihood")
+            for partition, saved in zip(own.everything.reach.partitions, state["likelihoods"], strict=True):
+                partition.load({"log_likelihood": saved}, "log_likelihood")
         self._step = int(state["step"])
 
     def _step_on_stone(self, stones: Stones) -> None:
@@ -91,7 +109,8 @@ class TreeChain:
             "noted_to": stone.start + self._plan.tuning,
             "gap": stone.gap,
         }
-        self._state.schedule.load(settings, *settings)
+        for state in self._states:
+            state.schedule.load(settings, *settings)
         self._power = stone.power
 
     def _sweep_to(self, step: int, rung: Rung, record: bool) -> Arrays:
@@ -104,15 +123,16 @@ class TreeChain:
             np.empty((due, nodes), np.int32),
             np.empty((due, branches)),
         )
-        sweep(
-            self._state,
-            self._view_of(rung),
-            rung.heat * self._power,
-            step - self._step,
-            values,
-            parents,
-            lengths,
-        )
+        heat, steps = rung.heat * self._power, step - self._step
+        views = {state: _copy_for_follower(rung) for state in self._states[1:]} | {
+            self._state: self._view_of(rung)
+        }
+
+        def take_steps(state: State) -> None:
+            rows = due if state is self._state else 0
+            sweep(state, views[state], heat, steps, values[:rows], parents[:rows], lengths[:rows])
+
+        self._together(take_steps)
         if self._stones:
             values[:, -2] = self._power
         self._step = step

@@ -1,7 +1,8 @@
 """A target, laid out as the structs that the compiled sweep works on."""
 
 import math
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -15,9 +16,11 @@ from hyla.phylo.kernels.parsimony import StateSets, add_regraft_costs
 from hyla.phylo.kernels.partition import Partition
 from hyla.phylo.kernels.state import Block, Density, Priors, Schedule, Selection, State
 from hyla.phylo.kernels.structs import address_of
+from hyla.phylo.kernels.team import Team
 from hyla.phylo.kernels.topology import Topology
 from hyla.phylo.parameters import BRANCH_LIMITS, ONE, TREE_LENGTH, limited
 from hyla.phylo.priors import Terms
+from hyla.phylo.shards import owners, shards_of
 from hyla.phylo.target import MoveMix, TreeTarget
 
 
@@ -75,25 +78,44 @@ def _block(
     )
 
 
-def new_state(
+def new_states(
     target: TreeTarget,
     plan: Plan,
     mix: MoveMix,
     precisions: Sequence[Precision],
     stream: Stream,
     start: tuple[Ints, Floats, Floats],
+    threads: int = 1,
+) -> list[State]:
+    """One for each thread that the chain can use. `start` has the parents, lengths (set, node) and values."""
+    shards = shards_of(target.divisions)[: 1 if target.prior_only else None]
+    owned_by, states = owners(shards, threads), []
+    for team in Team.members(max(owned_by) + 1, len(shards)):
+        tree, partitions = Topology.of(*start[:2]), defaultdict(list)
+        for place, (shard, owner) in enumerate(zip(shards, owned_by, strict=True)):
+            partition = Partition.of(
+                shard.division, precisions[shard.number], tree, place, owner == team.member
+            )
+            partitions[shard.number].append(partition)
+        states.append(_state(target, plan, mix, stream.copy(), start, tree, partitions, team))
+    return states
+
+
+def _state(
+    target: TreeTarget,
+    plan: Plan,
+    mix: MoveMix,
+    stream: Stream,
+    start: tuple[Ints, Floats, Floats],
+    tree: Topology,
+    partitions: Mapping[int, Sequence[Partition]],
+    team: Team,
 ) -> State:
-    """`start` has the parents, the lengths (set, node) and the values."""
-    parents, lengths, values = start
-    tree, divisions = Topology.of(parents, lengths), target.divisions
-    partitions = [
-        Partition.of(*each, tree)
-        for each in zip(divisions[: 1 if target.prior_only else None], precisions, strict=False)
-    ]
+    (parents, lengths, values), divisions = start, target.divisions
 
     def selection(numbers: Sequence[int]) -> Selection:
-        chosen = () if target.prior_only else tuple(partitions[number] for number in numbers)
-        return Selection(chosen or (partitions[0],), len(chosen))  # a struct needs an example of its items
+        chosen = () if target.prior_only else tuple(each for number in numbers for each in partitions[number])
+        return Selection(chosen or (partitions[0][0],), len(chosen))  # a struct needs an example of its items
 
     whole = blocks.Block(
         tuple(target.table.free), tuple(range(len(divisions))), tuple(target.table.couplings)
@@ -111,7 +133,7 @@ def new_state(
         stream=stream,
         step=0,
         tree=tree,
-        values=values,
+        values=values.copy(),
         log_likelihood=math.nan,
         heat=1.0,
         everything=everything,
@@ -138,6 +160,7 @@ def new_state(
             plan.tuning,
             math.nan,
         ),
+        team=team,
         saved_values=np.zeros_like(values),
         saved_lengths=np.zeros_like(tree.lengths),
         standardised=np.zeros_like(values),

@@ -1,8 +1,9 @@
 """A phylogenetic model: an alignment, models of substitution for its subsets, and priors."""
 
+import hashlib
 import json
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from os import PathLike
 from pathlib import Path
@@ -11,11 +12,12 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from hyla.core.arrays import Floats
+from hyla.core.chain import Plan
 from hyla.core.errors import InputError, suggest
 from hyla.core.tree import Tree
 from hyla.formats.newick import parse_newick
 from hyla.phylo import amino_acids, pruning
-from hyla.phylo.analysis import Subset
+from hyla.phylo.analysis import Analysis, Subset
 from hyla.phylo.assembly import assemble
 from hyla.phylo.commands.files import OPTIONS_FILE, Files, StoredFiles
 from hyla.phylo.commands.reading import read_input
@@ -24,14 +26,29 @@ from hyla.phylo.parameters import TREE_LENGTH
 from hyla.phylo.planning import make_plan, make_stones
 from hyla.phylo.reports import Reports
 from hyla.phylo.run_options import RunOptions
+from hyla.phylo.stones import Stones
 from hyla.phylo.target import MoveMix, TreeTarget
 
 if TYPE_CHECKING:
     from hyla.phylo.sampler import TreeSampler
 
-_NOTABLE_MEMORY = 2e9
-
 _log = logging.getLogger("hyla")
+
+
+def _merged(analyses: Sequence[Analysis]) -> list[Analysis]:
+    """An `mcmc append=yes` after one of the same model makes one longer run of the two."""
+    found: list[Analysis] = []
+    for each in analyses:
+        last = (
+            found[-1]
+            if found and each.appends and not (each.options.stones or found[-1].options.stones)
+            else None
+        )
+        if last and (last.subsets, last.deleted, last.trees) == (each.subsets, each.deleted, each.trees):
+            found[-1] = replace(each, appends=last.appends, seed=last.seed)
+        else:
+            found.append(each)
+    return found
 
 
 class PhyloModel:
@@ -61,7 +78,9 @@ class PhyloModel:
         self._input = given = read_input(alignment, model, outgroup, partitions, files)
         self._given: dict[str, Any] = {"files": given.order, "model": model, "outgroup": outgroup}
         self._given["partitions"] = given.partitions
-        self._assemblies = [assemble(given.alignment, analysis, given.file) for analysis in given.analyses]
+        self._assemblies = [
+            assemble(given.alignment, analysis, given.file) for analysis in _merged(given.analyses)
+        ]
 
     @classmethod
     def from_sources(cls, sources: Mapping[str, str]) -> Self:
@@ -96,16 +115,41 @@ class PhyloModel:
         return self._assemblies[0].analysis.seed
 
     @property
+    def run_options(self) -> RunOptions:
+        """Those that the file sets."""
+        return self._assemblies[0].analysis.options
+
+    @property
+    def appends(self) -> bool:
+        """Whether the file asks to go on with an earlier run."""
+        return self._assemblies[0].analysis.appends
+
+    @property
+    def fingerprint(self) -> str:
+        """The same for the same data and model, whatever the length of the run."""
+        digest = hashlib.sha256(f"{self.describe()} {self.taxa} {self.target.partings}".encode())
+        for division in self.target.divisions:
+            digest.update(
+                np.packbits(division.patterns.tips).tobytes()
+                + division.patterns.weights.astype("<i8").tobytes()
+            )
+        return digest.hexdigest()[:16]
+
+    @property
     def name(self) -> str:
         return Path(self._input.file).stem if self._input.file else "alignment"
 
     def describe(self) -> str:
         return "\n\n".join(map(describe, self._assemblies))
 
+    def __repr__(self) -> str:
+        return self.describe()
+
     def settings(self) -> dict[str, Any]:
         """What summaries need to know."""
         analysis = self._assemblies[0].analysis
         found = asdict(analysis.summaries) | {"stem": analysis.summaries.name, "name": None}
+        found |= {"fingerprint": self.fingerprint}
         found |= {"stopval": analysis.options.stopval if analysis.options.stop_early else None}
         is_mixed = any(each.model.matrices and each.model.matrices.names[1:] for each in analysis.subsets)
         found |= {"aamodels": list(amino_acids.MIXED) if is_mixed else None}
@@ -171,15 +215,13 @@ class PhyloModel:
         chosen = RunOptions(**options, prior_only=prior_only or None).overriding(assembly.analysis.options)
         target = replace(assembly.target, prior_only=bool(chosen.prior_only))
         plan = make_plan(target, chosen, is_reporting=any(each.reports for each in assembly.analysis.subsets))
+        return self.sampler_for(plan, target.prior_only, make_stones(chosen))
 
+    def sampler_for(self, plan: Plan, prior_only: bool, stones: Stones | None) -> "TreeSampler":
         from hyla.phylo.sampler import TreeSampler  # loads Numba
 
-        sampler = TreeSampler(target, plan, MoveMix.suited_to(target, plan.tuning), make_stones(chosen))
-        if sampler.memory > _NOTABLE_MEMORY:
-            _log.warning(
-                "The chains need %.0f GB of memory. Fewer runs or chains need less.", sampler.memory / 1e9
-            )
-        return sampler
+        target = replace(self.target, prior_only=prior_only)
+        return TreeSampler(target, plan, MoveMix.suited_to(target, plan.tuning), stones)
 
     def _values(self, given: Mapping[str, float]) -> Floats:
         table = self.target.table

@@ -75,6 +75,7 @@ def _plan_for_stones(target: TreeTarget, options: RunOptions, stones: int) -> Pl
         heats,
         options.temp,
         _swap_interval(target),
+        keeps_tuning=True,
     )
 
 

@@ -1,6 +1,7 @@
 """The tree sampler, as the runner sees it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -33,23 +34,24 @@ class TreeSampler:
     plan: Plan
     mix: MoveMix
     stones: Stones | None = None
+    threads: int = 1
 
     moves = MOVES
     holds_gil = False
 
     @property
     def memory(self) -> int:
-        """The bytes that the messages of all chains take: a real for each state, and an exponent."""
+        """At each node a message, which has an exponent beside its states; and at half of them the data."""
         each_node = sum(
             len(each.patterns.weights)
-            * each.links.categories
-            * (each.patterns.states + 1)
+            * (each.links.categories * (each.patterns.states + 1) + each.patterns.states / 2)
             * np.dtype(precision).itemsize
             for each, precision in zip(self.target.divisions, sufficient_precisions(self.target), strict=True)
         )
-        return (
-            0 if self.target.prior_only else 2 * len(self.taxa) * each_node * self.plan.runs * self.plan.heats
-        )
+        return 0 if self.target.prior_only else int(2 * len(self.taxa) * each_node)
+
+    def sharing(self, threads: int) -> Self:
+        return replace(self, threads=threads)
 
     @property
     def taxa(self) -> tuple[str, ...]:
@@ -68,5 +70,11 @@ class TreeSampler:
 
     def new_chain(self, stream: Stream, run: int = 0) -> TreeChain:
         return TreeChain(
-            self.target, self.plan, self.mix, sufficient_precisions(self.target), stream, self.stones
+            self.target,
+            self.plan,
+            self.mix,
+            sufficient_precisions(self.target),
+            stream,
+            self.stones,
+            threads=self.threads,
         )

@@ -85,7 +85,7 @@ def write_cmdstan_csv(run: Run, folder: str | PathLike[str]) -> list[Path]:
     name, is_nuts = re.sub(r"\W", "_", run.origin.name, flags=re.ASCII), "divergent__" in run.columns
     paths = new_files(folder, [f"{name}-{chain + 1}.csv" for chain in range(run.runs)])
     statistics, columns = _STATISTICS if is_nuts else _STATISTICS[:2], _model_columns(run)
-    for chain, (path, draws) in enumerate(zip(paths, run.kept(), strict=True), 1):
+    for chain, (path, draws) in enumerate(zip(paths, map(np.asarray, run.kept()), strict=True), 1):
         leading = [
             draws[:, run.columns[each]] if each in run.columns else np.zeros(len(draws))
             for each in statistics

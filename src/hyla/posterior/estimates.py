@@ -1,7 +1,7 @@
 """The figures that summarise each quantity, from draws or from a grid's weights."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from weakref import WeakKeyDictionary
 
@@ -15,6 +15,7 @@ from hyla.posterior.run import Run
 
 # Columns are summarised in batches of about this many values, which stay in the cache.
 _BATCH = 1 << 16
+_VALUES_READ = 1 << 22
 
 # The last test for stopping has already summarised the run that the user then sees.
 _SUMMARIES: "WeakKeyDictionary[Run, dict[float, dict[str, Estimate]]]" = WeakKeyDictionary()
@@ -42,6 +43,15 @@ def shortest_intervals(ordered: Floats, prob: float) -> Floats:
     return np.take_along_axis(ordered, np.stack([start, start + span], 1), axis=1)
 
 
+def _batches(draws: Floats, columns: Sequence[int]) -> Iterator[Floats]:
+    """Each shaped (column, chain, draw). Draws on the disk are read once for many batches."""
+    each = draws.shape[0] * draws.shape[1]
+    width, read = max(_BATCH // each, 1), max(_VALUES_READ // each, 1)
+    for first in range(0, len(columns), read):
+        held = draws[..., list(columns[first : first + read])].transpose(2, 0, 1)
+        yield from (np.ascontiguousarray(held[start : start + width]) for start in range(0, len(held), width))
+
+
 def from_draws(draws: Floats, prob: float, columns: Sequence[int] | None = None) -> list[Estimate]:
     """An estimate for each of these columns of draws shaped (chain, draw, column); by default, for all."""
     chains, length, count = draws.shape
@@ -49,9 +59,7 @@ def from_draws(draws: Floats, prob: float, columns: Sequence[int] | None = None)
     if not length:
         return [Estimate()] * len(columns)
     estimates = []
-    width = max(_BATCH // (chains * length), 1)
-    for start in range(0, len(columns), width):
-        batch = np.ascontiguousarray(draws[..., columns[start : start + width]].transpose(2, 0, 1))
+    for batch in _batches(draws, columns):
         ordered = np.sort(batch.reshape(len(batch), -1))
         ordered[np.isnan(ordered[:, -1])] = np.nan
         with np.errstate(all="ignore"):

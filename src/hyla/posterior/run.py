@@ -36,6 +36,7 @@ class Run:
     variables: tuple[Variable, ...]
     # "values", and for trees "parents" and "lengths": (run, draw, ...), tuning included. Another program
     # may log its trees at other steps than its values; "steps" and "tree_steps" then hold the numbers.
+    # A large one is a `StoredArray`, so a slice of it needs `np.asarray` before any arithmetic.
     draws: Arrays
     origin: Origin = field(default_factory=Origin)
     finished: bool = True
@@ -59,6 +60,7 @@ class Run:
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     seconds: dict[str, float] = field(default_factory=dict)
+    state: Arrays = field(default_factory=dict)  # of the chains, from which they can go on
 
     @property
     def is_mcmc(self) -> bool:

@@ -217,12 +217,16 @@ class Splits:
     def _find_medians(self, splits: Ints) -> None:
         """Add to `_medians` these distinct splits' lengths; if rooted, the heights of their nodes."""
         splits = np.array([split for split in splits.tolist() if split not in self._medians], np.intp)
+        found = self.values_of(splits, self._heights_in if self.is_rooted else self._lengths_in)
+        self._medians |= {split: _median_of_known(values) for split, values in found}
+
+    def values_of(self, splits: Ints, measure: _Measure) -> Iterator[tuple[int, Reals]]:
+        """Each of these distinct splits, with its values in the order of the trees, over a few passes."""
         passes = self.counts[:, splits].sum(0).cumsum() // max(_VALUES_IN_A_PASS, self.split_at.size // 8)
         for number in np.unique(passes):
             batch = splits[passes == number]
-            found = self._gather(batch, self._heights_in if self.is_rooted else self._lengths_in)
-            self._medians |= zip(batch.tolist(), map(_median_of_known, found), strict=True)
-            del found  # before the next pass takes as much again
+            # A copy, which does not keep the whole pass alive through the next.
+            yield from zip(batch.tolist(), map(np.copy, self._gather(batch, measure)), strict=True)
 
     def _frequencies_in_blocks(self, splits: Ints, size: int) -> NDArray[np.float32]:
         """How often these distinct splits occur in each whole block of `size` draws: (split, run, block)."""

@@ -26,6 +26,7 @@ MAX_MARGINAL_SHARE, MAX_LINE_SHARE = 0.18, 0.45
 # An R-hat this high means separate peaks or a drift, seldom mere noise.
 _FAR_APART = 1.2
 _FEWEST_FOR_BFMI = 100
+_LONGER = "\0longer"  # stands for the advice on length, until the worst problem is known
 
 
 class Measure(NamedTuple):
@@ -44,6 +45,7 @@ class Verdict:
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     needs_more_draws: bool = False
+    factor: float = field(default=2.0, repr=False)
     grounds: str = ""  # what was checked, said when all is well
     measures: list[Measure] = field(default_factory=list, repr=False)
 
@@ -59,9 +61,10 @@ class Verdict:
         self.measures.append(Measure(name, value, wanted, bool(is_met)))
         return is_met
 
-    def too_short(self, problem: str) -> None:
+    def too_short(self, problem: str, factor: float = 2) -> None:
+        """A run `factor` times as long should mend it. All problems get the advice of the worst."""
         self.problems.append(problem)
-        self.needs_more_draws = True
+        self.needs_more_draws, self.factor = True, max(self.factor, min(factor, 100))
 
     def __str__(self) -> str:
         problems = [f"- {problem}" for problem in self.problems]
@@ -134,10 +137,15 @@ def _judge_mixing(verdict: Verdict, run: Run, estimates: Mapping[str, Estimate])
     if rhats:
         worst, least = max(rhats.values()), min(sizes.values(), default=math.inf)
         verdict.meets("Largest R-hat", f"{worst:.3f}", f"under {round(limit, 3):g}", worst < limit)
-        verdict.meets("Smallest ESS", f"{np.floor(least):,.0f}", f"{MIN_ESS} or more", least >= MIN_ESS)
+        verdict.meets(
+            "Smallest ESS",
+            f"{least if least >= MIN_ESS else np.floor(least):,.0f}",
+            f"{MIN_ESS} or more",
+            least >= MIN_ESS,
+        )
     if apart := [name for name in rhats if rhats[name] >= limit]:
         who = "The two halves of the run" if run.runs == 1 else "The runs" if run.taxa else "The chains"
-        advice = _longer(run)
+        advice = _LONGER
         if rhats[apart[0]] > _FAR_APART:
             advice += ", and if that does not help, look at the traces for separate peaks or a drift"
         verdict.too_short(
@@ -149,7 +157,8 @@ def _judge_mixing(verdict: Verdict, run: Run, estimates: Mapping[str, Estimate])
         least = sizes[scarce[0]]
         verdict.too_short(
             f"There are too few effective draws of {listed(scarce)} (ESS down to {math.floor(least)}; "
-            f"it should be {MIN_ESS} or more): {_longer(run, 1.5 * MIN_ESS / least)}."
+            f"it should be {MIN_ESS} or more): {_LONGER}.",
+            1.5 * MIN_ESS / least,
         )
     if estimates:
         verdict.grounds = f"R-hat is under {round(limit, 3):g} and ESS at least {MIN_ESS} for every quantity"
@@ -166,7 +175,8 @@ def _judge_trees(verdict: Verdict, run: Run, trees: TreeSample) -> None:
             verdict.too_short(
                 f"The runs disagree about the tree (ASDSF {asdsf:.4f}, largest split difference "
                 f"{difference:.3f}; they should be under {limit} and {MAX_SPLIT_DIFFERENCE}): "
-                f"{_longer(run, (asdsf / limit) ** 2)}."
+                f"{_LONGER}.",
+                (asdsf / limit) ** 2,
             )
         verdict.grounds += (
             ", and " * bool(verdict.grounds) + f"the runs agree on the tree (ASDSF {asdsf:.4f})"
@@ -180,7 +190,8 @@ def _judge_trees(verdict: Verdict, run: Run, trees: TreeSample) -> None:
     ):
         verdict.too_short(
             f"There are too few effective draws of the topology (ESS {math.floor(trees.ess)}; it should be "
-            f"{MIN_ESS} or more): {_longer(run, 1.5 * MIN_ESS / trees.ess)}."
+            f"{MIN_ESS} or more): {_LONGER}.",
+            1.5 * MIN_ESS / trees.ess,
         )
 
 
@@ -243,11 +254,9 @@ def _judge_swaps(verdict: Verdict, run: Run) -> None:
 def _judge_chains(verdict: Verdict, run: Run, estimates: Mapping[str, Estimate]) -> None:
     kept = run.length - run.skipped
     if not kept:
-        verdict.too_short(
-            "The run stopped before its tuning ended, so it has no estimates: let it run longer."
-        )
+        verdict.too_short("The run stopped before its tuning ended, so it has no estimates: resume it.")
     elif kept < 10:
-        verdict.too_short(f"Each chain kept {kept} draws, too few to judge: {_longer(run)}.")
+        verdict.too_short(f"Each chain kept {kept} draws, too few to judge: {_LONGER}.")
     else:
         _judge_mixing(verdict, run, estimates)
         if run.trees:
@@ -262,9 +271,7 @@ def _judge_chains(verdict: Verdict, run: Run, estimates: Mapping[str, Estimate])
 def _judge_stones(verdict: Verdict, run: Run) -> None:
     found = evidence(run)
     if not found:
-        verdict.problems.append(
-            "The run stopped before its last stone, so it has no estimate: let it finish."
-        )
+        verdict.problems.append("The run stopped before its last stone, so it has no estimate: resume it.")
         return
     limit = MAX_EVIDENCE_ERROR
     if not verdict.meets("Standard error", f"{found.error:.2g}", f"under {limit}", found.error <= limit):
@@ -365,6 +372,7 @@ def judge(run: Run, estimates: Mapping[str, Estimate]) -> Verdict:
         _judge_grid(verdict, run.grid)
     elif run.is_mcmc:
         _judge_chains(verdict, run, estimates)
+        verdict.problems = [each.replace(_LONGER, _longer(run, verdict.factor)) for each in verdict.problems]
         if not run.finished and run.has_estimates:
             verdict.notes.append("The run has not reached its planned length; this judges the draws so far.")
     elif run.origin.method == "simulation":

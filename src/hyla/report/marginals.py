@@ -30,19 +30,26 @@ def bulk(draws: NDArray[Any], tail: float = 0.002) -> tuple[float, float]:
     return max(least, low - reach), min(most, high + reach)
 
 
+def _blurred(counts: NDArray[Any], width: float) -> Floats:
+    """By a normal kernel so many bins wide, reflected at the ends so that bounds show."""
+    reach = min(math.ceil(5 * width), len(counts))
+    kernel = np.exp(-0.5 * (np.arange(-reach, reach + 1) / width) ** 2)
+    return np.convolve(np.pad(counts, reach, "symmetric"), kernel / kernel.sum(), "valid")
+
+
 def smoothed(draws: Floats, bins: int = _BINS) -> tuple[Floats, Floats]:
-    """A binned kernel density with Silverman's bandwidth, reflected at the ends so that bounds show."""
+    """A binned kernel density. Silverman's bandwidth is narrowed to suit its curvature, as two peaks need."""
     lower, upper = bulk(draws, 0.0005)
     if not upper - lower > 1e-12 * abs(upper):
         lower, upper = padded(draws, 1e-3) if np.ptp(draws) > 1e-12 * abs(upper) else padded([upper])
     counts, edges = np.histogram(draws, bins, (lower, upper))
+    step, shares = edges[1] - edges[0], counts / draws.size
     spread = min(draws.std(), np.ptp(np.quantile(draws, [0.25, 0.75])) / 1.34) or draws.std()
-    step = edges[1] - edges[0]
-    kernel = np.exp(
-        -0.5 * (np.arange(-bins, bins + 1) / max(0.9 * spread * draws.size**-0.2 / step, 0.5)) ** 2
-    )
-    heights = np.convolve(np.pad(counts, bins, "symmetric"), kernel / kernel.sum(), "valid")
-    return (edges[1:] + edges[:-1]) / 2, heights / (step * draws.size)
+    widest = width = max(1.06 * spread * draws.size**-0.2 / step, 0.5)
+    for _ in range(3):
+        curvature = (np.diff(_blurred(shares, 1.5 * width), 2) ** 2).sum() + 1e-300
+        width = min(max((2 * math.sqrt(math.pi) * curvature * draws.size) ** -0.2, widest / 8, 0.5), widest)
+    return (edges[1:] + edges[:-1]) / 2, _blurred(shares, width) / step
 
 
 def _occupied(points: Floats, heights: Floats) -> tuple[float, float]:
@@ -157,7 +164,10 @@ def joint(run: Run, x: str, y: str) -> Chart:
         return _cloud(run, x, y)
     curves = [(grid.axes[number].points, grid.density(number)) for number in (across, up)]
     scales = [Scale(name, _occupied(*curve)) for name, curve in zip((x, y), curves, strict=True)]
-    return _with_margins(_contours(curves[0][0], curves[1][0], grid.density(up, across)), scales, curves)
+    peak = Mark("points", [grid.highest_point[across]], [grid.highest_point[up]], colour=RED, label="MAP")
+    return _with_margins(
+        [*_contours(curves[0][0], curves[1][0], grid.density(up, across)), peak], scales, curves
+    )
 
 
 def distribution(title: str, draws: NDArray[Any], log_density: Callable[[Floats], Floats]) -> Chart:
@@ -173,6 +183,7 @@ def distribution(title: str, draws: NDArray[Any], log_density: Callable[[Floats]
                 (points, (column == points[:, None]).mean(1)) if is_discrete else smoothed(column)
             )
         label = f"element {number + 1}" * (draws.ndim > 1)
+        points = points + 0.12 * number * is_discrete  # or the stems would hide one another
         marks.append(Mark("points" if is_discrete else "line", points, heights, 0, number, label))
         marks.append(Mark("stems" if is_discrete else "area", points, heights, 0, number))
     return Chart(title, marks)

@@ -68,7 +68,7 @@ def convergence(estimates: Mapping[str, Estimate]) -> Chart | None:
     sizes = {name: float(np.fmin(each.ess_bulk, each.ess_tail)) for name, each in judged.items()}
     names = np.array(sorted(sizes, key=sizes.__getitem__)[:_MOST_POINTS])
     x, y = np.log10([sizes[name] for name in names]), np.array([judged[name].rhat for name in names])
-    across, up = padded([*x, math.log10(MIN_ESS)], 0.15), padded([*y, 1, limit], 0.15)
+    across, up = padded([*x, *np.log10([MIN_ESS, 1000])], 0.15), padded([*y, 1, limit], 0.15)
     is_bad = (x < math.log10(MIN_ESS)) | (y >= limit)
     marks = [
         Mark("rule", [math.log10(MIN_ESS)] * 2 + [across[1]], [up[0], limit, limit], colour=GREY),

@@ -84,9 +84,11 @@ def cumulative(trees: TreeSample) -> list[Chart]:
     x, charts = np.array(list(stages)), []
     for split, runs in zip(splits.tolist(), np.array(list(stages.values())).T, strict=True):
         marks = [Mark("line", x, own, colour=number) for number, own in enumerate(runs)]
-        charts.append(
-            Chart(clade_name(trees, split, 2), marks, Scale(_ALONG, (0, x[-1])), Scale("", _SHARES))
+        scales, note = (
+            (Scale(_ALONG, (0, x[-1])), Scale("", _SHARES)),
+            f"probability {runs[:, -1].mean():.2f}",
         )
+        charts.append(Chart(clade_name(trees, split, 2), marks, *scales, note))
     return charts
 
 

@@ -1,30 +1,48 @@
-"""Drive independent runs on threads until they are long enough, converge or are stopped."""
+"""Drive independent runs until they are long enough, converge or are stopped."""
 
 import math
-import os
 import time
-from collections.abc import Callable
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 
 from hyla.core.arrays import Arrays
-from hyla.core.chain import LOG_MASS, Sampler
+from hyla.core.chain import LOG_MASS, Plan, Sampler
+from hyla.core.errors import RunStopped
 from hyla.core.interrupt import POLL_SECONDS, deferred_interrupt
 from hyla.posterior.estimates import summarise
-from hyla.posterior.folder import RunFolder
 from hyla.posterior.run import Origin, Run
 from hyla.posterior.verdict import judge
-from hyla.runner.ladder import Ladder
-from hyla.runner.store import Store
+from hyla.runner.crew import Crew, ThreadCrew
+from hyla.runner.lane import Lane, Leg, checkpoint_of
+from hyla.runner.store import MemoryStore
 
-# The clock sizes the blocks of steps. It decides where a job may pause, never what it draws.
-_BLOCK_SECONDS = 0.1
-_COMMIT_SECONDS = 5.0
-# How long a stop waits for the blocks in flight before it cancels them.
+# Checkpoints are this far apart, or further if they would take over a twentieth of the time.
+_CHECKPOINT_SECONDS, _MOST_CHECKPOINT_SECONDS = 5.0, 45.0
+# How long a stop waits for the legs in flight, once it has a checkpoint without them.
 _GRACE_SECONDS = 1.0
+# A crew that has worked, and then is silent for this long and for 50 of its longest waits, is given up.
+_PATIENCE_SECONDS = 600.0
 _LOG_NEGLIGIBLE, _MOST_RESTARTS = math.log(1e-6), 6
+
+
+class Store(Protocol):
+    """Where a job's draws go."""
+
+    def append(self, run: int, block: Arrays) -> None: ...
+
+    def discard(self, numbers: Sequence[int], run: Run) -> None:
+        """Drop the draws of these runs, which `run` describes as starting again."""
+
+    def checkpoint(self, run: Run) -> None:
+        """Make the draws so far, and the state of `run`, last."""
+
+    def draws(self) -> Arrays:
+        """Cut to the length of the shortest run."""
 
 
 @dataclass(frozen=True)
@@ -35,151 +53,151 @@ class Progress:
     extensions: int
 
 
-def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def _goals(plan: Plan) -> Iterator[int]:
+    """The steps at which a job tests whether it may stop."""
+    goal = plan.steps
+    while goal < plan.max_steps:
+        yield goal
+        goal += math.ceil((goal - plan.tuning) / 2 / plan.thin) * plan.thin
+    yield plan.max_steps
 
 
 def _problems_from(error: BaseException) -> list[str]:
     headline = f"{type(error).__name__}: {error}".splitlines()[0]
-    return [f"An error ended the run. {headline}"] if isinstance(error, Exception) else []
+    return (
+        [] if isinstance(error, KeyboardInterrupt | RunStopped) else [f"An error ended the run. {headline}"]
+    )
 
 
-class _Lane:
-    """A run and its draws so far. The chains are made on first use, so that workers find their starts."""
-
-    def __init__(self, sampler: Sampler, seed: int, number: int) -> None:
-        self.number = number
-        self.restarts: int = -1
-        self._make_ladder = lambda: Ladder(sampler, seed, number, self.restarts)
-        self.restart()
-
-    def restart(self) -> None:
-        self.restarts += 1
-        self.ladder: Ladder | None = None
-        self.step = 0
-        self.stride = 1
-
-    def advance(self, goal: int) -> tuple[int, Arrays]:
-        self.ladder = self.ladder or self._make_ladder()
-        steps, started = min(self.stride, goal - self.step), time.perf_counter()
-        block = self.ladder.advance(steps)
-        growth = _BLOCK_SECONDS / max(time.perf_counter() - started, 1e-6)
-        self.stride = max(1, min(int(steps * growth), 8 * self.stride))
-        return steps, block
+def _ratios(counts: np.ndarray) -> list[float | None]:
+    return [part / whole if whole else None for part, whole in counts.T.tolist()]
 
 
 @dataclass
 class _Job:
     sampler: Sampler
-    lanes: list[_Lane]
+    crew: Crew
+    lanes: list[Lane]
     empty: Run
     store: Store
-    threads: int
-    deadline: float
-    folder: RunFolder | None
     report: Callable[[Progress], None]
-    cancel: Callable[[], None]
-    interrupted: Callable[[], bool]
+    should_stop: Callable[[], bool]
+    seconds: Callable[[], dict[str, float]]
+    remote_seconds: float = 0.0
     extensions: int = 0
-    next_commit: float = -math.inf
+    next_checkpoint: float = -math.inf
+    longest_wait: float = 0.0
 
-    def snapshot(self, finished: bool = False) -> Run:
-        """The run so far. Lanes that are ahead are cut to the length of the last."""
-        run = replace(self.empty, finished=finished, draws=self.store.draws() or self.empty.draws)
-        ladders = [lane.ladder for lane in self.lanes if lane.ladder]
-        acceptance = {}
-        for number, move in enumerate(self.sampler.moves):
-            proposed = sum(float(ladder.rungs[0].proposed[number]) for ladder in ladders)
-            accepted = sum(float(ladder.rungs[0].accepted[number]) for ladder in ladders)
-            acceptance[move] = accepted / proposed if proposed else None
-        run = replace(run, acceptance=acceptance)
-        if restarts := sum(lane.restarts for lane in self.lanes):
+    def described(self) -> Run:
+        """The run so far, but for its draws."""
+        states, seconds = [lane.state for lane in self.lanes if lane.state], self.seconds()
+        seconds["sample"] = seconds.get("sample", 0.0) + self.remote_seconds
+        moves = sum((state["moves"] for state in states), np.zeros((2, len(self.sampler.moves))))
+        acceptance = dict(zip(self.sampler.moves, _ratios(moves), strict=True))
+        run = replace(self.empty, acceptance=acceptance, seconds=seconds, state=checkpoint_of(self.lanes))
+        if restarts := sum(lane.attempt for lane in self.lanes):
             times = "Once" if restarts == 1 else f"{restarts} times"
-            run = replace(
-                run,
-                notes=[f"{times} in warm-up, a chain was caught on a peak of negligible mass and restarted."],
-            )
+            note = f"{times} in warm-up, a chain was caught on a peak of negligible mass and restarted."
+            run = replace(run, notes=[note])
         if self.sampler.plan.heats > 1:
-            heats = [[rung.heat for rung in ladder.rungs] for ladder in ladders]
-            run = replace(run, heats=heats, swap_rates=[ladder.swap_rates for ladder in ladders])
+            heats = [state["heats"].tolist() for state in states]
+            run = replace(run, heats=heats, swap_rates=[_ratios(state["swaps"]) for state in states])
         return run
 
-    def _take(self, lane: _Lane, steps: int, block: Arrays) -> None:
-        lane.step += steps
-        self.store.append(lane.number, block)
-        if self.folder:
-            self.folder.append(lane.number, block)
-            if time.monotonic() >= self.next_commit:
-                self.folder.try_commit(self.empty)
-                self.next_commit = time.monotonic() + _COMMIT_SECONDS
+    def snapshot(self, finished: bool = False) -> Run:
+        return replace(self.described(), finished=finished, draws=self.store.draws() or self.empty.draws)
 
-    def reach(self, goal: int, pool: ThreadPoolExecutor) -> bool:
-        """Advance the lanes in turn until each is at step `goal`. False if the job was stopped first."""
-        waiting = [lane for lane in self.lanes if lane.step < goal]
-        flying: dict[Future[tuple[int, Arrays]], _Lane] = {}
-        while waiting or flying:
-            if self.interrupted() or time.monotonic() >= self.deadline:
+    def _checkpoint(self) -> None:
+        started = time.monotonic()
+        self.store.checkpoint(self.described())
+        interval = min(max(_CHECKPOINT_SECONDS, 20 * (time.monotonic() - started)), _MOST_CHECKPOINT_SECONDS)
+        self.next_checkpoint = time.monotonic() + interval
+
+    def _take(self, legs: Sequence[Leg]) -> None:
+        for leg in legs:
+            self.store.append(leg.lane.run, leg.draws)
+            self.lanes[leg.lane.run] = leg.lane
+            self.remote_seconds += leg.seconds
+
+    def _hand_out(self, goal: int, flying: dict[Future[list[Leg]], list[int]]) -> None:
+        """The lanes that are furthest behind go first."""
+        busy = {run for runs in flying.values() for run in runs}
+        waiting = sorted(
+            (lane for lane in self.lanes if lane.step < goal and lane.run not in busy),
+            key=lambda lane: lane.step,
+        )
+        orders = [waiting] * bool(waiting) if self.crew.is_joint else [[lane] for lane in waiting]
+        for order in orders[: self.crew.capacity - len(flying)]:
+            flying[self.crew.submit(order, goal)] = [lane.run for lane in order]
+
+    def reach(self, goal: int) -> bool:
+        """Advance the lanes until each is at step `goal` or beyond. False if the job was stopped first."""
+        flying: dict[Future[list[Leg]], list[int]] = {}
+        waited = 0.0
+        while (least := min(lane.step for lane in self.lanes)) < goal:
+            if self.should_stop():
+                self._checkpoint()
                 for future in wait(flying, _GRACE_SECONDS).done:
-                    self._take(flying[future], *future.result())
-                return all(lane.step == goal for lane in self.lanes)
-            while waiting and len(flying) < self.threads:
-                lane = min(waiting, key=lambda each: each.step)
-                waiting.remove(lane)
-                flying[pool.submit(lane.advance, goal)] = lane
-            for future in wait(flying, POLL_SECONDS, FIRST_COMPLETED).done:
-                lane = flying.pop(future)
-                self._take(lane, *future.result())
-                if lane.step < goal:
-                    waiting.append(lane)
-            steps = [lane.step for lane in self.lanes]
-            self.report(
-                Progress(float(np.mean(steps)), goal, min(steps) < self.empty.tuning, self.extensions)
-            )
+                    self._take(future.result())
+                return all(lane.step >= goal for lane in self.lanes)
+            self._hand_out(goal, flying)
+            done = wait(flying, POLL_SECONDS, FIRST_COMPLETED).done
+            # Polls are counted and not the clock, so that a laptop may sleep.
+            self.longest_wait = max(self.longest_wait, waited + POLL_SECONDS) if done else self.longest_wait
+            waited = 0.0 if done else waited + POLL_SECONDS
+            if self.remote_seconds and waited > max(_PATIENCE_SECONDS, 50 * self.longest_wait):
+                raise RunStopped(f"No worker has answered for {waited:.0f} seconds.")
+            for future in done:
+                del flying[future]
+                self._take(future.result())
+            if done and time.monotonic() >= self.next_checkpoint:
+                self._hand_out(goal, flying)
+                self._checkpoint()
+            steps = float(np.mean([lane.step for lane in self.lanes]))
+            self.report(Progress(steps, goal, least < self.empty.tuning, self.extensions))
         return True
 
-    def _stranded(self) -> list[_Lane]:
+    def _stranded(self) -> list[Lane]:
         """The runs that settled where there is next to no mass, compared with where another did."""
-        bounds = [lane.ladder.rungs[0].tuning.get(LOG_MASS) if lane.ladder else None for lane in self.lanes]
-        floor = max((each[0] for each in bounds if each is not None), default=-math.inf) + _LOG_NEGLIGIBLE
+        bounds = {lane: lane.state[key] for lane in self.lanes if (key := f"rung0/{LOG_MASS}") in lane.state}
+        floor = max((lower for lower, _ in bounds.values()), default=-math.inf) + _LOG_NEGLIGIBLE
         return [
-            lane
-            for lane, each in zip(self.lanes, bounds, strict=True)
-            if each is not None and each[1] < floor
+            lane for lane, (_, upper) in bounds.items() if upper < floor and lane.attempt < _MOST_RESTARTS
         ]
 
-    def tune(self, pool: ThreadPoolExecutor) -> bool:
+    def tune(self) -> bool:
         """A stranded run starts again from a new point of its own. It learns nothing from the others."""
-        while self.reach(self.sampler.plan.tuning, pool):
-            stranded = [lane for lane in self._stranded() if lane.restarts < _MOST_RESTARTS]
-            if not stranded:
+        while self.reach(self.sampler.plan.tuning):
+            if not (stranded := self._stranded()):
                 return True
             for lane in stranded:
-                lane.restart()
-                self.store.discard(lane.number)
-                if self.folder:
-                    self.folder.discard(lane.number, self.empty)
+                self.lanes[lane.run] = Lane(lane.run, lane.attempt + 1)
+            self.store.discard([lane.run for lane in stranded], self.described())
         return False
 
     def complete(self) -> Run:
         plan = self.sampler.plan
-        goal = plan.steps
-        with ThreadPoolExecutor(self.threads, "hyla-chain") as pool:
-            try:
-                is_tuned = self.tune(pool)
-                while is_tuned and self.reach(goal, pool):
-                    run = self.snapshot(finished=True)
-                    if goal >= plan.max_steps or not judge(run, summarise(run)).needs_more_draws:
-                        return run
-                    self.extensions += 1
-                    half = math.ceil((goal - plan.tuning) / 2 / plan.thin) * plan.thin
-                    goal = min(goal + half, plan.max_steps)
-                return self.snapshot()
-            except BaseException as error:
-                if self.folder:
-                    self.folder.try_commit(replace(self.empty, problems=_problems_from(error)))
-                raise
-            finally:
-                self.cancel()
+        # A resumed job has passed the tests that lie behind its foremost lane.
+        for self.extensions, goal in enumerate(_goals(plan)):
+            if goal < max(lane.step for lane in self.lanes):
+                continue
+            if not (self.tune() and self.reach(goal)):
+                break
+            if goal < plan.max_steps:  # the test may take long
+                self._checkpoint()
+            run = self.snapshot(finished=True)
+            if goal >= plan.max_steps or not judge(run, summarise(run)).needs_more_draws:
+                return run
+            del run
+        self._checkpoint()
+        return self.snapshot()
+
+
+def empty_run(sampler: Sampler, origin: Origin, outgroup: int = 0) -> Run:
+    plan, columns = sampler.plan, sum(variable.size for variable in sampler.variables)
+    layout = {"thin": plan.thin, "tuning": plan.tuning, "burnin": plan.burnin}
+    draws = {"values": np.empty((plan.runs, 0, columns))}
+    return Run(sampler.variables, draws, origin, False, taxa=sampler.taxa, outgroup=outgroup, **layout)  # type: ignore[arg-type]
 
 
 def run(
@@ -187,35 +205,31 @@ def run(
     seed: int = 1,
     threads: int | None = None,
     *,
-    origin: Origin | None = None,
-    outgroup: int = 0,
+    crew: Crew | None = None,
+    empty: Run | None = None,
+    lanes: Sequence[Lane] = (),
+    store: Store | None = None,
     max_time: float | None = None,
-    folder: RunFolder | None = None,
     report: Callable[[Progress], None] = lambda progress: None,
-    cancel: Callable[[], None] = lambda: None,
+    seconds: Callable[[], dict[str, float]] = dict,
 ) -> Run:
-    """Sample. Ctrl-C or `max_time` gives the draws so far, as a run that is not `finished`.
-
-    Draws are appended to `folder` as they come. `cancel` must free a chain that is caught in a long loop;
-    it is called whenever the job ends.
-    """
-    plan = sampler.plan
-    columns = sum(variable.size for variable in sampler.variables)
-    empty = Run(
-        sampler.variables,
-        {"values": np.empty((plan.runs, 0, columns))},
-        origin or Origin(seed=seed),
-        finished=False,
-        thin=plan.thin,
-        tuning=plan.tuning,
-        burnin=plan.burnin,
-        taxa=sampler.taxa,
-        outgroup=outgroup,
-    )
-    lanes = [_Lane(sampler, seed, number) for number in range(plan.runs)]
-    store = Store(plan.runs, max(plan.steps, plan.max_steps) // plan.thin)
-    threads = 1 if sampler.holds_gil else min(threads or available_cores(), plan.runs)
-    deadline = time.monotonic() + (math.inf if max_time is None else max_time)
-    with deferred_interrupt() as interrupted:
-        job = _Job(sampler, lanes, empty, store, threads, deadline, folder, report, cancel, interrupted)
-        return job.complete()
+    """Sample, from the start or from `lanes`. Ctrl-C or `max_time` gives a run that is not `finished`."""
+    plan, deadline = sampler.plan, time.monotonic() + (math.inf if max_time is None else max_time)
+    with deferred_interrupt() as interrupted, closing(crew or ThreadCrew(sampler, seed, threads)) as workers:
+        job = _Job(
+            sampler,
+            workers,
+            list(lanes or map(Lane, range(plan.runs))),
+            empty or empty_run(sampler, Origin(seed=seed)),
+            store or MemoryStore(plan.runs, plan.max_steps // plan.thin),
+            report,
+            lambda: interrupted() or time.monotonic() >= deadline,
+            seconds,
+        )
+        try:
+            return job.complete()
+        except BaseException as error:
+            if any(lane.step for lane in job.lanes):
+                with suppress(OSError, RunStopped):
+                    job.store.checkpoint(replace(job.described(), problems=_problems_from(error)))
+            raise

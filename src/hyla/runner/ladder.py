@@ -1,19 +1,25 @@
 """One independent run: its chains on a ladder of heats, and the swaps between them."""
 
 import math
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Executor
+from typing import Any
 
 import numpy as np
 
 from hyla.core.arrays import Arrays
 from hyla.core.chain import Rung, Sampler
 from hyla.core.seeding import new_stream
+from hyla.runner.lane import Lane, prefixed, under
 
 # With swaps in alternating even and odd rounds, round trips are fastest near this rate (Syed et al. 2022).
 _SWAP_RATE = 0.5
 _FIRST_TEMP = 0.1
 # Bounds on the log of the ratio of neighbouring heats.
 _NARROWEST_GAP, _WIDEST_GAP = 1e-5, math.log(10)
+# Handing a chain to another thread pays only if it then works for this long.
+_SECONDS_WORTH_A_THREAD = 3e-4
 
 
 def heats_for(temp: float, count: int) -> list[float]:
@@ -25,49 +31,86 @@ def joined(blocks: Sequence[Arrays]) -> Arrays:
 
 
 class Ladder:
-    """`chains[i]` stands on `rungs[i]`; a swap exchanges the chains' places. Only rung 0 is recorded."""
+    """Chain `order[i]` stands on `rungs[i]`; a swap exchanges two chains' places. Only rung 0 is recorded.
 
-    def __init__(self, sampler: Sampler, seed: int, run: int, attempt: int = 0) -> None:
+    `holds` says which chains are in this process. The ladder itself is then kept alike in several.
+    """
+
+    def __init__(
+        self,
+        sampler: Sampler,
+        seed: int,
+        lane: Lane,
+        holds: Callable[[int], bool] = lambda chain: True,
+        pool: Executor | None = None,
+    ) -> None:
         self.plan = plan = sampler.plan
-        moves = len(sampler.moves)
+        self.run, self.attempt, self._pool = lane.run, lane.attempt, pool
+        moves, first = len(sampler.moves), lane.attempt * plan.heats
         self.rungs = [
             Rung(heat, sampler.new_tuning(), np.zeros(moves), np.zeros(moves))
             for heat in heats_for(_FIRST_TEMP if plan.temp is None else plan.temp, plan.heats)
         ]
-        places = range(attempt * plan.heats, (attempt + 1) * plan.heats)
-        self.chains = [sampler.new_chain(new_stream(seed, run, place), run) for place in places]
-        self.random = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(run,)))
-        self.step = 0
-        self.swaps_tried = [0] * (plan.heats - 1)
-        self.swaps_made = [0] * (plan.heats - 1)
+        self.order = list(range(plan.heats))
+        self.chains = {
+            number: sampler.new_chain(new_stream(seed, lane.run, first + number), lane.run)
+            for number in filter(holds, self.order)
+        }
+        self._swap_seed = np.random.SeedSequence(seed, spawn_key=(lane.run,))
+        self._random = np.random.default_rng(self._swap_seed)
+        self.step, self._seconds_per_step = lane.step, 0.0
+        self._swaps = np.zeros((2, plan.heats - 1), np.int64)  # made and tried, after tuning
+        self._coins = 0
+        if lane.state:
+            self._restore(lane.state)
 
     def advance(self, steps: int) -> Arrays:
         """Take this many steps with every chain; return the draws of whichever was unheated."""
-        end, every, blocks = self.step + steps, self.plan.swap_every, []
+        end, blocks = self.step + steps, []
         while self.step < end:
-            stride = end - self.step
-            if self.plan.heats > 1:
-                stride = min(stride, every - self.step % every)
-            blocks.append(self.chains[0].advance(stride, self.rungs[0], True))
-            for chain, rung in zip(self.chains[1:], self.rungs[1:], strict=True):
-                chain.advance(stride, rung, False)
-            self.step += stride
-            if self.step % every == 0:
-                self._swap(self.step // every)
+            blocks.append(self.walk_towards(end))
+            if self.is_swap_due:
+                self.swap(self.tempered())
         return joined(blocks)
 
-    def _swap(self, round_number: int) -> None:
-        chains, rungs = self.chains, self.rungs
-        for cooler in range(round_number % 2, len(chains) - 1, 2):
+    def next_stop(self, end: int) -> int:
+        every = self.plan.swap_every
+        return min(end, self.step + every - self.step % every) if self.plan.heats > 1 else end
+
+    def walk_towards(self, end: int) -> Arrays:
+        """To the next stop. There are no draws if the unheated chain is elsewhere."""
+        steps = self.next_stop(end) - self.step
+        places = [place for place, number in enumerate(self.order) if number in self.chains]
+
+        def walk(place: int) -> Arrays:
+            started = time.thread_time()
+            draws = self.chains[self.order[place]].advance(steps, self.rungs[place], place == 0)
+            self._seconds_per_step = (time.thread_time() - started) / steps
+            return draws
+
+        is_worth_threads = len(places) > 1 and steps * self._seconds_per_step > _SECONDS_WORTH_A_THREAD
+        blocks = list(self._pool.map(walk, places) if self._pool and is_worth_threads else map(walk, places))
+        self.step += steps
+        return blocks[0] if 0 in places else {}
+
+    @property
+    def is_swap_due(self) -> bool:
+        return self.plan.heats > 1 and self.step % self.plan.swap_every == 0
+
+    def tempered(self) -> dict[int, float]:
+        return {number: chain.tempered for number, chain in self.chains.items()}
+
+    def swap(self, tempered: Mapping[int, float]) -> None:
+        order, rungs, round_number = self.order, self.rungs, self.step // self.plan.swap_every
+        for cooler in range(round_number % 2, len(order) - 1, 2):
             hotter = cooler + 1
-            gain = chains[hotter].tempered - chains[cooler].tempered
+            gain = tempered[order[hotter]] - tempered[order[cooler]]
             chance = math.exp(min((rungs[cooler].heat - rungs[hotter].heat) * gain, 0))
-            swapped = self.random.random() < chance
+            swapped, self._coins = self._random.random() < chance, self._coins + 1
             if swapped:
-                chains[cooler], chains[hotter] = chains[hotter], chains[cooler]
+                order[cooler], order[hotter] = order[hotter], order[cooler]
             if self.step > self.plan.tuning:
-                self.swaps_tried[cooler] += 1
-                self.swaps_made[cooler] += swapped
+                self._swaps[:, cooler] += swapped, 1
             elif self.plan.temp is None and not math.isnan(chance):
                 self._tune_gap(cooler, chance, round_number)
 
@@ -79,7 +122,32 @@ class Ladder:
         for rung in self.rungs[cooler + 1 :]:
             rung.heat *= shift
 
-    @property
-    def swap_rates(self) -> list[float | None]:
-        pairs = zip(self.swaps_made, self.swaps_tried, strict=True)
-        return [made / tried if tried else None for made, tried in pairs]
+    def lane(self) -> Lane:
+        """A copy of the state: that of the ladder, of the chains that are here, and of their rungs."""
+        state: dict[str, Any] = {
+            "order": self.order,
+            "heats": [rung.heat for rung in self.rungs],
+            "swaps": self._swaps,
+            "coins": self._coins,
+            "moves": [self.rungs[0].accepted, self.rungs[0].proposed],
+        }
+        for place, number in enumerate(self.order):
+            if number in self.chains:
+                state |= prefixed(f"chain{number}", self.chains[number].save())
+                state |= prefixed(f"rung{place}", self.rungs[place].tuning)
+        return Lane(self.run, self.attempt, self.step, {name: np.array(part) for name, part in state.items()})
+
+    def _restore(self, state: Arrays) -> None:
+        self.order, self._swaps, self._coins = (
+            state["order"].tolist(),
+            state["swaps"].copy(),
+            int(state["coins"]),
+        )
+        self._random = np.random.Generator(np.random.PCG64(self._swap_seed).advance(self._coins))
+        for place, (rung, heat) in enumerate(zip(self.rungs, state["heats"].tolist(), strict=True)):
+            rung.heat = heat
+            rung.tuning = {name: part.copy() for name, part in under(f"rung{place}", state).items()}
+        if 0 in self.chains:  # the counts of several processes are added up, so one takes the old ones
+            self.rungs[0].accepted[:], self.rungs[0].proposed[:] = state["moves"]
+        for number, chain in self.chains.items():
+            chain.restore(under(f"chain{number}", state))

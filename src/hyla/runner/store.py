@@ -1,14 +1,17 @@
 """The draws of a job in memory, held once."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from hyla.core.arrays import Arrays
+from hyla.posterior.run import Run
 
 # Memory that is reserved costs nothing until it is written, so most jobs never move their draws.
 _NUMBERS_RESERVED = 7 * 10**7
 
 
-class Store:
+class MemoryStore:
     def __init__(self, runs: int, most_draws: int) -> None:
         self._lengths, self._most = [0] * runs, most_draws
         self._arrays: Arrays = {}
@@ -26,8 +29,12 @@ class Store:
             self._arrays[name][run, start:end] = rows
         self._lengths[run] = end
 
-    def discard(self, run: int) -> None:
-        self._lengths[run] = 0
+    def discard(self, numbers: Sequence[int], run: Run) -> None:
+        for number in numbers:
+            self._lengths[number] = 0
+
+    def checkpoint(self, run: Run) -> None:
+        """Nothing here lasts."""
 
     def draws(self) -> Arrays:
         """Views, cut to the length of the shortest run."""

@@ -28,7 +28,7 @@ def _burn_in_fraction(setting: Setting) -> float:
 _Readers = dict[str, Callable[[Setting], object]]
 _RUN: _Readers = {
     **dict.fromkeys(["ngen", "nruns", "nchains", "samplefreq", "nsteps"], Setting.whole_number),
-    **dict.fromkeys(["data", "stoprule", "fromprior"], Setting.flag),
+    **dict.fromkeys(["data", "stoprule", "fromprior", "append"], Setting.flag),
     "temp": Setting.number,
     "alpha": Setting.positive,
     "stopval": Setting.number,
@@ -76,8 +76,6 @@ class Runs:
                 self._runs_of_seed = 0
             elif name == "filename":
                 self._check_name(setting)
-        elif name == "append" and setting.flag():
-            self.notes.excuse(setting, "each run starts afresh, and 'hyla resume' extends one of Hyla's own")
         else:
             self.notes.housekeeping(name)
 
@@ -127,7 +125,8 @@ class Runs:
         self._is_stepping = is_stepping
         self._burn_ins, self._last_summary = [self.burn_in.copy()], self.summary.copy()
         summaries = Summaries(chosen.take("filename") or self._default_name)
-        return replace(analysis, options=self._with_stop_rule(options), summaries=summaries, seed=seed)
+        options, appends = self._with_stop_rule(options), chosen.take("append", False)
+        return replace(analysis, options=options, summaries=summaries, seed=seed, appends=appends)
 
     def _with_stop_rule(self, options: RunOptions) -> RunOptions:
         chosen = self.chosen

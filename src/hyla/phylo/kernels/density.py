@@ -5,6 +5,7 @@ from hyla.phylo.kernels.partition import Partition
 from hyla.phylo.kernels.process import set_process
 from hyla.phylo.kernels.state import Selection, State, take_on
 from hyla.phylo.kernels.structs import call
+from hyla.phylo.kernels.team import meet, next_board
 from hyla.phylo.kernels.topology import NO_NODE, behind, list_nodes
 
 
@@ -17,7 +18,8 @@ def _length(state: State, partition: Partition, slot: int) -> float:
 def send(state: State, reach: Selection, target: int, left: int, right: int, slot: int) -> None:
     for number in range(reach.count):
         partition = reach.partitions[number]
-        call(partition.send, (partition.messages, target, left, right, _length(state, partition, slot)))
+        if partition.messages:
+            call(partition.send, (partition.messages, target, left, right, _length(state, partition, slot)))
 
 
 @helper
@@ -32,12 +34,16 @@ def join(state: State, reach: Selection, a: int, b: int, c: int, d: int, slot: i
     """The gain in log likelihood, were a and b to face c and d. Each pair is as `behind` gives it."""
     if d == NO_NODE:
         a, b, c, d = c, d, a, b
-    gain = 0.0
+    team, board, gain = state.team, next_board(state.team), 0.0
     for number in range(reach.count):
         partition = reach.partitions[number]
-        partition.proposed = call(
-            partition.join, (partition.messages, a, b, c, d, _length(state, partition, slot))
-        )
+        if partition.messages:
+            ends = partition.messages, a, b, c, d, _length(state, partition, slot)
+            team.posted[board + partition.shard] = call(partition.join, ends)
+    meet(team)
+    for number in range(reach.count):
+        partition = reach.partitions[number]
+        partition.proposed = team.posted[board + partition.shard]
         gain += partition.proposed - partition.log_likelihood
     return gain
 
@@ -55,6 +61,8 @@ def recomputed_gain(state: State, reach: Selection) -> float:
     tree, far_side = state.tree, list_nodes(state.tree)
     for number in range(reach.count):
         partition = reach.partitions[number]
+        if not partition.messages:
+            continue
         set_process(partition.process, state.values)
         call(partition.prepare, (partition.messages,))
         for place in range(tree.nodes - 1, 0, -1):

@@ -1,4 +1,4 @@
-"""A division of the data as the sampler sees it, whatever its states and precision."""
+"""A shard of the data as the sampler sees it, whatever its states and precision."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -22,24 +22,23 @@ class Partition(Struct):
     log_likelihood: float
     proposed: float
 
-    messages: int
+    shard: int
+    messages: int  # 0 if another thread has them
     prepare: int
     send: int
     join: int
 
     @classmethod
-    def of(cls, division: Division, precision: Precision, tree: Topology) -> Self:
+    def of(cls, division: Division, precision: Precision, tree: Topology, shard: int, is_own: bool) -> Self:
         links, process = division.links, Process.of(division.patterns, division.links)
+        common = process, links.lengths * tree.slots, links.rate, links.speed, 0.0, 0.0, shard
+        if not is_own:
+            return cls(*common, messages=0, prepare=0, send=0, join=0)
         is_wide = process.states > messages.MOST_STATES
         kernels = wide_messages if is_wide else messages
         held = (wide_messages.WideMessages if is_wide else messages.Messages).of(division, process, precision)
         partition = cls(
-            process,
-            links.lengths * tree.slots,
-            links.rate,
-            links.speed,
-            log_likelihood=0.0,
-            proposed=0.0,
+            *common,
             messages=held.address,
             prepare=address_of(kernels.prepare, held),
             send=address_of(kernels.send, held, 0, 0, 0, 0.0),

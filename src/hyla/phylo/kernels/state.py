@@ -11,6 +11,7 @@ from hyla.core.stream import uniform
 from hyla.phylo.kernels.fences import Fences
 from hyla.phylo.kernels.partition import Partition
 from hyla.phylo.kernels.structs import Struct
+from hyla.phylo.kernels.team import Team
 from hyla.phylo.kernels.topology import Topology
 from hyla.phylo.priors import Terms
 
@@ -126,6 +127,7 @@ class State(Struct):
     fences: Fences
     priors: Priors
     schedule: Schedule
+    team: Team
 
     # Work space.
     saved_values: Floats

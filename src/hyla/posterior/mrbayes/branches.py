@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hyla.core.arrays import Floats
+from hyla.core.arrays import Floats, Ints
 from hyla.posterior.mrbayes.numerals import rounded, table_row
 from hyla.posterior.mrbayes.output import Output
 from hyla.posterior.mrbayes.statistics import Summary, summarise
@@ -19,11 +19,7 @@ class Branches:
         self._has_hpd = output.has_hpd
         self._runs, draws, _ = lengths.shape
         self.frequencies = trees.counts / draws
-        self._ends = trees.counts.cumsum(1)
-        self._lengths = [
-            run.ravel()[np.argsort(splits, axis=None)]
-            for run, splits in zip(lengths, trees.split_at, strict=True)
-        ]
+        self._lengths = lengths
         self._summaries: dict[int, Summary] = {}
 
         inner = np.flatnonzero(trees.is_inner & (self.frequencies.max(0) >= output.least_frequency))
@@ -31,12 +27,19 @@ class Branches:
         # A split's ID is its place here, from 1: the tips, and then the others by falling probability.
         self._listed: list[int] = [*trees.split_at[0, 0, : len(trees.taxa)].tolist(), *inner.tolist()]
 
+        self._summarise(np.unique(self._listed))
+
+    def _summarise(self, splits: Ints) -> None:
+        for split, lengths in self.trees.values_of(
+            splits, lambda run, piece: np.asarray(self._lengths[run, piece])
+        ):
+            samples = np.split(rounded(np.asarray(lengths, float)), self.trees.counts[:-1, split].cumsum())
+            self._summaries[split] = summarise(samples, self._has_hpd)
+
     def length(self, split: int) -> Summary:
         """Over the trees that have the branch."""
         if split not in self._summaries:
-            parts = zip(self._lengths, self._ends[:, split], self.trees.counts[:, split], strict=True)
-            samples = [rounded(lengths[end - count : end]) for lengths, end, count in parts]
-            self._summaries[split] = summarise(samples, self._has_hpd)
+            self._summarise(np.array([split]))
         return self._summaries[split]
 
     def partition_table(self, outgroup: int) -> Iterator[str]:

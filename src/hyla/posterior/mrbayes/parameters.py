@@ -42,21 +42,19 @@ class _Tally:
 def write_parameters(run: Run, output: Output, extra: Extra | None) -> None:
     names = [name for each in run.variables if each.role != "sampler" for name in each.column_names()]
     extra_names, extra_rows = extra or ((), None)
-    summarised = [name not in ("LnL", "LnPr") and not is_indicator(name) for name in names]
+    summarised = [name for name in names if name not in ("LnL", "LnPr") and not is_indicator(name)]
     most_draws = max(_MOST_HELD // max(run.runs * len(extra_names), 1), _FEWEST_DRAWS_HELD)
     stride = max(-(-(run.length - run.skipped) // most_draws), 1)
-    own, extras = [], []
+    extras = []
     for number in range(run.runs):
-        values = run.draws["values"][number][:, [run.columns[name] for name in names]]
-        own.append(_Tally(run, sum(summarised)))
-        own[-1].add(0, values[:, summarised])
+        values, columns = run.draws["values"][number], [run.columns[name] for name in names]
         extras.append(_Tally(run, len(extra_names), stride))
         rows = iter(extra_rows(number)) if extra_rows else None
         with output.open(output.of_run(number) + ".p") as file:
             file.write(table_row(["Gen", *map(heading, [*names, *extra_names])]) + "\n")
             step = max(BATCH // (len(names) + len(extra_names) + 1), 1)
             for start in range(0, run.length, step):
-                batch = values[start : start + step]
+                batch = values[start : start + step, columns]
                 more = _next_rows(rows, len(batch), len(extra_names))
                 if output.has_summaries:
                     extras[-1].add(start, more)
@@ -67,7 +65,13 @@ def write_parameters(run: Run, output: Output, extra: Extra | None) -> None:
 
     last = ["minESS", "avgESS", "PSRF"] if run.runs > 1 else ["ESS"]
     table = [table_row(["Parameter", "Mean", "Variance", "Lower", "Upper", "Median", *last])]
-    table += _summaries([name for name, is_in in zip(names, summarised, strict=True) if is_in], own, output)
+    group = max(_MOST_HELD // 4 // (run.runs * run.length), 1)
+    for start in range(0, len(summarised), group):
+        own = summarised[start : start + group]
+        tallies = [_Tally(run, len(own)) for _ in range(run.runs)]
+        for tally, values in zip(tallies, run.draws["values"], strict=True):
+            tally.add(0, values[:, [run.columns[name] for name in own]])
+        table += _summaries(own, tallies, output)
     output.write(".pstat", [*table, *_summaries(extra_names, extras, output)])
     if "LnL" in names:
         output.write(".lstat", _likelihood_table(rounded(run.column("LnL"))))

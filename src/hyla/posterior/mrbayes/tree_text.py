@@ -46,12 +46,12 @@ def tree_texts(parents: Ints, lengths: Floats | None, tips: int, outgroup: int) 
     words = np.append(words, f",{outgroup + 1}{colon}".encode())
     step = max(BATCH // nodes, 1)
     for start in range(0, len(parents), step):
-        owners, reached, is_back = _tours(parents[start : start + step], outgroup)
+        owners, reached, is_back = _tours(np.asarray(parents[start : start + step]), outgroup)
         was_back = np.roll(is_back, 1, axis=1).astype(np.intp)
         choices = np.where(is_back, 2 * nodes + was_back, reached + nodes * was_back)
         choices[:, 0], choices[:, -1] = reached[:, 0], -1
         fields = np.zeros(choices.shape, "S1" if lengths is None else FIELD)
         if lengths is not None:
             back = np.nonzero(is_back)
-            fields[back] = scientific(lengths[start + back[0], owners[back]])
+            fields[back] = scientific(np.asarray(lengths[start : start + step])[back[0], owners[back]])
         yield from (text + ")" for text in joined(words[choices], fields))

@@ -9,6 +9,7 @@ import numpy as np
 from hyla.core.arrays import Floats
 from hyla.posterior.mrbayes.branches import Branches
 from hyla.posterior.mrbayes.consensus import consensus_lines
+from hyla.posterior.mrbayes.numerals import BATCH
 from hyla.posterior.mrbayes.output import Output
 from hyla.posterior.mrbayes.tree_text import tree_texts
 from hyla.posterior.run import Run
@@ -26,7 +27,8 @@ credible set ends where P first reaches 0.95.]
 
 def write_trees(run: Run, output: Output) -> None:
     """With unlinked branch lengths, each set of lengths has files of its own: `.tree1`, `.tree2`, ..."""
-    sets = np.split(run.draws["lengths"], run.draws["lengths"].shape[2] // run.draws["parents"].shape[2], 2)
+    held, nodes = run.draws["lengths"], run.draws["parents"].shape[2]
+    sets = [held[..., start : start + nodes] for start in range(0, held.shape[2], nodes)]
     endings = [f".tree{number + 1}" for number in range(len(sets))] if len(sets) > 1 else [""]
     labels = [found[1] or "" for name in run.columns if (found := _TREE_LENGTH.fullmatch(name))]
     labels = labels if len(labels) == len(sets) else [""] * len(sets)
@@ -41,12 +43,11 @@ def write_trees(run: Run, output: Output) -> None:
     assert trees
     # Unlike `TreeSample.consensus`, `sumt` keeps a split that is in exactly half of the trees.
     consensus = trees.greedy_consensus(0 if output.has_all_compatible else 0.5).tree
-    topologies = list(_topology_lines(run, trees, output))
     for ending, label, lengths in zip(endings, labels, sets, strict=True):
         branches = Branches(trees, lengths[:, run.skipped :], output)
         lines = consensus_lines(consensus, run.outgroup, branches, output)
         output.write(ending + ".con.tre", lines, is_nexus=True)
-        output.write(ending + ".trprobs", topologies, is_nexus=True)
+        output.write(ending + ".trprobs", _topology_lines(run, trees, output), is_nexus=True)
         output.write(ending + ".parts", branches.partition_table(run.outgroup))
         output.write(ending + ".tstat", branches.probability_table())
         output.write(ending + ".vstat", branches.length_table(label))
@@ -62,8 +63,12 @@ def _sample_lines(run: Run, number: int, lengths: Floats, label: str, output: Ou
 def _topology_lines(run: Run, trees: TreeSample, output: Output) -> Iterator[str]:
     yield from (_NOTE, "begin trees;", output.translation(indent=3))
     examples, counts = zip(*trees.topology_counts(), strict=True)
-    kept = run.kept("parents")
-    texts = tree_texts(kept[np.divmod(examples, kept.shape[1])], None, len(run.taxa), run.outgroup)
+    step = max(BATCH // len(run.taxa), 1)
+    batches = (
+        np.array([trees[each].parents for each in examples[k : k + step]])
+        for k in range(0, len(examples), step)
+    )
+    texts = (text for batch in batches for text in tree_texts(batch, None, len(run.taxa), run.outgroup))
     for rank, (text, count, so_far) in enumerate(zip(texts, counts, accumulate(counts), strict=True), 1):
         share, total = count / len(trees), so_far / len(trees)
         yield f"   tree tree_{rank} [p = {share:.3f}, P = {total:.3f}] = [&W {share:.6f}] {text};"

@@ -1,0 +1,33 @@
+"""Many models under the same options."""
+
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from pathlib import Path
+from typing import Any
+
+from hyla.api.fit import Fit
+from hyla.api.record import Prepared
+from hyla.core.interrupt import POLL_SECONDS, deferred_interrupt
+from hyla.posterior.folder import RunFolder
+
+_MOST_AT_ONCE = 64
+
+
+def sample_all(
+    models: Sequence[Any], prepare: Callable[..., Prepared], options: Mapping[str, Any]
+) -> list[Fit]:
+    """All are checked before any is sampled. They share an executor's workers, or else take turns."""
+    out, is_spread = options.get("out"), options.get("executor") is not None
+    if out:
+        RunFolder.check_place(Path(out))
+    own = {**options, "quiet": True} if is_spread else options
+    runs = [
+        prepare(model, **{**own, "out": out and Path(out) / f"model{number}"}).run
+        for number, model in enumerate(models, 1)
+    ]
+    # After Ctrl-C, each that is left stops at once, in a folder from which it can be resumed.
+    with deferred_interrupt(), ThreadPoolExecutor(_MOST_AT_ONCE if is_spread else 1, "hyla-batch") as pool:
+        fits = [pool.submit(run) for run in runs]
+        while wait(fits, POLL_SECONDS).not_done:
+            pass
+    return [fit.result() for fit in fits]

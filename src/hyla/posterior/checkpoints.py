@@ -1,0 +1,83 @@
+"""The last two checkpoints of a run: zip files of plain arrays, whose checksums show any damage."""
+
+import logging
+import os
+import time
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO
+from zipfile import BadZipFile
+
+import numpy as np
+
+from hyla.core.arrays import Arrays
+from hyla.core.errors import InputError
+
+LATEST, PREVIOUS = "checkpoint.npz", "checkpoint-previous.npz"
+# Raised whenever a sampler's arrays change their shape or meaning, since its kernels take them on trust.
+_LAYOUT = 1
+# Seconds between tries to replace a file.
+_PAUSES = (0.01, 0.03, 0.1, 0.3, 0.6)
+_DAMAGE = (OSError, ValueError, KeyError, EOFError, RuntimeError, BadZipFile, zlib.error)
+
+
+def _replace(draft: Path, path: Path) -> None:
+    """Windows refuses while another program, such as a virus scanner, has the file open."""
+    for pause in _PAUSES:
+        with suppress(PermissionError):
+            draft.replace(path)
+            return
+        time.sleep(pause)
+    draft.replace(path)
+
+
+def write_atomically(path: Path, write: Callable[[BinaryIO], object], keep_as: str | None = None) -> None:
+    """Whenever this is cut off, the old file or the new one is whole."""
+    draft = path.with_name(f"{path.name}.new")
+    with draft.open("wb") as file:
+        write(file)
+        file.flush()
+        os.fsync(file.fileno())
+    if keep_as and path.exists():
+        _replace(path, path.with_name(keep_as))
+    _replace(draft, path)
+
+
+def write_checkpoint(folder: Path, state: Arrays) -> None:
+    arrays = state | {"names": np.array([*state, "layout"]), "layout": np.array(_LAYOUT)}
+    write_atomically(folder / LATEST, lambda file: np.savez(file, **arrays), PREVIOUS)  # type: ignore[arg-type]
+
+
+def _read(path: Path) -> Arrays:
+    with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
+        return {name: stored[name] for name in stored["names"].tolist()}
+
+
+def read_checkpoint(folder: Path, is_sound: Callable[[Arrays], bool], version: str) -> Arrays | None:
+    """The latest that is whole; None if there never was one. A damaged one is set aside."""
+    damaged: list[Path] = []
+    for path in filter(Path.exists, (folder / LATEST, folder / PREVIOUS)):
+        try:
+            state = _read(path)
+            is_whole = state["layout"] != _LAYOUT or is_sound(state)
+        except _DAMAGE:
+            is_whole = False
+        if not is_whole:
+            damaged.append(path)
+            continue
+        if state["layout"] != _LAYOUT:
+            raise InputError(
+                "The checkpoint is of another release's sampler.", f"Resume with Hyla {version}.", path
+            )
+        for other in damaged:
+            logging.getLogger("hyla").warning("%s is damaged, so the one before it is used.", other)
+            _replace(other, other.with_name(f"{other.name}.damaged"))
+        return state
+    for path in damaged:
+        remedy = "Copy the whole run folder again. Its draws are untouched, and hyla summary reads them."
+        raise InputError(
+            "The checkpoint is damaged or does not fit the run, and no earlier one is whole.", remedy, path
+        )
+    return None

@@ -1,0 +1,71 @@
+"""Draws that are too many to hold: they stay in their files, and are read in pieces."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_BYTES_IN_A_PIECE = 1 << 23
+
+
+@dataclass(frozen=True)
+class StoredArray:
+    """Shaped (run, draw, column), with a file for each run; or (draw, column) for one of them.
+
+    Slices and a run's number give another of these. Any other index, or `np.asarray`, reads the values.
+    """
+
+    paths: tuple[Path, ...]
+    dtype: np.dtype[Any]
+    width: int  # of a row in the files
+    rows: range
+    columns: range
+    has_runs: bool = True
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (*[len(self.paths)] * self.has_runs, len(self.rows), len(self.columns))
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def _read(self, rows: Any, columns: Any) -> NDArray[Any]:
+        """Rows in rising order. A map of one piece at a time touches only the pages that are wanted."""
+        rows, row_bytes = np.asarray(rows, np.int64), self.width * self.dtype.itemsize
+        found = np.empty((len(self.paths), len(rows), len(columns)), self.dtype)
+        cuts = np.flatnonzero(np.diff(rows // max(_BYTES_IN_A_PIECE // row_bytes, 1))) + 1
+        for own, path in zip(found if found.size else (), self.paths, strict=False):
+            for part, wanted in zip(np.split(own, cuts), np.split(rows, cuts), strict=True):
+                shape = int(wanted[-1] - wanted[0]) + 1, self.width
+                piece = np.memmap(path, self.dtype, "r", int(wanted[0]) * row_bytes, shape)
+                part[:] = piece[np.ix_(wanted - wanted[0], np.asarray(columns))]
+        return found if self.has_runs else found[0]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        rows = np.arange(self.rows.start, self.rows.stop, self.rows.step)
+        return np.asarray(self._read(rows, self.columns), dtype)
+
+    def __getitem__(self, key: Any) -> Any:
+        key, everything = key if isinstance(key, tuple) else (key,), [slice(None)] * len(self.shape)
+        key = [*everything[len(key) - 1 :], *key[1:]] if key[0] is ... else [*key, *everything[len(key) :]]
+        run, row, column = key if self.has_runs else (0, *key)
+        paths = self.paths[run] if isinstance(run, slice) else (self.paths[run],)
+        view = replace(self, paths=paths, has_runs=isinstance(run, slice))
+        if isinstance(row, slice) and isinstance(column, slice):
+            return replace(view, rows=self.rows[row], columns=self.columns[column])
+        rows, columns = np.asarray(self.rows[row]), np.asarray(self.columns)[column]
+        found = view._read(rows.ravel(), columns.ravel())
+        return found.reshape((*view.shape[:-2], *rows.shape, *columns.shape))
+
+    def __iter__(self) -> Iterator[Any]:
+        if self.has_runs:
+            yield from (self[run] for run in range(len(self)))
+        step = max(_BYTES_IN_A_PIECE // (self.width * self.dtype.itemsize), 1)
+        for start in range(0, 0 if self.has_runs else len(self), step):
+            yield from np.asarray(self[start : start + step])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return np.asarray, (np.asarray(self),)
