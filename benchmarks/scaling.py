@@ -7,6 +7,7 @@ Memory is measured on Linux.
 """
 
 import json
+import logging
 import shutil
 import subprocess
 import sys
@@ -53,6 +54,7 @@ def _peak_megabytes() -> float:
 
 def _measure(path: str, options: dict[str, Any]) -> dict[str, float]:
     """The time and the peak memory up to the end of the sampling, before any summary."""
+    logging.getLogger("hyla").setLevel(logging.ERROR)
     model, found, complete = hyla.PhyloModel(path, MODEL), {}, job._Job.reach
     checks, workers = options.pop("checks", False), options.pop("workers", 0)
     options |= {"executor": ProcessPoolExecutor(workers)} if workers else {}

@@ -16,6 +16,9 @@ from hyla.phylo.priors import BranchPrior
 
 _ROUNDS_IN_TUNING = 500
 _SHORTEST_PERIOD = 50  # gives parameters about the share of generations that they have in MrBayes
+# A round of parameter moves and an SPR's search each visit the whole tree. Past about this many taxa they are
+# made no more often in a tour, whose cost then stays in proportion to the tree.
+_MANY_TAXA = 100
 
 
 @dataclass(frozen=True)
@@ -77,9 +80,14 @@ class MoveMix:
     @classmethod
     def suited_to(cls, target: TreeTarget, tuning: int) -> Self:
         # A round each tour gives parameters and tree about equal time. A run of few tours needs more.
-        period = min(target.tour, max(tuning // _ROUNDS_IN_TUNING, _SHORTEST_PERIOD))
+        excess = max(len(target.taxa) / _MANY_TAXA, 1)
+        period = min(target.tour, max(tuning // _ROUNDS_IN_TUNING, int(_SHORTEST_PERIOD * excess)))
         if target.role == "fixed lengths":
             return cls(period, branch=0, nni=0, spr=0)
         if len(target.table.free) == len(target.branch_priors):  # tree lengths, which branch moves see to
             period = 4 * target.tour
-        return cls(period, nni=0, spr=0) if target.role == "fixed topology" else cls(period)
+        return (
+            cls(period, nni=0, spr=0)
+            if target.role == "fixed topology"
+            else cls(period, spr=cls.spr / excess)
+        )
