@@ -4,8 +4,10 @@ A file does not say whether its names end at a blank (relaxed) or after ten char
 whether it is sequential or interleaved. Each reading is tried, and the declared size tells which is meant.
 """
 
+import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import chain, islice
 from typing import TypeAlias
 
 from hyla.core.errors import InputError
@@ -13,7 +15,7 @@ from hyla.formats.rows import Row, count_sites, plain_alignment
 from hyla.formats.sequences import Alignment
 from hyla.formats.symbols import Notation, guess_kind, resembles
 
-HEADER = re.compile(r"\s*(\d+)[^\S\n]+(\d+)((?:[^\S\n]+[A-Za-z]{1,3})*)[^\S\n]*(?:\n|$)")
+HEADER = re.compile(r"\s*(\d{1,18})[^\S\n]+(\d{1,18})((?:[^\S\n]+[A-Za-z]{1,3})*)[^\S\n]*(?:\n|$)")
 _STRICT_WIDTH = 10
 
 _Lines: TypeAlias = list[tuple[int, str]]
@@ -36,7 +38,10 @@ def _first_line(number: int, line: str, naming: _Naming) -> Row:
     return row
 
 
-def _sequential(lines: _Lines, sites: int, naming: _Naming, symbols: str) -> list[Row]:
+def _sequential(
+    lines: _Lines, sites: int, naming: _Naming, symbols: str, most: float = math.inf
+) -> list[Row]:
+    """Gives up once there are more than `most` rows."""
     rows: list[Row] = []
     for number, line in lines:
         fits = rows and rows[-1].length + count_sites(line) <= sites
@@ -44,6 +49,8 @@ def _sequential(lines: _Lines, sites: int, naming: _Naming, symbols: str) -> lis
             rows[-1].extend(line, number)
         else:
             rows.append(_first_line(number, line, naming))
+        if len(rows) > most:
+            break
     return rows
 
 
@@ -65,23 +72,28 @@ def parse_phylip(text: str, file: str | None = None, kind: str | None = None) ->
     (header_line, _), *lines = [item for item in enumerate(text.split("\n"), start=1) if item[1].strip()]
 
     symbols = "".join(Notation().cells(kind or guess_kind("".join(line.split()[-1] for _, line in lines))))
-    sequential = [_sequential(lines, sites, naming, symbols) for naming in (_relaxed, _strict)]
-    interleaved = [_interleaved(lines, taxa, naming) for naming in (_relaxed, _strict)]
 
-    def fitting(readings: list[list[Row]]) -> list[list[Row]]:
-        return [rows for rows in readings if [row.length for row in rows].count(sites) == len(rows) == taxa]
+    # A reading of a large file is slow and large too, so each is made only when it is needed.
+    def sequential(most: float = math.inf) -> Iterable[list[Row]]:
+        return (_sequential(lines, sites, naming, symbols, most) for naming in (_relaxed, _strict))
+
+    def interleaved() -> Iterable[list[Row]]:
+        return (_interleaved(lines, taxa, naming) for naming in (_relaxed, _strict))
+
+    def fits(rows: list[Row]) -> bool:
+        return [row.length for row in rows].count(sites) == len(rows) == taxa
 
     def misfit(rows: list[Row]) -> tuple[int, int]:
         return sum(row.length != sites for row in rows) - sum(row.length == sites for row in rows), len(rows)
 
-    complete = fitting(sequential)[:1] + fitting(interleaved)[:1]
+    complete = [*islice(filter(fits, sequential(taxa)), 1), *islice(filter(fits, interleaved()), 1)]
     if len(complete) == 2 and complete[0] != complete[1]:
         flags = header[3].upper()
         if "I" not in flags and "S" not in flags:
             return _only_valid(complete, file, kind, header_line)
         complete = [complete["I" in flags]]
     # If no reading fits, the nearest one gives the message that points at the mistake.
-    rows = complete[0] if complete else min(sequential + interleaved, key=misfit)
+    rows = complete[0] if complete else min(chain(sequential(), interleaved()), key=misfit)
     alignment = plain_alignment(rows, file, kind, sites)
     if len(rows) != taxa:
         cause = f"The file declares {taxa} taxa, but has {len(rows)} sequences."

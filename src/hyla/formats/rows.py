@@ -32,7 +32,7 @@ class Row:
 
     def extend(self, text: str, line: int | None) -> None:
         text, removed = "".join(text.split()), 0
-        for listed in STATE_LIST.finditer(text):
+        for listed in STATE_LIST.finditer(text) if "{" in text or "(" in text else ():
             self.lists[self.length + listed.start() - removed] = spelt_out(listed[0][1:-1])
             removed += len(listed[0]) - 1
         self.pieces.append((STATE_LIST.sub("{", text) if removed else text, line))

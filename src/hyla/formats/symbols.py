@@ -97,5 +97,7 @@ def guess_kind(text: str) -> str:
 
 def resembles(word: str, symbols: str) -> bool:
     """Whether a word is more plausibly a sequence of these symbols, perhaps mistyped, than a name."""
+    if not word.strip(symbols):
+        return True
     word = STATE_LIST.sub("?", word)
     return sum(map(word.count, {*symbols, "."})) >= 0.75 * len(word)

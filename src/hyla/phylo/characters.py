@@ -46,7 +46,7 @@ def _of_words(cells: Cells, sites: Ints, subset: Subset, taxa: Sequence[str], fi
     if model.kind == "protein":
         bits = [STATES["protein"].index(CODES[model.code][CODONS.index(codon)]) for codon in words]
     sites = sites.reshape(-1, len(words[0]))
-    joined = _joined(cells[:, sites], words, bits)
+    joined = _joined(cells.reshape(len(cells), *sites.shape), words, bits)
     for character, taxon in np.argwhere(joined.T == 0).tolist():
         first, _, last = sites[character] + 1
         raise InputError(
@@ -54,7 +54,7 @@ def _of_words(cells: Cells, sites: Ints, subset: Subset, taxa: Sequence[str], fi
             "Check the reading frame and 'lset code', or exclude those sites.",
             file,
         )
-    bases = Patterns.of(cells[:, sites.ravel()], len(STATES["dna"])).counts()
+    bases = Patterns.of(cells, len(STATES["dna"])).counts()
     return Characters(Patterns.of(joined, max(bits) + 1), sites, bases=bases)
 
 
@@ -98,34 +98,35 @@ def _state_counts(cells: Cells, kept: Sequence[int]) -> Ints:
 def _of_traits(cells: Cells, sites: Ints, counts: Ints, subset: Subset) -> Iterator[Characters]:
     is_ordered = np.isin(sites, list(subset.ordered)) & (counts > 2)
     for states, ordered in sorted(set(zip(counts.tolist(), is_ordered.tolist(), strict=True))):
-        own = sites[(counts == states) & (is_ordered == ordered)]
+        own = np.flatnonzero((counts == states) & (is_ordered == ordered))
         own = own[_is_recordable(Patterns.of(cells[:, own], states), ordered, subset.model.unseen)]
         if not len(own):
             continue
         patterns = Patterns.of(cells[:, own], states)
         if not (subset.model.symmetry and states > 2):
-            yield Characters(patterns, own[:, None], ordered)
+            yield Characters(patterns, sites[own, None], ordered)
             continue
         # Each of these has frequencies of its own which, as in MrBayes, equal columns share.
         for pattern in dict.fromkeys(patterns.of_site.tolist()):
             alike = own[patterns.of_site == pattern]
-            yield Characters(Patterns.of(cells[:, alike], states), alike[:, None], ordered)
+            yield Characters(Patterns.of(cells[:, alike], states), sites[alike, None], ordered)
 
 
 def characters_of(
     subset: Subset, alignment: Alignment, kept: Sequence[int], file: str | None
 ) -> list[Characters]:
     """For the taxa that are `kept`. Sites that the coding forbids are left out."""
-    sites, kind, cells = np.array(subset.sites, np.int64), subset.model.kind, alignment.cells[list(kept)]
+    sites, kind = np.array(subset.sites, np.int64), subset.model.kind
     if not len(sites):
         return []
+    cells = alignment.cells[np.ix_(kept, sites)]
     if kind == "standard":
         return list(_of_traits(cells, sites, _state_counts(alignment.cells[:, sites], kept), subset))
     if kind == "restriction":
         return list(_of_traits(cells, sites, np.full(len(sites), 2), subset))
     if alignment.kinds[sites[0]] != kind:
         return [_of_words(cells, sites, subset, [alignment.taxa[taxon] for taxon in kept], file)]
-    return [Characters(Patterns.of(cells[:, sites], len(STATES[kind])), sites[:, None])]
+    return [Characters(Patterns.of(cells, len(STATES[kind])), sites[:, None])]
 
 
 def unseen_patterns(unseen: frozenset[Unseen], taxa: int) -> Patterns:

@@ -1,6 +1,7 @@
 """Columns of states compressed to those that are distinct."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -18,13 +19,19 @@ class Patterns:
     @classmethod
     def of(cls, cells: NDArray[np.unsignedinteger[Any]], states: int) -> Self:
         """From cells (taxon, site) that have a bit for each state that they allow."""
-        columns = np.ascontiguousarray(cells.T & cells.dtype.type((1 << states) - 1))
-        keys = columns.view(f"V{cells.itemsize * len(cells)}").ravel()
+        # The narrowest type saves most of the time and memory that a long alignment takes.
+        known = (1 << states) - 1
+        columns = cells.T.astype(np.min_scalar_type(known), order="C")
+        columns &= known
+        keys = columns.view(f"V{columns.itemsize * len(cells)}").ravel()
         _, first, of_site, weights = np.unique(
             keys, return_index=True, return_inverse=True, return_counts=True
         )
-        distinct = columns[first].T
-        return cls(np.stack([(distinct >> state) & 1 > 0 for state in range(states)], -1), weights, of_site)
+        distinct = np.ascontiguousarray(columns[first].T)
+        tips = np.empty((*distinct.shape, states), bool)
+        for state in range(states):
+            tips[..., state] = distinct & (1 << state)
+        return cls(tips, weights, of_site)
 
     @property
     def states(self) -> int:
@@ -35,7 +42,7 @@ class Patterns:
         """(pattern, state): whether every cell allows the state."""
         return np.asarray(self.tips.all(axis=0))
 
-    @property
+    @cached_property
     def informative(self) -> NDArray[np.bool_]:
         """Whether two states each occur twice, counting only cells that are not wholly unknown."""
         known = self.tips & ~self.tips.all(axis=2, keepdims=True)
@@ -43,4 +50,4 @@ class Patterns:
 
     def counts(self) -> Floats:
         """Of each state. As in MrBayes, a cell is divided among all that it allows, even a gap."""
-        return self.weights @ (self.tips / self.tips.sum(axis=2, keepdims=True)).sum(axis=0)
+        return self.weights @ sum(tip / tip.sum(axis=1, keepdims=True) for tip in self.tips)
