@@ -1,16 +1,23 @@
 """A user's file as text, a line at a time, for files that are too large to hold."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
-from hyla.formats.text import decoded, not_text, read_bytes, unreadable
+from hyla.core.errors import InputError
+from hyla.formats.text import decoded, not_text, unreadable
 
+LONGEST_LINE = 200_000_000
 _HEAD_BYTES = 1 << 20
 _BEYOND_ASCII = bytes(range(128, 256))
 
 
 def read_head(path: Path) -> bytes:
-    return read_bytes(path, _HEAD_BYTES)
+    try:
+        with path.open("rb") as file:
+            return file.read(_HEAD_BYTES)
+    except OSError as error:
+        raise unreadable(path, error) from None
 
 
 def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
@@ -18,8 +25,13 @@ def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
     head = read_head(path).rstrip(_BEYOND_ASCII)  # it may end inside a character
     try:
         with path.open(encoding=decoded(head, path).encoding, errors="replace") as file:
-            yield 1, file.readline().removeprefix("\ufeff")
-            yield from enumerate(file, 2)
+            for number, line in enumerate(iter(partial(file.readline, LONGEST_LINE + 1), ""), 1):
+                if len(line) > LONGEST_LINE:
+                    cause = f"The line has more than {LONGEST_LINE:,} characters."
+                    raise InputError(
+                        cause, "Check that this is a log, with a line for each draw.", path, number
+                    )
+                yield number, line if number > 1 else line.removeprefix("\ufeff")
     except OSError as error:
         raise unreadable(path, error) from None
     except UnicodeError:

@@ -10,10 +10,10 @@ import numpy as np
 
 from hyla.core.errors import InputError, suggest
 from hyla.core.tree import Tree
+from hyla.formats.nexus import end_of_comment
 
 _BARE_NAME = r"[^\s()\[\]',:;]+"
 _TOKEN = re.compile(rf"'(?:[^']|'')*'|{_BARE_NAME}|\S")
-_BRACKET = re.compile(r"[\[\]]")
 _EXAMPLE = "A tree looks like ((a:0.1,b:0.2):0.05,c:0.3,d:0.1);"
 
 
@@ -44,11 +44,8 @@ class _Reader:
                 yield token[0], token.start()
 
     def after_comment(self, start: int) -> int:
-        depth = 0
-        for bracket in _BRACKET.finditer(self.text, start):
-            depth += 1 if bracket[0] == "[" else -1
-            if depth == 0:
-                return bracket.end()
+        if end := end_of_comment(self.text, start):
+            return end
         raise self.error("A comment in the tree is never closed.", "Add the missing ']'.", start)
 
     def nodes(self) -> list[_Node]:

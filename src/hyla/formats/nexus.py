@@ -90,20 +90,26 @@ class Block:
     file: str | None = None
 
 
+def end_of_comment(text: str, start: int) -> int | None:
+    """The place after the comment that opens at `start`, if it is closed. Comments nest."""
+    depth = 0
+    for bracket in _BRACKET.finditer(text, start):
+        depth += 1 if bracket[0] == "[" else -1
+        if not depth:
+            return bracket.end()
+    return None
+
+
 def _without_comments(text: str, file: str | None) -> str:
     pieces, copied, position = [], 0, 0
     while found := _COMMENT_OR_QUOTED.search(text, position):
         position = found.end()
         if found[0] != "[":
             continue
-        depth = 1
-        while depth:
-            bracket = _BRACKET.search(text, position)
-            if bracket is None:
-                line = text.count("\n", 0, found.start()) + 1
-                raise InputError("This comment is never closed.", "Add the missing ']'.", file, line)
-            depth += 1 if bracket[0] == "[" else -1
-            position = bracket.end()
+        if (end := end_of_comment(text, found.start())) is None:
+            line = text.count("\n", 0, found.start()) + 1
+            raise InputError("This comment is never closed.", "Add the missing ']'.", file, line)
+        position = end
         pieces += [text[copied : found.start()], " ", "\n" * text.count("\n", found.start(), position)]
         copied = position
     return "".join(pieces) + text[copied:]

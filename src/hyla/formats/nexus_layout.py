@@ -19,8 +19,10 @@ _FORMATS = (
 )
 # Unlike other commands' values, these may be one mark of punctuation, or a quotation of several lines.
 _OPTION = re.compile(r"""(\w+|[^\s,])(?:\s*=\s*(?:["“]([^"”]*)["”]|'([^']*)'|(\w*\s*\([^()]*\)|\w+|\S)))?""")
-_EQUATE = re.compile(rf"[\s,]*(\S)\s*=\s*({STATE_LIST.pattern}|[^\s,])(?![^\s,])")
-_RANGE = re.compile(r"[\s,]*(\d+|\.)(?:\s*-\s*(\d+|\.)(?:\s*\\\s*(\d+))?)?")
+_SITE = r"\d{1,18}(?!\d)"
+# Each starts only where a run of separators does, or a long run would be scanned from each of its places.
+_EQUATE = re.compile(rf"(?<![\s,])[\s,]*(\S)\s*=\s*({STATE_LIST.pattern}|[^\s,])(?![^\s,])")
+_RANGE = re.compile(rf"(?<![\s,])[\s,]*({_SITE}|\.)(?:\s*-\s*({_SITE}|\.)(?:\s*\\\s*({_SITE}))?)?")
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ _TOKEN = re.compile(
 _WORDS = {"Inf": math.inf, "-Inf": -math.inf, "NaN": math.nan, "TRUE": 1.0, "FALSE": 0.0}
 _MISSING = {"NA", "NA_real_", "NA_integer_"}
 _EXAMPLE = "The file should look like: y <- c(1.5, 2.5) or X <- structure(c(1, 2, 3, 4), .Dim = c(2, 2))"
-_LONGEST_RANGE, _MOST_NESTING = 10**8, 20
+_MOST_IN_RANGES, _MOST_NESTING, _MOST_DIMENSIONS = 10**8, 20, 32
 _LABELS = (".Dimnames", "dimnames", ".Names", "names")
 
 _BLANK, _NAME = r"(?:\s|#.*\n)*", r"[\"'`]?[\w.]+[\"'`]?\s*"
@@ -30,13 +30,16 @@ class _Reader:
         self.tokens = (token for token in _TOKEN.finditer(text) if token[0][0] != "#")
         self.word, self.offset = "", 0
         self.values: dict[str, Any] = {}
-        self.lines: dict[str, int] = {}
+        self.offsets: dict[str, int] = {}
+        self.in_ranges = 0.0
         self.is_in_list = False
         self.take()
 
-    @property
-    def line(self) -> int:
-        return self.text.count("\n", 0, self.offset) + 1
+    def line_at(self, offset: int) -> int:
+        return self.text.count("\n", 0, offset) + 1
+
+    def line_of(self, name: str) -> int | None:
+        return self.line_at(self.offsets[name]) if name in self.offsets else None
 
     def take(self) -> str:
         taken, token = self.word, next(self.tokens, None)
@@ -47,7 +50,7 @@ class _Reader:
         return self.word in words and bool(self.take())
 
     def error(self, cause: str, remedy: str = _EXAMPLE) -> InputError:
-        return InputError(cause, remedy, self.file, self.line)
+        return InputError(cause, remedy, self.file, self.line_at(self.offset))
 
     def expect(self, *words: str) -> None:
         if not self.accept(*words):
@@ -94,8 +97,10 @@ class _Reader:
         if not self.accept(":"):
             return first
         last = self.number()
-        if not abs(last - first) < _LONGEST_RANGE:
-            raise self.error(f"A range can have at most {_LONGEST_RANGE:,} values.", "Check its ends.")
+        self.in_ranges += abs(last - first) + 1
+        if not self.in_ranges <= _MOST_IN_RANGES:
+            cause = f"The file's ranges can have at most {_MOST_IN_RANGES:,} values."
+            raise self.error(cause, "Check their ends.")
         step = 1 if last >= first else -1
         return np.arange(first, last + step / 2, step)
 
@@ -130,6 +135,9 @@ class _Reader:
             raise self.error(
                 f"There are {len(values)} values, which do not fill the dimensions.", "Check .Dim."
             )
+        # With one extent of zero, the others are not held down by the number of values.
+        if len(shape) > _MOST_DIMENSIONS or math.prod(filter(None, shape)) > 2**53:
+            raise self.error("The dimensions are too many or too large.", "Check .Dim.")
         self.expect(")")
         return values.reshape(list(map(int, shape)), order="C" if is_from_bugs else "F")
 
@@ -137,7 +145,7 @@ class _Reader:
         name = self.word.strip("\"'`")
         if name in self.values:
             raise self.error(f"'{name}' is given twice.", "Keep one.")
-        self.lines[name] = self.line
+        self.offsets[name] = self.offset
         self.take()
         self.expect(*(["="] if self.is_in_list else ["<-", "="]))
         if self.word == "list":
@@ -165,4 +173,4 @@ def read_r_dump(text: str, file: str | PathLike[str]) -> tuple[dict[str, Any], C
     reader = _Reader(text, file)
     while reader.word:
         reader.statement()
-    return reader.values, reader.lines.get
+    return reader.values, reader.line_of

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,9 +17,8 @@ import numpy as np
 from hyla.core.arrays import Floats
 from hyla.core.errors import InputError
 from hyla.formats.cells import UnclearCell, has_decimal_comma, number, numbers, tidy, unaccented
-from hyla.formats.text import read_bytes, read_text
-
-SPREADSHEETS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+from hyla.formats.spreadsheet import SPREADSHEETS, read_sheets
+from hyla.formats.text import read_text
 
 # A row is its line in the file and its cells: text, or from a spreadsheet also numbers and dates.
 Row: TypeAlias = tuple[int, list[Any]]
@@ -27,7 +27,8 @@ _SEPARATORS = ",;\t|"
 _MOST_TITLE_ROWS, _ROWS_SAMPLED, _MOST_SUMMARY_ROWS = 100, 1000, 6
 _TOTAL = re.compile(r"(grand |sub-?)?(total|totais|totals|total geral|soma|sum):?")
 _MEAN = re.compile(r"(media|medias|mean|average):?")
-_UNIT = re.compile(r"\s*[(\[].*[)\]]$")
+_WITH_UNIT = re.compile(r"([^(\[]*+)(.*[)\]])")
+_MARK = re.compile(r"[\W_]")
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,9 @@ def _text_rows(text: str, separator: str, file: str, most: int | None = None) ->
             rows.append((line, cells))
             line = reader.line_num + 1
     except csv.Error:
+        if most is None and reader.line_num == line:
+            cause = f"A cell has more than {csv.field_size_limit():,} characters."
+            raise InputError(cause, "Shorten it, or check that this is a table.", file, line) from None
         if most is None:
             cause = "A quotation mark opens a cell here that is not closed on its line."
             raise InputError(cause, "Close it, or delete it.", file, line) from None
@@ -102,35 +106,6 @@ def _holds_a_row(cells: list[str], separator: str) -> bool:
     return any("\n" in cell and cell.count(separator) >= len(cells) - 1 for cell in cells)
 
 
-def _unmerged(
-    rows: list[list[Any]], merges: Iterable[tuple[tuple[int, int], tuple[int, int]]]
-) -> list[list[Any]]:
-    """A cell that is merged downwards, such as a site beside its samples, belongs to each of those rows."""
-    for (top, column), (bottom, _) in merges:
-        for row in rows[top + 1 : bottom + 1]:
-            if column < len(row) and any(cell != "" for cell in row):
-                row[column] = rows[top][column]
-    return rows
-
-
-def _sheets(path: str | PathLike[str]) -> dict[str, list[Row]]:
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(path)))
-        has_merges = Path(path).suffix.lower() != ".ods"  # which the reader does not report
-        sheets = {}
-        for name in book.sheet_names:
-            sheet = book.get_sheet_by_name(name, load_merged_cells=has_merges)
-            cells = sheet.to_python(skip_empty_area=False)
-            sheets[name] = _unmerged(cells, sheet.merged_cell_ranges if has_merges else [])
-    except CalamineError as error:
-        raise InputError(
-            f"The spreadsheet cannot be read ({error}).", "Save it again, or as CSV.", path
-        ) from None
-    return {name: list(enumerate(sheet, 1)) for name, sheet in sheets.items()}
-
-
 def _trimmed(cells: list[Any]) -> list[Any]:
     while cells and cells[-1] == "":
         cells.pop()
@@ -138,15 +113,26 @@ def _trimmed(cells: list[Any]) -> list[Any]:
 
 
 def unit_of(heading: str) -> str:
-    return "".join(_UNIT.findall(heading)).strip(" ([)]")
+    found = _WITH_UNIT.fullmatch(heading)
+    return found[2].strip(" ([)]") if found else ""
+
+
+def _spellings(heading: str) -> list[str]:
+    found = _WITH_UNIT.fullmatch(heading)
+    return [heading, found[1].rstrip()] if found else [heading]
+
+
+def _outline(name: str) -> str:
+    """What a name shares with every heading that it could mean."""
+    return _MARK.sub(" ", unaccented(name).casefold())
 
 
 def _could_mean(name: str, heading: str) -> bool:
-    """In the name, a dot, a blank or an underscore stands for any mark."""
+    """Of two with one outline. In the name, a dot, a blank or an underscore stands for any mark."""
     if len(name) == 1:  # in Stan, n and N are often both in use
         return name == heading
-    parts = re.split(r"[._ ]", unaccented(name).casefold())
-    return bool(re.fullmatch(r"[\W_]".join(map(re.escape, parts)), unaccented(heading).casefold()))
+    letters = zip(unaccented(name).casefold(), unaccented(heading).casefold(), strict=True)
+    return all(ours == theirs or ours in "._ " for ours, theirs in letters)
 
 
 def as_wanted(headings: Sequence[str], wanted: Collection[str]) -> list[str]:
@@ -154,18 +140,20 @@ def as_wanted(headings: Sequence[str], wanted: Collection[str]) -> list[str]:
 
     R's read.csv turns blanks and brackets into dots, so formulas written for R have those.
     """
-    names = list(headings)
-    for name in wanted:
-        if name in headings:
-            continue
-        alike = [
+    names, present, taken = list(headings), set(headings), set(wanted)
+    lacking = [name for name in wanted if name not in present]
+    candidates = defaultdict(list)
+    for place, heading in enumerate(headings if lacking else ()):
+        for spelling in _spellings(heading):
+            candidates[_outline(spelling)].append((place, spelling))
+    for name in lacking:
+        alike = {
             place
-            for place, heading in enumerate(names)
-            if heading not in wanted
-            and any(_could_mean(name, each) for each in (heading, _UNIT.sub("", heading)))
-        ]
+            for place, spelling in candidates[_outline(name)]
+            if names[place] not in taken and _could_mean(name, spelling)
+        }
         if len(alike) == 1:
-            names[alike[0]] = name
+            names[alike.pop()] = name
     return names
 
 
@@ -217,7 +205,7 @@ def _overlong(table: Table) -> list[Row]:
 
 def _likeliest(readings: Iterable[Table | None], wanted: Collection[str], file: str) -> Table:
     def merit(table: Table) -> tuple[int, int, int]:
-        found = sum(name in table.names for name in wanted)
+        found = len(set(wanted).intersection(table.names))
         return found, -len(_overlong(table)), len(table.names) if not found else 0
 
     # Blanks separate cells only where no other mark does: "Altura (cm),Peso (kg)" has two columns.
@@ -260,7 +248,10 @@ def _refuse_summaries(table: Table) -> None:
 
 
 def _only_sheet(path: str | PathLike[str], wanted: Collection[str]) -> Table:
-    tables = {name: _laid_out(str(path), "", rows, wanted) for name, rows in _sheets(path).items()}
+    tables = {
+        name: _laid_out(str(path), "", list(enumerate(rows, 1)), wanted)
+        for name, rows in read_sheets(path).items()
+    }
     table = _likeliest(tables.values(), wanted, str(path))
     found = set(wanted).intersection(table.names)
     rivals = {
@@ -274,13 +265,16 @@ def _only_sheet(path: str | PathLike[str], wanted: Collection[str]) -> Table:
     return table
 
 
-def read_table(path: str | PathLike[str], wanted: Collection[str]) -> Table:
-    """`wanted` names the columns that the caller hopes for, which settles the separator and the header."""
+def read_table(path: str | PathLike[str], wanted: Collection[str], text: str | None = None) -> Table:
+    """`wanted` names the columns that the caller hopes for, which settles the separator and the header.
+
+    `text` is that of a file which the caller has read already: a pipe cannot be read again.
+    """
     file = str(path)
     if Path(path).suffix.lower() in SPREADSHEETS:
         table = _only_sheet(path, wanted)
     else:
-        text = read_text(path)
+        text = read_text(path) if text is None else text
         separators = ["", *(each for each in _SEPARATORS + " " if each in text)]
         heads = (
             _laid_out(file, each, _text_rows(text, each, file, _ROWS_SAMPLED), wanted) for each in separators

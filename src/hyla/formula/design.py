@@ -75,12 +75,16 @@ def _needs_every_level(variable: Node, term: Term, earlier: Sequence[Term]) -> b
     return bool(rest) and not any(rest.issubset(other) for other in earlier)
 
 
-def _require_room(scope: Scope, term: Term, values: Sequence[Factor | Basis], columns: int) -> None:
-    columns += prod(len(each.levels if isinstance(each, Factor) else each.suffixes) for each in values)
+def require_room(scope: Scope, name: str, columns: int, remedy: str) -> None:
     if columns > MOST_COLUMNS or columns * len(scope) > MOST_CELLS:
-        name = ":".join(map(str, term))
         cause = f"With {name}, the design has {columns:,} columns of {len(scope):,} rows, which is too many."
-        raise InputError(cause, f"A factor with many levels is better as a group: (1 | {name}).")
+        raise InputError(cause, remedy)
+
+
+def _require_room_for(scope: Scope, term: Term, values: Sequence[Factor | Basis], columns: int) -> None:
+    columns += prod(len(each.levels if isinstance(each, Factor) else each.suffixes) for each in values)
+    name = ":".join(map(str, term))
+    require_room(scope, name, columns, f"A factor with many levels is better as a group: (1 | {name}).")
 
 
 def _product(term: Term, parts: Sequence[Basis]) -> tuple[Floats, list[str], list[str]]:
@@ -110,7 +114,7 @@ def design(scope: Scope, terms: Terms) -> Design:
     # With no intercept, the first factor stands in for it.
     lacks_intercept = terms.has_cell_means and not terms.intercept and (INTERCEPT,) not in ordered
     for number, term in enumerate(ordered):
-        _require_room(scope, term, [values[variable] for variable in term], len(texts))
+        _require_room_for(scope, term, [values[variable] for variable in term], len(texts))
         parts = []
         for variable in term:
             if isinstance(value := values[variable], Factor):

@@ -4,6 +4,7 @@ import datetime
 import re
 from collections import Counter
 from collections.abc import Collection
+from statistics import mode
 from typing import Any
 
 import numpy as np
@@ -46,7 +47,7 @@ def _refuse_disguised_numbers(cells: list[Any], counts: Counter[Any], unclear: U
         for cell in counts
         if (match := _WITH_UNIT.fullmatch(str(cell)))
     }
-    commonest = max(set(units.values()), key=list(units.values()).count, default=None)
+    commonest = mode(units.values()) if units else None
     measured = [cell for cell, unit in units.items() if unit == commonest]
     if measured and len(measured) + len(numeric) >= max(_FEWEST_MEASUREMENTS, 2 * len(counts) / 3):
         cause = f"'{measured[0]}' is a number with a unit"

@@ -38,6 +38,12 @@ def constant(node: Node) -> float:
     return float(Scope(Frame({}, range(1))).numbers(node, finite=False)[0])
 
 
+def _whole(node: Node) -> int:
+    if not abs(value := constant(node)) < 2**31:
+        raise InputError(f"{node} is too large here, or is not a number.", "Give a smaller whole number.")
+    return int(value)
+
+
 class Scope:
     """Expressions see every row, as in R, and their values are then cut to `rows`.
 
@@ -176,7 +182,7 @@ class Scope:
 
     def _round(self, call: Call) -> Floats:
         bound = call.bind("x", "digits")
-        return np.round(self._numbers(bound["x"]), int(constant(bound.get("digits", Number(0)))))
+        return np.round(self._numbers(bound["x"]), _whole(bound.get("digits", Number(0))))
 
     def _as_numeric(self, call: Call) -> Floats:
         inner = call.bind("x")["x"]
@@ -318,7 +324,7 @@ def _reference(given: Node, factor: Factor) -> str:
 def _listed_values(node: Node) -> list[Node]:
     if not (isinstance(node, Call) and is_call(node, ":")):
         return operands(node, "c")
-    first, last = (int(constant(end)) for end in node.arguments)
+    first, last = map(_whole, node.arguments)
     if abs(last - first) > 1000:
         raise InputError(f"{node} has too many values.", "List those in use.")
     return list(map(Number, np.linspace(first, last, abs(last - first) + 1).tolist()))

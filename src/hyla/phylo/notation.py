@@ -104,6 +104,7 @@ _NEAREST = {
 }
 # RAxML-NG's spellings.
 _SYNONYMS = {"FU": "F", "FE": "FQ", "IO": "I", "IU": "I", "ASC_LEWIS": "ASC"}
+_BETWEEN_PLUSES = re.compile(r"(?:^|\+)((?:\{[^{}]*\}|[^+])*+)")
 _TERM = re.compile(r"([\w.-]+)(?:\{([^{}]*)\})?")
 
 
@@ -187,7 +188,7 @@ def _with_addition(
         if len(values) > 1 or not all(0 <= value < 1 for value in values):
             raise InputError(f"'{term}' is not a share of the sites.", "Give one number from 0 to under 1.")
         return replace(model, pinvar=Fixed(values) if values else PINVAR_PRIOR)
-    if (gamma := re.fullmatch(r"G(\d*)M?", name)) and model.kind != "codon":
+    if (gamma := re.fullmatch(r"G(\d{0,9})M?", name)) and model.kind != "codon":
         categories = int(gamma[1] or 4)
         if not 2 <= categories <= MOST_CATEGORIES:
             raise InputError(f"'{term}' has too few or too many rates.", f"Use 2 to {MOST_CATEGORIES}.")
@@ -228,7 +229,7 @@ def _with_frequencies(
 def _terms(text: str) -> list[tuple[str, str, tuple[float, ...]]]:
     """Each term as it was written, its name in capitals, and its values."""
     terms = []
-    for term in re.split(r"\+(?![^{]*\})", "".join(text.split())):
+    for term in _BETWEEN_PLUSES.findall("".join(text.split())):
         parts = _TERM.fullmatch(term)
         try:
             if parts:

@@ -9,9 +9,11 @@ import numpy as np
 
 from hyla.core.errors import InputError, suggest
 from hyla.formats import r_dump
+from hyla.formats.lines import read_head
+from hyla.formats.spreadsheet import SPREADSHEETS
 from hyla.formats.stan_json import read_stan_json
-from hyla.formats.table import SPREADSHEETS, read_table
-from hyla.formats.text import read_bytes, read_text
+from hyla.formats.table import read_table
+from hyla.formats.text import read_text
 from hyla.stan.data import Source
 from hyla.stan.syntax import tree
 from hyla.stan.types import INT
@@ -48,7 +50,10 @@ def _with_counts(columns: dict[str, Any], declarations: list[tree.Declaration]) 
 
 def values_in(path: str | PathLike[str]) -> Source:
     """A file of named values, such as initial ones."""
-    text = read_text(path)
+    return _values_of(read_text(path), path)
+
+
+def _values_of(text: str, path: str | PathLike[str]) -> Source:
     values, line_of = (r_dump.read_r_dump if r_dump.LOOKS_LIKE.match(text) else read_stan_json)(text, path)
     return Source(values, str(path), lambda name, element: line_of(name))
 
@@ -73,15 +78,15 @@ def source_of(data: Any, declarations: list[tree.Declaration]) -> Source:
 
     suffix = Path(data).suffix.lower()
     if suffix in (".rds", ".rda", ".rdata") and not r_dump.LOOKS_LIKE.match(
-        read_bytes(data)[:200].decode("latin-1")
+        read_head(Path(data))[:200].decode("latin-1")
     ):
         raise InputError(
             "This is one of R's binary files.", "In R, save the data with rstan::stan_rdump().", data
         )
     text = "" if suffix in SPREADSHEETS else read_text(data)
     if suffix == ".json" or text.lstrip().startswith("{") or r_dump.LOOKS_LIKE.match(text):
-        return values_in(data)
-    table = read_table(data, names)
+        return _values_of(text, data)
+    table = read_table(data, names, text)
     for each in declarations:
         if each.symbol.type.rank and each.name not in table.names:
             remedy = suggest(each.name, table.names, f"Its columns are: {', '.join(table.names[:20])}.")

@@ -70,6 +70,8 @@ def _imported(
     executable: Executable, workspace: Floats, leaf: Value, extents: Buffer, elements: Buffer
 ) -> Value:
     shape = storage_order(leaf.type, executable.read(extents, len(leaf.shape), workspace).tolist())
+    if math.prod(filter(None, shape)) > 2**53:
+        raise too_large()
     array = executable.read(elements, math.prod(shape), workspace).reshape(shape)
     return known(array.transpose(storage_order(leaf.type, range(len(shape)))), leaf.type, leaf.label.name)
 

@@ -22,7 +22,7 @@ from hyla.stan.describe import describe
 from hyla.stan.lowering.programs import DensityOptions, Programs
 from hyla.stan.priors import require_proper_prior
 from hyla.stan.syntax.merge import with_new_quantities
-from hyla.stan.syntax.parser import parse
+from hyla.stan.syntax.parser import MOST_PROGRAM_BYTES, parse
 from hyla.stan.target import StanTarget, compiling
 
 PROGRAM_FILE, DATA_FILE = "model.stan", "data.json"
@@ -47,7 +47,7 @@ class StanModel:
             raise InputError("A model needs one program.", 'Give a file name, or the text as code="...".')
         self.name = "model" if file is None else Path(file).stem
         self._file = None if file is None else str(file)
-        self._build(read_text(file) if file is not None else code or "", data, seed)
+        self._build(read_text(file, MOST_PROGRAM_BYTES) if file is not None else code or "", data, seed)
         self._note_older_syntax()
 
     def _build(self, code: str, data: Any, seed: int) -> None:

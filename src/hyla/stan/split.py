@@ -5,7 +5,7 @@ have come from, and the marks are spread through assignments and calls until not
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Flag, auto
 from functools import reduce
@@ -116,6 +116,9 @@ class _Marker:
         self.control = Mark.NONE
         self.target_reader: tree.Expression | None = None
         self.has_tails = False
+        # Each call is settled in several passes, so a chain of calls would else take exponential time.
+        self._calls: dict[Hashable, tuple[Mark, dict[tree.Expression, Mark]]] = {}
+        self._reentered: set[tree.Function] = set()
 
     def of(self, node: tree.Node) -> Mark:
         match node:
@@ -193,17 +196,41 @@ class _Marker:
         return Mark.UNCLEAR if Mark.DATA in variate | others or company & ~Mark.PRIOR else Mark.PRIOR
 
     def _through(self, function: tree.Function, given: Sequence[Mark]) -> Mark:
-        if function not in self.running:
-            # Each call starts afresh, so that one call's data do not mark another's result.
-            for key in [*function.arguments, *_marked_in(function)]:
-                self.marks.pop(key, None)
+        if function in self.running:
+            self._reentered.add(function)
+            self._pass(function, given)
+            return self.marks[function]
+        key = function, tuple(given), self.control, tuple(self.families.values())
+        result, added = call = self._calls.get(key) or self._afresh(function, given)
+        # Inside a recursion, the result still waits for those of the callers.
+        if not self._reentered:
+            self._calls[key] = call
+        for node, verdict in added.items():
+            self._record(node, verdict)
+        return result
+
+    def _pass(self, function: tree.Function, given: Sequence[Mark]) -> None:
         for symbol, marks in zip(function.arguments, given, strict=True):
             self.marks[symbol] |= marks
-        if function not in self.running and function.body:
+
+    def _afresh(
+        self, function: tree.Function, given: Sequence[Mark]
+    ) -> tuple[Mark, dict[tree.Expression, Mark]]:
+        """The result, and what the call adds to the target. One call's data do not mark another's result."""
+        keys, outer = [*function.arguments, *_marked_in(function)], self.added
+        for key in keys:
+            self.marks.pop(key, None)
+        self._pass(function, given)
+        self.added = {}
+        if function.body:
             self.running.append(function)
-            self.settle(function.body, [*function.arguments, *_marked_in(function)])
-            self.running.pop()
-        return self.marks[function]
+            self.settle(function.body, keys)
+            self._reentered.discard(self.running.pop())
+        added, self.added = self.added, outer
+        return self.marks[function], added
+
+    def _record(self, node: tree.Expression, verdict: Mark) -> None:
+        self.added[node] = verdict if self.added.get(node, verdict) == verdict else Mark.UNCLEAR
 
     def _add(self, parts: Iterable[tuple[int, tree.Expression]]) -> None:
         found = {node: self.of(node) if sign > 0 else _negated(self.of(node)) for sign, node in parts}
@@ -211,8 +238,7 @@ class _Marker:
         beside = _union(found.values()) & _OBSERVED
         for node, marks in found.items():
             is_bare = Mark.PARAMETER in marks and not marks & _KINDS
-            verdict = _verdict(marks | self.control | (beside if is_bare else Mark.NONE))
-            self.added[node] = verdict if self.added.get(node, verdict) == verdict else Mark.UNCLEAR
+            self._record(node, _verdict(marks | self.control | (beside if is_bare else Mark.NONE)))
 
     def _statement(self, node: tree.Node) -> None:
         match node:

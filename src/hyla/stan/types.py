@@ -17,6 +17,11 @@ class Type:
         return self.dims + _RANKS.get(self.base, 0)
 
     @property
+    def deepest_rank(self) -> int:
+        """The number of indices that reach the furthest scalar, through any tuples."""
+        return self.rank + max((part.deepest_rank for part in self.parts), default=0)
+
+    @property
     def is_scalar(self) -> bool:
         return self in (INT, REAL)
 

@@ -26,6 +26,7 @@ STATISTICS = {
     "energy__": ("energy",),
 }
 _GROUPS = ("posterior", "sample_stats", "warmup_posterior", "warmup_sample_stats")
+_MOST_NUMBERS = 10**9
 _SAVE_AGAIN = "Save it again with ArviZ's to_netcdf or to_json."
 
 
@@ -51,7 +52,7 @@ def _from_netcdf(path: Path) -> _Contents:
         import xarray
 
         opened = xarray.open_datatree(path, engine="h5netcdf")
-    contents = _Contents({})
+    contents, size = _Contents({}), 0
     with opened as tree:
         for group in filter(tree.children.__contains__, _GROUPS):
             arrays = {
@@ -59,6 +60,10 @@ def _from_netcdf(path: Path) -> _Contents:
                 for name, array in tree[group].data_vars.items()
                 if {"chain", "draw"} <= set(array.dims)
             }
+            # A file of a few kilobytes can declare arrays of any size.
+            if (size := size + sum(array.size for array in arrays.values())) > _MOST_NUMBERS:
+                cause = f"The draws have more than {_MOST_NUMBERS:,} numbers."
+                raise InputError(cause, "Save fewer variables, or thin the draws.", path)
             contents.groups[group] = {name: array.to_numpy() for name, array in arrays.items()}
             if group == "posterior":
                 contents.dims = {name: list(array.dims[2:]) for name, array in arrays.items()}
@@ -159,6 +164,14 @@ def read_arviz(path: Path, is_json: bool) -> list[Trace]:
         return _traces(path, _from_json(path) if is_json else _from_netcdf(path))
     except InputError:
         raise
-    except (OSError, ValueError, LookupError, TypeError, AttributeError, RuntimeError) as error:
+    except (
+        OSError,
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        RuntimeError,
+        OverflowError,
+    ) as error:
         cause = "The file is damaged, or is not laid out as ArviZ's are."
         raise InputError(cause, _SAVE_AGAIN, path, getattr(error, "lineno", None)) from None

@@ -13,8 +13,8 @@ from hyla.core.errors import InputError
 from hyla.formats.lines import numbered_lines
 from hyla.formats.logs.log import MEND, Trace, listed
 
-INDEX_LINE = re.compile(r'\s*"?([A-Za-z][^"\t]*?)"?\s+(\d{1,15})\s+(\d{1,15})\s*')
-CHAIN_LINE = re.compile(r"\s*(\d{1,15})\s+([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|[-+]?[Ii]nf|NA|NaN)\s*")
+INDEX_LINE = re.compile(r'\s*"?([A-Za-z][^"\t]*?)"?(?<!\s)\s+(\d{1,15})\s+(\d{1,15})\s*')
+CHAIN_LINE = re.compile(r"\s*(\d{1,15})\s+([-+]?(?:\d++\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|[-+]?[Ii]nf|NA|NaN)\s*")
 
 
 def _read_index(path: Path) -> dict[str, slice]:
@@ -27,6 +27,8 @@ def _read_index(path: Path) -> dict[str, slice]:
             cause = "A line of a CODA index should be a name, its first line and its last."
             raise InputError(cause, MEND, path, line)
         spans[found[1]] = slice(int(found[2]) - 1, int(found[3]))
+    if sum(span.stop - span.start for span in spans.values()) > max(span.stop for span in spans.values()):
+        raise InputError("The index gives some lines to several quantities.", "Copy the file again.", path)
     return spans
 
 

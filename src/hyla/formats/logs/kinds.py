@@ -39,7 +39,7 @@ def _kind_of_text(path: Path) -> Kind | None:
         if not line or is_comment(line):
             continue
         if line.startswith("{"):
-            return Kind.JSON if '"posterior"' in "".join(text for _, text in numbered_lines(path)) else None
+            return Kind.JSON if any('"posterior"' in text for _, text in numbered_lines(path)) else None
         if INDEX_LINE.fullmatch(line):
             return Kind.CODA_INDEX
         if CHAIN_LINE.fullmatch(line):

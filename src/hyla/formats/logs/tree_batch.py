@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from hyla.core.arrays import Floats, Ints
 from hyla.core.errors import InputError, suggest
 from hyla.formats.logs.log import MEND
-from hyla.formats.nexus import QUOTED, unquoted
+from hyla.formats.nexus import QUOTED, end_of_comment, unquoted
 
 _OPEN, _CLOSE, _COMMA, _END, _COLON, _STRAY, _LABEL, _LENGTH, _BLANK = range(9)
 _NAMES = ("'('", "')'", "','", "';'", "':'", "square bracket", "name", "number")
@@ -39,20 +39,25 @@ _DEPTH_CHANGE = np.array([1, -1, 0, 0], np.int8)
 
 _COMMENT = re.compile(r"\[[^\[\]]*\]")
 _QUOTED = re.compile(rf"(?:{QUOTED}|(?<=\))'(?:[^'\n]|'')*')")
-_COMMENT_OR_QUOTED = re.compile(rf"{_COMMENT.pattern}|{_QUOTED.pattern}")
+_OPENING_OR_QUOTED = re.compile(rf"\[|{_QUOTED.pattern}")
 
 
 def without_comments(text: str) -> str:
-    """Nested comments go from the inside out."""
-    while "[" in text:
-        if "'" in text:
-            shorter = _COMMENT_OR_QUOTED.sub(lambda found: "" if found[0][0] == "[" else found[0], text)
-        else:
-            shorter = _COMMENT.sub("", text)
-        if len(shorter) == len(text):
-            break
-        text = shorter
-    return text
+    """One that is never closed stays."""
+    # Most trees have no comment, or else no quoted name and no comment within another.
+    if "[" not in text:
+        return text
+    if "'" not in text and "[" not in (plain := _COMMENT.sub("", text)):
+        return plain
+    pieces, copied, position = [], 0, 0
+    while found := _OPENING_OR_QUOTED.search(text, position):
+        position = found.end()
+        if found[0] == "[":
+            if (end := end_of_comment(text, found.start())) is None:
+                break
+            pieces.append(text[copied : found.start()])
+            copied = position = end
+    return "".join(pieces) + text[copied:]
 
 
 def _plain_bytes(texts: Iterable[str]) -> bytes:

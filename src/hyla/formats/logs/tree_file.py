@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from hyla.core.errors import InputError
-from hyla.formats.lines import numbered_lines
+from hyla.formats.lines import LONGEST_LINE, numbered_lines
 from hyla.formats.logs.log import MEND, SOME_NEWICK, SOME_NEXUS, TreeLog, lasting_rows
 from hyla.formats.logs.tree_batch import without_comments
 from hyla.formats.nexus import QUOTED, unquoted
@@ -42,7 +42,8 @@ def _cut_at_semicolons(text: str, depth: int) -> tuple[list[str], int]:
 def _statements(path: Path) -> Iterator[tuple[int, str]]:
     """Each one's first line and its text, which lacks the semicolon if the writer was stopped in it."""
     pending: list[str] = []
-    start = depth = 0
+    start = depth = size = 0
+    may_be_comment = False
     for line, text in numbered_lines(path):
         is_signature = text.lstrip()[:6].lower() == "#nexus"
         if pending and (is_signature or (_NAME_WITH_STEP.match(text) and _TREE_COMMAND.match(pending[0]))):
@@ -57,10 +58,15 @@ def _statements(path: Path) -> Iterator[tuple[int, str]]:
             yield start if pending else line, "".join([*pending, piece])
             pending = []
         if pending or pieces[-1].strip(" \t\n\0\x1a"):
-            start = start if pending else line
+            if not pending:
+                start, size, may_be_comment = line, 0, pieces[-1].lstrip().startswith("[")
             pending.append(pieces[-1])
-            if not depth and pending[0].lstrip()[0] == "[" and text.rstrip().endswith("]"):
+            if (size := size + len(pieces[-1])) > LONGEST_LINE:
+                cause = f"The tree or command has more than {LONGEST_LINE:,} characters."
+                raise InputError(cause, "End each with ';', and each comment with ']'.", path, start)
+            if may_be_comment and not depth and text.rstrip().endswith("]"):
                 pending = pending if without_comments("".join(pending)).strip() else []
+                may_be_comment = False
     if depth and ";" in "".join(pending):
         raise InputError("A comment is never closed.", "Add the missing ']'.", path, start)
     if pending:

@@ -21,6 +21,8 @@ from hyla.formula.scope import Scope
 from hyla.formula.syntax import listed
 from hyla.formula.terms import Terms
 
+_MOST_CORRELATED = 200
+
 
 class Effect(NamedTuple):
     owner: Owner
@@ -86,6 +88,11 @@ class Block:
 
     def _write_correlation(self, program: Program) -> str:
         group, size = self.grouping.name, len(self.effects)
+        if size > _MOST_CORRELATED:
+            cause = f"{size:,} correlated effects vary by {group}; the most is {_MOST_CORRELATED}."
+            raise InputError(
+                cause, f"Write || for |, or make a factor with many levels a group: (1 | {group}:f)."
+            )
         rows = Row(Slot("cor", group=group), f"cor_{group}"), Row(Slot("cor"), "cor", "lkj(1)")
         (shape,) = program.priors.resolve(rows[0].name, *rows).law.arguments
         factor, matrix = program.name("L", group), program.name("Cor", group)

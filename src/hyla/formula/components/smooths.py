@@ -10,7 +10,7 @@ from hyla.core.errors import InputError
 from hyla.formula import thin_plate
 from hyla.formula.columns import Factor
 from hyla.formula.components.base import ByRows, Owner, Request
-from hyla.formula.design import brms_name, distinct
+from hyla.formula.design import brms_name, distinct, require_room
 from hyla.formula.priors import Row
 from hyla.formula.program import Program
 from hyla.formula.scope import Scope, constant
@@ -60,6 +60,9 @@ class Smooth:
         column, stem = scope.column(by) if by else None, "s" + "".join(map(word, call.arguments))
         if isinstance(column, Factor):
             factor = scope.levelled(str(by), column)
+            if str(call) not in scope.learned:
+                remedy = f"Give a smaller k, or let {by} have fewer levels."
+                require_room(scope, str(call), len(factor.levels) * self._size(points), remedy)
             # As in mgcv, the first level of an ordered factor has no curve of its own.
             levels = list(enumerate(factor.levels))[factor.ordered :]
             weights = {f"{stem}:{word(by or call)}{level}": 1.0 * (factor.codes == k) for k, level in levels}

@@ -15,7 +15,7 @@ from hyla.phylo.commands.vocabulary import expand
 
 _NAME = re.compile(rf"\s*(?:\*\s*)?({QUOTED}|[^\s=(]+)")
 # Before version 3.2 a constraint had a weight, which was never used.
-_WEIGHT = re.compile(r"exp\w*\s*\([^()]*\)|[-\d.]+(e[-+]?\d+)?", re.IGNORECASE)
+_WEIGHT = re.compile(r"\bexp\w*\s*\([^()]*\)|[-\d.]+(e[-+]?\d+)?", re.IGNORECASE)
 
 
 def foreign(blocks: Sequence[Block], name: str) -> dict[str, Command]:

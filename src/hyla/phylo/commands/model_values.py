@@ -158,7 +158,7 @@ def _matrices(setting: Setting) -> Matrices | str:
 
 
 def _without_exp(weight: str) -> str:
-    power = re.fullmatch(r"e\w*\((-?\d+\.?\d*)\)", weight, re.IGNORECASE)
+    power = re.fullmatch(r"e\w*\((-?\d++\.?\d*)\)", weight, re.IGNORECASE)
     return str(math.exp(float(power[1]))) if power and float(power[1]) < 700 else weight
 
 

@@ -42,7 +42,7 @@ class PartitionFile:
     def __init__(self, text: str, file: str, notes: Notes) -> None:
         self.file, self.notes = file, notes
         self._charsets: dict[str, _Entry] = {}
-        self._is_nexus = is_nexus(text) or bool(re.search(r"^\s*charset\s", text, re.I | re.M))
+        self._is_nexus = is_nexus(text) or bool(re.search(r"^[^\S\n]*charset\s", text, re.I | re.M))
         self._entries = self._read_nexus(text) if self._is_nexus else self._read_lines(text)
         if not self._entries:
             remedy = f"Give lines such as '{_LINE}', or a NEXUS file with 'charset' commands."

@@ -10,6 +10,7 @@ from hyla.phylo.commands.notes import Notes
 from hyla.phylo.commands.vocabulary import COMMANDS, expand, matches
 
 _DATA_BLOCKS = ("taxa", "data", "characters")
+_MOST_EXECUTED, _MOST_NESTING = 1000, 50
 _BATCH = re.compile(r"\A(?!\s*[>\d])(?s:.*?)^[ \t]*exe(c|cute)?[ \t]+\S", re.IGNORECASE | re.MULTILINE)
 _ANSWER = re.compile(r"^[ \t]*(y|n|yes|no)[ \t]*$", re.IGNORECASE | re.MULTILINE)
 
@@ -74,6 +75,12 @@ class Script:
                 return
 
     def _find(self, command: Command, callers: tuple[str, ...]) -> str:
+        if len(callers) > _MOST_NESTING:
+            cause = f"The files execute one another more than {_MOST_NESTING} deep."
+            raise command.error(cause, "Let the first file execute each of the others in turn.")
+        if len(self.files.executed) == _MOST_EXECUTED:
+            cause = f"Files are executed more than {_MOST_EXECUTED:,} times."
+            raise command.error(cause, "Divide the analyses among several runs.")
         named, found = self.files.find(command, callers)
         written = unquoted(command.text.strip())
         if any(self.files.are_same(found, caller) for caller in callers):

@@ -13,11 +13,22 @@ from hyla.phylo.commands.notes import listed
 _WORD = re.compile(rf"{QUOTED}|[^\s,]+")
 _NUMERIC = re.compile(r"[-\\/.0-9]+")
 _PIECE = re.compile(r"[0-9]+|.")
-_DEFINITION = re.compile(rf"\s*(?:\*\s*)?({QUOTED}|[^\s=(]+)((?:\([^()]*\)|[^=()])*)=(.*)", re.DOTALL)
+_DEFINITION = re.compile(rf"\s*(?:\*\s*)?({QUOTED}|[^\s=(]++)((?:\([^()]*\)|[^=()])*+)=(.*)", re.DOTALL)
+_MOST_DIGITS, _MOST_NESTING = 18, 100
 
 
 def folded(name: str) -> str:
     return unicodedata.normalize("NFC", name.replace(" ", "_").casefold())
+
+
+def _whole(word: str) -> int:
+    """Or else 0."""
+    return int(word) if word.isdecimal() and len(word) <= _MOST_DIGITS else 0
+
+
+def numbered(word: str, count: int) -> int | None:
+    """The place, from 0, that a number from 1 to `count` stands for."""
+    return _whole(word) - 1 if 1 <= _whole(word) <= count else None
 
 
 def find_taxon(name: str, taxa: Sequence[str], file: str | None = None, line: int | None = None) -> int:
@@ -27,8 +38,8 @@ def find_taxon(name: str, taxa: Sequence[str], file: str | None = None, line: in
         return taxa.index(name)
     if (key := folded(name)) in keys:
         return keys.index(key)
-    if name.isdecimal() and 1 <= int(name) <= len(taxa):
-        return int(name) - 1
+    if (number := numbered(name, len(taxa))) is not None:
+        return number
     remedy = suggest(name, taxa, f"Give the name of one taxon, or its number from 1 to {len(taxa)}.")
     raise InputError(f"The outgroup '{name}' is not in the alignment.", remedy, file, line)
 
@@ -70,6 +81,7 @@ class Universe:
         self._numbers = {folded(name): number for number, name in enumerate(self.members)}
         self._numbers |= {name: number for number, name in enumerate(self.members)}
         self._reading: set[str] = set()
+        self._nested: dict[str, frozenset[int]] = {}  # those read on the way to one foreign set
 
     def member(self, name: str) -> int | None:
         return self._numbers.get(name, self._numbers.get(folded(name)))
@@ -86,10 +98,7 @@ class Universe:
         if key in self.sets:
             return self.sets[key]
         if key in self.foreign and key not in self._reading:
-            self._reading.add(key)
-            members = self._defined_by(self.foreign[key])[1]
-            self._reading.remove(key)
-            return members
+            return self._nested[key] if key in self._nested else self._read_foreign(key)
         return frozenset(range(self.size)) if key == "all" else None
 
     def read(self, text: str, command: Command, line: int | None = None) -> frozenset[int]:
@@ -108,6 +117,18 @@ class Universe:
                 found.add(self._number(word, error))
         return frozenset(found)
 
+    def _read_foreign(self, key: str) -> frozenset[int]:
+        command = self.foreign[key]
+        if len(self._reading) == _MOST_NESTING:
+            cause = f"The sets are defined through one another more than {_MOST_NESTING} deep."
+            raise command.error(cause, "List the members of this one.")
+        self._reading.add(key)
+        members = self._nested[key] = self._defined_by(command)[1]
+        self._reading.remove(key)
+        if not self._reading:
+            self._nested.clear()
+        return members
+
     def _defined_by(self, command: Command) -> tuple[str, frozenset[int]]:
         example = f"{command.name} first = 1-3 8"
         name, qualifiers, body = definition(command, example)
@@ -122,7 +143,7 @@ class Universe:
             yield from _PIECE.findall(word) if is_range else [word]
 
     def _is_number(self, word: str) -> bool:
-        return word.isdecimal() and len(word) < 20 and 1 <= int(word) <= self.size
+        return numbered(word, self.size) is not None
 
     def _range(self, first: str, pending: list[str], error: Callable[[str, str, str], InputError]) -> range:
         remedy = "Write a range as in 1-300, or 1-300\\3 for every third."
@@ -133,7 +154,7 @@ class Universe:
         if pending and pending[-1] in ("\\", "/"):
             pending.pop()
             step = pending.pop() if pending else ""
-        if not step.isdecimal() or not int(step):
+        if not _whole(step):
             raise error(f"The range {first}-{last} has no valid step.", remedy, first)
         start, end = self._number(first, error), self._number(last, error)
         if end < start:

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 
 from hyla.core.errors import InputError
 from hyla.formats.nexus import Command, Option
@@ -70,7 +71,7 @@ class Setting:
         number = self.number()
         if number < least or not number.is_integer():
             raise self.error("is out of range", f"Give a whole number, {least} or more.")
-        return int(self.value if self.value.isdecimal() else number)
+        return int(Decimal(self.value) if self.value.isdecimal() else number)
 
     def form(self, choices: str) -> tuple[str, list[str]]:
         """The name and the arguments of a value such as `exp(10)`, after any prefix up to a colon."""
@@ -85,6 +86,9 @@ class Setting:
         numbers = tuple(map(self.number, arguments))
         if not zero and not all(numbers):
             raise self.error("holds a zero", "Give numbers above zero.")
+        # Beyond these, a prior's constant overflows.
+        if not zero and not all(1e-100 <= number <= 1e100 for number in numbers):
+            raise self.error("is out of range", "Give numbers from 1e-100 to 1e100.")
         return numbers
 
 

@@ -16,13 +16,15 @@ from hyla.phylo.analysis import Constraint, TreeSettings
 from hyla.phylo.commands.definitions import Definitions
 from hyla.phylo.commands.model_values import branch_prior
 from hyla.phylo.commands.notes import Choices, Notes
-from hyla.phylo.commands.sets import Universe, folded, split
+from hyla.phylo.commands.sets import Universe, folded, numbered, split
 from hyla.phylo.commands.settings import Setting
 from hyla.phylo.commands.vocabulary import matches
 from hyla.phylo.priors import BranchPrior
 
 # A parameter, perhaps with its subsets and its run and chain, and then its value.
-_START_VALUE = re.compile(r"([^\s=(){}]+)\s*(?:\{[^{}]*\}\s*)?(?:\([^()]*\)\s*)?=\s*(\([^()]*\)|'[^']*'|\S+)")
+_START_VALUE = re.compile(
+    r"(?<![^\s=(){}])([^\s=(){}]++)\s*(?:\{[^{}]*\}\s*)?(?:\([^()]*\)\s*)?=\s*(\([^()]*\)|'[^']*'|\S+)"
+)
 
 
 @dataclass(frozen=True)
@@ -63,8 +65,8 @@ class NamedTree:
         for label in labels:
             name = names.get(label, label)
             number = taxa.member(name)
-            if number is None and name.isdecimal() and 1 <= int(name) <= taxa.size:
-                number = int(name) - 1
+            if number is None:
+                number = numbered(name, taxa.size)
             if number is None:
                 remedy = suggest(name, taxa.members, "Use the names of the alignment.")
                 raise self.command.error(f"The tree '{self.name}' has the unknown taxon '{name}'.", remedy)

@@ -1,7 +1,6 @@
 """From other programs' files to a run."""
 
 from collections.abc import Callable, Sequence
-from itertools import combinations
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -129,13 +128,15 @@ def _notes_on_copies(values: Values, logs: Sequence[Log]) -> list[str]:
         values.table.size
         and (values.table[0] != values.table[0, 0])[:, np.isfinite(values.table[0, 0])].any()
     )
-    return [
-        f"Runs {one + 1} and {other + 1} ({logs[other].path.name}) have the same draws, so their agreement "
-        "shows nothing: run them with different seeds."
-        for one, other in combinations(range(len(logs) if is_varied else 0), 2)
-        if np.array_equal(values.table[one, -10:], values.table[other, -10:], equal_nan=True)
-        and np.array_equal(values.table[one], values.table[other], equal_nan=True)
-    ][:1]
+    by_ending: dict[bytes, int] = {}
+    for other, draws in enumerate(values.table if is_varied else ()):
+        one = by_ending.setdefault(draws[-10:].tobytes(), other)
+        if one != other and np.array_equal(values.table[one], draws, equal_nan=True):
+            return [
+                f"Runs {one + 1} and {other + 1} ({logs[other].path.name}) have the same draws, so their "
+                "agreement shows nothing: run them with different seeds."
+            ]
+    return []
 
 
 def _problems(path: Path, program: str) -> list[str]:

@@ -15,7 +15,8 @@ from hyla.formats.logs.log import Trace, listed
 from hyla.posterior.foreign.rows import common_rows
 from hyla.posterior.mrbayes.indicators import as_held
 
-_ELEMENT = re.compile(r"([^\[\]]+)\[([1-9]\d{0,8}(?:,[1-9]\d{0,8})*)\]")
+# With more indices than these, which NumPy's arrays might not have, each column stands alone.
+_ELEMENT = re.compile(r"([^\[\]]+)\[([1-9]\d{0,8}(?:,[1-9]\d{0,8}){0,31})\]")
 # Whatever judges divergences also reads these, so where a file lacks them they are NaN.
 _WITH_DIVERGENCES = ("energy__", "treedepth__")
 

@@ -9,6 +9,7 @@ from hyla.core.errors import InputError, suggest
 from hyla.stan.library import NOT_SUPPORTED, OVERLOADS
 from hyla.stan.library.solvers import SOLVERS
 from hyla.stan.syntax import tree
+from hyla.stan.syntax.tokens import Place
 from hyla.stan.types import (
     FUNCTION,
     INT,
@@ -40,10 +41,16 @@ _OLDER_NAMES = {
     "cov_exp_quad": "gp_exp_quad_cov",
 }
 _MOST_SIGNATURES_SHOWN = 6
+_MOST_DIMENSIONS = 30  # with chains and draws, as many as all of NumPy's functions take
 
 
 def normalised(name: str) -> str:
     return name[:-4] + name[-3:] if name.endswith(("_lupdf", "_lupmf")) else name
+
+
+def check_rank(found: Type, place: Place) -> None:
+    if found.deepest_rank > _MOST_DIMENSIONS:
+        raise place.error(f"This has more than {_MOST_DIMENSIONS} dimensions.", "Join some of them into one.")
 
 
 def _listed(types: Sequence[Type]) -> str:
@@ -97,6 +104,7 @@ class ExpressionChecker:
 
     def expression(self, node: tree.Expression) -> Type:
         node.type = self._type_of(node)
+        check_rank(node.type, node.place)
         if isinstance(node, tree.Name):
             node.is_data = not node.symbol or node.symbol.is_data or self.block == "generated quantities"
         else:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from hyla.stan.checking.expressions import OLDER_SUFFIXES, ExpressionChecker, normalised
+from hyla.stan.checking.expressions import OLDER_SUFFIXES, ExpressionChecker, check_rank, normalised
 from hyla.stan.library import OVERLOADS
 from hyla.stan.syntax import tree
 from hyla.stan.types import INT, REAL, VOID, Type, promotions
@@ -169,6 +169,7 @@ class _Checker(ExpressionChecker):
             raise sized.place.error("A local variable cannot have bounds or constraints.", remedy)
         base = sized.name if sized.name in _PLAIN else "vector" if sized.name in _VECTORS else "matrix"
         sized.type = Type(base, len(sized.dims), tuple(self._sized_type(part, block) for part in sized.parts))
+        check_rank(sized.type, sized.place)
         for word, bound in sized.bounds.items():
             found, element = self.value(bound), INT if base == "int" else REAL
             if promotions(found, element) is None and promotions(found, sized.type) is None:

@@ -1,5 +1,6 @@
 """Lowering whole blocks: parameters from their coordinates, the target, and the checks at a block's end."""
 
+import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
@@ -144,6 +145,9 @@ class BlockLowerer(CallLowerer):
             for shape in shapes:
                 self.context(declaration).valid_shape(shape, declaration.name)
         evaluate(tuple(checks))
+        # An empty array passes that check whatever its other sizes, but NumPy cannot hold them all.
+        if any(math.prod(filter(None, map(value_of, shape))) > 2**53 for shape in shapes):
+            raise declaration.place.error(f"The sizes of {declaration.name} are too large.", "Check them.")
         return shapes
 
     def layout(self, declarations: Sequence[tree.Declaration]) -> list[Leaf]:

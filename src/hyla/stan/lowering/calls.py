@@ -20,6 +20,8 @@ from hyla.stan.syntax.parser import parse
 from hyla.stan.types import VOID, Type
 from hyla.stan.values import Value, converted, copy, kind_of, product, scalar, snapshot, stored_in
 
+_MOST_EXPANSIONS = 10_000
+
 
 @cache
 def _parsed(written: Written) -> tree.Function:
@@ -106,6 +108,7 @@ class CallLowerer(StatementLowerer):
         super().__init__(variables, mode)
         self.jacobian: Expr | None = None
         self._recursions: dict[tree.Function, _Recursion] = {}
+        self._is_recursive, self._expansions = cache(_is_recursive), 0
 
     def context(self, node: tree.Node, name: str = "", result: Type = types.REAL) -> Context:
         if self.library_call:
@@ -133,9 +136,12 @@ class CallLowerer(StatementLowerer):
         if isinstance(function, Written):
             result = self.expanded(_parsed(function), arguments, call)
         else:
-            result = (self._recursive if _is_recursive(function) else self.expanded)(
-                function, arguments, call
-            )
+            self._expansions += 1
+            if self._expansions > _MOST_EXPANSIONS:
+                cause = f"The program's functions, written out, are called over {_MOST_EXPANSIONS:,} times."
+                raise call.place.error(cause, "Put repeated calls in a loop, where they count once.")
+            lower = self._recursive if self._is_recursive(function) else self.expanded
+            result = lower(function, arguments, call)
         self.library_call = outer
         return result
 

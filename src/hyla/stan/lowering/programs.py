@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 from hyla.compiler.expression import Buffer, equal, expr
 from hyla.compiler.program import Program, finish
@@ -11,7 +10,7 @@ from hyla.stan.evaluate import STREAM_WORDS, new_program
 from hyla.stan.lowering.blocks import BlockLowerer, Leaf, Totals
 from hyla.stan.lowering.constraints import Constraint
 from hyla.stan.lowering.expressions import Mode
-from hyla.stan.split import Split, split
+from hyla.stan.split import split
 from hyla.stan.syntax import tree
 from hyla.stan.values import Value, copy
 
@@ -43,10 +42,7 @@ class Programs:
         self.leaves = BlockLowerer(data, Mode()).layout(declarations)
         self.parameters = self.leaves_in("parameters")
         self.dimension = sum(leaf.coordinates for leaf in self.parameters)
-
-    @cached_property
-    def split(self) -> Split:
-        return split(self.syntax)
+        self.split = split(syntax)
 
     @property
     def is_split(self) -> bool:

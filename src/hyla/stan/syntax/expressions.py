@@ -93,9 +93,8 @@ class ExpressionParser:
 
     def spanning(self, node: Spanned, start: Place) -> Spanned:
         end = self.peek(-1).end
-        node.text = (
-            " ".join(start.text[start.offset : end.offset][:200].split()) if start.text is end.text else ""
-        )
+        text = start.text[start.offset : min(end.offset, start.offset + 200)]
+        node.text = " ".join(text.split()) if start.text is end.text else ""
         return node
 
     def expression(self, tighter_than: int = 0) -> tree.Expression:

@@ -1,5 +1,6 @@
 """A parser for Stan's blocks, declarations and statements. It also takes the forms of older versions."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -11,6 +12,7 @@ from hyla.stan.syntax import tree
 from hyla.stan.syntax.expressions import (
     ADDITIVE,
     COMPLEX_TYPES,
+    MOST_NESTING,
     POSTFIX_ONLY,
     TYPE_SIZES,
     ExpressionParser,
@@ -20,6 +22,7 @@ from hyla.stan.syntax.tokens import Place, Token, tokenise
 from hyla.stan.types import VOID, Type
 
 MOST_INCLUDES = 200
+MOST_PROGRAM_BYTES = 5 * 10**6
 
 _ASSIGNMENTS = ("=", "+=", "-=", "*=", "/=", ".*=", "./=")
 _BOUNDED = ("int", "real", "vector", "row_vector", "matrix")
@@ -31,7 +34,7 @@ _SEMICOLON = "End each statement with a semicolon."
 class _Parser(ExpressionParser):
     def __init__(self, text: str, file: str | None) -> None:
         self.result = tree.Program({}, "", {})
-        self._main, self._included = file, 0
+        self._main, self._included, self._size = file, 0, len(text)
         # An older program may have a variable named jacobian; `jacobian +=` then adds to that.
         self._is_jacobian_declared = False
         end = Token("end", "", Place(text, file, len(text.rstrip())))
@@ -72,10 +75,16 @@ class _Parser(ExpressionParser):
             cause = f"The program includes more than {MOST_INCLUDES} files."
             raise token.place.error(cause, "Check that no file includes itself.")
         # As in CmdStan, names are relative to the main program; the including file's folder is tried next.
-        for file in (self._main, token.place.file):
-            if (path := Path(file or "program").parent / name).is_file():
-                return read_text(path), str(path)
-        raise token.place.error(f"There is no file '{name}' to include.", "Put it beside the program.")
+        places = (Path(file or "program").parent / name for file in (self._main, token.place.file))
+        path = next(filter(os.path.isfile, places), None)
+        if path is None:
+            raise token.place.error(f"There is no file '{name}' to include.", "Put it beside the program.")
+        text = read_text(path, MOST_PROGRAM_BYTES)
+        self._size += len(text)
+        if self._size > MOST_PROGRAM_BYTES:
+            cause = f"With what it includes, the program is larger than {MOST_PROGRAM_BYTES // 10**6} MB."
+            raise token.place.error(cause, "Check that no file includes itself, and give long lists as data.")
+        return text, str(path)
 
     def program(self) -> tree.Program:
         blocks = self.result.blocks
@@ -239,11 +248,11 @@ class _Parser(ExpressionParser):
 
     def _starts_array(self) -> bool:
         """Whether the braces ahead hold values, as in `{a, b} ~ normal(0, 1)`, and no statement."""
-        ahead = 1
-        while self.peek(ahead).text not in (";", "~", ""):
+        ahead = depth = 1
+        while 0 < depth <= MOST_NESTING and (sign := self.peek(ahead).text) not in (";", "~", ""):
+            depth += (sign == "{") - (sign == "}")
             ahead += 1
-        signs = [self.peek(number).text for number in range(ahead + 1)]
-        return signs[-2:] == ["}", "~"] and signs.count("{") == signs.count("}")
+        return not depth and self.peek(ahead).text == "~"
 
     def _compound(self) -> tree.Statement | None:
         place = self.token.place
