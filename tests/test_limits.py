@@ -191,6 +191,7 @@ def sets_through(depth, each):
         ("cannot be read", NEXUS.replace("=dna", f"=mixed(dna:1-6{' ' * LONG}!)")),
         ("cannot be read", NEXUS.replace("=dna", f'=dna equate="{" " * LONG}!"')),
         ("not in the alignment", block(f"outgroup {DIGITS};")),
+        ("out of range", block("prset statefreqpr=dirichlet(1,1,1e308,1);")),
         ("no valid step", block(f"exclude 1-6\\{DIGITS};")),
         ("unknown taxon", block(f"usertree = (a,b,(c,{DIGITS})); mcmc starttree=user;")),
         ("cannot be read", block(f"startvals {'a' * LONG};")),
@@ -236,7 +237,7 @@ def test_files_that_execute_files(depth, times, words):
         read_input(f"{depth}.nex")
 
 
-def test_subsets_take_no_copy_of_the_whole_alignment_and_little_memory_for_each_cell():
+def test_a_partitioned_alignment_takes_little_memory_for_each_cell():
     taxa, genes = 50, 20
     letters = np.random.default_rng(1).choice(np.frombuffer(b"ACGT", np.uint8), (taxa, 1000 * genes))
     rows = "".join(f"t{number} {row.tobytes().decode()}\n" for number, row in enumerate(letters))
