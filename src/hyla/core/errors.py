@@ -6,6 +6,14 @@ from numbers import Real
 from os import PathLike
 
 
+_LONGEST_TEXT = 3000
+
+
+def _clipped(text: str) -> str:
+    """A message may quote a user's word, which can be of any length."""
+    return text if len(text) <= _LONGEST_TEXT else f"{text[:300]} [...] {text[-300:]}"
+
+
 class InputError(ValueError):
     """A mistake in a user's file, data or options: where it is, its cause and its remedy.
 
@@ -20,6 +28,7 @@ class InputError(ValueError):
         line: int | None = None,
         excerpt: str | None = None,
     ) -> None:
+        cause, remedy = _clipped(cause), _clipped(remedy)
         super().__init__(cause, remedy, file, line, excerpt)
         self.cause = cause
         self.remedy = remedy
