@@ -406,6 +406,11 @@ def test_each_run_is_an_analysis_with_the_summaries_after_it(read):
         ("dna", f"{HALVES} prset applyto=(2) statefreqpr=fixed(equal);", "gives them all the first one's"),
         ("dna", f"{HALVES} lset rates=gamma applyto=(2) nucmodel=codon;", "'rates=gamma' has no effect on codons"),
         ("dna", "prset statefreqpr=fixed(equal); lset nucmodel=4by4;", "a later 'nucmodel' resets"),
+        ("dna", "partition p = 2: 1-7, 6-12; set partition=p;", "overlap, at 6-7"),
+        ("dna", "prset brlenspr=clock:uniform; prset brlenspr=unconstrained:exp(1);", "later settings replace it"),
+        ("dna", "lset rates=lnorm nlnormcat=6;", "silently uses 'ngammacat'"),
+        ("dna", "mcmc ngen=1000 relburnin=no burnin=250;", "the usual share is dropped"),
+        ("mixed", "lset rates=gamma; ctype ordered: all;", "silently ignores a 'ctype'"),
         ("dna", "calibrate a=fixed(1); prset treeheightpr=exp(1);", "have no effect: the tree has no clock"),
         ("dna", "pairs 1:2;", "no subset has 'nucmodel=doublet'"),
         ("dna", "ctype ordered: 1;", "only morphological characters"),
@@ -483,7 +488,6 @@ def test_a_template_that_spells_out_every_default_gets_few_notes(read):
         (f"{HALVES} lset applyto=(gene) nst=6;", "numbers of subsets"),
         (f"{HALVES} prset ratepr=dirichlet(1,1,1);", "Give 2"),
         (f"{HALVES} set partition=halve;", "names no partition.\nDid you mean 'halves'"),
-        ("partition p = 2: 1-7, 6-12;", "overlap, at 6-7"),
         ("partition p = 2: 1-4, 7-11;", "in no subset: 5-6 and 12"),
         ("partition p = 3: 1-4, 5-12;", "declares 3 subsets, but lists 2"),
         ("charset gene = 1-13;", "no site 13"),
@@ -696,7 +700,7 @@ def test_every_real_analysis_is_read_unless_it_is_wrong_or_needs_a_clock(shared)
             found = read_input(path)
         except InputError as error:
             assert error.line
-            if "clock trees" not in error.cause:
+            if not ("clock trees" in error.cause or "species trees" in error.cause):
                 refused[path.stem] = str(error)
             continue
         assert len(found.notes) <= 5
@@ -706,3 +710,13 @@ def test_every_real_analysis_is_read_unless_it_is_wrong_or_needs_a_clock(shared)
     assert refused.keys() == {"issr_plus_12s", "zoopagales_18s"}
     assert "nchar=757" in refused["issr_plus_12s"]
     assert "Did you mean 'prset'" in refused["zoopagales_18s"]
+
+
+def test_a_summary_goes_to_the_analysis_that_it_names(read):
+    first, second = read(
+        "mcmc file=one; mcmc file=two; sumt file=one conformat=simple burninfrac=0.4; sumt file=two conformat=figtree burninfrac=0.1;"
+    ).analyses
+    assert [(each.summaries.is_simple, each.options.burnin) for each in (first, second)] == [
+        (True, 0.4),
+        (False, 0.1),
+    ]

@@ -197,7 +197,9 @@ def test_every_wild_file_runs_unless_it_is_wrong_or_needs_a_clock(shared, tmp_pa
             fit = hyla.sample(PhyloModel(path), generations=1020, out=tmp_path / path.name, quiet=True)
             assert np.isfinite(fit["LnL"]).all()
         except InputError as error:
-            refused |= set() if "clock trees" in error.cause else {path.stem}
+            refused |= (
+                set() if "clock trees" in error.cause or "species trees" in error.cause else {path.stem}
+            )
     assert refused == {"issr_plus_12s", "zoopagales_18s", "genbank_headers_coi"}
 
 

@@ -62,7 +62,8 @@ def test_published_marginal_likelihoods(shared, tmp_path, name):
         )
     path = tmp_path / "data.nex"
     path.write_text((shared / f"phylo/data/{name}.nex").read_text() + f"\nbegin mrbayes; {block} end;")
-    fit = hyla.sample(hyla.PhyloModel(path), stones=50, seed=1)
+    # On DS3 the default of two runs leaves an error above the verdict's limit.
+    fit = hyla.sample(hyla.PhyloModel(path), stones=50, runs=4 if name == "DS3" else 2, seed=1)
     print(name, fit.log_evidence, fit.log_evidence_error, expected)
     assert fit.verdict.converged
     assert abs(fit.log_evidence - expected) < 3 * np.hypot(fit.log_evidence_error, error)

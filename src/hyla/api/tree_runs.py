@@ -17,6 +17,7 @@ from hyla.core.chain import Plan
 from hyla.core.errors import InputError
 from hyla.posterior.folder import RunFolder
 from hyla.posterior.manifest import MANIFEST, analyses_in, read_run
+from hyla.posterior.presentation import counted
 from hyla.runner.job import empty_run
 
 _OWN = ("runs", "chains", "generations", "samplefreq", "temp", "burnin", "prior_only", "stones")
@@ -59,6 +60,20 @@ def _appending(model: Any, record: Record, plan: Plan, out: Path) -> Callable[[]
     return partial(go_on, out, options)
 
 
+def _with_plan(description: str, model: Any, sampler: Any) -> str:
+    plan, width = sampler.plan, len(description) - len(description.partition(":")[2].lstrip())
+    length = f"{plan.max_steps:,} generations"
+    length = f"until converged, up to {length}" if plan.steps < plan.max_steps else length
+    end = f"{sampler.stones.count} stepping stones" if sampler.stones else f"{plan.burnin:.0%} burn-in"
+    lines = {
+        "Run:": f"{counted(plan.runs, 'run')} of {counted(plan.heats, 'chain')}, {length}, a draw every "
+        f"{plan.thin:,}, {end}"
+    }
+    if reports := sorted({name for subset in model.subsets for name in subset.reports}):
+        lines["Reports:"] = ", ".join(reports)
+    return "\n".join([description, *(f"{title:{width}}{text}" for title, text in lines.items())])
+
+
 def _prepare_one(model: Any, options: Mapping[str, Any]) -> tuple[str, Callable[[], Fit], RunFolder | None]:
     """The description, the run, and its folder if that is new."""
     record = Record(
@@ -71,8 +86,9 @@ def _prepare_one(model: Any, options: Mapping[str, Any]) -> tuple[str, Callable[
     record.method = "stones" if sampler.stones else "trees"
     record.begin(model.name, model.describe(), model.sources)
     origin, out, share = record.origin, record.out, local_share(record.options)
+    description = _with_plan(origin.description, model, sampler)
     if model.appends and out and (out / MANIFEST).is_file():
-        return origin.description, _appending(model, record, sampler.plan, out), None
+        return description, _appending(model, record, sampler.plan, out), None
     if model.appends:
         _log.warning(
             "'append=yes' finds no earlier run of Hyla's, so this one starts afresh; MrBayes's own "
@@ -84,7 +100,7 @@ def _prepare_one(model: Any, options: Mapping[str, Any]) -> tuple[str, Callable[
     folder = RunFolder(out, model.sources(), empty) if out else None
     require_room_for(sampler, out, share)
     return (
-        origin.description,
+        description,
         Session(model, sampler, empty, model.sources, record.options, folder).run,
         folder,
     )
@@ -108,7 +124,7 @@ def prepare_trees(model: Any, options: Mapping[str, Any]) -> Prepared:
         try:
             for folder in filter(None, reversed(folders)):  # so that a resume finds those not yet begun
                 folder.create()
-            return in_turn(runs)
+            return in_turn(runs, options.get("max_time"))
         finally:
             for folder in filter(None, folders):
                 folder.close()

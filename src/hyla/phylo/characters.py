@@ -119,7 +119,7 @@ def characters_of(
     sites, kind = np.array(subset.sites, np.int64), subset.model.kind
     if not len(sites):
         return []
-    cells = alignment.cells[np.ix_(kept, sites)]
+    cells = alignment.cells[np.ix_(np.array(kept, np.int64), sites)]
     if kind == "standard":
         return list(_of_traits(cells, sites, _state_counts(alignment.cells[:, sites], kept), subset))
     if kind == "restriction":

@@ -68,7 +68,7 @@ class Reports:
             states = states_of(model.kind, model.code)[: division.patterns.states]
             for rank, name in enumerate(self._ancestors, len(_SITE_COLUMNS)):
                 yield from (
-                    ((rank, first), f"p({state}){{{text}@{name}}}")
+                    ((rank, division.subset, first), f"p({state}){{{text}@{name}}}")
                     for first, text in sites
                     for state in states
                 )

@@ -92,7 +92,7 @@ class Definitions:
         return tuple(defined[number] for number in sorted(numbers))
 
     def _define_partition(self, command: Command) -> None:
-        divisions = read_partition(command, self.sites, self.alignment)
+        divisions = read_partition(command, self.sites, self.alignment, self.notes)
         name = definition(command, "")[0]
         if self.partitions.setdefault(folded(name), divisions) != divisions:
             raise command.error(f"The partition '{name}' is already defined.", "Give this one another name.")

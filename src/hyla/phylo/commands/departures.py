@@ -2,15 +2,50 @@
 
 from collections.abc import Sequence
 
+from hyla.formats.nexus import Command
 from hyla.phylo.analysis import Subset
-from hyla.phylo.commands.notes import subsets_numbered
+from hyla.phylo.commands.notes import Notes, subsets_numbered
 from hyla.phylo.commands.scheme import Scheme
+from hyla.phylo.commands.settings import Setting
+from hyla.phylo.notation import POISSON
 from hyla.phylo.priors import Dirichlet, Fixed
+
+_REBUILDING = (
+    "lset",
+    "prset",
+    "link",
+    "unlink",
+    "exclude",
+    "include",
+    "delete",
+    "restore",
+    "report",
+    "calibrate",
+)
 
 
 def tell_of_departures(scheme: Scheme, subsets: Sequence[Subset]) -> None:
     _tell_of_coding(scheme, subsets)
     _tell_of_frequencies(scheme, subsets)
+
+
+def ctype_after(command: Command, unseen: Setting | None) -> Setting | None:
+    """The `ctype` that MrBayes has yet to take up, which it does only when a command rebuilds its model."""
+    if command.name == "ctype":
+        return Setting.whole(command, command.text.partition(":")[0].strip())
+    return (
+        None
+        if command.name in _REBUILDING or "part" in command.text.lower() * (command.name == "set")
+        else unseen
+    )
+
+
+def tell_of_ctype(notes: Notes, unseen: Setting | None, subsets: Sequence[Subset]) -> None:
+    if unseen and any(subset.model.kind == "standard" for subset in subsets):
+        notes.say_of(
+            unseen,
+            "is obeyed, where MrBayes 3.2.7 silently ignores a 'ctype' with no 'lset' or 'prset' after it",
+        )
 
 
 def _tell_of_coding(scheme: Scheme, subsets: Sequence[Subset]) -> None:
@@ -32,7 +67,7 @@ def _tell_of_frequencies(scheme: Scheme, subsets: Sequence[Subset]) -> None:
     differing = []
     for number, subset in enumerate(subsets):
         model = subset.model
-        if model.kind in ("dna", "doublet", "codon", "restriction"):
+        if model.frequencies and model != POISSON:
             first = firsts.setdefault((subset.links.get("statefreq"), model.kind, model.code), number)
             pair = model.frequencies, subsets[first].model.frequencies
             free = [isinstance(prior, Dirichlet) for prior in pair]

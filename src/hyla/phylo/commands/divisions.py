@@ -8,8 +8,9 @@ import numpy as np
 
 from hyla.formats.nexus import Command
 from hyla.formats.sequences import Alignment
+from hyla.phylo.commands.notes import Notes
 from hyla.phylo.commands.sets import Universe, definition, ranges, split
-from hyla.phylo.commands.settings import shortened
+from hyla.phylo.commands.settings import Setting, shortened
 
 TYPE_NAMES = {"dna": "DNA", "protein": "protein", "standard": "morphology", "restriction": "restriction data"}
 
@@ -48,8 +49,10 @@ def divide(
     return tuple(divisions)
 
 
-def read_partition(command: Command, sites: Universe, alignment: Alignment) -> tuple[Division, ...]:
-    """MrBayes's `partition`, or NEXUS's `charpartition`."""
+def read_partition(
+    command: Command, sites: Universe, alignment: Alignment, notes: Notes | None = None
+) -> tuple[Division, ...]:
+    """MrBayes's `partition`, where the last subset to name a site gets it, or NEXUS's `charpartition`."""
     example = "partition genes = 2: first, second"
     name, _, body = definition(command, example)
     if command.name == "charpartition":
@@ -63,7 +66,19 @@ def read_partition(command: Command, sites: Universe, alignment: Alignment) -> t
     if len(texts) != int(parts[1]):
         cause = f"The partition '{name}' declares {parts[1]} subsets, but lists {len(texts)}."
         raise command.error(cause, "Correct the count, or the commas between the subsets.")
-    return divide([(shortened(text, 40), sites.read(text, command), command) for text in texts], alignment)
+    named, taken, shared = [], set[int](), set[int]()
+    for text in reversed(texts):
+        members = sites.read(text, command)
+        named.append((shortened(text, 40), members - taken, command))
+        shared |= members & taken
+        taken |= members
+    if shared and notes:
+        notes.say_of(
+            Setting.whole(command, name),
+            f"has subsets that overlap, at {ranges(sorted(shared))}. As in MrBayes, the later one "
+            "takes those sites",
+        )
+    return divide(reversed(named), alignment)
 
 
 def default_partition(alignment: Alignment) -> tuple[Division, ...]:

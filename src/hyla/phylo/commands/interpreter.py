@@ -11,6 +11,7 @@ from hyla.formats.sequences import Alignment
 from hyla.phylo.analysis import Analysis, Subset, TreeSettings
 from hyla.phylo.commands import vocabulary
 from hyla.phylo.commands.definitions import Definitions
+from hyla.phylo.commands.departures import ctype_after, tell_of_ctype
 from hyla.phylo.commands.notes import NO_CLOCK, NOT_IN_MODEL, TOO_LATE, subsets_numbered
 from hyla.phylo.commands.partition_file import PartitionFile
 from hyla.phylo.commands.runs import Runs
@@ -50,6 +51,7 @@ class Interpreter:
             self.notes, *(Path(name).name if name else None for name in (file, script.data_file))
         )
         self.analyses: list[Analysis] = []
+        self.unseen_ctype: Setting | None = None
         self._start_afresh()
 
     def run(self) -> tuple[Analysis, ...]:
@@ -62,10 +64,10 @@ class Interpreter:
             self._obey(command, is_late=bool(starts) and place > starts[-1])
         if not starts:
             self._start_analysis(is_stepping=False)
-        self._finish_analysis()
+        analyses = tuple(self.runs.finish(number, each) for number, each in enumerate(self.analyses))
         self.runs.close()
         self._excuse_all(TOO_LATE)
-        return tuple(self.analyses)
+        return analyses
 
     def _start_afresh(self) -> None:
         self.definitions = Definitions(self.alignment, self.script.blocks, self.notes)
@@ -98,6 +100,8 @@ class Interpreter:
                     self.notes.excuse(Setting.whole(command), "give the file to --partitions to use {it}")
 
     def _obey(self, command: Command, is_late: bool) -> None:
+        if not is_late:
+            self.unseen_ctype = ctype_after(command, self.unseen_ctype)
         match name := command.name:
             case _ if is_late and name in vocabulary.PREPARING_COMMANDS:
                 for setting in (
@@ -143,21 +147,17 @@ class Interpreter:
             self.scheme = Scheme(self.definitions.partition(setting), self.notes)
 
     def _start_analysis(self, is_stepping: bool) -> None:
-        self._finish_analysis()
         scheme, model = self._scheme_in_force(), self.overrides.model
         subsets = subsets_of(scheme, self.definitions, model)
         if not any(subset.sites for subset in subsets):
             raise InputError("Every site is excluded.", "Exclude fewer, or 'include' some again.", self.file)
+        tell_of_ctype(self.notes, self.unseen_ctype, subsets)
         parts = [part for part, subset in zip(scheme.parts, subsets, strict=True) if subset.sites]
         trees = self.trees.settings([part.tree_priors for part in parts])
         subsets = self._with_reports(scheme, subsets, trees)
         scheme.excuse_all("the subset has no sites")
         analysis = Analysis(subsets, self._origin(scheme), self.definitions.deleted, self._outgroup(), trees)
         self.analyses.append(self.runs.start(analysis, is_stepping))
-
-    def _finish_analysis(self) -> None:
-        if self.analyses:
-            self.analyses[-1] = self.runs.finish(self.analyses[-1])
 
     def _scheme_in_force(self) -> Scheme:
         file = self.overrides.partitions

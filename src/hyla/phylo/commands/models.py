@@ -92,7 +92,12 @@ def _with_rates(model: SubstitutionModel, chosen: Choices) -> SubstitutionModel:
     if rates in ("propinv", "invgamma"):
         model = replace(model, pinvar=chosen.take("pinvarpr", substitution.PINVAR_PRIOR))
     if rates in ("gamma", "invgamma", "lnorm"):
-        categories = chosen.take("nlnormcat" if rates == "lnorm" else "ngammacat", 4)
+        # MrBayes 3.2.7 gives lognormal rates `ngammacat` categories, whatever `nlnormcat` says.
+        categories = (rates == "lnorm" and chosen.take("nlnormcat")) or chosen.take("ngammacat", 4)
+        if categories != chosen.peek("ngammacat", 4):
+            chosen.notes.say_of(
+                chosen.settings["nlnormcat"], "is obeyed, where MrBayes 3.2.7 silently uses 'ngammacat'"
+            )
         if categories > 1:
             shape = chosen.take("shapepr", substitution.SHAPE_PRIOR)
             model = replace(model, shape=shape, categories=categories, is_lognormal=rates == "lnorm")

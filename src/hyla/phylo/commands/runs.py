@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from hyla.phylo.analysis import Analysis, Summaries
 from hyla.phylo.commands.notes import REPLACED, TOO_LATE, Choices, Notes
@@ -48,6 +48,16 @@ _SUMMARY: _Readers = {
 }
 
 
+@dataclass
+class _Started:
+    """A run, with the settings as they stood at its start and then at each of its summaries."""
+
+    stem: str | None
+    is_stepping: bool
+    burn_ins: list[Choices]
+    summary: Choices
+
+
 class Runs:
     def __init__(self, notes: Notes, input_name: str | None, data_name: str | None) -> None:
         self.notes = notes
@@ -56,10 +66,8 @@ class Runs:
         self._input_name = input_name
         self._default_name = bare_name(data_name) if data_name and data_name != input_name else None
         self._runs_of_seed = 0
-        self._is_stepping = False
-        # As they stood at the last run, and at each of its summaries.
-        self._burn_ins: list[Choices] = []
-        self._last_summary = self.summary
+        self._started: list[_Started] = []
+        self._summarised: _Started | None = None  # the last, unless a summary names another
 
     def set(self, setting: Setting) -> None:
         name, command = setting.name, setting.command.name
@@ -88,8 +96,14 @@ class Runs:
             self.summary.set(setting, bare_name(setting.value), setting.command.name)
         elif name != "filename":
             self.notes.housekeeping(name)
-        elif bare_name(setting.value) != (self.chosen.peek(name) or self._default_name or self._input_name):
+        elif named := [each for each in self._started if each.stem == bare_name(setting.value)]:
+            self._summarised = named[-1]
+        elif bare_name(setting.value) != self._stem:
             self.notes.excuse(setting, "the summaries are those of the run itself")
+
+    @property
+    def _stem(self) -> str | None:
+        return self.chosen.peek("filename") or self._default_name or self._input_name
 
     def _check_name(self, setting: Setting) -> None:
         if (name := bare_name(setting.value)) != setting.value:
@@ -122,8 +136,8 @@ class Runs:
         seed = chosen.take("seed")
         seed = None if seed is None else seed + self._runs_of_seed
         self._runs_of_seed += 1
-        self._is_stepping = is_stepping
-        self._burn_ins, self._last_summary = [self.burn_in.copy()], self.summary.copy()
+        self._summarised = _Started(self._stem, is_stepping, [self.burn_in.copy()], self.summary.copy())
+        self._started.append(self._summarised)
         summaries = Summaries(chosen.take("filename") or self._default_name)
         options, appends = self._with_stop_rule(options), chosen.take("append", False)
         return replace(analysis, options=options, summaries=summaries, seed=seed, appends=appends)
@@ -133,7 +147,7 @@ class Runs:
         if not chosen.peek("stoprule"):
             chosen.take("stoprule")
             reason = "the stop rule is off without 'stoprule=yes'"
-        elif self._is_stepping:
+        elif options.stones:
             reason = "stepping stones run to their end"
         elif options.runs == 1:
             reason = "the stop rule compares runs, and there is just one"
@@ -146,24 +160,29 @@ class Runs:
         return options
 
     def summarise(self, command: str) -> None:
-        self._last_summary = self.summary.copy()
-        if (command == "sumss") == self._is_stepping:
-            self._burn_ins.append(self.burn_in.copy())
-        elif self._is_stepping:
+        if not (run := self._summarised):
+            return
+        run.summary = self.summary.copy()
+        if (command == "sumss") == run.is_stepping:
+            run.burn_ins.append(self.burn_in.copy())
+        elif run.is_stepping:
             for name, setting in self.burn_in.settings.items():
                 if setting.command.name == command:
                     self.burn_in.excuse(name, "stepping stones take their burn-in from 'ss' and 'sumss'")
 
-    def finish(self, analysis: Analysis) -> Analysis:
-        """The analysis that was last started, with what the summaries after it have said."""
+    def finish(self, number: int, analysis: Analysis) -> Analysis:
+        """One that was started, with what its summaries have said."""
+        run = self._started[number]
+        is_summarised = len(run.burn_ins) > 1
         shares = [
-            self._burn_in_share(each, analysis.options) for each in self._burn_ins[1:] or self._burn_ins
+            self._burn_in_share(each, analysis.options, is_summarised)
+            for each in run.burn_ins[is_summarised:]
         ]
         burn_in = shares[0]
         if len(numbers := {DEFAULT_BURNIN if share is None else share for share in shares}) > 1:
             burn_in = max(numbers)
             self.notes.say(f"'sump' and 'sumt' differ in their burn-in; both get the larger, {burn_in:.0%}.")
-        summary = self._last_summary
+        summary = run.summary
         summaries = replace(
             analysis.summaries,
             sump_name=summary.take("sump"),
@@ -179,7 +198,7 @@ class Runs:
         self.chosen.excuse_all(TOO_LATE)
         self.burn_in.excuse_all("no run or summary comes after {it}")
 
-    def _burn_in_share(self, chosen: Choices, options: RunOptions) -> float | None:
+    def _burn_in_share(self, chosen: Choices, options: RunOptions, is_summarised: bool) -> float | None:
         if chosen.take("relburnin", True):
             chosen.excuse("burnin", "as in MrBayes, a count of samples needs 'relburnin=no'")
             return chosen.take("burninfrac")
@@ -190,6 +209,11 @@ class Runs:
         if not chosen.take("burnin"):
             return 0.0
         count = chosen.settings["burnin"]
+        if count.whole_number() >= samples and not is_summarised:
+            self.notes.say_of(
+                count, f"would discard all {samples} samples, so the usual share is dropped instead"
+            )
+            return None
         if count.whole_number() >= samples:
             raise count.error(f"would discard all {samples} samples", "Count samples, not generations.")
         return count.whole_number() / samples

@@ -13,7 +13,7 @@ from hyla.phylo.commands.departures import tell_of_departures
 from hyla.phylo.commands.models import model_of
 from hyla.phylo.commands.scheme import Part, Scheme
 from hyla.phylo.commands.site_order import in_codons, in_doublets
-from hyla.phylo.commands.trees import NamedTree
+from hyla.phylo.commands.trees import CLOCK, NamedTree
 from hyla.phylo.commands.vocabulary import LINKED
 from hyla.phylo.priors import Fixed, GammaDirichlet
 from hyla.phylo.substitution import SubstitutionModel
@@ -37,7 +37,11 @@ def is_replaced(part: Part, model: str | None) -> bool:
 def _subset(part: Part, definitions: Definitions, given: str | None) -> Subset:
     division, chosen = part.division, part.chosen
     text = given if is_replaced(part, given) else part.notation
-    chosen.excuse("ratepr", "it takes two subsets with variable rates and the same branch lengths")
+    chosen.excuse(
+        "ratepr",
+        "it takes two subsets with variable rates and the same branch lengths. MrBayes 3.2.7 lets a "
+        "lone multiplier drift, so its branch lengths come out otherwise",
+    )
     blame = partial(InputError)
     if text:
         model = notation.parse_model(text, division.kind, chosen.peek("code", "universal"))
@@ -58,6 +62,9 @@ def _subset(part: Part, definitions: Definitions, given: str | None) -> Subset:
         frozenset(sites) if text and notation.is_ordered(text) else definitions.ordered.intersection(sites)
     )
     lengths = part.tree_priors.take("brlenspr")
+    if lengths == CLOCK:
+        remedy = "Remove it, to sample unrooted trees with free branch lengths."
+        raise part.tree_priors.settings["brlenspr"].unsupported("clock trees", remedy)
     return Subset(
         division.name,
         sites,

@@ -22,6 +22,7 @@ from hyla.phylo.commands.vocabulary import matches
 from hyla.phylo.priors import BranchPrior
 
 # A parameter, perhaps with its subsets and its run and chain, and then its value.
+CLOCK = "clock"  # a prior that is refused, unless a later one replaces it
 _START_VALUE = re.compile(
     r"(?<![^\s=(){}])([^\s=(){}]++)\s*(?:\{[^{}]*\}\s*)?(?:\([^()]*\)\s*)?=\s*(\([^()]*\)|'[^']*'|\S+)"
 )
@@ -119,7 +120,7 @@ class Trees:
         else:
             self.start.set(setting, setting.choice("random current user parsimony nj"), "starttree")
 
-    def prior(self, setting: Setting) -> tuple[Constraint, ...] | NamedTree | BranchPrior:
+    def prior(self, setting: Setting) -> tuple[Constraint, ...] | NamedTree | BranchPrior | str:
         """The value of `topologypr` or `brlenspr`."""
         if setting.name == "topologypr":
             kind, arguments = setting.form("uniform constraints fixed speciestree")
@@ -130,8 +131,7 @@ class Trees:
             return self._find(setting, arguments) if kind == "fixed" else ()
         kind = setting.choice("unconstrained clock relaxedclock fixed", re.split("[:(]", setting.value)[0])
         if kind.endswith("clock"):
-            remedy = "Remove it, to sample unrooted trees with free branch lengths."
-            raise setting.unsupported("clock trees", remedy)
+            return CLOCK
         return self._find(setting, setting.form("fixed")[1]) if kind == "fixed" else branch_prior(setting)
 
     def settings(self, priors: Sequence[Choices]) -> TreeSettings:
