@@ -3,16 +3,17 @@
 import argparse
 from pathlib import Path
 
-from benchmarks import formulas, gradients, startup, trees
+from benchmarks import formulas, gradients, sampling, startup, trees
 
-PARTS = ("gradients", "startup", "formulas", "trees")
+PARTS = ("gradients", "sampling", "startup", "formulas", "trees")
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser("python run.py benchmark", description=__doc__)
     parser.add_argument("--only", choices=PARTS, action="append")
     parser.add_argument("--posteriordb", type=Path, help="a checkout of stan-dev/posteriordb")
     parser.add_argument("--bambi", type=Path, help="a Python that has Bambi")
-    parser.add_argument("--seeds", type=int, default=3, help="for trees")
+    parser.add_argument("--seeds", type=int, default=3, help="for sampling and trees")
+    parser.add_argument("--model", action="append", default=[], help="for sampling: a posterior's name")
     parser.add_argument(
         "--golden", action="store_true", help="also compare split probabilities on DS1 to DS4"
     )
@@ -20,6 +21,10 @@ if __name__ == "__main__":
     parts = options.only or PARTS
     if "gradients" in parts:
         gradients.main(options.posteriordb)
+    if "sampling" in parts and options.posteriordb:
+        sampling.main(options.posteriordb, options.seeds, options.model)
+    elif "sampling" in parts:
+        print("The benchmark of sampling needs --posteriordb.\n")
     if "startup" in parts:
         startup.main()
     if "formulas" in parts:

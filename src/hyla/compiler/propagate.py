@@ -39,6 +39,7 @@ _DEEPEST = 100
 # Each write is compared with all that is known, so a long run of writes must not be remembered in full.
 _MOST_ELEMENTS_KNOWN = 64
 _MOST_UNROLLED_ROUNDS, _MOST_UNROLLED_STATEMENTS = 3, 24
+_SHORT, _LONG, _MOST_IN_LONG_LOOP = 12, 32, 48
 
 
 def _are_distinct(place: Expr, other: Expr) -> bool:
@@ -106,11 +107,21 @@ def _simplest(write: Assignment, facts: _Facts) -> Assignment:
     return Add(place, -value.args[1]) if value.op == "subtract" and value.args[0] is place else write
 
 
-def _is_unrolled(loop: For) -> bool:
-    count = value_of(loop.count)
-    if count is None or count > _MOST_UNROLLED_ROUNDS:
+def _is_unrolled(loop: For, is_in_long_loop: bool) -> bool:
+    """Written out, a short loop leaves the long one around it straight, and so fit for vector lanes."""
+    count, size = value_of(loop.count), len(list(walk(loop.body)))
+    if count is None:
         return False
-    return count <= 1 or count * len(list(walk(loop.body))) <= _MOST_UNROLLED_STATEMENTS
+    if is_in_long_loop and count <= _SHORT and loop.is_straight and count * size <= _MOST_IN_LONG_LOOP:
+        return True
+    return count <= 1 or (count <= _MOST_UNROLLED_ROUNDS and count * size <= _MOST_UNROLLED_STATEMENTS)
+
+
+def _is_long_and_flat(loop: For) -> bool:
+    """Whether all its inner loops are short and straight, and it has no branch."""
+    inner = [each for each in loop.body if each.bodies]
+    is_flat = all(isinstance(each, For) and _is_unrolled(each, True) for each in inner)
+    return is_flat and len(inner) <= 3 and (value_of(loop.count) or 0) >= _LONG
 
 
 def _through_loop(loop: For, facts: _Facts) -> tuple[For, _Facts]:
@@ -118,7 +129,7 @@ def _through_loop(loop: For, facts: _Facts) -> tuple[For, _Facts]:
     for buffer, (counter, value) in facts.buffers.items():
         if _spans(loop, buffer, value):
             inner.places[buffer[loop.counter]] = substitute(value, {counter: loop.counter})
-    body, inner = _through(loop.body, inner)
+    body, inner = _through(loop.body, inner, _is_long_and_flat(loop))
     loop, facts = replace(loop, body=body), facts.without(loop.writes)
     for place, value in inner.places.items():
         if isinstance(place, Load) and place.index is loop.counter and _spans(loop, place.buffer, value):
@@ -126,7 +137,7 @@ def _through_loop(loop: For, facts: _Facts) -> tuple[For, _Facts]:
     return loop, facts
 
 
-def _through(body: Body, facts: _Facts) -> tuple[Body, _Facts]:
+def _through(body: Body, facts: _Facts, is_in_long_loop: bool = False) -> tuple[Body, _Facts]:
     done: list[Statement] = []
     pending = list(reversed(body))
     while pending:
@@ -142,7 +153,7 @@ def _through(body: Body, facts: _Facts) -> tuple[Body, _Facts]:
             facts = facts.after(write)
         elif isinstance(statement, If) and isinstance(statement.condition, Const):
             pending.extend(reversed(statement.then if statement.condition is TRUE else statement.otherwise))
-        elif isinstance(statement, For) and _is_unrolled(statement):
+        elif isinstance(statement, For) and _is_unrolled(statement, is_in_long_loop):
             for number in reversed(range(value_of(statement.count))):
                 pending.extend(reversed(_round(statement, number)))
         elif isinstance(statement, For):

@@ -19,6 +19,13 @@ from hyla.core.version import __version__
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _PACKAGE = Path(__file__).parent.parent
+_INNER = {
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "no_cpython_wrapper": True,
+    "forceinline": True,
+    "_nrt": False,
+}
 
 
 _COMPILED = re.compile(rb"\bnumba\b|^from hyla\.core\.jit |^@inlined", re.MULTILINE)
@@ -59,10 +66,14 @@ def helper(function: Function) -> Function:
     return cast(Function, numba.njit(error_model="numpy", no_cfunc_wrapper=True)(function))
 
 
+def inner_helper(function: Function) -> Function:
+    """For innermost loops: it dissolves into its caller and counts no references, so it cannot allocate."""
+    return cast(Function, numba.njit(**_INNER)(function))
+
+
 def summing_helper(function: Function) -> Function:
-    """A helper whose sums may be reordered, so that its loops vectorise. Infinities and NaN still hold."""
-    compile_with = numba.njit(error_model="numpy", no_cfunc_wrapper=True, fastmath={"reassoc", "contract"})
-    return cast(Function, compile_with(function))
+    """An inner helper whose sums may be reordered, so that its loops vectorise. Infinities and NaN hold."""
+    return cast(Function, numba.njit(**_INNER, fastmath={"reassoc", "contract"})(function))
 
 
 class _CompileClock(event.Listener):  # type: ignore[misc]

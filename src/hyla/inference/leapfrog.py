@@ -9,7 +9,7 @@ import math
 from typing import NamedTuple
 
 from hyla.core.arrays import Floats
-from hyla.core.jit import helper, summing_helper
+from hyla.core.jit import inner_helper, summing_helper
 from hyla.core.target import BASE, HEAT, TEMPERED
 from hyla.inference.metric import Metric
 from hyla.inference.native import call_density
@@ -33,7 +33,7 @@ class System(NamedTuple):
     spare: Floats  # two points
 
 
-@helper
+@inner_helper
 def copy(source: Floats, target: Floats) -> None:
     for row in range(len(source)):
         for i in range(source.shape[1]):
@@ -53,7 +53,7 @@ def _stretch(metric: Metric, vector: Floats) -> None:
             vector[i] += along * basis[row, i]
 
 
-@helper
+@inner_helper
 def update_force(metric: Metric, point: Floats) -> None:
     for i in range(point.shape[1]):
         point[FORCE, i] = metric.scale[i] * point[GRADIENT, i]
@@ -70,7 +70,7 @@ def kick(point: Floats, time: float) -> float:
     return 0.5 * squares
 
 
-@helper
+@inner_helper
 def _drift(metric: Metric, point: Floats, time: float) -> None:
     velocity = point[FORCE]  # the force is spent, and is computed anew at the next position
     for i in range(len(velocity)):
@@ -80,12 +80,12 @@ def _drift(metric: Metric, point: Floats, time: float) -> None:
         point[POSITION, i] += time * metric.scale[i] * velocity[i]
 
 
-@helper
+@inner_helper
 def log_density(workspace: Floats) -> float:
     return workspace[BASE] + workspace[HEAT] * workspace[TEMPERED]
 
 
-@helper
+@inner_helper
 def _leapfrog(system: System, point: Floats, time: float, parts: int) -> tuple[int, int, float]:
     """The status, the gradients that it took, and the energy at the end; NaN after a rejected point."""
     kinetic = 0.0
@@ -102,7 +102,7 @@ def _leapfrog(system: System, point: Floats, time: float, parts: int) -> tuple[i
     return 0, parts, kinetic - log_density(system.workspace)
 
 
-@helper
+@inner_helper
 def step(system: System, point: Floats, time: float, energy: float) -> tuple[int, int, float, float]:
     """Move a point of this energy. Gives the outcome, the gradients taken, its new energy and log density."""
     start, trial, gradients = system.spare[0], system.spare[1], 0

@@ -4,7 +4,7 @@ The position is `A z`, with `A = diag(scale) (I + basis' diag(stretch) basis)`, 
 `z` were standard normal. No rows of `basis` give a diagonal metric, a few a low-rank one, all a dense one.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,8 +12,8 @@ from hyla.core.arrays import Floats
 
 _RIDGE = 1e-5
 _FEWEST_DRAWS = 16
-# A direction is kept if its variance is off by more than a factor; each of these is tried.
-_FACTORS = (8.0, 2.0, 1.0)
+# A direction is kept if its variance is off by more than a factor; each is tried. The last keeps none.
+_FACTORS = np.array([8.0, 2.0, 1.0, np.inf])
 _WORTHWHILE = 0.8
 
 
@@ -53,22 +53,31 @@ def _principal_axes(draws: Floats, gradients: Floats) -> tuple[Floats, Floats]:
     return np.maximum(variances, _RIDGE**2), (span @ directions).T
 
 
-def _truncated(variances: Floats, directions: Floats, factor: float) -> tuple[Floats, Floats]:
-    kept = np.abs(np.log(variances)) >= np.log(factor)
-    return np.ascontiguousarray(directions[kept]), np.sqrt(variances[kept]) - 1
+def _stretches(variances: Floats, factors: Floats) -> Floats:
+    """For each factor, the scale along each direction: 1 unless its variance is off by that much."""
+    return np.where(np.abs(np.log(variances)) >= np.log(factors)[:, None], np.sqrt(variances), 1.0)
 
 
-def _step_work(dimension: int, rank: int) -> int:
+def _step_work(dimension: int, rank: Any) -> Any:
     """Operations in one leapfrog step of a cheap model. Not timed: draws must not depend on the clock."""
     return 2000 + dimension * (30 + rank)
 
 
-def _cost(draws: Floats, gradients: Floats, basis: Floats, stretch: Floats) -> float:
+def _widest(points: Floats, directions: Floats, stretches: Floats) -> Floats:
+    """The largest singular value of the centred points, once stretched by each row of `stretches`."""
+    points = points - points.mean(0)
+    along = points @ directions.T
+    if len(points) >= len(directions) == points.shape[1]:
+        grams = along.T @ along * stretches[:, :, None] * stretches[:, None]
+    else:
+        grams = points @ points.T + (along * (stretches**2 - 1)[:, None]) @ along.T
+    return np.sqrt(np.linalg.eigvalsh(grams)[:, -1])
+
+
+def _costs(draws: Floats, gradients: Floats, directions: Floats, stretches: Floats) -> Floats:
     """Work for one draw: the widest extent over the narrowest is the count of steps (Bales et al. 2019)."""
-    draws = draws + (draws @ basis.T * (1 / (1 + stretch) - 1)) @ basis
-    gradients = gradients + (gradients @ basis.T * stretch) @ basis
-    width, stiffness = (np.linalg.norm(each - each.mean(0), 2) for each in (draws, gradients))
-    return float(width * stiffness) * _step_work(draws.shape[1], len(basis))
+    steps = _widest(draws, directions, 1 / stretches) * _widest(gradients, directions, stretches)
+    return steps * _step_work(draws.shape[1], (stretches != 1).sum(1))
 
 
 def learn(draws: Floats, gradients: Floats, previous: Metric, leapfrogs: int) -> Metric:
@@ -90,9 +99,10 @@ def learn(draws: Floats, gradients: Floats, previous: Metric, leapfrogs: int) ->
         return diagonal(scale)
 
     cut = count * 2 // 3
-    held_out = draws[cut:], gradients[cut:]
-    axes = _principal_axes(draws[:cut], gradients[:cut])
-    cost, factor = min((_cost(*held_out, *_truncated(*axes, factor)), factor) for factor in _FACTORS)
-    if not cost < _WORTHWHILE * _cost(*held_out, *diagonal(scale)[1:]):
+    variances, directions = _principal_axes(draws[:cut], gradients[:cut])
+    *costs, plain = _costs(draws[cut:], gradients[cut:], directions, _stretches(variances, _FACTORS))
+    if not min(costs) < _WORTHWHILE * plain:
         return diagonal(scale)
-    return Metric(scale, *_truncated(*_principal_axes(draws, gradients), factor))
+    variances, directions = _principal_axes(draws, gradients)
+    stretch = _stretches(variances, _FACTORS)[np.argmin(costs)] - 1
+    return Metric(scale, np.ascontiguousarray(directions[stretch != 0]), stretch[stretch != 0])

@@ -101,7 +101,7 @@ class NutsChain(VectorChain):
         nearer = max(
             (self.position * 0.5**halvings for halvings in range(20)), key=lambda q: self.evaluate(q)[0]
         )
-        self.position = climb(self.evaluate, nearer, _RESCUE_ITERATIONS).position
+        self.position = climb(self.evaluate, nearer, _RESCUE_ITERATIONS, near=1e-3).position
 
     def _learn(self, visited: Floats, rung: Rung) -> None:
         draws, gradients = visited[:, leapfrog.POSITION], visited[:, leapfrog.GRADIENT]

@@ -78,8 +78,10 @@ def _line_search(
 
 
 @np.errstate(all="ignore")
-def climb(objective: Objective, position: Floats, iterations: int = _MOST_ITERATIONS) -> Peak:
-    """Go uphill from a point where the objective is finite, until no step rises."""
+def climb(
+    objective: Objective, position: Floats, iterations: int = _MOST_ITERATIONS, near: float = 0.0
+) -> Peak:
+    """Go uphill from a point where the objective is finite, until no step rises or the peak is `near`."""
     value, gradient = objective(position)
     history: deque[tuple[Floats, Floats]] = deque(maxlen=_MEMORY)
     is_level = False
@@ -88,6 +90,8 @@ def climb(objective: Objective, position: Floats, iterations: int = _MOST_ITERAT
             return Peak(position, value, True)
         direction = _direction(gradient, history)
         expected_rise = float(gradient @ direction)
+        if len(history) == _MEMORY and 0 < expected_rise < near:
+            break
         is_level = is_level or (bool(history) and abs(expected_rise) < 1e-9 * max(abs(value), 1))
         found = (
             _line_search(objective, position, value, expected_rise, direction) if expected_rise > 0 else None

@@ -1,4 +1,4 @@
-"""Tuning the leapfrog step by dual averaging (Hoffman and Gelman 2014), with Stan's constants."""
+"""Tuning the leapfrog step by dual averaging (Hoffman and Gelman 2014)."""
 
 import math
 
@@ -9,7 +9,9 @@ from hyla.core.jit import helper
 
 LOG_STEP, _LOG_AVERAGE, _CENTRE, _SHORTFALL, _COUNT = range(5)
 
-_SHRINKAGE, _DELAY, _FORGETTING = 0.05, 10.0, 0.75
+# With Stan's shrinkage of 0.05 the trial steps swing so widely that their average is accepted far more often
+# than was asked, 0.9 for 0.8, and is needlessly short.
+_SHRINKAGE, _DELAY, _FORGETTING = 0.2, 10.0, 0.75
 
 
 def new_averaging(step: float) -> Floats:

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from hyla.core.arrays import Floats, Stream
-from hyla.core.jit import helper, kernel, summing_helper
+from hyla.core.jit import inner_helper, kernel, summing_helper
 from hyla.core.stream import normal, uniform
 from hyla.inference.leapfrog import (
     GRADIENT,
@@ -48,7 +48,7 @@ def new_stack(dimension: int, max_depth: int) -> Floats:
     return np.zeros((max_depth + 2, 3, dimension))
 
 
-@helper
+@inner_helper
 def _push_leaf(point: Floats, subtree: Floats) -> None:
     for row in range(3):
         for i in range(point.shape[1]):
@@ -77,7 +77,7 @@ def _merge(older: Floats, newer: Floats) -> bool:
     return min(whole_first, whole_last, older_first, older_last, newer_first, newer_last) <= 0
 
 
-@helper
+@inner_helper
 def _transition(
     system: System,
     stream: Stream,

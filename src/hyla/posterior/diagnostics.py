@@ -15,6 +15,8 @@ from hyla.core.arrays import Floats
 
 _EACH = (-2, -1)
 _FEWEST_DRAWS = 6
+# Most chains forget within this many draws, and so few sums cost less than a Fourier transform.
+_FEW_LAGS = 24
 
 
 def _where_defined(diagnostic: Callable[[Floats], Floats]) -> Callable[[Floats], Floats]:
@@ -49,13 +51,15 @@ def _rank_normalise(draws: Floats) -> Floats:
     pooled = draws.reshape(len(draws), -1)
     count = pooled.shape[1]
     order = pooled.argsort(axis=1)
-    rises = np.diff(np.take_along_axis(pooled, order, axis=1), axis=1) > 0
     # Ties share the mean of their first and last places.
-    first, last = np.zeros(pooled.shape, np.intp), np.full(pooled.shape, count - 1)
-    first[:, 1:] = np.maximum.accumulate(rises * np.arange(1, count), axis=1)
-    last[:, -2::-1] -= np.maximum.accumulate(rises[:, ::-1] * np.arange(1, count), axis=1)
-    scores = np.empty_like(pooled)
-    np.put_along_axis(scores, order, _normal_scores(count)[first + last], axis=1)
+    starts = np.ones(pooled.shape, bool)
+    starts[:, 1:] = np.diff(np.sort(pooled), axis=1) > 0
+    firsts = np.flatnonzero(starts)
+    sizes = np.diff(firsts, append=starts.size)
+    scores = np.empty(pooled.size)
+    scores[(order + count * np.arange(len(pooled))[:, None]).ravel()] = _normal_scores(count)[
+        2 * (firsts % count) + sizes - 1
+    ].repeat(sizes)
     return scores.reshape(draws.shape)
 
 
@@ -66,37 +70,50 @@ def _scale_reduction(chains: Floats) -> Floats:
     return np.sqrt((length - 1) / length + between / within)
 
 
-def _autocovariance(chains: Floats) -> Floats:
-    """At each lag, averaged over chains."""
-    length = chains.shape[-1]
+def _autocovariance(chains: Floats, lags: int) -> Floats:
+    """At each of the first lags, averaged over chains."""
+    length, centred = chains.shape[-1], chains - chains.mean(-1, keepdims=True)
+    if lags < length:
+        sums = [np.vecdot(centred[..., lag:], centred[..., : length - lag]).mean(-1) for lag in range(lags)]
+        return np.transpose(sums) / length
     padded = 1 << (2 * length - 1).bit_length()
-    spectrum = np.fft.rfft(chains - chains.mean(-1, keepdims=True), padded)
+    spectrum = np.fft.rfft(centred, padded)
     power = (spectrum.real**2 + spectrum.imag**2).mean(-2)
     return np.fft.irfft(power, padded)[..., :length] / length
 
 
-def _effective_size(chains: Floats) -> Floats:
+def _effective_size(chains: Floats, lags: int = _FEW_LAGS) -> Floats:
     """From Geyer's (1992) initial monotone sequence, with a last half term for antithetic chains."""
     length, count = chains.shape[-1], chains.shape[-2] * chains.shape[-1]
-    autocovariance, between = _autocovariance(chains), chains.mean(-1, keepdims=True).var(-2, ddof=1)
+    autocovariance, between = _autocovariance(chains, lags), chains.mean(-1, keepdims=True).var(-2, ddof=1)
     variance = autocovariance[:, :1]
     correlation = 1 - (variance * length / (length - 1) - autocovariance) / (variance + between)
     correlation[:, 0] = 1
-    most_pairs = max((length - 4) // 2, 0) + 1
+    all_pairs = max((length - 4) // 2, 0) + 1
+    most_pairs = min(all_pairs, autocovariance.shape[1] // 2)
     even = correlation[:, 0 : 2 * most_pairs : 2]
     pairs = even + correlation[:, 1 : 2 * most_pairs : 2]
     ends = ~(pairs > 0)
+    is_slow = ~ends.any(1) & (most_pairs < all_pairs)
     ends[:, -1] = True
     rows, end = np.arange(len(pairs)), ends.argmax(1)
     sums = np.minimum.accumulate(pairs, axis=1).cumsum(1)
     body = np.where(end > 0, sums[rows, end - 1], 1)
     last = np.where(pairs[rows, end] >= 0, even[rows, end], np.maximum(even[rows, end], 0))
     size = count / np.maximum(2 * body - 1 + last, 1 / math.log10(count))
+    if is_slow.any():
+        size[is_slow] = _effective_size(chains[is_slow], length)
     return np.where((variance + between)[:, 0] > 0, size, np.nan)
 
 
-def _below(draws: Floats, probability: float) -> Floats:
-    return _split((draws <= np.quantile(draws, probability, _EACH, keepdims=True)).astype(float))
+def _quantiles(draws: Floats, *probabilities: float) -> Floats:
+    """Sorting first is quicker than the partition that NumPy would make."""
+    ordered = np.sort(draws.reshape(len(draws), -1))
+    return np.quantile(ordered, probabilities, axis=1, overwrite_input=True)[..., None, None]
+
+
+def _below(draws: Floats, limit: Floats) -> Floats:
+    return _split((draws <= limit).astype(float))
 
 
 @_where_defined
@@ -108,7 +125,7 @@ def rhat_basic(draws: Floats) -> Floats:
 @_where_defined
 def rhat(draws: Floats) -> Floats:
     """The larger of the rank-normalised R-hats for location and for spread."""
-    folded = np.abs(draws - np.median(draws, _EACH, keepdims=True))
+    folded = np.abs(draws - np.median(np.sort(draws.reshape(len(draws), -1)), axis=1)[:, None, None])
     return np.fmax(*(_scale_reduction(_rank_normalise(_split(each))) for each in (draws, folded)))
 
 
@@ -119,7 +136,8 @@ def ess_bulk(draws: Floats) -> Floats:
 
 @_where_defined
 def ess_tail(draws: Floats) -> Floats:
-    return np.minimum(_effective_size(_below(draws, 0.05)), _effective_size(_below(draws, 0.95)))
+    lower, upper = (_effective_size(_below(draws, limit)) for limit in _quantiles(draws, 0.05, 0.95))
+    return np.minimum(lower, upper)
 
 
 @_where_defined
@@ -144,7 +162,7 @@ def mcse_median(draws: Floats) -> Floats:
     """Half the distance between the order statistics that bound the median with probability 0.68."""
     from scipy.special import betaincinv
 
-    shape = _effective_size(_below(draws, 0.5)) / 2 + 1
+    shape = _effective_size(_below(draws, _quantiles(draws, 0.5)[0])) / 2 + 1
     ordered = np.sort(draws.reshape(len(draws), -1))
     rows, count = np.arange(len(ordered)), ordered.shape[1]
     share = np.nan_to_num(betaincinv(shape, shape, NormalDist().cdf(-1)))

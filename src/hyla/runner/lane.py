@@ -64,4 +64,4 @@ class Pace:
         steps, started = min(self._stride, most), time.perf_counter()
         take(steps)
         growth = self._seconds / max(time.perf_counter() - started, 1e-6)
-        self._stride = max(1, min(int(steps * growth), 8 * self._stride))
+        self._stride = max(1, min(int(steps * growth), 32 * self._stride))
