@@ -4,12 +4,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import click
 import pytest
 from click.testing import CliRunner
 from helpers import DEMO
 
 from hyla import load
 from hyla.cli.commands import hyla
+from hyla.cli.output import free_folder
 from hyla.formats.newick import parse_newick
 
 HEIGHTS = ["stan", str(DEMO / "heights.stan"), "--data", str(DEMO / "heights.json")]
@@ -179,7 +181,7 @@ def test_export_of_a_run_with_no_estimates():
         ([*HEIGHTS, "--method", "grid", "--limits", "sigma=-2:-1", "--limits", "mu=1:2"], "zero everywhere"),
         ([*HEIGHTS, "--method", "grid", "--points", "100000"], "cells"),
         ([*HEIGHTS, "--out", "."], "already there"),
-        ([*HEIGHTS, "--out", "start.json/run"], "cannot be made"),
+        ([*HEIGHTS, "--out", "start.json/run"], "cannot be written"),
         ([*FROGS, "--out", "."], "already there"),
         ([*FROGS, "--generations", "1000000000000", "--samplefreq", "1"], "GB"),
     ],
@@ -188,3 +190,16 @@ def test_check_refuses_what_the_run_refuses(tmp_path, arguments, cause):
     (tmp_path / "start.json").write_text('{"mu": 150}')
     for check in ([], ["--check"]):
         assert cause in invoke(*arguments, *check, status=2).stderr
+
+
+def test_a_report_that_cannot_be_written_leaves_the_status_alone(tmp_path):
+    invoke(*HEIGHTS, "--out", "run", "--draws", "1000000", "--max-time", "0.01", status=3)
+    (tmp_path / "run/report.html").unlink()
+    (tmp_path / "run/report.html").mkdir()
+    assert "There is no report" in invoke("resume", "run", "--max-time", "0.01", status=3).stderr
+
+
+def test_a_default_folder_is_reserved_and_given_back_if_unused(tmp_path):
+    with click.Context(hyla):
+        assert [free_folder("run").name for _ in range(2)] == ["run-1", "run-2"]
+    assert not list(tmp_path.iterdir())

@@ -170,3 +170,69 @@ def test_two_peaks_are_drawn_as_narrow_as_they_are():
     assert heights == pytest.approx(
         0.3 * stats.norm.pdf(points, -10) + 0.7 * stats.norm.pdf(points, 10), abs=0.025
     )
+
+
+def test_monte_carlo_error_is_not_taken_for_sensitivity():
+    random = np.random.default_rng(1)
+    log_prior, log_likelihood = 20 * random.normal(size=(2, 4000))
+    unrelated = [sensitivity(each, log_prior, log_likelihood) for each in random.normal(size=(50, 4000))]
+    assert sum(each.prior > 0.05 for each in unrelated) > 40
+    assert sum(each.is_moved for each in unrelated) <= 1
+    assert sensitivity(random.normal(size=4000) + log_prior / 50, log_prior, log_likelihood).is_moved
+
+
+def test_flat_priors_are_not_called_harmless():
+    code = "data { real y; } parameters { real<lower=0, upper=0.5> mu; } model { y ~ normal(mu, 0.3); }"
+    with pytest.raises(hyla.InputError, match="bounds may still matter"):
+        hyla.sample(hyla.StanModel(code=code, data={"y": 1.3}), seed=1).sensitivity()
+
+
+def test_a_vector_that_multiplies_itself_is_not_a_hierarchy():
+    code = "parameters { vector[2] b; } model { b ~ normal(0, 1); 6 ~ normal(b[1] * exp(b[2]), 2); }"
+    assert not hierarchical_terms(hyla.StanModel(code=code).target.programs)
+
+
+def test_a_parameter_that_bounds_another_has_no_exact_prior():
+    code = "parameters { real<lower=0, upper=1> a; real<lower=0, upper=1 - a> b; }"
+    assert marginal_laws(hyla.StanModel(code=code).target.programs) == {}
+
+
+def test_a_prior_that_lies_far_from_the_posterior_is_drawn_where_it_is():
+    code = """data { real y; } parameters { real mu; } transformed parameters { real same = mu; }
+        model { mu ~ normal(0, 1); y ~ normal(mu, 0.01); }"""
+    for axes in hyla.sample(hyla.StanModel(code=code, data={"y": 6}), seed=1).plot.prior(["mu", "same"]).axes:
+        x, y = axes.lines[-1].get_data()
+        assert y == pytest.approx(np.exp(-x * x / 2), abs=0.15)
+        assert y.max() > 0.99
+
+
+def test_censored_data_are_checked_by_their_survival_curve():
+    times = np.random.default_rng(1).lognormal(0.5, 0.5, 400)
+    table = {"t": np.minimum(times, 1.3), "cut": (times > 1.3).astype(int)}
+    fit = hyla.sample(hyla.FormulaModel("t | cens(cut) ~ 1", table, "lognormal"), seed=1)
+    data, predicted = (line.get_ydata() for line in fit.plot.predictive(prior=False).axes[0].lines)
+    assert data[-1] == pytest.approx(table["cut"].mean())
+    assert predicted == pytest.approx(data, abs=0.04)
+
+
+@pytest.mark.parametrize(
+    ("code", "data"),
+    [
+        ("data { vector[2] y; } model { y ~ normal(0, 1); } generated quantities { real r = normal_rng(0, 1); }", {"y": [1, 2]}),
+        ("parameters { real mu; } model { mu ~ normal(0, 1); 1 ~ normal(mu, 1); } generated quantities { real a = exp(-720 - mu); real b = exp(-740 + mu); real c = 1e-200 * mu; real d = 1e200 * mu; }", {}),
+        ("data { tuple(real, vector[2]) y; } parameters { real mu; } model { mu ~ normal(0, 1); y.1 ~ normal(mu, 1); } generated quantities { real y_rep = normal_rng(mu, 1); }", {"y": (1, [1, 2])}),
+    ],
+)  # fmt: skip
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_odd_programs_have_a_report(code, data, tmp_path):
+    hyla.sample(hyla.StanModel(code=code, data=data), draws=200, seed=1).report(tmp_path / "report.html")
+    assert "Marginal densities" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_the_run_of_the_prior_prints_nothing(capsys, tmp_path):
+    code = """data { real y; } parameters { real mu; } model { mu ~ normal(0, 1); y ~ normal(mu, 1); }
+        generated quantities { real y_rep = normal_rng(mu, 1); print("drawn"); }"""
+    fit = hyla.sample(hyla.StanModel(code=code, data={"y": 1}), draws=50, seed=1)
+    capsys.readouterr()
+    assert len(fit.plot.predictive(prior=True).axes) == 3
+    assert not capsys.readouterr().err

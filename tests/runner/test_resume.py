@@ -291,3 +291,24 @@ def test_a_stored_run_of_every_format_opens_whole(folder, tmp_path):
         assert np.array_equal(
             longer._run.draws["values"][:, : fit._run.length], fit._run.draws["values"], equal_nan=True
         )
+
+
+def test_an_editors_backup_does_not_count_as_the_model(tmp_path):
+    hyla.sample(heights_model(), draws=50, seed=1, out=tmp_path)
+    program = tmp_path / "model/model.stan"
+    shutil.copy(program, tmp_path / "model/model.stan~")
+    (tmp_path / "model/Thumbs.db").write_bytes(b"\xd0\xcf\x00")
+    assert hyla.resume(tmp_path, draws=60)["mu"].shape == (4, 60)
+    program.write_text(program.read_text().replace("160", "150"))
+    with pytest.raises(hyla.InputError, match="have changed"):
+        hyla.resume(tmp_path, draws=70)
+
+
+def test_the_models_of_a_list_share_their_time_and_are_checked_first(tmp_path):
+    first, second = hyla.sample([heights_model()] * 2, draws=10**6, thin=10, max_time=0.3, seed=1)
+    assert not first.finished
+    assert second._run.length == 0
+    bad = hyla.StanModel(code="parameters { real mu; } model { mu ~ uniform(100, 101); }")
+    with pytest.raises(hyla.InputError, match="In model 2"):
+        hyla.sample([heights_model(), bad], out=tmp_path)
+    assert not list(tmp_path.iterdir())

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextvars import copy_context
 from pathlib import Path
 from typing import Any
 
 from hyla.api.fit import Fit
 from hyla.api.record import Prepared
-from hyla.core.interrupt import POLL_SECONDS, deferred_interrupt
+from hyla.core.errors import InputError
+from hyla.core.interrupt import POLL_SECONDS, deferred_interrupt, time_limit
 from hyla.posterior.folder import RunFolder
 
 _MOST_AT_ONCE = 64
@@ -21,13 +23,21 @@ def sample_all(
     if out:
         RunFolder.check_place(Path(out))
     own = {**options, "quiet": True} if is_spread else options
-    runs = [
-        prepare(model, **{**own, "out": out and Path(out) / f"model{number}"}).run
-        for number, model in enumerate(models, 1)
-    ]
+    runs = []
+    for number, model in enumerate(models, 1):
+        try:
+            runs.append(prepare(model, **{**own, "out": out and Path(out) / f"model{number}"}))
+            runs[-1].try_start()
+        except InputError as error:
+            cause = f"In model {number}: {error.cause}"
+            raise InputError(cause, error.remedy, error.file, error.line, error.excerpt) from None
     # After Ctrl-C, each that is left stops at once, in a folder from which it can be resumed.
-    with deferred_interrupt(), ThreadPoolExecutor(_MOST_AT_ONCE if is_spread else 1, "hyla-batch") as pool:
-        fits = [pool.submit(run) for run in runs]
+    with (
+        time_limit(options.get("max_time")),
+        deferred_interrupt(),
+        ThreadPoolExecutor(_MOST_AT_ONCE if is_spread else 1, "hyla-batch") as pool,
+    ):
+        fits = [pool.submit(copy_context().run, each.run) for each in runs]
         while wait(fits, POLL_SECONDS).not_done:
             pass
     return [fit.result() for fit in fits]

@@ -256,7 +256,7 @@ class Fit:
         found = self._checks.sensitivities(
             result_names(self._run) if names is None else names_of(self._run, names)
         )[0]
-        rows = {name: asdict(each) | {"diagnosis": each.diagnosis} for name, each in found.items()}
+        rows = {name: asdict(each) for name, each in found.items()}
         return pd.DataFrame.from_dict(rows, orient="index")
 
     def methods(self) -> str:

@@ -8,6 +8,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from hyla.api.fit import Fit, fit_of
 from hyla.api.options import checked
 from hyla.api.rebuilding import model_in
@@ -17,6 +19,7 @@ from hyla.api.session import Session, local_share
 from hyla.core.arrays import Arrays
 from hyla.core.chain import Plan
 from hyla.core.errors import InputError
+from hyla.core.interrupt import time_limit
 from hyla.posterior.checkpoints import LATEST, read_checkpoint
 from hyla.posterior.folder import RunFolder
 from hyla.posterior.manifest import MANIFEST, TYPES, analyses_in, draws_file, folder_of, has_values, read_run
@@ -25,11 +28,12 @@ from hyla.runner.job import empty_run
 from hyla.runner.lane import Lane, lanes_in, under
 
 
-def in_turn(runs: Sequence[Callable[[], Fit]]) -> Fit:
+def in_turn(runs: Sequence[Callable[[], Fit]], max_time: float | None) -> Fit:
     """The analyses of one file, until one is stopped. The fit is the last, and lists the others."""
-    fits = [runs[0]()]
-    while fits[-1].finished and len(fits) < len(runs):
-        fits.append(runs[len(fits)]())
+    with time_limit(max_time):
+        fits = [runs[0]()]
+        while fits[-1].finished and len(fits) < len(runs):
+            fits.append(runs[len(fits)]())
     fits[-1].earlier = tuple(fits[:-1])
     return fits[-1]
 
@@ -81,10 +85,10 @@ def _checkpoint(folder: RunFolder, run: Run) -> tuple[list[Lane], dict[str, int]
     state = read_checkpoint(folder.path, is_sound, run.origin.version)
     if state is None:
         if run.length:
-            remedy = "Resume the folder that the run itself wrote, or copy all of it again."
+            remedy = "Resume the folder that the run itself wrote, as out= asks; or copy all of it again."
             raise InputError("The run has no checkpoint.", remedy, folder.path / LATEST)
         return [Lane(number) for number in range(run.runs)], {}
-    if state.get("model") != folder.model_checksum:
+    if not np.isin(state.get("model", -1), folder.model_checksums).all():
         remedy = "Put the files back as they were. For another model, start a new run."
         raise InputError("The model's files have changed since the run began.", remedy, folder.path / "model")
     return lanes_in(state), widths_in(state)
@@ -152,4 +156,4 @@ def resume(folder: str | PathLike[str], **options: Any) -> Fit:
         raise InputError(
             "The folder holds several analyses.", f"To extend one, name it, as in {paths[0]}.", path
         )
-    return in_turn([partial(go_on, each, given) for each in paths])
+    return in_turn([partial(go_on, each, given) for each in paths], given.get("max_time"))

@@ -2,11 +2,14 @@
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+
+from hyla.core.errors import InputError
 
 if TYPE_CHECKING:
     from hyla import Fit
@@ -16,7 +19,23 @@ FAILED, BAD_INPUT, STOPPED = 1, 2, 3
 
 
 def free_folder(name: str) -> Path:
-    return next(path for number in count(1) if not (path := Path(f"{name}-{number}")).exists())
+    """Reserved at once, since a job array starts many runs together; and given back if it stays empty."""
+    for number in count(1):
+        path = Path(f"{name}-{number}")
+        try:
+            path.mkdir()
+        except FileExistsError:
+            continue
+        except OSError:  # which the run explains
+            pass
+        break
+
+    @click.get_current_context().call_on_close
+    def give_back() -> None:
+        with suppress(OSError):
+            path.rmdir()
+
+    return path
 
 
 def folder_for(model: Any) -> Path:
@@ -48,18 +67,31 @@ def show(fit: "Fit", prob: float, as_json: bool) -> None:
     click.echo(json.dumps(fit.to_json(prob), indent=1) if as_json else fit.to_text(prob))
 
 
+def _has_report(fit: "Fit", folder: Path, prob: float) -> bool:
+    """The run is safe in its folder, so nothing that goes wrong here changes the status."""
+    try:
+        fit.report(folder / REPORT, prob)
+    except Exception as error:
+        cause = error if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+        click.echo(f"\nThere is no report. {cause}\nTry again with: hyla report {folder}", err=True)
+        return False
+    return True
+
+
 def finish(run: Callable[[], "Fit"], folder: Path, prob: float, as_json: bool, quiet: bool) -> None:
+    is_finished = has_report = False
     try:
         fit = run()
-        show(fit, prob, as_json)
-        fit.report(folder / REPORT, prob)
         is_finished = fit.finished
+        show(fit, prob, as_json)
+        if not quiet:
+            click.echo(f"\nThe run is in {folder}.", err=True)
+        has_report = _has_report(fit, folder, prob)
     except KeyboardInterrupt:
         if not any(folder.glob("**/run.json")):
             raise
-        is_finished = False
     if not is_finished:
-        click.echo(f"\nStopped early. Go on with: hyla resume {folder}", err=True)
+        click.echo(f"Stopped early. Go on with: hyla resume {folder}", err=True)
         raise SystemExit(STOPPED)
-    if not quiet:
-        click.echo(f"\nThe run is in {folder}. Open its report: {folder / REPORT}", err=True)
+    if has_report and not quiet:
+        click.echo(f"Open its report: {folder / REPORT}", err=True)

@@ -1,10 +1,13 @@
-"""Ctrl-C while machine code runs, where Python cannot raise it."""
+"""Stopping machine code, where Python cannot raise: on Ctrl-C, or when time is up."""
 
+import math
 import signal
 import threading
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TypeVar
 
 Result = TypeVar("Result")
@@ -15,6 +18,7 @@ POLL_SECONDS = 0.1
 
 # Jobs on other threads stop with that of the main thread.
 _pressed = threading.Event()
+_deadline = ContextVar("deadline", default=math.inf)
 
 
 @contextmanager
@@ -44,6 +48,16 @@ def deferred_interrupt() -> Iterator[Callable[[], bool]]:
             signal.signal(number, signal.default_int_handler)
         if numbers:
             _pressed.clear()
+
+
+@contextmanager
+def time_limit(seconds: float | None) -> Iterator[float]:
+    """Gives the deadline, by `time.monotonic`. Jobs that take turns within one limit share it."""
+    token = _deadline.set(min(_deadline.get(), time.monotonic() + (math.inf if seconds is None else seconds)))
+    try:
+        yield _deadline.get()
+    finally:
+        _deadline.reset(token)
 
 
 def interruptibly(work: Callable[[], Result], cancel: Callable[[bool], None]) -> Result:

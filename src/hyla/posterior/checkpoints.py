@@ -4,8 +4,8 @@ import logging
 import os
 import time
 import zlib
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 from zipfile import BadZipFile
@@ -33,16 +33,27 @@ def _replace(draft: Path, path: Path) -> None:
     draft.replace(path)
 
 
-def write_atomically(path: Path, write: Callable[[BinaryIO], object], keep_as: str | None = None) -> None:
-    """Whenever this is cut off, the old file or the new one is whole."""
+@contextmanager
+def drafted(path: Path) -> Iterator[Path]:
+    """A file to write, which then takes the place of `path`. If this is cut off, the old one is whole."""
     draft = path.with_name(f"{path.name}.new")
-    with draft.open("wb") as file:
-        write(file)
-        file.flush()
-        os.fsync(file.fileno())
-    if keep_as and path.exists():
-        _replace(path, path.with_name(keep_as))
-    _replace(draft, path)
+    try:
+        yield draft
+        _replace(draft, path)
+    except BaseException:
+        with suppress(OSError):
+            draft.unlink()
+        raise
+
+
+def write_atomically(path: Path, write: Callable[[BinaryIO], object], keep_as: str | None = None) -> None:
+    with drafted(path) as draft:
+        with draft.open("wb") as file:
+            write(file)
+            file.flush()
+            os.fsync(file.fileno())
+        if keep_as and path.exists():
+            _replace(path, path.with_name(keep_as))
 
 
 def write_checkpoint(folder: Path, state: Arrays) -> None:

@@ -5,10 +5,12 @@ import zlib
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Self
+from unicodedata import normalize
 
 import numpy as np
 from filelock import FileLock, Timeout
@@ -115,9 +117,12 @@ class RunFolder:
                 self._write_manifest(self._empty)
 
     @cached_property
-    def model_checksum(self) -> int:
-        """Without carriage returns, which a move between systems may add."""
-        return sum(zlib.crc32(file.read_bytes().replace(b"\r", b"")) for file in source_files(self.path))
+    def model_checksums(self) -> list[int]:
+        """Of each file's name and text, without the carriage returns that a move between systems may add."""
+        return [
+            zlib.crc32(_encoded(normalize("NFC", file.name)) + file.read_bytes().replace(b"\r", b""))
+            for file in source_files(self.path)
+        ]
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -178,7 +183,7 @@ class RunFolder:
                 _write(self.path / GRID_FILE, grid.log_density.astype("<f8").tobytes())
             if run.state:
                 widths = {f"widths/{name}": np.array(width) for name, width in self._widths.items()}
-                write_checkpoint(self.path, run.state | widths | {"model": np.array(self.model_checksum)})
+                write_checkpoint(self.path, run.state | widths | {"model": np.array(self.model_checksums)})
             self._write_manifest(run)
 
     def checkpoint(self, run: Run) -> None:
@@ -196,7 +201,9 @@ class RunFolder:
     def write_all(self, run: Run) -> None:
         for number in range(run.runs):
             self.append(number, {name: array[number] for name, array in run.draws.items()})
-        self.commit(run)
+        # A stopped run's draws are cut to its shortest chain, so the others' states have no place in them.
+        is_whole = run.state and (run.state["steps"] // run.thin == run.length).all()
+        self.commit(run if is_whole else replace(run, state={}))
 
 
 def _unwritable(path: Path, reason: str | None) -> InputError:

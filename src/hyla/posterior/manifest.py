@@ -144,8 +144,9 @@ def analyses_in(folder: Path) -> list[Path]:
 
 
 def source_files(folder: Path) -> list[Path]:
-    # Names that start with a dot are left by file managers, and links could lead out of the folder.
-    return sorted(file for file in folder.glob("model/[!.]*") if file.is_file() and not file.is_symlink())
+    # File managers leave their own files, and links could lead out of the folder.
+    files = (file for file in folder.glob("model/[!.]*") if file.name not in ("Thumbs.db", "desktop.ini"))
+    return sorted(file for file in files if file.is_file() and not file.is_symlink())
 
 
 def read_run(path: str | PathLike[str], with_draws: bool = True) -> tuple[Run, dict[str, str]]:

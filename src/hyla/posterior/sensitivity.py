@@ -10,6 +10,10 @@ from hyla.core.arrays import Floats
 THRESHOLD = 0.05
 # So near 1, the importance weights hardly differ, and need no smoothing.
 _POWER = 1.01
+UNCLEAR = "too few draws to tell"
+# With the log prior moved along the draws by these shares of their number, only Monte Carlo error is left.
+# It grows with the number of parameters, and seldom exceeds three times its mean.
+_SHIFTS, _NOISE_MARGIN = (0.13, 0.31, 0.43, 0.59, 0.71, 0.83), 3
 
 
 @dataclass(frozen=True)
@@ -18,14 +22,11 @@ class Sensitivity:
     likelihood: float
     # The slope of the mean in the prior's power, in SDs: about how far the prior has moved it.
     pull: float
+    diagnosis: str  # empty if the prior does not matter
 
     @property
-    def diagnosis(self) -> str:
-        if not self.prior >= THRESHOLD:
-            return ""
-        return (
-            "prior and data may conflict" if self.likelihood >= THRESHOLD else "the prior outweighs the data"
-        )
+    def is_moved(self) -> bool:
+        return self.diagnosis not in ("", UNCLEAR)
 
 
 def _distance(widths: Floats, weights: Floats) -> float:
@@ -50,8 +51,17 @@ def sensitivity(draws: Floats, log_prior: Floats, log_likelihood: Floats) -> Sen
     """All three have a value for each draw. None for a quantity that is constant or not finite."""
     if not (np.isfinite(draws).all() and 0 < np.ptp(draws) < 1e100):
         return None
-    order = draws.argsort()
+    order, draws = draws.argsort(), draws / np.ptp(draws)
     widths = np.diff(draws[order])
     pull = ((draws - draws.mean()) * (log_prior - log_prior.mean())).mean() / draws.std()
     prior, likelihood = (_gradient(widths, each[order]) for each in (log_prior, log_likelihood))
-    return Sensitivity(prior, likelihood, float(pull))
+    diagnosis = ""
+    if prior >= THRESHOLD:
+        shifted = (np.roll(log_prior, int(share * len(draws)))[order] for share in _SHIFTS)
+        if prior < _NOISE_MARGIN * np.mean([_gradient(widths, each) for each in shifted]):
+            diagnosis = UNCLEAR
+        elif likelihood >= THRESHOLD:
+            diagnosis = "prior and data may conflict"
+        else:
+            diagnosis = "the prior outweighs the data"
+    return Sensitivity(prior, likelihood, float(pull), diagnosis)

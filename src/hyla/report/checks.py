@@ -66,8 +66,11 @@ class Checks:
         is_known = np.isfinite(factors.prior + factors.likelihood)
         if is_known.sum() < _FEWEST_DRAWS:
             raise InputError(f"Sensitivity cannot be judged from {is_known.sum()} draws.", "Run for longer.")
-        draws = some_draws(self.run, names, factors.draws).reshape(-1, len(names)).T
+        draws = some_draws(self.run, names, factors.draws).reshape(len(is_known), len(names)).T
         logs = factors.prior[is_known], factors.likelihood[is_known]
+        if not np.ptp(logs[0]):
+            cause = "The priors are flat, so they have no power to scale; their bounds may still matter."
+            raise InputError(cause, "Look for a posterior that presses against one.")
         quantities = dict(zip(names, draws, strict=True)) | dict(factors.more)
         found = [
             (name, each) for name, own in quantities.items() if (each := sensitivity(own[is_known], *logs))
@@ -80,7 +83,8 @@ def sensitivity_chart(found: Mapping[str, Sensitivity]) -> Chart:
     right, top = (1.15 * max([2 * THRESHOLD, *own]) for own in (x, y))
     rules = [THRESHOLD, THRESHOLD, np.nan, THRESHOLD, right], [0, top, np.nan, THRESHOLD, THRESHOLD]
     marks, names = [Mark("rule", *rules, colour=GREY)], np.array(list(found))
-    for own, colour in ((x < THRESHOLD, BLUE), (x >= THRESHOLD, RED)):
+    is_moved = np.array([each.is_moved for each in found.values()], bool)
+    for own, colour in ((~is_moved, BLUE), (is_moved, RED)):
         marks.append(Mark("points", x[own], y[own], colour=colour, names=names[own].tolist()))
     scales = Scale("to the prior", (-right / 50, right)), Scale("to the likelihood", (0, top))
     return Chart("Sensitivity", marks, *scales, aspect=0.75)

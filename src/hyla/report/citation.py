@@ -68,9 +68,10 @@ def _clauses(lines: dict[str, str], *titles: str) -> str:
 def _model(run: Run) -> Iterator[str]:
     """From the lines of the model's description."""
     origin, text = run.origin, run.origin.description
-    lines = {
-        title: rest.strip() for title, _, rest in (line.partition(": ") for line in text.splitlines()) if rest
-    }
+    lines: dict[str, str] = {}
+    for title, _, rest in (line.partition(": ") for line in text.splitlines()):
+        if rest:
+            lines[title] = f"{lines[title]}, and {rest.strip()}" if title in lines else rest.strip()
     program = f"Hyla {origin.version}" + f" ({origin.settings.get('software')})" * (
         "software" in origin.settings
     )
@@ -103,7 +104,10 @@ def _model(run: Run) -> Iterator[str]:
     elif "Prior" in lines:
         yield f"The model was written in Stan (Carpenter et al. 2017) and fitted with {program}."
         terms = {"likelihood was": "Likelihood", "priors were": "Prior", "other terms were": "Other terms"}
-        yield from (f"The {words} {lines[title]}." for words, title in terms.items() if title in lines)
+        if lines["Prior"].isidentifier() and lines["Prior"] != "flat":
+            lines["Prior"] = f"those that the program adds up in {lines['Prior']}"
+        stated = lines if "Parameters" in lines else {}
+        yield from (f"The {words} {lines[title]}." for words, title in terms.items() if title in stated)
     else:
         yield f"The log density was that of t{text[1:]}, and was explored with {program}."
     if origin.prior_only:

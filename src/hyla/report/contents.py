@@ -7,8 +7,8 @@ from functools import cached_property
 from hyla.core.errors import InputError
 from hyla.posterior import presentation
 from hyla.posterior.estimates import summarise
-from hyla.posterior.sensitivity import THRESHOLD
-from hyla.posterior.verdict import MIN_ESS, listed, troubled
+from hyla.posterior.sensitivity import THRESHOLD, UNCLEAR
+from hyla.posterior.verdict import MIN_ESS, judge, listed, troubled
 from hyla.report import marginals, mixing, tree_contents
 from hyla.report.blocks import Block, gallery
 from hyla.report.chart import padded
@@ -194,8 +194,11 @@ class Contents:
     def _sensitivity(self) -> list[Block]:
         names = result_names(self._run)
         found, scaled = self._checks.sensitivities(names[:_MOST_WEIGHED])
-        moved = [name for name, each in found.items() if each.diagnosis]
+        moved = [name for name, each in found.items() if each.is_moved]
         answer = f"The priors move {listed(moved)}." if moved else "No result is sensitive to the priors."
+        if unclear := sum(each.diagnosis == UNCLEAR for each in found.values()):
+            answer = answer * bool(moved) or "No result is clearly sensitive to the priors."
+            answer += f" For {unclear}, Monte Carlo error hides the answer."
         caption = (
             f"{answer} Prior and likelihood were each made a little stronger and weaker, by reweighting "
             "the draws "
@@ -222,6 +225,10 @@ class Contents:
     def priors(self) -> Iterator[Block]:
         if not self._shown or self._run.origin.prior_only:
             return
+        if not judge(self._run, summarise(self._run, self._prob)).converged:
+            yield Block(
+                "text", "", "The run did not pass its checks, so these answers may change with the seed."
+            )
         if self._checks.has_model:
             yield from _or_reason("Prior and posterior", self._against_priors)
         yield from _or_reason("Which results move with the priors", self._sensitivity)

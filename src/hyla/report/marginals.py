@@ -20,6 +20,7 @@ _BINS, _MOST_VALUES, _CLOUD = 128, 60, 3000
 CONTOUR_MASSES = (0.99, 0.95, 0.8, 0.5, 0.2)
 # A prior is followed this many times the posterior's range to each side.
 _PRIOR_REACH = 5
+_VISIBLE = 0.02  # of a curve's peak
 
 
 def bulk(draws: NDArray[Any], tail: float = 0.002) -> tuple[float, float]:
@@ -44,8 +45,9 @@ def smoothed(draws: Floats, bins: int = _BINS) -> tuple[Floats, Floats]:
         lower, upper = padded(draws, 1e-3) if np.ptp(draws) > 1e-12 * abs(upper) else padded([upper])
     counts, edges = np.histogram(draws, bins, (lower, upper))
     step, shares = edges[1] - edges[0], counts / draws.size
-    spread = min(draws.std(), np.ptp(np.quantile(draws, [0.25, 0.75])) / 1.34) or draws.std()
-    widest = width = max(1.06 * spread * draws.size**-0.2 / step, 0.5)
+    in_bins = ((draws - lower) / step).clip(-1e100, 1e100)
+    spread = min(in_bins.std(), np.ptp(np.quantile(in_bins, [0.25, 0.75])) / 1.34) or in_bins.std()
+    widest = width = max(1.06 * spread * draws.size**-0.2, 0.5)
     for _ in range(3):
         curvature = (np.diff(_blurred(shares, 1.5 * width), 2) ** 2).sum() + 1e-300
         width = min(max((2 * math.sqrt(math.pi) * curvature * draws.size) ** -0.2, widest / 8, 0.5), widest)
@@ -96,18 +98,37 @@ def density(run: Run, quantity: Quantity, prob: float) -> Chart:
     return Chart(quantity.name, marks, across, up, note)
 
 
+def _exact_curve(prior: MarginalPrior, start: float, end: float) -> tuple[Floats, Floats]:
+    def logs_at(points: Floats) -> Floats:
+        return np.nan_to_num(prior.log_density(points), nan=-np.inf, neginf=-np.inf)
+
+    def between(start: float, end: float) -> Floats:
+        edges = np.linspace(max(start, prior.lower), min(end, prior.upper), 2 * _BINS + 1)
+        return (edges[1:] + edges[:-1]) / 2
+
+    points, distances = between(start, end), (end - start) * np.geomspace(0.01, 1e6, 1000)
+    beyond = np.concatenate([start - distances, end + distances])
+    beyond = beyond[(prior.lower < beyond) & (beyond < prior.upper)]
+    levels = logs_at(beyond)
+    peak = levels.max(initial=-np.inf)
+    if logs_at(points).max() < peak + math.log(_VISIBLE):
+        points = between(*padded([start, end, *beyond[levels > peak + math.log(_VISIBLE)]]))
+    logs = logs_at(points)
+    return points, np.exp(logs - max(peak, logs.max()))
+
+
+@np.errstate(all="ignore")
 def _prior_curve(prior: MarginalPrior | Floats, low: float, high: float) -> tuple[Floats, Floats]:
-    """Over the posterior's range, and as much of the prior's own as is within reach."""
-    reach = _PRIOR_REACH * (high - low)
-    if not isinstance(prior, MarginalPrior):
-        points, heights = smoothed(prior, 4 * _BINS)
-        wanted = np.linspace(max(low - reach, points[0]), min(high + reach, points[-1]), _BINS)
-        return wanted, np.interp(wanted, points, heights)
-    edges = np.linspace(max(low - reach, prior.lower), min(high + reach, prior.upper), 2 * _BINS + 1)
-    points = (edges[1:] + edges[:-1]) / 2
-    with np.errstate(all="ignore"):
-        logs = np.nan_to_num(prior.log_density(points), nan=-np.inf)
-        return points, np.exp(logs - logs.max())
+    """As a share of its peak, near the posterior; and as far as its own bulk, if it is negligible there."""
+    start, end = low - _PRIOR_REACH * (high - low), high + _PRIOR_REACH * (high - low)
+    if isinstance(prior, MarginalPrior):
+        return _exact_curve(prior, start, end)
+    points, heights = smoothed(prior, 4 * _BINS)
+    wanted = np.linspace(max(start, points[0]), min(end, points[-1]), _BINS)
+    levels = np.interp(wanted, points, heights / heights.max(), 0, 0)
+    if wanted[0] < wanted[-1] and levels.max() > _VISIBLE:
+        return wanted, levels
+    return points, heights / heights.max()
 
 
 def against_prior(run: Run, quantity: Quantity, prior: MarginalPrior | Floats) -> Chart | None:
@@ -117,13 +138,12 @@ def against_prior(run: Run, quantity: Quantity, prior: MarginalPrior | Floats) -
         return None
     low, high = _occupied(points, heights)
     along, levels = _prior_curve(prior, low, high)
-    levels = levels / (levels.max() or 1)
     marks = [
         Mark("area", points, heights / heights.max(), label="posterior"),
         Mark("line", points, heights / heights.max()),
         Mark("rule", along, levels, colour=RED, label="prior"),
     ]
-    across = Scale(limits=padded([low, high, *along[levels > 0.02]], 0.01))
+    across = Scale(limits=padded([low, high, *along[levels > _VISIBLE]], 0.01))
     return Chart(quantity.name, marks, across, Scale("", (0, 1.08), {}), getattr(prior, "text", ""))
 
 

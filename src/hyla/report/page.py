@@ -8,11 +8,13 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from jinja2 import Environment, PackageLoader
 
 from hyla.core.errors import InputError
 from hyla.core.version import __version__
 from hyla.posterior import presentation
+from hyla.posterior.checkpoints import write_atomically
 from hyla.posterior.estimates import summarise
 from hyla.posterior.run import Run
 from hyla.posterior.verdict import judge
@@ -33,6 +35,7 @@ def _asset(name: str) -> str:
     return files("hyla.report").joinpath("assets", name).read_text(encoding="utf-8")
 
 
+@np.errstate(all="ignore")  # generated quantities may be of any size
 def _part(title: str, checks: Checks, prob: float) -> dict[str, Any]:
     run, contents = checks.run, Contents(checks, prob)
     paragraph, references = methods(run)
@@ -68,7 +71,7 @@ def write_report(
     )
     try:
         # A title comes from a file name, whose bytes need not be UTF-8.
-        Path(path).write_text(page, encoding="utf-8", errors="replace")
+        write_atomically(Path(path), lambda file: file.write(page.encode(errors="replace")))
     except OSError as error:
         raise InputError(
             f"The report cannot be written ({error.strerror}).", "Choose another place.", path

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hyla.core.arrays import Floats
 from hyla.report.chart import BLUE, GREY, RED, Chart, Mark, Scale, padded
@@ -34,6 +35,22 @@ def panels(name: str, values: Mapping[str, Floats], ticks: dict[float, str] | No
         marks = [Mark("bars", edges, shares, colour=GREY if title == DATA else BLUE)]
         charts.append(Chart(title, marks, across, Scale(ticks={}), note, 0.24))
     return charts
+
+
+def survival(name: str, values: Mapping[str, Floats], is_exact: NDArray[np.bool_]) -> Chart:
+    """For data that are censored on the right: Kaplan and Meier's curve, beside those of the predictions."""
+    times, places = np.unique(values[DATA], return_inverse=True)
+    at_risk = np.bincount(places)[::-1].cumsum()[::-1]
+    surviving = np.cumprod(1 - np.bincount(places, is_exact) / at_risk)
+    along = np.linspace(times[0], times[-1], 10 * _BINS)
+    marks = []
+    for number, (title, own) in enumerate(values.items()):
+        if title == DATA:
+            above = surviving[np.searchsorted(times, along, "right") - 1]
+        else:
+            above = 1 - np.searchsorted(np.sort(own), along, "right") / len(own)
+        marks.append(Mark("line", along, above, colour=GREY if title == DATA else number, label=title))
+    return Chart("Survival", marks, Scale(name), Scale("share above", (0, 1.02)), "Kaplan-Meier")
 
 
 def statistic(title: str, observed: float, simulated: Floats) -> Chart:

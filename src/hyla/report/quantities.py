@@ -22,7 +22,9 @@ class Quantity:
 
     @property
     def finite(self) -> Floats:
-        return self.draws[np.abs(self.draws) < 1e150]
+        """Within the range where a square and a density still fit in a float."""
+        draws = self.draws[np.abs(self.draws) < 1e150]
+        return np.where(np.abs(draws) < 1e-280, 0.0, draws)
 
 
 def stride(run: Run, most: int = _MOST_DRAWS) -> int:

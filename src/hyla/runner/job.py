@@ -13,7 +13,7 @@ import numpy as np
 from hyla.core.arrays import Arrays
 from hyla.core.chain import LOG_MASS, Plan, Sampler
 from hyla.core.errors import RunStopped
-from hyla.core.interrupt import POLL_SECONDS, deferred_interrupt
+from hyla.core.interrupt import POLL_SECONDS, deferred_interrupt, time_limit
 from hyla.posterior.estimates import summarise
 from hyla.posterior.run import Origin, Run
 from hyla.posterior.verdict import judge
@@ -138,7 +138,8 @@ class _Job:
             if self.should_stop():
                 self._checkpoint()
                 for future in wait(flying, _GRACE_SECONDS).done:
-                    self._take(future.result())
+                    with suppress(RunStopped):  # Ctrl-C reaches the workers of a process pool too
+                        self._take(future.result())
                 return all(lane.step >= goal for lane in self.lanes)
             self._hand_out(goal, flying)
             done = wait(flying, POLL_SECONDS, FIRST_COMPLETED).done
@@ -147,6 +148,8 @@ class _Job:
             waited = 0.0 if done else waited + POLL_SECONDS
             if self.remote_seconds and waited > max(_PATIENCE_SECONDS, 50 * self.longest_wait):
                 raise RunStopped(f"No worker has answered for {waited:.0f} seconds.")
+            if self.should_stop():
+                continue
             for future in done:
                 del flying[future]
                 self._take(future.result())
@@ -214,8 +217,12 @@ def run(
     seconds: Callable[[], dict[str, float]] = dict,
 ) -> Run:
     """Sample, from the start or from `lanes`. Ctrl-C or `max_time` gives a run that is not `finished`."""
-    plan, deadline = sampler.plan, time.monotonic() + (math.inf if max_time is None else max_time)
-    with deferred_interrupt() as interrupted, closing(crew or ThreadCrew(sampler, seed, threads)) as workers:
+    plan = sampler.plan
+    with (
+        time_limit(max_time) as deadline,
+        deferred_interrupt() as interrupted,
+        closing(crew or ThreadCrew(sampler, seed, threads)) as workers,
+    ):
         job = _Job(
             sampler,
             workers,

@@ -83,9 +83,9 @@ class Ladder:
         places = [place for place, number in enumerate(self.order) if number in self.chains]
 
         def walk(place: int) -> Arrays:
-            started = time.thread_time()
+            started = time.perf_counter()  # a thread's own clock is too coarse on Windows
             draws = self.chains[self.order[place]].advance(steps, self.rungs[place], place == 0)
-            self._seconds_per_step = (time.thread_time() - started) / steps
+            self._seconds_per_step = (time.perf_counter() - started) / steps
             return draws
 
         is_worth_threads = len(places) > 1 and steps * self._seconds_per_step > _SECONDS_WORTH_A_THREAD

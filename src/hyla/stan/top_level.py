@@ -26,13 +26,14 @@ class Law(NamedTuple):
 
 
 def _scaled_by_parameters(syntax: tree.Program) -> set[tree.Symbol]:
-    """The containers that are multiplied by something that is estimated."""
+    """The containers that are multiplied by something else that is estimated."""
     statements = [*syntax.statements("transformed parameters"), *syntax.statements("model")]
     found = set()
     for node in tree.reached_from(statements):
         is_product = isinstance(node, tree.Call) and node.name in ("*", ".*")
         if isinstance(node, tree.Call) and is_product and not any(each.is_data for each in node.arguments):
-            found |= {symbol for symbol in tree.symbols_in(node) if symbol.type.rank}
+            left, right = map(tree.symbols_in, node.arguments)
+            found |= {symbol for symbol in left ^ right if symbol.type.rank}
     return found
 
 
@@ -75,6 +76,9 @@ def marginal_laws(programs: Programs) -> dict[int, Law]:
     spoiled = {variate_of(each) for each in found if not isinstance(each, Factor)}
     if not spoiled <= {leaf.declaration.symbol for leaf in programs.parameters}:
         return {}
+    # The room that one parameter leaves another is part of its own prior.
+    bounds = (bound for leaf in programs.parameters for bound in leaf.sized.bounds.values())
+    spoiled.update(*map(tree.symbols_in, bounds))
     laws = {}
     for leaf in programs.parameters:
         is_plain = leaf.sized.name == leaf.type.base and leaf.declaration.symbol not in spoiled

@@ -14,6 +14,7 @@ from hyla.core.arrays import Floats
 from hyla.core.errors import InputError
 from hyla.core.prior import MarginalPrior
 from hyla.formula import conditional
+from hyla.formula.response import EXACT, RIGHT
 from hyla.formula.syntax import word
 from hyla.posterior.run import Run
 from hyla.report import predictive
@@ -47,6 +48,8 @@ class FormulaChecks(ModelChecks):
         in_force = self.model.priors_in_force
         known = {name: in_force[name] for name in names if name in in_force}
         known = {name: prior for name, prior in known.items() if prior.law.name not in _JOINT_LAWS}
+        # Thresholds are ordered, so none follows the law that each is given.
+        known = {name: prior for name, prior in known.items() if "Intercept[" not in name}
         return priors_of_laws({name: (str(each.law), each.lower, each.upper) for name, each in known.items()})
 
     def log_factors(self) -> LogFactors:
@@ -66,6 +69,13 @@ class FormulaChecks(ModelChecks):
         values |= {} if is_prior else {"Posterior predictive": self._responses(self.run)}
         ticks = dict(enumerate(regression.categories, not regression.family.distribution))
         name = word(regression.specification.response)
+        if (censoring := regression.observations.censoring) is not None and (censoring != EXACT).any():
+            if not np.isin(censoring, (EXACT, RIGHT)).all():
+                cause = (
+                    "Data that are censored on the left or to intervals cannot be drawn beside predictions."
+                )
+                raise InputError(cause, "Judge the model by fit.loo().")
+            return [predictive.survival(name, values, censoring == EXACT)]
         return predictive.panels(name, values, {float(k): text for k, text in ticks.items()} or None)
 
     def _effect(

@@ -1,7 +1,11 @@
 """What the checks of all models share."""
 
+import logging
+import os
 from collections.abc import Callable, Sequence
+from contextlib import redirect_stderr
 from functools import cache, cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,7 +19,7 @@ from hyla.report.checks import Checks
 from hyla.report.quantities import quantities
 
 # The prior is sampled only for pictures, so it gets a bounded share of the time that the posterior took.
-_LEAST_SECONDS, _SHARE_OF_RUN = 10.0, 0.25
+_SECONDS, _SHARE_OF_RUN = (10.0, 60.0), 0.25
 _LOOSE_RHAT, _LOOSE_ESS = 1.05, 100
 _MOST_LAWS = 20  # each is compiled
 
@@ -61,12 +65,20 @@ class ModelChecks(Checks):
     def _prior_run(self) -> Run | InputError:
         from hyla.api.methods import sample
 
-        seconds = max(_LEAST_SECONDS, _SHARE_OF_RUN * self.run.seconds.get("sample", 0))
-        options = {"seed": self.run.origin.seed, "max_time": seconds, "quiet": True, **self.prior_options}
+        if not self.run.finished:
+            return InputError("The prior is sampled once the run has finished.", "Resume it.")
+        seconds = np.clip(_SHARE_OF_RUN * self.run.seconds.get("sample", 0), *_SECONDS)
+        options = {"seed": self.run.origin.seed, "max_time": seconds, "threads": 1, **self.prior_options}
+        # Its notes, and what its program prints, would seem to be about the user's run.
+        log = logging.getLogger("hyla")
+        was_disabled, log.disabled = log.disabled, True
         try:
-            run = sample(self.model, prior_only=True, **options)._run
+            with Path(os.devnull).open("w", encoding="utf-8") as nowhere, redirect_stderr(nowhere):
+                run = sample(self.model, prior_only=True, quiet=True, **options)._run
         except InputError as error:
             return error
+        finally:
+            log.disabled = was_disabled
         return run if run.finished else InputError("The prior is slow to sample.", "Use --prior-only.")
 
     @property

@@ -1,7 +1,7 @@
 """The checks of a Stan program."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from hyla.report.chart import Chart
 from hyla.report.checks import WEIGHED_DRAWS, LogFactors
 from hyla.report.quantities import some_draws
 from hyla.stan.priors import why_unclear
+from hyla.stan.syntax import tree
 from hyla.stan.top_level import hierarchical_terms, marginal_laws
 
 _COPY = re.compile(r"(.+?)_?(?:rep|pred|sim|new|tilde|ppc)|(?:rep|pred|sim|new)_(.+)", re.IGNORECASE)
@@ -25,6 +26,10 @@ _VALUES_DRAWN, _NUMBERS_WEIGHED = 200_000, 10**7
 
 def _values(run: Run, variable: Variable) -> Floats:
     return some_draws(run, variable.column_names(), _VALUES_DRAWN // variable.size).ravel()
+
+
+def _listed(terms: Iterable[tree.Expression]) -> str:
+    return "; ".join(term.text for term in sorted(terms, key=lambda term: term.place.offset))
 
 
 class StanChecks(ModelChecks):
@@ -42,6 +47,8 @@ class StanChecks(ModelChecks):
     def log_factors(self) -> LogFactors:
         target, names = self.model.target, self._parameters
         split = target.programs.split
+        if not names:
+            raise InputError("The program has no parameters.", "A simulation has no prior to weigh.")
         if not target.is_split:
             if "lprior" in self.run.columns and "log_lik" in {each.name for each in self.run.variables}:
                 return super().log_factors()
@@ -57,17 +64,28 @@ class StanChecks(ModelChecks):
         if "lprior" in self.run.columns:
             own = some_draws(self.run, ["lprior"], count).ravel()
             return LogFactors(own, likelihood, "those that lprior adds up", count)
-        scaled = sorted(split.prior - left_out, key=lambda term: term.place.offset)
-        return LogFactors(prior, likelihood, "; ".join(term.text for term in scaled) or "none", count)
+        scaled = (_listed(split.prior - left_out) or "none") + (
+            f"; but not {_listed(left_out)}, as part of a hierarchy" * bool(left_out)
+        )
+        return LogFactors(prior, likelihood, scaled, count)
 
     def _pair(self, observed: str | None, replicated: str | None) -> tuple[str, Variable]:
-        data = {name.lower(): name for name in self.model.data}
+        """The largest, of those whose sizes agree if there are any."""
+        declared = self.model.target.programs.syntax.declarations("data")
+        sizes = {
+            each.name: np.size(self.model.data.get(each.name, ()))
+            for each in declared
+            if not each.sized.parts
+        }
+        data, pairs = {name.lower(): name for name in sizes}, []
         for each in self.run.variables:
             words = _COPY.fullmatch(each.name)
-            source = observed or (words and data.get((words[1] or words[2]).lower()))
+            source = observed or (words and data.get((words[1] or words[2]).lower())) or ""
             is_wanted = each.name == replicated if replicated else words and each.role == "derived"
-            if is_wanted and each.size and source in self.model.data and np.size(self.model.data[source]):
-                return str(source), each
+            if is_wanted and each.size and sizes.get(source):
+                pairs.append((source, each))
+        if pairs:
+            return max(pairs, key=lambda pair: (sizes[pair[0]] == pair[1].size, pair[1].size))
         raise InputError(
             "The program generates no copy of its data.",
             "In generated quantities, simulate y as y_rep; or name the two with observed= and replicated=.",

@@ -1,11 +1,13 @@
 """What all the files of one analysis share: a folder, a stem, an ID and the settings of the summaries."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import TextIO
 
+from hyla.posterior.checkpoints import drafted
 from hyla.posterior.mrbayes.names import file_stem, taxon_words
 from hyla.posterior.run import Run
 
@@ -42,13 +44,14 @@ class Output:
         """The part of a file's name that tells the independent runs apart."""
         return f".run{number + 1}" if self._runs > 1 else ""
 
-    def open(self, ending: str, is_nexus: bool = False) -> TextIO:
+    @contextmanager
+    def open(self, ending: str, is_nexus: bool = False) -> Iterator[TextIO]:
         """A new file, with the ID already in it."""
         stem = self._summary_stems.get(ending.rpartition(".")[2], self._stem)
         self.paths.append(self._folder / (stem + ending))
-        file = self.paths[-1].open("w", encoding="utf-8", newline="\n")
-        file.write("#NEXUS\n" + self._stamp if is_nexus else self._stamp)
-        return file
+        with drafted(self.paths[-1]) as draft, draft.open("w", encoding="utf-8", newline="\n") as file:
+            file.write("#NEXUS\n" + self._stamp if is_nexus else self._stamp)
+            yield file
 
     def write(self, ending: str, lines: Iterable[str], is_nexus: bool = False) -> None:
         with self.open(ending, is_nexus) as file:
