@@ -20,7 +20,7 @@ PROGRAMS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
 # Task: (the extras it needs, its commands).
 TASKS = {
     "demo": ("", [["hyla", "demo"]]),
-    "test": ("[test]", [["pytest"]]),
+    "test": ("[test]", [["pytest", "--numprocesses=2", "--dist=loadfile"]]),
     "lint": ("[lint]", [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]]),
     "benchmark": ("[test]", [["python", "-m", "benchmarks"]]),
     "conformance": ("[test]", [["python", "-m", "conformance"]]),

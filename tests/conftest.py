@@ -1,4 +1,5 @@
 import os
+import signal
 import sys
 from pathlib import Path
 
@@ -10,6 +11,8 @@ settings.load_profile("seeded")
 
 pytest.register_assert_rewrite("helpers")
 os.environ["MPLBACKEND"] = "Agg"
+# A shell's background job ignores Ctrl-C, which several tests press.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
