@@ -138,7 +138,8 @@ def test_a_run_without_the_likelihood_says_so_everywhere(tmp_path, source):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
-def test_a_file_name_that_is_not_utf8(tmp_path):
+def test_a_file_name_that_is_not_utf8(tmp_path, caplog):
+    caplog.set_level("ERROR", "hyla")  # pytest's workers could not pass such a name on
     name = os.fsdecode(b"r\xe3")
     (tmp_path / f"{name}.nex").write_bytes((DEMO / "frogs.nex").read_bytes())
     invoke("phylo", f"{name}.nex", "--model", "JC", "--generations", "1000", "--out", "run")
