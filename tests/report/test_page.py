@@ -144,7 +144,7 @@ def test_a_regression_has_effects_and_predictions(page_of):
         lambda: hyla.sample(heights_model(), method="mc3", draws=200, seed=1),
         lambda: hyla.sample(heights_model(), draws=2, chains=1, seed=1),
         lambda: hyla.sample(heights_model(), prior_only=True, draws=100, seed=1),
-        lambda: hyla.sample(heights_model(), warmup=10**9, max_time=0.01, thin=10**6, seed=1),
+        lambda: hyla.sample(heights_model(), warmup=10**6, max_time=0.01, thin=10**5, seed=1),
         lambda: hyla.sample(hyla.StanModel(code="generated quantities { int n = poisson_rng(3); }"), seed=1),
         lambda: hyla.sample(hyla.StanModel(code="parameters { real x; } model { }"), draws=100, seed=1),
         lambda: hyla.sample(hyla.PhyloModel(DEMO / "frogs.nex", "JC"), stones=5, generations=1200, seed=1),
