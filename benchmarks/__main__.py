@@ -13,7 +13,8 @@ if __name__ == "__main__":
     parser.add_argument("--posteriordb", type=Path, help="a checkout of stan-dev/posteriordb")
     parser.add_argument("--bambi", type=Path, help="a Python that has Bambi")
     parser.add_argument("--seeds", type=int, default=3, help="for sampling and trees")
-    parser.add_argument("--model", action="append", default=[], help="for sampling: a posterior's name")
+    parser.add_argument("--model", action="append", default=[], help="for sampling: a program's name")
+    parser.add_argument("--all", action="store_true", help="for sampling: all of posteriordb; some hours")
     parser.add_argument(
         "--golden", action="store_true", help="also compare split probabilities on DS1 to DS4"
     )
@@ -22,7 +23,7 @@ if __name__ == "__main__":
     if "gradients" in parts:
         gradients.main(options.posteriordb)
     if "sampling" in parts and options.posteriordb:
-        sampling.main(options.posteriordb, options.seeds, options.model)
+        sampling.main(options.posteriordb, options.seeds, options.model, options.all)
     elif "sampling" in parts:
         print("The benchmark of sampling needs --posteriordb.\n")
     if "startup" in parts:

@@ -1,16 +1,18 @@
 """Effective draws per CPU second of Hyla and of stanli's fast mode, on posteriordb.
 
 Each runs with its defaults, on one thread. Warm-up counts, and so do any tests that make Hyla run longer;
-compiling and the final summary do not.
- The figure is the least bulk ESS of any parameter, and ratios are of geometric means over seeds.
+compiling and the final summary do not. The figure is the least bulk ESS of any parameter, and ratios are
+of geometric means over seeds.
 """
 
+import logging
+import multiprocessing
 import time
 from collections.abc import Callable
 from importlib.resources import files
 from pathlib import Path
 from statistics import geometric_mean
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import stanli
@@ -21,78 +23,115 @@ from conformance.posteriordb import posteriors
 from hyla.posterior.diagnostics import ess_bulk
 
 BASELINE = [
-    "eight_schools-eight_schools_noncentered",
-    "kidiq-kidscore_interaction",
-    "radon_mn-radon_variable_intercept_slope_noncentered",
-    "wells_data-wells_dist100ars_model",
-    "arK-arK",
-    "garch-garch11",
-    "hmm_example-hmm_example",
-    "low_dim_gauss_mix-low_dim_gauss_mix",
-    "diamonds-diamonds",
+    "heights",
+    "eight_schools_noncentered",
+    "kidscore_interaction",
+    "radon_variable_intercept_slope_noncentered",
+    "wells_dist100ars_model",
+    "arK",
+    "garch11",
+    "hmm_example",
+    "low_dim_gauss_mix",
+    "diamonds",
 ]
+MINUTE = 60.0
 
 
-def _least_ess(names: list[str], draws_of: Callable[[str], Any]) -> float:
-    return float(np.nanmin([ess_bulk(np.asarray(draws_of(name))) for name in names]))
+class Case(NamedTuple):
+    program: Path
+    data: dict
 
 
-def _parameters(model: hyla.StanModel) -> list[str]:
-    return [
-        name for each in model.target.variables if each.role == "parameter" for name in each.column_names()
-    ]
+class Result(NamedTuple):
+    ess: float
+    seconds: float
+
+    @property
+    def rate(self) -> float:
+        return self.ess / self.seconds
 
 
-def hyla_rate(model: hyla.StanModel, seed: int) -> float:
-    fit = hyla.sample(model, seed=seed, threads=1, quiet=True)
-    return _least_ess(_parameters(model), fit.__getitem__) / fit.to_json()["seconds"]["sample"]
-
-
-def stanli_rate(model: stanli.Model, names: list[str], seed: int, metric: str) -> float:
-    started = time.process_time()
-    fit = model.sample(seed=seed, parallel_chains=1, refresh=0, metric=metric)
-    seconds = time.process_time() - started
-    return _least_ess(names, fit.draws) / seconds
-
-
-def models(database: Path, chosen: list[str]) -> dict[str, tuple[Path, dict]]:
-    demo = Path(str(files("hyla") / "demo"))
+def cases(database: Path) -> dict[str, Callable[[], Case]]:
+    """Each program once. Where it has several sets of data, the one whose name comes last."""
+    heights = Path(str(files("hyla") / "demo" / "heights.stan"))
     found = {
-        "heights": (
-            demo / "heights.stan",
-            dict(hyla.StanModel(demo / "heights.stan", demo / "heights.json").data),
-        )
+        "heights": lambda: Case(heights, dict(hyla.StanModel(heights, heights.with_suffix(".json")).data))
     }
-    wanted = chosen or ["heights", *BASELINE]
-    found |= {
-        entry["name"]: (program, unzipped(data))
-        for entry, program, data, _ in posteriors(database, [])
-        if entry["name"] in wanted
-    }
-    return {name: found[name] for name in wanted}
+    for _, program, data, _ in posteriors(database, []):
+        found[program.stem] = lambda program=program, data=data: Case(program, unzipped(data))
+    return found
 
 
-def main(database: Path, seeds: int, chosen: list[str]) -> None:
-    print(f"Least bulk ESS per CPU second, over {seeds} seeds")
-    print(f"{'model':52} {'Hyla':>9} {'stanli':>9} {'ratio':>6} {'with its best metric':>21}")
-    ratios = []
-    for name, (program, data) in models(database, chosen).items():
-        ours, theirs = (
-            hyla.StanModel(program, data),
-            stanli.Model(stan_file=str(program), data=data, fast_math=True),
-        )
-        hyla.sample(ours, warmup=20, draws=10, quiet=True)  # loads the kernels
-        rates = [
-            [
-                hyla_rate(ours, seed),
-                *(stanli_rate(theirs, _parameters(ours), seed, metric) for metric in ("diag_e", "dense_e")),
-            ]
-            for seed in range(1, seeds + 1)
-        ]
-        own, diagonal, dense = map(geometric_mean, zip(*rates, strict=True))
-        ratios.append((own / diagonal, own / max(diagonal, dense)))
-        print(
-            f"{name:52} {own:9,.0f} {diagonal:9,.0f} {ratios[-1][0]:6.1f} {ratios[-1][1]:21.1f}", flush=True
-        )
-    default, best = map(geometric_mean, zip(*ratios, strict=True))
-    print(f"{'Geometric mean':72} {default:6.1f} {best:21.1f}\n")
+def parameters_of(model: hyla.StanModel) -> list[str]:
+    free = (each for each in model.target.variables if each.role == "parameter")
+    return [name for each in free for name in each.column_names()]
+
+
+def least_ess(names: list[str], draws_of: Callable[[str], Any]) -> float:
+    return float(np.nanmin(ess_bulk(np.array([draws_of(name) for name in names]))))
+
+
+def run_hyla(model: hyla.StanModel, seed: int) -> Result:
+    fit = hyla.sample(model, seed=seed, threads=1, quiet=True, max_time=MINUTE)
+    return Result(least_ess(parameters_of(model), fit.__getitem__), fit.to_json()["seconds"]["sample"])
+
+
+def _run_stanli(case: Case, names: list[str], options: dict[str, Any]) -> Result:
+    model = stanli.Model(stan_file=str(case.program), data=case.data, fast_math=True)
+    started = time.process_time()
+    fit = model.sample(parallel_chains=1, refresh=0, **options)
+    seconds = time.process_time() - started
+    return Result(least_ess(names, fit.draws), seconds)
+
+
+def run_stanli(case: Case, names: list[str], limit: float, **options: Any) -> Result | None:
+    """In a process of its own. None if it fails, or passes the limit."""
+    with multiprocessing.Pool(1) as pool:
+        try:
+            return pool.apply_async(_run_stanli, (case, names, options)).get(limit)
+        except (multiprocessing.TimeoutError, RuntimeError):
+            return None
+
+
+def first_run_of_stanli(case: Case, names: list[str]) -> Result | None:
+    """None unless it ends within a minute. One chain is tried first, which spares most of the wait."""
+    found = run_stanli(case, names, MINUTE / 4 + 1, seed=1, chains=1) and run_stanli(
+        case, names, MINUTE + 5, seed=1
+    )
+    return found if found and found.seconds <= MINUTE else None
+
+
+def _rate(results: list[Result | None]) -> float:
+    """A seed with which stanli fails, or takes ten minutes, is left out."""
+    return geometric_mean([each.rate for each in results if each] or [np.nan])
+
+
+def _ratios(name: str, case: Case, seeds: range) -> tuple[float, float] | None:
+    """Over stanli's default metric and, for the models of the baseline, over the better of its two."""
+    model = hyla.StanModel(*case)
+    names = parameters_of(model)
+    if not (first := first_run_of_stanli(case, names)):
+        return None
+    diagonal = _rate([first, *(run_stanli(case, names, 10 * MINUTE, seed=seed) for seed in seeds[1:])])
+    own, best = _rate([run_hyla(model, seed) for seed in seeds]), np.nan
+    if name in BASELINE:
+        dense = _rate([run_stanli(case, names, 10 * MINUTE, seed=seed, metric="dense_e") for seed in seeds])
+        best = np.fmax(diagonal, dense)
+    line = f"{name:46} {own:9,.0f} {diagonal:9,.0f} {own / diagonal:7.1f}"
+    print(line + f" {own / best:16.1f}" * (name in BASELINE), flush=True)
+    return own / diagonal, own / best
+
+
+def main(database: Path, seeds: int, chosen: list[str], everything: bool) -> None:
+    logging.getLogger("hyla").setLevel(logging.ERROR)
+    known = cases(database)
+    hyla.sample(hyla.StanModel(*known["heights"]()), quiet=True)  # loads the kernels
+    others = [name for name in known if name not in BASELINE]
+    for names in filter(None, [chosen or BASELINE, others * everything]):
+        print(f"Least bulk ESS per CPU second, over {seeds} seeds")
+        print(f"{'model':46} {'Hyla':>9} {'stanli':>9} {'ratio':>7} {'its best metric':>16}")
+        found = [_ratios(name, known[name](), range(1, seeds + 1)) for name in names]
+        ratios = np.array([each for each in found if each])
+        default, best = np.exp(np.log(ratios).mean(axis=0))
+        title = f"Geometric mean of {len(ratios)} of {len(names)} models"
+        print(f"{title:66} {default:7.1f}" + f" {best:16.1f}" * bool(best > 0) + "\n")

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from hyla.core.arrays import Stream
+from hyla.core.arrays import Floats, Stream
 from hyla.core.jit import helper
 
 
@@ -50,3 +50,17 @@ def normal(stream: Stream) -> float:
         radius = x * x + y * y
         if radius < 1.0:
             return x * math.sqrt(-2.0 * math.log(radius) / radius)
+
+
+@helper
+def fill_normal(stream: Stream, values: Floats) -> None:
+    """As `normal`, but with both variates of each pair."""
+    left = len(values)
+    while left:
+        x = 2.0 * uniform(stream) - 1.0
+        y = 2.0 * uniform(stream) - 1.0
+        radius = x * x + y * y
+        if radius < 1.0:
+            scale = math.sqrt(-2.0 * math.log(radius) / radius)
+            values[left - 1], values[max(left - 2, 0)] = x * scale, y * scale
+            left = max(left - 2, 0)

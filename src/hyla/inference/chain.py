@@ -89,21 +89,30 @@ class VectorChain(ABC):
             raise self.density.explain(status, self.workspace)
 
     def advance(self, steps: int, rung: Rung, record: bool) -> Arrays:
-        end, rows = self.step + steps, []
+        ends = sorted(
+            {self.step + steps, min(max(self.plan.tuning, self.step), self.step + steps)} - {self.step}
+        )
+        blocks = [self._advance_to(end, rung, record) for end in ends]
+        return {"values": np.concatenate(blocks) if blocks[1:] else blocks[0]} if record else {}
+
+    def _advance_to(self, end: int, rung: Rung, record: bool) -> Floats:
+        """Within the warm-up, or after it."""
+        generator, positions, statistics = None if self.is_tuning else self.generator, [], []
         while self.step < end:
             pause = self._pauses[bisect_right(self._pauses, self.step)] if self.is_tuning else end
-            stride = min(pause, end) - self.step
-            visited, statistics = self._walk(stride, rung)
-            if record:
-                due = slice(-(self.step + 1) % self.plan.thin, None, self.plan.thin)
-                draws = self.target.draws(visited[due, 0], None if self.is_tuning else self.generator)
-                rows.append(np.concatenate([draws, statistics[due]], axis=1))
-            self.step += stride
+            visited, own = self._walk(min(pause, end) - self.step, rung)
+            due = slice(-(self.step + 1) % self.plan.thin, None, self.plan.thin)
+            positions.append(visited[due, 0])
+            statistics.append(own[due])
+            self.step += len(visited)
             if self.windows and self.step <= self.windows[-1]:
                 self._remember(visited, rung)
             if self.step == self.plan.tuning:
                 self._end_tuning(rung)
-        return {"values": np.concatenate(rows)} if record else {}
+        if not record:
+            return np.empty(0)
+        draws = self.target.draws(np.concatenate(positions), generator)
+        return np.concatenate([draws, np.concatenate(statistics)], axis=1)
 
     def _remember(self, visited: Floats, rung: Rung) -> None:
         if "window" in rung.tuning:

@@ -8,8 +8,10 @@ only if the way back would be cut in the same way, which keeps the chain reversi
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from hyla.core.arrays import Floats
-from hyla.core.jit import inner_helper, summing_helper
+from hyla.core.jit import inner_helper, kernel, summing_helper
 from hyla.core.target import BASE, HEAT, TEMPERED
 from hyla.inference.metric import Metric
 from hyla.inference.native import call_density
@@ -30,7 +32,7 @@ class System(NamedTuple):
     workspace: Floats
     metric: Metric
     most_halvings: int
-    spare: Floats  # two points
+    spare: Floats  # a point
 
 
 @inner_helper
@@ -41,43 +43,39 @@ def copy(source: Floats, target: Floats) -> None:
 
 
 @summing_helper
-def _stretch(metric: Metric, vector: Floats) -> None:
-    """Multiply by the metric's low-rank factor in place. Its rows are orthogonal, so each acts alone."""
-    basis = metric.basis
+def stretch(basis: Floats, stretches: Floats, vector: Floats) -> None:
+    """Multiply by a low-rank factor in place. Its rows are orthogonal, so each acts alone."""
     for row in range(len(basis)):
         along = 0.0
         for i in range(len(vector)):
             along += basis[row, i] * vector[i]
-        along *= metric.stretch[row]
+        along *= stretches[row]
         for i in range(len(vector)):
             vector[i] += along * basis[row, i]
 
 
-@inner_helper
-def update_force(metric: Metric, point: Floats) -> None:
-    for i in range(point.shape[1]):
-        point[FORCE, i] = metric.scale[i] * point[GRADIENT, i]
-    _stretch(metric, point[FORCE])
-
-
 @summing_helper
-def kick(point: Floats, time: float) -> float:
-    """Push the momentum along the force; return the kinetic energy."""
+def kick(metric: Metric, point: Floats, time: float) -> float:
+    """Find the force from the gradient, push the momentum along it, and return the kinetic energy."""
+    scale, gradient, momentum, force = metric.scale, point[GRADIENT], point[MOMENTUM], point[FORCE]
+    for i in range(len(force)):
+        force[i] = scale[i] * gradient[i]
+    stretch(metric.basis, metric.stretch, force)
     squares = 0.0
-    for i in range(point.shape[1]):
-        point[MOMENTUM, i] += time * point[FORCE, i]
-        squares += point[MOMENTUM, i] ** 2
+    for i in range(len(force)):
+        momentum[i] += time * force[i]
+        squares += momentum[i] ** 2
     return 0.5 * squares
 
 
-@inner_helper
-def _drift(metric: Metric, point: Floats, time: float) -> None:
-    velocity = point[FORCE]  # the force is spent, and is computed anew at the next position
+@summing_helper
+def _kick_and_drift(metric: Metric, start: Floats, end: Floats, time: float) -> None:
+    velocity = end[FORCE]  # the force is spent, and is computed anew at the next position
     for i in range(len(velocity)):
-        velocity[i] = point[MOMENTUM, i]
-    _stretch(metric, velocity)
+        velocity[i] = end[MOMENTUM, i] = start[MOMENTUM, i] + 0.5 * time * start[FORCE, i]
+    stretch(metric.basis, metric.stretch, velocity)
     for i in range(len(velocity)):
-        point[POSITION, i] += time * metric.scale[i] * velocity[i]
+        end[POSITION, i] = start[POSITION, i] + time * metric.scale[i] * velocity[i]
 
 
 @inner_helper
@@ -86,42 +84,62 @@ def log_density(workspace: Floats) -> float:
 
 
 @inner_helper
-def _leapfrog(system: System, point: Floats, time: float, parts: int) -> tuple[int, int, float]:
+def _leapfrog(system: System, start: Floats, end: Floats, time: float, parts: int) -> tuple[int, int, float]:
     """The status, the gradients that it took, and the energy at the end; NaN after a rejected point."""
     kinetic = 0.0
     for part in range(parts):
-        kick(point, time / parts / 2)
-        _drift(system.metric, point, time / parts)
-        status = call_density(
-            system.address, system.context, point[POSITION], point[GRADIENT], system.workspace
-        )
+        _kick_and_drift(system.metric, end if part else start, end, time / parts)
+        status = call_density(system.address, system.context, end[POSITION], end[GRADIENT], system.workspace)
         if status != 0 or not math.isfinite(log_density(system.workspace)):
             return min(status, 0), part + 1, math.nan
-        update_force(system.metric, point)
-        kinetic = kick(point, time / parts / 2)
+        kinetic = kick(system.metric, end, time / parts / 2)
     return 0, parts, kinetic - log_density(system.workspace)
 
 
 @inner_helper
-def step(system: System, point: Floats, time: float, energy: float) -> tuple[int, int, float, float]:
-    """Move a point of this energy. Gives the outcome, the gradients taken, its new energy and log density."""
-    start, trial, gradients = system.spare[0], system.spare[1], 0
-    if system.most_halvings:
-        copy(point, start)
+def step(
+    system: System, start: Floats, end: Floats, time: float, energy: float
+) -> tuple[int, int, float, float]:
+    """From a point of this energy. Gives the outcome, the gradients taken, the new energy and log density."""
+    gradients = 0
     for halvings in range(system.most_halvings + 1):
-        if halvings:
-            copy(start, point)
-        status, count, new_energy = _leapfrog(system, point, time, 1 << halvings)
+        status, count, new_energy = _leapfrog(system, start, end, time, 1 << halvings)
         gradients += count
         if status < 0:
             return status, gradients, 0.0, 0.0
         if not system.most_halvings or abs(new_energy - energy) <= _ENERGY_TOLERANCE:
             density = log_density(system.workspace)
             for fewer in range(halvings):
-                copy(point, trial)
-                status, count, old_energy = _leapfrog(system, trial, -time, 1 << fewer)
+                status, count, old_energy = _leapfrog(system, end, system.spare, -time, 1 << fewer)
                 gradients += count
                 if status < 0 or abs(old_energy - new_energy) <= _ENERGY_TOLERANCE:
                     return status if status < 0 else ONE_WAY, gradients, 0.0, 0.0
             return TAKEN, gradients, new_energy, density
     return DIVERGED, gradients, 0.0, 0.0
+
+
+@kernel
+def misfit(metric: Metric, visited: Floats) -> float:
+    """How far these positions and gradients are from a standard normal's, where the two are opposite.
+
+    It is the Fisher divergence, to which a direction whose scale is off by a factor r adds (r - 1 / r) ** 2.
+    """
+    count, _, dimension = visited.shape
+    means, point, shrinks = np.zeros((2, dimension)), np.empty((2, dimension)), np.empty(len(metric.stretch))
+    for row in range(len(shrinks)):
+        shrinks[row] = 1.0 / (1.0 + metric.stretch[row]) - 1.0
+    for draw in range(count):
+        for i in range(dimension):
+            means[POSITION, i] += visited[draw, POSITION, i] / count
+            means[GRADIENT, i] += visited[draw, GRADIENT, i] / count
+    squares = products = 0.0
+    for draw in range(count):
+        for i in range(dimension):
+            point[POSITION, i] = (visited[draw, POSITION, i] - means[POSITION, i]) / metric.scale[i]
+            point[GRADIENT, i] = (visited[draw, GRADIENT, i] - means[GRADIENT, i]) * metric.scale[i]
+        stretch(metric.basis, shrinks, point[POSITION])
+        stretch(metric.basis, metric.stretch, point[GRADIENT])
+        for i in range(dimension):
+            squares += (point[POSITION, i] + point[GRADIENT, i]) ** 2
+            products -= point[POSITION, i] * point[GRADIENT, i]
+    return dimension * squares / products if products > 0 else math.inf

@@ -22,6 +22,8 @@ _JAMMED_STEP = 2e-4
 _REMOTE = 1e6
 _RESCUE_ITERATIONS = 100
 _FEWEST_FOR_MASS = 50
+# A metric with less misfit than this is kept, and the step size goes on settling.
+_SETTLED = 0.2
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ class NutsChain(VectorChain):
         super().__init__(sampler, sampler.target.density("sampling", gradient=True), windows, stream)
         self._adapt_delta, self._new_tuning = sampler.adapt_delta, sampler.new_tuning
         self._points = trajectory.new_points(self.target.dimension)
-        self._spare = np.zeros_like(self._points[:2])
+        self._spare = np.zeros_like(self._points[0])
         self._stack = trajectory.new_stack(self.target.dimension, sampler.max_treedepth)
 
     @property
@@ -107,17 +109,17 @@ class NutsChain(VectorChain):
         draws, gradients = visited[:, leapfrog.POSITION], visited[:, leapfrog.GRADIENT]
         step, leapfrogs = averaged_step(rung.tuning["averaging"]), int(rung.tuning["leapfrogs"][0])
         rung.tuning["leapfrogs"][0] = 0
-        halfway, end = (self.evaluate(draws[row])[0] for row in (len(draws) // 2, -1))
-        is_lost = end < -(_REMOTE**2) or end - halfway > _REMOTE or not np.ptp(draws, axis=0).any()
-        is_jammed = step < _JAMMED_STEP and self.step > self.windows[0]
-        is_early = self.step <= self.plan.tuning // 4
-        if is_early and (is_lost or is_jammed):
-            self._rescue()
-        if is_early and is_lost:
-            rung.tuning.update(self._new_tuning())
-            return
-        rung.tuning.update(metric.learn(draws, gradients, _metric_of(rung), leapfrogs)._asdict())
-        rung.tuning["averaging"] = new_averaging(min(max(step, 0.1), 2.0))
+        if self.step <= self.plan.tuning // 4:
+            halfway, end = (self.evaluate(draws[row])[0] for row in (len(draws) // 2, -1))
+            is_lost = end < -(_REMOTE**2) or end - halfway > _REMOTE or (draws[0] == draws[-1]).all()
+            if is_lost or (step < _JAMMED_STEP and self.step > self.windows[0]):
+                self._rescue()
+            if is_lost:
+                rung.tuning.update(self._new_tuning())
+                return
+        if self.step == self.windows[0] or not leapfrog.misfit(_metric_of(rung), visited) < _SETTLED:
+            rung.tuning.update(metric.learn(draws, gradients, _metric_of(rung), leapfrogs)._asdict())
+            rung.tuning["averaging"] = new_averaging(min(max(step, 0.1), 2.0))
         if self.step == self.windows[-1] and len(draws) >= _FEWEST_FOR_MASS:
             self._weigh(draws, rung)
 

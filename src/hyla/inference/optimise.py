@@ -83,14 +83,14 @@ def climb(
 ) -> Peak:
     """Go uphill from a point where the objective is finite, until no step rises or the peak is `near`."""
     value, gradient = objective(position)
-    history: deque[tuple[Floats, Floats]] = deque(maxlen=_MEMORY)
+    history: deque[tuple[Floats, Floats]] = deque(maxlen=min(2 * len(position) + 1, _MEMORY))
     is_level = False
     for _ in range(iterations):
         if not gradient.any():
             return Peak(position, value, True)
         direction = _direction(gradient, history)
         expected_rise = float(gradient @ direction)
-        if len(history) == _MEMORY and 0 < expected_rise < near:
+        if len(history) == history.maxlen and 0 < expected_rise < near:
             break
         is_level = is_level or (bool(history) and abs(expected_rise) < 1e-9 * max(abs(value), 1))
         found = (

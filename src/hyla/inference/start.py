@@ -1,5 +1,6 @@
 """Where a chain or a search begins."""
 
+import math
 from collections.abc import Mapping
 from typing import Protocol, TypeAlias, runtime_checkable
 
@@ -38,7 +39,7 @@ class Evaluator:
         if status < 0:
             raise self.density.explain(status, self.workspace)
         value = float(self.workspace[BASE]) + float(self.workspace[TEMPERED])
-        is_finite = status == 0 and np.isfinite(value) and np.isfinite(gradient).all()
+        is_finite = status == 0 and math.isfinite(value) and np.isfinite(gradient).all()
         return value if is_finite else -np.inf, gradient
 
 

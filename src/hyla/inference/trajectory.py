@@ -10,7 +10,7 @@ import numpy as np
 
 from hyla.core.arrays import Floats, Stream
 from hyla.core.jit import inner_helper, kernel, summing_helper
-from hyla.core.stream import normal, uniform
+from hyla.core.stream import fill_normal, uniform
 from hyla.inference.leapfrog import (
     GRADIENT,
     MOMENTUM,
@@ -22,7 +22,6 @@ from hyla.inference.leapfrog import (
     kick,
     log_density,
     step,
-    update_force,
 )
 from hyla.inference.native import call_density
 from hyla.inference.step_size import LOG_STEP, learn_step
@@ -30,8 +29,9 @@ from hyla.inference.step_size import LOG_STEP, learn_step
 STATISTICS = ("lp__", "accept_stat__", "stepsize__", "treedepth__", "n_leapfrog__", "divergent__", "energy__")
 LOG_DENSITY, ACCEPTANCE, _STEP, _DEPTH, LEAPFROGS, _DIVERGENT, _ENERGY = range(len(STATISTICS))
 
-# The points that a transition keeps: the two ends of the trajectory, its draw, and the new subtree's draw.
-_BACK, _FRONT, DRAW, _CANDIDATE = range(4)
+# The points that a transition keeps: its draw, and the new subtree's. The other three take turns as the two
+# ends of the trajectory and as the point that is being made.
+DRAW, _CANDIDATE, _POINTS = 0, 1, 5
 # Rows of a subtree on the stack: the momenta of its ends in the order of travel, and the sum of all.
 _FIRST, _LAST, _SUM = range(3)
 
@@ -41,7 +41,7 @@ _LARGEST_LOG_WEIGHT = 600.0
 
 
 def new_points(dimension: int) -> Floats:
-    return np.zeros((4, 4, dimension))
+    return np.zeros((_POINTS, 4, dimension))
 
 
 def new_stack(dimension: int, max_depth: int) -> Floats:
@@ -49,10 +49,22 @@ def new_stack(dimension: int, max_depth: int) -> Floats:
 
 
 @inner_helper
-def _push_leaf(point: Floats, subtree: Floats) -> None:
-    for row in range(3):
+def _push_leaf(point: Floats, subtree: Floats, rows: int) -> None:
+    for row in range(rows):
         for i in range(point.shape[1]):
             subtree[row, i] = point[MOMENTUM, i]
+
+
+@summing_helper
+def _pair(subtree: Floats, point: Floats) -> bool:
+    """As `_merge`, for a subtree of which only the first momentum is filled in, and one more point."""
+    along_first = along_last = 0.0
+    for i in range(subtree.shape[1]):
+        first, last = subtree[_FIRST, i], point[MOMENTUM, i]
+        subtree[_LAST, i], subtree[_SUM, i] = last, first + last
+        along_first += (first + last) * first
+        along_last += (first + last) * last
+    return min(along_first, along_last) <= 0
 
 
 @summing_helper
@@ -87,28 +99,27 @@ def _transition(
 ) -> int:
     """Replace `points[DRAW]`. `statistics` comes with its log density and the step. Negative on failure."""
     draw, candidate = points[DRAW], points[_CANDIDATE]
-    for i in range(draw.shape[1]):
-        draw[MOMENTUM, i] = normal(stream)
-    update_force(system.metric, draw)
-    first_energy = statistics[_ENERGY] = kick(draw, 0.0) - statistics[LOG_DENSITY]
-    copy(draw, points[_BACK])
-    copy(draw, points[_FRONT])
-    _push_leaf(draw, stack[0])
+    fill_normal(stream, draw[MOMENTUM])
+    first_energy = statistics[_ENERGY] = kick(system.metric, draw, 0.0) - statistics[LOG_DENSITY]
+    near, far, free = _POINTS - 3, _POINTS - 2, _POINTS - 1  # the trajectory grows at the near end
+    copy(draw, points[near])
+    copy(draw, points[far])
+    _push_leaf(draw, stack[0], 3)
 
-    weight, heading, ended, leaves = 1.0, _FRONT, False, 0
-    back_energy = front_energy = first_energy
+    weight, time, ended, leaves = 1.0, statistics[_STEP], False, 0
+    energy = far_energy = first_energy
     candidate_density = candidate_energy = 0.0
     for depth in range(len(stack) - 2):
-        end = _FRONT if uniform(stream) < 0.5 else _BACK
-        if end != heading:
-            heading = end
+        if uniform(stream) < 0.5:
+            near, far, energy, far_energy, time = far, near, far_energy, energy, -time
             for i in range(draw.shape[1]):
                 stack[0, _FIRST, i], stack[0, _LAST, i] = stack[0, _LAST, i], stack[0, _FIRST, i]
-        point, time = points[end], statistics[_STEP] if end == _FRONT else -statistics[_STEP]
 
-        new_weight, top, energy = 0.0, 0, front_energy if end == _FRONT else back_energy
+        new_weight, top = 0.0, 0
         for leaf in range(1, (1 << depth) + 1):
-            outcome, gradients, energy, density = step(system, point, time, energy)
+            point = points[free]
+            outcome, gradients, energy, density = step(system, points[near], point, time, energy)
+            near, free = free, near
             if outcome < 0:
                 return outcome
             statistics[LEAPFROGS] += gradients
@@ -125,9 +136,11 @@ def _transition(
                 candidate_density, candidate_energy = density, energy
 
             # Leaf number n completes one subtree for each trailing zero of n.
-            top += 1
-            _push_leaf(point, stack[top])
-            halves = leaf
+            if leaf % 2:
+                top += 1
+                _push_leaf(point, stack[top], 1 if depth else 3)
+                continue
+            ended, halves = _pair(stack[top], point), leaf // 2
             while halves % 2 == 0 and not ended:
                 ended = _merge(stack[top - 1], stack[top])
                 top, halves = top - 1, halves // 2
@@ -135,7 +148,6 @@ def _transition(
                 break
         if ended:
             break
-        back_energy, front_energy = (back_energy, energy) if end == _FRONT else (energy, front_energy)
 
         # The new half is favoured over the old, which keeps the target and moves further.
         statistics[_DEPTH] += 1

@@ -49,13 +49,13 @@ class ThreadCrew:
         has_spare = threads > plan.runs and plan.heats > 1
         self._chain_pool = ThreadPoolExecutor(threads, "hyla-chain") if has_spare else None
         self._ladders: dict[int, Ladder] = {}
-        self._paces = [Pace(LEG_SECONDS) for _ in range(plan.runs)]
+        self._pace = Pace(LEG_SECONDS)  # for all, since the job keeps them abreast
 
     def _advance(self, lane: Lane, goal: int) -> list[Leg]:
         if lane.run not in self._ladders or self._ladders[lane.run].attempt != lane.attempt:
             self._ladders[lane.run] = Ladder(self._sampler, self._seed, lane, pool=self._chain_pool)
         ladder, draws = self._ladders[lane.run], Arrays()
-        self._paces[lane.run].timed(goal - lane.step, lambda steps: draws.update(ladder.advance(steps)))
+        self._pace.timed(goal - lane.step, lambda steps: draws.update(ladder.advance(steps)))
         return [Leg(ladder.lane(), draws)]
 
     def submit(self, lanes: Sequence[Lane], goal: int) -> Future[list[Leg]]:

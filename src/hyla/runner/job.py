@@ -14,9 +14,8 @@ from hyla.core.arrays import Arrays
 from hyla.core.chain import LOG_MASS, Plan, Sampler
 from hyla.core.errors import RunStopped
 from hyla.core.interrupt import POLL_SECONDS, deferred_interrupt, time_limit
-from hyla.posterior.estimates import summarise
 from hyla.posterior.run import Origin, Run
-from hyla.posterior.verdict import judge
+from hyla.posterior.stopping import needs_more_draws
 from hyla.runner.crew import Crew, ThreadCrew
 from hyla.runner.lane import Lane, Leg, checkpoint_of
 from hyla.runner.store import MemoryStore
@@ -156,7 +155,7 @@ class _Job:
             if done and time.monotonic() >= self.next_checkpoint:
                 self._hand_out(goal, flying)
                 self._checkpoint()
-            steps = float(np.mean([lane.step for lane in self.lanes]))
+            steps = sum(lane.step for lane in self.lanes) / len(self.lanes)
             self.report(Progress(steps, goal, least < self.empty.tuning, self.extensions))
         return True
 
@@ -179,7 +178,7 @@ class _Job:
         return False
 
     def complete(self) -> Run:
-        plan = self.sampler.plan
+        plan, suspects = self.sampler.plan, list[str]()
         # A resumed job has passed the tests that lie behind its foremost lane.
         for self.extensions, goal in enumerate(_goals(plan)):
             if goal < max(lane.step for lane in self.lanes):
@@ -189,7 +188,7 @@ class _Job:
             if goal < plan.max_steps:  # the test may take long
                 self._checkpoint()
             run = self.snapshot(finished=True)
-            if goal >= plan.max_steps or not judge(run, summarise(run)).needs_more_draws:
+            if goal >= plan.max_steps or not needs_more_draws(run, suspects):
                 return run
             del run
         self._checkpoint()

@@ -74,6 +74,8 @@ class StanTarget:
             Variable(leaf.name, leaf.extents, "parameter" if leaf in programs.parameters else "derived")
             for leaf in programs.leaves
         )
+        self._columns = sum(variable.size for variable in self.variables)
+        self._first_generated = programs.columns_in("parameters", "transformed parameters")
         self._executables: dict[Hashable, Executable] = {}
         self._per_thread = threading.local()
         self._is_cancelled = False
@@ -177,8 +179,7 @@ class StanTarget:
         executable = self._executable(("draws", declared), lambda: self.programs.draws(declared))
         workspace = self._workspace(executable)
         executable.read(executable.program.words, GENERATES + 1, workspace)[GENERATES] = stream is not None
-        generated = self.programs.columns_in("parameters", "transformed parameters")
-        rows, done = np.empty((len(points), sum(variable.size for variable in self.variables))), 0
+        generated, rows, done = self._first_generated, np.empty((len(points), self._columns)), 0
         if stream is not None:
             stream_in(executable, workspace)[:] = stream
         while done < len(points):
