@@ -5,7 +5,6 @@ from difflib import get_close_matches
 from numbers import Real
 from os import PathLike
 
-
 _LONGEST_TEXT = 3000
 
 
