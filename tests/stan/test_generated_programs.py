@@ -9,7 +9,7 @@ from helpers import finite_differences
 import hyla
 from hyla.stan.lowering.programs import DensityOptions
 
-SIZE = 11
+SIZE = 35
 DATA = {
     "x": np.linspace(-1, 1, SIZE) ** 3,
     "y": np.cos(np.arange(SIZE)).round(),
@@ -62,6 +62,7 @@ class Writer:
             "(S > 0.123 ? S : S)",
             "mean(V)",
             "log1p_exp(S)",
+            f"sin(w[g[{self.index()}]] * q)",
         ]
         return self.filled(self.pick(forms), depth - 1)
 
@@ -106,10 +107,13 @@ class Writer:
         elif kind == "vector":
             text, self.vectors = f"vector[{SIZE}] {name} = {self.vector()};", [*self.vectors, name]
         elif kind == "for":
-            limits = self.pick([f"1:{SIZE}", f"1:{SIZE}", f"2:{SIZE}", "1:2", f"1:{self.index()}"])
+            limits = self.pick(
+                [f"1:{SIZE}", f"1:{SIZE}", f"2:{SIZE}", "1:2", f"1:{self.index()}", f"1:g[{self.index()}]"]
+            )
             text = f"for ({name} in {limits}) {self.block(depth - 1, name)}"
         elif kind == "if":
-            text = f"if ({self.scalar(1)} > 0.123) {self.block(depth - 1)} else {self.block(depth - 1)}"
+            tested = self.pick([self.scalar(1), f"y[{self.index()}]"])
+            text = f"if ({tested} > 0.123) {self.block(depth - 1)} else {self.block(depth - 1)}"
         elif kind == "while":
             text = f"int {name} = 0; while ({name} < 3) {{ {name} += 1; {self.block(depth - 1, name)} }}"
         elif kind == "jump" and self.counters:
@@ -141,8 +145,55 @@ class Writer:
         return f"{HEAD} model {{ {start} {self.block(2)} {self.block(2)} {ending} }}"
 
 
-def check(seed):
-    model = hyla.StanModel(code=Writer(seed).program(), data=DATA)
+class RowWriter(Writer):
+    """Loops over rows whose branches and inner loops the data steer, and whose rounds are mostly independent."""
+
+    def index(self):
+        counter = self.pick(self.counters or ["2"])
+        return self.pick([counter, counter, f"g[{counter}]", f"g[{counter}]", f"{SIZE + 1} - {counter}"])
+
+    def scalar(self, depth=2):
+        if not depth:
+            return self.pick([f"{self.pick('uwwwxyy')}[{self.index()}]"] * 4 + self.scalars[2:] + ["p", "q"])
+        return self.filled(self.pick(["S", "(S + S)", "sin(S) * S", "log1p_exp(S)"]), depth - 1)
+
+    def statement(self, depth):
+        self.names += 1
+        name, kind = (
+            f"n{self.names}",
+            self.pick(["simple"] * 2 + ["for", "for", "if", "if", "real"] * bool(depth)),
+        )
+        if not self.counters or kind == "for":
+            end = self.pick([4, SIZE, f"g[{self.counters[-1]}]"]) if self.counters else SIZE
+            return f"for ({name} in 1:{end}) {self.block(depth - bool(self.counters), name)}"
+        if kind == "if":
+            return (
+                f"if ({self.pick('xy')}[{self.index()}] > 0.1) {self.block(depth - 1)} else {self.block(0)}"
+            )
+        if kind == "real":
+            text, self.scalars = f"real {name} = {self.scalar()};", [*self.scalars, name]
+            return text
+        writes = [
+            f"v[{self.index()}] = sin(S);",
+            f"v[{self.index()}] += sin(S);",
+            f"u[{self.index()}] = cos(S);",
+        ]
+        return self.filled(
+            self.pick(
+                ["target += S;"] * 12
+                + [f"target += y[{self.index()}] > 0 ? S : S;"] * 2
+                + [*writes, f"{self.scalars[-1]} += sin(S);"]
+            ),
+            2,
+        )
+
+    def program(self):
+        start = f"real a = p; real b = 0.5; vector[{SIZE}] u = w * q; vector[{SIZE}] v = x;"
+        return f"{HEAD} model {{ {start} {self.statement(2)} target += a * b + dot_product(u, v); }}"
+
+
+def check(seed, writer):
+    model = hyla.StanModel(code=writer(seed).program(), data=DATA)
     position = np.random.default_rng(seed).uniform(-1, 1, model.dimension)
     plain = DensityOptions(optimised=False, gradient=False)
     expected, differences = (
@@ -157,12 +208,14 @@ def check(seed):
     assert gradient == pytest.approx(differences, rel=1e-4, abs=1e-6 * (1 + abs(value))), model.code
 
 
-@pytest.mark.parametrize("seed", range(40))
-def test_a_generated_program(seed):
-    check(seed)
+@pytest.mark.parametrize("writer", [Writer, RowWriter])
+@pytest.mark.parametrize("seed", range(20))
+def test_a_generated_program(seed, writer):
+    check(seed, writer)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(40, 1000))
-def test_many_generated_programs(seed):
-    check(seed)
+@pytest.mark.parametrize("writer", [Writer, RowWriter])
+@pytest.mark.parametrize("seed", range(20, 500))
+def test_many_generated_programs(seed, writer):
+    check(seed, writer)

@@ -1,14 +1,17 @@
 """The parts of a loop that depend on the data alone, computed once as columns of a table."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hyla.compiler.expression import Buffer, Const, Expr, Load, operands_first, value_of
+from hyla.compiler.expression import Buffer, Const, Expr, Load, Var, equal, operands_first, value_of
 from hyla.compiler.operations import MEANINGS
 from hyla.compiler.statements import For
+from hyla.core.arrays import Ints
+
+MOST_ROWS = 1 << 25
 
 
 class Columns:
@@ -18,6 +21,10 @@ class Columns:
         self.counter = loop.counter
         self.rows: int = value_of(loop.count)
         self._known: dict[Expr, NDArray[Any]] = {loop.counter: np.arange(self.rows)}
+
+    @classmethod
+    def of(cls, loop: For) -> Self | None:
+        return cls(loop) if 0 < (value_of(loop.count) or 0) <= MOST_ROWS else None
 
     def is_data(self, expression: Expr) -> bool:
         return self.counter in expression.reads and all(
@@ -47,3 +54,20 @@ class Columns:
                 with np.errstate(all="ignore"):
                     known[node] = MEANINGS[node.op](*(known[arg] for arg in node.args))
         return known[expression]
+
+
+def column_of(values: NDArray[Any], counter: Var) -> Expr:
+    """The value in each round."""
+    element = Buffer.holding(values)[counter]
+    return ~equal(element, 0) if values.dtype == bool else element
+
+
+def groups_of(keys: Iterable[NDArray[Any]], rows: int, most: float = np.inf) -> Ints:
+    """A number for each row, equal where all the keys are. Past `most` groups, it reads no more keys."""
+    groups = np.zeros(rows, np.int64)
+    for number, key in enumerate(keys):
+        codes = np.unique(key.view(np.int64) if key.dtype.kind == "f" else key, return_inverse=True)[1]
+        groups = np.unique(groups * rows + codes, return_inverse=True)[1] if number else codes
+        if groups.max() >= most:
+            break
+    return groups

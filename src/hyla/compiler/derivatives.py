@@ -25,7 +25,8 @@ _TWO_OVER_ROOT_PI = 2 / math.sqrt(math.pi)
 def _power_slopes(result: Expr, base: Expr, exponent: Expr) -> tuple[Expr, Expr]:
     """As in Stan, the slopes that would be infinite at a base of zero are zero."""
     is_singular = equal(base, 0) & (exponent < 1)
-    by_base = apply("weigh", exponent, apply("pow", base, exponent - 1))
+    lower_power = select(equal(base, 0), select(equal(exponent, 1), 1.0, 0.0), result / base)
+    by_base = apply("weigh", exponent, lower_power)
     by_exponent = apply("weigh", result, apply("log", base))
     return select(is_singular, 0.0, by_base), select(is_singular, 0.0, by_exponent)
 

@@ -7,9 +7,11 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
-from hyla.compiler.columns import Columns
+import numpy as np
+
+from hyla.compiler.builder import Builder
+from hyla.compiler.columns import Columns, column_of, groups_of
 from hyla.compiler.expression import (
-    BOOL,
     INT,
     REAL,
     Buffer,
@@ -18,7 +20,6 @@ from hyla.compiler.expression import (
     Load,
     Var,
     clamped,
-    equal,
     expr,
     operands_first,
     select,
@@ -27,10 +28,12 @@ from hyla.compiler.expression import (
     terms_of,
     value_of,
 )
+from hyla.compiler.operations import COSTLY
 from hyla.compiler.statements import Add, Block, Body, Check, Declare, For, Set, Statement, rewritten, walk
 from hyla.compiler.sufficient import with_fewer_rows
 
-_MOST_ROWS = 1 << 25
+# A table repays its look-ups if each entry serves this many rounds.
+_FEWEST_USES = 3
 
 
 def _is_shared(expression: Expr, loop: For) -> bool:
@@ -90,9 +93,34 @@ def _with_stored_columns(loop: For) -> For:
         index = part.index if isinstance(part, Load) else part
         step = stride(index, loop.counter, loop.changing) if index.kind is INT else None
         if step is None or (isinstance(part, Load) and step != 1):
-            column = Buffer.holding(columns[part])[loop.counter]
-            stored[part] = ~equal(column, 0) if part.kind is BOOL else column
+            stored[part] = column_of(columns[part], loop.counter)
     return replace(loop, body=rewritten(loop.body, lambda expression: substitute(expression, stored)))
+
+
+def _with_tables(loop: For) -> tuple[Body, For]:
+    """A costly function that many rounds compute alike, as `log(sigma[group[i]])`, is tabulated first."""
+    code, columns, most = Builder(), Columns(loop), value_of(loop.count) / _FEWEST_USES
+    looked_up: dict[Expr, Expr] = {}
+
+    def is_tabulated(node: Expr) -> bool:
+        if node.op not in COSTLY or loop.counter not in node.reads or columns.is_data(node):
+            return False
+        data = columns.largest_in([node])
+        if not _is_shared(substitute(node, {loop.counter: expr(0)}), loop):
+            return False
+        groups = groups_of((columns[each] for each in data), columns.rows, most)
+        if groups.max() >= most:
+            return False
+        firsts = np.unique(groups, return_index=True)[1]
+        table = code.buffer(REAL, len(firsts))
+        with code.loop(len(firsts)) as entry:
+            own = {each: column_of(columns[each][firsts], entry) for each in data}
+            code.set(table[entry], clamped(substitute(node, own)))
+        looked_up[node] = table[column_of(groups, loop.counter)]
+        return True
+
+    list(operands_first(_values_in(loop), lambda node: node in looked_up or is_tabulated(node)))
+    return code.body, replace(loop, body=rewritten(loop.body, lambda each: substitute(each, looked_up)))
 
 
 def _with_shared_values(loop: For) -> Statement:
@@ -115,10 +143,14 @@ def hoist(body: Body) -> Iterator[Statement]:
         if not isinstance(statement, For):
             yield statement
             continue
-        has_rows = 0 < (value_of(statement.count) or 0) <= _MOST_ROWS
-        columns = Columns(statement) if has_rows else None
+        columns = Columns.of(statement)
         before, loop = _shared_statements(statement, columns)
         yield from before
-        if columns:
-            loop = _with_stored_columns(with_fewer_rows(loop, columns))
-        yield _with_shared_values(loop)
+        if not columns:
+            yield _with_shared_values(loop)
+            continue
+        loop = with_fewer_rows(loop, columns)
+        tables, loop = _with_tables(loop) if loop.is_straight else ((), loop)
+        filling = (_with_shared_values(each) if isinstance(each, For) else each for each in tables)
+        main = _with_shared_values(_with_stored_columns(loop))
+        yield Block((*filling, main)) if tables else main

@@ -20,6 +20,7 @@ LIBM = {
     **dict.fromkeys(["floor", "ceil", "round", "trunc"], 1),
     **dict.fromkeys(["pow", "atan2", "fmod", "hypot"], 2),
 }
+COSTLY = {*LIBM, "log1p_exp", "inv_logit", "digamma"}
 
 
 def _from_libm(name: str) -> Callable[..., Any]:

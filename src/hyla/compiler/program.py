@@ -9,7 +9,8 @@ from hyla.compiler.expression import INT, REAL, Buffer, Expr, Storage, Var
 from hyla.compiler.hoist import hoist
 from hyla.compiler.propagate import propagate
 from hyla.compiler.reverse import differentiate
-from hyla.compiler.statements import Body
+from hyla.compiler.statements import Body, For, walk
+from hyla.compiler.straighten import straighten
 from hyla.compiler.subtotals import merge_subtotals
 
 REGISTERS = 8
@@ -31,6 +32,10 @@ class Program:
     words: Buffer = field(default_factory=lambda: Buffer(INT, REGISTERS, "word"))
 
 
+def _loops_in(body: Body) -> list[Var]:
+    return [each.counter for each in walk(body) if isinstance(each, For)]
+
+
 def finish(
     program: Program,
     totals: Mapping[Var, Expr],
@@ -47,6 +52,9 @@ def finish(
     if optimised:
         body = remove_dead_code(propagate(merge_subtotals(body, totals)), kept)
         body = merge_subtotals(body, totals)
+        # Only in a density, since elsewhere a message should name the first row that is wrong.
+        if totals and _loops_in(straight := tuple(straighten(body))) != _loops_in(body):
+            body = merge_subtotals(remove_dead_code(propagate(straight), kept), totals)
         body = remove_dead_code(tuple(hoist(body)), kept)
     code = Builder()
     if seeds is not None:

@@ -9,14 +9,12 @@ as raw sums of squares would.
 
 import math
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hyla.compiler.builder import counter_for
-from hyla.compiler.columns import Columns
-from hyla.compiler.expression import BOOL, REAL, Buffer, Expr, Var, expr, operands_first, substitute
+from hyla.compiler.columns import Columns, column_of, groups_of
+from hyla.compiler.expression import REAL, Buffer, Expr, Var, expr, operands_first, substitute
 from hyla.compiler.statements import Add, Check, For, rewritten
 from hyla.core.arrays import Floats, Ints
 
@@ -35,15 +33,6 @@ def _degree(terms: list[Expr], unknowns: list[Expr]) -> float:
         else:
             degrees[node] = math.inf
     return max(degrees[term] for term in terms)
-
-
-def _groups(keys: list[NDArray[Any]], rows: int) -> Ints:
-    """A number for each row, equal where all the keys are."""
-    groups = np.zeros(rows, np.int64)
-    for number, key in enumerate(keys):
-        codes = np.unique(key.view(np.int64) if key.dtype.kind == "f" else key, return_inverse=True)[1]
-        groups = np.unique(groups * rows + codes, return_inverse=True)[1] if number else codes
-    return groups
 
 
 def _stand_ins(rows: Floats, count: int) -> Floats:
@@ -82,7 +71,7 @@ def with_fewer_rows(loop: For, columns: Columns) -> For:
         return loop
     conditions = [check.condition for check in checks]
     data = columns.largest_in(terms + conditions)
-    if loop.counter in data or any(each.kind is BOOL for each in data):
+    if loop.counter in data:
         return loop
 
     fixed = set(columns.largest_in(conditions))
@@ -100,9 +89,9 @@ def with_fewer_rows(loop: For, columns: Columns) -> For:
     plans = []
     for unknowns in (polynomial[:size] for size in sorted({0, min(len(polynomial), 1), len(polynomial)})):
         keys = [columns[each] for each in data if each not in unknowns]
-        if _groups([key[sample] for key in keys], size).max() + 1 == size:
+        if groups_of([key[sample] for key in keys], size).max() + 1 == size:
             continue
-        groups = _groups(keys, columns.rows)
+        groups = groups_of(keys, columns.rows)
         count = len(unknowns) + 1 if _degree(terms, unknowns) == 2 else 1
         plans.append((np.minimum(np.bincount(groups), count).sum(), unknowns, groups, count))
     if not any(plan[0] <= _WORTHWHILE * columns.rows for plan in plans):
@@ -114,7 +103,7 @@ def with_fewer_rows(loop: For, columns: Columns) -> For:
     counter = counter_for(expr(len(origins)))
     # The details of a check, such as the number of the row, are those of the group's first row.
     new: dict[Expr, Expr] = {loop.counter: Buffer.holding(origins)[counter]}
-    new |= {each: Buffer.holding(columns[each][origins])[counter] for each in data}
+    new |= {each: column_of(columns[each][origins], counter) for each in data}
     checked = rewritten(checks, lambda expression: substitute(expression, new))
     new |= {each: Buffer.holding(column)[counter] for each, column in zip(unknowns, values.T, strict=True)}
     weight = Buffer.holding(weights)[counter]

@@ -1,33 +1,62 @@
-"""Which loops may run several rounds at once, one in each lane of a vector."""
+"""Which loops may take their rounds in any order, or several at once, one in each lane of a vector."""
 
-from hyla.compiler.expression import Buffer, Var, stride, value_of
-from hyla.compiler.statements import Add, Assignment, Check, Declare, For, declared, loads, storage_of
+import numpy as np
+
+from hyla.compiler.columns import Columns
+from hyla.compiler.expression import Buffer, Expr, Var, stride, value_of
+from hyla.compiler.statements import (
+    Add,
+    Assignment,
+    Block,
+    Check,
+    Declare,
+    For,
+    If,
+    declared,
+    loads,
+    storage_of,
+    walk,
+)
 
 _FEWEST_ROUNDS = 3
 
 
-def is_parallel(loop: For) -> bool:
-    """Whether no round reads what another writes. Sums may be reordered, and checks may fail in any order."""
-    count, private = value_of(loop.count), declared(loop.body)
-    if count is not None and count < _FEWEST_ROUNDS:
+def _are_private(indices: list[Expr], loop: For) -> bool:
+    """Whether each element that they name belongs to one round."""
+    if len(indices) == 1 and stride(indices[0], loop.counter, loop.changing):
+        return True
+    columns = Columns.of(loop)
+    if not (columns and all(map(columns.is_data, indices))):
         return False
-    if not all(isinstance(statement, Assignment | Check | Declare) for statement in loop.body):
-        return False
-    if any(isinstance(each, Declare) and isinstance(each.storage, Buffer) for each in loop.body):
-        return False
+    elements = np.array([columns[index] for index in indices]).T.ravel()
+    order = elements.argsort(kind="stable")
+    return not ((np.diff(elements[order]) == 0) & (np.diff(order // len(indices)) != 0)).any()
 
-    assignments = [statement for statement in loop.body if isinstance(statement, Assignment)]
-    loaded = loads(loop.body)
-    for storage in loop.writes - private:
+
+def has_independent_rounds(loop: For) -> bool:
+    """Whether no round reads what another writes. Sums may be reordered, and checks may fail in any order."""
+    statements = list(walk(loop.body))
+    if not all(
+        isinstance(each, Assignment | Check | Declare | If | For) or type(each) is Block
+        for each in statements
+    ):
+        return False
+    assignments, loaded = [each for each in statements if isinstance(each, Assignment)], loads(loop.body)
+    for storage in loop.writes - declared(loop.body):
         writers = [each for each in assignments if storage_of(each.place) is storage]
-        if storage not in loop.reads and all(isinstance(each, Add) for each in writers):
+        if writers and storage not in loop.reads and all(isinstance(each, Add) for each in writers):
             continue
-        if isinstance(storage, Var):
+        if isinstance(storage, Var) or not writers:
             return False
-        place, *others = {
-            *(each.place for each in writers),
-            *(each for each in loaded if each.buffer is storage),
-        }
-        if others or not stride(place.args[0], loop.counter, loop.changing):
+        places = {*(each.place for each in writers), *(each for each in loaded if each.buffer is storage)}
+        if not _are_private([place.args[0] for place in places], loop):
             return False
     return True
+
+
+def is_parallel(loop: For) -> bool:
+    count = value_of(loop.count)
+    if (count is not None and count < _FEWEST_ROUNDS) or not loop.is_straight:
+        return False
+    has_buffer = any(isinstance(each, Declare) and isinstance(each.storage, Buffer) for each in loop.body)
+    return not has_buffer and has_independent_rounds(loop)

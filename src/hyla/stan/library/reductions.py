@@ -3,7 +3,19 @@
 from collections.abc import Callable
 from functools import partial
 
-from hyla.compiler.expression import INT, Expr, Operand, const, equal, larger, real, select, smaller
+from hyla.compiler.expression import (
+    INT,
+    Expr,
+    Operand,
+    apply,
+    const,
+    equal,
+    larger,
+    real,
+    select,
+    smaller,
+    value_of,
+)
 from hyla.stan.context import Context
 from hyla.stan.library import scalars as f
 from hyla.stan.registry import define, function
@@ -92,9 +104,11 @@ define(
 @function("log_sum_exp", f"real({_NUMBERS})")
 def log_sum_exp(call: Context, x: Value) -> Expr:
     x = stored(call.code, x)
-    # Rounding the shift keeps derivatives from flowing through it; they would only cancel.
+    if len(x.shape) == 1 and value_of(x.size) == 2:
+        return f.log_sum_exp(x.element(0).scalar, x.element(1).scalar)
+    # Derivatives through the shift would only cancel.
     highest = fold(call, x, -f.INFINITY, larger)
-    shift = call.code.freeze(select(equal(abs(highest), f.INFINITY), 0.0, f.floor(highest)))
+    shift = call.code.freeze(select(equal(abs(highest), f.INFINITY), 0.0, apply("detach", highest)))
     return shift + f.log(sum_over(call, x, lambda element: f.exp(element - shift)))
 
 
@@ -123,7 +137,7 @@ def _log_mix(call: Context, weights: Value, densities: Value) -> Expr:
         row = stored(code, densities.element(*index))
         shape = call.same_shape(weights, row)
         present = Value(VECTOR, shape, lambda k: select(weights.at(k) > 0, row.at(k), -f.INFINITY))
-        shift = code.freeze(f.floor(fold(call, present, -f.INFINITY, larger)))
+        shift = code.freeze(apply("detach", fold(call, present, -f.INFINITY, larger)))
         mixed = code.total(shape, lambda k: f.mixture_term(weights.at(k), row.at(k) - shift))
         code.add(total, select(equal(abs(shift), f.INFINITY), shift, shift + f.log(mixed)))
     return total

@@ -9,6 +9,7 @@ from hyla.compiler.builder import counter_for
 from hyla.compiler.expression import (
     FALSE,
     TRUE,
+    Buffer,
     Const,
     Expr,
     Load,
@@ -145,7 +146,11 @@ class StatementLowerer(ExpressionLowerer):
         self.variables[symbol] = replace(value, is_autodiff=is_autodiff)
         is_unset = not node.value or symbol in tree.symbols_in(node.value)
         for leaf in value.leaves() if is_unset else ():
-            copy(self.code, leaf, scalar(NAN if leaf.type.has_reals else -LARGEST_INT - 1))
+            unset, storage = NAN if leaf.type.has_reals else -LARGEST_INT - 1, storage_of(leaf.typical())
+            if isinstance(storage, Buffer) and storage.size is leaf.size and not self.code.arenas:
+                self.code.fill(storage, unset)
+            else:
+                copy(self.code, leaf, scalar(unset))
         if not node.value:
             return
         initial = converted(self.value(node.value), symbol.type)
