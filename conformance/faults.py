@@ -22,9 +22,9 @@ from hyla.runner import crew, job
 DEMO = files("hyla") / "demo"
 
 # Chains that start near the lesser peak are restarted in warm-up, which drops their draws.
-_PEAKS = """parameters { real x; vector[30] z; }
+_PEAKS = """parameters { real x; vector[30] z; real<lower=0> tau; }
     model { target += log_sum_exp(normal_lpdf(x | 1, 0.1), normal_lpdf(x | -1, 0.1) - 40);
-            z ~ student_t(5, 0, 1); }
+            tau ~ lognormal(0, 0.5); z ~ normal(0, tau); 0 ~ student_t(5, z, 1); }
     generated quantities { real noise = normal_rng(x, 1); }"""
 _TWO_ANALYSES = "begin mrbayes; mcmc ngen=6000 nchains=2; lset nst=2; mcmc ngen=6000; end;"
 

@@ -23,8 +23,15 @@ _SCHOOLS_START = """data { vector[8] y; vector[8] s; }
 _PROGRAMS = {
     "non-centred": (_SCHOOLS_START + "theta ~ std_normal(); y ~ normal(mu + tau * theta, s); }", _SCHOOLS),
     "centred": (_SCHOOLS_START + "theta ~ normal(mu, tau); y ~ normal(theta, s); }", _SCHOOLS),
+    # These two spell out their densities, so that the sampler cannot see the hierarchy and undo its funnel.
+    "schools' funnel": (
+        _SCHOOLS_START
+        + "target += std_normal_lpdf((theta - mu) / tau) - 8 * log(tau); y ~ normal(theta, s); }",
+        _SCHOOLS,
+    ),
     "funnel": (
-        "parameters { real v; vector[9] x; } model { v ~ normal(0, 3); x ~ normal(0, exp(v / 2)); }",
+        "parameters { real v; vector[9] x; } model { v ~ normal(0, 3); target += -(9 * v + x' * x / "
+        "exp(v)) / 2; }",
         None,
     ),
     "normals": (
@@ -83,6 +90,7 @@ SOUND = {
     "Logistic regression": Case("bernoulli", {"draws": 1000}),
     "Poisson regression with groups": Case("poisson", {"draws": 2000}),
     "Eight schools, non-centred": Case("non-centred", {"draws": 1000}),
+    "Eight schools, centred": Case("centred", {"draws": 1000}),
     "300 normals": Case("normals", {"draws": 1000}),
     "A simplex": Case("simplex", {"draws": 1000}),
     "Two peaks, by coupled chains": Case("peaks", {"method": "mc3", "draws": 8000}),
@@ -100,8 +108,8 @@ FAULTY = {
         "islands", {"generations": 30_000, "chains": 1}, _on_different_islands
     ),
     "Neal's funnel": Case("funnel", {"draws": 1000}),
-    "Eight schools, centred": Case("centred", {"draws": 1000}),
-    "Eight schools, centred, ten times as long": Case("centred", {"draws": 10_000}),
+    "Eight schools in a funnel": Case("schools' funnel", {"draws": 1000}),
+    "The same, ten times as long": Case("schools' funnel", {"draws": 10_000}),
 }
 
 

@@ -37,8 +37,18 @@ def test_eight_schools_equal_quadrature(method):
         assert_within_error(fit[name], exact)
 
 
-def test_the_neck_of_a_funnel_is_reached():
+def test_centred_schools_converge():
     code = f"{SCHOOLS_HEAD} model {{ {SCHOOLS_PRIORS} z ~ normal(mu, tau); y ~ normal(z, s); }}"
+    fit = hyla.sample(hyla.StanModel(code=code, data=SCHOOLS), draws=10_000, seed=1)
+    for name, exact in exact_schools().items():
+        assert_within_error(fit[name], exact)
+    assert fit.verdict.converged
+
+
+def test_the_neck_of_a_funnel_is_reached():
+    """The prior is written so that it is not seen as a hierarchy."""
+    prior = "target += std_normal_lpdf((z - mu) / tau) - 8 * log(tau);"
+    code = f"{SCHOOLS_HEAD} model {{ {SCHOOLS_PRIORS} {prior} y ~ normal(z, s); }}"
     model = hyla.StanModel(code=code, data=SCHOOLS)
     fit = hyla.sample(model, draws=20_000, seed=1)
     for name, exact in exact_schools().items():
@@ -49,7 +59,7 @@ def test_the_neck_of_a_funnel_is_reached():
 
 def test_cut_steps_keep_a_target_whose_curvature_varies():
     model = hyla.StanModel(
-        code="parameters { real v; real x; } model { v ~ normal(0, 2); x ~ normal(0, exp(v / 2)); }"
+        code="parameters { real v; real x; } model { v ~ normal(0, 2); target += -(v + x^2 / exp(v)) / 2; }"
     )
     fit = hyla.sample(model, adapt_delta=0.3, draws=100_000, seed=1)
     assert (fit["n_leapfrog__"] >= 2 ** (fit["treedepth__"] + 1)).mean() > 0.2

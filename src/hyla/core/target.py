@@ -5,7 +5,7 @@ from typing import Literal, Protocol, TypeAlias
 
 from numpy.typing import ArrayLike
 
-from hyla.core.arrays import Floats, Stream
+from hyla.core.arrays import Floats, Ints, Stream
 from hyla.core.model import Variable
 
 # Slots of a workspace. The caller sets HEAT; the density fills BASE and TEMPERED.
@@ -39,6 +39,23 @@ class Density(Protocol):
 
     def explain(self, status: int, workspace: Floats) -> BaseException:
         """The error behind a non-zero status, from the workspace as that call left it."""
+
+
+class Standardised(Density, Protocol):
+    """The density for sampling, with group effects as in `hyla.inference.standardise`. For one thread.
+
+    A target that has such effects gives one from its method `standardised`.
+    """
+
+    @property
+    def effects(self) -> Ints:
+        """Their coordinates."""
+
+    def evidence_in(self, workspace: Floats) -> Floats:
+        """A view of their evidence, which the caller must set."""
+
+    def laws(self, points: Floats) -> tuple[Floats, Floats]:
+        """Their prior means and precisions at each point. These depend on other coordinates alone."""
 
 
 class Target(Protocol):

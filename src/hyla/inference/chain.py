@@ -59,9 +59,16 @@ class VectorChain(ABC):
         seeds = np.random.default_rng(stream)
         # Generated quantities draw from a stream of their own, so adding one never changes the parameters.
         self.generator: Stream = seeds.bit_generator.random_raw(4)
-        self.position = find_start(self.target, self.evaluate, sampler.inits[0], seeds)
+        self.position = self._start(sampler.inits[0], seeds)
         self.step = 0
         self._pauses = sorted({*windows, self.plan.tuning})
+
+    def _start(self, init: Init, random: np.random.Generator) -> Floats:
+        return find_start(self.target, self.evaluate, init, random)
+
+    def _recorded(self, points: Floats, statistics: Floats) -> tuple[Floats, Floats]:
+        """For a chain that moves in coordinates of its own: the same in the target's."""
+        return points, statistics
 
     @abstractmethod
     def _walk(self, steps: int, rung: Rung) -> tuple[Floats, Floats]:
@@ -97,13 +104,12 @@ class VectorChain(ABC):
 
     def _advance_to(self, end: int, rung: Rung, record: bool) -> Floats:
         """Within the warm-up, or after it."""
-        generator, positions, statistics = None if self.is_tuning else self.generator, [], []
+        generator, recorded = None if self.is_tuning else self.generator, []
         while self.step < end:
             pause = self._pauses[bisect_right(self._pauses, self.step)] if self.is_tuning else end
             visited, own = self._walk(min(pause, end) - self.step, rung)
             due = slice(-(self.step + 1) % self.plan.thin, None, self.plan.thin)
-            positions.append(visited[due, 0])
-            statistics.append(own[due])
+            recorded.append(self._recorded(visited[due, 0], own[due]))
             self.step += len(visited)
             if self.windows and self.step <= self.windows[-1]:
                 self._remember(visited, rung)
@@ -111,8 +117,8 @@ class VectorChain(ABC):
                 self._end_tuning(rung)
         if not record:
             return np.empty(0)
-        draws = self.target.draws(np.concatenate(positions), generator)
-        return np.concatenate([draws, np.concatenate(statistics)], axis=1)
+        positions, statistics = map(np.concatenate, zip(*recorded, strict=True))
+        return np.concatenate([self.target.draws(positions, generator), statistics], axis=1)
 
     def _remember(self, visited: Floats, rung: Rung) -> None:
         if "window" in rung.tuning:

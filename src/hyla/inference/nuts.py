@@ -7,10 +7,12 @@ import numpy as np
 from hyla.core.arrays import Arrays, Floats, Stream
 from hyla.core.chain import LOG_MASS, Rung
 from hyla.core.model import Variable
-from hyla.core.target import HEAT, TEMPERED
+from hyla.core.target import HEAT, TEMPERED, Density, Standardised
 from hyla.inference import leapfrog, metric, trajectory
 from hyla.inference.chain import VectorChain, VectorSampler, window_ends
 from hyla.inference.optimise import climb
+from hyla.inference.standardise import Frame, first_evidence
+from hyla.inference.start import Init, find_start
 from hyla.inference.step_size import averaged_step, new_averaging
 
 _FIRST_STEP = 0.25
@@ -43,7 +45,10 @@ class Nuts(VectorSampler):
         return {**unit._asdict(), "averaging": new_averaging(_FIRST_STEP), "leapfrogs": np.zeros(1)}
 
     def new_chain(self, stream: Stream, run: int = 0) -> "NutsChain":
-        return NutsChain(self.starting_as(run), stream)
+        sampler, standardised = self.starting_as(run), getattr(self.target, "standardised", lambda: None)()
+        if standardised:
+            return HierarchyChain(sampler, standardised, stream)
+        return NutsChain(sampler, self.target.density("sampling", gradient=True), stream)
 
 
 def _metric_of(rung: Rung) -> metric.Metric:
@@ -51,11 +56,11 @@ def _metric_of(rung: Rung) -> metric.Metric:
 
 
 class NutsChain(VectorChain):
-    def __init__(self, sampler: Nuts, stream: Stream) -> None:
+    def __init__(self, sampler: Nuts, density: Density, stream: Stream) -> None:
         warmup = sampler.plan.tuning
         # The last steps of warm-up tune the step size alone, for the final metric.
         windows = window_ends(10, warmup - max(warmup // 8, min(warmup // 3, 50)), growth=1.5)
-        super().__init__(sampler, sampler.target.density("sampling", gradient=True), windows, stream)
+        super().__init__(sampler, density, windows, stream)
         self._adapt_delta, self._new_tuning = sampler.adapt_delta, sampler.new_tuning
         self._points = trajectory.new_points(self.target.dimension)
         self._spare = np.zeros_like(self._points[0])
@@ -66,20 +71,24 @@ class NutsChain(VectorChain):
         self.evaluate(self.position)
         return float(self.evaluate.workspace[TEMPERED])
 
+    def _system(self, rung: Rung) -> leapfrog.System:
+        # Tuning must see what a whole step does, so steps are cut only afterwards.
+        halvings, density = 0 if self.is_tuning else leapfrog.MOST_HALVINGS, self.density
+        return leapfrog.System(
+            density.address, density.context, self.workspace, _metric_of(rung), halvings, self._spare
+        )
+
+    def _reframe(self, visited: Floats, rung: Rung) -> None:
+        """Choose better coordinates, and put the window in them."""
+
     def _walk(self, steps: int, rung: Rung) -> tuple[Floats, Floats]:
         visited = np.empty((steps, 2, self.target.dimension))
         statistics = np.zeros((steps, len(trajectory.STATISTICS)))
         self.workspace[HEAT] = rung.heat
         self._points[trajectory.DRAW, leapfrog.POSITION] = self.position
-        # Tuning must see what a whole step does, so steps are cut only afterwards.
-        halvings = 0 if self.is_tuning else leapfrog.MOST_HALVINGS
-        density = self.density
-        system = leapfrog.System(
-            density.address, density.context, self.workspace, _metric_of(rung), halvings, self._spare
-        )
         is_first_window = bool(self.windows) and self.step < self.windows[0]
         status = trajectory.transitions(
-            system,
+            self._system(rung),
             self.stream,
             rung.tuning["averaging"],
             self._adapt_delta if self.is_tuning else 0.0,
@@ -118,6 +127,7 @@ class NutsChain(VectorChain):
                 rung.tuning.update(self._new_tuning())
                 return
         if self.step == self.windows[0] or not leapfrog.misfit(_metric_of(rung), visited) < _SETTLED:
+            self._reframe(visited, rung)
             rung.tuning.update(metric.learn(draws, gradients, _metric_of(rung), leapfrogs)._asdict())
             rung.tuning["averaging"] = new_averaging(min(max(step, 0.1), 2.0))
         if self.step == self.windows[-1] and len(draws) >= _FEWEST_FOR_MASS:
@@ -133,3 +143,45 @@ class NutsChain(VectorChain):
 
     def _end_tuning(self, rung: Rung) -> None:
         rung.tuning["averaging"] = new_averaging(averaged_step(rung.tuning["averaging"]))
+
+
+class HierarchyChain(NutsChain):
+    """Its position has the group effects standardised."""
+
+    density: Standardised
+
+    def _take_up(self, evidence: Floats) -> None:
+        self._evidence = evidence
+        for workspace in (self.workspace, self.evaluate.workspace):
+            self.density.evidence_in(workspace)[:] = evidence
+
+    def _start(self, init: Init, random: np.random.Generator) -> Floats:
+        def standardised(position: Floats) -> Floats:
+            return Frame(self.density, position[None]).standardised(position[None], self._evidence)[0]
+
+        self._take_up(first_evidence(len(self.density.effects)))
+        return standardised(
+            find_start(self.target, lambda each: self.evaluate(standardised(each)), init, random)
+        )
+
+    def _recorded(self, points: Floats, statistics: Floats) -> tuple[Floats, Floats]:
+        positions, log_jacobians = Frame(self.density, points).positions(self._evidence)
+        statistics[:, trajectory.LOG_DENSITY] -= log_jacobians
+        return positions, statistics
+
+    def _reframe(self, visited: Floats, rung: Rung) -> None:
+        # A rescue may have moved the chain since its last draw.
+        points = np.vstack([visited[:, leapfrog.POSITION], self.position])
+        whole, window = Frame(self.density, points), Frame(self.density, points[:-1])
+        positions = whole.positions(self._evidence)[0]
+        self._take_up(window.learned(visited[:, leapfrog.GRADIENT], self._evidence))
+        points = whole.standardised(positions, self._evidence)
+        visited[:, leapfrog.POSITION], self.position = points[:-1], points[-1].copy()
+        self.check(trajectory.fill_gradients(self._system(rung), visited))
+
+    def save(self) -> Arrays:
+        return super().save() | {"evidence": self._evidence.copy()}
+
+    def restore(self, state: Arrays) -> None:
+        super().restore(state)
+        self._take_up(state["evidence"].copy())

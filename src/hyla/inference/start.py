@@ -1,7 +1,7 @@
 """Where a chain or a search begins."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
@@ -43,7 +43,12 @@ class Evaluator:
         return value if is_finite else -np.inf, gradient
 
 
-def find_start(target: Target, evaluate: Evaluator, init: Init, random: np.random.Generator) -> Floats:
+def find_start(
+    target: Target,
+    evaluate: Callable[[Floats], tuple[float, Floats]],
+    init: Init,
+    random: np.random.Generator,
+) -> Floats:
     """A position at which the density and its gradient are finite."""
     tried = []
     has_radius = not (init is None or isinstance(init, Mapping))

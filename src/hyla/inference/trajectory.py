@@ -192,3 +192,15 @@ def transitions(
         if wanted_acceptance > 0:
             learn_step(averaging, statistics[row, ACCEPTANCE], wanted_acceptance)
     return 0
+
+
+@kernel
+def fill_gradients(system: System, visited: Floats) -> int:
+    """At each position. Negative on failure."""
+    for point in visited:
+        status = call_density(
+            system.address, system.context, point[POSITION], point[GRADIENT], system.workspace
+        )
+        if status < 0:
+            return status
+    return 0

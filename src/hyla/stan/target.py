@@ -61,6 +61,29 @@ class CompiledDensity:
         return explain(self._executable, status, workspace)
 
 
+class StandardisedDensity(CompiledDensity):
+    """A `core.target.Standardised`."""
+
+    def __init__(self, density: Executable, laws: Executable, coordinates: list[int]) -> None:
+        super().__init__(density)
+        self._laws, self._workspace, self.effects = laws, laws.new_workspace(), np.array(coordinates)
+
+    def evidence_in(self, workspace: Floats) -> Floats:
+        [evidence] = self._executable.program.results
+        return self._executable.read(evidence, 3 * len(self.effects), workspace).reshape(3, -1)
+
+    def laws(self, points: Floats) -> tuple[Floats, Floats]:
+        count, done = len(self.effects), 0
+        rows = np.empty((len(points), 2 * count))
+        while done < len(points):
+            status, done = self._laws.run_rows(points, rows, done, self._workspace)
+            if status < 0:
+                raise explain(self._laws, status, self._workspace)
+            if status > 0:
+                rows[done - 1] = np.nan
+        return rows[:, :count], rows[:, count:]
+
+
 class StanTarget:
     """Each program is compiled on first use."""
 
@@ -116,6 +139,14 @@ class StanTarget:
                     "Use NUTS, or declare its free elements as parameters and build it from them.",
                 )
         return CompiledDensity(self._density(replace(_SCALES[scale], gradient=gradient)))
+
+    def standardised(self) -> StandardisedDensity | None:
+        with compiling(self.file):
+            if not self.programs.effect_coordinates:
+                return None
+        density = self._density(DensityOptions(is_standardised=True))
+        laws = self._executable("laws", self.programs.laws)
+        return StandardisedDensity(density, laws, self.programs.effect_coordinates)
 
     def evaluate(self, position: Floats, options: DensityOptions) -> tuple[float, Floats, Exception | None]:
         """The log density, its gradient, and the reason if the point is rejected."""

@@ -2,13 +2,17 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
-from hyla.compiler.expression import Buffer, equal, expr
+from hyla.compiler.builder import Builder
+from hyla.compiler.expression import REAL, Buffer, equal, expr
 from hyla.compiler.program import Program, finish
 from hyla.core.target import BASE, HEAT, TEMPERED
 from hyla.stan.evaluate import STREAM_WORDS, new_program
+from hyla.stan.hierarchy import Hierarchy, find_hierarchy
 from hyla.stan.lowering.blocks import BlockLowerer, Leaf, Totals
 from hyla.stan.lowering.constraints import Constraint
+from hyla.stan.lowering.effects import Law, each_effect, lower_laws, unstandardised
 from hyla.stan.lowering.expressions import Mode
 from hyla.stan.split import split
 from hyla.stan.syntax import tree
@@ -29,6 +33,7 @@ class DensityOptions:
     is_declared: bool = False  # the inputs are the parameters' own values
     prior_only: bool = False
     left_out: frozenset[tree.Expression] = frozenset()  # terms of the prior
+    is_standardised: bool = False  # in the effects of the hierarchy; the one result is then their evidence
     explains: bool = False
     optimised: bool = True
 
@@ -48,6 +53,29 @@ class Programs:
     def is_split(self) -> bool:
         return self.split.unclear is None and bool(self.split.likelihood)
 
+    @cached_property
+    def hierarchy(self) -> Hierarchy:
+        return find_hierarchy(
+            self.syntax, {leaf.declaration.symbol: leaf.coordinates for leaf in self.parameters}
+        )
+
+    @cached_property
+    def effect_coordinates(self) -> list[int]:
+        effects = (leaf for leaf in self.parameters if leaf.declaration.symbol in self.hierarchy.effects)
+        return [leaf.first_coordinate + i for leaf in effects for i in range(leaf.coordinates)]
+
+    def _laws(self, code: Builder, position: Buffer) -> list[Law]:
+        return lower_laws(code, self.syntax, self.data, self.hierarchy, self.parameters, position)
+
+    def laws(self) -> Program:
+        """From a position to the prior mean of each effect, and then the precision of each."""
+        count, code = len(self.effect_coordinates), Builder()
+        program = new_program(self.dimension, 2 * count)
+        for law, i, number in each_effect(code, self._laws(code, program.inputs)):
+            code.set(program.outputs[number], law.means[i])
+            code.set(program.outputs[number + count], law.precisions[i])
+        return finish(replace(program, body=code.body), {})
+
     def leaves_in(self, *blocks: str) -> list[Leaf]:
         return [leaf for leaf in self.leaves if leaf.declaration.symbol.block in blocks]
 
@@ -57,10 +85,17 @@ class Programs:
     def _start(self, is_declared: bool, outputs: int) -> Program:
         return new_program(self.columns_in("parameters") if is_declared else self.dimension, outputs)
 
-    def _bind_parameters(self, lowerer: BlockLowerer, inputs: Buffer, is_declared: bool) -> None:
+    def _bind_parameters(
+        self,
+        lowerer: BlockLowerer,
+        inputs: Buffer,
+        is_declared: bool,
+        effects: Mapping[Leaf, Value] | None = None,
+    ) -> None:
         def make(leaf: Leaf, constraint: Constraint) -> Value:
             if not is_declared:
-                return constraint.constrain(leaf.in_coordinates(inputs), leaf.in_columns(inputs))
+                free = (effects or {}).get(leaf) or leaf.in_coordinates(inputs)
+                return constraint.constrain(free, leaf.in_columns(inputs))
             constraint.check(leaf.in_columns(inputs))
             return leaf.in_columns(inputs)
 
@@ -79,7 +114,12 @@ class Programs:
         if self.split.reads_target:
             totals.prior = code.variable(0.0, "target")
         lowerer.jacobian = totals.prior if options.jacobian else None
-        self._bind_parameters(lowerer, program.inputs, options.is_declared)
+        effects = {}
+        if options.is_standardised:
+            program = replace(program, results=(Buffer(REAL, 3 * len(self.effect_coordinates), "evidence"),))
+            laws = self._laws(code, program.inputs)
+            effects = unstandardised(code, laws, program.inputs, program.results[0], base)
+        self._bind_parameters(lowerer, program.inputs, options.is_declared, effects)
         lowerer.jacobian = totals.prior if options.jacobian or options.own_jacobian else None
         lowerer.checked_block(self.syntax, "transformed parameters")
         lowerer.checked_block(self.syntax, "model")

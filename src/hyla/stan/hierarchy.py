@@ -1,0 +1,101 @@
+"""The group effects of a centred hierarchy, and the part of the program that gives their prior.
+
+A parameter is such an effect if it has no bounds, and a normal prior whose scale is estimated. Neither that
+scale nor the mean may depend on any of the effects.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from hyla.stan.split import addends
+from hyla.stan.syntax import tree
+
+BLOCKS = ("transformed parameters", "model")
+# A statement, after those that enclose it.
+_Path = tuple[tree.Statement, ...]
+
+
+@dataclass(frozen=True)
+class Hierarchy:
+    effects: tuple[tree.Symbol, ...] = ()
+    terms: frozenset[tree.Call] = frozenset()  # their densities
+    statements: frozenset[tree.Statement] = frozenset()  # all that must run for those, and no others
+    sources: frozenset[tree.Symbol] = frozenset()  # what these read
+
+    def __or__(self, other: "Hierarchy") -> "Hierarchy":
+        sets = self.terms | other.terms, self.statements | other.statements, self.sources | other.sources
+        return Hierarchy((*self.effects, *other.effects), *sets)
+
+
+def _paths(statement: tree.Statement, above: _Path = ()) -> Iterator[_Path]:
+    yield (path := (*above, statement))
+    for child in statement.children():
+        yield from _paths(child, path) if isinstance(child, tree.Statement) else ()
+
+
+def densities_in(statement: tree.Statement) -> list[tree.Expression]:
+    if isinstance(statement, tree.Tilde):
+        return [] if statement.truncation else [statement.density]
+    is_added = isinstance(statement, tree.Increment) and statement.total == "target"
+    return [part for sign, part in addends(statement.value) if sign > 0] if is_added else []  # type: ignore[attr-defined]
+
+
+def _is_prior_of(term: tree.Expression, effect: tree.Symbol) -> bool:
+    if not (isinstance(term, tree.Call) and term.name in ("normal_lpdf", "normal_lupdf")) or tree.callee_of(
+        term
+    ):
+        return False
+    variate, scale = tree.variable_of(term.arguments[0]), term.arguments[-1]
+    return isinstance(variate, tree.Name) and variate.symbol is effect and not scale.is_data
+
+
+def _own_symbols(statement: tree.Statement) -> set[tree.Symbol]:
+    """Leaving out those of the statements in it."""
+    parts = (each for each in statement.children() if not isinstance(each, tree.Statement))
+    return set().union(*map(tree.symbols_in, parts))
+
+
+def _sets(statement: tree.Statement, symbols: set[tree.Symbol]) -> bool:
+    if isinstance(statement, tree.Declaration):
+        return statement.symbol in symbols
+    return isinstance(statement, tree.Assignment) and not symbols.isdisjoint(tree.assigned_in(statement))
+
+
+def _hierarchy_of(effect: tree.Symbol, paths: list[_Path]) -> Hierarchy:
+    terms, statements, sources = set(), set[tree.Statement](), set[tree.Symbol]()
+
+    def keep(path: _Path) -> None:
+        sources.update(*map(_own_symbols, path))
+        statements.update(path)
+
+    for *above, statement in paths:
+        for term in densities_in(statement):
+            if isinstance(term, tree.Call) and _is_prior_of(term, effect):
+                indices = tree.symbols_in(term.arguments[0]) - {effect}
+                sources.update(indices, *map(tree.symbols_in, term.arguments[1:]))
+                terms.add(term)
+                statements.add(statement)
+                keep(tuple(above))
+    while wanted := [path for path in paths if path[-1] not in statements and _sets(path[-1], sources)]:
+        for path in wanted:
+            keep(path)
+    jumps = any(isinstance(path[-1], tree.Jump) and path[0] in statements for path in paths)
+    is_plain = terms and not jumps
+    return Hierarchy((effect,), *map(frozenset, (terms, statements, sources))) if is_plain else Hierarchy()  # type: ignore[arg-type]
+
+
+def find_hierarchy(syntax: tree.Program, sizes: dict[tree.Symbol, int]) -> Hierarchy:
+    """Of nested levels, the one with most effects."""
+    paths = [
+        path
+        for block in ("parameters", *BLOCKS)
+        for each in syntax.statements(block)
+        for path in _paths(each)
+    ]
+    found = Hierarchy()
+    for each in sorted(syntax.declarations("parameters"), key=lambda each: -sizes[each.symbol]):
+        sized = each.sized
+        if sizes[each.symbol] and sized.name == sized.type.base and not (sized.bounds or sized.parts):
+            joined = found | _hierarchy_of(each.symbol, paths)
+            found = joined if joined.sources.isdisjoint(joined.effects) else found
+    return found
