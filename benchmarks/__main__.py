@@ -1,4 +1,4 @@
-"""Hyla beside stanli, Bambi and MrBayes. The trees take some ten minutes, nearly all of it MrBayes's."""
+"""Hyla beside stanli, Bambi and MrBayes. The trees take an hour, most of it MrBayes's."""
 
 import argparse
 from pathlib import Path
@@ -12,12 +12,11 @@ if __name__ == "__main__":
     parser.add_argument("--only", choices=PARTS, action="append")
     parser.add_argument("--posteriordb", type=Path, help="a checkout of stan-dev/posteriordb")
     parser.add_argument("--bambi", type=Path, help="a Python that has Bambi")
-    parser.add_argument("--seeds", type=int, default=3, help="for sampling and trees")
-    parser.add_argument("--model", action="append", default=[], help="for sampling: a program's name")
-    parser.add_argument("--all", action="store_true", help="for sampling: all of posteriordb; some hours")
+    parser.add_argument("--seeds", type=int, default=5, help="for sampling and trees")
     parser.add_argument(
-        "--golden", action="store_true", help="also compare split probabilities on DS1 to DS4"
+        "--model", action="append", default=[], help="only this program, or analysis of trees"
     )
+    parser.add_argument("--all", action="store_true", help="for sampling: all of posteriordb; some hours")
     options = parser.parse_args()
     parts = options.only or PARTS
     if "gradients" in parts:
@@ -31,4 +30,4 @@ if __name__ == "__main__":
     if "formulas" in parts:
         formulas.main(options.bambi)
     if "trees" in parts:
-        trees.main(options.seeds, options.golden)
+        trees.main(options.seeds, options.model)

@@ -22,7 +22,7 @@ from typing import Any
 import numpy as np
 
 import hyla
-from benchmarks.trees import DATA
+from benchmarks.tree_runs import DATA
 from hyla.core.tree import Tree
 from hyla.formats.newick import write_newick
 from hyla.phylo import adequacy, constraints, pruning

@@ -8,7 +8,8 @@ import pytest
 from phylo.checks import Z_LIMIT, exponential_jc_sampler
 
 import hyla
-from benchmarks.trees import GOLDEN_JC, golden_splits_of, split_rmsd, write_analysis
+from benchmarks.tree_runs import Result
+from benchmarks.trees import GOLDEN, golden_splits_of, split_rmsd
 from hyla.phylo.model import PhyloModel
 from hyla.posterior.diagnostics import ess_mean, mcse_mean, mcse_sd
 from hyla.posterior.estimates import summarise
@@ -79,11 +80,11 @@ def test_splits_match_the_golden_runs(shared, name):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["DS1", "DS2", "DS3", "DS4"])
 def test_left_to_stop_by_themselves_nine_seeds_in_ten_find_the_golden_splits(shared, tmp_path, name):
-    model, golden = PhyloModel(write_analysis(tmp_path, name, GOLDEN_JC)), golden_splits_of(name)
+    model, golden = PhyloModel(GOLDEN[name].write(tmp_path, "")), golden_splits_of(name)
     good = 0
     for seed in range(1, 11):
         fit = hyla.sample(model, seed=seed, quiet=True)
-        error, seconds = split_rmsd(fit.trees, golden), fit.to_json()["seconds"]["sample"]
+        error, seconds = split_rmsd(Result.of(fit, 0).splits, golden), fit.to_json()["seconds"]["sample"]
         print(f"{name} seed {seed}: converged {fit.verdict.converged}, RMSD {error:.4f}, {seconds:.0f} CPU s")
         good += fit.verdict.converged and error <= 0.02
     assert good >= 9

@@ -41,9 +41,9 @@ class TreeSampler:
 
     @property
     def memory(self) -> int:
-        """At each node a message, which has an exponent beside its states; and at half of them the data."""
+        """At each node, matrices and a message (its states and an exponent); at half of them the data."""
         each_node = sum(
-            len(each.patterns.weights)
+            (len(each.patterns.weights) + each.patterns.states)
             * (each.links.categories * (each.patterns.states + 1) + each.patterns.states / 2)
             * np.dtype(precision).itemsize
             for each, precision in zip(self.target.divisions, sufficient_precisions(self.target), strict=True)

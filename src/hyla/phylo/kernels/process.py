@@ -55,7 +55,7 @@ class Process(Struct):
 
     generators: Floats  # (class, from, to), made symmetric by the roots of the frequencies; not yet scaled
     is_new: int  # whether they changed at the last setting
-    frequencies: Floats  # (class, state), and room for a last tile to read
+    frequencies: Floats  # (class, state)
     speeds: Floats  # of each category: what scales its class's generator
     weights: Floats
     invariable: Vectors  # for each block: the probability of each pattern and of its being invariable
@@ -82,7 +82,7 @@ class Process(Struct):
             blocks,
             generators=np.zeros(classes * states * states),
             is_new=1,
-            frequencies=np.zeros(classes * states + 3),
+            frequencies=np.zeros(classes * states),
             speeds=np.zeros(links.categories),
             weights=np.zeros(links.categories),
             invariable=new_vectors(blocks),

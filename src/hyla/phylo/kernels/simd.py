@@ -238,17 +238,15 @@ def transform(typing: Any, entries: Any, start: Any, vector: Any) -> Any:
 
 
 @_intrinsic
-def spread(typing: Any, model: Any, entries: Any, start: Any, stride: Any) -> Any:
-    """A vector like `model`, each of whose rows repeats one entry. They lie `stride` apart, from `start`."""
+def spread(typing: Any, model: Any, entries: Any, start: Any) -> Any:
+    """A vector like `model`, each of whose rows repeats one of the entries from `start` on."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        places = [
-            builder.add(values[2], builder.mul(values[3], values[3].type(row))) for row in range(model.rows)
-        ]
-        rows = [_splat(builder, builder.load(builder.gep(values[1], [place]))) for place in places]
-        return cgutils.pack_array(builder, rows)
+        first = builder.gep(values[1], [values[2]])
+        places = [builder.gep(first, [ir.IntType(32)(row)]) for row in range(model.rows)]
+        return cgutils.pack_array(builder, [_splat(builder, builder.load(place)) for place in places])
 
-    return model(model, entries, types.intp, types.intp), generate
+    return model(model, entries, types.intp), generate
 
 
 def _fold_lanes(builder: Any, row: Any, add: _Emit) -> Any:

@@ -1,25 +1,25 @@
 """The kernels of `messages` for more states than fit in registers. One compilation serves any number.
 
 States are padded to whole *tiles* of four rows. A product with a matrix keeps a tile of sums in registers
-while it runs along the matrix's rows. Each array is seen both by tiles and by single rows.
+while it runs along the matrix's columns. For a tip it visits only the states that a block of patterns shows.
 """
 
-import math
 from dataclasses import dataclass
 from typing import Self, TypeAlias
 
-import numba
 import numpy as np
+from numpy.typing import NDArray
 
-from hyla.core.arrays import Floats
+from hyla.core.arrays import Ints
 from hyla.core.jit import kernel
 from hyla.phylo.kernels import simd
 from hyla.phylo.kernels.lanes import Precision, Vectors, in_lanes, new_vectors
 from hyla.phylo.kernels.process import Process
 from hyla.phylo.kernels.simd import LANES, Vector, inlined
-from hyla.phylo.kernels.site_sums import SPARE_MESSAGES, add_scaled, faintest_for, floor_for, log_sites
+from hyla.phylo.kernels.site_sums import SPARE_MESSAGES, add_scaled, faintest_for, log_sites
 from hyla.phylo.kernels.structs import Struct
 from hyla.phylo.kernels.topology import NO_NODE
+from hyla.phylo.kernels.transitions import Transitions, matrices_for, renew
 from hyla.phylo.linking import Division
 
 _TILE = 4
@@ -27,60 +27,50 @@ _TILE = 4
 _Ends: TypeAlias = tuple[int, int, int, int]
 
 
+def _sparse_rows(tips: NDArray[np.bool_], precision: Precision) -> tuple[Ints, Ints, Vectors]:
+    """The rows that are not all zero. A cell that is wholly unknown counts as one further state."""
+    is_unknown = tips.all(axis=2, keepdims=True)
+    cells = np.concatenate([tips & ~is_unknown, is_unknown], axis=2)
+    rows = in_lanes(np.pad(cells, [(0, 0), (0, -tips.shape[1] % LANES), (0, 0)], "edge"), 0, np.bool_)
+    blocks, states = np.nonzero(rows.any(axis=2))
+    starts = np.searchsorted(blocks, np.arange(len(rows) + 1))
+    return starts, states.astype(np.int64), in_lanes(rows[blocks, states, :, None], 0, precision)
+
+
 @dataclass(eq=False)
 class WideMessages(Struct):
     process: Process
+    transitions: Transitions
     tiles: int  # in a column of states
-    pieces: int  # vectors in a row of a matrix
-    tips: Vectors  # (taxon, block, tile)
+    tip_starts: Ints  # (taxon, block): where its rows start
+    tip_states: Ints  # of each row
+    tip_rows: Vectors
     weights: Vectors
     values: Vectors  # (node, block, category, tile)
     exponents: Vectors
-    floor: float
+    chances: Vectors  # (category, piece): the prior probability of the category and each state
     faintest: float
 
-    # P(t) = I + right diag(expm1(eigenvalues t)) left, always in double precision.
-    eigenvalues: Vectors  # (class, piece)
-    right: Floats  # (class, state, k)
-    left: Vectors  # (class, k, piece)
-    identity: Vectors  # (tile, piece)
-
-    # Work space.
-    growth: Vectors
-    grown: Vectors  # (k, piece)
-    matrices: Vectors  # (category, tile, piece)
+    # Work space, seen both by tiles and by single rows.
     partial: Vectors
     partial_rows: Vectors
 
     @classmethod
     def of(cls, division: Division, process: Process, precision: Precision) -> Self:
-        (taxa, _, states), classes = division.patterns.tips.shape, process.classes
-        tiles, pieces = -(-states // _TILE), -(-states // LANES)
+        taxa, _, states = division.patterns.tips.shape
+        transitions, tiles = Transitions.of(process, 2 * taxa - 2, precision), -(-states // _TILE)
         cells = (2 * taxa - 2 + SPARE_MESSAGES) * process.blocks * process.categories
-        tips = np.pad(division.patterns.tips, [(0, 0), (0, 0), (0, tiles * _TILE - states)])
         partial = new_vectors(tiles, _TILE, precision)
-        identity = (
-            np.pad(np.eye(states), [(0, tiles * _TILE - states), (0, pieces * LANES - states)])
-            .reshape(tiles, _TILE, -1)
-            .swapaxes(1, 2)
-        )
         return cls(
             process,
+            transitions,
             tiles,
-            pieces,
-            in_lanes(tips, 1, precision).reshape(-1, _TILE, LANES),
+            *_sparse_rows(division.patterns.tips, precision),
             in_lanes(division.patterns.weights[:, None], 0),
             new_vectors(cells * tiles, _TILE, precision),
             new_vectors(cells, 1, precision),
-            floor_for(precision),
+            new_vectors(process.categories * transitions.pieces, 1, precision),
             faintest_for(precision),
-            eigenvalues=new_vectors(classes * pieces),
-            right=np.zeros(classes * tiles * _TILE * states),
-            left=new_vectors(classes * states * pieces),
-            identity=in_lanes(identity, 0),
-            growth=new_vectors(pieces),
-            grown=new_vectors(states * pieces),
-            matrices=new_vectors(process.categories * tiles * pieces, _TILE, precision),
             partial=partial,
             partial_rows=partial.reshape(-1, 1, LANES),
         )
@@ -88,64 +78,14 @@ class WideMessages(Struct):
 
 @kernel
 def prepare(messages: WideMessages) -> float:
-    process = messages.process
-    states, width = process.states, messages.pieces * LANES
-    generators = numba.carray(process.generators, (process.classes, states, states))
-    for group in range(process.classes if process.is_new else 0):
-        eigenvalues, vectors = np.linalg.eigh(generators[group])
-        for i in range(states):
-            simd.scalars(messages.eigenvalues)[group * width + i] = min(eigenvalues[i], 0.0)
-            root = math.sqrt(process.frequencies[group * states + i])
-            for k in range(states):
-                messages.right[(group * messages.tiles * _TILE + i) * states + k] = vectors[i, k] / root
-                simd.scalars(messages.left)[(group * states + k) * width + i] = vectors[i, k] * root
-    return 0.0
-
-
-@inlined
-def _fill_matrices(messages: WideMessages, length: float, weighted: bool) -> None:
-    process, tiles, pieces = messages.process, messages.tiles, messages.pieces
-    states = process.states
+    process, width = messages.process, messages.transitions.pieces * LANES
+    renew(messages.transitions)
     for category in range(process.categories):
-        group = category // process.rates
-        for piece in range(pieces):
-            decay = messages.eigenvalues[group * pieces + piece] * (length * process.speeds[category])
-            messages.growth[piece] = simd.expm1(decay)
-        for k in range(states):
-            for piece in range(k * pieces, (k + 1) * pieces):
-                messages.grown[piece] = (
-                    messages.left[group * states * pieces + piece] * simd.scalars(messages.growth)[k]
-                )
-        for tile in range(tiles):
-            first = (group * tiles + tile) * _TILE * states
-            for piece in range(pieces):
-                entries = messages.identity[tile * pieces + piece]
-                for k in range(states):
-                    entries = (
-                        entries
-                        + simd.spread(entries, messages.right, first + k, states)
-                        * messages.grown[k * pieces + piece]
-                    )
-                entries = simd.maximum(entries, messages.floor)
-                if weighted:
-                    chances = simd.spread(entries, process.frequencies, group * states + tile * _TILE, 1)
-                    entries = entries * chances * process.weights[category]
-                messages.matrices[(category * tiles + tile) * pieces + piece] = entries
-
-
-@inlined
-def _carried(messages: WideMessages, category: int, tile: int) -> Vector:
-    """One tile of the category's matrix times `partial`."""
-    entries, rows = simd.scalars(messages.matrices), messages.partial_rows
-    first = (category * messages.tiles + tile) * messages.pieces * _TILE * LANES
-    # From a normal number no sum becomes subnormal. Two sums keep the multipliers busy.
-    even = odd = simd.like(messages.partial[0], messages.floor * messages.floor)
-    for pair in range((messages.process.states + 1) >> 1):
-        j = 2 * pair
-        start = first + (j >> 4) * _TILE * LANES + (j & (LANES - 1))
-        even = even + simd.spread(even, entries, start, LANES) * rows[j]
-        odd = odd + simd.spread(odd, entries, start + 1, LANES) * rows[j + 1]
-    return even + odd
+        first = category // process.rates * process.states
+        for i in range(process.states):
+            chance = process.frequencies[first + i] * process.weights[category]
+            simd.scalars(messages.chances)[category * width + i] = chance
+    return 0.0
 
 
 @inlined
@@ -163,9 +103,28 @@ def _multiply(messages: WideMessages, first: int, second: int) -> Vector:
     return messages.exponents[first] + messages.exponents[second] + shift
 
 
+@inlined
+def _carried(messages: WideMessages, matrix: int, tile: int, left: int, right: int, block: int) -> Vector:
+    """One tile of a matrix times `partial`, or times tip `left` if `right` is NO_NODE."""
+    transitions = messages.transitions
+    entries, width = simd.scalars(transitions.matrices), transitions.pieces * LANES
+    first = matrix * transitions.columns * width + tile * _TILE
+    # From a normal number no sum becomes subnormal.
+    total = simd.like(messages.partial[0], transitions.floor * transitions.floor)
+    if right == NO_NODE:
+        place = left * messages.process.blocks + block
+        for row in range(messages.tip_starts[place], messages.tip_starts[place + 1]):
+            column = simd.spread(total, entries, first + messages.tip_states[row] * width)
+            total = total + column * messages.tip_rows[row]
+    else:
+        for state in range(messages.process.states):
+            total = total + simd.spread(total, entries, first + state * width) * messages.partial_rows[state]
+    return total
+
+
 @kernel
 def send(messages: WideMessages, target: int, left: int, right: int, length: float) -> float:
-    _fill_matrices(messages, length, False)
+    matrices = matrices_for(messages.transitions, target, length)
     tiles, blocks, categories = messages.tiles, messages.process.blocks, messages.process.categories
     cells = blocks * categories
     for category in range(categories):  # outermost, so that one matrix stays in the cache
@@ -173,43 +132,45 @@ def send(messages: WideMessages, target: int, left: int, right: int, length: flo
             cell = block * categories + category
             out = target * cells + cell
             if right == NO_NODE:
-                for tile in range(tiles):
-                    messages.partial[tile] = messages.tips[(left * blocks + block) * tiles + tile]
                 messages.exponents[out] = 0.0
             else:
                 messages.exponents[out] = _multiply(messages, left * cells + cell, right * cells + cell)
             for tile in range(tiles):
-                messages.values[out * tiles + tile] = _carried(messages, category, tile)
+                messages.values[out * tiles + tile] = _carried(
+                    messages, matrices + category, tile, left, right, block
+                )
     return 0.0
 
 
 @inlined
-def _meet(messages: WideMessages, ends: _Ends, block: int, category: int) -> tuple[Vector, Vector]:
+def _meet(
+    messages: WideMessages, ends: _Ends, matrices: int, block: int, category: int
+) -> tuple[Vector, Vector]:
+    """The process is reversible, so the side that is carried across may be the one that can be a tip."""
     values, tiles, process = messages.values, messages.tiles, messages.process
     cells, cell = process.blocks * process.categories, block * process.categories + category
     a, b, c, d = ends
-    exponent = _multiply(messages, c * cells + cell, d * cells + cell)
+    exponent = messages.exponents[c * cells + cell] + messages.exponents[d * cells + cell]
     if b != NO_NODE:
-        exponent = exponent + (messages.exponents[a * cells + cell] + messages.exponents[b * cells + cell])
-    total = simd.like(values[0], 0.0)
+        exponent = exponent + _multiply(messages, a * cells + cell, b * cells + cell)
+    total, first_chance = simd.like(values[0], 0.0), category * messages.transitions.pieces * LANES
     for tile in range(tiles):
-        if b == NO_NODE:
-            near = messages.tips[(a * process.blocks + block) * tiles + tile]
-        else:
-            near = values[(a * cells + cell) * tiles + tile] * values[(b * cells + cell) * tiles + tile]
-        total = total + near * _carried(messages, category, tile)
+        carried = _carried(messages, matrices + category, tile, a, b, block)
+        chances = simd.spread(total, simd.scalars(messages.chances), first_chance + tile * _TILE)
+        far = values[(c * cells + cell) * tiles + tile] * values[(d * cells + cell) * tiles + tile]
+        total = total + far * (chances * carried)
     return simd.sum_of_rows(total), exponent
 
 
 @kernel
 def join(messages: WideMessages, a: int, b: int, c: int, d: int, length: float) -> float:
-    _fill_matrices(messages, length, True)
-    process, faintest = messages.process, messages.faintest
+    process, faintest, transitions = messages.process, messages.faintest, messages.transitions
+    matrices = matrices_for(transitions, transitions.holders - 1, length)
     total = simd.like(messages.weights[0], 0.0)
     for block in range(process.blocks):
-        site, exponent = _meet(messages, (a, b, c, d), block, 0)
+        site, exponent = _meet(messages, (a, b, c, d), matrices, block, 0)
         for category in range(1, process.categories):
-            term, term_exponent = _meet(messages, (a, b, c, d), block, category)
+            term, term_exponent = _meet(messages, (a, b, c, d), matrices, block, category)
             site, exponent = add_scaled(site, exponent, term, term_exponent, faintest)
         total = total + messages.weights[block] * log_sites(process, block, site, exponent, faintest)
     return simd.sum_of_lanes(total)

@@ -1,0 +1,77 @@
+"""One analysis by MrBayes or by Hyla, each in a process of its own and with its default sampler.
+
+Times are the CPU seconds of the whole process, start-up and burn-in included.
+"""
+
+import multiprocessing
+import os
+import subprocess
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import numpy as np
+
+import hyla
+from hyla.posterior.diagnostics import ess_bulk
+
+DATA = Path(__file__).resolve().parents[2] / "shared" / "phylo"
+
+FASTEST_BACK_END = "usebeagle=yes beagledevice=cpu beagleprecision=double beaglescaling=dynamic beaglesse=yes"
+_DRAWS = 5000
+
+
+class Analysis(NamedTuple):
+    alignment: str
+    model: str
+    generations: int  # of MrBayes
+
+    @property
+    def mcmc(self) -> str:
+        return (
+            f"mcmc ngen={self.generations} samplefreq={self.generations // _DRAWS} "
+            f"printfreq={self.generations}"
+        )
+
+    def write(self, folder: str, commands: str) -> Path:
+        path, data = Path(folder) / "analysis.nex", (DATA / "data" / f"{self.alignment}.nex").read_text()
+        path.write_text(f"{data}\nbegin mrbayes;\n{self.model}\n{commands}\nend;\n")
+        return path
+
+
+class Result(NamedTuple):
+    seconds: float
+    ess: float  # the least bulk ESS over the tree length and the substitution parameters
+    splits: dict[frozenset[str], float]
+
+    @classmethod
+    def of(cls, fit: hyla.Fit, seconds: float) -> "Result":
+        columns = [fit[name] for name in fit if name not in ("LnL", "LnPr", "Gen")]
+        splits = {frozenset(split.taxa): split.probability for split in fit.trees.split_list()}
+        return cls(seconds, float(np.nanmin(ess_bulk(np.array(columns)))), splits)
+
+
+def _sample(path: Path, seed: int, generations: int | None) -> Result:
+    fit = hyla.sample(hyla.PhyloModel(path), seed=seed, generations=generations, threads=1, quiet=True)
+    return Result.of(fit, time.process_time())
+
+
+def run_hyla(
+    analysis: Analysis, seed: int, generations: int | None = None, same_file: bool = False
+) -> Result:
+    """With no length, and not on MrBayes's own file, it goes on until its verdict is good."""
+    with TemporaryDirectory() as folder, ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        path = analysis.write(folder, f"{analysis.mcmc};" * same_file)
+        return pool.submit(_sample, path, seed, generations).result()
+
+
+def run_mrbayes(analysis: Analysis, seed: int) -> Result:
+    settings = f"set autoclose=yes nowarnings=yes seed={seed} swapseed={seed} {FASTEST_BACK_END};"
+    with TemporaryDirectory() as folder:
+        path, before = analysis.write(folder, f"{settings} {analysis.mcmc}; quit;"), sum(os.times()[2:4])
+        quiet = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL}
+        subprocess.run(["mb", path.name], cwd=folder, check=True, timeout=3600, **quiet)
+        seconds = sum(os.times()[2:4]) - before
+        return Result.of(hyla.load(path, burnin=0.25), seconds)
