@@ -161,7 +161,7 @@ class RowWriter(Writer):
         self.names += 1
         name, kind = (
             f"n{self.names}",
-            self.pick(["simple"] * 2 + ["for", "for", "if", "if", "real"] * bool(depth)),
+            self.pick(["simple"] * 2 + ["for", "for", "if", "if", "real", "array"] * bool(depth)),
         )
         if not self.counters or kind == "for":
             end = self.pick([4, SIZE, f"g[{self.counters[-1]}]"]) if self.counters else SIZE
@@ -169,6 +169,16 @@ class RowWriter(Writer):
         if kind == "if":
             return (
                 f"if ({self.pick('xy')}[{self.index()}] > 0.1) {self.block(depth - 1)} else {self.block(0)}"
+            )
+        if kind == "array":
+            size = self.pick([5, f"(1 + g[{self.index()}] % 4)"])
+            place = f"1 + g[{self.index()}] % {size}"
+            ending = self.pick(
+                [f"{name}[{place}]", f"log_sum_exp({name})", f"categorical_lpmf({place} | softmax({name}))"]
+            )
+            return (
+                f"vector[{size}] {name}; for (k in 1:{size}) {name}[k] = sin(k * {self.scalar()});"
+                f"{name} = cumulative_sum({name}); target += {ending};"
             )
         if kind == "real":
             text, self.scalars = f"real {name} = {self.scalar()};", [*self.scalars, name]

@@ -32,8 +32,8 @@ class Program:
     words: Buffer = field(default_factory=lambda: Buffer(INT, REGISTERS, "word"))
 
 
-def _loops_in(body: Body) -> list[Var]:
-    return [each.counter for each in walk(body) if isinstance(each, For)]
+def _outline(body: Body) -> list[Var | type]:
+    return [each.counter if isinstance(each, For) else type(each) for each in walk(body)]
 
 
 def finish(
@@ -53,7 +53,7 @@ def finish(
         body = remove_dead_code(propagate(merge_subtotals(body, totals)), kept)
         body = merge_subtotals(body, totals)
         # Only in a density, since elsewhere a message should name the first row that is wrong.
-        if totals and _loops_in(straight := tuple(straighten(body))) != _loops_in(body):
+        if totals and _outline(straight := tuple(straighten(body))) != _outline(body):
             body = merge_subtotals(remove_dead_code(propagate(straight), kept), totals)
         body = remove_dead_code(tuple(hoist(body)), kept)
     code = Builder()

@@ -155,7 +155,7 @@ def _through(body: Body, facts: _Facts, is_in_long_loop: bool = False) -> tuple[
             pending.extend(reversed(statement.then if statement.condition is TRUE else statement.otherwise))
         elif isinstance(statement, For) and _is_unrolled(statement, is_in_long_loop):
             for number in reversed(range(value_of(statement.count))):
-                pending.extend(reversed(_round(statement, number)))
+                pending.extend(reversed(round_of(statement, number)))
         elif isinstance(statement, For):
             loop, facts = _through_loop(statement, facts)
             done.append(loop)
@@ -165,7 +165,7 @@ def _through(body: Body, facts: _Facts, is_in_long_loop: bool = False) -> tuple[
     return tuple(done), facts
 
 
-def _round(loop: For, number: int) -> Body:
+def round_of(loop: For, number: int) -> Body:
     value = expr(value_of(loop.count) - 1 - number if loop.downwards else number)
     return rewritten(loop.body, lambda expression: substitute(expression, {loop.counter: value}))
 

@@ -89,9 +89,9 @@ class _Differentiator:
 
     def nested(self, body: Body, later: Storages, required: Storages) -> _Sweeps:
         local = declared(body)
-        if (writes(body) - local).issubset(self.seeds) and later.isdisjoint(
-            (reads(body) - local) & self.active
-        ):
+        only_adds = (writes(body) - local).issubset(self.seeds)
+        # The copies of a body that was split or written out share its storage, which an earlier one may need.
+        if only_adds and required.isdisjoint(local) and later.isdisjoint((reads(body) - local) & self.active):
             return _Sweeps(self.in_one_pass(body), (), required)
         return self.sequence(body, later, required)
 

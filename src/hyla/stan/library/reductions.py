@@ -101,14 +101,18 @@ define(
 )
 
 
+def _shift_for_exp(call: Context, x: Value) -> Expr:
+    """Derivatives through it would only cancel."""
+    highest = fold(call, x, -f.INFINITY, larger)
+    return call.code.freeze(select(equal(abs(highest), f.INFINITY), 0.0, apply("detach", highest)))
+
+
 @function("log_sum_exp", f"real({_NUMBERS})")
 def log_sum_exp(call: Context, x: Value) -> Expr:
     x = stored(call.code, x)
     if len(x.shape) == 1 and value_of(x.size) == 2:
         return f.log_sum_exp(x.element(0).scalar, x.element(1).scalar)
-    # Derivatives through the shift would only cancel.
-    highest = fold(call, x, -f.INFINITY, larger)
-    shift = call.code.freeze(select(equal(abs(highest), f.INFINITY), 0.0, apply("detach", highest)))
+    shift = _shift_for_exp(call, x)
     return shift + f.log(sum_over(call, x, lambda element: f.exp(element - shift)))
 
 
@@ -121,8 +125,11 @@ def log_softmax(call: Context, x: Value) -> Value:
 
 @function("softmax", "V(V)")
 def softmax(call: Context, x: Value) -> Value:
-    logs = log_softmax(call, x)
-    return Value(x.type, x.shape, lambda i: f.exp(logs.at(i)))
+    x = stored(call.code, x)
+    shift = _shift_for_exp(call, x)
+    weights = stored(call.code, Value(x.type, x.shape, lambda i: f.exp(x.at(i) - shift)))
+    share = call.code.freeze(1 / sum_over(call, weights, lambda weight: weight))
+    return Value(x.type, x.shape, lambda i: weights.at(i) * share)
 
 
 @function("log_mix", f"real({_LISTS}, {_LISTS}|array[] vector|array[] row_vector)")
