@@ -99,6 +99,18 @@ def test_nuts_keeps_a_skewed_target_at_any_depth(depth):
         assert stats.kstest(draws, stats.gamma(shape).cdf).pvalue > 0.001
 
 
+@pytest.mark.parametrize("least_depth", [2, 4])
+def test_trajectories_that_outlast_their_turn_keep_a_skewed_target(least_depth):
+    model = hyla.StanModel(code="parameters { vector<lower=0>[2] x; } model { x ~ gamma([0.7, 5], 1); }")
+    ladder = Ladder(Nuts(model.target, Plan(1, 200, 10**6, 10**6, thin=10)), 1, Lane(0))
+    ladder.advance(200)
+    ladder.rungs[0].tuning["least_depth"] = np.array(least_depth)
+    first, second, _, _, _, depths, *_ = ladder.advance(200_000)["values"].T
+    assert np.median(depths) >= least_depth
+    for draws, shape in ((first, 0.7), (second, 5)):
+        assert stats.kstest(draws, stats.gamma(shape).cdf).pvalue > 0.001
+
+
 def test_correlated_coefficients_cost_few_steps():
     random = np.random.default_rng(1)
     year = np.arange(1950.0, 2020)

@@ -1,6 +1,7 @@
 """A program as machine code for this computer."""
 
 import ctypes
+import os
 import weakref
 from collections.abc import Iterable
 from functools import cache
@@ -38,6 +39,10 @@ def _host() -> tuple[str, str]:
     llvm.initialize_native_asmprinter()
     for name in C_FUNCTIONS:
         llvm.add_symbol(SYMBOL_PREFIX + name, ctypes.cast(getattr(C_LIBRARY, name), ctypes.c_void_p).value)
+    if name := os.environ.get(
+        "NUMBA_CPU_NAME", ""
+    ):  # so that one setting holds all of Hyla's code to a processor
+        return name, os.environ.get("NUMBA_CPU_FEATURES", "")
     try:
         return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
     except RuntimeError:  # LLVM cannot list the features on every system; the name then implies them

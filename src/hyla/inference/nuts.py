@@ -26,6 +26,10 @@ _RESCUE_ITERATIONS = 100
 _FEWEST_FOR_MASS = 50
 # A metric with less misfit than this is kept, and the step size goes on settling.
 _SETTLED = 0.2
+# Before the last window, one with up to this much will do.
+_SERVICEABLE = 1.0
+# Successive draws this alike mean that trajectories turn back before the slowest coordinate has got anywhere.
+_SLUGGISH = 0.55
 
 
 @dataclass(frozen=True)
@@ -58,9 +62,11 @@ def _metric_of(rung: Rung) -> metric.Metric:
 class NutsChain(VectorChain):
     def __init__(self, sampler: Nuts, density: Density, stream: Stream) -> None:
         warmup = sampler.plan.tuning
-        # The last steps of warm-up tune the step size alone, for the final metric.
-        windows = window_ends(10, warmup - max(warmup // 8, min(warmup // 3, 50)), growth=1.5)
-        super().__init__(sampler, density, windows, stream)
+        # The last steps of warm-up tune the step size and the length, for the final metric.
+        self._last_metric = warmup - max(warmup // 8, min(warmup // 3, 50))
+        windows = window_ends(10, self._last_metric, growth=1.5)
+        super().__init__(sampler, density, windows and [*windows, warmup], stream)
+        self._max_treedepth = sampler.max_treedepth
         self._adapt_delta, self._new_tuning = sampler.adapt_delta, sampler.new_tuning
         self._points = trajectory.new_points(self.target.dimension)
         self._spare = np.zeros_like(self._points[0])
@@ -86,6 +92,10 @@ class NutsChain(VectorChain):
         statistics = np.zeros((steps, len(trajectory.STATISTICS)))
         self.workspace[HEAT] = rung.heat
         self._points[trajectory.DRAW, leapfrog.POSITION] = self.position
+        if self.step == 0 and self.windows:
+            # Far out, the curvature is of the order of the slope.
+            slope = np.abs(self.evaluate(self.position)[1]).max()
+            rung.tuning["averaging"] = new_averaging(min(_FIRST_STEP, (slope + 1) ** -0.5))
         is_first_window = bool(self.windows) and self.step < self.windows[0]
         status = trajectory.transitions(
             self._system(rung),
@@ -94,6 +104,7 @@ class NutsChain(VectorChain):
             self._adapt_delta if self.is_tuning else 0.0,
             self._points,
             self._stack[: _FIRST_DEPTH + 2] if is_first_window else self._stack,
+            int(rung.tuning.get("least_depth", 0)),
             visited,
             statistics,
         )
@@ -118,20 +129,35 @@ class NutsChain(VectorChain):
         draws, gradients = visited[:, leapfrog.POSITION], visited[:, leapfrog.GRADIENT]
         step, leapfrogs = averaged_step(rung.tuning["averaging"]), int(rung.tuning["leapfrogs"][0])
         rung.tuning["leapfrogs"][0] = 0
+        if self.step == self.plan.tuning:
+            self._choose_length(draws, leapfrogs, rung)
+            return
+        is_first, is_last = self.step == self.windows[0], self.step == self._last_metric
         if self.step <= self.plan.tuning // 4:
             halfway, end = (self.evaluate(draws[row])[0] for row in (len(draws) // 2, -1))
-            is_lost = end < -(_REMOTE**2) or end - halfway > _REMOTE or (draws[0] == draws[-1]).all()
-            if is_lost or (step < _JAMMED_STEP and self.step > self.windows[0]):
+            is_rising = end - halfway > _REMOTE
+            is_lost = end < -(_REMOTE**2) or is_rising or (draws[0] == draws[-1]).all()
+            if is_lost or (step < _JAMMED_STEP and not is_first):
                 self._rescue()
             if is_lost:
                 rung.tuning.update(self._new_tuning())
                 return
-        if self.step == self.windows[0] or not leapfrog.misfit(_metric_of(rung), visited) < _SETTLED:
+        if is_first or not leapfrog.misfit(_metric_of(rung), visited) < (
+            _SETTLED if is_last else _SERVICEABLE
+        ):
             self._reframe(visited, rung)
             rung.tuning.update(metric.learn(draws, gradients, _metric_of(rung), leapfrogs)._asdict())
             rung.tuning["averaging"] = new_averaging(min(max(step, 0.1), 2.0))
-        if self.step == self.windows[-1] and len(draws) >= _FEWEST_FOR_MASS:
+        if is_last and len(draws) >= _FEWEST_FOR_MASS:
             self._weigh(draws, rung)
+
+    @np.errstate(all="ignore")
+    def _choose_length(self, draws: Floats, leapfrogs: int, rung: Rung) -> None:
+        """Twice the usual trajectory takes a slow coordinate twice as far, with four times the variance."""
+        likeness = 1 - (np.diff(draws, axis=0) ** 2).mean(0) / (2 * draws.var(0))
+        if len(draws) >= _FEWEST_FOR_MASS and (likeness > _SLUGGISH).any():
+            depth = int(np.log2(leapfrogs / len(draws) + 1) + 0.3) + 1
+            rung.tuning["least_depth"] = np.array(min(depth, self._max_treedepth - 2))
 
     def _weigh(self, draws: Floats, rung: Rung) -> None:
         """The log mass of the chain's region is its mean log density plus its entropy, here a normal's."""

@@ -95,9 +95,14 @@ def _transition(
     stream: Stream,
     points: Floats,
     stack: Floats,
+    least_depth: int,
     statistics: Floats,
 ) -> int:
-    """Replace `points[DRAW]`. `statistics` comes with its log density and the step. Negative on failure."""
+    """Replace `points[DRAW]`. `statistics` comes with its log density and the step. Negative on failure.
+
+    A tree ends the trajectory if any part of it has turned and it has `least_depth`. That depends on the tree
+    alone, and not on where in it the trajectory began, so the chain stays reversible.
+    """
     draw, candidate = points[DRAW], points[_CANDIDATE]
     fill_normal(stream, draw[MOMENTUM])
     first_energy = statistics[_ENERGY] = kick(system.metric, draw, 0.0) - statistics[LOG_DENSITY]
@@ -106,7 +111,8 @@ def _transition(
     copy(draw, points[far])
     _push_leaf(draw, stack[0], 3)
 
-    weight, time, ended, leaves = 1.0, statistics[_STEP], False, 0
+    weight, time, leaves = 1.0, statistics[_STEP], 0
+    turned = ended = False
     energy = far_energy = first_energy
     candidate_density = candidate_energy = 0.0
     for depth in range(len(stack) - 2):
@@ -136,15 +142,17 @@ def _transition(
                 candidate_density, candidate_energy = density, energy
 
             # Leaf number n completes one subtree for each trailing zero of n.
+            if turned:
+                continue
             if leaf % 2:
                 top += 1
                 _push_leaf(point, stack[top], 1 if depth else 3)
                 continue
-            ended, halves = _pair(stack[top], point), leaf // 2
-            while halves % 2 == 0 and not ended:
-                ended = _merge(stack[top - 1], stack[top])
+            turned, halves = _pair(stack[top], point), leaf // 2
+            while halves % 2 == 0 and not turned:
+                turned = _merge(stack[top - 1], stack[top])
                 top, halves = top - 1, halves // 2
-            if ended:
+            if ended := turned and depth >= least_depth:
                 break
         if ended:
             break
@@ -155,7 +163,8 @@ def _transition(
             copy(candidate[:MOMENTUM], draw)
             statistics[LOG_DENSITY], statistics[_ENERGY] = candidate_density, candidate_energy
         weight += new_weight
-        if _merge(stack[0], stack[1]):
+        turned = turned or _merge(stack[0], stack[1])
+        if turned and depth + 1 >= least_depth:
             break
     statistics[ACCEPTANCE] /= leaves
     return 0
@@ -169,6 +178,7 @@ def transitions(
     wanted_acceptance: float,
     points: Floats,
     stack: Floats,
+    least_depth: int,
     visited: Floats,
     statistics: Floats,
 ) -> int:
@@ -184,7 +194,7 @@ def transitions(
     for row in range(len(visited)):
         statistics[row, LOG_DENSITY] = density
         statistics[row, _STEP] = math.exp(averaging[LOG_STEP])
-        status = _transition(system, stream, points, stack, statistics[row])
+        status = _transition(system, stream, points, stack, least_depth, statistics[row])
         if status != 0:
             return status
         density = statistics[row, LOG_DENSITY]
