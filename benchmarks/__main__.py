@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
-from benchmarks import formulas, gradients, sampling, startup, trees
+from benchmarks import formulas, gradients, kernels, sampling, startup, trees
 
-PARTS = ("gradients", "sampling", "startup", "formulas", "trees")
+PARTS = ("gradients", "sampling", "startup", "formulas", "kernels", "trees")
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser("python run.py benchmark", description=__doc__)
@@ -29,5 +29,7 @@ if __name__ == "__main__":
         startup.main()
     if "formulas" in parts:
         formulas.main(options.bambi)
+    if "kernels" in parts:
+        kernels.main()
     if "trees" in parts:
         trees.main(options.seeds, options.model)

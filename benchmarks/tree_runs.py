@@ -3,6 +3,7 @@
 Times are the CPU seconds of the whole process, start-up and burn-in included.
 """
 
+import logging
 import multiprocessing
 import os
 import subprocess
@@ -54,6 +55,7 @@ class Result(NamedTuple):
 
 
 def _sample(path: Path, seed: int, generations: int | None) -> Result:
+    logging.getLogger("hyla").setLevel(logging.ERROR)
     fit = hyla.sample(hyla.PhyloModel(path), seed=seed, generations=generations, threads=1, quiet=True)
     return Result.of(fit, time.process_time())
 

@@ -27,9 +27,11 @@ from hyla.compiler.statements import (
     Declare,
     For,
     If,
+    Procedure,
     Resize,
     Set,
     Statement,
+    While,
     Write,
     declared,
     rewritten,
@@ -44,7 +46,7 @@ def _size(body: Body) -> float:
     size = 0.0
     for statement in body:
         rounds = value_of(statement.count) if isinstance(statement, For) else 1
-        if rounds is None or rounds > MOST_ROUNDS:
+        if rounds is None or rounds > MOST_ROUNDS or isinstance(statement, While | Procedure):
             return float("inf")
         size += 1 + max(rounds, 1) * sum(map(_size, statement.bodies))
     return size
