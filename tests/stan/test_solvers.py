@@ -6,6 +6,8 @@ from helpers import assert_matches_stanli, finite_differences
 from scipy import integrate, linalg, special
 
 import hyla
+from hyla.compiler import llvm_module
+from hyla.compiler.layout import MOST_ELEMENTS
 
 FUNCTIONS = """
 vector rates(real t, vector y, real fast, real slow) { return [-fast * y[1], fast * y[1] - slow * y[2] + cos(t)]'; }
@@ -107,6 +109,23 @@ def test_a_solution_that_explodes_rejects_the_point(solver):
 def test_too_many_steps_reject_the_point():
     code = f"functions {{ {FUNCTIONS} }} parameters {{ real k; }}\nmodel {{ target += ode_rk45(rates, [1, 0]', 0, {{9}}, 1e9, k)[1]; }}"
     assert hyla.StanModel(code=code).log_density_gradient([1])[0] == -np.inf
+
+
+def test_too_many_steps_in_all_reject_the_point():
+    code = """functions { vector decay(real t, vector y, real k) { return k * (1 - y); } } parameters { real k; }
+        model { target += ode_rk45(decay, [0]', 0, linspaced_array(100, 1, 100), k)[100, 1]; }"""
+    model = hyla.StanModel(code=code)
+    assert model.log_density_gradient([100])[0] == pytest.approx(1, abs=1e-5)
+    assert model.log_density_gradient([1e5])[0] == -np.inf  # 100,000 steps between each two times
+
+
+def test_a_step_that_runs_out_of_memory_is_a_divergence(monkeypatch):
+    monkeypatch.setattr(llvm_module, "_SUPPORT", llvm_module._SUPPORT.replace(str(MOST_ELEMENTS), "10000"))
+    code = """parameters { real a; }
+        model { int n = a > 2.5 ? 20000 : 1; vector[n] v = cumulative_sum(rep_vector(a, n)); a ~ normal(v[1] / 2, 1); }"""
+    fit = hyla.sample(hyla.StanModel(code=code), seed=1, draws=500, quiet=True)
+    assert 2 < fit["a"].max() <= 2.5
+    assert "diverge" in str(fit)
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from hyla.compiler.expression import INT, SLACK, Buffer, Var, value_of
 from hyla.compiler.program import REGISTERS, Program
 from hyla.compiler.statements import Failure, Listener, Procedure, walk
 
-CANCELLED, OUT_OF_MEMORY = -(2**40), -(2**40) - 1
+CANCELLED = -(2**40)
 CANCEL_FLAG, LISTENER, FIRST_DATA = range(3)
 DETAILS, MOST_DETAILS = 2 * REGISTERS, 16
 MOST_ELEMENTS = 2**29

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Self
 
 from hyla.compiler.expression import BOOL, INT, REAL, Buffer, Expr, Load, Var, operands_first, value_of
-from hyla.compiler.layout import CANCELLED, DETAILS, LISTENER, MOST_DETAILS, OUT_OF_MEMORY, Layout
+from hyla.compiler.layout import CANCELLED, DETAILS, LISTENER, MOST_DETAILS, Layout
 from hyla.compiler.llvm_values import SYMBOL_PREFIX, Lanes, Value, ValueEmitter, literal
 from hyla.compiler.program import Program
 from hyla.compiler.statements import (
@@ -29,6 +29,7 @@ from hyla.compiler.statements import (
     walk,
 )
 from hyla.compiler.vectorise import is_parallel
+from hyla.core.target import OUT_OF_MEMORY
 
 # A loop of up to this many rounds, with no loop inside it, ends too soon to need the cancel flag.
 _BRIEF = 1 << 20

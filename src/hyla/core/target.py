@@ -12,6 +12,9 @@ from hyla.core.model import Variable
 # The log density, to which the gradient belongs, is BASE + HEAT * TEMPERED.
 HEAT, BASE, TEMPERED = range(3)
 
+# A status. At a point that is only proposed, NUTS takes it for a divergence: a wild step must not end a run.
+OUT_OF_MEMORY = -(2**40) - 1
+
 # sampling:      unconstrained coordinates, with the Jacobian; constants of `~` dropped (Stan's `lp__`).
 # optimising:    unconstrained coordinates, no Jacobian, all constants.
 # declared:      the parameters' own values, all constants; a point outside the bounds is rejected.

@@ -12,7 +12,7 @@ import numpy as np
 
 from hyla.core.arrays import Floats
 from hyla.core.jit import inner_helper, kernel, summing_helper
-from hyla.core.target import BASE, HEAT, TEMPERED
+from hyla.core.target import BASE, HEAT, OUT_OF_MEMORY, TEMPERED
 from hyla.inference.metric import Metric
 from hyla.inference.native import call_density
 
@@ -91,7 +91,7 @@ def _leapfrog(system: System, start: Floats, end: Floats, time: float, parts: in
         _kick_and_drift(system.metric, end if part else start, end, time / parts)
         status = call_density(system.address, system.context, end[POSITION], end[GRADIENT], system.workspace)
         if status != 0 or not math.isfinite(log_density(system.workspace)):
-            return min(status, 0), part + 1, math.nan
+            return 0 if status == OUT_OF_MEMORY else min(status, 0), part + 1, math.nan
         kinetic = kick(system.metric, end, time / parts / 2)
     return 0, parts, kinetic - log_density(system.workspace)
 

@@ -9,12 +9,13 @@ import numpy as np
 from hyla.compiler.builder import Builder
 from hyla.compiler.executable import Executable
 from hyla.compiler.expression import FALSE, INT, REAL, Buffer, Const, Load, clamped, value_of
-from hyla.compiler.layout import CANCELLED, OUT_OF_MEMORY
+from hyla.compiler.layout import CANCELLED
 from hyla.compiler.program import Program, finish
 from hyla.compiler.statements import Body, Check, rewritten
 from hyla.core.arrays import Floats, Stream
 from hyla.core.errors import InputError
 from hyla.core.interrupt import interruptibly
+from hyla.core.target import OUT_OF_MEMORY
 from hyla.stan.context import Site
 from hyla.stan.values import Value, copy, kind_of, known, storage_order, stored_in
 

@@ -8,11 +8,13 @@ void require_times_(real start, array[] real times, real relative, real absolute
   if (size(times) > 0 && is_inf(times[size(times)] - start)) reject("a time is infinite");
 }
 
-// The margin below doubles the steps, so the limit is doubled too. Each step is kept for the gradient, so a
-// solve that will clearly pass the limit is given up early.
-void require_progress_(int steps, real share_done, real most) {
+// The margin below doubles the steps, so the limit is doubled too. Each step is kept for the gradient, so the
+// whole solve has a limit as well, and one that will clearly pass either is given up early.
+void require_progress_(int steps, real share_done, real most, int earlier_steps, int interval, int intervals) {
   if (steps > 2 * most || (steps > 10000 && steps > 2 * most * share_done))
     reject("the solution needs more than ", most, " steps between two times");
+  if (steps > 10000 && (1.0 * earlier_steps + steps) * intervals > 2 * fmax(most, 1e6) * (interval - 1 + share_done))
+    reject("the solution needs more than ", fmax(most, 1e6), " steps in all");
 }
 
 // Stan's solvers also hold the derivatives to the tolerances. Here the margin of 30 stands in for that.
@@ -62,6 +64,7 @@ array[] vector dormand_prince_path_(vector y0, real t0, array[] real times, real
   vector[n] y = y0;
   vector[n] first = callback_(t0, y0);
   real t = t0;
+  int earlier_steps = 0;
   require_times_(t0, times, relative, absolute);
   real step = size(times) ? value_of_(times[1] - t0) / 100 : 0.0;
   tuple(real, vector[n]) fastest = response_(value_of_(t0), value_of_(y0), value_of_(first), rep_vector(0, n));
@@ -91,8 +94,9 @@ array[] vector dormand_prince_path_(vector y0, real t0, array[] real times, real
       }
       if (!has_arrived) step = next_step_(t, h, error, 5);
       steps += 1;
-      require_progress_(steps, (t - from) / (times[m] - from), most);
+      require_progress_(steps, (t - from) / (times[m] - from), most, earlier_steps, m, size(times));
     }
+    earlier_steps += steps;
     path[m] = y;
   }
   return path;
@@ -119,6 +123,7 @@ array[] vector extrapolated_path_(vector y0, real t0, array[] real times, real r
   array[size(times)] vector[n] path;
   vector[n] y = y0;
   real t = t0;
+  int earlier_steps = 0;
   require_times_(t0, times, relative, absolute);
   real step = size(times) ? value_of_(times[1] - t0) / 1000 : 0.0;
   for (m in 1:size(times)) {
@@ -157,8 +162,9 @@ array[] vector extrapolated_path_(vector y0, real t0, array[] real times, real r
       }
       if (!has_arrived) step = next_step_(t, h, error, order);
       steps += 1;
-      require_progress_(steps, (t - from) / (times[m] - from), fmin(most, 1e6));
+      require_progress_(steps, (t - from) / (times[m] - from), fmin(most, 1e6), earlier_steps, m, size(times));
     }
+    earlier_steps += steps;
     path[m] = y;
   }
   return path;
