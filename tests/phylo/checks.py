@@ -67,11 +67,12 @@ def pooled(result, array):
     return kept.reshape(-1, kept.shape[-1])
 
 
-def draws_at_heat_zero(sampler, **mix):
+def draws_at_heat_zero(sampler, learned=(), **mix):
     """Draws after tuning, with the likelihood switched off but the data still there to guide the moves."""
     sampler = replace(sampler, mix=replace(sampler.mix, **mix))
     chain, rung = sampler.new_chain(new_stream(1)), new_rung(sampler, heat=0.0)
     chain.advance(sampler.plan.tuning, rung, False)
+    rung.tuning.update(learned)
     draws = chain.advance(sampler.plan.steps - sampler.plan.tuning, rung, True)
     return draws, dict(zip(sampler.moves, rung.accepted, strict=True))
 

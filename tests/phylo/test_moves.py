@@ -23,6 +23,7 @@ from phylo.checks import (
 from scipy import stats
 
 from hyla.phylo.model import PhyloModel
+from hyla.phylo.tuning import GRADES
 from hyla.runner.job import run
 
 NO_MOVES = {"branch": 0, "nni": 0, "spr": 0, "proposals": 0}
@@ -52,6 +53,14 @@ def test_a_topology_move_visits_all_trees_equally(tmp_path, move, taxa, trees):
     sampler = sampler_for(tmp_path, "", taxa, generations=1_000_000, samplefreq=5)
     draws, _ = draws_at_heat_zero(sampler, **NO_MOVES | {move: 0.9})
     assert np.abs(topology_z_scores(draws["parents"], np.full(trees, 1 / trees))).max() < Z_LIMIT
+
+
+@pytest.mark.parametrize("move", ["nni", "spr"])
+def test_trees_are_visited_equally_whatever_tuning_has_learned(tmp_path, move):
+    sampler = sampler_for(tmp_path, "", generations=2_000_000, samplefreq=10)
+    learned = {"attempts": np.resize([0.0, 200.0, 40.0], 2 * GRADES), "successes": np.zeros(2 * GRADES)}
+    draws, _ = draws_at_heat_zero(sampler, learned, **NO_MOVES | {move: 1, "branch": 0.5})
+    assert np.abs(topology_z_scores(draws["parents"], np.full(105, 1 / 105))).max() < Z_LIMIT
 
 
 def test_spr_returns_the_prior_shares_of_the_tree_length(tmp_path):

@@ -22,7 +22,9 @@ _TREE_FIELDS = ("focus", "across", "lengths")
 
 def _copy_for_follower(rung: Rung) -> Proposals:
     """It learns the same as the leader, on copies that are then dropped. Nothing reads its history."""
-    copies = {name: rung.tuning[name].copy() for name in ("widths", "tries", "stone")}
+    copies = {
+        name: rung.tuning[name].copy() for name in ("widths", "tries", "attempts", "successes", "stone")
+    }
     copies["history"] = np.empty_like(rung.tuning["history"])
     return Proposals(**rung.tuning | copies, proposed=rung.proposed.copy(), accepted=rung.accepted.copy())
 

@@ -151,6 +151,7 @@ def _state(
             mix.branch,
             mix.nni,
             mix.spr,
+            mix.patience,
             mix.period,
             mix.single,
             mix.walk,

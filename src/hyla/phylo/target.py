@@ -62,9 +62,10 @@ class MoveMix:
 
     period: int
     proposals: int | None = None  # for each block in a round; by default, by its size
-    branch: float = 1.0
-    nni: float = 0.5
-    spr: float = 0.4
+    branch: float = 0.5
+    nni: float = 1.0
+    spr: float = 0.3
+    patience: float = 10.0  # as in `kernels.state.Schedule`
     # Of the parameter moves, once a joint proposal is fitted; the rest are leaps. These two mix more
     # slowly, but need less of the fit: a walk only its covariance, a single move nothing.
     single: float = 0.1
@@ -87,7 +88,7 @@ class MoveMix:
         if len(target.table.free) == len(target.branch_priors):  # tree lengths, which branch moves see to
             period = 4 * target.tour
         return (
-            cls(period, nni=0, spr=0)
+            cls(period, branch=1, nni=0, spr=0)
             if target.role == "fixed topology"
             else cls(period, spr=cls.spr / excess)
         )

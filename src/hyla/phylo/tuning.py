@@ -1,4 +1,4 @@
-"""What a rung learns during tuning: the widths of its moves, and a fit to the posterior of each block.
+"""What a rung learns during tuning: its moves' widths and prospects, and a fit to each block's posterior.
 
 The fit raises each parameter to the power that makes it most nearly normal (Box and Cox 1964), and takes the
 mean and covariance there. The largest member of a simplex is left out, as the remainder of the others.
@@ -22,6 +22,9 @@ _REFITS = (0.06, 0.1, 0.15, 0.22, 0.33, 0.5, 0.7, 0.9)
 # Small powers stand in for the logarithm, which is their limit.
 _POWERS = np.array([-1.0, -0.5, -0.25, 0.05, 0.25, 0.5, 0.75, 1.0])
 
+# The situations that are told apart, for NNI and again for SPR.
+GRADES = 24
+
 _FIRST_WIDTH = 0.2
 _FEWEST_NOTED = 25
 
@@ -40,6 +43,8 @@ def new_tuning(table: ParameterTable, blocks: Sequence[Block], sets: int) -> Arr
     return {
         "widths": np.full(widths, _FIRST_WIDTH),
         "tries": np.zeros(widths),
+        "attempts": np.zeros(2 * GRADES),  # of changes of topology, in each situation
+        "successes": np.zeros(2 * GRADES),
         "history": np.zeros((HISTORY_ROWS, len(table.free))),  # a row is 0 until it is noted
         "dimensions": np.zeros(len(blocks), np.int64),  # 0 until there is a fit
         "coordinates": np.zeros(coordinates, np.int64),  # the rows that the fits cover
@@ -112,3 +117,5 @@ def refit(tuning: Arrays, table: ParameterTable, blocks: Sequence[Block]) -> Non
             _fit(tuning, block, draws, *firsts)
             tuning["dimensions"][number] = block.dimension
     np.minimum(tuning["tries"], 25, out=tuning["tries"])  # let the widths follow the new fit
+    for counts in ("attempts", "successes"):  # and forget the climb from a random tree, where much succeeds
+        tuning[counts] *= 0.5

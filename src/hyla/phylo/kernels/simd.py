@@ -249,11 +249,11 @@ def spread(typing: Any, model: Any, entries: Any, start: Any) -> Any:
     return model(model, entries, types.intp), generate
 
 
-def _fold_lanes(builder: Any, row: Any, add: _Emit) -> Any:
+def _fold_lanes(builder: Any, row: Any) -> Any:
     width = LANES // 2
     while width:
         partners = ir.VectorType(ir.IntType(32), LANES)([lane ^ width for lane in range(LANES)])
-        row = add(row, builder.shuffle_vector(row, row, partners))
+        row = builder.fadd(row, builder.shuffle_vector(row, row, partners))
         width //= 2
     return builder.extract_element(row, ir.IntType(32)(0))
 
@@ -261,7 +261,7 @@ def _fold_lanes(builder: Any, row: Any, add: _Emit) -> Any:
 @_intrinsic
 def sum_of_lanes(typing: Any, vector: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _fold_lanes(builder, builder.extract_value(values[0], 0), builder.fadd)
+        return _fold_lanes(builder, builder.extract_value(values[0], 0))
 
     return vector.dtype(vector), generate
 
@@ -270,9 +270,11 @@ def sum_of_lanes(typing: Any, vector: Any) -> Any:
 def count_bits(typing: Any, vector: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         row = builder.extract_value(values[0], 0)
-        name = f"llvm.ctpop.v{LANES}i{vector.dtype.bitwidth}"
-        count = cgutils.get_or_insert_function(builder.module, ir.FunctionType(row.type, [row.type]), name)
-        return _fold_lanes(builder, builder.call(count, [row]), builder.add)
+        bits = ir.IntType(LANES * vector.dtype.bitwidth)
+        count = cgutils.get_or_insert_function(
+            builder.module, ir.FunctionType(bits, [bits]), f"llvm.ctpop.i{bits.width}"
+        )
+        return builder.trunc(builder.call(count, [builder.bitcast(row, bits)]), row.type.element)
 
     return vector.dtype(vector), generate
 

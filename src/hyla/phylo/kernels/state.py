@@ -97,6 +97,7 @@ class Schedule(Struct):
     branch: float  # the chance of each tree move at a step
     nni: float
     spr: float
+    patience: float  # a change of topology that succeeds once in this many attempts is always tried
     period: int  # steps between rounds of parameter moves
     single: float  # the chances of the parameter moves, once joint proposals are fitted; the rest are leaps
     walk: float
@@ -143,6 +144,8 @@ class Proposals(Struct):
 
     widths: Floats
     tries: Floats
+    attempts: Floats
+    successes: Floats
     history: Floats
     dimensions: Ints
     coordinates: Ints

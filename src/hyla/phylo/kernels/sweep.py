@@ -9,9 +9,9 @@ from hyla.core.jit import helper, kernel
 from hyla.core.stream import uniform
 from hyla.phylo.kernels.parameter_moves import change_block
 from hyla.phylo.kernels.prior import block_prior, sum_branches
-from hyla.phylo.kernels.state import BRANCH, NNI, SPR, Proposals, State, adapt, count
+from hyla.phylo.kernels.state import BRANCH, Proposals, State, adapt, count
 from hyla.phylo.kernels.topology import is_external, list_nodes, parent_of
-from hyla.phylo.kernels.tree_moves import can_regraft, change_branch, interchange, move_focus, regraft
+from hyla.phylo.kernels.tree_moves import can_regraft, change_branch, move_focus, try_interchange, try_regraft
 from hyla.phylo.tuning import HISTORY_ROWS
 
 
@@ -20,9 +20,9 @@ def _change_tree(state: State, proposals: Proposals) -> None:
     """Whether a move is tried depends on nothing that the move changes."""
     tree, schedule = state.tree, state.schedule
     if uniform(state.stream) < schedule.spr and can_regraft(tree):
-        count(state, proposals, SPR, regraft(state))
+        try_regraft(state, proposals)
     if uniform(state.stream) < schedule.nni and not is_external(tree, tree.focus, tree.across[tree.focus]):
-        count(state, proposals, NNI, interchange(state))
+        try_interchange(state, proposals)
     for lengths in range(tree.sets if uniform(state.stream) < schedule.branch else 0):
         accepted = change_branch(state, lengths, proposals.widths[lengths])
         count(state, proposals, BRANCH, accepted)

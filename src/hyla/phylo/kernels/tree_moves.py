@@ -1,4 +1,4 @@
-"""Moves at the focal edge u->v. Each leaves the focus where it is, and returns whether it was accepted."""
+"""Moves at the focal edge u->v. Each leaves the focus where it is."""
 
 import math
 
@@ -7,13 +7,16 @@ from hyla.core.stream import uniform
 from hyla.phylo.kernels.density import focal_gain, join, send, send_from
 from hyla.phylo.kernels.fences import allows
 from hyla.phylo.kernels.prior import branch_prior, tree_length_prior
-from hyla.phylo.kernels.state import State, accepts, bactrian
+from hyla.phylo.kernels.prospects import chance_to_try, nni_situation, note_outcome, spr_situation
+from hyla.phylo.kernels.state import NNI, SPR, Proposals, State, accepts, bactrian, count
 from hyla.phylo.kernels.structs import call
 from hyla.phylo.kernels.topology import SPARE_SLOTS, Topology, behind, following, link, list_nodes, parent_of
 from hyla.phylo.parameters import TREE_LENGTH
 
 # How much one step of parsimony counts against a place, in the log of its weight, at heat 1.
-_GUIDANCE = 1.5
+_GUIDANCE, _FLOOR = 1.5, -30.0
+# An NNI reaches the adjacent places for less, so an SPR gives them only this share of their weight.
+_ADJACENT = 0.03
 # An SPR's use of the spare slots.
 _MERGED, _NEAR, _FAR = range(SPARE_SLOTS)
 
@@ -62,7 +65,7 @@ def _shuffled_slots(state: State, half: int) -> tuple[int, int]:
 
 
 @helper
-def interchange(state: State) -> bool:
+def _interchange(state: State) -> bool:
     """NNI: a subtree at u and one at v, each with its branch, take each other's slots."""
     tree = state.tree
     near, near_other = _shuffled_slots(state, tree.focus)
@@ -81,6 +84,16 @@ def interchange(state: State) -> bool:
 
 
 @helper
+def try_interchange(state: State, proposals: Proposals) -> None:
+    """An NNI leaves the focal edge's length as it is, so the way back is tried with the same chance."""
+    situation = nni_situation(state.tree.lengths[state.tree.focus])
+    if uniform(state.stream) < chance_to_try(state, proposals, situation):
+        accepted = _interchange(state)
+        count(state, proposals, NNI, accepted)
+        note_outcome(state, proposals, situation, accepted)
+
+
+@helper
 def _weigh_places(state: State, far_side: int, left: int, right: int) -> None:
     """Turn `costs` into the weight of regrafting above each node beyond v. `left` stands for staying."""
     tree = state.tree
@@ -95,37 +108,56 @@ def _weigh_places(state: State, far_side: int, left: int, right: int) -> None:
     guidance = _GUIDANCE * max(state.heat, 0.25)
     for place in range(far_side + 1, tree.nodes):
         node = tree.order[place]
-        tree.costs[node] = math.exp(max(guidance * (least - tree.costs[node]), -30.0))
+        log_weight = guidance * (least - tree.costs[node])
+        tree.costs[node] = math.exp(log_weight) if log_weight > _FLOOR else math.exp(_FLOOR)
     tree.costs[right] = 0.0
 
 
 @helper
-def _weight_except(tree: Topology, far_side: int, excluded: int) -> float:
-    total = 0.0
+def _upper_end(tree: Topology, node: int) -> int:
+    """Of the branch above a node, were v taken out."""
+    stem, parent = tree.across[tree.focus], parent_of(tree, node)
+    if parent != stem >> 2:
+        return parent
+    left, right = behind(tree, stem)
+    return left + right - node
+
+
+@helper
+def _weight_from(tree: Topology, here: int, here_end: int, there: int) -> float:
+    if there == here:
+        return 0.0
+    end = _upper_end(tree, there)
+    is_adjacent = (end == here) | (end == here_end) | (there == here_end)
+    return tree.costs[there] * (_ADJACENT if is_adjacent else 1.0)
+
+
+@helper
+def _weight_of_leaving(tree: Topology, far_side: int, here: int) -> float:
+    total, here_end = 0.0, _upper_end(tree, here)
     for place in range(far_side + 1, tree.nodes):
-        if tree.order[place] != excluded:
-            total += tree.costs[tree.order[place]]
+        total += _weight_from(tree, here, here_end, tree.order[place])
     return total
 
 
 @helper
 def _choose_place(state: State, far_side: int, current: int) -> int:
     tree = state.tree
-    remaining = uniform(state.stream) * _weight_except(tree, far_side, current)
-    chosen = current
+    remaining = uniform(state.stream) * _weight_of_leaving(tree, far_side, current)
+    chosen, current_end = current, _upper_end(tree, current)
     for place in range(far_side + 1, tree.nodes):
-        node = tree.order[place]
-        if node != current and tree.costs[node] > 0.0 and remaining >= 0.0:
-            chosen = node
-            remaining -= tree.costs[node]
+        weight = _weight_from(tree, current, current_end, tree.order[place])
+        if weight > 0.0 and remaining >= 0.0:
+            chosen = tree.order[place]
+            remaining -= weight
     return chosen
 
 
 @helper
 def log_choice_ratio(tree: Topology, far_side: int, current: int, chosen: int) -> float:
     """The chance of choosing the way back over that of the way there. Both prune to the same tree."""
-    back = tree.costs[current] / _weight_except(tree, far_side, chosen)
-    there = tree.costs[chosen] / _weight_except(tree, far_side, current)
+    back = tree.costs[current] / _weight_of_leaving(tree, far_side, chosen)
+    there = tree.costs[chosen] / _weight_of_leaving(tree, far_side, current)
     return math.log(back / there)
 
 
@@ -186,15 +218,11 @@ def _propose_lengths(state: State, ahead_end: int, astern_end: int, far_end: int
 
 
 @helper
-def regraft(state: State) -> bool:
-    """SPR guided by parsimony (Zhang, Huelsenbeck and Ronquist 2020): v, with the subtree behind u, moves."""
+def _regraft(state: State, chosen: int, log_ratio: float) -> bool:
+    """v, with the subtree behind u, moves to the branch above `chosen`."""
     tree, path = state.tree, state.path
     stem = tree.across[tree.focus]
     left, right = behind(tree, stem)
-    far_side = list_nodes(tree)
-    _weigh_places(state, far_side, left, right)
-    chosen = _choose_place(state, far_side, left)
-
     steps, path[0] = 0, chosen
     while path[steps] != left and path[steps] != right:
         path[steps + 1] = parent_of(tree, path[steps])
@@ -206,9 +234,7 @@ def regraft(state: State) -> bool:
     first, second = _shuffled_slots(state, stem)
     if not allows(state.fences, tree, ((ahead_end, astern_end), (first, near_end), (second, far_end))):
         return False
-    log_ratio = log_choice_ratio(tree, far_side, left, chosen) + _propose_lengths(
-        state, ahead_end, astern_end, far_end
-    )
+    log_ratio += _propose_lengths(state, ahead_end, astern_end, far_end)
     a, b = behind(tree, tree.focus)
     _carry(state, steps, start, False)
     if not accepts(state, reach, join(state, reach, a, b, tree.nodes, tree.nodes + 1, stem), log_ratio):
@@ -219,6 +245,29 @@ def regraft(state: State) -> bool:
     link(tree, first, near_end, spare + _NEAR)
     link(tree, second, far_end, spare + _FAR)
     return True
+
+
+@helper
+def _situation_at(tree: Topology, far_side: int, place: int) -> int:
+    return spr_situation(tree.costs[place], _weight_of_leaving(tree, far_side, place))
+
+
+@helper
+def try_regraft(state: State, proposals: Proposals) -> None:
+    """SPR guided by parsimony (Zhang, Huelsenbeck and Ronquist 2020)."""
+    tree = state.tree
+    left, right = behind(tree, tree.across[tree.focus])
+    far_side = list_nodes(tree)
+    _weigh_places(state, far_side, left, right)
+    situation = _situation_at(tree, far_side, left)
+    chance = chance_to_try(state, proposals, situation)
+    if uniform(state.stream) < chance:
+        chosen = _choose_place(state, far_side, left)
+        chance_back = chance_to_try(state, proposals, _situation_at(tree, far_side, chosen))
+        log_ratio = math.log(chance_back / chance) + log_choice_ratio(tree, far_side, left, chosen)
+        accepted = _regraft(state, chosen, log_ratio)
+        count(state, proposals, SPR, accepted)
+        note_outcome(state, proposals, situation, accepted)
 
 
 @helper
