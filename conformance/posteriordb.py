@@ -15,6 +15,7 @@ from hyla.posterior.diagnostics import mcse_mean, mcse_sd
 POINTS = 3
 # Relative to the largest element. Two solvers of an ODE agree only to the tolerance that the program sets.
 TOLERANCE, ODE_TOLERANCE = 1e-8, 1e-3
+DIFFERENCES_TOLERANCE = 1e-6
 # Of some 3,000 means and SDs, one in a thousand runs of this check would have one further out by chance.
 MOST_ERRORS = 5.1
 
@@ -66,7 +67,7 @@ def errors_against_differences(ours, position, gradients) -> list[float]:
 
 def gradients(database: Path, only: list[str]) -> bool:
     programs = {program: data for _, program, data, _ in reversed(list(posteriors(database, only)))}
-    failures, seconds = 0, []
+    failures, stanlis_errors, seconds = 0, 0, []
     print(f"{'model':50} {'seconds':>7} {'points':>6} {'density':>8} {'gradient':>8}")
     for program, data_file in sorted(programs.items()):
         data, started = unzipped(data_file), time.process_time()
@@ -85,15 +86,17 @@ def gradients(database: Path, only: list[str]) -> bool:
                 errors_against_differences(ours, q, [ours.log_density_gradient(q)[1], g])
                 for q, _, g in points
             ]
-            remark = "  DIFFERS; from finite differences Hyla {:.0e}, stanli {:.0e}".format(
-                *np.max(checks, axis=0)
-            )
-        failures += is_off
+            own, other = np.max(checks, axis=0)
+            is_stanlis_error = errors[0] <= TOLERANCE and own <= DIFFERENCES_TOLERANCE < other
+            remark = f"  DIFFERS; from finite differences Hyla {own:.0e}, stanli {other:.0e}"
+            stanlis_errors += is_stanlis_error
+            failures += not is_stanlis_error
         print(
             f"{program.stem:50} {seconds[-1]:7.2f} {len(points):6} {errors[0]:8.0e} {errors[1]:8.0e}{remark}",
             flush=True,
         )
-    print(f"{len(programs) - failures} of {len(programs)} models agree with stanli.")
+    print(f"{len(programs) - failures - stanlis_errors} of {len(programs)} models agree with stanli.")
+    print(f"In {stanlis_errors} more the densities agree, and only Hyla's gradient is that density's slope.")
     print(
         f"From source to the first gradient: median {median(seconds):.2f} s, longest {max(seconds):.2f} s.\n"
     )

@@ -315,3 +315,17 @@ def test_the_full_wiener_model_integrates_the_simple_one():
 def test_slopes_at_the_edge_of_a_domain(expression, position, exact):
     model = hyla.StanModel(code=f"parameters {{ real a, b; }} model {{ target += {expression}; }}")
     assert np.hstack(model.log_density_gradient(position)) == pytest.approx(exact)
+
+
+def test_eigenvalues_that_are_equal_to_rounding_leave_the_gradient_accurate():
+    code = """parameters {{ real a; }} model {{
+        matrix[30, 30] K = add_diag(gp_exp_quad_cov(linspaced_array(30, 0, 1), 1, exp(a)), 0.1);
+        vector[30] y = sin(linspaced_vector(30, 1, 900));
+        target += {}; }}"""
+    by_eigenvectors = hyla.StanModel(
+        code=code.format("sum(square(eigenvectors_sym(K)' * y) ./ eigenvalues_sym(K))")
+    )
+    by_solving = hyla.StanModel(code=code.format("dot_product(y, mdivide_left_spd(K, y))"))
+    for a in np.linspace(-1, 1, 9):
+        expected = by_solving.log_density_gradient([a])[1]
+        assert by_eigenvectors.log_density_gradient([a])[1] == pytest.approx(expected, rel=1e-5)

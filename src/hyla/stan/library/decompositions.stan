@@ -85,12 +85,13 @@ matrix right_singular_vectors_(matrix A) {
 }
 
 // V, with the derivative that first-order perturbation gives it. D is V' S V for the symmetric S.
-matrix perturbed_(matrix V, matrix D) {
+// Eigenvalues within `resolution` count as equal: to divide by their gap would only magnify rounding errors.
+matrix perturbed_(matrix V, matrix D, real resolution) {
   matrix[rows(D), rows(D)] turn;
   for (j in 1:rows(D))
     for (i in 1:rows(D)) {
       real gap = value_of_(D[j, j] - D[i, i]);
-      turn[i, j] = gap == 0 ? 0.0 : change_in_(D[i, j]) / gap;
+      turn[i, j] = abs(gap) <= resolution ? 0.0 : change_in_(D[i, j]) / gap;
     }
   return V + V * turn;
 }
@@ -101,7 +102,7 @@ tuple(matrix, vector) eigendecompose_sym(matrix A) {
   require_symmetric_(A);
   matrix[n, n] V = right_singular_vectors_(add_diag(A, -1.1 * max(rep_row_vector(1, n) * abs(A))));
   matrix[n, n] D = quad_form((A + A') / 2, V);
-  return (perturbed_(V, D), diagonal(D));
+  return (perturbed_(V, D, 1e-12 * value_of_(max(abs(diagonal(D))))), diagonal(D));
 }
 
 matrix eigenvectors_sym(matrix A) {
@@ -114,7 +115,7 @@ vector eigenvalues_sym(matrix A) {
 
 tuple(matrix, vector, matrix) tall_svd_(matrix A) {
   matrix[cols(A), cols(A)] V = right_singular_vectors_(A);
-  matrix[cols(A), cols(A)] moving = perturbed_(V, crossprod(A * V));
+  matrix[cols(A), cols(A)] moving = perturbed_(V, crossprod(A * V), 0);
   tuple(matrix[rows(A), cols(A)], matrix[cols(A), cols(A)]) scaled = qr_thin(A * moving);
   return (scaled.1, diagonal(scaled.2), moving);
 }
