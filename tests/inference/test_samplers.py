@@ -221,3 +221,15 @@ def test_simulation_based_calibration(method):
         ranks.append([(fit["mu"] < mu).sum(), (fit["tau"] < tau).sum(), (fit["z[1]"] < z[0]).sum()])
     for column in np.transpose(ranks):
         assert stats.chisquare(np.bincount(column // 5, minlength=10)).pvalue > 0.001
+
+
+def test_chains_follow_a_bent_ridge_to_its_mirror_image():
+    """Two overlapping components can trade places, unless a metric fitted to one order holds a chain there."""
+    code = """data { vector[1000] y; }
+        parameters { vector[2] mu; vector<lower=0>[2] sigma; real<lower=0, upper=1> share; }
+        model { mu ~ normal(0, 2); sigma ~ normal(0, 2); share ~ beta(5, 5);
+          for (n in 1:1000) target += log_mix(share, normal_lpdf(y[n] | mu[1], sigma[1]), normal_lpdf(y[n] | mu[2], sigma[2])); }"""
+    y = np.concatenate([stats.norm(centre).ppf((np.arange(500) + 0.5) / 500) for centre in (-0.85, 0.85)])
+    fit = hyla.sample(hyla.StanModel(code=code, data={"y": y}), seed=1, draws=1500, quiet=True)
+    gaps = fit["mu[1]"] - fit["mu[2]"]
+    assert sum(np.count_nonzero(np.diff(np.sign(gap[np.abs(gap) > 1]))) for gap in gaps) > 20

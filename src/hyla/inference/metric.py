@@ -14,7 +14,6 @@ _RIDGE = 1e-5
 _FEWEST_DRAWS = 16
 # A direction is kept if its variance is off by more than a factor; each is tried. The last keeps none.
 _FACTORS = np.array([8.0, 2.0, 1.0, np.inf])
-_WORTHWHILE = 0.8
 
 
 class Metric(NamedTuple):
@@ -80,10 +79,12 @@ def _costs(draws: Floats, gradients: Floats, directions: Floats, stretches: Floa
     return steps * _step_work(draws.shape[1], (stretches != 1).sum(1))
 
 
-def learn(draws: Floats, gradients: Floats, previous: Metric, leapfrogs: int) -> Metric:
+def learn(
+    draws: Floats, gradients: Floats, previous: Metric, leapfrogs: int, least_gain: float = 1.25
+) -> Metric:
     """The metric for a window of warm-up, which took `leapfrogs` steps.
 
-    Correlations are kept only where they help on draws that were not used to estimate them.
+    Correlations are kept only if they divide the work by `least_gain`, on draws not used to estimate them.
     """
     with np.errstate(all="ignore"):
         scale = np.sqrt(draws.std(0) / gradients.std(0))
@@ -101,7 +102,7 @@ def learn(draws: Floats, gradients: Floats, previous: Metric, leapfrogs: int) ->
     cut = count * 2 // 3
     variances, directions = _principal_axes(draws[:cut], gradients[:cut])
     *costs, plain = _costs(draws[cut:], gradients[cut:], directions, _stretches(variances, _FACTORS))
-    if not min(costs) < _WORTHWHILE * plain:
+    if not min(costs) * least_gain < plain:
         return diagonal(scale)
     variances, directions = _principal_axes(draws, gradients)
     stretch = _stretches(variances, _FACTORS)[np.argmin(costs)] - 1
