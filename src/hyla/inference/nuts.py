@@ -29,8 +29,9 @@ _SETTLED = 0.2
 # Before the last window, one with up to this much will do.
 _SERVICEABLE = 1.0
 # With this much misfit left in each dimension, the posterior is bent. Its correlations then hold only where
-# the chain has been and keep it from going further, so they must promise a far greater gain.
-_BENT, _GAIN_IF_BENT = 0.5, 6.0
+# the chain has been and keep it from going further, so they must promise a far greater gain, unless
+# trajectories are too long to do without them.
+_BENT, _GAIN_IF_BENT, _SHORT_TRAJECTORY = 0.5, 6.0, 24
 # Successive draws this alike mean that trajectories turn back before the slowest coordinate has got anywhere.
 _SLUGGISH = 0.55
 
@@ -150,7 +151,8 @@ class NutsChain(VectorChain):
         ):
             self._reframe(visited, rung)
             learned = metric.learn(draws, gradients, _metric_of(rung), leapfrogs)
-            if is_last and len(learned.basis) and leapfrog.misfit(learned, visited) > _BENT * draws.shape[1]:
+            is_in_question = is_last and len(learned.basis) and leapfrogs < _SHORT_TRAJECTORY * len(draws)
+            if is_in_question and leapfrog.misfit(learned, visited) > _BENT * draws.shape[1]:
                 learned = metric.learn(draws, gradients, learned, leapfrogs, _GAIN_IF_BENT)
             rung.tuning.update(learned._asdict())
             rung.tuning["averaging"] = new_averaging(min(max(step, 0.1), 2.0))
