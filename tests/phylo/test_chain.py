@@ -67,7 +67,9 @@ def test_nothing_is_tuned_after_tuning_or_counted_before(sampler):
     tuned = {name: array.copy() for name, array in rung.tuning.items()}
     chain.advance(STEPS, rung, False)
     assert_same(rung.tuning, tuned)
-    assert rung.proposed[sampler.moves.index("branch length")] == STEPS
+    assert rung.proposed[sampler.moves.index("branch length")] == pytest.approx(
+        STEPS * sampler.mix.branch, abs=5 * STEPS**0.5 / 2
+    )
 
 
 def test_threads_do_not_change_the_draws(sampler):

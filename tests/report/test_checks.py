@@ -55,14 +55,21 @@ def test_the_pull_is_the_slope_of_the_mean(method):
 
 def test_a_formula_and_a_program_agree_and_a_stored_run_with_both(tmp_path):
     priors = {"Intercept": "normal(160, 2)", "sigma": "exponential(0.1)"}
-    formula = hyla.sample(hyla.FormulaModel("y ~ 1", {"y": HEIGHTS["y"]}, priors=priors), seed=1)
     code = (DEMO / "heights.stan").read_text().replace("160, 20", "160, 2")
-    program = hyla.sample(hyla.StanModel(code=code, data=HEIGHTS), seed=1)
-    columns = ["prior", "likelihood", "pull"]
-    assert formula.sensitivity().loc["Intercept", columns].tolist() == pytest.approx(
-        program.sensitivity().loc["mu", columns].tolist(), rel=0.15
+    models = {
+        "Intercept": hyla.FormulaModel("y ~ 1", {"y": HEIGHTS["y"]}, priors=priors),
+        "mu": hyla.StanModel(code=code, data=HEIGHTS),
+    }
+    # One run's figures have errors of up to 7%.
+    fits = {name: [hyla.sample(model, seed=seed) for seed in range(10)] for name, model in models.items()}
+    formula, program = (
+        np.mean(
+            [fit.sensitivity().loc[name, ["prior", "likelihood", "pull"]].tolist() for fit in own], axis=0
+        )
+        for name, own in fits.items()
     )
-    for name, fit in {"formula": formula, "program": program}.items():
+    assert formula == pytest.approx(program, rel=0.15)
+    for name, (fit, *_) in fits.items():
         fit.save(tmp_path / name)
         assert hyla.load(tmp_path / name).sensitivity().equals(fit.sensitivity())
 
