@@ -175,6 +175,7 @@ def test_with_no_whole_checkpoint_the_draws_are_left_alone(tmp_path, frequent_ch
 @pytest.mark.parametrize("failing_call", range(1, 40, 5))
 def test_a_full_disk_loses_only_the_last_interval(tmp_path, monkeypatch, frequent_checkpoints, failing_call):
     """From some write on, each stores half of its bytes and fails."""
+    monkeypatch.setattr(crew, "LEG_SECONDS", 0.0005)  # so that even a fast run reaches the failing call
     options, calls, real_open = (
         {"draws": 20_000, "chains": 2, "seed": 1, "method": "metropolis"},
         [],
