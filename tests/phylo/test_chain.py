@@ -1,5 +1,7 @@
 """The chain keeps the runner's protocol."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from phylo import exact
@@ -61,15 +63,14 @@ def test_a_restored_chain_goes_on_exactly(sampler, pause):
 
 
 def test_nothing_is_tuned_after_tuning_or_counted_before(sampler):
+    sampler = replace(sampler, mix=replace(sampler.mix, branch=1))
     chain, rung = sampler.new_chain(new_stream(3)), new_rung(sampler)
     chain.advance(sampler.plan.tuning, rung, False)
     assert not rung.proposed.any()
     tuned = {name: array.copy() for name, array in rung.tuning.items()}
     chain.advance(STEPS, rung, False)
     assert_same(rung.tuning, tuned)
-    assert rung.proposed[sampler.moves.index("branch length")] == pytest.approx(
-        STEPS * sampler.mix.branch, abs=5 * STEPS**0.5 / 2
-    )
+    assert rung.proposed[sampler.moves.index("branch length")] == STEPS
 
 
 def test_threads_do_not_change_the_draws(sampler):

@@ -148,7 +148,7 @@ from hyla.core.jit import helper
 from hyla.phylo.kernels import tree_moves
 from phylo.checks import six_taxon_errors
 
-tree_moves.log_choice_ratio = helper(lambda tree, far_side, current, chosen: 0.0)
+tree_moves.log_choice_ratio = helper(lambda staying, leaving, arriving, leaving_again: 0.0)
 print(abs(six_taxon_errors(chains=1)).max())
 """
     environment = os.environ | {"HYLA_CACHE": str(tmp_path), "PYTHONPATH": str(Path(__file__).parents[1])}

@@ -25,8 +25,8 @@ class Density(Protocol):
     """A C function `int64 f(void *context, double *position, double *gradient, double *workspace)`.
 
     It returns 0 if all is well, a positive status for a rejected point (density zero), and a negative
-    one for a broken or cancelled program, which must end the run. With status 0 the value may still be
-    infinite or NaN. Threads share the context; each needs its own workspace.
+    one for a broken or cancelled program, which ends the run (but see OUT_OF_MEMORY). With status 0 the
+    value may still be infinite or NaN. Threads share the context; each needs its own workspace.
     """
 
     @property

@@ -17,7 +17,7 @@ from hyla.phylo.tuning import HISTORY_ROWS
 
 @helper
 def _change_tree(state: State, proposals: Proposals) -> None:
-    """Whether a move is tried depends on nothing that the move changes."""
+    """Whether a move falls due here depends on nothing that the move changes."""
     tree, schedule = state.tree, state.schedule
     if uniform(state.stream) < schedule.spr and can_regraft(tree):
         try_regraft(state, proposals)

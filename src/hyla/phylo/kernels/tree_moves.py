@@ -14,7 +14,8 @@ from hyla.phylo.kernels.topology import SPARE_SLOTS, Topology, behind, following
 from hyla.phylo.parameters import TREE_LENGTH
 
 # How much one step of parsimony counts against a place, in the log of its weight, at heat 1.
-_GUIDANCE, _FLOOR = 1.5, -30.0
+_GUIDANCE = 1.5
+_FLOOR = -30.0  # of that log
 # An NNI reaches the adjacent places for less, so an SPR gives them only this share of their weight.
 _ADJACENT = 0.03
 # An SPR's use of the spare slots.
@@ -141,9 +142,9 @@ def _weight_of_leaving(tree: Topology, far_side: int, here: int) -> float:
 
 
 @helper
-def _choose_place(state: State, far_side: int, current: int) -> int:
+def _choose_place(state: State, far_side: int, current: int, leaving: float) -> int:
     tree = state.tree
-    remaining = uniform(state.stream) * _weight_of_leaving(tree, far_side, current)
+    remaining = uniform(state.stream) * leaving
     chosen, current_end = current, _upper_end(tree, current)
     for place in range(far_side + 1, tree.nodes):
         weight = _weight_from(tree, current, current_end, tree.order[place])
@@ -154,11 +155,9 @@ def _choose_place(state: State, far_side: int, current: int) -> int:
 
 
 @helper
-def log_choice_ratio(tree: Topology, far_side: int, current: int, chosen: int) -> float:
+def log_choice_ratio(staying: float, leaving: float, arriving: float, leaving_again: float) -> float:
     """The chance of choosing the way back over that of the way there. Both prune to the same tree."""
-    back = tree.costs[current] / _weight_of_leaving(tree, far_side, chosen)
-    there = tree.costs[chosen] / _weight_of_leaving(tree, far_side, current)
-    return math.log(back / there)
+    return math.log((staying / leaving_again) / (arriving / leaving))
 
 
 @helper
@@ -248,23 +247,21 @@ def _regraft(state: State, chosen: int, log_ratio: float) -> bool:
 
 
 @helper
-def _situation_at(tree: Topology, far_side: int, place: int) -> int:
-    return spr_situation(tree.costs[place], _weight_of_leaving(tree, far_side, place))
-
-
-@helper
 def try_regraft(state: State, proposals: Proposals) -> None:
     """SPR guided by parsimony (Zhang, Huelsenbeck and Ronquist 2020)."""
     tree = state.tree
     left, right = behind(tree, tree.across[tree.focus])
     far_side = list_nodes(tree)
     _weigh_places(state, far_side, left, right)
-    situation = _situation_at(tree, far_side, left)
+    staying, leaving = tree.costs[left], _weight_of_leaving(tree, far_side, left)
+    situation = spr_situation(staying, leaving)
     chance = chance_to_try(state, proposals, situation)
     if uniform(state.stream) < chance:
-        chosen = _choose_place(state, far_side, left)
-        chance_back = chance_to_try(state, proposals, _situation_at(tree, far_side, chosen))
-        log_ratio = math.log(chance_back / chance) + log_choice_ratio(tree, far_side, left, chosen)
+        chosen = _choose_place(state, far_side, left, leaving)
+        arriving, leaving_again = tree.costs[chosen], _weight_of_leaving(tree, far_side, chosen)
+        chance_back = chance_to_try(state, proposals, spr_situation(arriving, leaving_again))
+        log_ratio = math.log(chance_back / chance)
+        log_ratio += log_choice_ratio(staying, leaving, arriving, leaving_again)
         accepted = _regraft(state, chosen, log_ratio)
         count(state, proposals, SPR, accepted)
         note_outcome(state, proposals, situation, accepted)
