@@ -96,7 +96,11 @@ def _prepare_one(model: Any, options: Mapping[str, Any]) -> tuple[str, Callable[
         )
     origin.settings.update(model.settings(), plan=asdict(sampler.plan))
     origin.settings.update({"stone_path": asdict(sampler.stones)} if sampler.stones else {})
-    empty = replace(empty_run(sampler, origin, model.outgroup), seconds=record.seconds)
+    empty = replace(
+        empty_run(sampler, origin, model.outgroup),
+        seconds=record.seconds,
+        is_rooted=bool(sampler.target.layout),
+    )
     folder = RunFolder(out, model.sources(), empty) if out else None
     require_room_for(sampler, out, share)
     return (

@@ -197,6 +197,10 @@ def _settings(texts: tuple[str, ...], example: str) -> dict[str, str]:
     return found
 
 
+def _items(text: str) -> list[str]:
+    return next(csv.reader([text], skipinitialspace=True))
+
+
 @hyla.command()
 @click.argument("formula")
 @click.argument("table", type=Path)
@@ -219,7 +223,7 @@ def fit(formula: str, table: Path, family: str | None, stan_code: bool, **option
         family,
         options.pop("prior"),
         factors=dict.fromkeys(options.pop("factor")) | references,
-        ordered={name: next(csv.reader([order], skipinitialspace=True)) for name, order in orders.items()},
+        ordered={name: _items(order) for name, order in orders.items()},
         data2=_settings(options.pop("data2"), "--data2 A=kinship.csv"),
     )
     if stan_code:
@@ -235,7 +239,24 @@ def fit(formula: str, table: Path, family: str | None, stan_code: bool, **option
 )
 @click.option("--partitions", type=Path, metavar="FILE", help="Subsets, in RAxML's or in NEXUS notation.")
 @click.option("--stones", type=int, help="Estimate the marginal likelihood on this many stepping stones.")
-@click.option("--outgroup", help="The taxon from which trees are drawn.")
+@click.option(
+    "--outgroup", help="The taxon from which trees are drawn; on a dated tree, the first to branch off."
+)
+@click.option(
+    "--clade", multiple=True, metavar="apes=Homo,Pan", help="All the members of a group that every tree has."
+)
+@click.option("--dates", type=Path, metavar="FILE", help="A table of sampling dates, or of fossils' ages.")
+@click.option(
+    "--calibrate",
+    multiple=True,
+    metavar="apes=uniform(7,10)",
+    help="The age of a clade, a taxon or the root.",
+)
+@click.option(
+    "--clock", help="strict, iln, igr, wn or tk02. Default: strict with sampling dates, or else iln."
+)
+@click.option("--clock-rate", help='Substitutions per site and unit of time: a number, or "lognormal(-7,1)".')
+@click.option("--tree-prior", help="coalescent, birthdeath, fossilization or uniform. Default: by the dates.")
 @click.option("--runs", type=int, help="Independent runs. Default 2.")
 @click.option("--chains", type=int, help="Coupled chains in each run.")
 @click.option("--generations", type=int, help="Default: until converged.")
@@ -247,7 +268,11 @@ def phylo(
     alignment: Path, model: str | None, outgroup: str | None, partitions: Path | None, **options: Any
 ) -> None:
     """Infer a tree from a NEXUS, FASTA or PHYLIP alignment."""
-    _run(api.PhyloModel(alignment, model, outgroup, partitions), **options)
+    clades = _settings(options.pop("clade"), "--clade apes=Homo,Pan,Gorilla")
+    dating = {name: options.pop(name) for name in ("dates", "clock", "clock_rate", "tree_prior")}
+    dating["calibrations"] = _settings(options.pop("calibrate"), '--calibrate "apes=uniform(7,10)"')
+    members = {name: _items(text) for name, text in clades.items()}
+    _run(api.PhyloModel(alignment, model, outgroup, partitions, clades=members, **dating), **options)
 
 
 @hyla.command()

@@ -53,6 +53,20 @@ def normal(stream: Stream) -> float:
 
 
 @helper
+def log_of_gamma(stream: Stream, shape: float) -> float:
+    """The log of a gamma variate, which for a small shape would underflow (Marsaglia and Tsang 2000)."""
+    boost = math.log(uniform(stream)) / shape if shape < 1.0 else 0.0
+    mode = shape + (shape < 1.0) - 1.0 / 3.0
+    while True:
+        x = normal(stream)
+        root = 1.0 + x / math.sqrt(9.0 * mode)
+        if root > 0.0:
+            log_cube = 3.0 * math.log(root)
+            if not math.log(uniform(stream)) >= 0.5 * x * x + mode * (1.0 - root**3 + log_cube):
+                return math.log(mode) + log_cube + boost
+
+
+@helper
 def fill_normal(stream: Stream, values: Floats) -> None:
     """As `normal`, but with both variates of each pair."""
     left = len(values)

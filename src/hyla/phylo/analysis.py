@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from hyla.core.tree import Tree
+from hyla.phylo.dating.settings import Clock, Dating
 from hyla.phylo.priors import BranchPrior, GammaDirichlet
 from hyla.phylo.run_options import RunOptions
 from hyla.phylo.substitution import SubstitutionModel
@@ -28,6 +29,7 @@ class Subset:
     links: Mapping[str, int] = field(default_factory=dict)
     ordered: frozenset[int] = frozenset()  # the morphological sites that change one step at a time
     branch_prior: BranchPrior = field(default_factory=GammaDirichlet)
+    clock: Clock = field(default_factory=Clock)  # in its place, on a dated tree
     rate_weight: float | None = None  # in the Dirichlet prior of the rate multipliers; None fixes it at 1
     reports: frozenset[str] = frozenset()  # of ancstates, siterates, possel and siteomega
 
@@ -52,6 +54,7 @@ class TreeSettings:
     given: Tree | None = None  # its lengths are NaN unless they are to be used
     role: Literal["start", "fixed topology", "fixed lengths"] = "start"
     perturbations: int = 0  # of the starting tree, for each chain
+    dating: Dating | None = None  # without it the tree is unrooted
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,8 @@ from hyla.formats.sequences import STATES, UNKNOWN, Alignment
 from hyla.phylo import constraints
 from hyla.phylo.analysis import Analysis, Constraint
 from hyla.phylo.characters import Characters, characters_of
+from hyla.phylo.dating.clades import ORIGIN, calibrated_clades, with_origin, with_origin_above
+from hyla.phylo.dating.layout import Timescale
 from hyla.phylo.linking import Linking, Shared
 from hyla.phylo.patterns import Patterns
 from hyla.phylo.target import Start, TreeTarget
@@ -59,6 +61,7 @@ def _start(
     order += sorted(set(range(len(given.parents))) - set(order))
     renumbered = np.append(np.argsort(order), -1)
     tree = Tree(taxa, renumbered[given.parents[order]], given.lengths[order])
+    tree = with_origin_above(tree) if analysis.trees.dating else tree
     splits = constraints.splits_of(tree)
     if role == "fixed lengths" and not (given.lengths >= 0).all():
         raise InputError(
@@ -96,14 +99,21 @@ def assemble(alignment: Alignment, analysis: Analysis, file: str | None) -> Asse
     if not any(characters):
         raise InputError("No site is left to analyse.", "Check 'exclude', 'delete' and 'lset coding'.", file)
     notes = list(_notes(analysis, characters, taxa))
-    enforced = constraints.enforced(analysis.trees.constraints, kept)
+    dating, given = analysis.trees.dating, analysis.trees.constraints
+    calibrated = calibrated_clades(dating, kept) if dating else {}
+    enforced = (
+        constraints.enforced(with_origin(given), [*kept, ORIGIN])
+        if dating
+        else constraints.enforced(given, kept)
+    )
     outgroup = kept.index(analysis.outgroup) if analysis.outgroup in kept else 0
     ancestors: dict[str, int] = {}
-    for each in analysis.trees.constraints:
-        side = each.outside if kept[outgroup] in each.inside else each.inside
+    for each in given:
+        side = each.outside if kept[outgroup] in each.inside and not dating else each.inside
         clade = constraints.bits(number for number, taxon in enumerate(kept) if taxon in side)
         ancestors |= {each.name: clade} if each.kind == "hard" and clade.bit_count() > 1 else {}
-    linking = Linking(analysis.subsets, characters, analysis.trees.role == "fixed lengths")
+    timescale = Timescale(dating, len(taxa), calibrated, list(ancestors.values())) if dating else None
+    linking = Linking(analysis.subsets, characters, analysis.trees.role == "fixed lengths", timescale)
     sites = np.concatenate([each.sites.ravel() for own in characters for each in own])
     target = TreeTarget(
         taxa,
@@ -112,6 +122,7 @@ def assemble(alignment: Alignment, analysis: Analysis, file: str | None) -> Asse
         tuple(linking.branch_priors),
         tuple(enforced.values()),
         _start(analysis, taxa, enforced, file),
+        linking.layout,
         guides=tuple(_guides(alignment, kept, sites)),
     )
     return Assembly(analysis, target, characters, linking.shared, outgroup, ancestors, notes)

@@ -48,7 +48,7 @@ def _reach(
     table: ParameterTable, divisions: Sequence[Division], absolute: dict[int, range]
 ) -> dict[int, set[int]]:
     """For each free row, the divisions that a change of it reaches."""
-    reach: dict[int, set[int]] = {row: set() for row in table.free}
+    reach: dict[int, set[int]] = {row: set() for row in table.free if not table.rows[row].is_of_tree}
     for number, division in enumerate(divisions):
         links = division.links
         scaling = (

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from hyla.phylo.kernels.density import recompute
 from hyla.phylo.kernels.lanes import Precision
 from hyla.phylo.kernels.state import Proposals, State
 from hyla.phylo.kernels.sweep import sweep
+from hyla.phylo.kernels.topology import Topology
 from hyla.phylo.stones import Stones
 from hyla.phylo.target import MoveMix, TreeTarget
 
@@ -32,6 +34,8 @@ def _copy_for_follower(rung: Rung) -> Proposals:
 class TreeChain:
     """A `core.chain.Chain` whose heat multiplies the log likelihood, and not the prior."""
 
+    _sweep = staticmethod(sweep)
+
     def __init__(
         self,
         target: TreeTarget,
@@ -43,17 +47,16 @@ class TreeChain:
         start: tuple[Ints, Floats, Floats] | None = None,
         threads: int = 1,
     ) -> None:
-        if start is None:
-            random = np.random.default_rng(stream)
-            parents = starts.random_topology(target, random)
-            lengths = starts.random_lengths(target, parents, random)
-            start = parents, lengths, starts.random_values(target, lengths, random)
-        self._states = new_states(target, plan, mix, precisions, stream, start, threads)
+        self._start = start
+        self._states = self._begin(target, plan, mix, precisions, stream, threads)
         self._state, *followers = self._states
         self._pool = ThreadPoolExecutor(len(followers), "hyla-team") if followers else None
-        self._together(recompute)
+        self._take_stock(is_restored=False)
         self._target, self._plan, self._stones = target, plan, stones
-        self._widths = 2 + len(target.table.free) + 2 * bool(stones), start[0].size, start[1].size
+        self._widths: dict[str, int] = {
+            "values": 2 + len(target.table.recorded) + 2 * bool(stones),
+            **self._widths,
+        }
         self._refits = tuning.refit_steps(plan.tuning)
         if stones:  # each stone is fitted to the last, and again to its own start
             each = [stones.after(number * plan.tuning, plan) for number in range(1, stones.count + 1)]
@@ -61,7 +64,26 @@ class TreeChain:
         self._step, self._power = 0, 1.0
         self._views: dict[tuple[int, ...], Proposals] = {}
 
-    def _together(self, work: Callable[[State], object]) -> None:
+    def _begin(
+        self,
+        target: TreeTarget,
+        plan: Plan,
+        mix: MoveMix,
+        precisions: Sequence[Precision],
+        stream: Stream,
+        threads: int,
+    ) -> Sequence[Any]:
+        """The state of each thread. Sets the widths of the arrays that hold a tree."""
+        parents, lengths, values = self._start or starts.random_start(target, np.random.default_rng(stream))
+        self._widths = {"parents": parents.size, "lengths": lengths.size}
+        return new_states(
+            target, plan, mix, precisions, stream, lambda: Topology.of(parents, lengths), values, threads
+        )
+
+    def _take_stock(self, is_restored: bool) -> None:
+        self._together(recompute)
+
+    def _together(self, work: Callable[[Any], object]) -> None:
         """With every member's state at once, since they wait for one another."""
         others = [self._pool.submit(work, state) for state in self._states[1:]] if self._pool else []
         work(self._state)
@@ -95,7 +117,7 @@ class TreeChain:
         for own in self._states:
             own.load(state, *_STATE_FIELDS)
             own.tree.load(state, *_TREE_FIELDS)
-        self._together(recompute)
+        self._take_stock(is_restored=True)
         # The saved likelihoods stay: summed at another edge, they may round otherwise.
         for own in self._states:
             own.load(state, "log_likelihood")
@@ -119,12 +141,10 @@ class TreeChain:
         if self._stones:
             self._step_on_stone(self._stones)
         due = step // self._plan.thin - self._step // self._plan.thin if record else 0
-        columns, nodes, branches = self._widths
-        values, parents, lengths = (
-            np.empty((due, columns)),
-            np.empty((due, nodes), np.int32),
-            np.empty((due, branches)),
-        )
+        draws = {
+            name: np.empty((due, width), np.int32 if name == "parents" else float)
+            for name, width in self._widths.items()
+        }
         heat, steps = rung.heat * self._power, step - self._step
         views = {state: _copy_for_follower(rung) for state in self._states[1:]} | {
             self._state: self._view_of(rung)
@@ -132,13 +152,13 @@ class TreeChain:
 
         def take_steps(state: State) -> None:
             rows = due if state is self._state else 0
-            sweep(state, views[state], heat, steps, values[:rows], parents[:rows], lengths[:rows])
+            self._sweep(state, views[state], heat, steps, *(array[:rows] for array in draws.values()))
 
         self._together(take_steps)
         if self._stones:
-            values[:, -2] = self._power
+            draws["values"][:, -2] = self._power
         self._step = step
-        return {"values": values, "parents": parents, "lengths": lengths}
+        return {name: array for name, array in draws.items() if array.shape[1]}
 
     def _view_of(self, rung: Rung) -> Proposals:
         """A view holds on to its arrays, so their ids cannot come to mean others while it is kept."""

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -19,34 +19,48 @@ from hyla.phylo.kernels.structs import address_of
 from hyla.phylo.kernels.team import Team
 from hyla.phylo.kernels.topology import Topology
 from hyla.phylo.parameters import BRANCH_LIMITS, ONE, TREE_LENGTH, limited
-from hyla.phylo.priors import Terms
+from hyla.phylo.priors import BranchTerms, Terms
 from hyla.phylo.shards import owners, shards_of
 from hyla.phylo.target import MoveMix, TreeTarget
 
 
-def _ints(values: object) -> Ints:
+def ints(values: object) -> Ints:
     return np.array(values, np.int64).ravel()
+
+
+def _log_topology(target: TreeTarget) -> float:
+    """Of a dated tree, the constant that the kernels leave out of the uniform prior with level tips."""
+    taxa, layout = len(target.taxa), target.layout
+    if not layout:
+        return -log_topologies(taxa, target.partings) if target.role == "start" else 0.0
+    is_level = layout.dating.process == "uniform" and layout.timescale.calibrations.keys() <= {taxa}
+    return is_level * ((taxa - 1) * math.log(2) - math.lgamma(taxa + 1) - math.log(taxa - 1))
 
 
 def _priors(target: TreeTarget) -> Priors:
     rows, taxa = target.table.rows, len(target.taxa)
-    branches = [prior.terms(taxa) for prior in target.branch_priors]
+    branches = [prior.terms(taxa) for prior in target.branch_priors] or [
+        BranchTerms(Terms(), Terms(), Terms())
+    ]
+    limits = (0.0, math.inf) if target.layout else BRANCH_LIMITS
     terms = [row.terms or Terms() for row in rows]
     terms[TREE_LENGTH : TREE_LENGTH + len(branches)] = [each.total for each in branches]
     simplexes, scales = [row.simplex for row in rows], [ONE] * len(rows)
-    for lengths, rates in blocks.absolute_rates(target.table, target.divisions).items():
+    for lengths, rates in blocks.absolute_rates(target.table, target.by_stretch).items():
         for row in rates:
             simplexes[row], scales[row] = range(0), TREE_LENGTH + lengths
     densities = {each: Density.of(each) for each in set(terms)}
     return Priors(
-        topology=-log_topologies(taxa, target.partings) if target.role == "start" else 0.0,
-        internal=tuple(Density.of(limited(each.internal, BRANCH_LIMITS)) for each in branches),
-        external=tuple(Density.of(limited(each.external, BRANCH_LIMITS)) for each in branches),
+        topology=_log_topology(target),
+        internal=tuple(Density.of(limited(each.internal, limits)) for each in branches),
+        external=tuple(Density.of(limited(each.external, limits)) for each in branches),
         rows=tuple(densities[each] for each in terms),
-        simplex_starts=_ints([simplex.start for simplex in simplexes]),
-        simplex_stops=_ints([simplex.stop for simplex in simplexes]),
-        scales=_ints(scales),
+        simplex_starts=ints([simplex.start for simplex in simplexes]),
+        simplex_stops=ints([simplex.stop for simplex in simplexes]),
+        scales=ints(scales),
         units=np.array([row.unit for row in rows]),
+        recorded=ints(target.table.recorded),
+        recorded_count=len(target.table.recorded),
     )
 
 
@@ -63,10 +77,10 @@ def _block(
     return Block(
         number,
         reach,
-        _ints(rows),
+        ints(rows),
         len(block.rows),
         len(rows),
-        _ints(block.couplings),
+        ints(block.couplings),
         len(block.couplings),
         sets.start,
         sets.stop,
@@ -84,20 +98,21 @@ def new_states(
     mix: MoveMix,
     precisions: Sequence[Precision],
     stream: Stream,
-    start: tuple[Ints, Floats, Floats],
+    new_tree: Callable[[], Topology],
+    values: Floats,
     threads: int = 1,
 ) -> list[State]:
-    """One for each thread that the chain can use. `start` has the parents, lengths (set, node) and values."""
-    shards = shards_of(target.divisions)[: 1 if target.prior_only else None]
+    """One for each thread that the chain can use."""
+    shards = shards_of(target.with_origin)[: 1 if target.prior_only else None]
     owned_by, states = owners(shards, threads), []
     for team in Team.members(max(owned_by) + 1, len(shards)):
-        tree, partitions = Topology.of(*start[:2]), defaultdict(list)
+        tree, partitions = new_tree(), defaultdict(list)
         for place, (shard, owner) in enumerate(zip(shards, owned_by, strict=True)):
             partition = Partition.of(
                 shard.division, precisions[shard.number], tree, place, owner == team.member
             )
             partitions[shard.number].append(partition)
-        states.append(_state(target, plan, mix, stream.copy(), start, tree, partitions, team))
+        states.append(_state(target, plan, mix, stream.copy(), values, tree, new_tree(), partitions, team))
     return states
 
 
@@ -106,12 +121,13 @@ def _state(
     plan: Plan,
     mix: MoveMix,
     stream: Stream,
-    start: tuple[Ints, Floats, Floats],
+    values: Floats,
     tree: Topology,
+    trial: Topology,
     partitions: Mapping[int, Sequence[Partition]],
     team: Team,
 ) -> State:
-    (parents, lengths, values), divisions = start, target.divisions
+    divisions = target.divisions
 
     def selection(numbers: Sequence[int]) -> Selection:
         chosen = () if target.prior_only else tuple(each for number in numbers for each in partitions[number])
@@ -121,14 +137,14 @@ def _state(
         tuple(target.table.free), tuple(range(len(divisions))), tuple(target.table.couplings)
     )
     everything = _block(
-        whole, selection(whole.divisions), range(tree.sets * (target.role != "fixed lengths"))
+        whole, selection(whole.divisions), range(len(target.branch_priors) * (target.role != "fixed lengths"))
     )
     firsts = zip(tuning.offsets(target.blocks), tuning.offsets(target.blocks, 2), strict=True)
     moved = tuple(
         _block(block, selection(block.divisions), block.sets, number, mix.proposals_for(block), first)
         for number, (block, first) in enumerate(zip(target.blocks, firsts, strict=False))
     )
-    guides = [StateSets.of(sites) for sites in target.guides]
+    guides = [StateSets.of(target.of_all_tips(sites)) for sites in target.guides]
     state = State(
         stream=stream,
         step=0,
@@ -143,9 +159,9 @@ def _state(
         ),
         blocks=moved or (everything,),
         block_count=len(moved),
-        guides=_ints([(address_of(add_regraft_costs, each, tree, 0), each.address) for each in guides]),
+        guides=ints([(address_of(add_regraft_costs, each, tree, 0), each.address) for each in guides]),
         guide_count=len(guides),
-        fences=Fences.of(target.partings, Topology.of(parents, lengths)),
+        fences=Fences.of(target.fences, trial),
         priors=_priors(target),
         schedule=Schedule(
             mix.branch,

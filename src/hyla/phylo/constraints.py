@@ -23,6 +23,10 @@ class Parting:
     outside: int
     is_negative: bool = False
 
+    def is_whole(self, taxa: int) -> bool:
+        """Whether it asks for one split of all the taxa."""
+        return not self.is_negative and (self.inside | self.outside).bit_count() == taxa
+
     def crosses(self, other: "Parting") -> bool:
         return all(a & b for a in (self.inside, self.outside) for b in (other.inside, other.outside))
 
@@ -136,7 +140,7 @@ def random_topology(taxa: int, partings: Sequence[Parting], random: np.random.Ge
 def log_topologies(taxa: int, partings: Sequence[Parting] = ()) -> float:
     """How many have all the whole splits among these. As in MrBayes, other partings are not counted."""
     everyone = (1 << taxa) - 1
-    whole = (each for each in partings if each.inside | each.outside == everyone and not each.is_negative)
+    whole = (each for each in partings if each.is_whole(taxa))
     sides = sorted(
         {each.outside if each.inside & 1 else each.inside for each in whole} | {everyone ^ 1},
         key=int.bit_count,
@@ -164,9 +168,7 @@ def enforced(constraints: Sequence[Constraint], kept: Sequence[int]) -> dict[Con
         if min(inside.bit_count(), outside.bit_count()) > 1:
             found[each] = Parting(inside, outside, each.kind == "negative")
         elif each.kind == "negative" and inside and outside:
-            raise _conflict(
-                [each], f"Every unrooted tree has the group that the constraint '{each.name}' forbids."
-            )
+            raise _conflict([each], f"Every tree has the group that the constraint '{each.name}' forbids.")
     for (first, one), (second, other) in combinations(found.items(), 2):
         positive, negative = (other, one) if one.is_negative else (one, other)
         if not positive.is_negative and (

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from hyla.phylo.analysis import Subset
 from hyla.phylo.assembly import Assembly
 from hyla.phylo.characters import Characters
+from hyla.phylo.dating.describe import dating_lines
 
 _UNITS = {
     "dna": "sites of DNA",
@@ -26,11 +27,17 @@ def _data(subset: Subset, characters: Sequence[Characters]) -> str:
 
 def _topology(assembly: Assembly) -> str:
     target, enforced = assembly.target, assembly.analysis.trees.constraints
-    text = "uniform on unrooted trees" if target.role == "start" else "fixed"
+    text = (
+        "fixed"
+        if target.role != "start"
+        else "rooted trees"
+        if target.layout
+        else "uniform on unrooted trees"
+    )
     if enforced:
         text += " that satisfy " + ", ".join(f"{each.name} ({each.kind})" for each in enforced)
     text += ", starting at the given tree" if target.start and target.role == "start" else ""
-    return f"{text}, drawn from {target.taxa[assembly.outgroup]}"
+    return text if target.layout else f"{text}, drawn from {target.taxa[assembly.outgroup]}"
 
 
 def _lines(assembly: Assembly) -> Iterator[tuple[str, str]]:
@@ -54,6 +61,8 @@ def _lines(assembly: Assembly) -> Iterator[tuple[str, str]]:
     for (title, prior), sharing in owners.items():
         whose = f"; one for {'each of ' * (len(sharing) > 1)}{' '.join(sharing)}"
         yield title, prior + whose * (len(subsets) > 1)
+    if assembly.target.layout:
+        yield from dating_lines(assembly.target.layout)
     yield "Topology", _topology(assembly)
 
 

@@ -11,7 +11,19 @@ from hyla.formats.sequences import STATES
 from hyla.phylo import amino_acids, parameters
 from hyla.phylo.analysis import Subset
 from hyla.phylo.characters import Characters, unseen_patterns
-from hyla.phylo.parameters import ONE, RATIO_LIMITS, SHAPE_LIMITS, ZERO, Coupling, Links, ParameterTable, Row
+from hyla.phylo.dating.layout import Layout, Timescale, lay_out
+from hyla.phylo.dating.settings import Clock
+from hyla.phylo.parameters import (
+    ONE,
+    RATIO_LIMITS,
+    SHAPE_LIMITS,
+    ZERO,
+    Coupling,
+    Links,
+    ParameterTable,
+    Row,
+    suffix_of,
+)
 from hyla.phylo.patterns import Patterns
 from hyla.phylo.priors import BranchPrior, Dirichlet, Empirical, Fixed, Groupings, OrderedRatios, Prior, Terms
 from hyla.phylo.state_spaces import NUCLEOTIDES_IN, THREE_LETTERS, changes_of, states_of
@@ -48,7 +60,11 @@ def _family(model: SubstitutionModel) -> str:
 
 class Linking:
     def __init__(
-        self, subsets: Sequence[Subset], characters: Sequence[Sequence[Characters]], has_fixed_lengths: bool
+        self,
+        subsets: Sequence[Subset],
+        characters: Sequence[Sequence[Characters]],
+        has_fixed_lengths: bool,
+        timescale: Timescale | None = None,
     ) -> None:
         self._subsets, self._characters = subsets, characters
         self._numbers = [number for number in range(len(subsets)) if characters[number]]
@@ -58,7 +74,9 @@ class Linking:
         self._links = {number: Links((), ()) for number in self._numbers}
         self._own_frequencies: dict[Characters, range] = {}
         # In the order of MrBayes's columns.
-        self._add_tree_lengths(has_fixed_lengths)
+        self.layout = self._add_clocks(timescale) if timescale else None
+        if not timescale:
+            self._add_tree_lengths(has_fixed_lengths)
         self._add_exchangeabilities()
         self._add_omegas()
         self._add_frequencies()
@@ -85,16 +103,22 @@ class Linking:
         for members in groups.values():
             first = self._subsets[members[0]]
             self.shared.append(Shared(title, tuple(members), str(prior(first))))
-            which = (
-                "all" if len(members) == len(self._subsets) else ",".join(str(each + 1) for each in members)
-            )
-            yield members, first.model, f"{{{which}}}" * (len(self._subsets) > 1)
+            yield members, first.model, suffix_of(members, len(self._subsets))
 
     def _link(self, members: Sequence[int], **rows: object) -> None:
         self._links |= {number: replace(self._links[number], **rows) for number in members}  # type: ignore[arg-type]
 
     def _model(self, number: int) -> SubstitutionModel:
         return self._subsets[number].model
+
+    def _add_clocks(self, timescale: Timescale) -> Layout:
+        clocks: dict[Clock, list[int]] = {}
+        for number in self._numbers:
+            clocks.setdefault(self._subsets[number].clock, []).append(number)
+        for lengths, (clock, members) in enumerate(clocks.items()):
+            self._link(members, lengths=lengths)
+            self.shared.append(Shared("Clock", tuple(members), str(clock)))
+        return lay_out(self.table, timescale, clocks, len(self._subsets))
 
     def _add_tree_lengths(self, are_fixed: bool) -> None:
         groups = self._groups(
@@ -239,7 +263,7 @@ class Linking:
             "Rate multipliers",
             "ratemultiplier",
             lambda each: each.rate_weight and "Dirichlet on their shares of the total rate",
-            lambda number: self._links[number].lengths,
+            lambda number: 0 if self.layout else self._links[number].lengths,
         )
         for members, _, _ in varying:
             if len(members) == 1:  # a mean of one rate

@@ -19,8 +19,10 @@ from hyla.formats.newick import parse_newick
 from hyla.phylo import amino_acids, pruning
 from hyla.phylo.analysis import Analysis, Subset
 from hyla.phylo.assembly import assemble
+from hyla.phylo.commands.dating_options import DatingOptions
 from hyla.phylo.commands.files import OPTIONS_FILE, Files, StoredFiles
 from hyla.phylo.commands.reading import read_input
+from hyla.phylo.dating.describe import for_summaries
 from hyla.phylo.describe import describe
 from hyla.phylo.parameters import TREE_LENGTH
 from hyla.phylo.planning import make_plan, make_stones
@@ -58,6 +60,12 @@ class PhyloModel:
     notation, such as "GTR+I+G" or "HKY{8}+G4{0.6}": braces fix a value, and the rest is estimated. Without
     it the file's MrBayes block is obeyed or, if there is none, the data's type chooses. `partitions` is a
     file of subsets. `outgroup` names the taxon from which trees are drawn; it does not change the posterior.
+    `clades` lists the members of groups that every tree must have.
+
+    Any of the other options asks for a dated tree, on which `outgroup` is the sister of all others. `dates` is
+    a table, or a mapping from name to date. `calibrations` gives "root", clades or taxa a prior of their age,
+    such as "uniform(60, 70)". `clock` is strict, iln, igr, wn or tk02, `clock_rate` a number or a prior, and
+    `tree_prior` coalescent, birthdeath, fossilization or uniform.
     """
 
     def __init__(
@@ -66,18 +74,37 @@ class PhyloModel:
         model: str | None = None,
         outgroup: str | None = None,
         partitions: str | PathLike[str] | None = None,
+        *,
+        clades: Mapping[str, Sequence[str]] | None = None,
+        dates: str | PathLike[str] | Mapping[str, Any] | None = None,
+        calibrations: Mapping[str, str] | None = None,
+        clock: str | None = None,
+        clock_rate: str | float | None = None,
+        tree_prior: str | None = None,
     ) -> None:
-        self._read(alignment, model, outgroup, partitions)
+        members = {
+            name: each if isinstance(each, str) else list(each) for name, each in (clades or {}).items()
+        }
+        rate = None if clock_rate is None else str(clock_rate)
+        dating = DatingOptions(dates, members, dict(calibrations or {}), clock, rate, tree_prior)
+        self._read(alignment, model, outgroup, partitions, dating)
         notes = [*self._input.notes, *(note for each in self._assemblies for note in each.notes)]
         for note in dict.fromkeys(notes):
             _log.warning("%s", note)
 
     def _read(
-        self, alignment: Any, model: str | None, outgroup: Any, partitions: Any, files: Files | None = None
+        self,
+        alignment: Any,
+        model: str | None,
+        outgroup: Any,
+        partitions: Any,
+        dating: DatingOptions,
+        files: Files | None = None,
     ) -> None:
-        self._input = given = read_input(alignment, model, outgroup, partitions, files)
+        self._input = given = read_input(alignment, model, outgroup, partitions, files, dating)
         self._given: dict[str, Any] = {"files": given.order, "model": model, "outgroup": outgroup}
         self._given["partitions"] = given.partitions
+        self._given["dating"] = asdict(given.dating) if given.dating != DatingOptions() else None
         self._assemblies = [
             assemble(given.alignment, analysis, given.file) for analysis in _merged(given.analyses)
         ]
@@ -86,7 +113,8 @@ class PhyloModel:
     def from_sources(cls, sources: Mapping[str, str]) -> Self:
         model, given = cls.__new__(cls), json.loads(sources[OPTIONS_FILE])
         (first, *executed), options = given["files"], map(given.get, ("model", "outgroup", "partitions"))
-        model._read(first, *options, files=StoredFiles(sources, executed))  # type: ignore[misc]
+        dating = DatingOptions.stored(given.get("dating", {}))
+        model._read(first, *options, dating=dating, files=StoredFiles(sources, executed))  # type: ignore[misc]
         return model.analyses[given["analysis"] - 1] if "analysis" in given else model
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -128,6 +156,8 @@ class PhyloModel:
     def fingerprint(self) -> str:
         """The same for the same data and model, whatever the length of the run."""
         digest = hashlib.sha256(f"{self.describe()} {self.taxa} {self.target.partings}".encode())
+        if layout := self.target.layout:
+            digest.update(repr([each.prior for each in layout.dating.calibrations]).encode())
         for division in self.target.divisions:
             digest.update(
                 np.packbits(division.patterns.tips).tobytes()
@@ -153,6 +183,9 @@ class PhyloModel:
         found |= {"stopval": analysis.options.stopval if analysis.options.stop_early else None}
         is_mixed = any(each.model.matrices and each.model.matrices.names[1:] for each in analysis.subsets)
         found |= {"aamodels": list(amino_acids.MIXED) if is_mixed else None}
+        found |= (
+            {"dating": for_summaries(self.target.layout, self.target.divisions)} if self.target.layout else {}
+        )
         return {name: value for name, value in found.items() if value is not None}
 
     def sources(self) -> dict[str, str]:
@@ -225,11 +258,15 @@ class PhyloModel:
 
     def _values(self, given: Mapping[str, float]) -> Floats:
         table = self.target.table
-        free = {table.rows[row].name: row for row in table.free}
+        free = {table.rows[row].name: row for row in table.recorded}
         for name in given.keys() - {*free, "LnL", "LnPr"}:
             raise InputError(f"The model has no free parameter {name}.", suggest(name, free, "Leave it out."))
         if lacking := [
-            name for name, row in free.items() if row >= TREE_LENGTH + table.sets and name not in given
+            name
+            for name, row in free.items()
+            if row >= TREE_LENGTH + table.sets
+            and name not in given
+            and not (table.rows[row].is_of_tree or table.rows[row].is_derived)
         ]:
             raise InputError(
                 f"A likelihood needs every value, but these are free: {', '.join(lacking[:20])}.",

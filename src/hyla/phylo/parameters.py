@@ -29,6 +29,12 @@ def limited(terms: Terms, limits: tuple[float, float]) -> Terms:
     return replace(terms, lower=max(terms.lower, limits[0]), upper=min(terms.upper, limits[1]))
 
 
+def suffix_of(members: Sequence[int], subsets: int) -> str:
+    """What MrBayes adds to the name of a parameter that these subsets share."""
+    which = "all" if len(members) == subsets else ",".join(str(each + 1) for each in members)
+    return f"{{{which}}}" * (subsets > 1)
+
+
 @dataclass(frozen=True)
 class Row:
     """A parameter, which is fixed if it has no `terms`. The rows of a `simplex` sum to 1."""
@@ -39,6 +45,10 @@ class Row:
     simplex: range = range(0)
     unit: float = 1.0  # it is reported in this unit, as a share of the rate is as a multiplier
     is_discrete: bool = False
+    # On a dated tree. What only its prior depends on is moved with it, and not in a block.
+    is_of_tree: bool = False
+    is_derived: bool = False  # worked out for each draw
+    is_hidden: bool = False  # from the draws
 
 
 class Coupling(NamedTuple):
@@ -107,13 +117,18 @@ class ParameterTable:
         return [number for number, row in enumerate(self.rows) if row.terms]
 
     @property
+    def recorded(self) -> list[int]:
+        """The rows that a draw holds."""
+        return [k for k, row in enumerate(self.rows) if (row.terms or row.is_derived) and not row.is_hidden]
+
+    @property
     def simplexes(self) -> list[range]:
         return list(dict.fromkeys(row.simplex for row in self.rows if row.simplex))
 
     def values_in(self, draw: Floats) -> Floats:
-        """Of all rows, from a draw as the sampler records it: `LnL`, `LnPr`, and the free rows."""
-        values, free = self.values, self.free
-        values[free] = draw[2 : 2 + len(free)] * [self.rows[row].unit for row in free]
+        """Of all rows, from a draw as the sampler records it: `LnL`, `LnPr`, and the recorded rows."""
+        values, rows = self.values, self.recorded
+        values[rows] = draw[2 : 2 + len(rows)] * [self.rows[row].unit for row in rows]
         return values
 
     def append(self, rows: Sequence[Row] | Iterator[Row]) -> range:

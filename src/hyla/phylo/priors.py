@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import TypeAlias
 
 
@@ -13,7 +14,8 @@ def _listed(values: tuple[float, ...]) -> str:
 
 @dataclass(frozen=True)
 class Terms:
-    """Within limits, the log density constant + power log x - rate x - tail log(1+x) + head log(1-x)."""
+    """Within limits, the log density constant + power log y - rate y - tail log(1+y) + head log(1-y)
+    - square (y - centre)² - log_square (log y - centre)², where y = x - offset."""
 
     constant: float = 0.0
     power: float = 0.0
@@ -22,6 +24,10 @@ class Terms:
     head: float = 0.0
     lower: float = 0.0
     upper: float = math.inf
+    offset: float = 0.0
+    centre: float = 0.0
+    square: float = 0.0
+    log_square: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -30,6 +36,9 @@ class Fixed:
 
     def __str__(self) -> str:
         return f"fixed at {_listed(self.values)}"
+
+    def quantile(self, share: float) -> float:
+        return self.values[0]
 
 
 @dataclass(frozen=True)
@@ -42,6 +51,9 @@ class Exponential:
     def __str__(self) -> str:
         return f"Exponential(rate {self.rate:g})"
 
+    def quantile(self, share: float) -> float:
+        return -math.log1p(-share) / self.rate
+
 
 @dataclass(frozen=True)
 class Uniform:
@@ -53,6 +65,70 @@ class Uniform:
 
     def __str__(self) -> str:
         return f"Uniform({self.lower:g}, {self.upper:g})"
+
+    def quantile(self, share: float) -> float:
+        return self.lower + share * (self.upper - self.lower)
+
+
+@dataclass(frozen=True)
+class Gamma:
+    shape: float
+    rate: float
+    offset: float = 0.0
+
+    def terms(self) -> list[Terms]:
+        constant = self.shape * math.log(self.rate) - math.lgamma(self.shape)
+        return [Terms(constant, self.shape - 1, self.rate, lower=self.offset, offset=self.offset)]
+
+    def __str__(self) -> str:
+        excess = f"Exponential(mean {1 / self.rate:g})"
+        excess = excess if self.shape == 1 else f"Gamma(shape {self.shape:g}, rate {self.rate:g})"
+        return f"{self.offset:g} + " * bool(self.offset) + excess
+
+    def quantile(self, share: float) -> float:
+        from scipy.special import gammaincinv
+
+        return self.offset + float(gammaincinv(self.shape, share)) / self.rate
+
+
+@dataclass(frozen=True)
+class LogNormal:
+    log_mean: float
+    log_sd: float
+    offset: float = 0.0
+
+    def terms(self) -> list[Terms]:
+        constant, weight = -math.log(self.log_sd * math.sqrt(math.tau)), 0.5 / self.log_sd**2
+        shift = {"lower": self.offset, "offset": self.offset}
+        return [Terms(constant, power=-1, centre=self.log_mean, log_square=weight, **shift)]
+
+    def __str__(self) -> str:
+        excess = f"LogNormal(median {math.exp(self.log_mean):.4g}, SD of the log {self.log_sd:.4g})"
+        return f"{self.offset:g} + " * bool(self.offset) + excess
+
+    def quantile(self, share: float) -> float:
+        return self.offset + math.exp(NormalDist(self.log_mean, self.log_sd).inv_cdf(share))
+
+
+@dataclass(frozen=True)
+class TruncatedNormal:
+    """The mean, which is not below `lower`, and the SD are those before the cut."""
+
+    mean: float
+    sd: float
+    lower: float = 0.0
+
+    def terms(self) -> list[Terms]:
+        kept = 1 - NormalDist(self.mean, self.sd).cdf(self.lower)
+        constant = -math.log(kept * self.sd * math.sqrt(math.tau))
+        return [Terms(constant, lower=self.lower, centre=self.mean, square=0.5 / self.sd**2)]
+
+    def __str__(self) -> str:
+        return f"Normal(mean {self.mean:g}, SD {self.sd:g}) above {self.lower:g}"
+
+    def quantile(self, share: float) -> float:
+        whole = NormalDist(self.mean, self.sd)
+        return whole.inv_cdf(share + (1 - share) * whole.cdf(self.lower))
 
 
 @dataclass(frozen=True)
@@ -141,7 +217,8 @@ class Matrices:
         return self.names[0] if len(self.names) == 1 else f"any of {', '.join(self.names)}"
 
 
-Prior: TypeAlias = Fixed | Exponential | Uniform | Beta | BetaOdds | Dirichlet
+PositivePrior: TypeAlias = Fixed | Exponential | Uniform | Gamma | LogNormal | TruncatedNormal
+Prior: TypeAlias = PositivePrior | Beta | BetaOdds | Dirichlet
 
 
 @dataclass(frozen=True)

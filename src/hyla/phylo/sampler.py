@@ -9,6 +9,9 @@ from hyla.core.arrays import Arrays, Stream
 from hyla.core.chain import Plan
 from hyla.core.model import Variable
 from hyla.phylo.chain import TreeChain
+from hyla.phylo.dating.chain import DatedChain
+from hyla.phylo.dating.compiled import extra_widths
+from hyla.phylo.kernels.dated import state as dated
 from hyla.phylo.kernels.lanes import Precision
 from hyla.phylo.kernels.state import MOVES
 from hyla.phylo.stones import Stones
@@ -36,8 +39,11 @@ class TreeSampler:
     stones: Stones | None = None
     threads: int = 1
 
-    moves = MOVES
     holds_gil = False
+
+    @property
+    def moves(self) -> tuple[str, ...]:
+        return dated.MOVES if self.target.layout else MOVES
 
     @property
     def memory(self) -> int:
@@ -59,17 +65,23 @@ class TreeSampler:
 
     @property
     def variables(self) -> tuple[Variable, ...]:
-        rows = [row for row in self.target.table.rows if row.terms]
+        rows = [self.target.table.rows[row] for row in self.target.table.recorded]
         # A model that the data leave no doubt of never changes, and rightly so.
-        parameters = (Variable(row.name, role="derived" if row.is_discrete else "parameter") for row in rows)
+        parameters = (
+            Variable(row.name, role="derived" if row.is_discrete or row.is_derived else "parameter")
+            for row in rows
+        )
         weights = (Variable(name, role="sampler") for name in ("power__", "log_weight__") if self.stones)
         return Variable("LnL", role="derived"), Variable("LnPr", role="derived"), *parameters, *weights
 
     def new_tuning(self) -> Arrays:
-        return new_tuning(self.target.table, self.target.blocks, len(self.target.branch_priors))
+        target = self.target
+        return new_tuning(
+            target.table, target.blocks, target.sets, extra_widths(target) if target.layout else 0
+        )
 
     def new_chain(self, stream: Stream, run: int = 0) -> TreeChain:
-        return TreeChain(
+        return (DatedChain if self.target.layout else TreeChain)(
             self.target,
             self.plan,
             self.mix,

@@ -10,7 +10,7 @@ from hyla.phylo.priors import Terms
 from hyla.phylo.target import TreeTarget
 
 
-def _near(centre: float, terms: Terms, random: np.random.Generator, factor: float = 3) -> float:
+def near(centre: float, terms: Terms, random: np.random.Generator, factor: float = 3) -> float:
     """Within a factor of `centre`, or as near as the prior's limits allow."""
     centre = min(max(centre, terms.lower), terms.upper)
     return random.uniform(max(centre / factor, terms.lower), min(centre * factor, terms.upper))
@@ -23,7 +23,7 @@ def random_topology(target: TreeTarget, random: np.random.Generator) -> Ints:
         : target.start.perturbations if target.start and target.role == "start" else 0
     ]
     wanted = [*target.partings, *(split for number, split in enumerate(splits) if number not in dropped)]
-    parents = constraints.random_topology(len(target.taxa), wanted, random)
+    parents = constraints.random_topology(target.tips, wanted, random)
     if parents is None:
         raise InputError(
             "No tree to start from satisfies all the constraints.", "Leave one out, or the starting tree."
@@ -54,9 +54,9 @@ def random_lengths(target: TreeTarget, parents: Ints, random: np.random.Generato
         for node in np.flatnonzero(parents >= 0).tolist():
             terms = limited(branches.external if node < taxa else branches.internal, BRANCH_LIMITS)
             own[node] = (
-                _near(given[sides[node]], terms, random, 1)
+                near(given[sides[node]], terms, random, 1)
                 if sides[node] in given
-                else _near(0.02, terms, random)
+                else near(0.02, terms, random)
             )
     return lengths
 
@@ -68,7 +68,7 @@ def random_values(target: TreeTarget, lengths: Floats, random: np.random.Generat
         row = table.rows[number]
         if row.terms and not row.is_discrete:
             # A long simplex is slow to find its way, so it starts nearer.
-            values[number] = _near(row.value, row.terms, random, 1 + min(2, 16 / (len(row.simplex) or 1)))
+            values[number] = near(row.value, row.terms, random, 1 + min(2, 16 / (len(row.simplex) or 1)))
     for simplex in table.simplexes:
         values[simplex] /= values[simplex].sum()
     for kind, start, stop, other in table.couplings:
@@ -78,3 +78,9 @@ def random_values(target: TreeTarget, lengths: Floats, random: np.random.Generat
             values[other] = random.choice(stop - start, p=values[start:stop])
     values[TREE_LENGTH : TREE_LENGTH + len(lengths)] = lengths.sum(axis=1)
     return values
+
+
+def random_start(target: TreeTarget, random: np.random.Generator) -> tuple[Ints, Floats, Floats]:
+    parents = random_topology(target, random)
+    lengths = random_lengths(target, parents, random)
+    return parents, lengths, random_values(target, lengths, random)

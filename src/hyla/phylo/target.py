@@ -1,6 +1,6 @@
 """The posterior that the tree sampler draws from, and the mix of moves that suits it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from hyla.core.tree import Tree
 from hyla.phylo.blocks import Block, make_blocks
 from hyla.phylo.constraints import Parting
+from hyla.phylo.dating.layout import Layout
 from hyla.phylo.linking import Division
 from hyla.phylo.parameters import ParameterTable
 from hyla.phylo.priors import BranchPrior
@@ -38,14 +39,48 @@ class TreeTarget:
     branch_priors: tuple[BranchPrior, ...]  # for each set of branch lengths
     partings: tuple[Parting, ...] = ()
     start: Start | None = None
+    # Of a dated tree. It has no `branch_priors`; its partings and its start have the origin as a last taxon.
+    layout: Layout | None = None
     prior_only: bool = False
     # Cells (taxon, site, state) whose parsimony guides the proposals. They play no part in the posterior.
     guides: tuple[NDArray[np.bool_], ...] = field(default=(), repr=False)
 
     @property
+    def tips(self) -> int:
+        return len(self.taxa) + bool(self.layout)
+
+    @property
+    def sets(self) -> int:
+        """Of branch lengths."""
+        return len(self.layout.clocks if self.layout else self.branch_priors)
+
+    def of_all_tips(self, cells: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        return np.concatenate([cells, np.ones_like(cells[:1])]) if self.layout else cells
+
+    @cached_property
+    def with_origin(self) -> tuple[Division, ...]:
+        """The divisions, with a row of unknown states for the origin if there is one."""
+        return tuple(
+            replace(each, patterns=replace(each.patterns, tips=self.of_all_tips(each.patterns.tips)))
+            for each in self.divisions
+        )
+
+    @property
+    def by_stretch(self) -> tuple[Division, ...]:
+        """The divisions, by the lengths that are stretched together. All of a dated tree's are."""
+        if not self.layout:
+            return self.divisions
+        return tuple(replace(each, links=replace(each.links, lengths=0)) for each in self.divisions)
+
+    @property
+    def fences(self) -> tuple[Parting, ...]:
+        """The partings that each move is tested against. A dated tree's locked nodes see to the others."""
+        return tuple(each for each in self.partings if not (self.layout and each.is_whole(self.tips)))
+
+    @property
     def tour(self) -> int:
         """The steps that take the focus once round the tree: along each branch, both ways."""
-        return 2 * (2 * len(self.taxa) - 3)
+        return 2 * (2 * self.tips - 3)
 
     @property
     def role(self) -> str:
@@ -53,7 +88,7 @@ class TreeTarget:
 
     @cached_property
     def blocks(self) -> tuple[Block, ...]:
-        return make_blocks(self.table, self.divisions)
+        return make_blocks(self.table, self.by_stretch)
 
 
 @dataclass(frozen=True)
@@ -85,7 +120,7 @@ class MoveMix:
         period = min(target.tour, max(tuning // _ROUNDS_IN_TUNING, int(_SHORTEST_PERIOD * excess)))
         if target.role == "fixed lengths":
             return cls(period, branch=0, nni=0, spr=0)
-        if len(target.table.free) == len(target.branch_priors):  # tree lengths, which branch moves see to
+        if not target.layout and len(target.table.free) == target.sets:  # branch moves see to tree lengths
             period = 4 * target.tour
         return (
             cls(period, branch=1, nni=0, spr=0)

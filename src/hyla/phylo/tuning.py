@@ -38,8 +38,12 @@ def offsets(blocks: Sequence[Block], power: int = 1) -> list[int]:
     return [0, *accumulate(block.dimension**power for block in blocks)]
 
 
-def new_tuning(table: ParameterTable, blocks: Sequence[Block], sets: int) -> Arrays:
-    widths, coordinates = sets + 2 * len(blocks) + len(table.rows), offsets(blocks)[-1]
+def count_widths(table: ParameterTable, blocks: Sequence[Block], sets: int) -> int:
+    return sets + 2 * len(blocks) + len(table.rows)
+
+
+def new_tuning(table: ParameterTable, blocks: Sequence[Block], sets: int, extra_widths: int = 0) -> Arrays:
+    widths, coordinates = count_widths(table, blocks, sets) + extra_widths, offsets(blocks)[-1]
     return {
         "widths": np.full(widths, _FIRST_WIDTH),
         "tries": np.zeros(widths),

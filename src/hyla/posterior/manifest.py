@@ -24,7 +24,15 @@ from hyla.posterior.stored import StoredArray
 FORMAT_VERSION = 1
 MANIFEST = "run.json"
 
-TYPES = {"values": "<f8", "parents": "<i4", "lengths": "<f8", "steps": "<i8", "tree_steps": "<i8"}
+TYPES = {
+    "values": "<f8",
+    "parents": "<i4",
+    "lengths": "<f8",
+    "ages": "<f8",
+    "rates": "<f8",
+    "steps": "<i8",
+    "tree_steps": "<i8",
+}
 GRID_FILE = "grid.bin"
 _STRUCTURED = {"variables", "draws", "origin", "taxa", "grid", "mode", "state"}
 _PLAIN = [each.name for each in fields(Run) if each.name not in _STRUCTURED]

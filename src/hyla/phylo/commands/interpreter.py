@@ -1,28 +1,29 @@
 """Runs through the commands in order, and takes stock at each `mcmc` or `ss`."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from pathlib import Path
 
 from hyla.core.errors import InputError
 from hyla.formats.nexus import Command
 from hyla.formats.sequences import Alignment
-from hyla.phylo.analysis import Analysis, Subset, TreeSettings
-from hyla.phylo.commands import vocabulary
+from hyla.phylo.analysis import Analysis, Constraint, Subset, TreeSettings
+from hyla.phylo.commands import dating, vocabulary
+from hyla.phylo.commands.dating_options import DatingOptions, dated
 from hyla.phylo.commands.definitions import Definitions
 from hyla.phylo.commands.departures import ctype_after, tell_of_ctype
-from hyla.phylo.commands.notes import NO_CLOCK, NOT_IN_MODEL, TOO_LATE, subsets_numbered
+from hyla.phylo.commands.notes import NO_CLOCK, NOT_IN_MODEL, TOO_LATE, Choices, subsets_numbered
 from hyla.phylo.commands.partition_file import PartitionFile
 from hyla.phylo.commands.runs import Runs
-from hyla.phylo.commands.scheme import Scheme
+from hyla.phylo.commands.scheme import Part, Scheme
 from hyla.phylo.commands.script import Script
 from hyla.phylo.commands.settings import Setting, check_is_closed, settings_of
 from hyla.phylo.commands.subsets import is_replaced, subsets_of
 from hyla.phylo.commands.trees import Trees
+from hyla.phylo.dating.settings import Clock
 
 _IDLE_COMMANDS = {
-    "calibrate": NO_CLOCK,
     "databreaks": NOT_IN_MODEL,
     "speciespartition": "there is no species tree",
 }
@@ -41,6 +42,7 @@ class Overrides:
     model: str | None = None
     outgroup: int | None = None
     partitions: PartitionFile | None = None
+    dating: DatingOptions = field(default_factory=DatingOptions)
 
 
 class Interpreter:
@@ -72,6 +74,7 @@ class Interpreter:
     def _start_afresh(self) -> None:
         self.definitions = Definitions(self.alignment, self.script.blocks, self.notes)
         self.trees = Trees(self.script.blocks, self.definitions, self.notes)
+        self.calibrations = dating.Calibrations(self.definitions)
         self.scheme = Scheme(self.definitions.partitions["default"], self.notes)
         if not self.script.has_block:
             self.scheme.separate()
@@ -80,6 +83,7 @@ class Interpreter:
         self.scheme.excuse_all(reason)
         self.trees.start.excuse_all(reason)
         self.definitions.chosen.excuse_all(reason)
+        self.calibrations.chosen.excuse_all(reason)
 
     def _skip_other_blocks(self) -> None:
         for block in (block for block in self.script.blocks if block.name != "mrbayes"):
@@ -120,6 +124,8 @@ class Interpreter:
                 self.scheme.set(command, self.trees)
             case "link" | "unlink":
                 self.scheme.link(command)
+            case "calibrate":
+                self.calibrations.obey(command)
             case "startvals" | "usertree":
                 self.trees.obey(command)
             case "set" | "mcmc" | "mcmcp" | "ss" | "ssp" | "sump" | "sumt" | "sumss":
@@ -148,16 +154,41 @@ class Interpreter:
 
     def _start_analysis(self, is_stepping: bool) -> None:
         scheme, model = self._scheme_in_force(), self.overrides.model
-        subsets = subsets_of(scheme, self.definitions, model)
+        has_clock = any(isinstance(part.tree_priors.peek("brlenspr"), str) for part in scheme.parts)
+        is_dated = has_clock or self.overrides.dating.wants_clock
+
+        def clock_of(part: Part) -> Clock:
+            is_set = has_clock or "clockvarpr" in part.tree_priors.settings
+            return dating.clock_of(part.tree_priors, part.links, self.overrides.dating.clock_kind(is_set))
+
+        subsets = subsets_of(scheme, self.definitions, model, clock_of if is_dated else None)
         if not any(subset.sites for subset in subsets):
             raise InputError("Every site is excluded.", "Exclude fewer, or 'include' some again.", self.file)
         tell_of_ctype(self.notes, self.unseen_ctype, subsets)
         parts = [part for part, subset in zip(scheme.parts, subsets, strict=True) if subset.sites]
-        trees = self.trees.settings([part.tree_priors for part in parts])
+        trees = self._tree_settings([part.tree_priors for part in parts], is_dated)
         subsets = self._with_reports(scheme, subsets, trees)
         scheme.excuse_all("the subset has no sites")
-        analysis = Analysis(subsets, self._origin(scheme), self.definitions.deleted, self._outgroup(), trees)
+        outgroup = 0 if is_dated else self._outgroup()
+        analysis = Analysis(subsets, self._origin(scheme), self.definitions.deleted, outgroup, trees)
         self.analyses.append(self.runs.start(analysis, is_stepping))
+
+    def _tree_settings(self, priors: list[Choices], is_dated: bool) -> TreeSettings:
+        taxa, options = self.alignment.taxa, self.overrides.dating
+        trees = self.trees.settings(priors, is_dated)
+        trees = replace(trees, constraints=(*trees.constraints, *options.constraints(taxa)))
+        if is_dated:
+            kept = frozenset(range(len(taxa))) - self.definitions.deleted
+            trees = dated(trees, options, priors, self.calibrations, taxa, kept)
+            reason = "as in MrBayes, a clock finds the root itself; to set it, constrain all the other taxa"
+            self.definitions.chosen.excuse("outgroup", reason)
+            if (outgroup := self.overrides.outgroup) is not None:
+                others = frozenset(range(len(taxa))) - {outgroup}
+                ingroup = Constraint("ingroup", "hard", others, frozenset([outgroup]))
+                trees = replace(trees, constraints=(*trees.constraints, ingroup))
+        self.calibrations.chosen.excuse_all(NO_CLOCK)
+        dating.excuse_the_rest(priors, is_dated)
+        return trees
 
     def _scheme_in_force(self) -> Scheme:
         file = self.overrides.partitions

@@ -4,8 +4,7 @@ from dataclasses import replace
 
 from hyla.phylo import notation, substitution
 from hyla.phylo.commands.model_values import sized_frequencies
-from hyla.phylo.commands.notes import NO_CLOCK, NOT_IN_MODEL, Choices
-from hyla.phylo.commands.vocabulary import CLOCK_PRIORS, OTHER_CLOCK_PRIORS
+from hyla.phylo.commands.notes import NOT_IN_MODEL, Choices
 from hyla.phylo.priors import Dirichlet, Empirical, Groupings, Matrices, OrderedRatios, Prior
 from hyla.phylo.substitution import SubstitutionModel
 
@@ -105,8 +104,6 @@ def _with_rates(model: SubstitutionModel, chosen: Choices) -> SubstitutionModel:
 
 
 def _why_idle(name: str, model: SubstitutionModel) -> str:
-    if name in CLOCK_PRIORS or name in OTHER_CLOCK_PRIORS:
-        return NO_CLOCK
     match name, model.kind:
         case "nst" | "nucmodel", "protein" | "standard" | "restriction":
             return "the model is not one of nucleotides"

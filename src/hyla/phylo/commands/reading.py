@@ -10,6 +10,7 @@ from hyla.formats.nexus_matrix import read_matrix, write_matrix
 from hyla.formats.sequences import Alignment
 from hyla.phylo import notation
 from hyla.phylo.analysis import Analysis
+from hyla.phylo.commands.dating_options import DatingOptions
 from hyla.phylo.commands.divisions import TYPE_NAMES
 from hyla.phylo.commands.files import Files
 from hyla.phylo.commands.interpreter import Interpreter, Overrides
@@ -31,6 +32,7 @@ class Input:
     # Among the sources: the given file and then each that was executed; and the file of partitions.
     order: tuple[str, ...]
     partitions: str | None
+    dating: DatingOptions  # with its dates read
 
 
 def read_input(
@@ -39,8 +41,9 @@ def read_input(
     outgroup: str | None = None,
     partitions: str | PathLike[str] | None = None,
     files: Files | None = None,
+    dating: DatingOptions | None = None,
 ) -> Input:
-    """`model`, `outgroup` and `partitions` override the MrBayes block, and the notes say so."""
+    """`model`, `outgroup`, `partitions` and `dating` override the MrBayes block, and the notes say so."""
     files = files or Files()
     script = Script(Notes(), files)
     file = None if isinstance(alignment, Mapping) else str(alignment)
@@ -68,10 +71,11 @@ def read_input(
         _check_model_fits(model, data, file)
 
     taxon = None if outgroup is None else find_taxon(str(outgroup), data.taxa)
-    analyses = Interpreter(script, data, file, Overrides(model, taxon, parts)).run()
+    dating = (dating or DatingOptions()).read(data.taxa)
+    analyses = Interpreter(script, data, file, Overrides(model, taxon, parts, dating)).run()
     first = files.add("alignment.nex", write_matrix(data)) if file is None else files.name_of(file)
     stored = (first, *files.executed), None if partitions is None else files.name_of(partitions)
-    return Input(data, analyses, script.notes.sentences(), files.sources, file, *stored)
+    return Input(data, analyses, script.notes.sentences(), files.sources, file, *stored, dating)
 
 
 def _check_model_fits(model: str, alignment: Alignment, file: str | None) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from itertools import count
 
 from hyla.formats.nexus import Command
+from hyla.phylo.commands import dating, dating_values
 from hyla.phylo.commands.divisions import Division
 from hyla.phylo.commands.model_values import NO_SINGLETONS, READERS, rate_weights
 from hyla.phylo.commands.notes import REPLACED, Choices, Notes, subsets_numbered
@@ -17,6 +18,12 @@ from hyla.phylo.notation import VARIABLE
 REPORTS = ("ancstates", "siterates", "possel", "siteomega")
 _DISCRETE = ("standard", "restriction")
 _HOUSEKEEPING = ("usegibbs", "gibbsfreq", "augment")
+OLD_LINKS = {
+    "bmvar": "tk02var",
+    "bmbranchrates": "tk02branchrates",
+    "ibrvar": "igrvar",
+    "ibrbranchlens": "igrbranchrates",
+}
 _DEFAULT_MODELS = {"dna": "GTR+G", "protein": "LG+G", "standard": "MKv+G"}
 
 
@@ -68,7 +75,7 @@ class Scheme:
             numbers, shared = self._numbers(setting), next(self._link_numbers)
             for number in numbers:
                 link = shared if command.name == "link" else next(self._link_numbers)
-                self.parts[number].links[setting.name] = link
+                self.parts[number].links[OLD_LINKS.get(setting.name, setting.name)] = link
             self.linkings.append((setting, numbers))
 
     def set(self, command: Command, trees: Trees) -> None:
@@ -85,6 +92,10 @@ class Scheme:
                 self._report(setting, parts)
             elif setting.name in ("topologypr", "brlenspr"):
                 self._set_tree_prior(setting, trees.prior(setting), parts)
+            elif setting.name in dating.SETTINGS:
+                value = dating_values.READERS.get(setting.name, str)(setting)
+                for part in parts:
+                    part.tree_priors.set(setting, value, dating_values.RENAMED.get(setting.name))
             elif setting.name == "ratepr":
                 for part, weight in zip(parts, rate_weights(setting, len(parts)), strict=True):
                     part.chosen.set(setting, weight)

@@ -3,12 +3,15 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from hyla.core.errors import InputError
 from hyla.formats.nexus import Command, Option
 from hyla.phylo.commands.vocabulary import COMMANDS, OPTIONS, expand, matches
+
+# The one value that has blanks in it: `samplestrat=random 2: 252 66`.
+_SHIFTS = re.compile(r"(\bsamples\w*\s*=\s*)([a-z]+\s+\d(?:[\d\s.,:]|(?<=\d)e[-+]?\d)*)", re.IGNORECASE)
 
 
 def shortened(text: str, most: int = 50) -> str:
@@ -94,7 +97,10 @@ class Setting:
 
 def settings_of(command: Command) -> Iterator[Setting]:
     known = OPTIONS[command.name]
-    for option in command.options():
+    text = _SHIFTS.sub(
+        lambda found: f"{found[1]}'{' '.join(found[2].split())}' " + "\n" * found[2].count("\n"), command.text
+    )
+    for option in replace(command, text=text).options():
         if not matches(option.name, known):
             _check_is_not_a_command(option, command)
             _check_is_not_misplaced(option, command)

@@ -1,7 +1,7 @@
 """A scheme's subsets, with their models, as they stand when an analysis starts."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -11,19 +11,26 @@ from hyla.phylo.analysis import Subset
 from hyla.phylo.commands.definitions import Definitions
 from hyla.phylo.commands.departures import tell_of_departures
 from hyla.phylo.commands.models import model_of
-from hyla.phylo.commands.scheme import Part, Scheme
+from hyla.phylo.commands.scheme import OLD_LINKS, Part, Scheme
 from hyla.phylo.commands.site_order import in_codons, in_doublets
-from hyla.phylo.commands.trees import CLOCK, NamedTree
+from hyla.phylo.commands.trees import NamedTree
 from hyla.phylo.commands.vocabulary import LINKED
+from hyla.phylo.dating.settings import Clock
 from hyla.phylo.priors import Fixed, GammaDirichlet
 from hyla.phylo.substitution import SubstitutionModel
 
 
-def subsets_of(scheme: Scheme, definitions: Definitions, model: str | None) -> tuple[Subset, ...]:
-    """`model` is the user's, for every subset of its type."""
+def subsets_of(
+    scheme: Scheme, definitions: Definitions, model: str | None, clock_of: Callable[[Part], Clock] | None
+) -> tuple[Subset, ...]:
+    """`model` is the user's, for every subset of its type. `clock_of` is given for a dated tree."""
     subsets = [_subset(part, definitions, model) for part in scheme.parts]
+    if clock_of:
+        subsets = [
+            replace(each, clock=clock_of(part)) for part, each in zip(scheme.parts, subsets, strict=True)
+        ]
     definitions.chosen.excuse("pairs", "no subset has 'nucmodel=doublet'")
-    _judge_links(scheme, subsets)
+    _judge_links(scheme, subsets, bool(clock_of))
     if model is None:
         tell_of_departures(scheme, subsets)
     _tell_of_codon_rates(scheme, subsets)
@@ -62,16 +69,13 @@ def _subset(part: Part, definitions: Definitions, given: str | None) -> Subset:
         frozenset(sites) if text and notation.is_ordered(text) else definitions.ordered.intersection(sites)
     )
     lengths = part.tree_priors.take("brlenspr")
-    if lengths == CLOCK:
-        remedy = "Remove it, to sample unrooted trees with free branch lengths."
-        raise part.tree_priors.settings["brlenspr"].unsupported("clock trees", remedy)
     return Subset(
         division.name,
         sites,
         model,
         {name: number for name, number in part.links.items() if name in LINKED},
         ordered,
-        GammaDirichlet() if lengths is None or isinstance(lengths, NamedTree) else lengths,
+        GammaDirichlet() if lengths is None or isinstance(lengths, NamedTree | str) else lengths,
         reports=_reports(part, model),
     )
 
@@ -126,19 +130,25 @@ def _parameter(subset: Subset, name: str) -> object:
         "brlens": (subset.branch_prior, None),
         "ratemultiplier": (True, None),
         "topology": (True, None),
-    }.get(name, (None, None))
+        f"{subset.clock.kind}var": (subset.clock.variance, None),
+        f"{subset.clock.kind}branchrates": (subset.clock.variance and True, subset.clock.variance),
+    }.get(OLD_LINKS.get(name, name), (None, None))
     return (prior, meaning) if subset.sites and prior and not isinstance(prior, Fixed) else None
 
 
-def _judge_links(scheme: Scheme, subsets: Sequence[Subset]) -> None:
-    notes = scheme.notes
-    topologies = {
-        part.links.get("topology") for part, s in zip(scheme.parts, subsets, strict=True) if s.sites
-    }
+def _judge_links(scheme: Scheme, subsets: Sequence[Subset], is_dated: bool) -> None:
+    notes, parts = (
+        scheme.notes,
+        [part for part, each in zip(scheme.parts, subsets, strict=True) if each.sites],
+    )
     for setting, numbers in scheme.linkings:
-        if setting.name == "topology" and len(topologies) > 1:
+        is_unlinked = len({part.links.get(setting.name) for part in parts}) > 1
+        if setting.name == "topology" and is_unlinked:
             remedy = "Remove it to sample one tree, or analyse each gene on its own."
             raise setting.unsupported("a different topology for each subset", remedy)
+        if setting.name == "brlens" and is_unlinked and is_dated:
+            remedy = "Unlink the clocks instead, as in 'unlink igrvar=(all)', or set 'ratepr=variable'."
+            raise setting.error("would give one dated tree several sets of ages", remedy)
         parameters = [_parameter(subset, setting.name) for subset in subsets]
         named = [number for number in numbers if parameters[number]]
         if len(subsets) == 1:

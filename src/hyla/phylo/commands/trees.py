@@ -13,6 +13,7 @@ from hyla.core.tree import Tree
 from hyla.formats.newick import parse_newick
 from hyla.formats.nexus import Block, Command, unquoted
 from hyla.phylo.analysis import Constraint, TreeSettings
+from hyla.phylo.commands.dating_values import process
 from hyla.phylo.commands.definitions import Definitions
 from hyla.phylo.commands.model_values import branch_prior
 from hyla.phylo.commands.notes import Choices, Notes
@@ -22,7 +23,6 @@ from hyla.phylo.commands.vocabulary import matches
 from hyla.phylo.priors import BranchPrior
 
 # A parameter, perhaps with its subsets and its run and chain, and then its value.
-CLOCK = "clock"  # a prior that is refused, unless a later one replaces it
 _START_VALUE = re.compile(
     r"(?<![^\s=(){}])([^\s=(){}]++)\s*(?:\{[^{}]*\}\s*)?(?:\([^()]*\)\s*)?=\s*(\([^()]*\)|'[^']*'|\S+)"
 )
@@ -77,14 +77,14 @@ class NamedTree:
         return list(numbers)
 
 
-def _splits(tree: Tree, kept: Sequence[str]) -> set[int]:
-    """The informative splits among the taxa that are kept, as bits."""
+def _splits(tree: Tree, kept: Sequence[str], is_rooted: bool = False) -> set[int]:
+    """The informative splits or clades among the taxa that are kept, as bits."""
     bits = {name: 1 << number for number, name in enumerate(kept)}
     below = [bits.get(name, 0) for name in tree.taxa] + [0] * (len(tree.parents) - len(tree.taxa))
     for node in tree.postorder()[:-1]:
         below[tree.parents[node]] |= below[node]
-    sides = {side ^ below[tree.root] if side & 1 else side for side in below}
-    return {side for side in sides if 1 < side.bit_count() < len(kept) - 1}
+    sides = {side ^ below[tree.root] if side & 1 and not is_rooted else side for side in below}
+    return {side for side in sides if 1 < side.bit_count() < len(kept) - 1 + is_rooted}
 
 
 class Trees:
@@ -121,7 +121,7 @@ class Trees:
             self.start.set(setting, setting.choice("random current user parsimony nj"), "starttree")
 
     def prior(self, setting: Setting) -> tuple[Constraint, ...] | NamedTree | BranchPrior | str:
-        """The value of `topologypr` or `brlenspr`."""
+        """The value of `topologypr` or `brlenspr`. That of a clock is the name of its process."""
         if setting.name == "topologypr":
             kind, arguments = setting.form("uniform constraints fixed speciestree")
             if kind == "speciestree":
@@ -131,30 +131,34 @@ class Trees:
             return self._find(setting, arguments) if kind == "fixed" else ()
         kind = setting.choice("unconstrained clock relaxedclock fixed", re.split("[:(]", setting.value)[0])
         if kind.endswith("clock"):
-            return CLOCK
+            return process(setting)
         return self._find(setting, setting.form("fixed")[1]) if kind == "fixed" else branch_prior(setting)
 
-    def settings(self, priors: Sequence[Choices]) -> TreeSettings:
+    def settings(self, priors: Sequence[Choices], is_rooted: bool) -> TreeSettings:
         """From the tree priors of each subset, which must all mean one tree."""
         topology = _common(priors, "topologypr", [chosen.take("topologypr", ()) for chosen in priors])
         values = [chosen.take("brlenspr") for chosen in priors]
         lengths = _common(priors, "brlenspr", [v if isinstance(v, NamedTree) else None for v in values])
+        if is_rooted and self.start.peek("v"):
+            self.notes.say_of(
+                self.start.settings["v"], "gives only its topology: Hyla chooses the first ages"
+            )
         if isinstance(topology, NamedTree):
-            settings = self._fixed(topology, lengths, priors[0])
+            settings = self._fixed(topology, None if is_rooted else lengths, priors[0], is_rooted)
             self.start.excuse_all("the topology is fixed")
             return settings
         if lengths:
             remedy = f"Add 'prset topologypr=fixed({lengths.name});' before it."
             raise priors[0].settings["brlenspr"].error("needs a fixed topology", remedy)
         for constraint in topology:
-            self._enforce(constraint)
+            self._enforce(constraint, is_rooted)
         return replace(self._starting(), constraints=topology)
 
-    def _enforce(self, constraint: Constraint) -> None:
+    def _enforce(self, constraint: Constraint, is_rooted: bool) -> None:
         setting = self.definitions.constraints[constraint]
         self.notes.use(setting)
         sides = (side - self.definitions.deleted for side in (constraint.inside, constraint.outside))
-        if constraint.kind != "negative" and min(map(len, sides)) < 2:
+        if constraint.kind != "negative" and min(map(len, sides)) < 2 and not is_rooted:
             self.notes.say_of(setting, "rules out no unrooted tree: one side has fewer than two taxa")
 
     def _find(self, setting: Setting, arguments: list[str]) -> NamedTree:
@@ -172,14 +176,18 @@ class Trees:
     def _read(self, tree: NamedTree, needs_lengths: bool) -> Tree:
         return tree.read(self.definitions.taxa, self.definitions.deleted, needs_lengths)
 
-    def _fixed(self, topology: NamedTree, lengths: NamedTree | None, chosen: Choices) -> TreeSettings:
+    def _fixed(
+        self, topology: NamedTree, lengths: NamedTree | None, chosen: Choices, is_rooted: bool
+    ) -> TreeSettings:
         taxa, deleted = self.definitions.alignment.taxa, self.definitions.deleted
         kept = [name for number, name in enumerate(taxa) if number not in deleted]
         tree = self._read(topology, needs_lengths=False)
+        if is_rooted and len(_splits(tree, kept)) == len(_splits(tree, kept, True)) == len(kept) - 3:
+            raise chosen.settings["topologypr"].error("names an unrooted tree", "Root it, as a clock needs.")
         if len(_splits(tree, kept)) < len(kept) - 3:
             remedy = "Resolve it, or enforce its groups with 'constraint' and leave the rest free."
             raise chosen.settings["topologypr"].error("names a tree with a polytomy", remedy)
-        if measured := lengths or self.start.take("v"):
+        if (measured := lengths or self.start.take("v")) and not is_rooted:
             other = self._read(measured, needs_lengths=True)
             if _splits(other, kept) != _splits(tree, kept):
                 setting = chosen.settings["brlenspr"] if lengths else self.start.settings["v"]

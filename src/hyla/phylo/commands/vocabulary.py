@@ -17,11 +17,11 @@ HOUSEKEEPING_COMMANDS = _words(
 )
 # What bears on the analyses that follow it, and on no others.
 PREPARING_COMMANDS = _words(
-    "constraint ctype delete exclude include link lset outgroup pairs prset report restore startvals unlink "
+    "calibrate constraint ctype delete exclude include link lset outgroup pairs prset report restore startvals unlink "
     "usertree"
 )
 COMMANDS = (
-    *_words("calibrate charset databreaks execute mcmc mcmcp partition quit set speciespartition ss ssp"),
+    *_words("charset databreaks execute mcmc mcmcp partition quit set speciespartition ss ssp"),
     *_words("sump sumss sumt taxset"),
     *PREPARING_COMMANDS,
     *HOUSEKEEPING_COMMANDS,
@@ -91,6 +91,7 @@ OTHER_CLOCK_PRIORS = _words("calwaitpr ilnvarpr thetapr treeheightpr wnvarpr")
 OTHER_VERSIONS = {
     "command": _words("props showtree"),
     "prset option": OTHER_CLOCK_PRIORS,
+    **dict.fromkeys(["link option", "unlink option"], _words("ilnvar ilnbranchrates wnvar wnbranchrates")),
     "sump option": _words("marglike"),
     "sumt option": _words("displaygeq printbrlens"),
     "code value": _words("ciliates"),

@@ -78,7 +78,12 @@ def allows(fences: Fences, tree: Topology, links: tuple[_Pair, _Pair, _Pair]) ->
         trial.across[half] = tree.across[half]
     for half, other in links:
         trial.across[half], trial.across[other] = other, half
-    far_side = list_nodes(trial)
+    return encloses_trial(fences)
+
+
+@helper
+def encloses_trial(fences: Fences) -> bool:
+    far_side = list_nodes(fences.trial)
     for word in range(fences.words):  # noqa: SIM110 (Numba has no `all` over a generator)
         if _met(fences, word, far_side) != fences.wanted[word]:
             return False

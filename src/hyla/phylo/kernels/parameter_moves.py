@@ -5,6 +5,8 @@ any other: the branches keep their shares of it.
 """
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 from hyla.core.jit import helper
 from hyla.core.stream import below, normal, uniform
@@ -142,54 +144,61 @@ def _propose(state: State, block: Block, proposals: Proposals, move: int) -> tup
 
 
 @helper
-def _stretch(state: State, block: Block) -> float:
-    """Scale the branches to the proposed tree length, and return the log Jacobian."""
-    tree, values, row = state.tree, state.values, TREE_LENGTH + block.first_set
-    free_lengths = tree.nodes - 2  # every branch but one
-    if block.first_rate < block.last_rate:
-        # The subsets' own tree lengths become shares again.
-        values[row], free_lengths = 0.0, free_lengths - (block.last_rate - block.first_rate - 1)
-        for rate in range(block.first_rate, block.last_rate):
-            values[row] += values[rate]
-        for rate in range(block.first_rate, block.last_rate):
-            values[rate] /= values[row]
-    stretch = values[row] / state.saved_values[row]
-    for slot in range(block.first_set * tree.slots, block.last_set * tree.slots):
-        state.saved_lengths[slot] = tree.lengths[slot]
-        tree.lengths[slot] *= stretch
-    return free_lengths * math.log(stretch)
+def _share_out(state: State, block: Block) -> float:
+    """Where the subsets' own tree lengths were moved, make them shares again. Returns the log Jacobian."""
+    values, row = state.values, TREE_LENGTH + block.first_set
+    if block.first_rate == block.last_rate:
+        return 0.0
+    values[row] = 0.0
+    for rate in range(block.first_rate, block.last_rate):
+        values[row] += values[rate]
+    for rate in range(block.first_rate, block.last_rate):
+        values[rate] /= values[row]
+    return (block.first_rate + 1 - block.last_rate) * math.log(values[row] / state.saved_values[row])
 
 
-@helper
-def change_block(state: State, block: Block, proposals: Proposals) -> None:
-    """A round of proposals. Each overwrites the messages, which are mended only if the last one fails."""
-    tree, values = state.tree, state.values
-    old_prior, is_stale = block_prior(state, block), False
-    for _ in range(block.proposals):
-        for place in range(block.changed):
-            state.saved_values[block.rows[place]] = values[block.rows[place]]
-        for rate in range(block.first_rate, block.last_rate):
-            values[rate] *= values[TREE_LENGTH + block.first_set]
-        move = _choose_move(state, block, proposals)
-        log_ratio, width = _propose(state, block, proposals, move)
-        if block.first_set < block.last_set:
-            log_ratio += _stretch(state, block)
-        new_prior = block_prior(state, block)
-        log_ratio += new_prior - old_prior
+def block_changer(
+    stretch: Callable[[Any, Block, float], float], end_stretch: Callable[[Any, Block, bool], None]
+) -> Callable[[Any, Block, Proposals], None]:
+    """The moves of a block, for a kind of tree.
 
-        accepted = False
-        if log_ratio > -math.inf:
-            accepted = accepts(state, block.reach, recomputed_gain(state, block.reach), log_ratio)
-            is_stale = not accepted
-        if accepted:
-            old_prior = new_prior
-        else:
+    `stretch` multiplies its branches, and returns the log of the Jacobian, less that of the tree length,
+    with any change in the prior that `block_prior` does not see. `end_stretch` keeps or undoes that.
+    """
+
+    @helper
+    def change_block(state: State, block: Block, proposals: Proposals) -> None:
+        """A round of proposals. Each overwrites the messages, which are mended only if the last one fails."""
+        values, row = state.values, TREE_LENGTH + block.first_set
+        old_prior, is_stale = block_prior(state, block), False
+        for _ in range(block.proposals):
             for place in range(block.changed):
-                values[block.rows[place]] = state.saved_values[block.rows[place]]
-            for slot in range(block.first_set * tree.slots, block.last_set * tree.slots):
-                tree.lengths[slot] = state.saved_lengths[slot]
-        count(state, proposals, move, accepted)
-        adapt(state, proposals, width, accepted, 0.3, 1.0 if move == LEAP else 5.0)
-    if is_stale:
-        recomputed_gain(state, block.reach)
-        take_on(state, block.reach)
+                state.saved_values[block.rows[place]] = values[block.rows[place]]
+            for rate in range(block.first_rate, block.last_rate):
+                values[rate] *= values[row]
+            move = _choose_move(state, block, proposals)
+            log_ratio, width = _propose(state, block, proposals, move)
+            if block.first_set < block.last_set:
+                log_ratio += _share_out(state, block)
+                log_ratio += stretch(state, block, values[row] / state.saved_values[row])
+            new_prior = block_prior(state, block)
+            log_ratio += new_prior - old_prior
+
+            accepted = False
+            if log_ratio > -math.inf:
+                accepted = accepts(state, block.reach, recomputed_gain(state, block.reach), log_ratio)
+                is_stale = not accepted
+            if accepted:
+                old_prior = new_prior
+            else:
+                for place in range(block.changed):
+                    values[block.rows[place]] = state.saved_values[block.rows[place]]
+            if block.first_set < block.last_set:
+                end_stretch(state, block, accepted)
+            count(state, proposals, move, accepted)
+            adapt(state, proposals, width, accepted, 0.3, 1.0 if move == LEAP else 5.0)
+        if is_stale:
+            recomputed_gain(state, block.reach)
+            take_on(state, block.reach)
+
+    return change_block

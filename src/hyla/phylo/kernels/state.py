@@ -30,6 +30,10 @@ class Density(Struct):
     head: float
     lower: float
     upper: float
+    offset: float
+    centre: float
+    square: float
+    log_square: float
 
     @classmethod
     def of(cls, terms: Terms) -> "Density":
@@ -40,7 +44,12 @@ class Density(Struct):
 def log_density(density: Density, x: float) -> float:
     if not density.lower <= x <= density.upper:
         return -math.inf
+    x -= density.offset
     value = density.constant - density.rate * x
+    if density.square:
+        value -= density.square * (x - density.centre) ** 2
+    if density.log_square:
+        value -= density.log_square * (math.log(x) - density.centre) ** 2
     if density.power:
         value += density.power * math.log(x)
     if density.tail:
@@ -61,6 +70,8 @@ class Priors(Struct):
     simplex_stops: Ints
     scales: Ints  # the row that multiplies it while it is moved
     units: Floats
+    recorded: Ints  # the rows that a draw holds
+    recorded_count: int
 
 
 @dataclass(eq=False)

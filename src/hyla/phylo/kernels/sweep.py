@@ -2,17 +2,15 @@
 
 import math
 
-import numpy as np
-
 from hyla.core.arrays import Floats, Ints
 from hyla.core.jit import helper, kernel
 from hyla.core.stream import uniform
-from hyla.phylo.kernels.parameter_moves import change_block
-from hyla.phylo.kernels.prior import block_prior, sum_branches
-from hyla.phylo.kernels.state import BRANCH, Proposals, State, adapt, count
+from hyla.phylo.kernels.parameter_moves import block_changer
+from hyla.phylo.kernels.prior import sum_branches
+from hyla.phylo.kernels.records import note_history, record_values, weigh_stone
+from hyla.phylo.kernels.state import BRANCH, Block, Proposals, State, adapt, count
 from hyla.phylo.kernels.topology import is_external, list_nodes, parent_of
 from hyla.phylo.kernels.tree_moves import can_regraft, change_branch, move_focus, try_interchange, try_regraft
-from hyla.phylo.tuning import HISTORY_ROWS
 
 
 @helper
@@ -30,43 +28,35 @@ def _change_tree(state: State, proposals: Proposals) -> None:
 
 
 @helper
+def _stretch(state: State, block: Block, factor: float) -> float:
+    tree = state.tree
+    for slot in range(block.first_set * tree.slots, block.last_set * tree.slots):
+        state.saved_lengths[slot] = tree.lengths[slot]
+        tree.lengths[slot] *= factor
+    return (tree.nodes - 2) * math.log(factor)  # every branch but one
+
+
+@helper
+def _end_stretch(state: State, block: Block, accepted: bool) -> None:
+    tree = state.tree
+    for slot in range(block.first_set * tree.slots, 0 if accepted else block.last_set * tree.slots):
+        tree.lengths[slot] = state.saved_lengths[slot]
+
+
+_change_block = block_changer(_stretch, _end_stretch)
+
+
+@helper
 def _change_parameters(state: State, proposals: Proposals) -> None:
-    schedule, whole = state.schedule, state.everything
     sum_branches(state)
     for number in range(state.block_count):
-        change_block(state, state.blocks[number], proposals)
-    if schedule.noted_from < state.step <= schedule.noted_to:
-        noted = (
-            (state.step - schedule.noted_from - 1) * HISTORY_ROWS // (schedule.noted_to - schedule.noted_from)
-        )
-        for column in range(whole.moved):
-            row = whole.rows[column]
-            proposals.history[noted * whole.moved + column] = (
-                state.values[row] * state.values[state.priors.scales[row]]
-            )
+        _change_block(state, state.blocks[number], proposals)
+    note_history(state, proposals)
 
 
 @helper
-def _weigh(stone: Floats, log_weight: float) -> None:
-    """`stone` holds the log of the sum of the weights since the last draw, and their number."""
-    stone[0] = np.logaddexp(stone[0], log_weight) if stone[1] else log_weight
-    stone[1] += 1.0
-
-
-@helper
-def _record(
-    state: State, proposals: Proposals, draw: int, values: Floats, parents: Ints, lengths: Floats
-) -> None:
-    tree, priors, whole, stone = state.tree, state.priors, state.everything, proposals.stone
-    values[draw, 0], values[draw, 1] = state.log_likelihood, priors.topology + block_prior(state, whole)
-    for column in range(whole.moved):
-        row = whole.rows[column]
-        values[draw, 2 + column] = state.values[row] / priors.units[row]
-        if priors.rows[row].tail:  # MrBayes's LnPr has the density of kappa / (1 + kappa), not of kappa
-            values[draw, 1] += 2.0 * math.log1p(state.values[row])
-    if values.shape[1] > 2 + whole.moved:
-        values[draw, -1], stone[1] = stone[0] - math.log(stone[1]) if stone[1] else math.nan, 0.0
-
+def _record_tree(state: State, draw: int, parents: Ints, lengths: Floats) -> None:
+    tree = state.tree
     list_nodes(tree)
     root = max(tree.focus, tree.across[tree.focus]) >> 2
     for node in range(tree.nodes):
@@ -96,8 +86,8 @@ def sweep(
         _change_tree(state, proposals)
         if state.step % schedule.period == 0:
             _change_parameters(state, proposals)
-        if state.step > schedule.tuning and not math.isnan(schedule.gap):
-            _weigh(proposals.stone, schedule.gap * state.log_likelihood)
+        weigh_stone(state, proposals)
         if state.step % schedule.thin == 0 and draw < len(values):
-            _record(state, proposals, draw, values, parents, lengths)
+            record_values(state, proposals, draw, values)
+            _record_tree(state, draw, parents, lengths)
             draw += 1

@@ -95,8 +95,8 @@ def try_interchange(state: State, proposals: Proposals) -> None:
 
 
 @helper
-def _weigh_places(state: State, far_side: int, left: int, right: int) -> None:
-    """Turn `costs` into the weight of regrafting above each node beyond v. `left` stands for staying."""
+def weigh_places(state: State, far_side: int) -> None:
+    """Fill `costs` with the weight of regrafting above each node beyond v."""
     tree = state.tree
     for node in range(tree.nodes):
         tree.costs[node] = 0.0
@@ -111,7 +111,6 @@ def _weigh_places(state: State, far_side: int, left: int, right: int) -> None:
         node = tree.order[place]
         log_weight = guidance * (least - tree.costs[node])
         tree.costs[node] = math.exp(log_weight) if log_weight > _FLOOR else math.exp(_FLOOR)
-    tree.costs[right] = 0.0
 
 
 @helper
@@ -252,7 +251,8 @@ def try_regraft(state: State, proposals: Proposals) -> None:
     tree = state.tree
     left, right = behind(tree, tree.across[tree.focus])
     far_side = list_nodes(tree)
-    _weigh_places(state, far_side, left, right)
+    weigh_places(state, far_side)
+    tree.costs[right] = 0.0  # `left` stands for staying
     staying, leaving = tree.costs[left], _weight_of_leaving(tree, far_side, left)
     situation = spr_situation(staying, leaving)
     chance = chance_to_try(state, proposals, situation)

@@ -1,0 +1,1 @@
+"""Dated trees: their priors, clocks and calibrations."""
