@@ -7,11 +7,13 @@ import argparse
 import logging
 from pathlib import Path
 
-from conformance import brms, faults, mrbayes, posteriordb, stanc3, verdicts
+from conformance import brms, dating, faults, mrbayes, posteriordb, stanc3, verdicts
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser("python run.py conformance", description=__doc__)
-    parser.add_argument("suite", choices=["posteriordb", "stanc3", "brms", "mrbayes", "verdicts", "faults"])
+    parser.add_argument(
+        "suite", choices=["posteriordb", "stanc3", "brms", "mrbayes", "dating", "verdicts", "faults"]
+    )
     parser.add_argument("checkout", type=Path, metavar="path", nargs="?")
     parser.add_argument("--model", action="append", default=[], help="only this model or analysis")
     parser.add_argument("--only", choices=["gradients", "draws"])
@@ -34,6 +36,8 @@ if __name__ == "__main__":
         if options.record:
             mrbayes.record_samples(options.checkout)
         passed = options.record or mrbayes.main(options.checkout, options.model)
+    elif options.suite == "dating":
+        passed = dating.main(options.checkout, options.model)
     elif options.suite == "brms":
         passed = brms.main(options.checkout)
     else:

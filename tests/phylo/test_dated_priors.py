@@ -33,7 +33,9 @@ def _fenced(random):
     """a and b are no pair; and c, d and e are a clade, but for a and b."""
     while True:
         tree = time_trees.uniform([0] * 6, random.expovariate(1), random)
-        clades = time_trees.clades_of(np.array([tree[0]]))[0]
+        clades = [1 << tip for tip in range(6)] + [0] * 6
+        for node, parent in enumerate(tree[0]):
+            clades[parent] |= clades[node]
         if 0b11 not in clades and any(clade >> 2 == 0b0111 for clade in clades):
             return tree
 
@@ -83,9 +85,11 @@ PRIORS = {
 
 
 def prior_draws(tmp_path, block, generations=1_500_000):
-    model = PhyloModel(six_taxon_file(tmp_path, f"prset nodeagepr=calibrated statefreqpr=fixed(equal); {block}"))
+    model = PhyloModel(
+        six_taxon_file(tmp_path, f"prset nodeagepr=calibrated statefreqpr=fixed(equal); {block}")
+    )
     sampler = model.sampler(generations=generations, samplefreq=50, chains=1, burnin=0.02)
-    draws, accepted = draws_at_heat_zero(sampler)
+    draws = draws_at_heat_zero(sampler)[0]
     return draws | {each.name: own for each, own in zip(sampler.variables, draws["values"].T, strict=True)}
 
 
@@ -125,7 +129,9 @@ def ranks_of_rates(draws, clock):
     at_nodes = np.ones_like(rates)
     for _ in range(parents.shape[1]):
         at_nodes = np.where(parents < 0, 1, 2 * rates - np.take_along_axis(at_nodes, parents, 1))
-    return _lognormal_rank(at_nodes.clip(1e-12), np.take_along_axis(at_nodes, parents, 1).clip(1e-12), variance * lengths)
+    return _lognormal_rank(
+        at_nodes.clip(1e-12), np.take_along_axis(at_nodes, parents, 1).clip(1e-12), variance * lengths
+    )
 
 
 def check_prior(tmp_path, name, clock, generations=1_500_000):
@@ -203,7 +209,9 @@ def test_each_kind_of_calibration_is_the_distribution_that_it_names(tmp_path, te
 def test_a_fixed_topology_keeps_its_ranked_histories_equally_likely(tmp_path):
     """Of the clades (a,b) and (c,(d,(e,f))), the first is the older in one of their four interleavings."""
     trees = "begin trees; tree given = ((a,b),(c,(d,(e,f)))); end;"
-    model = PhyloModel(six_taxon_file(tmp_path, "prset brlenspr=clock:uniform topologypr=fixed(given);", trees))
+    model = PhyloModel(
+        six_taxon_file(tmp_path, "prset brlenspr=clock:uniform topologypr=fixed(given);", trees)
+    )
     draws = draws_at_heat_zero(model.sampler(generations=400_000, samplefreq=20, chains=1))[0]
     clades = time_trees.clades_of(draws["parents"])
     pair, four = (draws["ages"][clades == clade] for clade in (0b11, 0b111100))

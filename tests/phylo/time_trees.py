@@ -104,7 +104,11 @@ def _labelled(nested, random):
     tree, labels = Growing([ages[place] for place in order]), iter(np.argsort(order).tolist())
 
     def node_of(part):
-        return tree.join(node_of(part[1]), node_of(part[2]), part[0]) if isinstance(part, tuple) else next(labels)
+        return (
+            tree.join(node_of(part[1]), node_of(part[2]), part[0])
+            if isinstance(part, tuple)
+            else next(labels)
+        )
 
     node_of(nested)
     return tree.arrays

@@ -12,7 +12,7 @@ import numpy as np
 
 from hyla.api.rebuilding import has_model, model_in
 from hyla.core.arrays import Floats
-from hyla.core.errors import InputError, suggest
+from hyla.core.errors import InputError, check_probability, suggest
 from hyla.core.grid import Grid
 from hyla.posterior import presentation
 from hyla.posterior.cmdstan import write_cmdstan_csv
@@ -257,6 +257,25 @@ class Fit:
             result_names(self._run) if names is None else names_of(self._run, names)
         )[0]
         rows = {name: asdict(each) for name, each in found.items()}
+        return pd.DataFrame.from_dict(rows, orient="index")
+
+    def calibrations(self, prob: float = 0.95) -> "pd.DataFrame":
+        """For each calibrated age: as it was specified, its effective prior, and its posterior.
+
+        Each has a median and an equal-tailed interval. The effective prior takes a run without the data.
+        """
+        import pandas as pd
+
+        check_probability(prob)
+        rows = {
+            each.name: {"calibration": each.specified.text}
+            | {
+                f"{kind}_{figure}": value
+                for kind, own in each.intervals(prob).items()
+                for figure, value in zip(("median", "lower", "upper"), own.tolist(), strict=True)
+            }
+            for each in self._checks.calibrations()
+        }
         return pd.DataFrame.from_dict(rows, orient="index")
 
     def methods(self) -> str:

@@ -12,7 +12,7 @@ from hyla.api.options import require_room
 from hyla.core.arrays import Floats
 from hyla.core.errors import check_probability
 from hyla.formula.columns import Rows
-from hyla.posterior.estimates import shortest_intervals
+from hyla.posterior.intervals import shortest_intervals
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -17,7 +17,8 @@ def write_tree_files(run: Run, folder: Path, reports: Reports | None = None) -> 
 
     def rows(number: int) -> Iterator[Floats]:
         assert reports
-        return map(reports.row, *(run.draws[name][number] for name in ("values", "parents", "lengths")))
+        lengths = (run.substitutions(number, slice(draw, draw + 1))[0] for draw in range(run.length))
+        return map(reports.row, run.draws["values"][number], run.draws["parents"][number], lengths)
 
     paths = write_mrbayes_files(run, folder, (reports.names, rows) if reports and reports.names else None)
     if run.log_evidence is not None:

@@ -9,18 +9,25 @@ import numpy as np
 from hyla.core.arrays import Floats
 from hyla.core.prior import MarginalPrior
 from hyla.phylo.parameters import TREE_LENGTH
-from hyla.phylo.priors import Exponential, GammaDirichlet, Terms
+from hyla.phylo.priors import Exponential, Fixed, GammaDirichlet, LogNormal, Terms, TruncatedNormal
 from hyla.phylo.target import TreeTarget
 
 
-def _log_density(terms: Terms, unit: float, reported: Floats) -> Floats:
-    x = reported * unit
+def log_density(terms: Terms, unit: float, reported: Floats) -> Floats:
+    x = reported * unit - terms.offset
     near_one = terms.head * np.log1p(-x) if terms.head else 0
-    return terms.power * np.log(x) - terms.rate * x - terms.tail * np.log1p(x) + near_one
+    bell = terms.square * (x - terms.centre) ** 2 + terms.log_square * (np.log(x) - terms.centre) ** 2
+    return (
+        terms.constant + terms.power * np.log(x) - terms.rate * x - terms.tail * np.log1p(x) + near_one - bell
+    )
 
 
 def _text(terms: Terms) -> str:
     shape = terms.power + 1
+    if terms.square:
+        return str(TruncatedNormal(terms.centre, (2 * terms.square) ** -0.5))
+    if terms.log_square:
+        return str(LogNormal(terms.centre, (2 * terms.log_square) ** -0.5))
     if terms.tail:
         return f"Beta({shape:g}, {terms.tail - shape:g}) on x / (1 + x)"
     if terms.rate:
@@ -50,8 +57,19 @@ def marginal_priors(target: TreeTarget) -> dict[str, MarginalPrior]:
         row = target.table.rows[number]
         text = _text(terms) + f" on {row.unit:.3g} x" * (row.unit != 1)
         limits = terms.lower / row.unit, terms.upper / row.unit
-        found[row.name] = MarginalPrior(text, partial(_log_density, terms, row.unit), *limits)
+        found[row.name] = MarginalPrior(text, partial(log_density, terms, row.unit), *limits)
     return found
+
+
+def top_log_prior(target: TreeTarget, draws: Floats, ages: Floats) -> Floats:
+    """On a dated tree, of the parameters and the calibrations: not of the tree and the rates, given those."""
+    assert target.layout
+    rows, total = [target.table.rows[row] for row in target.table.recorded], np.zeros(len(draws))
+    for row, column in zip(rows, draws[:, 2:].T, strict=False):
+        total += log_density(row.terms, row.unit, column) if row.terms and not row.is_discrete else 0
+    for node, each in target.layout.timescale.calibrations.items():
+        total += 0 if isinstance(each.prior, Fixed) else log_density(each.prior.terms()[0], 1, ages[:, node])
+    return total
 
 
 def stated_log_prior(target: TreeTarget, draws: Floats) -> Floats:

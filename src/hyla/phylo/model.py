@@ -23,6 +23,7 @@ from hyla.phylo.commands.dating_options import DatingOptions
 from hyla.phylo.commands.files import OPTIONS_FILE, Files, StoredFiles
 from hyla.phylo.commands.reading import read_input
 from hyla.phylo.dating.describe import for_summaries
+from hyla.phylo.dating.settings import Clock
 from hyla.phylo.describe import describe
 from hyla.phylo.parameters import TREE_LENGTH
 from hyla.phylo.planning import make_plan, make_stones
@@ -200,6 +201,14 @@ class PhyloModel:
     @property
     def subsets(self) -> tuple[Subset, ...]:
         return self._assemblies[0].analysis.subsets
+
+    def on_a_strict_clock(self) -> Self:
+        """Its ages have the same prior, which is quicker to sample. It has the sources of the whole model."""
+        model, analysis = self.analyses[0], self._assemblies[0].analysis
+        subsets = tuple(replace(each, clock=Clock()) for each in analysis.subsets)
+        strict = replace(analysis, subsets=subsets, options=RunOptions(), appends=False)
+        model._assemblies = [assemble(self._input.alignment, strict, self._input.file)]
+        return model
 
     def reports(self) -> Reports:
         assembly = self._assemblies[0]

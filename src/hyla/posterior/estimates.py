@@ -11,6 +11,8 @@ from hyla.core.arrays import Floats
 from hyla.core.errors import check_probability
 from hyla.core.grid import Grid
 from hyla.posterior import diagnostics
+from hyla.posterior.dated_trees import DatedTrees
+from hyla.posterior.intervals import shortest_intervals
 from hyla.posterior.run import Run
 
 # Columns are summarised in batches of about this many values, which stay in the cache.
@@ -19,6 +21,7 @@ _VALUES_READ = 1 << 22
 
 # The last test for stopping has already summarised the run that the user then sees.
 _SUMMARIES: "WeakKeyDictionary[Run, dict[float, dict[str, Estimate]]]" = WeakKeyDictionary()
+_AGES: "WeakKeyDictionary[DatedTrees, dict[str, Estimate]]" = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -34,13 +37,6 @@ class Estimate:
     ess_bulk: float = math.nan
     ess_tail: float = math.nan
     mcse_mean: float = math.nan
-
-
-def shortest_intervals(ordered: Floats, prob: float) -> Floats:
-    count = ordered.shape[1]
-    span = max(math.ceil(prob * count - 1e-9), 1) - 1
-    start = (ordered[:, span:] - ordered[:, : count - span]).argmin(1)
-    return np.take_along_axis(ordered, np.stack([start, start + span], 1), axis=1)
 
 
 def _batches(draws: Floats, columns: Sequence[int]) -> Iterator[Floats]:
@@ -114,6 +110,18 @@ def summarise(run: Run, prob: float = 0.95) -> dict[str, Estimate]:
     if prob not in known:
         known[prob] = _summary(run, prob)
     return known[prob]
+
+
+def summarise_ages(trees: DatedTrees) -> dict[str, Estimate]:
+    """For judging how well they mixed, by the name of each clade."""
+    if trees not in _AGES:
+        _AGES[trees] = {
+            f"the age of {trees.name_of(split, 3) if split else 'the root'}": from_draws(
+                ages[..., None], 0.95
+            )[0]
+            for split, ages in trees.age_series()
+        }
+    return _AGES[trees]
 
 
 def _summary(run: Run, prob: float) -> dict[str, Estimate]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
+from hyla.posterior.dated_trees import DatedTrees
 from hyla.posterior.estimates import Estimate, summarise
 from hyla.posterior.run import Run
 from hyla.posterior.stones import evidence
@@ -36,7 +37,7 @@ def percent(share: float) -> str:
     return f"{100 * share:.6g}%"
 
 
-def _figure(value: float, scale: float) -> str:
+def figure(value: float, scale: float) -> str:
     """To about three significant digits of `scale`."""
     if not math.isfinite(value):
         return "" if math.isnan(value) else str(value)
@@ -47,7 +48,7 @@ def _figure(value: float, scale: float) -> str:
 
 def _cells(estimate: Estimate, mode: float) -> list[str]:
     spread = [estimate.mean, estimate.sd, estimate.median, *estimate.eti, *estimate.hpd]
-    cells = [_figure(value, estimate.sd) for value in (mode, *spread)]
+    cells = [figure(value, estimate.sd) for value in (mode, *spread)]
     checks = (
         (estimate.rhat, ".3f"),
         (estimate.ess_bulk, ".0f"),
@@ -194,17 +195,29 @@ def tree_line(trees: TreeSample, prob: float) -> str:
     return "; ".join(parts) + "."
 
 
-def drawn(consensus: SummaryTree) -> list[str]:
+def _dates(trees: DatedTrees, consensus: SummaryTree, prob: float) -> dict[int, str]:
+    """Of each node whose age is not known beforehand."""
+    splits, found = trees.splits_of(consensus.tree).tolist(), {}
+    ages = trees.ages_of(splits, prob)
+    for node, age in enumerate(map(ages.__getitem__, splits)):
+        times = [each if trees.present is None else trees.present - each for each in (age.median, *age.hpd)]
+        if node >= len(trees.taxa) or age.hpd[0] < age.hpd[1]:
+            texts = (figure(each, age.hpd[1] - age.hpd[0]) for each in (times[0], *sorted(times[1:])))
+            found[node] = "  {} ({} to {})".format(*texts)
+    return found
+
+
+def drawn(consensus: SummaryTree, notes: Mapping[int, str]) -> list[str]:
     """The tree as an outline, with the support of each clade."""
     tree, children = consensus.tree, consensus.tree.children()
     lines, pending = (
-        [],
+        [f"root{notes[tree.root]}"] if notes else [],
         [(child, "", child == children[tree.root][-1]) for child in reversed(children[tree.root])],
     )
     while pending:
         node, indent, is_last = pending.pop()
         label = f"{consensus.support[node]:.3f}" if children[node] else tree.taxa[node]
-        lines.append(f"{indent}{'`' if is_last else '|'}-- {label}")
+        lines.append(f"{indent}{'`' if is_last else '|'}-- {label}{notes.get(node, '')}")
         deeper = indent + ("    " if is_last else "|   ")
         pending += [(child, deeper, child == children[node][-1]) for child in reversed(children[node])]
     return lines
@@ -212,8 +225,12 @@ def drawn(consensus: SummaryTree) -> list[str]:
 
 def tree_lines(trees: TreeSample, prob: float) -> list[str]:
     consensus = trees.consensus()
-    picture = drawn(consensus) if len(trees.taxa) <= _MOST_TIPS_DRAWN else [consensus.newick]
-    return ["Majority-rule consensus, with clade probabilities:", *picture, tree_line(trees, prob)]
+    dates, title = {}, "Majority-rule consensus, with clade probabilities"
+    if isinstance(trees, DatedTrees) and len(trees.taxa) <= _MOST_TIPS_DRAWN:
+        dates = _dates(trees, consensus, prob)
+        title += f" and median {'ages' if trees.present is None else 'dates'} ({percent(prob)} HPD)"
+    picture = drawn(consensus, dates) if len(trees.taxa) <= _MOST_TIPS_DRAWN else [consensus.newick]
+    return [f"{title}:", *picture, tree_line(trees, prob)]
 
 
 def as_text(run: Run, prob: float = 0.95) -> str:
@@ -251,6 +268,10 @@ def as_json(run: Run, prob: float = 0.95) -> dict[str, Any]:
         result["splits"] = [{"taxa": split.taxa, "probability": split.probability} for split in splits]
         result["asdsf"] = run.trees.asdsf if run.trees else None
         result["consensus"] = run.trees.consensus().newick if run.trees else None
+    if isinstance(trees := run.trees, DatedTrees):
+        ages = trees.ages_of(trees.splits_of(trees.consensus().tree)[len(trees.taxa) :].tolist(), prob)
+        result["ages"] = [{"taxa": trees.taxa_of(split), **asdict(age)} for split, age in ages.items()]
+        result |= {"present": trees.present, "sampled_ancestors": trees.ancestors}
     if models := model_probabilities(run):
         result["models"] = models
     if run.origin.method == "stones":

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from hyla.core.arrays import Arrays, Floats, Ints
 from hyla.core.grid import Grid
 from hyla.core.model import Variable
+from hyla.posterior.dated_trees import DatedTrees
 from hyla.posterior.trees import TreeSample
 
 
@@ -34,8 +35,9 @@ class Origin:
 @dataclass(frozen=True, eq=False)
 class Run:
     variables: tuple[Variable, ...]
-    # "values", and for trees "parents" and "lengths": (run, draw, ...), tuning included. Another program
-    # may log its trees at other steps than its values; "steps" and "tree_steps" then hold the numbers.
+    # "values"; for trees "parents" and "lengths"; for dated ones "ages" and perhaps "rates". Each is (run,
+    # draw, ...), tuning included. Another program may log its trees at other steps than its values;
+    # "steps" and "tree_steps" then hold the numbers.
     # A large one is a `StoredArray`, so a slice of it needs `np.asarray` before any arithmetic.
     draws: Arrays
     origin: Origin = field(default_factory=Origin)
@@ -113,10 +115,31 @@ class Run:
     def column(self, name: str) -> Floats:
         return self.kept()[..., self.columns[name]]
 
+    def clock_rates(self, number: int, draws: slice) -> Floats:
+        """Of a dated run, as a column."""
+        values, fixed = (
+            np.asarray(self.draws["values"][number, draws]),
+            self.origin.settings["dating"]["rate"],
+        )
+        return np.full((len(values), 1), fixed) if fixed else values[:, [self.columns["clockrate"]]]
+
+    def substitutions(self, number: int, draws: slice) -> Floats:
+        """The branch lengths of each set or clock, one after another. A dated run stores durations."""
+        lengths = np.asarray(self.draws["lengths"][number, draws])
+        if "ages" in self.draws:
+            lengths = lengths * self.clock_rates(number, draws)
+        if "rates" in self.draws:
+            rates = np.asarray(self.draws["rates"][number, draws])
+            lengths = rates * np.tile(lengths, rates.shape[1] // lengths.shape[1])
+        return lengths
+
     @cached_property
     def trees(self) -> TreeSample | None:
         if not (self.taxa and self.has_estimates):
             return None
+        if "ages" in self.draws:
+            kept = {name: self.kept(name) for name in self.draws}
+            return DatedTrees(self.taxa, kept, self.origin.settings["dating"])
         return TreeSample(
             self.taxa, self.kept("parents"), self.kept("lengths"), self.outgroup, self.is_rooted
         )

@@ -15,14 +15,14 @@ from hyla.core.tree import Tree
 Keys: TypeAlias = NDArray[np.uint64]
 Reals: TypeAlias = NDArray[np.floating[Any]]
 # A figure for each node of some draws of one run.
-_Measure: TypeAlias = Callable[[int, slice], Reals]
+Measure: TypeAlias = Callable[[int, slice], Reals]
 
 _NODES_IN_A_PIECE = 1 << 17
 # Medians need all the values of a split at once. A pass holds this many, or an eighth of the sample.
 _VALUES_IN_A_PASS = 8_000_000
 
 
-def _clade_keys(parents: Ints, tip_keys: Keys) -> Keys:
+def clade_sums(parents: Ints, tip_keys: Keys) -> Keys:
     """The sum of the tips' keys below each node. All trees are peeled together, a level at a time."""
     trees, nodes = parents.shape
     keys = np.zeros((trees, nodes), np.uint64)
@@ -103,7 +103,7 @@ class Splits:
         """Fill `split_at`, first with numbers local to each piece, and return the keys in order."""
         tips, found = len(self.taxa), []
         for run, piece in self._pieces():
-            clades = _clade_keys(np.asarray(self._parents[run, piece]), self._tip_keys)[:, tips:]
+            clades = clade_sums(np.asarray(self._parents[run, piece]), self._tip_keys)[:, tips:]
             distinct, numbers = np.unique(self._split_keys(clades), return_inverse=True)
             self.split_at[run, piece, tips:] = numbers.reshape(clades.shape)
             found.append(distinct)
@@ -131,7 +131,7 @@ class Splits:
 
     def splits_of(self, tree: Tree) -> Ints:
         """The number of the branch above each node of a tree whose splits are all in the sample."""
-        clades = _clade_keys(tree.parents[None], self._tip_keys)[0]
+        clades = clade_sums(tree.parents[None], self._tip_keys)[0]
         return np.searchsorted(self._keys, self._split_keys(clades))
 
     def _split_with(self, tips: list[bool]) -> int:
@@ -162,9 +162,19 @@ class Splits:
 
     def taxa_of(self, split: int) -> tuple[str, ...]:
         """The clade; if unrooted, the smaller side."""
+        if self.is_rooted and not split:
+            return self.taxa
         side = self.side(split, without=0)
         is_small = self.is_rooted or 2 * len(side) <= len(self.taxa)
         return tuple(name for tip, name in enumerate(self.taxa) if (tip in side) == is_small)
+
+    def name_of(self, split: int, most: int = 4) -> str:
+        taxa = self.taxa_of(split)
+        return (
+            ", ".join(taxa)
+            if len(taxa) <= most
+            else f"{', '.join(taxa[: most - 1])} and {len(taxa) - most + 1} more"
+        )
 
     def _lengths_in(self, run: int, piece: slice) -> Reals:
         """The first set of lengths, if there are several."""
@@ -189,7 +199,7 @@ class Splits:
             if (places := np.flatnonzero(which >= 0)).size:
                 yield run, piece, places, which[places]
 
-    def _gather(self, splits: Ints, measure: _Measure, most: int | None = None) -> list[Reals]:
+    def _gather(self, splits: Ints, measure: Measure, most: int | None = None) -> list[Reals]:
         """The values of each of these distinct splits, in the order of the trees."""
         counts = self.counts[:, splits].sum(0, dtype=np.int64)
         taken = counts if most is None else np.minimum(counts, most)
@@ -220,7 +230,7 @@ class Splits:
         found = self.values_of(splits, self._heights_in if self.is_rooted else self._lengths_in)
         self._medians |= {split: _median_of_known(values) for split, values in found}
 
-    def values_of(self, splits: Ints, measure: _Measure) -> Iterator[tuple[int, Reals]]:
+    def values_of(self, splits: Ints, measure: Measure) -> Iterator[tuple[int, Reals]]:
         """Each of these distinct splits, with its values in the order of the trees, over a few passes."""
         passes = self.counts[:, splits].sum(0).cumsum() // max(_VALUES_IN_A_PASS, self.split_at.size // 8)
         for number in np.unique(passes):

@@ -99,12 +99,15 @@ class TreeSample(Splits):
         rows = map(vars, self.split_list(min_probability))
         return pd.DataFrame(rows, columns=[column.name for column in fields(Split)])
 
-    def _split_named(self, taxa: str | Iterable[str]) -> int:
+    def _members(self, taxa: str | Iterable[str]) -> list[bool]:
         names = {taxa} if isinstance(taxa, str) else set(taxa)
         for name in sorted(names - set(self.taxa)):
             remedy = suggest(name, self.taxa, "Use the names of the alignment.")
             raise InputError(f"There is no taxon '{name}'.", remedy)
-        return self._split_with([taxon in names for taxon in self.taxa])
+        return [taxon in names for taxon in self.taxa]
+
+    def _split_named(self, taxa: str | Iterable[str]) -> int:
+        return self._split_with(self._members(taxa))
 
     def contains(self, taxa: Iterable[str]) -> NDArray[np.bool_]:
         """Whether each tree, by run and draw, has this clade; if unrooted, these taxa on one side."""
@@ -189,8 +192,10 @@ class TreeSample(Splits):
             parents = _nested(sides[order].view(bool))
             lengths = medians[np.searchsorted(needed, np.append(outer, splits[order]))]
             if self.is_rooted:
-                # Medians over different trees can put a node above its parent.
-                lengths = np.maximum(lengths[parents] - lengths, 0)
+                # Medians over different trees can put a node above its parent, which then rises to it.
+                for node in (*range(tips), *range(len(parents) - 1, tips, -1)):
+                    lengths[parents[node]] = max(lengths[parents[node]], lengths[node])
+                lengths = lengths[parents] - lengths
             lengths[tips] = 0
             support = dict(enumerate(self._probabilities(splits[order]).tolist(), tips + 1))
             trees.append(SummaryTree(Tree(self.taxa, parents, lengths), support, count / len(self)))
@@ -235,6 +240,15 @@ class TreeSample(Splits):
 
     def most_probable(self) -> SummaryTree:
         return self.commonest(1)[0]
+
+    def max_clade_credibility(self) -> SummaryTree:
+        """The sampled topology with the greatest product of its clades' probabilities."""
+        logs = np.log(np.maximum(self._totals, 1) / len(self)) * self.is_inner
+        scores = np.concatenate(
+            [logs[self.split_at[run, piece]].sum(axis=1) for run, piece in self._pieces()]
+        )
+        splits = self.split_at.reshape(len(self), -1)[scores.argmax()]
+        return self._tree_of(splits[self.is_inner[splits]])
 
     def credible_set_size(self, prob: float = 0.95) -> int:
         check_probability(prob)

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hyla.core.grid import Grid
-from hyla.posterior.estimates import Estimate
+from hyla.posterior.dated_trees import DatedTrees
+from hyla.posterior.estimates import Estimate, summarise_ages
 from hyla.posterior.run import Run
 from hyla.posterior.stones import evidence
 from hyla.posterior.trees import TreeSample
@@ -26,6 +27,7 @@ MAX_MARGINAL_SHARE, MAX_LINE_SHARE = 0.18, 0.45
 # An R-hat this high means separate peaks or a drift, seldom mere noise.
 _FAR_APART = 1.2
 _FEWEST_FOR_BFMI = 100
+_VAGUE_AGE = 10  # the ratio of the two ends of an interval
 _LONGER = "\0longer"  # stands for the advice on length, until the worst problem is known
 
 
@@ -195,6 +197,16 @@ def _judge_trees(verdict: Verdict, run: Run, trees: TreeSample) -> None:
         )
 
 
+def _note_vague_ages(verdict: Verdict, run: Run, estimates: Mapping[str, Estimate]) -> None:
+    lower, upper = estimates.get("age(root)", Estimate()).eti
+    if upper > _VAGUE_AGE * lower and not run.origin.prior_only:
+        verdict.notes.append(
+            f"The root's age could be anything from {lower:.3g} to {upper:.3g}, so the dates and calibrations "
+            "hardly set the scale of time, and every age follows the priors. Add a calibration with an upper "
+            "limit, or what is known of the clock's rate."
+        )
+
+
 def _judge_trajectories(verdict: Verdict, run: Run) -> None:
     divergent = run.column("divergent__")
     cure = "declare the bounds of each parameter, write group effects in non-centred form"
@@ -258,7 +270,9 @@ def _judge_chains(verdict: Verdict, run: Run, estimates: Mapping[str, Estimate])
     elif kept < 10:
         verdict.too_short(f"Each chain kept {kept} draws, too few to judge: {_LONGER}.")
     else:
-        _judge_mixing(verdict, run, estimates)
+        ages = summarise_ages(run.trees) if isinstance(run.trees, DatedTrees) else {}
+        _judge_mixing(verdict, run, {**estimates, **ages})
+        _note_vague_ages(verdict, run, estimates)
         if run.trees:
             _judge_trees(verdict, run, run.trees)
         if "divergent__" in run.columns:

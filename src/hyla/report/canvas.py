@@ -9,6 +9,7 @@ from matplotlib import colormaps, pyplot
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.lines import Line2D
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 
@@ -139,7 +140,12 @@ def tree_figure(tree: Phylogram) -> Figure:
     axes, below = figure.add_subplot(), np.flatnonzero(tree.parents >= 0)
     above = tree.parents[below]
     line: dict[str, Any] = {"color": _INK, "linewidth": 1, "capstyle": "projecting"}
-    axes.hlines(down[below], across[above], across[below], **line)
+    for node, (left, right) in tree.intervals.items():
+        axes.hlines(down[node], left, right, color=COLOURS[2], alpha=0.3, linewidth=6)
+    shaded: dict[str, Any] = (
+        {"color": [tree.colours[node] for node in below.tolist()], "linewidth": 2} if tree.colours else {}
+    )
+    axes.hlines(down[below], across[above], across[below], **line | shaded)
     axes.vlines(across[above], down[above], down[below], **line)
 
     def write(text: str, x: float, y: float, size: int, colour: str = _INK) -> None:
@@ -147,12 +153,21 @@ def tree_figure(tree: Phylogram) -> Figure:
         axes.annotate(text, (x, y), (3, 0), size=size, color=colour, **place, **_PLAIN)
 
     for tip, taxon in enumerate(tree.taxa):
-        write(taxon, across[tip], down[tip], 9)
+        write(taxon, tree.intervals.get(tip, (0, across[tip]))[1], down[tip], 9)
     for node, support in tree.support.items():
         write(f"{support:.2f}", across[node], down[node], 7, COLOURS[support < STRONG_SUPPORT])
     if tree.bar:
         axes.hlines(len(tree.taxa), 0, tree.bar, **line)
         write(f"{tree.bar:g} {tree.unit}", tree.bar, len(tree.taxa), 8)
     axes.set_ylim(len(tree.taxa) + 0.6, -0.6)
-    axes.set_axis_off()
+    axes.spines[["left", "top", "right"]].set_visible(False)
+    axes.set(yticks=[], xlabel=tree.unit)
+    axes.set_xticks(list(tree.ticks), list(tree.ticks.values()), size=8)
+    axes.grid(axis="x", color="#eeeeee")
+    axes.set_axisbelow(True)
+    if tree.legend:
+        keys = [Line2D([], [], color=colour, linewidth=2) for colour in tree.legend.values()]
+        figure.legend(keys, tree.legend, loc="outside lower center", ncols=3, frameon=False, fontsize=8)
+    if not tree.ticks:
+        axes.set_axis_off()
     return figure

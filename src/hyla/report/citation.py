@@ -20,6 +20,8 @@ _REFERENCES = {
     "Journal of Statistical Software 80(1).",
     "Carpenter et al. 2017": "Carpenter B et al. (2017). Stan: a probabilistic programming language. "
     "Journal of Statistical Software 76(1).",
+    "Drummond et al. 2006": "Drummond AJ, Ho SYW, Phillips MJ, Rambaut A (2006). Relaxed phylogenetics and "
+    "dating with confidence. PLoS Biology 4:e88.",
     "Geyer 1991": "Geyer CJ (1991). Markov chain Monte Carlo maximum likelihood. Computing Science and "
     "Statistics: Proceedings of the 23rd Symposium on the Interface, 156-163.",
     "Goldman and Yang 1994": "Goldman N, Yang Z (1994). A codon-based model of nucleotide substitution for "
@@ -30,6 +32,8 @@ _REFERENCES = {
     "lengths in Hamiltonian Monte Carlo. Journal of Machine Learning Research 15:1593-1623.",
     "Le and Gascuel 2008": "Le SQ, Gascuel O (2008). An improved general amino acid replacement matrix. "
     "Molecular Biology and Evolution 25:1307-1320.",
+    "Lepage et al. 2007": "Lepage T, Bryant D, Philippe H, Lartillot N (2007). A general comparison of "
+    "relaxed molecular clock models. Molecular Biology and Evolution 24:2669-2680.",
     "Lewis 2001": "Lewis PO (2001). A likelihood approach to estimating phylogeny from discrete "
     "morphological character data. Systematic Biology 50:913-925.",
     "Metropolis et al. 1953": "Metropolis N et al. (1953). Equation of state calculations by fast computing "
@@ -38,6 +42,8 @@ _REFERENCES = {
     "inference and model choice across a large model space. Systematic Biology 61:539-542.",
     "Tavaré 1986": "Tavaré S (1986). Some probabilistic and statistical problems in the analysis of DNA "
     "sequences. Lectures on Mathematics in the Life Sciences 17:57-86.",
+    "Thorne and Kishino 2002": "Thorne JL, Kishino H (2002). Divergence time and evolutionary rate "
+    "estimation with multilocus data. Systematic Biology 51:689-702.",
     "Vehtari et al. 2021": "Vehtari A, Gelman A, Simpson D, Carpenter B, Bürkner PC (2021). "
     "Rank-normalization, folding, and localization: an improved R-hat for assessing convergence of MCMC. "
     "Bayesian Analysis 16:667-718.",
@@ -45,6 +51,8 @@ _REFERENCES = {
     "estimation for Bayesian phylogenetic model selection. Systematic Biology 60:150-160.",
     "Yang 1994": "Yang Z (1994). Maximum likelihood phylogenetic estimation from DNA sequences with variable "
     "rates over sites: approximate methods. Journal of Molecular Evolution 39:306-314.",
+    "Zhang et al. 2016": "Zhang C, Stadler T, Klopfstein S, Heath TA, Ronquist F (2016). Total-evidence "
+    "dating under the fossilized birth-death process. Systematic Biology 65:228-249.",
 }
 # What in a tree model's description calls for a reference.
 _MODELS = {
@@ -54,6 +62,10 @@ _MODELS = {
     r"\bMk\b": "Lewis 2001",
     r" on codons\b": "Goldman and Yang 1994",
     r"\+G\d": "Yang 1994",
+    r" (igr|wn): ": "Lepage et al. 2007",
+    r" iln: ": "Drummond et al. 2006",
+    r" tk02: ": "Thorne and Kishino 2002",
+    r"fossilized birth-death": "Zhang et al. 2016",
 }
 _SAMPLERS = {
     "nuts": "the no-U-turn sampler (Hoffman and Gelman 2014; Betancourt 2017)",

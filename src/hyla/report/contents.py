@@ -6,10 +6,11 @@ from functools import cached_property
 
 from hyla.core.errors import InputError
 from hyla.posterior import presentation
+from hyla.posterior.dated_trees import DatedTrees
 from hyla.posterior.estimates import summarise
 from hyla.posterior.sensitivity import THRESHOLD, UNCLEAR
 from hyla.posterior.verdict import MIN_ESS, judge, listed, troubled
-from hyla.report import marginals, mixing, tree_contents
+from hyla.report import dating, marginals, mixing, tree_contents
 from hyla.report.blocks import Block, gallery
 from hyla.report.chart import padded
 from hyla.report.checks import Checks, sensitivity_chart
@@ -152,6 +153,10 @@ class Contents:
         run = self._run
         if run.trees:
             yield from tree_contents.findings(run.trees, self._prob)
+        if isinstance(run.trees, DatedTrees):
+            yield from _or_reason(
+                "Calibrations", lambda: dating.calibrations(self._checks.calibrations(), self._prob)
+            )
         if run.has_estimates and summarise(run, self._prob):
             yield self._table()
         if not self._shown:

@@ -13,6 +13,7 @@ from hyla.report import marginals, mixing, tree_mixing
 from hyla.report.canvas import figure_of, tree_figure
 from hyla.report.chart import Chart
 from hyla.report.checks import Checks, sensitivity_chart
+from hyla.report.dating import calibration_chart
 from hyla.report.phylogram import phylogram
 from hyla.report.quantities import Quantity, names_of, quantities, result_names
 
@@ -104,9 +105,17 @@ class Plots:
         """The options are those of `fit.conditional_effects`."""
         return figure_of(self._checks.effects(effect, conditions, **options))
 
-    def tree(self, tree: SummaryTree | None = None) -> Figure:
-        """The majority-rule consensus, or another summary tree, with its clades' probabilities."""
-        return tree_figure(phylogram(tree or self._trees().consensus(), self._trees().is_rooted))
+    def tree(self, tree: SummaryTree | None = None, prob: float = 0.95) -> Figure:
+        """The majority-rule consensus, or another summary tree, with its clades' probabilities.
+
+        A dated tree has a time axis, a bar for each age's interval, and branches coloured by their rates.
+        """
+        return tree_figure(phylogram(tree or self._trees().consensus(), self._trees(), prob))
+
+    def calibrations(self) -> Figure:
+        """Each calibration as it was specified, with its effective prior and its posterior."""
+        charts = map(calibration_chart, self._checks.calibrations())
+        return _figure(charts, "No age has a prior of its own.", "Calibrate a node with a distribution.")
 
     def branch_length(self, taxa: str | Iterable[str]) -> Figure:
         """Of the branch that parts these taxa from the rest, in the trees that have it."""

@@ -12,6 +12,7 @@ from hyla.core.arrays import Floats
 from hyla.core.grid import Axis
 from hyla.core.prior import MarginalPrior
 from hyla.posterior.estimates import summarise
+from hyla.posterior.presentation import figure
 from hyla.posterior.run import Run
 from hyla.report.chart import BARE, BLUE, GREY, RED, Chart, Mark, Scale, padded
 from hyla.report.quantities import Quantity, some_draws
@@ -209,13 +210,13 @@ def distribution(title: str, draws: NDArray[Any], log_density: Callable[[Floats]
     return Chart(title, marks)
 
 
-def lengths(title: str, draws: Floats, bins: int = _BINS) -> Chart:
-    """Of one branch."""
+def lengths(title: str, draws: Floats, bins: int = _BINS, label: str = "branch length") -> Chart:
+    """Of one branch, or the ages of one node."""
     draws = draws[np.isfinite(draws)]
     if len(draws) < 2:
         return Chart(title, [Mark("stems", draws, np.ones(len(draws)), colour=GREY)], y=BARE)
     points, heights = smoothed(draws, bins)
     low, middle, high = np.quantile(draws, [0.025, 0.5, 0.975])
     marks = [Mark("area", points, heights, colour=BLUE), Mark("line", points, heights)]
-    note = f"median {middle:.3g}, 95% from {low:.3g} to {high:.3g}"
-    return Chart(title, marks, Scale("branch length"), BARE, note)
+    note = "median {}, 95% from {} to {}".format(*(figure(each, high - low) for each in (middle, low, high)))
+    return Chart(title, marks, Scale(label), BARE, note)

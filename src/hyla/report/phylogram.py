@@ -1,13 +1,17 @@
 """Where each node of a summary tree is drawn."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from hyla.core.arrays import Floats, Ints
-from hyla.posterior.trees import SummaryTree
+from hyla.posterior.dated_trees import DatedTrees
+from hyla.posterior.trees import SummaryTree, TreeSample
 
 STRONG_SUPPORT = 0.95
+_TICKS = 8
+_RATE_OCTAVES, _RATE_COLOURS = 1, ((0, 114, 178), (140, 140, 140), (213, 94, 0))  # slow, average and fast
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,9 +23,64 @@ class Phylogram:
     support: dict[int, float]
     bar: float  # the length of the scale bar; 0 for a tree with no lengths
     unit: str
+    # Of a dated tree, which has an axis in place of the bar. Places are in the units of `across`.
+    ticks: dict[float, str] = field(default_factory=dict)
+    intervals: dict[int, tuple[float, float]] = field(default_factory=dict)
+    colours: dict[int, str] = field(default_factory=dict)  # of branches, by their rates
+    legend: dict[str, str] = field(default_factory=dict)  # colours, by what they mean
+
+    @property
+    def width(self) -> float:
+        return max([float(self.across.max()), *(right for _, right in self.intervals.values())])
 
 
-def phylogram(summary: SummaryTree, is_rooted: bool) -> Phylogram:
+def _round_numbers(low: float, high: float) -> dict[float, str]:
+    unit = 10 ** math.floor(math.log10((high - low) / _TICKS))
+    step = next(each * unit for each in (1, 2, 5, 10) if each * unit * _TICKS >= high - low)
+    numbers = range(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1)
+    return {number * step: f"{number * step:.10g}" for number in numbers}
+
+
+def _colour_of(rate: float) -> str:
+    place = np.interp(math.log2(max(rate, 1e-9)), [-_RATE_OCTAVES, 0, _RATE_OCTAVES], [0, 1, 2])
+    return "#" + "".join(
+        f"{round(np.interp(place, [0, 1, 2], own)):02x}" for own in zip(*_RATE_COLOURS, strict=True)
+    )
+
+
+def _on_a_time_axis(drawn: Phylogram, summary: SummaryTree, trees: DatedTrees, prob: float) -> Phylogram:
+    splits = trees.splits_of(summary.tree).tolist()
+    ages = trees.ages_of(splits, prob)
+    root = ages[splits[0]].median + drawn.across[0]
+    oldest = max(root, *(each.hpd[1] for each in ages.values()))
+    bars = {node: ages[split].hpd for node, split in enumerate(splits) if np.ptp(ages[split].hpd)}
+    intervals = {node: (oldest - upper, oldest - lower) for node, (lower, upper) in bars.items()}
+    drawn = replace(drawn, across=drawn.across + oldest - root, intervals=intervals, bar=0.0)
+    if trees.present is None:
+        ticks = {oldest - age: text for age, text in _round_numbers(oldest - drawn.width, oldest).items()}
+    else:
+        first = trees.present - oldest
+        ticks = {year - first: text for year, text in _round_numbers(first, first + drawn.width).items()}
+    drawn = replace(drawn, ticks=ticks, unit="age" if trees.present is None else "year")
+    if not trees.relaxed:
+        return drawn
+    clock, subsets = next(iter(trees.relaxed.items()))
+    rates = trees.rates_of(splits, clock)
+    colours = {node: _colour_of(rates[split].median) for node, split in enumerate(splits)}
+    names = {
+        f"rate{subsets * (len(trees.relaxed) > 1)}: half or less": 0.5,
+        "average": 1.0,
+        "twice or more": 2.0,
+    }
+    return replace(drawn, colours=colours, legend={name: _colour_of(rate) for name, rate in names.items()})
+
+
+def phylogram(summary: SummaryTree, trees: TreeSample, prob: float = 0.95) -> Phylogram:
+    drawn = outline(summary, trees.is_rooted)
+    return _on_a_time_axis(drawn, summary, trees, prob) if isinstance(trees, DatedTrees) else drawn
+
+
+def outline(summary: SummaryTree, is_rooted: bool) -> Phylogram:
     """Small clades are drawn before large ones, which keeps a long tree easy to follow."""
     tree, children, order = summary.tree, summary.tree.children(), summary.tree.postorder()
     has_lengths = bool(np.nansum(tree.lengths) > 0)

@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 
 from hyla.posterior import presentation
+from hyla.posterior.dated_trees import DatedTrees
 from hyla.posterior.trees import SummaryTree, TreeSample
 from hyla.posterior.verdict import MAX_ASDSF, MAX_SPLIT_DIFFERENCE
-from hyla.report import marginals, tree_mixing
+from hyla.report import dating, marginals, tree_mixing
 from hyla.report.blocks import Block, gallery
+from hyla.report.chart import Chart
 from hyla.report.packing import packed, packed_chart
 from hyla.report.phylogram import STRONG_SUPPORT, phylogram
 
@@ -39,8 +41,8 @@ def agreement(trees: TreeSample) -> Iterator[Block]:
     yield from gallery("Split probabilities along the run", caption, tree_mixing.cumulative(trees))
 
 
-def _drawing(trees: TreeSample, title: str, summary: SummaryTree) -> dict[str, Any]:
-    drawn = phylogram(summary, trees.is_rooted)
+def _drawing(trees: TreeSample, title: str, summary: SummaryTree, prob: float) -> dict[str, Any]:
+    drawn = phylogram(summary, trees, prob)
     return {
         "title": title,
         "parents": drawn.parents.tolist(),
@@ -50,29 +52,45 @@ def _drawing(trees: TreeSample, title: str, summary: SummaryTree) -> dict[str, A
         "splits": trees.splits_of(summary.tree).tolist(),
         "bar": drawn.bar,
         "unit": drawn.unit,
+        "ticks": list(drawn.ticks.items()),
+        "intervals": {node: [float(f"{end:.5g}") for end in ends] for node, ends in drawn.intervals.items()},
+        "colours": drawn.colours,
+        "legend": list(drawn.legend.items()),
         "newick": summary.newick,
     }
 
 
-def _viewer(trees: TreeSample) -> Block:
+def _distributions(trees: TreeSample, splits: list[int]) -> Iterator[Chart | None]:
+    """For each branch, of its length; on a dated tree, of the age at its lower end."""
+    if not isinstance(trees, DatedTrees):
+        for own in trees.lengths_of(np.array(splits), _LENGTHS):
+            yield marginals.lengths("", own, _BINS) if np.isfinite(own).any() else None
+        return
+    for ages in trees.sampled_ages(np.array(splits), _LENGTHS):
+        times, label = (ages, "age") if trees.present is None else (trees.present - ages, "year")
+        yield marginals.lengths("", times[: None if np.ptp(times) else 1].astype(float), _BINS, label)
+
+
+def _viewer(trees: TreeSample, prob: float) -> Block:
     count = min(_MOST_TOPOLOGIES, _MOST_TIPS_IN_ALL // len(trees.taxa))
     # A topology that was seen once is no more probable than the others.
     commonest = [each for each in trees.commonest(count) if each.probability * len(trees) > 1.5]
-    drawings = [_drawing(trees, "Majority-rule consensus", trees.consensus())]
+    drawings = [_drawing(trees, "Majority-rule consensus", trees.consensus(), prob)]
+    if trees.is_rooted:
+        drawings.append(_drawing(trees, "Maximum clade credibility", trees.max_clade_credibility(), prob))
     drawings += [
-        _drawing(trees, f"Topology {rank}, with probability {each.probability:.3g}", each)
+        _drawing(trees, f"Topology {rank}, with probability {each.probability:.3g}", each, prob)
         for rank, each in enumerate(commonest, 1)
     ]
     splits = sorted({split for each in drawings for split in each["splits"]})
-    lengths = {
-        split: packed_chart(marginals.lengths("", own, _BINS))
-        for split, own in zip(splits, trees.lengths_of(np.array(splits), _LENGTHS), strict=True)
-        if np.isfinite(own).any()
-    }
+    charts = zip(splits, _distributions(trees, splits), strict=True)
+    lengths = {split: packed_chart(chart) for split, chart in charts if chart}
+    measure = "Branch lengths are medians"
+    if isinstance(trees, DatedTrees):
+        measure = f"Nodes are at their median ages, with {presentation.percent(prob)} HPD intervals as bars"
     caption = (
-        f"Numbers are the probabilities of clades, orange if under {STRONG_SUPPORT}. Branch lengths are "
-        "medians; "
-        "click a branch or a name for the whole distribution."
+        f"Numbers are the probabilities of clades, orange if under {STRONG_SUPPORT}. {measure}; click a "
+        "branch or a name for the whole distribution."
     )
     caption += " The tree is unrooted: the place of its root means nothing." * (not trees.is_rooted)
     data = {"taxa": trees.taxa, "trees": drawings, "lengths": lengths, "strong": STRONG_SUPPORT}
@@ -104,7 +122,7 @@ def _splits(trees: TreeSample) -> Iterator[Block]:
     for split, own in sorted(
         zip(splits.tolist(), frequencies, strict=True), key=lambda pair: -pair[1].mean()
     ):
-        rows.append([tree_mixing.clade_name(trees, split, 6), f"{own.mean():.3f}"])
+        rows.append([trees.name_of(split, 6), f"{own.mean():.3f}"])
         rows[-1] += [f"{own.min():.3f}", f"{own.max():.3f}"] * has_runs
         flagged |= {rows[-1][0]} if np.ptp(own) >= MAX_SPLIT_DIFFERENCE else set()
     if rows:
@@ -116,6 +134,8 @@ def _splits(trees: TreeSample) -> Iterator[Block]:
 
 
 def findings(trees: TreeSample, prob: float) -> Iterator[Block]:
-    yield _viewer(trees)
+    yield _viewer(trees, prob)
+    if isinstance(trees, DatedTrees):
+        yield from dating.ages(trees, prob)
     yield _topologies(trees, prob)
     yield from _splits(trees)

@@ -17,15 +17,6 @@ _SHARES = (-0.03, 1.03)
 _ALONG = "trees of each run, after the burn-in"
 
 
-def clade_name(trees: TreeSample, split: int, most: int = 4) -> str:
-    taxa = trees.taxa_of(split)
-    return (
-        ", ".join(taxa)
-        if len(taxa) <= most
-        else f"{', '.join(taxa[: most - 1])} and {len(taxa) - most + 1} more"
-    )
-
-
 def _frequencies(trees: TreeSample) -> Floats:
     """(run, split)."""
     return np.asarray(trees.counts / len(trees.split_at[0]))
@@ -71,7 +62,7 @@ def run_against_run(trees: TreeSample) -> Chart:
     splits = splits[np.argsort(-np.abs(x - y)[splits], kind="stable")[:_MOST_POINTS]]
     is_far, marks = np.abs(x - y)[splits] >= MAX_SPLIT_DIFFERENCE, [Mark("rule", (0, 1), (0, 1), colour=GREY)]
     for own, colour in ((splits[~is_far], BLUE), (splits[is_far], RED)):
-        names = [clade_name(trees, split) for split in own[:200].tolist()]
+        names = [trees.name_of(split) for split in own[:200].tolist()]
         marks.append(Mark("points", x[own], y[own], colour=colour, names=names))
     across, up = (Scale(f"probability in run {number + 1}", _SHARES) for number in (first, second))
     return Chart("One run against another", marks, across, up, "", 0.8)
@@ -88,7 +79,7 @@ def cumulative(trees: TreeSample) -> list[Chart]:
             (Scale(_ALONG, (0, x[-1])), Scale("", _SHARES)),
             f"probability {runs[:, -1].mean():.2f}",
         )
-        charts.append(Chart(clade_name(trees, split, 2), marks, *scales, note))
+        charts.append(Chart(trees.name_of(split, 2), marks, *scales, note))
     return charts
 
 

@@ -57,6 +57,10 @@ class ModelChecks(Checks):
         """A short run, whose trajectories cannot grow long in a funnel."""
         return {"chains": 2, "warmup": 300, "draws": 1500, "max_treedepth": 7}
 
+    @property
+    def prior_model(self) -> Any:
+        return self.model
+
     def marginal_priors(self, names: Sequence[str]) -> dict[str, MarginalPrior]:
         """Those that need no sampling."""
         raise NotImplementedError
@@ -74,7 +78,7 @@ class ModelChecks(Checks):
         was_disabled, log.disabled = log.disabled, True
         try:
             with Path(os.devnull).open("w", encoding="utf-8") as nowhere, redirect_stderr(nowhere):
-                run = sample(self.model, prior_only=True, quiet=True, **options)._run
+                run = sample(self.prior_model, prior_only=True, quiet=True, **options)._run
         except InputError as error:
             return error
         finally:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,13 @@ from hyla.core.prior import MarginalPrior
 from hyla.core.tree import Tree
 from hyla.phylo.adequacy import STATISTICS, adequacy
 from hyla.phylo.linking import Division
-from hyla.phylo.marginals import marginal_priors, stated_log_prior
+from hyla.phylo.marginals import log_density, marginal_priors, stated_log_prior, top_log_prior
 from hyla.report import predictive
 from hyla.report.chart import Chart
 from hyla.report.checks import WEIGHED_DRAWS, LogFactors
+from hyla.report.dating import LEVELS, Calibrated
 from hyla.report.quantities import some_draws, stride
-from hyla.report.tree_mixing import clade_name, doubtful_splits
+from hyla.report.tree_mixing import doubtful_splits
 
 _SIMULATIONS, _MOST_SUBSETS, _MOST_SPLITS = 100, 8, 20
 _TOURS_OF_PRIOR = 3000
@@ -30,6 +32,25 @@ class TreeChecks(ModelChecks):
         tour = self.model.target.tour
         return {"runs": 2, "generations": _TOURS_OF_PRIOR * tour, "samplefreq": tour}
 
+    @property
+    def prior_model(self) -> Any:
+        return self.model.on_a_strict_clock() if self.model.target.layout else self.model
+
+    def calibrations(self) -> list[Calibrated]:
+        if not (self.model.target.layout and self.run.has_estimates):
+            return super().calibrations()
+        given, found = self.model.target.layout.timescale.calibrations, []
+        for entry in self.run.origin.settings["dating"]["calibrations"]:
+            own = given[entry["node"]]
+            specified = MarginalPrior(own.text, partial(log_density, own.prior.terms()[0], 1), *own.limits)
+            quantiles = np.array([own.prior.quantile(level) for level in LEVELS.tolist()])
+            ages = (
+                np.asarray(run.kept("ages")[:, :: stride(run), entry["node"]])
+                for run in (self.prior_run, self.run)
+            )
+            found.append(Calibrated(entry["name"], specified, quantiles, *ages))
+        return found
+
     def marginal_priors(self, names: Sequence[str]) -> dict[str, MarginalPrior]:
         return {name: prior for name, prior in marginal_priors(self.model.target).items() if name in names}
 
@@ -39,13 +60,20 @@ class TreeChecks(ModelChecks):
         if trees := run.trees:
             chosen = trees.split_at[:, :: stride(run, WEIGHED_DRAWS)]
             for split in doubtful_splits(trees, _MOST_SPLITS).tolist():
-                splits[f"clade of {clade_name(trees, split)}"] = (chosen == split).any(axis=-1).ravel() * 1.0
+                splits[f"clade of {trees.name_of(split)}"] = (chosen == split).any(axis=-1).ravel() * 1.0
+        if self.model.target.layout:
+            ages = np.concatenate(np.asarray(run.kept("ages")[:, :: stride(run, WEIGHED_DRAWS)]))
+            scaled = (
+                "the calibrations and those of the parameters, but not the tree prior or the clock itself"
+            )
+            return LogFactors(top_log_prior(self.model.target, draws, ages), draws[:, 0], scaled, more=splits)
         scaled = "all of them, though a flat one stays as it is"
         return LogFactors(stated_log_prior(self.model.target, draws), draws[:, 0], scaled, more=splits)
 
     def _draws(self, division: Division) -> list[tuple[Tree, Floats]]:
-        every = stride(self.run, _SIMULATIONS)
-        arrays = (np.asarray(self.run.kept(name)[:, ::every]) for name in ("values", "parents", "lengths"))
+        run, draws = self.run, slice(self.run.skipped, None, stride(self.run, _SIMULATIONS))
+        arrays: list[Any] = [np.asarray(run.draws[name][:, draws]) for name in ("values", "parents")]
+        arrays.append([run.substitutions(number, draws) for number in range(run.runs)])
         return [
             (
                 Tree(self.run.taxa, parents, lengths.reshape(-1, len(parents))[division.links.lengths]),

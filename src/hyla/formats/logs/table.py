@@ -75,7 +75,10 @@ class Table:
             self.comments.append(text)
         self.line = len(self.comments) + 1
         self._separator = separator_of(text.strip())
-        self._heading = cells_of(text, self._separator)
+        # MrBayes puts a second tab before the first rate of a process with epochs, in the heading alone.
+        self._heading = cells_of(
+            re.sub("\t\t", "\t", text) if text.startswith("Gen\t") else text, self._separator
+        )
         # BEAST lets a quantity be logged twice.
         seen: Counter[str] = Counter()
         self.names = []

@@ -4,39 +4,39 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hyla.core.arrays import Floats, Ints
+from hyla.core.arrays import Ints
 from hyla.posterior.mrbayes.numerals import rounded, table_row
 from hyla.posterior.mrbayes.output import Output
 from hyla.posterior.mrbayes.statistics import Summary, summarise
+from hyla.posterior.splits import Measure
 from hyla.posterior.trees import TreeSample
 
 
 class Branches:
-    """A sample's splits, with one set of lengths shaped (run, draw, node)."""
+    """A sample's splits, with one figure for each node: its branch's length, or on dated trees its age."""
 
-    def __init__(self, trees: TreeSample, lengths: Floats, output: Output) -> None:
+    def __init__(self, trees: TreeSample, measure: Measure, output: Output) -> None:
         self.trees = trees
         self._has_hpd = output.has_hpd
-        self._runs, draws, _ = lengths.shape
+        self._runs, draws, _ = trees.split_at.shape
         self.frequencies = trees.counts / draws
-        self._lengths = lengths
+        self._measure = measure
         self._summaries: dict[int, Summary] = {}
 
         inner = np.flatnonzero(trees.is_inner & (self.frequencies.max(0) >= output.least_frequency))
         inner = inner[np.argsort(-trees.counts.sum(0)[inner], kind="stable")]
         # A split's ID is its place here, from 1: the tips, and then the others by falling probability.
-        self._listed: list[int] = [*trees.split_at[0, 0, : len(trees.taxa)].tolist(), *inner.tolist()]
-
-        self._summarise(np.unique(self._listed))
+        # Before them a rooted tree has its root, as 0.
+        listed = [*[0] * trees.is_rooted, *trees.split_at[0, 0, : len(trees.taxa)].tolist(), *inner.tolist()]
+        self._listed: dict[int, int] = dict(enumerate(listed, 1 - trees.is_rooted))
+        self._summarise(np.unique(listed))
 
     def _summarise(self, splits: Ints) -> None:
-        for split, lengths in self.trees.values_of(
-            splits, lambda run, piece: np.asarray(self._lengths[run, piece])
-        ):
+        for split, lengths in self.trees.values_of(splits, self._measure):
             samples = np.split(rounded(np.asarray(lengths, float)), self.trees.counts[:-1, split].cumsum())
             self._summaries[split] = summarise(samples, self._has_hpd)
 
-    def length(self, split: int) -> Summary:
+    def summary(self, split: int) -> Summary:
         """Over the trees that have the branch."""
         if split not in self._summaries:
             self._summarise(np.array([split]))
@@ -44,15 +44,15 @@ class Branches:
 
     def partition_table(self, outgroup: int) -> Iterator[str]:
         yield "ID\tPartition"
-        for number, split in enumerate(self._listed, 1):
-            side = self.trees.side(split, without=outgroup)
+        for number, split in self._listed.items():
+            side = self.trees.side(split, without=outgroup) if split else range(len(self.trees.taxa))
             yield f"{number}\t" + "".join("*" if tip in side else "." for tip in range(len(self.trees.taxa)))
 
     def probability_table(self) -> Iterator[str]:
         more = ["Stddev(s)", "Min(s)", "Max(s)", "Nruns"] if self._runs > 1 else []
         yield table_row(["ID", "#obs", "Probability(=s)", *more])
         tips = len(self.trees.taxa)
-        for number, split in enumerate(self._listed[tips:], tips + 1):
+        for number, split in list(self._listed.items())[tips + self.trees.is_rooted :]:
             shares, counts = self.frequencies[:, split], self.trees.counts[:, split]
             # MrBayes has an empty cell after the ID, and scripts that count tabs expect it.
             row: list[str | int | float] = [number, "", counts.sum(), shares.mean()]
@@ -60,13 +60,15 @@ class Branches:
                 row += [shares.std(ddof=1), shares.min(), shares.max(), int(np.count_nonzero(counts))]
             yield table_row(row)
 
-    def length_table(self, partitions: str) -> Iterator[str]:
+    def table(self, name: str) -> Iterator[str]:
         # MrBayes gives each kind of interval the other's heading.
         kind = "CredInt" if self._has_hpd else "HPD"
         more = ["PSRF", "Nruns"] if self._runs > 1 else []
         yield table_row(["Parameter", "Mean", "Variance", f"{kind}_Lower", f"{kind}_Upper", "Median", *more])
-        for number, split in enumerate(self._listed, 1):
-            found = self.length(split)
+        for number, split in list(self._listed.items())[
+            self.trees.is_rooted and name not in ("height", "age") :
+        ]:
+            found = self.summary(split)
             row = map(float, [found.mean, found.variance, found.lower, found.upper, found.median])
             last = [float(found.psrf), int(np.count_nonzero(self.trees.counts[:, split]))] if more else []
-            yield table_row([f"length{partitions}[{number}]", *row, *last])
+            yield table_row([f"{name}[{number}]", *row, *last])

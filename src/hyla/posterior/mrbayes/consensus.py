@@ -16,38 +16,41 @@ _SECOND_NOTE = """
           for programs that cannot read labels on inner nodes.]"""
 
 
-def consensus_lines(tree: Tree, outgroup: int, branches: Branches, output: Output) -> Iterator[str]:
+def preamble(output: Output) -> Iterator[str]:
     yield from ("begin taxa;", f"\tdimensions ntax={len(output.taxa)};", "\ttaxlabels")
     yield from (f"\t\t{word}" for word in output.taxa)
     yield from ("\t\t;", "end;", "begin trees;", "\ttranslate")
     yield ",\n".join(f"\t\t{number}\t{word}" for number, word in enumerate(output.taxa, 1))
     yield "\t\t;"
 
+
+def consensus_lines(tree: Tree, outgroup: int, branches: Branches, output: Output) -> Iterator[str]:
+    yield from preamble(output)
     splits = branches.trees.splits_of(tree).tolist()
     support = branches.frequencies[:, splits].mean(0)
     # MrBayes's order: the outgroup, other tips, and then clades from the most probable.
     base = sorted(tree.children()[tree.root], key=lambda node: (node != outgroup, -support[node], node))
 
     def length(node: int) -> str:
-        return f":{branches.length(splits[node]).median:.6e}"
+        return f":{branches.summary(splits[node]).median:.6e}"
 
     def labelled(node: int) -> str:
         return (f"{support[node]:.3f}" if node >= len(tree.taxa) else "") + length(node)
 
     def annotated(node: int) -> str:
         split = splits[node]
-        return _support_comment(branches, split) + length(node) + _length_comment(branches, split, output)
+        return support_comment(branches, split) + length(node) + _length_comment(branches, split, output)
 
-    start = "   tree con_all_compat = " if output.has_all_compatible else "   tree con_50_majrule = "
+    start = f"   tree {output.consensus_name} = "
     if output.is_simple:
-        yield from (_FIRST_NOTE, start + _newick(tree, base, labelled))
-        yield from (_SECOND_NOTE, start + _newick(tree, base, length))
+        yield from (_FIRST_NOTE, start + newick_of(tree, base, labelled))
+        yield from (_SECOND_NOTE, start + newick_of(tree, base, length))
     else:
-        yield f"{start}[&U] {_newick(tree, base, annotated)}"
+        yield f"{start}[&U] {newick_of(tree, base, annotated)}"
     yield "end;"
 
 
-def _newick(tree: Tree, base: list[int], after: Callable[[int], str]) -> str:
+def newick_of(tree: Tree, base: list[int], after: Callable[[int], str]) -> str:
     """The root's children come in the order of `base`, and other clades in that of their first taxa."""
     children = tree.children()
     done: dict[int, tuple[int, str]] = {}
@@ -58,7 +61,7 @@ def _newick(tree: Tree, base: list[int], after: Callable[[int], str]) -> str:
     return "(" + ",".join(done[node][1] for node in base) + ");"
 
 
-def _support_comment(branches: Branches, split: int) -> str:
+def support_comment(branches: Branches, split: int) -> str:
     shares = branches.frequencies[:, split]
     percent = int(100 * shares.mean() + 0.5)
     if len(shares) == 1:
@@ -72,7 +75,7 @@ def _support_comment(branches: Branches, split: int) -> str:
 
 
 def _length_comment(branches: Branches, split: int, output: Output) -> str:
-    found, kind = branches.length(split), "HPD" if output.has_hpd else "CredInt"
+    found, kind = branches.summary(split), "HPD" if output.has_hpd else "CredInt"
     return (
         f"[&length_mean={found.mean:.8e},length_median={found.median:.8e},"
         f"length_95%{kind}={{{found.lower:.8e},{found.upper:.8e}}}]"

@@ -23,6 +23,7 @@ class Output:
         origin, settings = run.origin, run.origin.settings
         self.has_summaries = run.has_estimates and origin.method != "stones"
         self.has_all_compatible = bool(settings.get("has_all_compatible", False))
+        self.consensus_name = "con_all_compat" if self.has_all_compatible else "con_50_majrule"
         self.is_simple = bool(settings.get("is_simple", False))
         self.least_frequency = float(settings.get("least_frequency", 0.1))
         self.has_hpd = bool(settings.get("has_hpd", True))

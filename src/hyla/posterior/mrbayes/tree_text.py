@@ -1,11 +1,11 @@
 """Many trees at once as Newick, with numbers for tips and the outgroup last, as MrBayes has them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from hyla.core.arrays import Floats, Ints
-from hyla.posterior.mrbayes.numerals import BATCH, FIELD, joined, scientific
+from hyla.posterior.mrbayes.numerals import BATCH, joined, scientific
 
 
 def _tours(parents: Ints, outgroup: int) -> tuple[Ints, Ints, Ints]:
@@ -37,8 +37,10 @@ def _tours(parents: Ints, outgroup: int) -> tuple[Ints, Ints, Ints]:
     return owners.ravel()[tour >> 1], tails.ravel()[tour ^ 1], (when[tour ^ 1] < when[tour]).astype(np.int8)
 
 
-def tree_texts(parents: Ints, lengths: Floats | None, tips: int, outgroup: int) -> Iterator[str]:
-    """The text of each row of `parents`, without the semicolon."""
+def tree_texts(
+    parents: Ints, lengths: Floats | None, tips: int, outgroup: int, notes: Mapping[str, Floats] | None = None
+) -> Iterator[str]:
+    """The text of each row of `parents`, without the semicolon. `notes` become comments after the lengths."""
     nodes, colon = parents.shape[1], "" if lengths is None else ":"
     openings = [str(node + 1) if node < tips else "(" for node in range(nodes)]
     # What a step writes depends on whether it, and the step before it, lead back towards the outgroup.
@@ -50,8 +52,28 @@ def tree_texts(parents: Ints, lengths: Floats | None, tips: int, outgroup: int) 
         was_back = np.roll(is_back, 1, axis=1).astype(np.intp)
         choices = np.where(is_back, 2 * nodes + was_back, reached + nodes * was_back)
         choices[:, 0], choices[:, -1] = reached[:, 0], -1
-        fields = np.zeros(choices.shape, "S1" if lengths is None else FIELD)
+        fields = np.zeros(choices.shape, "S1")
         if lengths is not None:
             back = np.nonzero(is_back)
-            fields[back] = scientific(np.asarray(lengths[start : start + step])[back[0], owners[back]])
+            texts = scientific(np.asarray(lengths[start : start + step])[back[0], owners[back]])
+            for label, figures in (notes or {}).items():
+                figure = scientific(figures[start : start + step][back[0], owners[back]])
+                texts = np.char.add(np.char.add(texts, f"[{label} ".encode()), np.char.add(figure, b"]"))
+            fields = np.zeros(choices.shape, texts.dtype)
+            fields[back] = texts
         yield from (text + ")" for text in joined(words[choices], fields))
+
+
+def rooted_texts(
+    parents: Ints, lengths: Floats | None, tips: int, notes: Mapping[str, Floats] | None = None
+) -> Iterator[str]:
+    """Each is written as if an outgroup hung from its root, which comes last and is cut off."""
+
+    def widened(figures: Floats) -> Floats:
+        return np.insert(figures, tips, 0.0, axis=1)
+
+    above = np.insert(np.where(parents < 0, -1, parents + 1), tips, parents.argmin(axis=1) + 1, axis=1)
+    own = {label: widened(figures) for label, figures in (notes or {}).items()}
+    texts = tree_texts(above, None if lengths is None else widened(lengths), tips + 1, tips, own)
+    ending = f",{tips + 1}" + ("" if lengths is None else ":")
+    return (text.rpartition(ending)[0] + ")" for text in texts)

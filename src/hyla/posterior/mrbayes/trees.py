@@ -1,19 +1,22 @@
 """The `.t` files, and what `sumt` makes of them."""
 
 import re
-from collections.abc import Iterator
-from itertools import accumulate
+from collections.abc import Iterator, Mapping
+from functools import partial
+from itertools import accumulate, chain, islice
 
 import numpy as np
 
 from hyla.core.arrays import Floats
+from hyla.posterior.dated_trees import DatedTrees
+from hyla.posterior.mrbayes import dated
 from hyla.posterior.mrbayes.branches import Branches
 from hyla.posterior.mrbayes.consensus import consensus_lines
 from hyla.posterior.mrbayes.numerals import BATCH
 from hyla.posterior.mrbayes.output import Output
-from hyla.posterior.mrbayes.tree_text import tree_texts
+from hyla.posterior.mrbayes.tree_text import rooted_texts, tree_texts
 from hyla.posterior.run import Run
-from hyla.posterior.trees import TreeSample
+from hyla.posterior.trees import SummaryTree, TreeSample
 
 _TREE_LENGTH = re.compile(r"TL(\{(?:all|[0-9,]+)\})?")
 # As many lines as MrBayes's note.
@@ -26,6 +29,40 @@ credible set ends where P first reaches 0.95.]
 
 
 def write_trees(run: Run, output: Output) -> None:
+    (_write_dated if "ages" in run.draws else _write_unrooted)(run, output)
+
+
+def _consensus(trees: TreeSample, output: Output) -> SummaryTree:
+    # Unlike `TreeSample.consensus`, `sumt` keeps a split that is in exactly half of the trees.
+    return trees.greedy_consensus(0 if output.has_all_compatible else 0.5)
+
+
+def _write_tables(run: Run, ending: str, figures: Mapping[str, Branches], output: Output) -> None:
+    first, tables = next(iter(figures.values())), [each.table(name) for name, each in figures.items()]
+    output.write(ending + ".trprobs", _topology_lines(run, first.trees, output), is_nexus=True)
+    output.write(ending + ".parts", first.partition_table(run.outgroup))
+    output.write(ending + ".tstat", first.probability_table())
+    output.write(ending + ".vstat", chain(tables[0], *(islice(each, 1, None) for each in tables[1:])))
+
+
+def _write_dated(run: Run, output: Output) -> None:
+    for number in range(run.runs):
+        output.write(f"{output.of_run(number)}.t", dated.sample_lines(run, number, output), is_nexus=True)
+    if output.has_summaries and isinstance(trees := run.trees, DatedTrees):
+        figures = dated.figures_of_nodes(run, trees, output)
+        for ending, name, summary in (
+            (".con.tre", output.consensus_name, _consensus(trees, output)),
+            (".mcc.tre", "max_clade_credibility", trees.max_clade_credibility()),
+        ):
+            output.write(ending, dated.summary_lines(name, summary, trees, figures, output), is_nexus=True)
+        _write_tables(run, "", figures, output)
+
+
+def _piece_of(lengths: Floats, run: int, piece: slice) -> Floats:
+    return np.asarray(lengths[run, piece])
+
+
+def _write_unrooted(run: Run, output: Output) -> None:
     """With unlinked branch lengths, each set of lengths has files of its own: `.tree1`, `.tree2`, ..."""
     held, nodes = run.draws["lengths"], run.draws["parents"].shape[2]
     sets = [held[..., start : start + nodes] for start in range(0, held.shape[2], nodes)]
@@ -41,16 +78,12 @@ def write_trees(run: Run, output: Output) -> None:
 
     trees = run.trees
     assert trees
-    # Unlike `TreeSample.consensus`, `sumt` keeps a split that is in exactly half of the trees.
-    consensus = trees.greedy_consensus(0 if output.has_all_compatible else 0.5).tree
+    consensus = _consensus(trees, output).tree
     for ending, label, lengths in zip(endings, labels, sets, strict=True):
-        branches = Branches(trees, lengths[:, run.skipped :], output)
+        branches = Branches(trees, partial(_piece_of, lengths[:, run.skipped :]), output)
         lines = consensus_lines(consensus, run.outgroup, branches, output)
         output.write(ending + ".con.tre", lines, is_nexus=True)
-        output.write(ending + ".trprobs", _topology_lines(run, trees, output), is_nexus=True)
-        output.write(ending + ".parts", branches.partition_table(run.outgroup))
-        output.write(ending + ".tstat", branches.probability_table())
-        output.write(ending + ".vstat", branches.length_table(label))
+        _write_tables(run, ending, {f"length{label}": branches}, output)
 
 
 def _sample_lines(run: Run, number: int, lengths: Floats, label: str, output: Output) -> Iterator[str]:
@@ -68,8 +101,9 @@ def _topology_lines(run: Run, trees: TreeSample, output: Output) -> Iterator[str
         np.array([trees[each].parents for each in examples[k : k + step]])
         for k in range(0, len(examples), step)
     )
-    texts = (text for batch in batches for text in tree_texts(batch, None, len(run.taxa), run.outgroup))
+    write = rooted_texts if trees.is_rooted else partial(tree_texts, outgroup=run.outgroup)
+    texts = (text for batch in batches for text in write(batch, None, len(run.taxa)))
     for rank, (text, count, so_far) in enumerate(zip(texts, counts, accumulate(counts), strict=True), 1):
         share, total = count / len(trees), so_far / len(trees)
-        yield f"   tree tree_{rank} [p = {share:.3f}, P = {total:.3f}] = [&W {share:.6f}] {text};"
+        yield f"   tree tree_{rank} [p = {share:.3f}, P = {total:.3f}] = {'[&R] ' * trees.is_rooted}[&W {share:.6f}] {text};"
     yield "end;"

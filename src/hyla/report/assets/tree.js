@@ -7,22 +7,39 @@ function drawTree({taxa, strong}, tree, width, isToScale) {
   const {parents, down, support} = tree, depths = isToScale ? unpacked(tree.across) : levelsOf(parents);
   const row = Math.min(Math.max(420 / taxa.length, 15), 30);
   const names = NAME_LETTER * Math.max(...taxa.map(taxon => taxon.length)) + 10;
-  const span = Math.max(width - names - 2 * EDGE - 20, NARROWEST_TREE), scale = span / (Math.max(...depths) || 1);
-  const x = node => (EDGE + 20 + scale * depths[node]).toFixed(1), y = node => (EDGE + row * down[node]).toFixed(1);
+  const span = Math.max(width - names - 2 * EDGE - 20, NARROWEST_TREE), intervals = isToScale ? tree.intervals : {};
+  const scale = span / (Math.max(...depths, ...Object.values(intervals).flat()) || 1);
+  const at = depth => (EDGE + 20 + scale * depth).toFixed(1), x = node => at(depths[node]);
+  const y = node => (EDGE + row * down[node]).toFixed(1), hasAxis = isToScale && tree.ticks.length > 0;
   const nodes = [...parents.keys()].filter(node => parents[node] >= 0), foot = EDGE + row * (taxa.length + 0.5);
   const elbows = nodes.map(node => `M${x(parents[node])} ${y(parents[node])}V${y(node)}H${x(node)}`);
   const hasBar = isToScale && tree.bar > 0;
-  const size = {width: Math.floor(span + names + 2 * EDGE + 20), height: foot + EDGE};
+  const size = {width: Math.floor(span + names + 2 * EDGE + 20), height: foot + EDGE + 44 * hasAxis};
   const probability = value => value >= 0.995 ? "1" : value.toFixed(2);
   return svg("svg", {...size, "font-family": "system-ui, Arial, sans-serif", "font-size": 12.5, fill: "currentColor"},
+    hasAxis ? timeAxis(tree, at, foot, span) : [],
+    svg("g", {class: "intervals", stroke: "#009e73", "stroke-opacity": 0.35, "stroke-width": 8},
+      Object.entries(intervals).map(([node, [left, right]]) => svg("path", {d: `M${at(left)} ${y(node)}H${at(right)}`}))),
     svg("path", {d: elbows.join("") + (hasBar ? `M${EDGE + 20} ${foot}h${scale * tree.bar}` : ""),
                  fill: "none", stroke: "currentColor", "stroke-width": 1.2, "stroke-linecap": "square"}),
+    svg("g", {class: "rates", "stroke-width": 2.6}, nodes.filter(node => tree.colours[node]).map(
+      node => svg("path", {d: `M${x(parents[node])} ${y(node)}H${x(node)}`, stroke: tree.colours[node]}))),
     hasBar ? svg("text", {x: EDGE + 26 + scale * tree.bar, y: foot + 4, "font-size": 11}, `${tree.bar} ${tree.unit}`) : [],
     svg("g", {"font-size": 9.5}, Object.entries(support).map(([node, value]) => svg(
       "text", {x: +x(node) + 3, y: +y(node) + 3.3, fill: value < strong ? "#d55e00" : "#2585bd"}, probability(value)))),
-    svg("g", {class: "tips"}, taxa.map((taxon, tip) => svg("text", {x: +x(tip) + 5, y: +y(tip) + 4, "data-node": tip}, taxon))),
+    svg("g", {class: "tips"}, taxa.map((taxon, tip) => svg("text",
+      {x: +at(intervals[tip]?.[1] ?? depths[tip]) + 5, y: +y(tip) + 4, "data-node": tip}, taxon))),
     svg("g", {class: "handles", stroke: "#2ea879", "stroke-opacity": 0, "stroke-width": 9, "stroke-linecap": "round"},
       nodes.map(node => svg("path", {d: `M${x(parents[node])} ${y(node)}H${x(node)}`, "data-node": node}))));
+}
+
+function timeAxis({ticks, unit, legend}, at, foot, span) {
+  return svg("g", {class: "time", "font-size": 11, "text-anchor": "middle"},
+    svg("path", {d: ticks.map(([depth]) => `M${at(depth)} 4V${foot}`).join(""), stroke: "currentColor", "stroke-opacity": 0.12}),
+    svg("path", {d: `M${at(0)} ${foot}h${span}`, stroke: "currentColor"}),
+    ticks.map(([depth, text]) => svg("text", {x: at(depth), y: foot + 15}, text)),
+    svg("text", {x: +at(0) + span / 2, y: foot + 31}, unit),
+    svg("text", {x: +at(0) + span / 2, y: foot + 49}, legend.map(([text, fill]) => svg("tspan", {fill, dx: 12}, `━ ${text}`))));
 }
 
 // Depths that put all tips level, and each node one step before its deepest child.
@@ -46,7 +63,8 @@ function tipsBelow({parents}, taxa, top) {
 
 function treeViewer(data) {
   const drawing = html("div", {class: "drawing card", tabindex: 0, click: event => choose(event.target.dataset.node)});
-  const hint = () => html("p", {class: "caption card"}, "Click a branch to see how long it may be.");
+  const hint = () => html("p", {class: "caption card"},
+    `Click a branch to see ${data.trees[0].ticks.length ? "how old its lower end" : "how long it"} may be.`);
   const aside = html("aside", {}, hint()), count = html("span", {"aria-live": "polite"});
   const which = chooser("Tree", data.trees.map(tree => tree.title), 0, () => { aside.replaceChildren(hint()); draw(); });
   const toScale = html("input", {type: "checkbox", checked: "", change: () => draw()});

@@ -1,0 +1,154 @@
+"""MrBayes beside Hyla on dated trees: parameters, clades and their ages.
+
+MrBayes keeps a branch's rate from 1e-6 to 100 and its length above 1e-8, and does not renormalise its prior.
+Hyla has no such limits, so it is compared on those of its draws that keep to them: an exact sample of the
+same truncated posterior.
+"""
+
+import os
+import subprocess
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import stats
+
+import hyla
+from hyla.posterior.dated_trees import DatedTrees
+from hyla.posterior.diagnostics import mcse_mean
+from hyla.posterior.run import Run
+
+SHARED = Path(__file__).resolve().parents[2] / "shared" / "phylo"
+_DRAWS = 4000
+_RENAMED = {"lnLike": "LnL", "lnPrior": "LnPr", "pr_fossil_ancestor": "prop_ancfossil"}  # by MrBayes 3.2.8
+
+CALIBRATED = """lset nst=2 rates=gamma; constraint apes = Homo_sapiens Pan Gorilla;
+    prset brlenspr=clock:uniform topologypr=constraints(apes) nodeagepr=calibrated treeagepr=offsetexp(60,80);
+    prset clockratepr=lognormal(-5,1); calibrate apes=uniform(7,11);"""
+_SHORT = f"{CALIBRATED} exclude 301-.;"
+_FOSSILS = """exclude 61-.; calibrate Pongo=uniform(8,14) Saimiri_sciureus=uniform(20,35) M_mulatta=fixed(2)
+    M_sylvanus=uniform(3,9); prset nodeagepr=calibrated clockratepr=lognormal(-5,0.5) treeagepr=uniform(60,90);"""
+
+
+class Case(NamedTuple):
+    file: str
+    block: str
+    generations: int  # of MrBayes
+    own_generations: int
+
+
+_PRIMATES, _TRILOBITES = "data/primates.nex", "wild/nexus/balnibarbinae_tipdating.nex"
+ANALYSES = {
+    "igr": Case(_PRIMATES, f"{_SHORT} prset clockvarpr=igr;", 1_500_000, 1_000_000),
+    "tk02": Case(_PRIMATES, f"{_SHORT} prset clockvarpr=tk02;", 1_500_000, 1_000_000),
+    "coalescent": Case(_PRIMATES, "exclude 101-.; prset brlenspr=clock:coalescence;", 800_000, 500_000),
+    "dated tips": Case(_PRIMATES, f"{CALIBRATED} {_FOSSILS}", 1_500_000, 1_000_000),
+    "skyline": Case(
+        _PRIMATES,
+        f"{_FOSSILS} prset brlenspr=clock:fossilization sampleprob=0.2 samplestrat=diversity 1: 12, 1: 25;",
+        1_500_000,
+        1_000_000,
+    ),
+    "trilobites, strict": Case(_TRILOBITES, "prset clockvarpr=strict;", 2_000_000, 3_000_000),
+    "trilobites, no ancestors": Case(_TRILOBITES, "prset samplestrat=fossiltip;", 2_000_000, 10_000_000),
+    "trilobites": Case(_TRILOBITES, "", 2_000_000, 10_000_000),
+}
+# Only if they are asked for, with the path of MrBayes 3.2.8.
+NEWER = {
+    kind: Case(_PRIMATES, f"{_SHORT} prset clockvarpr={kind};", 1_500_000, 1_000_000)
+    for kind in ("iln", "wn")
+}
+
+
+def with_ages(run: Run, rate: float = 1.0, youngest: float = 0.0) -> DatedTrees:
+    """MrBayes's trees, whose lengths are in substitutions. `rate` is the clock's if it is fixed."""
+    trees = run.trees
+    assert trees
+    rates = run.column("clockrate")[..., None] if "clockrate" in run.columns else rate
+    ages = np.array([trees._heights_in(number, slice(None)) for number in range(run.runs)]) / rates + youngest
+    draws = {"parents": run.kept("parents"), "lengths": run.kept("lengths") / rates, "ages": ages}
+    return DatedTrees(run.taxa, draws, {"present": None, "clocks": []})
+
+
+def _within_limits(run: Run) -> Any:
+    if "rates" not in run.draws:
+        return np.ones(run.kept().shape[:2])
+    rates, has_branch = np.asarray(run.kept("rates")), np.asarray(run.kept("lengths")) > 0
+    lengths = np.array([run.substitutions(number, slice(run.skipped, None)) for number in range(run.runs)])
+    return (~has_branch | ((rates >= 1e-6) & (rates <= 100) & (lengths >= 1e-8))).all(axis=2) * 1.0
+
+
+def _z(ours: Any, weights: Any, theirs: Any) -> float:
+    """Neither error is taken to be under that of independent draws, which keeps rare clades fair."""
+    mean = np.average(ours, weights=weights)
+    spread = max(theirs.std(), np.sqrt(np.average((ours - mean) ** 2, weights=weights)))
+    own, other = (
+        np.nan_to_num(mcse_mean(each)) for each in (weights * (ours - mean) / weights.mean(), theirs)
+    )
+    error = np.hypot(max(own, spread / weights.sum() ** 0.5), max(other, spread / theirs.size**0.5))
+    return float((mean - theirs.mean()) / error) if spread > 1e-5 * abs(mean) else 0.0
+
+
+def _commands(case: Case) -> str:
+    """A file's own run is cut off, and its model kept."""
+    text = (SHARED / case.file).read_text()
+    head, has_block, _ = text.partition("[RUN SETTINGS]")
+    return f"{head}\n{'' if has_block else 'begin mrbayes;'} {case.block}\n"
+
+
+def compare(mb: Path, case: Case) -> bool:
+    mcmc = f"mcmc ngen={case.generations} samplefreq={case.generations // _DRAWS} nruns=2 nchains=1 printfreq=100000000 diagnfreq=1000000"
+    with TemporaryDirectory() as folder:
+        path, before = Path(folder) / "in.nex", sum(os.times()[2:4])
+        path.write_text(
+            f"{_commands(case)} set autoclose=yes nowarnings=yes seed=1 swapseed=1 usebeagle=no; {mcmc}; quit; end;"
+        )
+        subprocess.run(
+            [mb, path.name], cwd=folder, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, check=True
+        )
+        their_seconds, theirs = sum(os.times()[2:4]) - before, hyla.load(path, burnin=0.25)._run
+        path.write_text(f"{_commands(case)} end;")
+        started, model = time.process_time(), hyla.PhyloModel(path)
+    options = {"generations": case.own_generations, "samplefreq": model.target.tour, "burnin": 0.1}
+    fit = hyla.sample(model, seed=1, chains=1, quiet=True, **options)
+    seconds, ours, weights = time.process_time() - started, fit.trees, _within_limits(fit._run)
+    assert isinstance(ours, DatedTrees)
+    their_trees = with_ages(theirs, youngest=float(np.min(fit._run.kept("ages")[0, 0])))
+
+    names = {_RENAMED.get(name, name): name for name in theirs.columns}
+    pairs = {
+        name: (fit[name], theirs.column(own)) for name, own in names.items() if name in fit and name != "LnPr"
+    }
+    for taxa in {split.taxa for sample in (ours, their_trees) for split in sample.split_list(0.05)}:
+        pairs[f"clade {','.join(taxa)}"] = ours.contains(taxa) * 1.0, their_trees.contains(taxa) * 1.0
+    for taxa in [
+        model.taxa,
+        *(split.taxa for split in ours.split_list(0.5)),
+        *([each] for each in model.taxa),
+    ]:
+        pairs[f"age {','.join(taxa)}"] = ours.ages(taxa), their_trees.ages(taxa)
+    scores = {name: _z(own, weights, other) for name, (own, other) in pairs.items() if own.std() > 1e-9}
+    worst, limit = max(scores, key=lambda name: abs(scores[name])), stats.norm.isf(0.001 / len(scores))
+    print(
+        f"{len(scores):3} figures, worst z {scores[worst]:5.1f} of {limit:.1f} ({worst[:30]}); {weights.mean():.1%} of "
+        f"Hyla's draws are within MrBayes's limits; MrBayes {their_seconds:.0f} s, Hyla {seconds:.0f} s",
+        flush=True,
+    )
+    if abs(scores[worst]) >= limit or weights.mean() < 0.5:
+        for name, (own, other) in pairs.items():
+            if name in fit or abs(scores.get(name, 0)) >= limit:
+                means = f"{own.mean():10.4g} {np.average(own, weights=weights):10.4g} {other.mean():10.4g}"
+                print(
+                    f"    {name[:40]:40} Hyla, within the limits, MrBayes: {means}  z {scores.get(name, 0):.1f}"
+                )
+    return abs(scores[worst]) < limit
+
+
+def main(mb: Path, chosen: list[str]) -> bool:
+    passed = True
+    for name in chosen or ANALYSES:
+        print(f"{name:25}", end="", flush=True)
+        passed &= compare(mb, (ANALYSES | NEWER)[name])
+    return passed

@@ -1,0 +1,15 @@
+"""Highest-density intervals from draws."""
+
+import math
+
+import numpy as np
+
+from hyla.core.arrays import Floats
+
+
+def shortest_intervals(ordered: Floats, prob: float) -> Floats:
+    """The two ends for each row, which is sorted."""
+    count = ordered.shape[1]
+    span = max(math.ceil(prob * count - 1e-9), 1) - 1
+    start = (ordered[:, span:] - ordered[:, : count - span]).argmin(1)
+    return np.take_along_axis(ordered, np.stack([start, start + span], 1), axis=1)
