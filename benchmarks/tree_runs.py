@@ -16,7 +16,9 @@ from typing import NamedTuple
 import numpy as np
 
 import hyla
+from hyla.posterior.dated_trees import DatedTrees
 from hyla.posterior.diagnostics import ess_bulk
+from hyla.posterior.run import Run
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "phylo"
 
@@ -42,14 +44,30 @@ class Analysis(NamedTuple):
         return path
 
 
+def with_ages(run: Run, rate: float = 1.0, youngest: float = 0.0) -> DatedTrees:
+    """MrBayes's trees, whose lengths are in substitutions. `rate` is the clock's if it is fixed."""
+    trees = run.trees
+    assert trees
+    rates = run.column("clockrate")[..., None] if "clockrate" in run.columns else rate
+    ages = np.array([trees._heights_in(number, slice(None)) for number in range(run.runs)]) / rates + youngest
+    draws = {"parents": run.kept("parents"), "lengths": run.kept("lengths") / rates, "ages": ages}
+    return DatedTrees(run.taxa, draws, {"present": None, "clocks": []})
+
+
 class Result(NamedTuple):
     seconds: float
-    ess: float  # the least bulk ESS over the tree length and the substitution parameters
+    # The least bulk ESS: over the tree length and the substitution parameters; on a dated tree, over the
+    # clock's parameters and the ages of the root and of the clades of the consensus.
+    ess: float
     splits: dict[frozenset[str], float]
 
     @classmethod
     def of(cls, fit: hyla.Fit, seconds: float) -> "Result":
         columns = [fit[name] for name in fit if name not in ("LnL", "LnPr", "Gen")]
+        if fit.trees.is_rooted:
+            trees = fit.trees if isinstance(fit.trees, DatedTrees) else with_ages(fit._run)
+            columns = [fit[name] for name in fit if name in ("TH", "TL", "clockrate") or name.endswith("var")]
+            columns += [trees.ages(), *(trees.ages(split.taxa) for split in trees.split_list(0.5))]
         splits = {frozenset(split.taxa): split.probability for split in fit.trees.split_list()}
         return cls(seconds, float(np.nanmin(ess_bulk(np.array(columns)))), splits)
 

@@ -13,6 +13,9 @@ _BY_POSITION = r"""partition codons = 3: 1-.\3, 2-.\3, 3-.\3; set partition=codo
     lset applyto=(all) nst=6 rates=gamma; prset applyto=(all) ratepr=variable;
     unlink statefreq=(all) revmat=(all) shape=(all);"""
 _GOLDEN_JC = "lset nst=1 rates=equal; prset statefreqpr=fixed(equal) brlenspr=unconstrained:exp(10);"
+CALIBRATED = """lset nst=2 rates=gamma; constraint apes = Homo_sapiens Pan Gorilla;
+    prset brlenspr=clock:uniform topologypr=constraints(apes) nodeagepr=calibrated treeagepr=offsetexp(60,80);
+    prset clockratepr=lognormal(-5,1); calibrate apes=uniform(7,11);"""
 
 ANALYSES = {
     "primates": Analysis("primates", "lset nst=6 rates=invgamma;", 200_000),
@@ -21,6 +24,9 @@ ANALYSES = {
         "avian_ovomucoids", "delete 21-89; lset rates=gamma; prset aamodelpr=fixed(wag);", 30_000
     ),
     "morphology": Analysis("cynmix_morph", "lset coding=variable rates=gamma;", 50_000),
+    "strict clock": Analysis("primates", "lset nst=2 rates=gamma; prset brlenspr=clock:uniform;", 200_000),
+    "igr clock": Analysis("primates", f"{CALIBRATED} prset clockvarpr=igr;", 200_000),
+    "tk02 clock": Analysis("primates", f"{CALIBRATED} prset clockvarpr=tk02;", 200_000),
 }
 GOLDEN = {name: Analysis(name, _GOLDEN_JC, 120_000) for name in ("DS1", "DS2", "DS3", "DS4")}
 _SHORTEST = 5000

@@ -227,11 +227,8 @@ def _ranks_of_the_truth(tmp_path, seed, clock):
         lset nst=2; prset statefreqpr=fixed(equal) tratiopr=beta(6,2) nodeagepr=calibrated clockratepr=lognormal(-2,0.5)
         clockvarpr={clock} tk02varpr=exp(10); {PRIORS["uniform with a dated clade"][0]} end;"""
     )
-    result = run(
-        PhyloModel(tmp_path / "truth.nex").sampler(runs=1, chains=1, generations=32_000, samplefreq=800),
-        seed,
-        1,
-    )
+    options = {"runs": 1, "chains": 1, "generations": 32_000, "samplefreq": 800, "threads": 1, "quiet": True}
+    result = hyla.sample(PhyloModel(tmp_path / "truth.nex"), seed=seed, **options)._run
     sampled_parents, sampled_ages = result.kept("parents")[0], result.kept("ages")[0]
     pairs = [
         (result.column("clockrate")[0], rate),

@@ -118,6 +118,8 @@ class MoveMix:
         # A round each tour gives parameters and tree about equal time. A run of few tours needs more.
         excess = max(len(target.taxa) / _MANY_TAXA, 1)
         period = min(target.tour, max(tuning // _ROUNDS_IN_TUNING, int(_SHORTEST_PERIOD * excess)))
+        if target.layout:  # a round also has the scalers, and the ages need their tours
+            period = max(period, target.tour // 2)
         if target.role == "fixed lengths":
             return cls(period, branch=0, nni=0, spr=0)
         if not target.layout and len(target.table.free) == target.sets:  # branch moves see to tree lengths

@@ -9,13 +9,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from hyla.phylo.dating.settings import INDEPENDENT, UNIT_RATE, Calibration, Clock, Dating
-from hyla.phylo.parameters import ONE, SHARE_LIMITS, ZERO, ParameterTable, Row, suffix_of
+from hyla.phylo.parameters import ONE, ZERO, ParameterTable, Row, suffix_of
 from hyla.phylo.priors import Beta, Fixed, Prior, Terms
 
 # What is worked out for each draw.
 HEIGHT, LENGTH, NODE_AGE, ANCESTRAL_SHARE = range(4)
 
 _POSITIVE = (1e-100, 1e100)
+_SHARE_LIMITS = (1e-100, 1 - 1e-12)  # where few species are sampled, both shares can be within 1e-8 of an end
 _VARIANCE_LIMITS = (1e-10, 1e4)
 _BIRTH_DEATH_NAMES = ("net_speciation", "relative_extinction", "relative_fossilization")
 
@@ -110,7 +111,7 @@ def _add_birth_death(table: ParameterTable, dating: Dating) -> tuple[Sequence[in
                 table,
                 name + f"_{epoch + 1}" * bool(shifts),
                 prior,
-                SHARE_LIMITS if isinstance(prior, Beta) else _POSITIVE,
+                _SHARE_LIMITS if isinstance(prior, Beta) else _POSITIVE,
             )
             for epoch in range(len(shifts) + 1)
         ]

@@ -9,8 +9,7 @@ from hyla.phylo.parameters import ParameterTable
 
 # The power of a stretch of the tree by which a clock's variance must go, for its rates to keep their prior.
 _VARIANCE_POWERS = {"igr": 1.0, "wn": 1.0, "tk02": -1.0}
-# In a round, of a scaler that needs no likelihood.
-_CHEAP_TRIES = 3
+_TRIES = 3
 
 
 @dataclass(frozen=True)
@@ -27,7 +26,9 @@ class Scaler:
 
     @property
     def tries(self) -> int:
-        return 0 if self.is_for_clades else _CHEAP_TRIES if self.keeps_lengths else 1
+        """In a round. A variance is the slowest to mix, and worth the likelihoods."""
+        is_of_variance = self.carries and not self.gaps
+        return 0 if self.is_for_clades else _TRIES if self.keeps_lengths or is_of_variance else 1
 
 
 def _clocks(layout: Layout, *kinds: str) -> frozenset[int]:

@@ -26,7 +26,8 @@ from hyla.phylo.kernels.topology import NO_NODE, list_nodes
 from hyla.phylo.parameters import TREE_LENGTH
 from hyla.phylo.tuning import GRADES
 
-_CLADE_WORK = 4.0
+# The nodes that a scaler of clades touches at a visit, on average: if it needs the likelihood, and if not.
+_CLADE_WORK = (4.0, 16.0)
 
 
 @helper
@@ -39,13 +40,9 @@ def _has_free_age(state: DatedState, node: int) -> bool:
 def _scale_clade(state: DatedState, proposals: Proposals, node: int) -> None:
     """A larger clade costs more, and is tried that much less often."""
     size = list_clade(state.tree, node, state.clade)
-    for number in range(1, state.scaler_count):
+    for number in range(1, state.scaler_count * (size > 3)):
         scaler = state.scalers[number]
-        if (
-            not scaler.tries
-            and size > 3
-            and uniform(state.stream) * size < _CLADE_WORK * (1 + 3 * scaler.keeps_lengths)
-        ):
+        if not scaler.tries and uniform(state.stream) * size < _CLADE_WORK[scaler.keeps_lengths]:
             width = first_scaler_width(state) + number * GRADES + int(math.log2(size))
             try_scaler(state, proposals, scaler, node, width)
 
