@@ -24,11 +24,14 @@ from hyla.posterior.run import Run
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "phylo"
 _DRAWS = 4000
+_SETTINGS = "set autoclose=yes nowarnings=yes seed=1 swapseed=1 usebeagle=no;"
+_QUIET_RUNS = "nruns=2 nchains=1 printfreq=100000000 diagnfreq=1000000"
 _RENAMED = {"lnLike": "LnL", "lnPrior": "LnPr", "pr_fossil_ancestor": "prop_ancfossil"}  # by MrBayes 3.2.8
 
 _SHORT = f"{CALIBRATED} exclude 301-.;"
 _FOSSILS = """exclude 61-.; calibrate Pongo=uniform(8,14) Saimiri_sciureus=uniform(20,35) M_mulatta=fixed(2)
-    M_sylvanus=uniform(3,9); prset nodeagepr=calibrated clockratepr=lognormal(-5,0.5) treeagepr=uniform(60,90);"""
+    M_sylvanus=uniform(3,9); prset nodeagepr=calibrated clockratepr=lognormal(-5,0.5)
+    treeagepr=uniform(60,90);"""
 
 
 class Case(NamedTuple):
@@ -92,12 +95,10 @@ def _commands(case: Case) -> str:
 
 
 def compare(mb: Path, case: Case) -> bool:
-    mcmc = f"mcmc ngen={case.generations} samplefreq={case.generations // _DRAWS} nruns=2 nchains=1 printfreq=100000000 diagnfreq=1000000"
+    mcmc = f"mcmc ngen={case.generations} samplefreq={case.generations // _DRAWS} {_QUIET_RUNS}"
     with TemporaryDirectory() as folder:
         path, before = Path(folder) / "in.nex", sum(os.times()[2:4])
-        path.write_text(
-            f"{_commands(case)} set autoclose=yes nowarnings=yes seed=1 swapseed=1 usebeagle=no; {mcmc}; quit; end;"
-        )
+        path.write_text(f"{_commands(case)} {_SETTINGS} {mcmc}; quit; end;")
         subprocess.run(
             [mb, path.name], cwd=folder, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, check=True
         )
@@ -128,8 +129,9 @@ def compare(mb: Path, case: Case) -> bool:
     beyond = [name for name in scores if abs(scores[name]) >= limit]
     worst = max(scores, key=lambda name: abs(scores[name]))
     print(
-        f"{len(scores):3} figures, {len(beyond)} beyond z = {limit:.1f}, worst {scores[worst]:.1f}; {within:.1%} of "
-        f"Hyla's draws are within MrBayes's limits; MrBayes {their_seconds:.0f} s, Hyla {seconds:.0f} s",
+        f"{len(scores):3} figures, {len(beyond)} beyond z = {limit:.1f}, worst {scores[worst]:.1f}; "
+        f"{within:.1%} of Hyla's draws are within MrBayes's limits; "
+        f"MrBayes {their_seconds:.0f} s, Hyla {seconds:.0f} s",
         flush=True,
     )
     for name in beyond:

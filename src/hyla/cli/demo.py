@@ -11,7 +11,7 @@ from hyla.cli.output import REPORT
 from hyla.core.errors import InputError
 from hyla.report.playground import write_playground
 
-_INPUTS = ("heights.stan", "heights.json", "frogs.nex")
+_INPUTS = ("heights.stan", "heights.json", "frogs.nex", "outbreak.fasta", "outbreak_dates.csv")
 _SEED = 1
 
 

@@ -63,7 +63,7 @@ class PhyloModel:
     file of subsets. `outgroup` names the taxon from which trees are drawn; it does not change the posterior.
     `clades` lists the members of groups that every tree must have.
 
-    Any of the other options asks for a dated tree, on which `outgroup` is the sister of all others. `dates` is
+    Any other option asks for a dated tree, on which `outgroup` is the sister of all others. `dates` is
     a table, or a mapping from name to date. `calibrations` gives "root", clades or taxa a prior of their age,
     such as "uniform(60, 70)". `clock` is strict, iln, igr, wn or tk02, `clock_rate` a number or a prior, and
     `tree_prior` coalescent, birthdeath, fossilization or uniform.

@@ -104,7 +104,7 @@ class DatedTrees(TreeSample):
         }
 
     def age_series(self) -> Iterable[tuple[int, Floats]]:
-        """For the tips and the clades of the consensus whose ages vary: (run, draw), cut to the shortest run."""
+        """For tips and clades of the consensus whose ages vary: (run, draw), cut to the shortest run."""
         splits = np.flatnonzero(
             (2 * self._totals > len(self)) & (self.counts.min(axis=0) >= _FEWEST_FOR_A_SERIES)
         )

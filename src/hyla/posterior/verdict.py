@@ -201,9 +201,9 @@ def _note_vague_ages(verdict: Verdict, run: Run, estimates: Mapping[str, Estimat
     lower, upper = estimates.get("age(root)", Estimate()).eti
     if upper > _VAGUE_AGE * lower and not run.origin.prior_only:
         verdict.notes.append(
-            f"The root's age could be anything from {lower:.3g} to {upper:.3g}, so the dates and calibrations "
-            "hardly set the scale of time, and every age follows the priors. Add a calibration with an upper "
-            "limit, or what is known of the clock's rate."
+            f"The root's age could be anything from {lower:.3g} to {upper:.3g}, so the dates and "
+            "calibrations hardly set the scale of time, and every age follows the priors. Add a calibration "
+            "with an upper limit, or what is known of the clock's rate."
         )
 
 

@@ -132,7 +132,10 @@ def ages(trees: DatedTrees, prob: float) -> Iterator[Block]:
         )
         if trees.present is not None:
             rows[-1].append(_interval(*(trees.present - each for each in (age.median, *age.hpd[::-1]))))
-    caption = f"Of the consensus, from the oldest: medians with {presentation.percent(prob)} HPD intervals, over the trees that have the clade."
+    caption = (
+        f"Of the consensus, from the oldest: medians with {presentation.percent(prob)} HPD intervals, over "
+        "the trees that have the clade."
+    )
     yield Block(
         "table",
         "Ages of the clades",

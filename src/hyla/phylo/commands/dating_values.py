@@ -63,7 +63,7 @@ def age_prior(setting: Setting, *others: str) -> PositivePrior | None:
 
 
 def positive_prior(setting: Setting) -> PositivePrior:
-    """Of a rate, a variance or a size. Here lognormal takes the mean and SD of the log; gamma, shape and rate."""
+    """Not of an age. Here lognormal takes the mean and SD of the log, and gamma a shape and a rate."""
     kind, arguments = setting.form("fixed uniform exponential normal lognormal gamma")
     if kind == "lognormal" and len(arguments) == 2:
         log_mean = setting.number(arguments[0].removeprefix("-")) * (-1 if arguments[0][:1] == "-" else 1)
@@ -121,7 +121,7 @@ def _shifts(setting: Setting, text: str) -> tuple[float, ...]:
 
 
 def _sampling(setting: Setting) -> tuple[str, tuple[tuple[float, ...], ...]]:
-    """With the ages at which speciation, extinction and fossilization shift. The file lists the last first."""
+    """With the ages at which speciation, extinction and fossilization shift. Files list the last first."""
     word, *lists = re.split(r"\s+", setting.value, maxsplit=1)
     kind = setting.choice("random diversity fossiltip cluster", word)
     if kind == "cluster":

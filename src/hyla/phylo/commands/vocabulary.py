@@ -17,8 +17,8 @@ HOUSEKEEPING_COMMANDS = _words(
 )
 # What bears on the analyses that follow it, and on no others.
 PREPARING_COMMANDS = _words(
-    "calibrate constraint ctype delete exclude include link lset outgroup pairs prset report restore startvals unlink "
-    "usertree"
+    "calibrate constraint ctype delete exclude include link lset outgroup pairs prset report restore "
+    "startvals unlink usertree"
 )
 COMMANDS = (
     *_words("charset databreaks execute mcmc mcmcp partition quit set speciespartition ss ssp"),

@@ -51,7 +51,7 @@ def topology_of(start: DatedStart) -> Topology:
 
 
 def extra_widths(target: TreeTarget) -> int:
-    """See `kernels.dated.node_moves.first_scaler_width`. A scaler has one for each octave of clades' sizes."""
+    """See `kernels.dated.node_moves.first_scaler_width`. A scaler has one for each octave of clade size."""
     assert target.layout
     return 2 * (2 * len(target.taxa) + GRADES) + GRADES * len(scalers.scalers_of(target.layout, target.table))
 

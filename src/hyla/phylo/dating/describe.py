@@ -56,7 +56,7 @@ def _tips(timescale: Timescale) -> str:
     uncertain, present = sum(lower < upper for lower, upper in limits), timescale.dating.present
     text = f"{len(limits)} dated, up to the age {most:g}"
     if present is not None:
-        text = f"sampled from {present - most:.2f} to {present - least:.2f}, with ages counted back from {present:.2f}"
+        text = f"sampled from {present - most:.2f} to {present - least:.2f}; age 0 is {present:.2f}"
     return text + f"; {uncertain} uncertain" * bool(uncertain)
 
 

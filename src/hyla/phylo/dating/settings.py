@@ -26,8 +26,8 @@ _DEFINITIONS = {
     "times its duration) and variance l igrvar",
     "wn": "a branch's length is gamma, with mean l (the clock rate times its duration) and variance l wnvar",
     "iln": "each branch's relative rate is lognormal, with mean 1 and variance ilnvar",
-    "tk02": "as in MrBayes 3.2.7, a node's relative rate is lognormal, with its parent's as mean and variance "
-    "l tk02var, where l is the clock rate times the time between them",
+    "tk02": "as in MrBayes 3.2.7, a node's relative rate is lognormal, with its parent's as mean and "
+    "variance l tk02var, where l is the clock rate times the time between them",
 }
 
 

@@ -1,4 +1,4 @@
-"""Where a dated chain starts: at random ages that the calibrations allow, on a clock that is not saturated."""
+"""Where a dated chain starts: at random ages that the calibrations allow, on a clock far from saturation."""
 
 import math
 from dataclasses import dataclass

@@ -1,7 +1,7 @@
 """The tree files of a dated run.
 
-As in MrBayes, the `.t` files have lengths in substitutions under a strict clock, with the clock's rate and any
-relaxed lengths in comments. The summary trees are in the unit of time.
+As in MrBayes, the `.t` files have lengths in substitutions under a strict clock, with the clock's rate and
+any relaxed lengths in comments. The summary trees are in the unit of time.
 """
 
 from collections.abc import Iterator, Mapping
@@ -77,7 +77,8 @@ def summary_lines(
         mean, median, *ends = (
             shift + sign * each for each in (found.mean, found.median, found.lower, found.upper)
         )
-        return f",{label}_mean={mean:.8e},{label}_median={median:.8e},{label}_95%{kind}={{{min(ends):.8e},{max(ends):.8e}}}"
+        interval = f"{{{min(ends):.8e},{max(ends):.8e}}}"
+        return f",{label}_mean={mean:.8e},{label}_median={median:.8e},{label}_95%{kind}={interval}"
 
     def annotated(node: int) -> str:
         text = (

@@ -105,5 +105,6 @@ def _topology_lines(run: Run, trees: TreeSample, output: Output) -> Iterator[str
     texts = (text for batch in batches for text in write(batch, None, len(run.taxa)))
     for rank, (text, count, so_far) in enumerate(zip(texts, counts, accumulate(counts), strict=True), 1):
         share, total = count / len(trees), so_far / len(trees)
-        yield f"   tree tree_{rank} [p = {share:.3f}, P = {total:.3f}] = {'[&R] ' * trees.is_rooted}[&W {share:.6f}] {text};"
+        marks = "[&R] " * trees.is_rooted + f"[&W {share:.6f}]"
+        yield f"   tree tree_{rank} [p = {share:.3f}, P = {total:.3f}] = {marks} {text};"
     yield "end;"

@@ -1,4 +1,4 @@
-"""A rooted tree, as an unrooted one with one more tip: the *origin*, above the root, of which nothing is known.
+"""A rooted tree, as an unrooted one with one more tip: the *origin*, above the root, which has no data.
 
 So the likelihood, the walk of the focus, parsimony and constraints are those of unrooted trees. The origin is
 the last tip and the root the first inner node. Half-edge 4v leads up from node v, and the other two down.

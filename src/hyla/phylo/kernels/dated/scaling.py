@@ -49,7 +49,7 @@ def _scale_gaps(state: DatedState, size: int, log_factor: float) -> float:
 
 @helper
 def apply_scaler(state: DatedState, scaler: Scaler, top: int, log_factor: float) -> float:
-    """To a node, its branch and all below it. Returns the log Jacobian, with the ratio of the rows' priors."""
+    """To a node, its branch and all below it. Returns the log ratio of Jacobians and rows' priors."""
     tree, clade, log_ratio = state.tree, state.clade, 0.0
     size, first = list_clade(tree, top, clade), int(top == root_of(tree))
     what = OF_AGE * bool(scaler.gaps) | OF_BRANCH * scaler.changes_rates

@@ -42,7 +42,7 @@ def _fossilized_term(state: DatedState, node: int) -> float:
 
 @helper
 def _birth_death_term(state: DatedState, node: int) -> float:
-    """Given the root's age and the number of species, the other ages are independent (Yang and Rannala 1997)."""
+    """Given the root's age and the number of tips, other ages are independent (Yang and Rannala 1997)."""
     prior, epochs, age = state.tree_prior, state.tree_prior.epochs, state.nodes.ages[node]
     if node == root_of(state.tree):
         return -(origin_of(state.tree) - 2 + prior.unsampled) * log_forks_until(epochs, age)
@@ -81,7 +81,7 @@ def cut_age(state: DatedState) -> float:
 
 @helper
 def _sort_by_age(state: DatedState) -> None:
-    """By insertion, as they are nearly in order. Ties go by number, so the order depends on the ages alone."""
+    """By insertion, as they are nearly in order. Ties go by number, so that the ages alone decide."""
     order, ages = state.tree_prior.by_age, state.nodes.ages
     for place in range(1, state.tree.nodes - 1):
         node = order[place]
