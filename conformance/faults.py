@@ -38,12 +38,15 @@ def kinds(folder: Path) -> dict[str, tuple[Any, dict[str, Any]]]:
         frogs[: frogs.lower().index("end;") + 4] + _TWO_ANALYSES, encoding="utf-8"
     )
     trees = hyla.PhyloModel(str(DEMO / "frogs.nex"), "HKY+G")
+    dates = {"dates": str(DEMO / "outbreak_dates.csv"), "clock": "iln", "tree_prior": "fossilization"}
+    dated = hyla.PhyloModel(str(DEMO / "outbreak.fasta"), "HKY", **dates)
     return {
         "Stan": (hyla.StanModel(code=_PEAKS), {"warmup": 1000, "draws": 3000}),
         "formula": (hyla.FormulaModel("y ~ (1 | g)", table, "poisson"), {}),
         "extending itself": (heights, {"method": "metropolis", "window": 0.7, "init": {"mu": 150}}),
         "coupled chains": (heights, {"method": "mc3", "runs": 2, "draws": 3000}),
         "trees": (trees, {"generations": 8000}),
+        "dated trees": (dated, {"generations": 8000, "chains": 2}),
         "stepping stones": (trees, {"stones": 8, "generations": 13_500, "chains": 2}),
         "two analyses": (hyla.PhyloModel(folder / "two.nex"), {}),
     }

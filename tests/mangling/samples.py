@@ -220,6 +220,13 @@ prset topologypr=constraints(1)
 mcmc ngen=500 diagnfreq=100 swapfreq=1 nswaps=1 burninfrac=0.5
 quit
 """
+_DATED = """execute data.nex;
+constraint x = a b; calibrate x=offsetgamma(3,5,1) a=uniform(1,2) c=fixed(2.5) root=lognormal(20,4);
+prset brlenspr=clock:fossilization topologypr=constraints(x) nodeagepr=calibrated clockratepr=lognormal(-5,1);
+prset samplestrat=diversity 2: 8 4, 1: 6 sampleprob=0.1 speciationpr=exp(10) extinctionpr=beta(1,2);
+prset clockvarpr=igr igrvarpr=uniform(0.001,2); unlink igrvar=(all);
+"""
+_DATES = "name;date\na;25/03/2014\nb;2015-06\nc;2016,5\nd;2010:2012\ne;3-Feb-2013\n"
 _RAXML = "DNA, first = 1-12\\3\nGTR+FO+G4{0.5}, rest = 2-12\\3, 3-12/3 # the others\n"
 _IQTREE = "#nexus\nbegin sets;\ncharset one = 1-6;\ncharset two = x.phy: CODON, 7-12;\ncharpartition mine = HKY{2}+I{0.1}: one{1.5}, GY: two;\nend;\n"
 _NEWICK = "[&R] (('a':0.1,b:2e-1)0.95:0.05,[a note] (c:0.3,\n(d:0.1,e:0)x:0.2):1);"
@@ -283,6 +290,10 @@ SAMPLES = {
     "nexus": [Sample(_phylo("data.nex"), {"data.nex": text}) for text in (_MIXED, _MESQUITE)],
     "block": [
         Sample(_phylo("run.nex"), {"run.nex": text}, {"data.nex": _MIXED}) for text in (_PARTITIONED, _WITH_TREE, _WITH_PRIORS)
+    ],
+    "dating": [
+        Sample(_phylo("run.nex"), {"run.nex": _DATED}, {"data.nex": _MIXED}),
+        Sample(_phylo("x.fasta", dates="dates.csv"), {"dates.csv": _DATES}, {"x.fasta": _FASTA}),
     ],
     "partitions": [
         Sample(_phylo("x.phy", partitions="parts"), {"parts": text}, {"x.phy": _SEQUENTIAL}) for text in (_RAXML, _IQTREE)

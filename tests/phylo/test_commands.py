@@ -479,7 +479,7 @@ def test_a_template_that_spells_out_every_default_gets_few_notes(read):
         ("lset rates=adgamma;", "does not support such rates"),
         ("lset nucmodel=codon omegavar=m10;", "does not support M10"),
         ("ctype irreversible: 1;", "does not support irreversible"),
-        ("prset brlenspr=clock:uniform;", "does not support clock trees"),
+        ("prset brlenspr=clock;", "names no prior"),
         ("prset topologypr=speciestree;", "does not support species trees"),
         (f"{HALVES} unlink topology=(all);", "does not support a different topology"),
         (f"{HALVES} prset applyto=(2) topologypr=fixed(best);", "does not support a different tree"),
@@ -692,7 +692,7 @@ def test_a_slip_in_a_block_is_read_or_refused_but_never_crashes(tmp_path_factory
         assert slips
 
 
-def test_every_real_analysis_is_read_unless_it_is_wrong_or_needs_a_clock(shared):
+def test_every_real_analysis_is_read_unless_it_is_wrong_or_has_a_species_tree(shared):
     wild = shared / "phylo/wild/nexus"
     refused = {}
     for path in [*wild.glob("*.*"), *wild.glob("*/mrbayes/*"), *(shared / "phylo/data").glob("[a-z]*.nex")]:
@@ -700,7 +700,7 @@ def test_every_real_analysis_is_read_unless_it_is_wrong_or_needs_a_clock(shared)
             found = read_input(path)
         except InputError as error:
             assert error.line
-            if not ("clock trees" in error.cause or "species trees" in error.cause):
+            if "species trees" not in error.cause:
                 refused[path.stem] = str(error)
             continue
         assert len(found.notes) <= 5

@@ -190,16 +190,14 @@ print([name for name in ("numba", "pandas", "scipy") if name in sys.modules])
 
 
 @pytest.mark.slow
-def test_every_wild_file_runs_unless_it_is_wrong_or_needs_a_clock(shared, tmp_path):
+def test_every_wild_file_runs_unless_it_is_wrong_or_has_a_species_tree(shared, tmp_path):
     refused, wild = set(), shared / "phylo/wild"
     for path in sorted([*wild.glob("nexus/**/*.nex"), *wild.glob("alignments/*")]):
         try:
             fit = hyla.sample(PhyloModel(path), generations=1020, out=tmp_path / path.name, quiet=True)
             assert np.isfinite(fit["LnL"]).all()
         except InputError as error:
-            refused |= (
-                set() if "clock trees" in error.cause or "species trees" in error.cause else {path.stem}
-            )
+            refused |= set() if "species trees" in error.cause else {path.stem}
     assert refused == {"issr_plus_12s", "zoopagales_18s", "genbank_headers_coi"}
 
 

@@ -88,3 +88,33 @@ def test_left_to_stop_by_themselves_nine_seeds_in_ten_find_the_golden_splits(sha
         print(f"{name} seed {seed}: converged {fit.verdict.converged}, RMSD {error:.4f}, {seconds:.0f} CPU s")
         good += fit.verdict.converged and error <= 0.02
     assert good >= 9
+
+
+def test_the_primates_strict_clock_matches_mrbayes(shared):
+    model = PhyloModel(
+        shared / "phylo/data/primates.nex",
+        "HKY+G",
+        clock="strict",
+        tree_prior="uniform",
+        calibrations={"root": "gamma(1,1)"},
+        clock_rate=1,
+    )
+    fit = hyla.sample(model, seed=1, chains=1, generations=300_000, quiet=True)
+    parameters = table(shared / "phylo/reference/primates-clock.params.tsv")
+    assert [row["parameter"] for row in parameters] == [name for name in fit if name != "LnPr"]
+    for row in parameters:
+        draws = fit[row["parameter"]]
+        assert abs(draws.mean() - float(row["mean"])) < 4 * np.hypot(mcse_mean(draws), float(row["mcse"])), (
+            row
+        )
+    their_ess = next(float(row["ess_multichain"]) for row in parameters if row["parameter"] == "TH")
+    for row in table(shared / "phylo/reference/primates-clock.splits.tsv"):
+        taxa, probability = row["clade"].split(","), float(row["probability"])
+        has_clade, ages = fit.trees.contains(taxa), fit.trees.ages(taxa)
+        assert has_clade.mean() == pytest.approx(probability, abs=0.005), row
+        if probability > 0.9 and len(taxa) > 1:
+            error = np.hypot(mcse_mean(ages), float(row["height_sd"]) / their_ess**0.5)
+            assert abs(ages[has_clade].mean() - float(row["height_mean"])) < 4 * error, row
+            assert ages[has_clade].std() == pytest.approx(float(row["height_sd"]), rel=4 / their_ess**0.5), (
+                row
+            )

@@ -245,3 +245,20 @@ def test_the_demo_has_a_tab_for_each_run_and_a_playground(open_page, tmp_path):
         verdicts.append(page.locator(".verdict:visible").get_attribute("class"))
     assert verdicts == ["verdict bad", *["verdict good"] * 3]
     expect(page.locator(".tips text").first).to_be_visible()
+
+
+def test_a_dated_tree_has_its_axis_bars_rates_and_calibrations(page_of):
+    clade = {NAMES[0]: ["Boana_faber", "Boana_pulchella", "Boana_raniceps"]}
+    calibrations = {NAMES[0]: "uniform(5,200)", "root": "uniform(55,75)"}
+    fit = hyla.sample(
+        hyla.PhyloModel(DEMO / "frogs.nex", clades=clade, calibrations=calibrations), generations=8000, seed=1
+    )
+    page = page_of(fit)
+    inner = len(fit.trees.consensus().support) + 1
+    expect(page.locator(".drawing .intervals path")).to_have_count(inner)
+    expect(page.locator(".drawing .rates path")).to_have_count(inner + 9)
+    assert {"0", "60", "age"} <= set(page.locator(".drawing .time text").all_text_contents())
+    assert f"not the one that was specified for {NAMES[0]}." in block(page, "Calibrations").inner_text()
+    assert "Drummond AJ" in page.locator(".methods").inner_text()
+    page.get_by_label("Tree", exact=True).select_option(label="Maximum clade credibility")
+    expect(page.locator(".drawing .intervals path")).to_have_count(9)

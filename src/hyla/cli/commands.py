@@ -257,6 +257,7 @@ def fit(formula: str, table: Path, family: str | None, stan_code: bool, **option
 )
 @click.option("--clock-rate", help='Substitutions per site and unit of time: a number, or "lognormal(-7,1)".')
 @click.option("--tree-prior", help="coalescent, birthdeath, fossilization or uniform. Default: by the dates.")
+@click.option("--sampleprob", type=float, help="The share of the living species in the tree. Default 1.")
 @click.option("--runs", type=int, help="Independent runs. Default 2.")
 @click.option("--chains", type=int, help="Coupled chains in each run.")
 @click.option("--generations", type=int, help="Default: until converged.")
@@ -269,7 +270,9 @@ def phylo(
 ) -> None:
     """Infer a tree from a NEXUS, FASTA or PHYLIP alignment."""
     clades = _settings(options.pop("clade"), "--clade apes=Homo,Pan,Gorilla")
-    dating = {name: options.pop(name) for name in ("dates", "clock", "clock_rate", "tree_prior")}
+    dating = {
+        name: options.pop(name) for name in ("dates", "clock", "clock_rate", "tree_prior", "sampleprob")
+    }
     dating["calibrations"] = _settings(options.pop("calibrate"), '--calibrate "apes=uniform(7,10)"')
     members = {name: _items(text) for name, text in clades.items()}
     _run(api.PhyloModel(alignment, model, outgroup, partitions, clades=members, **dating), **options)

@@ -126,6 +126,9 @@ def _spans(cells: Sequence[Any], are_ages: bool, decimal_mark: str) -> list[Span
             raise UnclearCell(
                 row, f"'{cells[row]}' is out of range", "Give ages from 0 up." if are_ages else _HOW
             )
+        if value > _LIKELY_YEARS[1] and not are_ages:
+            remedy = f"If it is a spreadsheet's number for a day, format the column as dates. {_HOW}"
+            raise UnclearCell(row, f"'{cells[row]}' is not a year", remedy)
         # Among days and months, a bare year is the whole of that year.
         latest = value + (has_days and value.is_integer() and (not isinstance(end, str) or end.isdecimal()))
         earlier = found.get(row, (value, latest))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -95,10 +95,16 @@ def _notes(
 def assemble(alignment: Alignment, analysis: Analysis, file: str | None) -> Assembly:
     kept = [taxon for taxon in range(len(alignment.taxa)) if taxon not in analysis.deleted]
     taxa = tuple(alignment.taxa[taxon] for taxon in kept)
+    # A matrix of question marks is how palaeontologists date a tree by the ages of its tips alone.
+    is_blank = bool(analysis.trees.dating) and bool((alignment.cells[kept] == UNKNOWN).all())
+    if is_blank:
+        subsets = (replace(each, model=replace(each.model, unseen=frozenset())) for each in analysis.subsets)
+        analysis = replace(analysis, subsets=tuple(subsets))
     characters = [characters_of(subset, alignment, kept, file) if kept else [] for subset in analysis.subsets]
     if not any(characters):
         raise InputError("No site is left to analyse.", "Check 'exclude', 'delete' and 'lset coding'.", file)
-    notes = list(_notes(analysis, characters, taxa))
+    blank = "The matrix holds no data, so the ages and constraints alone give the tree."
+    notes = [blank] if is_blank else list(_notes(analysis, characters, taxa))
     dating, given = analysis.trees.dating, analysis.trees.constraints
     calibrated = calibrated_clades(dating, kept) if dating else {}
     enforced = (

@@ -66,7 +66,8 @@ class PhyloModel:
     Any other option asks for a dated tree, on which `outgroup` is the sister of all others. `dates` is
     a table, or a mapping from name to date. `calibrations` gives "root", clades or taxa a prior of their age,
     such as "uniform(60, 70)". `clock` is strict, iln, igr, wn or tk02, `clock_rate` a number or a prior, and
-    `tree_prior` coalescent, birthdeath, fossilization or uniform.
+    `tree_prior` coalescent, birthdeath, fossilization or uniform. `sampleprob` is the share of the living
+    species that are in the tree.
     """
 
     def __init__(
@@ -82,12 +83,13 @@ class PhyloModel:
         clock: str | None = None,
         clock_rate: str | float | None = None,
         tree_prior: str | None = None,
+        sampleprob: float | None = None,
     ) -> None:
         members = {
             name: each if isinstance(each, str) else list(each) for name, each in (clades or {}).items()
         }
         rate = None if clock_rate is None else str(clock_rate)
-        dating = DatingOptions(dates, members, dict(calibrations or {}), clock, rate, tree_prior)
+        dating = DatingOptions(dates, members, dict(calibrations or {}), clock, rate, tree_prior, sampleprob)
         self._read(alignment, model, outgroup, partitions, dating)
         notes = [*self._input.notes, *(note for each in self._assemblies for note in each.notes)]
         for note in dict.fromkeys(notes):

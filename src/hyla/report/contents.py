@@ -149,14 +149,17 @@ class Contents:
             charts = self._checks.predictive(prior=False)
             return gallery("Predictive check", f"{_PREDICTIVE} {error.cause}", charts, is_stack=True)
 
+    def _calibrations(self) -> list[Block]:
+        if not isinstance(self._run.trees, DatedTrees):
+            return []
+        return _or_reason(
+            "Calibrations", lambda: dating.calibrations(self._checks.calibrations(), self._prob)
+        )
+
     def findings(self) -> Iterator[Block]:
         run = self._run
         if run.trees:
-            yield from tree_contents.findings(run.trees, self._prob)
-        if isinstance(run.trees, DatedTrees):
-            yield from _or_reason(
-                "Calibrations", lambda: dating.calibrations(self._checks.calibrations(), self._prob)
-            )
+            yield from tree_contents.findings(run.trees, self._prob, self._calibrations())
         if run.has_estimates and summarise(run, self._prob):
             yield self._table()
         if not self._shown:

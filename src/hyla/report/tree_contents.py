@@ -1,6 +1,6 @@
 """What a report says about a sample of trees."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -133,8 +133,9 @@ def _splits(trees: TreeSample) -> Iterator[Block]:
         yield Block("table", "Splits in doubt", caption, None, [header, *rows], frozenset(flagged))
 
 
-def findings(trees: TreeSample, prob: float) -> Iterator[Block]:
+def findings(trees: TreeSample, prob: float, calibrations: Iterable[Block] = ()) -> Iterator[Block]:
     yield _viewer(trees, prob)
+    yield from calibrations
     if isinstance(trees, DatedTrees):
         yield from dating.ages(trees, prob)
     yield _topologies(trees, prob)

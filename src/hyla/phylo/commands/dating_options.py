@@ -14,7 +14,7 @@ from hyla.formats.dates import TipTimes, tip_times
 from hyla.formats.nexus import Command
 from hyla.phylo.analysis import Constraint, TreeSettings
 from hyla.phylo.commands import dating as block
-from hyla.phylo.commands.dating_values import age_prior, clock_kind, positive_prior
+from hyla.phylo.commands.dating_values import age_prior, clock_kind, positive_prior, sampled_share
 from hyla.phylo.commands.notes import Choices, listed
 from hyla.phylo.commands.sets import Universe, folded
 from hyla.phylo.commands.settings import Setting
@@ -41,6 +41,7 @@ class DatingOptions:
     clock: str | None = None
     clock_rate: str | float | None = None
     tree_prior: str | None = None
+    sampleprob: float | None = None
 
     @classmethod
     def stored(cls, given: Mapping[str, Any]) -> Self:
@@ -224,6 +225,12 @@ def dated(
             "is conditioned on the number of species, so the root keeps the prior that it is given. MrBayes "
             "3.2.7 also weighs the chance of that number, which moves the root",
         )
-    return replace(
-        trees, constraints=(*trees.constraints, *needed), dating=block.completed(dating, priors, kept, root)
-    )
+    dating = block.completed(dating, priors, kept, root)
+    if options.sampleprob is not None:
+        if dating.process not in ("birthdeath", "fossilization"):
+            cause = f"The {dating.process} prior has no use for sampleprob."
+            raise InputError(cause, "Leave it out, or choose birthdeath or fossilization as the tree prior.")
+        dating = replace(dating, sampled_share=sampled_share(_setting("sampleprob", options.sampleprob)))
+        if "sampleprob" in priors[0].settings:
+            notes.say_of(priors[0].settings["sampleprob"], "is overridden by the option")
+    return replace(trees, constraints=(*trees.constraints, *needed), dating=dating)

@@ -135,7 +135,7 @@ def _sampling(setting: Setting) -> tuple[str, tuple[tuple[float, ...], ...]]:
     return kind, (speciation, extinction, fossilization)
 
 
-def _sampled_share(setting: Setting) -> float:
+def sampled_share(setting: Setting) -> float:
     if not setting.share() >= 1e-12:
         raise setting.error("is too small", "Give the share of the living species that are in the tree.")
     return setting.share()
@@ -155,7 +155,7 @@ READERS: dict[str, Callable[[Setting], object]] = {
     "treeagepr": age_prior,
     "nodeagepr": lambda setting: setting.choice("unconstrained calibrated"),
     "samplestrat": _sampling,
-    "sampleprob": _sampled_share,
+    "sampleprob": sampled_share,
     "growthpr": _grows,
     "ploidy": lambda setting: _COPIES[setting.choice(" ".join(_COPIES))],
 }

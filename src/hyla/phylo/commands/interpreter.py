@@ -182,7 +182,8 @@ class Interpreter:
             trees = dated(trees, options, priors, self.calibrations, taxa, kept)
             reason = "as in MrBayes, a clock finds the root itself; to set it, constrain all the other taxa"
             self.definitions.chosen.excuse("outgroup", reason)
-            if (outgroup := self.overrides.outgroup) is not None:
+            if self.overrides.outgroup is not None:
+                outgroup = self._outgroup()
                 others = frozenset(range(len(taxa))) - {outgroup}
                 ingroup = Constraint("ingroup", "hard", others, frozenset([outgroup]))
                 trees = replace(trees, constraints=(*trees.constraints, ingroup))

@@ -43,7 +43,7 @@ def _tree_prior(dating: Dating) -> Iterator[tuple[str, str]]:
     if dating.process == "coalescent":
         yield (
             "Population size",
-            f"{dating.population}; two lineages meet after {dating.copies:g} popsize on average",
+            f"{dating.population}; two lineages join, on average, {dating.copies:g} x popsize ago",
         )
 
 
