@@ -61,14 +61,25 @@ def marginal_priors(target: TreeTarget) -> dict[str, MarginalPrior]:
     return found
 
 
+def _as_stated(terms: Terms) -> Terms:
+    """A lognormal is a normal prior on the log, and its Jacobian is no opinion."""
+    return replace(terms, power=0.0) if terms.log_square else terms
+
+
 def top_log_prior(target: TreeTarget, draws: Floats, ages: Floats) -> Floats:
     """On a dated tree, of the parameters and the calibrations: not of the tree and the rates, given those."""
     assert target.layout
     rows, total = [target.table.rows[row] for row in target.table.recorded], np.zeros(len(draws))
     for row, column in zip(rows, draws[:, 2:].T, strict=False):
-        total += log_density(row.terms, row.unit, column) if row.terms and not row.is_discrete else 0
+        total += (
+            log_density(_as_stated(row.terms), row.unit, column) if row.terms and not row.is_discrete else 0
+        )
     for node, each in target.layout.timescale.calibrations.items():
-        total += 0 if isinstance(each.prior, Fixed) else log_density(each.prior.terms()[0], 1, ages[:, node])
+        total += (
+            0
+            if isinstance(each.prior, Fixed)
+            else log_density(_as_stated(each.prior.terms()[0]), 1, ages[:, node])
+        )
     return total
 
 
