@@ -241,6 +241,7 @@ def test_a_dated_run_is_extended_exactly_from_its_folder(fossils, tmp_path):
     fit, _, model, options = fossils
     hyla.sample(model, generations=12_000, out=tmp_path / "run", max_time=0.05, **options)
     resumed = hyla.resume(tmp_path / "run", quiet=True)
+    assert hyla.load(tmp_path / "run")._run.is_rooted
     for name, draws in fit._run.draws.items():
         assert np.array_equal(resumed._run.draws[name], draws)
 

@@ -129,7 +129,7 @@ def _go_on(folder: RunFolder, options: Mapping[str, Any]) -> Fit:
         remedy = f"Resume it with the same model, and with Hyla {origin.version}, which began it."
         raise InputError("The model no longer has the columns of the run.", remedy, path)
     require_room_for(sampler, path, local_share(options), furthest)
-    empty = replace(empty_run(sampler, origin, run.outgroup), seconds=run.seconds)
+    empty = replace(empty_run(sampler, origin, run.outgroup), seconds=run.seconds, is_rooted=run.is_rooted)
     folder.rewind(empty, widths, [lane.step // plan.thin for lane in lanes])
     return Session(model, sampler, empty, lambda: sources, options, folder, lanes).run()
 
