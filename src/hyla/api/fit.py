@@ -321,6 +321,10 @@ def fit_of(run: Run, sources: Callable[[], Mapping[str, str]], model: Any = None
         from hyla.api.regression import RegressionFit
 
         kind = RegressionFit
+    if "trees" in run.origin.settings and kind is not Optimum:
+        from hyla.api.comparative import ComparativeFit
+
+        kind = ComparativeFit
     fit = kind(run, sources)
     if model is not None:
         fit.model = model

@@ -76,7 +76,9 @@ def _prepare_chains(record: Record, model: Any) -> Prepared:
     target, origin, out = subject.target, record.origin, record.out
     if not target.dimension:
         return _prepare_simulation(record, model, target)
-    plan = plan_for(record.method, record.options, sum(variable.size for variable in target.variables))
+    options, trees = record.options, origin.pooled_trees
+    columns = sum(variable.size for variable in target.variables)
+    plan = plan_for(record.method, options, columns, trees, getattr(target, "shares_coordinates", False))
     origin.settings["plan"] = asdict(plan)
     if (inits := subject.inits) != (None,):  # a chain that restarts after a resume needs them again
         text = json.dumps(inits if inits[1:] else inits[0], default=_as_json)

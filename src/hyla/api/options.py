@@ -40,6 +40,8 @@ _REAL = {"adapt_delta": (0, 1), **dict.fromkeys(["window", "temp", "max_time"], 
 # By method: steps of warm-up, draws at the first stop, and the most draws that a run is extended to.
 _LENGTHS = {"nuts": (500, 1000, 20_000), "metropolis": (2000, 4000, 200_000), "mc3": (2000, 4000, 200_000)}
 _CHAINS_BY_DEFAULT = 4
+_CHAINS_ON_A_TREE, _FEWEST_DRAWS_ON_A_TREE = 2, 250
+_WARMUP_ON_A_TREE, _WARMUP_AFTER_A_PILOT = 300, 100
 _SWEEPS_BETWEEN_SWAPS = 5
 # Numbers held in all: no run extends itself past the first, and no table in memory passes the second.
 _ROOMY, MOST_STORED = 5 * 10**7, 10**9
@@ -103,9 +105,17 @@ def require_room(numbers: float) -> None:
         raise InputError(cause, "Keep fewer draws, or fewer quantities in each.")
 
 
-def plan_for(method: str, options: Mapping[str, Any], columns: int) -> Plan:
-    """`draws` counts those kept after thinning; `iter`, as in RStan, counts steps with the warm-up."""
-    warmup, draws, most_draws = _LENGTHS[method]
+def plan_for(
+    method: str, options: Mapping[str, Any], columns: int, trees: int = 1, has_pilot: bool = False
+) -> Plan:
+    """`draws` counts those kept after thinning; `iter`, as in RStan, counts steps with the warm-up.
+
+    With several `trees`, the options are those of each.
+    """
+    (warmup, draws, most_draws), chains = _LENGTHS[method], _CHAINS_BY_DEFAULT
+    if trees > 1:
+        warmup, chains = _WARMUP_AFTER_A_PILOT if has_pilot else _WARMUP_ON_A_TREE, _CHAINS_ON_A_TREE
+        draws = max(2 * draws // trees, _FEWEST_DRAWS_ON_A_TREE)
     thin, steps = options.get("thin", 1), options.get("iter")
     if steps and "draws" in options:
         raise InputError("Both iter and draws are given.", "Give one: iter counts the warm-up too.")
@@ -114,8 +124,8 @@ def plan_for(method: str, options: Mapping[str, Any], columns: int) -> Plan:
         raise InputError(
             f"iter={steps} leaves no draw after a warm-up of {warmup}.", "Raise iter; it counts both."
         )
-    is_coupled, chains = method == "mc3", options.get("chains", _CHAINS_BY_DEFAULT)
-    runs = options.get("runs", _CHAINS_BY_DEFAULT) if is_coupled else chains
+    is_coupled, chains = method == "mc3", options.get("chains", chains)
+    runs = options.get("runs", _CHAINS_BY_DEFAULT) if is_coupled else chains * trees
     is_open_ended = not steps and "draws" not in options
     steps = steps or warmup + options.get("draws", draws) * thin
     most_draws = min(most_draws, _ROOMY // (runs * columns))

@@ -15,8 +15,9 @@ from hyla.posterior.run import Origin
 @clock.compiling.running()  # most of it is importing Numba
 def vector_sampler(origin: Origin, subject: Subject) -> Sampler:
     target, settings, plan = subject.target, origin.settings, Plan(**origin.settings["plan"])
-    if len(subject.inits) not in (1, plan.runs):
-        cause = f"There are {len(subject.inits)} starts for {plan.runs} chains."
+    trees = origin.pooled_trees
+    if len(subject.inits) not in (1, plan.runs // trees):
+        cause = f"There are {len(subject.inits)} starts for {plan.runs // trees} chains."
         raise InputError(cause, "Give one, or one for each.")
     if origin.method != "nuts":
         from hyla.inference.metropolis import Metropolis
@@ -28,6 +29,12 @@ def vector_sampler(origin: Origin, subject: Subject) -> Sampler:
 
     tuning = {name: settings[name] for name in ("adapt_delta", "max_treedepth") if name in settings}
     nuts = Nuts(target, plan, subject.inits, **tuning)
+    if trees > 1:
+        from hyla.inference.pooled import PooledNuts
+
+        pooled: Any = target
+        seed = origin.seed if pooled.shares_coordinates else None
+        nuts = PooledNuts(target, plan, subject.inits, targets=pooled.by_tree, pilot_seed=seed, **tuning)
     settings.update(adapt_delta=nuts.adapt_delta, max_treedepth=nuts.max_treedepth)
     return nuts
 

@@ -14,6 +14,7 @@ from hyla.api.fit import Fit, fit_of
 from hyla.api.options import OPTIONS_OF_A_SITTING, checked
 from hyla.api.subject import Subject, subject_of
 from hyla.core import clock
+from hyla.core.errors import InputError
 from hyla.core.version import __version__
 from hyla.posterior.folder import RunFolder
 from hyla.posterior.run import Origin, Run
@@ -67,6 +68,12 @@ class Record:
         self.origin.sections.update(getattr(model, "sections", {}))
         self.origin.settings.update({"data_seed": model.seed} if hasattr(model, "seed") else {})
         self.origin.settings.update({"is_function": True} if callable(model) else {})
+        if trees := getattr(model, "tree_settings", None):
+            self.origin.settings["trees"] = trees
+        if self.origin.pooled_trees > 1 and self.method != "nuts":
+            raise InputError(
+                f"Several trees cannot be fitted by {self.method}.", "Leave the method out, or give one tree."
+            )
         if self.out:
             RunFolder.check_place(self.out)
         return subject

@@ -210,6 +210,18 @@ def _items(text: str) -> list[str]:
 @click.option("--reference", multiple=True, metavar="site=A", help="A factor's reference level.")
 @click.option("--ordered", multiple=True, metavar="dose=low,mid,high", help="An ordered factor.")
 @click.option("--data2", multiple=True, metavar="A=FILE", help="A matrix that the formula names.")
+@click.option(
+    "--trees",
+    type=Path,
+    multiple=True,
+    metavar="RUN_OR_FILE",
+    help="Those behind (1 | gr(species, cov = tree)).",
+)
+@click.option("--burnin", type=float, help="Share of the trees to drop. Default: the run's own, or 0.25.")
+@click.option("--max-trees", type=int, help="Fit an even sample of at most this many. Default 100.")
+@click.option(
+    "--outgroup", help="Root the trees on this taxon, or these. Default: the run's, or the midpoint."
+)
 @click.option("--stan-code", is_flag=True, help="Print the model as a Stan program; sample nothing.")
 @_sampling
 @_running
@@ -225,6 +237,10 @@ def fit(formula: str, table: Path, family: str | None, stan_code: bool, **option
         factors=dict.fromkeys(options.pop("factor")) | references,
         ordered={name: _items(order) for name, order in orders.items()},
         data2=_settings(options.pop("data2"), "--data2 A=kinship.csv"),
+        trees=options.pop("trees") or None,
+        burnin=options.pop("burnin"),
+        max_trees=options.pop("max_trees"),
+        outgroup=_items(options.pop("outgroup") or ""),
     )
     if stan_code:
         click.echo(model.stan_code, nl=False)

@@ -1,11 +1,12 @@
 """A program as machine code for this computer."""
 
+import copy
 import ctypes
 import os
 import weakref
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cache
-from typing import Any
+from typing import Any, Self
 
 import llvmlite.binding as llvm
 import numpy as np
@@ -85,9 +86,7 @@ class Executable:
             raise MemoryError
         self._layout = layout
         self._listener = _LISTENER(lambda number, value: layout.listeners[number](value))
-        data = (buffer.values.ctypes.data for buffer in layout.data if buffer.values is not None)
-        self._context = np.array([0, ctypes.cast(self._listener, ctypes.c_void_p).value, *data], np.uint64)
-        self.context: int = self._context.ctypes.data
+        self._point_at({})
 
         cpu, features = _host()
         target = llvm.Target.from_triple(llvm.get_process_triple())
@@ -99,6 +98,27 @@ class Executable:
         self.address: int = engine.get_function_address("run")
         self._run = _RUN(self.address)
         self._run_rows = _RUN_ROWS(engine.get_function_address("run_rows"))
+
+    def _point_at(self, swapped: Mapping[str, NDArray[Any]]) -> None:
+        self._data: list[Any] = []
+        for buffer in self._layout.data:
+            own = buffer.values if buffer.stand_in is None else buffer.stand_in
+            if buffer.stand_in is not None and buffer.name in swapped:
+                own = Buffer.holding(swapped[buffer.name]).values
+                assert own is not None and (own.shape, own.dtype) == (
+                    buffer.stand_in.shape,
+                    buffer.stand_in.dtype,
+                )
+            self._data.append(own)
+        data = (each.ctypes.data for each in self._data)
+        self._context = np.array([0, ctypes.cast(self._listener, ctypes.c_void_p).value, *data], np.uint64)
+        self.context: int = self._context.ctypes.data
+
+    def with_data(self, swapped: Mapping[str, NDArray[Any]]) -> Self:
+        """The same code, with other values in swappable buffers. It must not outlive this."""
+        other = copy.copy(self)
+        other._point_at(swapped)
+        return other
 
     def new_workspace(self) -> Floats:
         workspace = aligned_zeros(self._layout.size)

@@ -133,12 +133,22 @@ class Var(Expr):
 
 
 class Buffer:
-    """A flat array. One with `values` is data, known when the program is compiled and never written."""
+    """A flat array. One with `values` is data, known when the program is compiled and never written.
+
+    One with a `stand_in` is data too, but no pass may look at it: the compiled code can be given others.
+    """
 
     def __init__(self, kind: Kind, size: Operand, name: str = "t") -> None:
         self.kind, self.size, self.name = kind, expr(size), name
         self.values: NDArray[Any] | None = None
+        self.stand_in: NDArray[Any] | None = None
         self.bounds = ANY_INT
+
+    @classmethod
+    def swappable(cls, values: NDArray[Any], name: str) -> "Buffer":
+        buffer = cls.holding(values, name)
+        buffer.stand_in, buffer.values, buffer.bounds = buffer.values, None, ANY_INT
+        return buffer
 
     @classmethod
     def holding(cls, values: NDArray[Any], name: str = "t") -> "Buffer":

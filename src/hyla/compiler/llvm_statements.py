@@ -114,7 +114,7 @@ class FunctionEmitter(ValueEmitter):
     def start_of(self, buffer: Buffer) -> str:
         if value_of(buffer.size) is None:
             return self.instruction(f"load ptr, ptr {self._pair_of(buffer)}")
-        if buffer.values is None:
+        if buffer.values is None and buffer.stand_in is None:
             return self._in_workspace(self.layout.offset_of(buffer))
         if buffer not in self._addresses:
             self._addresses[buffer] = self._in_context(self.layout.entry_of(buffer))

@@ -28,6 +28,15 @@ class Tree:
                 below[parent].append(node)
         return below
 
+    def hung_from(self, node: int) -> "Tree":
+        parents, lengths = self.parents.copy(), self.lengths.copy()
+        below, length = -1, 0.0
+        while node >= 0:
+            above, next_length = int(parents[node]), float(lengths[node])
+            parents[node], lengths[node] = below, length
+            below, node, length = node, above, next_length
+        return Tree(self.taxa, parents, lengths)
+
     def postorder(self) -> list[int]:
         """Every node, each after its children. Not recursive: a ladder of any height is fine."""
         children = self.children()

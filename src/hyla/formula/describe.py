@@ -50,6 +50,10 @@ def heading(regression: Regression, formula: str) -> list[str]:
         "Factors": "; ".join(_factors(regression)),
         "Groups": ", ".join(groups),
     }
+    if blocks := regression.blocks.phylogenetic:
+        tips = {block.grouping.name: str(block.pruned) for block in blocks}
+        lines |= {"Trees": blocks[0].whole.origin, "Rooted": blocks[0].whole.rooting}
+        lines["Tips"] = "; ".join(f"for {name}, " * (len(tips) > 1) + text for name, text in tips.items())
     return [f"{title}: {text}" for title, text in lines.items() if text]
 
 
@@ -80,4 +84,5 @@ def sections(regression: Regression, outputs: Sequence[Output]) -> dict[str, dic
     found["Regression Coefficients"] = unprefixed("b_Intercept", "b", "bs", "bsp")
     found["Monotonic Simplex Parameters"] = unprefixed("simo")
     found["Further Distributional Parameters"] = {name: name for name in columns("dpar")}
+    found["Phylogenetic Signal"] = {name: f"signal({label})" for name, label in unprefixed("signal").items()}
     return {title: labels for title, labels in found.items() if labels}

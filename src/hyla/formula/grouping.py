@@ -140,6 +140,7 @@ def read_covariance(name: str, data2: Mapping[str, Any], levels: list[str], met:
     """`met` has the levels in the order in which the table first shows them."""
     if name not in data2:
         remedy = f'Give it with --data2 {name}=FILE, or in Python with data2={{"{name}": matrix}}.'
+        remedy += " For a phylogeny, give --trees, or trees=."
         raise InputError(f"The formula names the matrix {name}, which is not given.", remedy)
     is_numeric = all(number(level) is not None for level in levels)
     given, matrix = _labelled(name, data2[name], levels, is_numeric or (met == levels == sorted(levels)))

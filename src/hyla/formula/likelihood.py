@@ -145,6 +145,13 @@ class Likelihood:
         )
         return bool(is_plain and not has_more and not {"se", "sigma"} <= operands.keys())
 
+    def residuals(self, parameters: Mapping[str, Operand]) -> tuple[str, str]:
+        """Of a normal likelihood, and their SDs, as vectors."""
+        parts = (each for each in (parameters.get("sigma"), self.data.get("se")) if each)
+        spreads = [each.name if each.is_vector else f"rep_vector({each.name}, N)" for each in parts]
+        noise = f"hypot({', '.join(spreads)})" if spreads[1:] else spreads[0]
+        return f"{self.data['Y'].name} - {parameters['mu'].name}", noise
+
     def lines(self, parameters: Mapping[str, Operand], logits: list[str | None]) -> list[str]:
         """`logits` has an entry for each category: the name of its predictor, if it has one."""
         operands = {**parameters, **self.data}

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -15,8 +15,11 @@ from hyla.formula import describe
 from hyla.formula.frame import Frame
 from hyla.formula.levels import declared_factors, with_levels
 from hyla.formula.outline import Outline
+from hyla.formula.phylogeny.reading import read_trees
+from hyla.formula.phylogeny.tree_set import TreeSet
 from hyla.formula.prior_syntax import statements, texts_of
 from hyla.formula.priors import Prior, PriorTable
+from hyla.formula.program import Program
 from hyla.formula.reading import read_frame
 from hyla.formula.regression import Regression
 from hyla.formula.sources import source_of
@@ -24,8 +27,9 @@ from hyla.formula.syntax import listed
 from hyla.formula.target import FormulaTarget
 from hyla.stan.data_files import values_in
 from hyla.stan.model import DATA_FILE, PROGRAM_FILE, StanModel
+from hyla.stan.target import StanTarget
 
-FORMULA_FILE, TABLE_FILE = "formula.json", "table.json"
+FORMULA_FILE, TABLE_FILE, TREES_FILE = "formula.json", "table.json", "trees.json"
 
 
 def _read(formula: str, family: str | None, data: Any, factors: Any, ordered: Any) -> tuple[Outline, Frame]:
@@ -50,7 +54,9 @@ def regression_in(sources: Mapping[str, str]) -> Regression:
     """The model of a stored run, ready to predict."""
     stored = json.loads(sources[FORMULA_FILE])
     outline = Outline(stored["written"]["formula"], stored["written"]["family"], stored["headings"])
-    return Regression(outline, Frame.from_json(sources[TABLE_FILE]), stored["learned"])
+    trees = TreeSet.from_json(sources[TREES_FILE]) if TREES_FILE in sources else None
+    matrices = [key.removeprefix("matrix ") for key in stored["learned"] if key.startswith("matrix ")]
+    return Regression(outline, Frame.from_json(sources[TABLE_FILE]), stored["learned"], trees, matrices)
 
 
 class FormulaModel:
@@ -59,6 +65,9 @@ class FormulaModel:
     `data` is a file, a pandas or Polars frame, or a mapping of columns. `priors` may also map names to
     distributions. `factors` lists the columns that are categories, or maps each to its levels, the reference
     first; `ordered` does so for ordered ones. `data2` has the matrices that the formula names.
+
+    `trees` are those behind `(1 | gr(species, cov = tree))`: a run of Hyla's or its fit, files, or Newick. Of
+    those past the `burnin`, at most `max_trees` are fitted. Unrooted ones are rooted on the `outgroup`.
     """
 
     def __init__(
@@ -71,10 +80,22 @@ class FormulaModel:
         factors: Any = None,
         ordered: Any = None,
         data2: Mapping[str, Any] | None = None,
+        trees: Any = None,
+        burnin: float | None = None,
+        max_trees: int | None = None,
+        outgroup: str | Sequence[str] | None = None,
     ) -> None:
         started = time.process_time()
         self.name = Path(data).stem if isinstance(data, str | PathLike) else "model"
-        regression = Regression(*_read(formula, family, data, factors, ordered), learned={})
+        if trees is None and (burnin is not None or max_trees is not None or outgroup):
+            raise InputError(
+                "A burn-in, an outgroup and max_trees are for trees.",
+                "Give the trees too, or leave them out.",
+            )
+        whole = None if trees is None else read_trees(trees, burnin, max_trees, outgroup)
+        regression = Regression(*_read(formula, family, data, factors, ordered), {}, whole, data2 or {})
+        if whole and not regression.blocks.phylogenetic:
+            raise InputError("The formula does not use the trees.", "Write (1 | gr(species, cov = tree)).")
         self._build(
             {"formula": formula, "family": family, "priors": texts_of(priors)}, regression, data2 or {}
         )
@@ -89,7 +110,7 @@ class FormulaModel:
 
     def _build(self, written: dict[str, Any], regression: Regression, data2: Mapping[str, Any]) -> None:
         self._written, self._regression = written, regression
-        self._priors = PriorTable([each for text in written["priors"] for each in statements(text)])
+        self._priors = self._new_priors()
         self._program, likelihood = regression.write(self._priors, data2)
         for name in data2:
             if f"matrix {name}" not in self._regression.scope.learned:
@@ -99,7 +120,16 @@ class FormulaModel:
         self._heading = describe.heading(regression, written["formula"])
         self.sections = describe.sections(regression, self._program.outputs)
         self.stan_code = self._program.text(self._heading[:2], likelihood)
-        self._stan = StanModel(code=self.stan_code, data=self._program.data)
+        self._stan = StanModel.with_swappable(self.stan_code, self._program.data, self._program.by_tree)
+
+    @property
+    def _trees(self) -> TreeSet | None:
+        return next((block.whole for block in self._regression.blocks.phylogenetic), None)
+
+    @property
+    def tree_settings(self) -> dict[str, int] | None:
+        """What summaries need to know."""
+        return {"count": len(self._trees.trees), "offered": self._trees.offered} if self._trees else None
 
     @property
     def stan_data(self) -> dict[str, Any]:
@@ -134,11 +164,17 @@ class FormulaModel:
         if improper := self._improper:
             cause = f"The prior cannot be sampled, since that of {listed(improper)} is flat."
             raise InputError(cause, f'Give a proper one, such as "{improper[0]} ~ normal(0, 1)".')
-        return FormulaTarget(self._prior.target, self._program, "the likelihood was left out.", grid)
+        return FormulaTarget(*self._prior, "the likelihood was left out.", grid)
 
     @cached_property
-    def _prior(self) -> StanModel:
-        return StanModel(code=self._program.text(self._heading[:2], None), data=self._program.data)
+    def _prior(self) -> tuple[StanTarget, Program]:
+        """With no likelihood, there is none to integrate effects out of."""
+        program = self._regression.write(self._new_priors(), {}, integrates=False)[0]
+        code = program.text(self._heading[:2], None)
+        return StanModel.with_swappable(code, program.data, program.by_tree).target, program
+
+    def _new_priors(self) -> PriorTable:
+        return PriorTable([each for text in self._written["priors"] for each in statements(text)])
 
     @property
     def peak_problem(self) -> str | None:
@@ -169,7 +205,7 @@ class FormulaModel:
             DATA_FILE: write_stan_json(self._program.data),
             FORMULA_FILE: json.dumps(stored),
             TABLE_FILE: scope.frame.to_json(),
-        }
+        } | ({TREES_FILE: self._trees.to_json()} if self._trees else {})
 
     def __repr__(self) -> str:
         return self.describe()

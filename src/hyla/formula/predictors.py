@@ -1,6 +1,6 @@
 """The predictor of one parameter: a sum of components, or a non-linear expression."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,12 +11,14 @@ from hyla.formula import nonlinear
 from hyla.formula.components.base import Component, Owner, Request
 from hyla.formula.components.groups import Block, GroupEffects
 from hyla.formula.components.monotonic import Monotonic
+from hyla.formula.components.phylogenetic import PhylogeneticBlock
 from hyla.formula.components.population import Coefficients, Offset
 from hyla.formula.components.smooths import Smooth
 from hyla.formula.design import INTERCEPT
 from hyla.formula.grouping import Grouping, groupings
 from hyla.formula.likelihood import Operand
 from hyla.formula.outline import is_group_term
+from hyla.formula.phylogeny.tree_set import TreeSet
 from hyla.formula.program import Program
 from hyla.formula.scope import Scope
 from hyla.formula.syntax import Call, Name, Node, is_call
@@ -29,7 +31,10 @@ Evaluation = Callable[[slice, Mapping[str, Floats]], Floats]
 class Blocks:
     """The blocks of group effects, which the predictors of a model can share."""
 
-    def __init__(self) -> None:
+    def __init__(self, scope: Scope, trees: TreeSet | None, matrices: Collection[str]) -> None:
+        """A covariance that is none of the `matrices` is that of the trees."""
+        self._scope, self._trees, self._matrices = scope, trees, matrices
+        self.phylogenetic: list[PhylogeneticBlock] = []
         self.by_group: dict[str, list[Block]] = {}
         self._by_identifier: dict[str, Block] = {}
 
@@ -41,7 +46,13 @@ class Blocks:
                 )
             return known
         siblings = self.by_group.setdefault(grouping.name, [])
-        siblings.append(Block(grouping, siblings=siblings))
+        if self._trees and grouping.cov and grouping.cov not in self._matrices:
+            self.phylogenetic.append(
+                PhylogeneticBlock(grouping, siblings=siblings, whole=self._trees, scope=self._scope)
+            )
+            siblings.append(self.phylogenetic[-1])
+        else:
+            siblings.append(Block(grouping, siblings=siblings))
         if grouping.identifier:
             self._by_identifier[grouping.identifier] = siblings[-1]
         return siblings[-1]

@@ -26,7 +26,22 @@ BLOCKS = (
 )
 
 # The order of brms's draws.
-KINDS = ("b_Intercept", "b", "bs", "bsp", "sd", "cor", "sds", "dpar", "Intercept", "simo", "r", "s", "lprior")
+KINDS = (
+    "b_Intercept",
+    "b",
+    "bs",
+    "bsp",
+    "sd",
+    "cor",
+    "sds",
+    "dpar",
+    "signal",
+    "Intercept",
+    "simo",
+    "r",
+    "s",
+    "lprior",
+)
 
 
 @dataclass(frozen=True)
@@ -86,6 +101,9 @@ class Program:
     log_prior: list[str] = field(default_factory=list)
     standardised: list[str] = field(default_factory=list)  # the parameters that are standard normal
     data: dict[str, Any] = field(default_factory=dict)
+    by_tree: dict[str, Sequence[Any]] = field(default_factory=dict)  # `data` has the first of each
+    has_tree_coordinates: bool = False  # parameters that mean something else on each tree
+    drawn: list[str] = field(default_factory=list)  # the generated quantities that are random
     outputs: list[Output] = field(default_factory=list)
     # By parameter, in unconstrained coordinates: the middle and the half-width of plausible starts.
     starts: dict[str, tuple[ArrayLike, ArrayLike]] = field(default_factory=dict)
@@ -110,6 +128,11 @@ class Program:
         identifier = self.name(*name)
         self.add("data", f"{declaration} {identifier};", comment)
         self.data[identifier] = value
+        return identifier
+
+    def swappable(self, declaration: str, name: Sequence[str], values: Sequence[Any], comment: str) -> str:
+        identifier = self.datum(declaration, name, values[0], comment)
+        self.by_tree[identifier] = values
         return identifier
 
     def output(

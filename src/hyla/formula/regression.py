@@ -12,6 +12,7 @@ from hyla.core.errors import InputError
 from hyla.formula import response
 from hyla.formula.columns import Rows, collated, is_missing
 from hyla.formula.components.base import Owner, Request
+from hyla.formula.components.phylogenetic import PhylogeneticBlock
 from hyla.formula.defaults import Defaults
 from hyla.formula.design import distinct
 from hyla.formula.families import Dpar
@@ -19,10 +20,12 @@ from hyla.formula.frame import Frame
 from hyla.formula.likelihood import Likelihood, Operand, keeps_link_scale
 from hyla.formula.links import LINKS
 from hyla.formula.outline import Outline
+from hyla.formula.phylogeny.signal import residual_variance
+from hyla.formula.phylogeny.tree_set import TreeSet
 from hyla.formula.predictors import Blocks, Linear, Nonlinear, offsets
 from hyla.formula.prior_syntax import Slot
 from hyla.formula.priors import PriorTable, Row
-from hyla.formula.program import Program, number, role_of
+from hyla.formula.program import Program, number, real, role_of
 from hyla.formula.scope import Scope
 from hyla.formula.specification import Part
 from hyla.formula.syntax import listed
@@ -36,7 +39,14 @@ def complete_rows(frame: Frame, names: Collection[str]) -> tuple[Rows, dict[str,
 
 
 class Regression:
-    def __init__(self, outline: Outline, frame: Frame, learned: dict[str, Any]) -> None:
+    def __init__(
+        self,
+        outline: Outline,
+        frame: Frame,
+        learned: dict[str, Any],
+        trees: TreeSet | None = None,
+        matrices: Collection[str] = (),
+    ) -> None:
         self.outline, self.family, self.specification = outline, outline.family, outline.specification
         family, additions, left = self.family, self.specification.additions, self.specification.response
         response.require_suitable(family, additions)
@@ -57,7 +67,7 @@ class Regression:
         self.dpars = [
             each for each in family.dpars if each.name != "sigma" or response.estimates_sigma(additions)
         ]
-        self.blocks = Blocks()
+        self.blocks = Blocks(scope, trees, matrices)
         self.predictors = {name: self._predictor(name, *source) for name, source in self._parts().items()}
 
     def describe_gaps(self) -> str:
@@ -141,9 +151,57 @@ class Regression:
             )
         return Operand(name, False)
 
-    def write(self, priors: PriorTable, data2: Mapping[str, Any]) -> tuple[Program, list[str]]:
+    def _integrable(self) -> PhylogeneticBlock | None:
+        """Effects along a tree that add to the mean of a plain normal likelihood."""
+        seen, is_normal = (
+            self.observations,
+            (self.family.name, self.family.link("mu")) == ("gaussian", "identity"),
+        )
+        is_plain = (
+            is_normal and seen.weights is None and seen.censoring is None and self.conditions.above is None
+        )
+        of_mean = (
+            block
+            for block in self.blocks.phylogenetic
+            if not any(each.owner.prefix for each in block.effects)
+        )
+        return next(of_mean, None) if is_plain else None
+
+    def _typical_values(self, program: Program, written: Mapping[str, Operand]) -> dict[str, str]:
+        """In Stan: the mean response, and each other parameter at the means of its predictors."""
+        stan = {each.variable.name: each.elements[0][0] for each in program.outputs}
+        found = {"mean": real(float(np.mean(self.observations.y)))} if np.any(self.observations.y) else {}
+        for name in (dpar.name for dpar in self.dpars):
+            if name not in self.predictors:
+                found[name] = written[name].name
+            elif f"Intercept_{name}" in stan:
+                found[name] = LINKS[self.family.link(name)].stan.format(stan[f"Intercept_{name}"])
+        return found
+
+    def _write_signals(self, program: Program, written: Mapping[str, Operand]) -> None:
+        residual = residual_variance(self.family, self._typical_values(program, written))
+        intercepts = [
+            (block, effect, f"square({block.stan_sd}[{place}])")
+            for blocks in self.blocks.by_group.values()
+            for block in blocks
+            for place, effect in enumerate(block.effects, 1)
+            if effect.coef == "Intercept" and (not effect.owner.prefix or effect.owner.dpar in self.logits)
+        ]
+        for block, effect, variance in intercepts:
+            if residual and block in self.blocks.phylogenetic:
+                total = " + ".join(own for _, other, own in intercepts if other.owner == effect.owner)
+                name = "__".join(filter(None, [f"signal_{block.grouping.name}", effect.owner.prefix]))
+                stan = program.name(name)
+                program.add("generated quantities", f"real {stan} = {variance} / ({total} + {residual});")
+                program.output(name, "signal", stan, role="derived")
+
+    def write(
+        self, priors: PriorTable, data2: Mapping[str, Any], integrates: bool = True
+    ) -> tuple[Program, list[str]]:
         """The program without its likelihood, and the lines of that."""
-        program, family = Program(priors), self.family
+        program, family, integrated = Program(priors), self.family, self._integrable() if integrates else None
+        for each in self.blocks.phylogenetic:
+            each.is_integrated = each is integrated
         program.datum("int<lower=1>", ["N"], len(self.scope))
         likelihood = Likelihood(
             program, family, self.conditions, self.observations, str(self.specification.response)
@@ -166,6 +224,8 @@ class Regression:
         for dpar in self.dpars:
             if dpar.name not in written:
                 written[dpar.name] = self._write_scalar(program, dpar, program.name(dpar.name))
+        if self.blocks.phylogenetic:
+            self._write_signals(program, written)
         program.output("lprior", "lprior", "lprior", role="derived")
         priors.require_all_used()
         for name, count in Counter(output.variable.name for output in program.outputs).items():
@@ -176,6 +236,8 @@ class Regression:
         dpars = {
             name: each for name, each in written.items() if name not in self.outline.nonlinear_parameters
         }
+        if integrated:
+            return program, integrated.write_likelihood(program, *likelihood.residuals(dpars))
         return program, likelihood.lines(dpars, self.logits)
 
     def predict(self, request: Request) -> Callable[[slice], dict[str, Floats]]:

@@ -1,5 +1,6 @@
 """A generated program as the methods see it: under brms's names, and started near the data."""
 
+import copy
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -48,6 +49,25 @@ class FormulaTarget:
         self._columns = np.array(
             [self._first[name] + place for each in self._outputs for name, place in each.elements]
         )
+        self._is_drawn = np.array(
+            [name in program.drawn for each in self._outputs for name, _ in each.elements]
+        )
+        self._views: list[StanTarget] = []
+
+    @property
+    def shares_coordinates(self) -> bool:
+        """Whether they mean the same on every tree."""
+        return not self._program.has_tree_coordinates
+
+    @cached_property
+    def by_tree(self) -> list["FormulaTarget"]:
+        """A target for each tree, all with the same machine code; empty without trees."""
+        found = []
+        for values in zip(*self._program.by_tree.values(), strict=True):
+            found.append(own := copy.copy(self))
+            own._inner = self._inner.with_data(dict(zip(self._program.by_tree, values, strict=True)))
+            self._views.append(own._inner)
+        return found
 
     @property
     def is_split(self) -> bool:
@@ -65,8 +85,11 @@ class FormulaTarget:
         return self._inner.density(scale, gradient=gradient)
 
     def draws(self, points: Floats, stream: Stream | None, *, declared: bool = False) -> Floats:
-        # The generated quantities draw no random numbers, so they are always wanted.
-        return self._inner.draws(points, new_stream(0), declared=declared)[:, self._columns]
+        # Most generated quantities draw no random numbers, and are wanted even without a stream.
+        own = new_stream(0) if stream is None else stream
+        values = self._inner.draws(points, own, declared=declared)[:, self._columns]
+        values[:, self._is_drawn & (stream is None)] = np.nan
+        return values
 
     def unconstrain(self, values: Mapping[str, ArrayLike], fallback: Floats | None = None) -> Floats:
         """The names are brms's, or those of the program's parameters."""
@@ -106,4 +129,5 @@ class FormulaTarget:
         return InputError(error.cause, remedy)
 
     def cancel(self, cancelled: bool = True) -> None:
-        self._inner.cancel(cancelled)
+        for each in (self._inner, *self._views):
+            each.cancel(cancelled)

@@ -75,6 +75,16 @@ class NutsChain(VectorChain):
         self._points = trajectory.new_points(self.target.dimension)
         self._spare = np.zeros_like(self._points[0])
         self._stack = trajectory.new_stack(self.target.dimension, sampler.max_treedepth)
+        self._inherited: Arrays = {}
+
+    def take_over(self, position: Floats, tuning: Arrays) -> None:
+        """From a chain that is tuned to a like target. Its metric is kept unless it proves not to fit."""
+        self.position, self._inherited = (
+            position.copy(),
+            {name: tuning[name] for name in (*metric.Metric._fields, "averaging")},
+        )
+        self.windows = self.windows[-2:]
+        self._pauses = sorted({*self.windows, self.plan.tuning})
 
     @property
     def tempered(self) -> float:
@@ -96,11 +106,13 @@ class NutsChain(VectorChain):
         statistics = np.zeros((steps, len(trajectory.STATISTICS)))
         self.workspace[HEAT] = rung.heat
         self._points[trajectory.DRAW, leapfrog.POSITION] = self.position
-        if self.step == 0 and self.windows:
+        if self.step == 0 and self._inherited:
+            rung.tuning.update({name: part.copy() for name, part in self._inherited.items()})
+        elif self.step == 0 and self.windows:
             # Far out, the curvature is of the order of the slope.
             slope = np.abs(self.evaluate(self.position)[1]).max()
             rung.tuning["averaging"] = new_averaging(min(_FIRST_STEP, (slope + 1) ** -0.5))
-        is_first_window = bool(self.windows) and self.step < self.windows[0]
+        is_first_window = bool(self.windows) and self.step < self.windows[0] and not self._inherited
         status = trajectory.transitions(
             self._system(rung),
             self.stream,
@@ -136,7 +148,10 @@ class NutsChain(VectorChain):
         if self.step == self.plan.tuning:
             self._choose_length(draws, leapfrogs, rung)
             return
-        is_first, is_last = self.step == self.windows[0], self.step == self._last_metric
+        is_first, is_last = (
+            self.step == self.windows[0] and not self._inherited,
+            self.step == self._last_metric,
+        )
         if self.step <= self.plan.tuning // 4:
             halfway, end = (self.evaluate(draws[row])[0] for row in (len(draws) // 2, -1))
             is_rising = end - halfway > _REMOTE

@@ -77,6 +77,7 @@ class Analysis:
     origin: str = ""  # of the model, as in "from the MrBayes block"; empty if the user gave it
     deleted: frozenset[int] = frozenset()
     outgroup: int = 0
+    has_outgroup: bool = False  # one that the user named
     trees: TreeSettings = field(default_factory=TreeSettings)
     options: RunOptions = field(default_factory=RunOptions)
     summaries: Summaries = field(default_factory=Summaries)

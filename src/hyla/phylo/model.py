@@ -182,7 +182,7 @@ class PhyloModel:
         """What summaries need to know."""
         analysis = self._assemblies[0].analysis
         found = asdict(analysis.summaries) | {"stem": analysis.summaries.name, "name": None}
-        found |= {"fingerprint": self.fingerprint}
+        found |= {"fingerprint": self.fingerprint, "has_outgroup": analysis.has_outgroup}
         found |= {"stopval": analysis.options.stopval if analysis.options.stop_early else None}
         is_mixed = any(each.model.matrices and each.model.matrices.names[1:] for each in analysis.subsets)
         found |= {"aamodels": list(amino_acids.MIXED) if is_mixed else None}

@@ -16,16 +16,6 @@ from hyla.phylo.target import TreeTarget
 _SITE_COLUMNS = {"siterates": "r", "possel": "pr+", "siteomega": "omega"}
 
 
-def hung_from(tree: Tree, node: int) -> Tree:
-    parents, lengths = tree.parents.copy(), tree.lengths.copy()
-    below, length = -1, 0.0
-    while node >= 0:
-        above, next_length = int(parents[node]), float(lengths[node])
-        parents[node], lengths[node] = below, length
-        below, node, length = node, above, next_length
-    return Tree(tree.taxa, parents, lengths)
-
-
 def _ancestor(tree: Tree, clade: int) -> int:
     """The node on the clade's side of the branch that parts it from the other taxa."""
     below = clades(tree.parents, len(tree.taxa))
@@ -81,7 +71,7 @@ class Reports:
             each = {"siterates": rates, "possel": 1.0 * (process.omegas > 1), "siteomega": process.omegas}
             yield from (each[report] @ categories for report in wanted if report in each)
         for clade in self._ancestors.values() if "ancstates" in wanted else ():
-            yield _posterior(hung_from(tree, _ancestor(tree, clade)), division, process).sum(axis=0).ravel()
+            yield _posterior(tree.hung_from(_ancestor(tree, clade)), division, process).sum(axis=0).ravel()
 
     def row(self, draw: Floats, parents: Ints, lengths: Floats) -> Floats:
         """From one draw, as the sampler recorded it."""

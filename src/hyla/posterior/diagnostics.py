@@ -169,3 +169,6 @@ def mcse_median(draws: Floats) -> Floats:
     lower = np.maximum(np.floor(share * count), 1).astype(int)
     upper = np.ceil((1 - share) * count).astype(int)
     return np.where(np.isnan(shape), np.nan, (ordered[rows, upper - 1] - ordered[rows, lower - 1]) / 2)
+
+
+OF_A_SUMMARY = rhat, ess_bulk, ess_tail, mcse_mean

@@ -13,6 +13,7 @@ from hyla.core.grid import Grid
 from hyla.posterior import diagnostics
 from hyla.posterior.dated_trees import DatedTrees
 from hyla.posterior.intervals import shortest_intervals
+from hyla.posterior.pooling import ByTree, by_tree
 from hyla.posterior.run import Run
 
 # Columns are summarised in batches of about this many values, which stay in the cache.
@@ -21,6 +22,7 @@ _VALUES_READ = 1 << 22
 
 # The last test for stopping has already summarised the run that the user then sees.
 _SUMMARIES: "WeakKeyDictionary[Run, dict[float, dict[str, Estimate]]]" = WeakKeyDictionary()
+_BY_TREE: "WeakKeyDictionary[Run, dict[str, ByTree]]" = WeakKeyDictionary()
 _AGES: "WeakKeyDictionary[DatedTrees, dict[str, Estimate]]" = WeakKeyDictionary()
 
 
@@ -48,13 +50,18 @@ def _batches(draws: Floats, columns: Sequence[int]) -> Iterator[Floats]:
         yield from (np.ascontiguousarray(held[start : start + width]) for start in range(0, len(held), width))
 
 
-def from_draws(draws: Floats, prob: float, columns: Sequence[int] | None = None) -> list[Estimate]:
-    """An estimate for each of these columns of draws shaped (chain, draw, column); by default, for all."""
+def from_draws(
+    draws: Floats, prob: float, columns: Sequence[int] | None = None, checks: Sequence[Sequence[float]] = ()
+) -> list[Estimate]:
+    """An estimate for each of these columns of draws shaped (chain, draw, column); by default, for all.
+
+    `checks` has each column's diagnostics, if they are not those of chains with one target.
+    """
     chains, length, count = draws.shape
     columns = range(count) if columns is None else columns
     if not length:
         return [Estimate()] * len(columns)
-    estimates = []
+    estimates: list[Estimate] = []
     for batch in _batches(draws, columns):
         ordered = np.sort(batch.reshape(len(batch), -1))
         ordered[np.isnan(ordered[:, -1])] = np.nan
@@ -64,8 +71,9 @@ def from_draws(draws: Floats, prob: float, columns: Sequence[int] | None = None)
             sds = np.sqrt(((ordered - means[:, None]) ** 2).sum(1) / (chains * length - 1))
             lower, medians, upper = np.quantile(ordered, [(1 - prob) / 2, 0.5, (1 + prob) / 2], axis=1)
             shortest = shortest_intervals(ordered, prob)
-        checks = diagnostics.rhat, diagnostics.ess_bulk, diagnostics.ess_tail, diagnostics.mcse_mean
-        table = np.column_stack([means, sds, medians, lower, upper, shortest, *(f(batch) for f in checks)])
+        given = checks[len(estimates) : len(estimates) + len(batch)]
+        own = np.transpose(given) if given else [each(batch) for each in diagnostics.OF_A_SUMMARY]
+        table = np.column_stack([means, sds, medians, lower, upper, shortest, *own])
         for mean, sd, median, eti_lower, eti_upper, hpd_lower, hpd_upper, *rest in table.tolist():
             estimates.append(
                 Estimate(mean, sd, median, (eti_lower, eti_upper), (hpd_lower, hpd_upper), *rest)
@@ -112,6 +120,20 @@ def summarise(run: Run, prob: float = 0.95) -> dict[str, Estimate]:
     return known[prob]
 
 
+def _judged_names(run: Run) -> list[str]:
+    return [name for each in run.variables if each.role != "sampler" for name in each.column_names()]
+
+
+def summarise_by_tree(run: Run) -> dict[str, ByTree]:
+    if run not in _BY_TREE:
+        names = _judged_names(run)
+        batches = _batches(run.kept(), [run.columns[name] for name in names]) if run.has_estimates else ()
+        _BY_TREE[run] = dict(
+            zip(names, (each for batch in batches for each in by_tree(batch, run.pooled_trees)), strict=False)
+        )
+    return _BY_TREE[run]
+
+
 def summarise_ages(trees: DatedTrees) -> dict[str, Estimate]:
     """For judging how well they mixed, by the name of each clade."""
     if trees not in _AGES:
@@ -125,14 +147,15 @@ def summarise_ages(trees: DatedTrees) -> dict[str, Estimate]:
 
 
 def _summary(run: Run, prob: float) -> dict[str, Estimate]:
-    names = [name for each in run.variables if each.role != "sampler" for name in each.column_names()]
+    names = _judged_names(run)
     if run.origin.method == "stones":
         return {}
     if run.origin.method == "optimize":
         return dict.fromkeys(names, Estimate())
     estimates = _from_grid(run.grid, prob) if run.grid else {}
     names = names[len(run.grid.axes) :] if run.grid else names
-    sampled = from_draws(run.kept(), prob, [run.columns[name] for name in names])
+    checks = [each.pooled for each in summarise_by_tree(run).values()] if run.pooled_trees > 1 else []
+    sampled = from_draws(run.kept(), prob, [run.columns[name] for name in names], checks)
     if not run.is_mcmc:
         sampled = [replace(each, rhat=math.nan, ess_bulk=math.nan, ess_tail=math.nan) for each in sampled]
     return estimates | dict(zip(names, sampled, strict=True))

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from typing import Any
 
 from hyla.posterior.dated_trees import DatedTrees
-from hyla.posterior.estimates import Estimate, summarise
+from hyla.posterior.estimates import Estimate, summarise, summarise_by_tree
 from hyla.posterior.run import Run
 from hyla.posterior.stones import evidence
 from hyla.posterior.trees import SummaryTree, TreeSample
@@ -66,14 +66,15 @@ def _without_empty_columns(header: list[str], rows: list[list[str]]) -> list[lis
 
 def _regression_table(run: Run, prob: float) -> list[list[str]]:
     """Laid out as brms's."""
-    estimates, best, rows = summarise(run, prob), modes(run), []
+    estimates, best, shares, rows = summarise(run, prob), modes(run), tree_shares(run), []
     header = ["", "MAP", "Estimate", "Est.Error", f"l-{percent(prob)} CI", f"u-{percent(prob)} CI"]
     for title, labels in run.origin.sections.items():
         rows.append([title])
         for name, label in labels.items():
             cells = _cells(estimates[name], best.get(name, math.nan))
-            rows.append([label, *cells[:3], *cells[4:6], *cells[8:11]])
-    return _without_empty_columns([*header, "Rhat", "Bulk_ESS", "Tail_ESS"], rows)
+            share = f"{shares[name]:.0%}" if shares.get(name, math.nan) >= 0 else ""
+            rows.append([label, *cells[:3], *cells[4:6], *cells[8:11], share])
+    return _without_empty_columns([*header, "Rhat", "Bulk_ESS", "Tail_ESS", "From_trees"], rows)
 
 
 def table(run: Run, prob: float, most_rows: int = _MOST_ROWS) -> list[list[str]]:
@@ -133,7 +134,8 @@ def method_line(run: Run) -> str:
         )
     if run.origin.method == "optimize":
         return f"{method} from several starts, seed {run.origin.seed}."
-    layout = counted(run.runs, "run" if run.taxa or run.heats else "chain")
+    layout = counted(run.runs // run.pooled_trees, "run" if run.taxa or run.heats else "chain")
+    layout += f" on each of {run.pooled_trees:,} trees" * (run.pooled_trees > 1)
     layout += f" of {len(run.heats[0])} coupled chains" if run.heats else ""
     length = f"{run.length * run.thin:,} generations, " if run.taxa else ""
     dropped = f" after {run.skipped:,} of {'burn-in' if run.taxa else 'warm-up'}" if run.skipped else ""
@@ -158,12 +160,29 @@ def model_probabilities(run: Run) -> dict[str, dict[str, float]]:
     return found
 
 
+def coefficients(run: Run) -> list[str]:
+    return list(run.origin.sections.get("Regression Coefficients", ()))
+
+
+def tree_shares(run: Run) -> dict[str, float]:
+    """Of the variance of each quantity in a regression's table, what comes from not knowing the tree."""
+    found = summarise_by_tree(run) if run.pooled_trees > 1 else {}
+    return {
+        name: found[name].tree_share
+        for labels in run.origin.sections.values()
+        for name in labels
+        if name in found
+    }
+
+
 def result_lines(run: Run) -> list[str]:
     """What was learned of the model as a whole."""
     lines = [
         f"{name}: {', '.join(f'{model} {share:.3f}' for model, share in list(shares.items())[:5])}."
         for name, shares in model_probabilities(run).items()
     ]
+    if tree_shares(run):
+        lines.append("From_trees is the share of the variance that comes from not knowing the tree.")
     if found := evidence(run):
         runs = ", ".join(f"{total:.2f}" for total in found.by_run.sum(axis=1))
         lines.append(f"Log evidence: {found.log_evidence:.2f}, with a standard error of {found.error:.2f}.")
@@ -272,6 +291,8 @@ def as_json(run: Run, prob: float = 0.95) -> dict[str, Any]:
         ages = trees.ages_of(trees.splits_of(trees.consensus().tree)[len(trees.taxa) :].tolist(), prob)
         result["ages"] = [{"taxa": trees.taxa_of(split), **asdict(age)} for split, age in ages.items()]
         result |= {"present": trees.present, "sampled_ancestors": trees.ancestors}
+    if "trees" in run.origin.settings:
+        result |= {"trees": run.pooled_trees, "tree_shares": tree_shares(run)}
     if models := model_probabilities(run):
         result["models"] = models
     if run.origin.method == "stones":

@@ -1,6 +1,6 @@
 """All that a method leaves behind: the draws, and how they were made."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -30,6 +30,11 @@ class Origin:
     @property
     def prior_only(self) -> bool:
         return bool(self.settings.get("prior_only"))
+
+    @property
+    def pooled_trees(self) -> int:
+        """The trees that a regression is fitted to, each with equally many chains; otherwise 1."""
+        return int(self.settings.get("trees", {}).get("count", 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +76,16 @@ class Run:
     @property
     def runs(self) -> int:
         return self.draws["values"].shape[0]
+
+    @property
+    def pooled_trees(self) -> int:
+        return self.origin.pooled_trees
+
+    def on_tree(self, number: int) -> "Run":
+        """Just the chains of one."""
+        each, settings = self.runs // self.pooled_trees, {**self.origin.settings, "trees": {}}
+        values = np.asarray(self.draws["values"][number * each : (number + 1) * each])
+        return replace(self, draws={"values": values}, origin=replace(self.origin, settings=settings))
 
     @property
     def length(self) -> int:

@@ -22,6 +22,8 @@ def needs_more_draws(run: Run, suspects: list[str]) -> bool:
 
     Of many quantities, the slowest is most often a lone one, such as the scale of a hierarchy.
     """
+    if run.pooled_trees > 1:
+        return judge(run, summarise(run)).needs_more_draws
     judged = [each for each in run.variables if each.role != "sampler"]
     quantities = sum(each.size for each in judged)
     lone = [name for each in reversed(judged) if each.size == 1 for name in each.column_names()]

@@ -2,19 +2,19 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from hyla.core.grid import Grid
 from hyla.posterior.dated_trees import DatedTrees
-from hyla.posterior.estimates import Estimate, summarise_ages
+from hyla.posterior.estimates import Estimate, summarise_ages, summarise_by_tree
 from hyla.posterior.run import Run
 from hyla.posterior.stones import evidence
 from hyla.posterior.trees import TreeSample
 
-MIN_ESS = 400
+MIN_ESS, _LEAST_ESS_ON_A_TREE = 400, 100
 MAX_ASDSF = 0.01
 MAX_SPLIT_DIFFERENCE = 0.1
 MAX_DIVERGENT_SHARE = 0.001
@@ -112,11 +112,18 @@ def _sizes(estimates: Mapping[str, Estimate]) -> dict[str, float]:
     return dict(sorted((item for item in found if not math.isnan(item[1])), key=lambda item: item[1]))
 
 
-def troubled(estimates: Mapping[str, Estimate]) -> list[str]:
+def _limits(quantities: int, trees: int) -> tuple[float, int]:
+    """Of R-hat and ESS. One of many trees weighs less and needs fewer draws, which leave R-hat noisier."""
+    least = max(math.ceil(MIN_ESS / trees), _LEAST_ESS_ON_A_TREE)
+    return 1 + (rhat_limit(quantities * trees) - 1) * (MIN_ESS / least), least
+
+
+def troubled(estimates: Mapping[str, Estimate], trees: int = 1) -> list[str]:
     """The quantities whose R-hat or ESS is a problem, the worst first."""
     rhats, sizes = _rhats(estimates), _sizes(estimates)
-    apart = (name for name in rhats if rhats[name] >= rhat_limit(len(rhats)))
-    return list(dict.fromkeys([*apart, *(name for name in sizes if sizes[name] < MIN_ESS)]))
+    limit, enough = _limits(len(rhats), trees)
+    apart = (name for name in rhats if rhats[name] >= limit)
+    return list(dict.fromkeys([*apart, *(name for name in sizes if sizes[name] < enough)]))
 
 
 def _judge_mixing(verdict: Verdict, run: Run, estimates: Mapping[str, Estimate]) -> None:
@@ -135,35 +142,73 @@ def _judge_mixing(verdict: Verdict, run: Run, estimates: Mapping[str, Estimate])
         )
 
     rhats, sizes = _rhats(estimates), _sizes(estimates)
-    limit = rhat_limit(len(rhats))
+    (limit, enough), is_pooled = _limits(len(rhats), run.pooled_trees), run.pooled_trees > 1
+    where = " within a tree" * is_pooled
     if rhats:
         worst, least = max(rhats.values()), min(sizes.values(), default=math.inf)
-        verdict.meets("Largest R-hat", f"{worst:.3f}", f"under {round(limit, 3):g}", worst < limit)
+        verdict.meets(f"Largest R-hat{where}", f"{worst:.3f}", f"under {round(limit, 3):g}", worst < limit)
         verdict.meets(
-            "Smallest ESS",
-            f"{least if least >= MIN_ESS else np.floor(least):,.0f}",
-            f"{MIN_ESS} or more",
-            least >= MIN_ESS,
+            f"Smallest ESS{where}",
+            f"{least if least >= enough else np.floor(least):,.0f}",
+            f"{enough} or more",
+            least >= enough,
         )
     if apart := [name for name in rhats if rhats[name] >= limit]:
-        who = "The two halves of the run" if run.runs == 1 else "The runs" if run.taxa else "The chains"
+        who = (
+            "The two halves of the run"
+            if run.runs == run.pooled_trees
+            else "The runs"
+            if run.taxa
+            else "The chains"
+        )
         advice = _LONGER
         if rhats[apart[0]] > _FAR_APART:
             advice += ", and if that does not help, look at the traces for separate peaks or a drift"
         verdict.too_short(
-            f"{who} disagree about {listed(apart)} "
+            f"{who} disagree about {listed(apart)}{where} "
             f"(R-hat up to {rhats[apart[0]]:.3f}; it should be under {round(limit, 3):g}): {advice}."
         )
 
-    if scarce := [name for name in sizes if sizes[name] < MIN_ESS]:
+    if scarce := [name for name in sizes if sizes[name] < enough]:
         least = sizes[scarce[0]]
         verdict.too_short(
-            f"There are too few effective draws of {listed(scarce)} (ESS down to {math.floor(least)}; "
-            f"it should be {MIN_ESS} or more): {_LONGER}.",
-            1.5 * MIN_ESS / least,
+            f"There are too few effective draws of {listed(scarce)}{where} "
+            f"(ESS down to {math.floor(least)}; it should be {enough} or more): {_LONGER}.",
+            1.5 * enough / least,
         )
     if estimates:
-        verdict.grounds = f"R-hat is under {round(limit, 3):g} and ESS at least {MIN_ESS} for every quantity"
+        verdict.grounds = f"R-hat is under {round(limit, 3):g} and ESS at least {enough} for every quantity"
+        verdict.grounds += f", within each of the {run.pooled_trees:,} trees" * is_pooled
+
+
+def least_mixed_tree(run: Run) -> int:
+    sizes = [np.fmin(each.ess_bulk, each.ess_tail) for each in summarise_by_tree(run).values()]
+    return int(np.nan_to_num(np.fmin.reduce(sizes), nan=np.inf).argmin())
+
+
+def _within_trees(run: Run, estimates: Mapping[str, Estimate]) -> dict[str, Estimate]:
+    """With the diagnostics of each quantity's worst tree."""
+    worst = {name: each.worst for name, each in summarise_by_tree(run).items()}
+    return {
+        name: replace(estimates[name], rhat=rhat, ess_bulk=bulk, ess_tail=tail)
+        for name, (rhat, bulk, tail) in worst.items()
+    }
+
+
+def troubled_in(run: Run, estimates: Mapping[str, Estimate]) -> list[str]:
+    return troubled(_within_trees(run, estimates) if run.pooled_trees > 1 else estimates, run.pooled_trees)
+
+
+def _note_too_few_trees(verdict: Verdict, run: Run) -> None:
+    """The trees that were fitted are themselves a sample, which no length of chain makes larger."""
+    count, offered, found = run.pooled_trees, run.origin.settings["trees"]["offered"], summarise_by_tree(run)
+    shares = {name: found[name].tree_share for labels in run.origin.sections.values() for name in labels}
+    if loose := [name for name, share in shares.items() if share * (1 - count / offered) * MIN_ESS > count]:
+        wanted = min(math.ceil(max(shares[name] for name in loose) * MIN_ESS / 50) * 50, offered)
+        verdict.notes.append(
+            f"The trees differ enough about {listed(loose)} that another {count:,} could move the mean by "
+            f"over a twentieth of its SD; for more precision, try --max-trees {wanted}."
+        )
 
 
 def _judge_trees(verdict: Verdict, run: Run, trees: TreeSample) -> None:
@@ -271,14 +316,17 @@ def _judge_chains(verdict: Verdict, run: Run, estimates: Mapping[str, Estimate])
         verdict.too_short(f"Each chain kept {kept} draws, too few to judge: {_LONGER}.")
     else:
         ages = summarise_ages(run.trees) if isinstance(run.trees, DatedTrees) else {}
-        _judge_mixing(verdict, run, {**estimates, **ages})
+        own = _within_trees(run, estimates) if run.pooled_trees > 1 else estimates
+        _judge_mixing(verdict, run, {**own, **ages})
+        if run.pooled_trees > 1:
+            _note_too_few_trees(verdict, run)
         _note_vague_ages(verdict, run, estimates)
         if run.trees:
             _judge_trees(verdict, run, run.trees)
         if "divergent__" in run.columns:
             _judge_trajectories(verdict, run)
         _judge_swaps(verdict, run)
-        if run.runs == 1:
+        if run.runs == run.pooled_trees:
             verdict.notes.append("A single run cannot show that it missed a peak; two or more can.")
 
 

@@ -12,6 +12,7 @@ from hyla.core.prior import MarginalPrior
 from hyla.posterior.run import Run
 from hyla.posterior.sensitivity import THRESHOLD, Sensitivity, sensitivity
 from hyla.report.chart import BLUE, GREY, RED, Chart, Mark, Scale
+from hyla.report.comparative import Trait
 from hyla.report.dating import Calibrated
 from hyla.report.quantities import some_draws
 
@@ -58,6 +59,9 @@ class Checks:
 
     def calibrations(self) -> list[Calibrated]:
         raise InputError("This result has no calibrations.", "Sample a dated tree, past its burn-in.")
+
+    def trait(self, effect: str | None = None) -> Trait:
+        raise InputError("This result has no trait on a tree.", "Fit a formula with trees.")
 
     def effects(self, effect: str | None = None, *arguments: Any, **options: Any) -> list[Chart]:
         raise InputError("Conditional effects are for formulas.", "Use hyla.FormulaModel.")

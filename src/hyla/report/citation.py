@@ -22,6 +22,8 @@ _REFERENCES = {
     "Journal of Statistical Software 76(1).",
     "Drummond et al. 2006": "Drummond AJ, Ho SYW, Phillips MJ, Rambaut A (2006). Relaxed phylogenetics and "
     "dating with confidence. PLoS Biology 4:e88.",
+    "Felsenstein 1985": "Felsenstein J (1985). Phylogenies and the comparative method. The American "
+    "Naturalist 125:1-15.",
     "Geyer 1991": "Geyer CJ (1991). Markov chain Monte Carlo maximum likelihood. Computing Science and "
     "Statistics: Proceedings of the 23rd Symposium on the Interface, 156-163.",
     "Goldman and Yang 1994": "Goldman N, Yang Z (1994). A codon-based model of nucleotide substitution for "
@@ -109,6 +111,11 @@ def _model(run: Run) -> Iterator[str]:
             f"{program}."
         )
         yield f"The family was {lines['Family']}, and the data were {lines['Data']}."
+        if "Trees" in lines:
+            yield (
+                f"Species effects followed Brownian motion (Felsenstein 1985) on trees ({lines['Trees']}) "
+                f"that were rooted {lines['Rooted']}, pruned, and scaled to a mean depth of 1."
+            )
         priors = (
             line.strip().removesuffix(" (default)") for line in text.splitlines() if line.startswith("  ")
         )
@@ -136,9 +143,12 @@ def _sampling(run: Run) -> Iterator[str]:
     elif method == "foreign" or not run.is_mcmc:
         yield f"There were {counted(run.runs, 'run')} of {counted(run.length, 'draw')}."
     else:
-        layout = counted(run.runs, "independent run" if run.taxa or run.heats else "chain")
+        layout = counted(
+            run.runs // run.pooled_trees, "independent run" if run.taxa or run.heats else "chain"
+        )
         layout += f" of {len(run.heats[0])} Metropolis-coupled chains (Geyer 1991)" if run.heats else ""
         layout += f" of {_SAMPLERS[method]}" if method in _SAMPLERS else ""
+        layout += " on each tree, all pooled with equal weights," * (run.pooled_trees > 1)
         steps, every = "generation" if run.taxa else "iteration", f", sampling every {run.thin:,}"
         yield (
             f"We ran {layout} for {counted(run.length * run.thin, steps)}{every * (run.thin > 1)}, with "

@@ -9,8 +9,8 @@ from hyla.posterior import presentation
 from hyla.posterior.dated_trees import DatedTrees
 from hyla.posterior.estimates import summarise
 from hyla.posterior.sensitivity import THRESHOLD, UNCLEAR
-from hyla.posterior.verdict import MIN_ESS, judge, listed, troubled
-from hyla.report import dating, marginals, mixing, tree_contents
+from hyla.posterior.verdict import MIN_ESS, judge, least_mixed_tree, listed, troubled_in
+from hyla.report import comparative, dating, marginals, mixing, tree_contents
 from hyla.report.blocks import Block, gallery
 from hyla.report.chart import padded
 from hyla.report.checks import Checks, sensitivity_chart
@@ -46,7 +46,7 @@ class Contents:
         run = checks.run
         self._has_draws = run.has_estimates and run.origin.method != "optimize"
         self._names = leading_names(run) if self._has_draws else []
-        self._troubled = troubled(summarise(run, prob)) if self._has_draws else []
+        self._troubled = troubled_in(run, summarise(run, prob)) if self._has_draws else []
 
     @cached_property
     def _shown(self) -> list[Quantity]:
@@ -65,6 +65,22 @@ class Contents:
         run = self._run
         if not (self._has_draws and run.is_mcmc):
             return
+        if run.pooled_trees > 1:
+            number = least_mixed_tree(run)
+            caption = (
+                f"Each tree has chains of its own. These are those of tree {number + 1}, which mixed worst."
+            )
+            yield Block("text", "", caption)
+            yield from Contents(Checks(run.on_tree(number)), self._prob)._chains()
+        else:
+            yield from self._chains()
+            yield from self._sampler()
+        yield from self._divergences()
+        if run.trees:
+            yield from tree_contents.agreement(run.trees)
+
+    def _chains(self) -> Iterator[Block]:
+        run = self._run
         first = ["LnL", *self._troubled[:_MOST_TROUBLED]]
         shown = sorted(
             self._shown, key=lambda each: first.index(each.name) if each.name in first else math.inf
@@ -83,6 +99,9 @@ class Contents:
         caption = "Where each chain's draws rank among all. Chains that agree stay near their dashed lines."
         varying = (each for each in shown if each.draws.max() > each.draws.min())
         yield from gallery("Ranks", caption, map(mixing.ranks, varying))
+
+    def _sampler(self) -> Iterator[Block]:
+        run = self._run
         caption = (
             f"Each quantity should lie inside the dashed corner: at least {MIN_ESS} effective draws "
             "(ESS), and an "
@@ -91,9 +110,6 @@ class Contents:
         caption += " Heated chains help only if neighbours swap." * bool(run.swap_rates)
         charts = mixing.convergence(summarise(run, self._prob)), *mixing.rates(run)
         yield from gallery("The sampler", caption, charts)
-        yield from self._divergences()
-        if run.trees:
-            yield from tree_contents.agreement(run.trees)
 
     def _divergences(self) -> list[Block]:
         run = self._run
@@ -164,6 +180,12 @@ class Contents:
             yield self._table()
         if not self._shown:
             return
+        if "trees" in run.origin.settings:
+            yield from _or_reason(
+                "The trait on the tree", lambda: comparative.trait_on_the_tree(self._checks.trait())
+            )
+        if run.pooled_trees > 1:
+            yield from comparative.estimates_by_tree(run, self._prob)
         caption = f"The shaded part is the {presentation.percent(self._prob)} highest-density interval (HPD)."
         charts = (marginals.density(run, each, self._prob) for each in self._shown)
         yield from gallery("Marginal densities", caption + self._selection, charts)

@@ -8,11 +8,15 @@ from matplotlib.figure import Figure
 
 from hyla.core.errors import InputError
 from hyla.posterior.estimates import summarise
+from hyla.posterior.presentation import coefficients
+from hyla.posterior.run import Run
 from hyla.posterior.trees import SummaryTree, TreeSample
+from hyla.posterior.verdict import least_mixed_tree
 from hyla.report import marginals, mixing, tree_mixing
 from hyla.report.canvas import figure_of, tree_figure
 from hyla.report.chart import Chart
 from hyla.report.checks import Checks, sensitivity_chart
+from hyla.report.comparative import tree_by_tree
 from hyla.report.dating import calibration_chart
 from hyla.report.phylogram import phylogram
 from hyla.report.quantities import Quantity, names_of, quantities, result_names
@@ -35,6 +39,12 @@ class Plots:
     def _quantities(self, names: Names) -> list[Quantity]:
         return quantities(self._run, names_of(self._run, names))
 
+    @property
+    def _chains(self) -> Run:
+        """Of a regression on several trees, those of the tree that mixed worst."""
+        run = self._run
+        return run.on_tree(least_mixed_tree(run)) if run.pooled_trees > 1 and run.has_estimates else run
+
     def _trees(self, fewest_runs: int = 1) -> TreeSample:
         if not self._run.trees:
             raise InputError("This result has no trees.", "Sample a PhyloModel, past its burn-in.")
@@ -46,15 +56,15 @@ class Plots:
         """Each chain along the run. The shaded part is left out of the summaries."""
         has_likelihood = names is None and "LnL" in self._run.columns
         wanted = dict.fromkeys(["LnL"] * has_likelihood + names_of(self._run, names))
-        return figure_of(mixing.traces(self._run, self._quantities(list(wanted))))
+        return figure_of(mixing.traces(run := self._chains, quantities(run, list(wanted))))
 
     def rank(self, names: Names = None) -> Figure:
         """Where each chain's draws rank among all. Chains that agree are level."""
-        return figure_of(list(map(mixing.ranks, self._quantities(names))))
+        return figure_of(list(map(mixing.ranks, quantities(self._chains, names_of(self._run, names)))))
 
     def convergence(self) -> Figure:
         """Every quantity's ESS and R-hat, with their limits."""
-        chart = mixing.convergence(summarise(self._run))
+        chart = mixing.convergence(summarise(self._chains))
         return _figure(
             [chart], "No quantity has an ESS.", "Sample with chains, past their warm-up.", name_points=True
         )
@@ -111,6 +121,18 @@ class Plots:
         A dated tree has a time axis, a bar for each age's interval, and branches coloured by their rates.
         """
         return tree_figure(phylogram(tree or self._trees().consensus(), self._trees(), prob))
+
+    def trait(self, effect: str | None = None) -> Figure:
+        """The consensus of a regression's trees, coloured by the ancestral values."""
+        return tree_figure(self._checks.trait(effect).drawn())
+
+    def by_tree(self, names: Names = None, prob: float = 0.95) -> Figure:
+        """A regression's estimates on each of its trees; by default, those of its coefficients."""
+        wanted = names_of(self._run, coefficients(self._run) if names is None else names) * (
+            self._run.pooled_trees > 1
+        )
+        charts = (tree_by_tree(self._run, name, prob) for name in wanted)
+        return _figure(charts, "There are no trees to compare.", "Fit a formula with several.")
 
     def calibrations(self) -> Figure:
         """Each calibration as it was specified, with its effective prior and its posterior."""

@@ -11,7 +11,7 @@ from hyla.posterior.trees import SummaryTree, TreeSample
 
 STRONG_SUPPORT = 0.95
 _TICKS = 8
-_RATE_OCTAVES, _RATE_COLOURS = 1, ((0, 114, 178), (140, 140, 140), (213, 94, 0))  # slow, average and fast
+_SHADES = (0, 114, 178), (140, 140, 140), (213, 94, 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +26,7 @@ class Phylogram:
     # Of a dated tree, which has an axis in place of the bar. Places are in the units of `across`.
     ticks: dict[float, str] = field(default_factory=dict)
     intervals: dict[int, tuple[float, float]] = field(default_factory=dict)
-    colours: dict[int, str] = field(default_factory=dict)  # of branches, by their rates
+    colours: dict[int, str] = field(default_factory=dict)  # of branches, by their rates or by a trait
     legend: dict[str, str] = field(default_factory=dict)  # colours, by what they mean
 
     @property
@@ -41,11 +41,15 @@ def _round_numbers(low: float, high: float) -> dict[float, str]:
     return {number * step: f"{number * step:.10g}" for number in numbers}
 
 
-def _colour_of(rate: float) -> str:
-    place = np.interp(math.log2(max(rate, 1e-9)), [-_RATE_OCTAVES, 0, _RATE_OCTAVES], [0, 1, 2])
+def colour_of(shade: float) -> str:
+    """From -1 for the lowest values to 1 for the highest."""
     return "#" + "".join(
-        f"{round(np.interp(place, [0, 1, 2], own)):02x}" for own in zip(*_RATE_COLOURS, strict=True)
+        f"{round(np.interp(shade, [-1, 0, 1], own)):02x}" for own in zip(*_SHADES, strict=True)
     )
+
+
+def _colour_of_rate(rate: float) -> str:
+    return colour_of(math.log2(max(rate, 1e-9)))
 
 
 def _on_a_time_axis(drawn: Phylogram, summary: SummaryTree, trees: DatedTrees, prob: float) -> Phylogram:
@@ -66,13 +70,15 @@ def _on_a_time_axis(drawn: Phylogram, summary: SummaryTree, trees: DatedTrees, p
         return drawn
     clock, subsets = next(iter(trees.relaxed.items()))
     rates = trees.rates_of(splits, clock)
-    colours = {node: _colour_of(rates[split].median) for node, split in enumerate(splits)}
+    colours = {node: _colour_of_rate(rates[split].median) for node, split in enumerate(splits)}
     names = {
         f"rate{subsets * (len(trees.relaxed) > 1)}: half or less": 0.5,
         "average": 1.0,
         "twice or more": 2.0,
     }
-    return replace(drawn, colours=colours, legend={name: _colour_of(rate) for name, rate in names.items()})
+    return replace(
+        drawn, colours=colours, legend={name: _colour_of_rate(rate) for name, rate in names.items()}
+    )
 
 
 def phylogram(summary: SummaryTree, trees: TreeSample, prob: float = 0.95) -> Phylogram:

@@ -13,7 +13,7 @@ from hyla.report import dating, marginals, tree_mixing
 from hyla.report.blocks import Block, gallery
 from hyla.report.chart import Chart
 from hyla.report.packing import packed, packed_chart
-from hyla.report.phylogram import STRONG_SUPPORT, phylogram
+from hyla.report.phylogram import STRONG_SUPPORT, Phylogram, phylogram
 
 _MOST_TOPOLOGIES, _MOST_TIPS_IN_ALL, _MOST_SPLITS = 10, 1200, 200
 _BINS, _LENGTHS = 48, 2000
@@ -41,8 +41,7 @@ def agreement(trees: TreeSample) -> Iterator[Block]:
     yield from gallery("Split probabilities along the run", caption, tree_mixing.cumulative(trees))
 
 
-def _drawing(trees: TreeSample, title: str, summary: SummaryTree, prob: float) -> dict[str, Any]:
-    drawn = phylogram(summary, trees, prob)
+def drawing(trees: TreeSample, title: str, summary: SummaryTree, drawn: Phylogram) -> dict[str, Any]:
     return {
         "title": title,
         "parents": drawn.parents.tolist(),
@@ -75,12 +74,14 @@ def _viewer(trees: TreeSample, prob: float) -> Block:
     count = min(_MOST_TOPOLOGIES, _MOST_TIPS_IN_ALL // len(trees.taxa))
     # A topology that was seen once is no more probable than the others.
     commonest = [each for each in trees.commonest(count) if each.probability * len(trees) > 1.5]
-    drawings = [_drawing(trees, "Majority-rule consensus", trees.consensus(), prob)]
-    if trees.is_rooted:
-        drawings.append(_drawing(trees, "Maximum clade credibility", trees.max_clade_credibility(), prob))
-    drawings += [
-        _drawing(trees, f"Topology {rank}, with probability {each.probability:.3g}", each, prob)
+    summaries = {"Majority-rule consensus": trees.consensus()}
+    summaries |= {"Maximum clade credibility": trees.max_clade_credibility()} if trees.is_rooted else {}
+    summaries |= {
+        f"Topology {rank}, with probability {each.probability:.3g}": each
         for rank, each in enumerate(commonest, 1)
+    }
+    drawings = [
+        drawing(trees, title, each, phylogram(each, trees, prob)) for title, each in summaries.items()
     ]
     splits = sorted({split for each in drawings for split in each["splits"]})
     charts = zip(splits, _distributions(trees, splits), strict=True)
@@ -94,7 +95,8 @@ def _viewer(trees: TreeSample, prob: float) -> Block:
     )
     caption += " The tree is unrooted: the place of its root means nothing." * (not trees.is_rooted)
     data = {"taxa": trees.taxa, "trees": drawings, "lengths": lengths, "strong": STRONG_SUPPORT}
-    return Block("tree", "The tree", caption, data)
+    hint = "how old its lower end may be" if isinstance(trees, DatedTrees) else "how long it may be"
+    return Block("tree", "The tree", caption, data | {"hint": hint})
 
 
 def _topologies(trees: TreeSample, prob: float) -> Block:

@@ -162,9 +162,13 @@ class _Job:
     def _stranded(self) -> list[Lane]:
         """The runs that settled where there is next to no mass, compared with where another did."""
         bounds = {lane: lane.state[key] for lane in self.lanes if (key := f"rung0/{LOG_MASS}") in lane.state}
-        floor = max((lower for lower, _ in bounds.values()), default=-math.inf) + _LOG_NEGLIGIBLE
+        each, floors = len(self.lanes) // self.empty.pooled_trees, dict[int, float]()
+        for lane, (lower, _) in bounds.items():  # trees differ in their mass
+            floors[lane.run // each] = max(floors.get(lane.run // each, -math.inf), lower + _LOG_NEGLIGIBLE)
         return [
-            lane for lane, (_, upper) in bounds.items() if upper < floor and lane.attempt < _MOST_RESTARTS
+            lane
+            for lane, (_, upper) in bounds.items()
+            if upper < floors[lane.run // each] and lane.attempt < _MOST_RESTARTS
         ]
 
     def tune(self) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hyla.compiler.expression import value_of
+from hyla.compiler.expression import Buffer, value_of
 from hyla.core.errors import InputError, suggest
 from hyla.core.seeding import new_stream
 from hyla.stan.context import show
@@ -20,7 +20,7 @@ from hyla.stan.lowering.expressions import Mode
 from hyla.stan.syntax import tree
 from hyla.stan.syntax.expressions import LARGEST_INT
 from hyla.stan.types import Type
-from hyla.stan.values import Value, known
+from hyla.stan.values import Value, known, stored_in
 
 Extents = tuple[int, ...]
 
@@ -164,6 +164,15 @@ def bind_data(syntax: tree.Program, source: Source) -> tuple[dict[tree.Symbol, V
             cause = f"{error.cause.removesuffix('.')} (line {declaration.place.line} of the program)."
             raise source.error(name, cause, error.remedy, int(element[1]) - 1 if element else None) from None
     return lowerer.variables, used
+
+
+def swappable(variables: Mapping[tree.Symbol, Value], arrays: Mapping[str, Any]) -> dict[tree.Symbol, Value]:
+    """Those that are named, as flat data that the compiler cannot see. Transformed data must not use them."""
+    return {
+        symbol: stored_in(Buffer.swappable(arrays[symbol.name], symbol.name), value.type, value.shape)
+        for symbol, value in variables.items()
+        if symbol.name in arrays
+    }
 
 
 def transform_data(

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -16,7 +16,7 @@ from hyla.core.errors import InputError
 from hyla.formats.stan_json import read_stan_json, write_stan_json
 from hyla.formats.text import read_text
 from hyla.stan.checking.program import check
-from hyla.stan.data import bind_data, transform_data
+from hyla.stan.data import bind_data, swappable, transform_data
 from hyla.stan.data_files import source_of, values_in
 from hyla.stan.describe import describe
 from hyla.stan.lowering.programs import DensityOptions, Programs
@@ -50,12 +50,21 @@ class StanModel:
         self._build(read_text(file, MOST_PROGRAM_BYTES) if file is not None else code or "", data, seed)
         self._note_older_syntax()
 
-    def _build(self, code: str, data: Any, seed: int) -> None:
+    @classmethod
+    def with_swappable(cls, code: str, data: Mapping[str, Any], names: Collection[str]) -> Self:
+        """Its target's `with_data` takes other values for these vectors and arrays, and compiles nothing."""
+        model = cls.__new__(cls)
+        model.name, model._file = "model", None
+        model._build(code, data, 1, names)
+        return model
+
+    def _build(self, code: str, data: Any, seed: int, hidden: Collection[str] = ()) -> None:
         started = time.process_time()
         with compiling(self._file):
             self._syntax = check(parse(code, self._file))
             given, self._data = bind_data(self._syntax, source_of(data, self._syntax.declarations("data")))
-            self._programs = Programs(self._syntax, transform_data(self._syntax, given, seed))
+            unseen = swappable(given, {name: self._data[name] for name in hidden})
+            self._programs = Programs(self._syntax, transform_data(self._syntax, given, seed) | unseen)
         self.code, self.seed = self._syntax.text, seed
         self.target = StanTarget(self._programs, self._file)
         self.build_seconds = time.process_time() - started

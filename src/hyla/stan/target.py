@@ -1,5 +1,6 @@
 """A compiled Stan program as the methods see it."""
 
+import copy
 import logging
 import math
 import threading
@@ -7,6 +8,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -103,6 +105,13 @@ class StanTarget:
         self._per_thread = threading.local()
         self._is_cancelled = False
         self._reported: set[int] = set()
+        self._original, self._swapped = self, dict[str, Any]()
+
+    def with_data(self, swapped: Mapping[str, Any]) -> "StanTarget":
+        """With other values for swappable data. It shares the machine code."""
+        other = copy.copy(self)
+        other._executables, other._swapped = {}, dict(swapped)
+        return other
 
     @property
     def is_split(self) -> bool:
@@ -117,15 +126,20 @@ class StanTarget:
         if key not in self._executables:
             with compiling(self.file):
                 if key not in self._executables:
-                    self._executables[key] = build(make())
+                    is_original = self._original is self
+                    self._executables[key] = (
+                        build(make())
+                        if is_original
+                        else self._original._executable(key, make).with_data(self._swapped)
+                    )
                     self._executables[key].cancel(self._is_cancelled)
         return self._executables[key]
 
     def _workspace(self, executable: Executable) -> Floats:
         workspaces = vars(self._per_thread)
-        if str(id(executable)) not in workspaces:
-            workspaces[str(id(executable))] = CompiledDensity(executable).new_workspace()
-        return workspaces[str(id(executable))]
+        if str(executable.address) not in workspaces:
+            workspaces[str(executable.address)] = CompiledDensity(executable).new_workspace()
+        return workspaces[str(executable.address)]
 
     def _density(self, options: DensityOptions) -> Executable:
         options = replace(options, prior_only=self.prior_only)

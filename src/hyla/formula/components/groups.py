@@ -42,6 +42,8 @@ class Block:
     columns: list[Floats] = field(default_factory=list)  # of the design, in the rows of the fit
     siblings: list["Block"] = field(default_factory=list)  # all blocks of this group, itself too
     stan: tuple[str, str] = ("", "")  # the effects, and each row's level
+    stan_sd: str = ""
+    is_integrated: bool = False  # out of the likelihood, and only drawn afterwards
 
     @property
     def is_correlated(self) -> bool:
@@ -112,7 +114,7 @@ class Block:
         levels = list(factor.levels)
         count = program.datum("int<lower=1>", ["N", group], len(levels), f"the levels of {group}")
         index = program.datum(f"array[N] int<lower=1, upper={count}>", ["J", group], factor.codes + 1)
-        sd, z, r = (program.name(kind, group) for kind in ("sd", "z", "r"))
+        self.stan_sd = sd = program.name("sd", group)
         widest = np.array(
             [
                 e.owner.spread / (abs(x).max() or 1) / size
@@ -121,13 +123,35 @@ class Block:
         )
         priors = [self._sd_prior(program, effect) for effect in self.effects]
         program.vector(sd, list(map(self.sd_name, self.effects)), "sd", priors, widest / 10, widest / 2)
-        program.add("parameters", f"matrix[{count}, {size}] {z};", "the effects, standardised")
+        self.stan = self._write_effects(program, scope, data2, count), index
+        if self is self.siblings[-1]:
+            self._name_effects(program, level_names(levels))
+
+    def _write_standardised(self, program: Program, count: str) -> str:
+        z = program.name("z", self.grouping.name)
+        program.add("parameters", f"matrix[{count}, {len(self.effects)}] {z};", "the effects, standardised")
         program.standardised.append(f"to_vector({z})")
+        return z
+
+    def _write_root(self, program: Program) -> str:
+        """The Cholesky factor of the effects' covariance."""
         if self.is_correlated:
-            effects = f"{z} * diag_pre_multiply({sd}, {self._write_correlation(program)})'"
-        else:
-            effects = f"diag_post_multiply({z}, {sd})"
+            return f"diag_pre_multiply({self.stan_sd}, {self._write_correlation(program)})"
+        return f"diag_matrix({self.stan_sd})"
+
+    def _scaled(self, program: Program, z: str) -> str:
+        return (
+            f"{z} * {self._write_root(program)}'"
+            if self.is_correlated
+            else f"diag_post_multiply({z}, {self.stan_sd})"
+        )
+
+    def _write_effects(self, program: Program, scope: Scope, data2: Mapping[str, Any], count: str) -> str:
+        group, z = self.grouping.name, self._write_standardised(program, count)
+        r, effects = program.name("r", group), self._scaled(program, z)
         if cov := self.grouping.cov:
+            factor = self.grouping.factor(scope)
+            levels = list(factor.levels)
             met = [levels[code] for code in dict.fromkeys(factor.codes.tolist())]
             scope.learn(f"matrix {cov}", lambda: read_covariance(cov, data2, level_texts(levels), met))
             root = np.linalg.cholesky(self._covariance(scope, levels))
@@ -135,10 +159,8 @@ class Block:
                 f"matrix[{count}, {count}]", ["Lcov", group], root, f"the Cholesky factor of {cov}"
             )
             effects = f"{given} * ({effects})"
-        program.add("transformed parameters", f"matrix[{count}, {size}] {r} = {effects};")
-        self.stan = r, index
-        if self is self.siblings[-1]:
-            self._name_effects(program, level_names(levels))
+        program.add("transformed parameters", f"matrix[{count}, {len(self.effects)}] {r} = {effects};")
+        return r
 
     def _name_effects(self, program: Program, levels: list[str]) -> None:
         for owner in dict.fromkeys(effect.owner for block in self.siblings for effect in block.effects):
@@ -179,14 +201,16 @@ class Block:
             request.shared[self] = effects
         return request.shared[self]
 
-    def _new(self, request: Request, fitted: list[Floats], levels: list[str]) -> Floats:
-        size, (known, draws) = len(fitted), fitted[0].shape
-        correlations = np.tile(np.eye(size), (draws, 1, 1))
+    def _roots(self, request: Request) -> Floats:
+        """For each draw, the Cholesky factor of the effects' covariance."""
+        sds = request.draws(map(self.sd_name, self.effects)).T
+        correlations = np.tile(np.eye(len(self.effects)), (len(sds), 1, 1))
         for j, k, name in self.pairs():
             correlations[:, j, k] = correlations[:, k, j] = request.read(name)[0]
-        roots = request.draws(map(self.sd_name, self.effects)).T[:, :, None] * np.linalg.cholesky(
-            correlations
-        )
+        return np.asarray(sds[:, :, None] * np.linalg.cholesky(correlations))
+
+    def _new(self, request: Request, fitted: list[Floats], levels: list[str]) -> Floats:
+        size, (known, draws), roots = len(fitted), fitted[0].shape, self._roots(request)
         fresh = np.einsum(
             "djk,kld->jld", roots, request.random.standard_normal((size, len(levels) - known, draws))
         )
@@ -217,6 +241,8 @@ class GroupEffects:
         self.places = range(self.first, len(block.effects))
 
     def write(self, program: Program, scope: Scope) -> list[str]:
+        if self.block.is_integrated:
+            return ["rep_vector(0, N)"]
         (r, index), sums = self.block.stan, []
         for place in self.places:
             column, effect = self.block.columns[place], f"{r}[{index}, {place + 1}]"

@@ -170,7 +170,10 @@ class Interpreter:
         subsets = self._with_reports(scheme, subsets, trees)
         scheme.excuse_all("the subset has no sites")
         outgroup = 0 if is_dated else self._outgroup()
-        analysis = Analysis(subsets, self._origin(scheme), self.definitions.deleted, outgroup, trees)
+        is_named = outgroup in (self.overrides.outgroup, self.definitions.chosen.peek("outgroup"))
+        analysis = Analysis(
+            subsets, self._origin(scheme), self.definitions.deleted, outgroup, is_named, trees
+        )
         self.analyses.append(self.runs.start(analysis, is_stepping))
 
     def _tree_settings(self, priors: list[Choices], is_dated: bool) -> TreeSettings:

@@ -14,10 +14,12 @@ function drawTree({taxa, strong}, tree, width, isToScale) {
   const nodes = [...parents.keys()].filter(node => parents[node] >= 0), foot = EDGE + row * (taxa.length + 0.5);
   const elbows = nodes.map(node => `M${x(parents[node])} ${y(parents[node])}V${y(node)}H${x(node)}`);
   const hasBar = isToScale && tree.bar > 0;
-  const size = {width: Math.floor(span + names + 2 * EDGE + 20), height: foot + EDGE + 44 * hasAxis};
+  const size = {width: Math.floor(span + names + 2 * EDGE + 20), height: foot + EDGE + 28 * hasAxis + 22 * (tree.legend.length > 0)};
   const probability = value => value >= 0.995 ? "1" : value.toFixed(2);
   return svg("svg", {...size, "font-family": "system-ui, Arial, sans-serif", "font-size": 12.5, fill: "currentColor"},
     hasAxis ? timeAxis(tree, at, foot, span) : [],
+    svg("text", {class: "key", x: EDGE + 8, y: size.height - 8, "font-size": 11},
+      tree.legend.map(([text, fill]) => svg("tspan", {fill, dx: 12}, `━ ${text}`))),
     svg("g", {class: "intervals", stroke: "#009e73", "stroke-opacity": 0.35, "stroke-width": 8},
       Object.entries(intervals).map(([node, [left, right]]) => svg("path", {d: `M${at(left)} ${y(node)}H${at(right)}`}))),
     svg("path", {d: elbows.join("") + (hasBar ? `M${EDGE + 20} ${foot}h${scale * tree.bar}` : ""),
@@ -33,13 +35,12 @@ function drawTree({taxa, strong}, tree, width, isToScale) {
       nodes.map(node => svg("path", {d: `M${x(parents[node])} ${y(node)}H${x(node)}`, "data-node": node}))));
 }
 
-function timeAxis({ticks, unit, legend}, at, foot, span) {
+function timeAxis({ticks, unit}, at, foot, span) {
   return svg("g", {class: "time", "font-size": 11, "text-anchor": "middle"},
     svg("path", {d: ticks.map(([depth]) => `M${at(depth)} 4V${foot}`).join(""), stroke: "currentColor", "stroke-opacity": 0.12}),
     svg("path", {d: `M${at(0)} ${foot}h${span}`, stroke: "currentColor"}),
     ticks.map(([depth, text]) => svg("text", {x: at(depth), y: foot + 15}, text)),
-    svg("text", {x: +at(0) + span / 2, y: foot + 31}, unit),
-    svg("text", {x: +at(0) + span / 2, y: foot + 49}, legend.map(([text, fill]) => svg("tspan", {fill, dx: 12}, `━ ${text}`))));
+    svg("text", {x: +at(0) + span / 2, y: foot + 31}, unit));
 }
 
 // Depths that put all tips level, and each node one step before its deepest child.
@@ -63,8 +64,7 @@ function tipsBelow({parents}, taxa, top) {
 
 function treeViewer(data) {
   const drawing = html("div", {class: "drawing card", tabindex: 0, click: event => choose(event.target.dataset.node)});
-  const hint = () => html("p", {class: "caption card"},
-    `Click a branch to see ${data.trees[0].ticks.length ? "how old its lower end" : "how long it"} may be.`);
+  const hint = () => html("p", {class: "caption card"}, `Click a branch to see ${data.hint}.`);
   const aside = html("aside", {}, hint()), count = html("span", {"aria-live": "polite"});
   const which = chooser("Tree", data.trees.map(tree => tree.title), 0, () => { aside.replaceChildren(hint()); draw(); });
   const toScale = html("input", {type: "checkbox", checked: "", change: () => draw()});

@@ -1,0 +1,122 @@
+"""From whatever the user gives as `trees` to an even sample of rooted ones."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral, Real
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hyla.core.errors import InputError
+from hyla.core.tree import Tree
+from hyla.formats.newick import parse_newick
+from hyla.formula.phylogeny import geometry
+from hyla.formula.phylogeny.tree_set import TreeSet, spelling, tip_numbers
+from hyla.posterior.foreign.files import expanded
+from hyla.posterior.foreign.reading import read_foreign
+from hyla.posterior.manifest import MANIFEST, analyses_in, read_run
+from hyla.posterior.run import Run
+from hyla.posterior.trees import SummaryTree
+
+MOST_TREES = 100
+_KINDS = "Give a run of hyla phylo, a NEXUS or Newick file, a fit, or Newick text."
+
+
+@dataclass(frozen=True)
+class _Offer:
+    trees: Any  # anything that counts and indexes them
+    source: str
+    is_rooted: bool | None = None  # None: each tree shows it, by forking in two at its base
+    dropped: int = 0
+    outgroup: Sequence[str] = ()  # one that the user named for the run
+    file: str | None = None
+
+
+def _of_run(run: Run, burnin: float | None, source: str, file: str | None = None) -> _Offer:
+    run = run if burnin is None else replace(run, burnin=burnin)
+    if not (run.taxa and run.trees):
+        raise InputError("There are no trees in it, past any burn-in.", _KINDS, file)
+    is_rooted, dropped = run.trees.is_rooted, run.runs * run.skipped_in("parents")
+    is_named = run.origin.settings.get("has_outgroup") and not is_rooted
+    return _Offer(run.trees, source, is_rooted, dropped, [run.taxa[run.outgroup]] if is_named else [], file)
+
+
+def _of_files(paths: Sequence[Path], burnin: float | None) -> _Offer:
+    first = paths[0]
+    is_own = first.name == MANIFEST or (first / MANIFEST).is_file() or analyses_in(first)
+    if is_own and paths[1:]:
+        raise InputError("A run folder cannot be joined with other trees.", "Name it alone.", first)
+    run = read_run(first)[0] if is_own else read_foreign(paths, lambda *progress: None)
+    return _of_run(run, burnin, ", ".join(path.name for path in paths), str(first))
+
+
+def _one(given: Any, taxa: Sequence[str] | None) -> Tree:
+    tree = given.tree if isinstance(given, SummaryTree) else given
+    if isinstance(tree, str):
+        return parse_newick(tree, taxa)
+    if not isinstance(tree, Tree) or tuple(taxa or tree.taxa) != tree.taxa:
+        raise InputError(f"A {type(given).__name__} cannot be one of the trees.", _KINDS)
+    return tree
+
+
+def _is_path(given: Any) -> bool:
+    return isinstance(given, PathLike) or (
+        isinstance(given, str) and not given.lstrip().startswith(("(", "[&"))
+    )
+
+
+def _offer(given: Any, burnin: float | None) -> _Offer:
+    if hasattr(given, "_run"):
+        return _of_run(given._run, burnin, given.name)
+    if hasattr(given, "is_rooted"):
+        return _Offer(given, "the sample", given.is_rooted)
+    items = list(given) if isinstance(given, list | tuple) and given else [given]
+    if all(map(_is_path, items)):
+        return _of_files([path for each in items for path in expanded(Path(each))], burnin)
+    if isinstance(given, str):
+        items = [f"{text};" for text in given.split(";") if text.strip()]
+    first, dropped = _one(items[0], None), int((burnin or 0) * len(items))
+    return _Offer([_one(each, first.taxa) for each in items[dropped:]], "those given", dropped=dropped)
+
+
+def _checked(tree: Tree, offer: _Offer) -> Tree:
+    if not (tree.lengths[tree.parents >= 0] >= 0).all() or np.isinf(tree.lengths).any():
+        cause = "A branch of a tree has no length, or a negative one."
+        raise InputError(cause, "Give trees with branch lengths, such as MrBayes's .t files.", offer.file)
+    if len(set(map(spelling, tree.taxa))) < len(tree.taxa):
+        raise InputError("Two tips differ only in blanks and underscores.", "Rename one.", offer.file)
+    return Tree(tree.taxa, tree.parents, np.where(tree.parents < 0, 0.0, tree.lengths))
+
+
+def _rooted(trees: Sequence[Tree], offer: _Offer, outgroup: Sequence[str]) -> tuple[list[Tree], str]:
+    if names := list(map(str, outgroup or offer.outgroup)):
+        tips = list(dict.fromkeys(tip_numbers(names, trees[0].taxa, "outgroup")))
+        if len(tips) == len(trees[0].taxa):
+            raise InputError("The outgroup holds every tip.", "Name just those outside the group you study.")
+        return [geometry.rooted_on(tree, tips) for tree in trees], f"on the outgroup {', '.join(names)}"
+    is_rooted = offer.is_rooted
+    if is_rooted or (is_rooted is None and all(len(tree.children()[tree.root]) == 2 for tree in trees)):
+        return list(trees), "as they came"
+    how = "at the midpoint, since they are unrooted and no outgroup was named"
+    return list(map(geometry.rooted_at_midpoint, trees)), how
+
+
+def read_trees(
+    given: Any, burnin: float | None, most: int | None, outgroup: str | Sequence[str] | None
+) -> TreeSet:
+    if burnin is not None and not (isinstance(burnin, Real) and 0 <= float(burnin) < 1):
+        raise InputError(f"burnin={burnin!r} is out of range.", "Give a share under 1, such as 0.25.")
+    if most is not None and not (isinstance(most, Integral) and 1 <= int(most) <= 10_000):
+        raise InputError(f"max_trees={most!r} is out of range.", "Give a whole number from 1 to 10,000.")
+    offer = _offer(given, burnin)
+    offered = len(offer.trees)
+    count = min(offered, most or MOST_TREES)
+    chosen = [
+        _checked(offer.trees[(2 * place + 1) * offered // (2 * count)], offer) for place in range(count)
+    ]
+    trees, rooting = _rooted(chosen, offer, [outgroup] if isinstance(outgroup, str) else outgroup or [])
+    origin = f"{count:,} of {offered:,}, evenly spaced," if count < offered else f"{count:,}"
+    origin += f" from {offer.source}" + f", after a burn-in of {offer.dropped:,}" * bool(offer.dropped)
+    return TreeSet(trees, offered, origin, rooting)

@@ -1,0 +1,51 @@
+"""NUTS on several targets of one program, such as a regression on each of many trees."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from hyla.core.arrays import Arrays, Floats, Stream
+from hyla.core.chain import Plan, Rung
+from hyla.core.seeding import new_stream
+from hyla.core.target import Target
+from hyla.inference.nuts import Nuts, NutsChain
+
+_PILOT_STEPS = 500
+_FIRST_PILOT = 2**30  # the key of its random stream, which no run has
+
+
+@dataclass(frozen=True)
+class PooledNuts(Nuts):
+    """The runs come target by target, equally many of each.
+
+    If coordinates mean the same in all targets, each chain starts from the end of a pilot's warm-up on the
+    first. A target's chains have different pilots, so they still share nothing.
+    """
+
+    targets: Sequence[Target] = ()
+    pilot_seed: int | None = None
+    _pilots: dict[int, tuple[Floats, Arrays]] = field(default_factory=dict, compare=False)
+    _lock: threading.Lock = field(default_factory=threading.Lock, compare=False)
+
+    def _on(self, target: Target, plan: Plan) -> Nuts:
+        return Nuts(target, plan, self.inits, adapt_delta=self.adapt_delta, max_treedepth=self.max_treedepth)
+
+    def _pilot(self, chain: int) -> tuple[Floats, Arrays]:
+        assert self.pilot_seed is not None
+        with self._lock:
+            if chain not in self._pilots:
+                sampler = self._on(self.targets[0], replace(self.plan, tuning=_PILOT_STEPS))
+                pilot = sampler.new_chain(new_stream(self.pilot_seed, _FIRST_PILOT + chain), chain)
+                rung = Rung(1.0, sampler.new_tuning(), np.zeros(1), np.zeros(1))
+                pilot.advance(_PILOT_STEPS, rung, False)
+                self._pilots[chain] = pilot.position, rung.tuning
+            return self._pilots[chain]
+
+    def new_chain(self, stream: Stream, run: int = 0) -> NutsChain:
+        number, chain = divmod(run, self.plan.runs // len(self.targets))
+        own = self._on(self.targets[number], self.plan).new_chain(stream, chain)
+        if self.pilot_seed is not None:
+            own.take_over(*self._pilot(chain))
+        return own

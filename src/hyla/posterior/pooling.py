@@ -1,0 +1,60 @@
+"""A run that fits each of several trees, and pools them with equal weights.
+
+The trees rightly differ, so chains are compared only within a tree.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from hyla.core.arrays import Floats
+from hyla.posterior import diagnostics
+
+
+@dataclass(frozen=True, eq=False)
+class ByTree:
+    """One quantity's figures for each tree."""
+
+    mean: Floats
+    variance: Floats
+    rhat: Floats
+    ess_bulk: Floats
+    ess_tail: Floats
+    mcse_mean: Floats
+
+    @property
+    def tree_share(self) -> float:
+        """Of the pooled variance, that between the trees' means, less what Monte Carlo error alone gives."""
+        noise = np.mean(np.nan_to_num(self.mcse_mean) ** 2) * (1 - 1 / len(self.mean))
+        between = max(float(self.mean.var() - noise), 0.0)
+        return between / (between + float(self.variance.mean())) if self.variance.any() else np.nan
+
+    @property
+    def worst(self) -> tuple[float, float, float]:
+        """R-hat, and the bulk and tail ESS."""
+        return (
+            float(np.fmax.reduce(self.rhat)),
+            float(np.fmin.reduce(self.ess_bulk)),
+            float(np.fmin.reduce(self.ess_tail)),
+        )
+
+    @property
+    def pooled(self) -> tuple[float, float, float, float]:
+        """The largest R-hat, the sums of the ESSs, and the error of the pooled mean, given these trees."""
+        error = float(np.linalg.norm(self.mcse_mean)) / len(self.mean)
+        return self.worst[0], float(self.ess_bulk.sum()), float(self.ess_tail.sum()), error
+
+
+def by_tree(batch: Floats, trees: int) -> Iterable[ByTree]:
+    """From draws shaped (quantity, chain, draw)."""
+    draws = batch.reshape(len(batch), trees, -1, batch.shape[2])
+    with np.errstate(all="ignore"):
+        return list(
+            map(
+                ByTree,
+                draws.mean(axis=(2, 3)),
+                draws.var(axis=(2, 3)),
+                *(each(draws) for each in diagnostics.OF_A_SUMMARY),
+            )
+        )
