@@ -40,9 +40,13 @@ def kinds(folder: Path) -> dict[str, tuple[Any, dict[str, Any]]]:
     trees = hyla.PhyloModel(str(DEMO / "frogs.nex"), "HKY+G")
     dates = {"dates": str(DEMO / "outbreak_dates.csv"), "clock": "iln", "tree_prior": "fossilization"}
     dated = hyla.PhyloModel(str(DEMO / "outbreak.fasta"), "HKY", **dates)
+    sample = hyla.sample(trees, generations=500, chains=1, seed=1, quiet=True)
+    across = "log(mass) ~ altitude + (1 | gr(species, cov = tree))"
+    species = hyla.FormulaModel(across, str(DEMO / "traits.csv"), trees=sample, max_trees=5)
     return {
         "Stan": (hyla.StanModel(code=_PEAKS), {"warmup": 1000, "draws": 3000}),
         "formula": (hyla.FormulaModel("y ~ (1 | g)", table, "poisson"), {}),
+        "across species": (species, {}),
         "extending itself": (heights, {"method": "metropolis", "window": 0.7, "init": {"mu": 150}}),
         "coupled chains": (heights, {"method": "mc3", "runs": 2, "draws": 3000}),
         "trees": (trees, {"generations": 8000}),

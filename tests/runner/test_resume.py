@@ -54,7 +54,16 @@ def frequent_checkpoints(monkeypatch):
 
 @pytest.mark.parametrize(
     "kind",
-    ["Stan", "formula", "extending itself", "coupled chains", "trees", "stepping stones", "two analyses"],
+    [
+        "Stan",
+        "formula",
+        "across species",
+        "extending itself",
+        "coupled chains",
+        "trees",
+        "stepping stones",
+        "two analyses",
+    ],
 )
 def test_a_run_that_is_stopped_and_moved_ends_as_an_unbroken_one(models, kind, tmp_path, monkeypatch):
     monkeypatch.setattr(crew, "LEG_SECONDS", 0.01)
@@ -244,7 +253,7 @@ def test_a_run_that_cannot_fit_is_refused_with_the_figure(models, monkeypatch, t
         hyla.sample(heights_model(), draws=10**14, out=tmp_path)
 
 
-@pytest.mark.parametrize("kind", ["Stan", "formula", "trees", "stepping stones"])
+@pytest.mark.parametrize("kind", ["Stan", "formula", "across species", "trees", "stepping stones"])
 def test_draws_that_stay_on_the_disk_give_the_same_results(models, kind, tmp_path, monkeypatch):
     model, options = models[kind]
     options = options | ({} if hasattr(model, "taxa") else {"warmup": 200, "draws": 200})

@@ -20,7 +20,7 @@ from hyla.phylo import shards
 from hyla.runner import executors, job, ladder
 
 ROOT = Path(__file__).resolve().parents[2]
-KINDS = ["Stan", "coupled chains", "trees", "stepping stones"]
+KINDS = ["Stan", "across species", "coupled chains", "trees", "stepping stones"]
 ALL_KINDS = f"""
 import sys, pathlib, tempfile, hyla
 from conformance.faults import kinds

@@ -45,6 +45,7 @@ _WARMUP_ON_A_TREE, _WARMUP_AFTER_A_PILOT = 300, 100
 _SWEEPS_BETWEEN_SWAPS = 5
 # Numbers held in all: no run extends itself past the first, and no table in memory passes the second.
 _ROOMY, MOST_STORED = 5 * 10**7, 10**9
+_ROOMS_FOR_TREES = 4  # each tree must converge by itself
 
 
 def _is_number(value: Any) -> bool:
@@ -128,7 +129,7 @@ def plan_for(
     runs = options.get("runs", _CHAINS_BY_DEFAULT) if is_coupled else chains * trees
     is_open_ended = not steps and "draws" not in options
     steps = steps or warmup + options.get("draws", draws) * thin
-    most_draws = min(most_draws, _ROOMY // (runs * columns))
+    most_draws = min(most_draws, _ROOMY * min(trees, _ROOMS_FOR_TREES) // (runs * columns))
     return Plan(
         runs=runs,
         tuning=warmup,

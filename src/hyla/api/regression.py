@@ -135,7 +135,8 @@ class RegressionFit(Fit):
 
         if self._run.origin.prior_only:
             return self
-        fit = sample(self.model, prior_only=True, seed=self.seed, draws=1000, quiet=True)
+        draws = max(1000 // self._run.pooled_trees, 20)
+        fit = sample(self.model, prior_only=True, seed=self.seed, draws=draws, quiet=True)
         assert isinstance(fit, RegressionFit)
         return fit
 

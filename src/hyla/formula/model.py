@@ -127,9 +127,11 @@ class FormulaModel:
         return next((block.whole for block in self._regression.blocks.phylogenetic), None)
 
     @property
-    def tree_settings(self) -> dict[str, int] | None:
+    def tree_settings(self) -> dict[str, Any] | None:
         """What summaries need to know."""
-        return {"count": len(self._trees.trees), "offered": self._trees.offered} if self._trees else None
+        if not (trees := self._trees):
+            return None
+        return {"count": len(trees.trees), "offered": trees.offered, "doubts": list(trees.doubts)}
 
     @property
     def stan_data(self) -> dict[str, Any]:

@@ -124,13 +124,15 @@ def _judged_names(run: Run) -> list[str]:
     return [name for each in run.variables if each.role != "sampler" for name in each.column_names()]
 
 
+def within_trees(run: Run, names: Sequence[str]) -> dict[str, ByTree]:
+    batches = _batches(run.kept(), [run.columns[name] for name in names])
+    found = (each for batch in batches for each in by_tree(batch, run.pooled_trees))
+    return dict(zip(names, found, strict=True))
+
+
 def summarise_by_tree(run: Run) -> dict[str, ByTree]:
     if run not in _BY_TREE:
-        names = _judged_names(run)
-        batches = _batches(run.kept(), [run.columns[name] for name in names]) if run.has_estimates else ()
-        _BY_TREE[run] = dict(
-            zip(names, (each for batch in batches for each in by_tree(batch, run.pooled_trees)), strict=False)
-        )
+        _BY_TREE[run] = within_trees(run, _judged_names(run)) if run.has_estimates else {}
     return _BY_TREE[run]
 
 

@@ -1,19 +1,24 @@
 """The test by which a run with no given length stops: the verdict, reached cheaply where it is bad."""
 
-from hyla.posterior.estimates import from_draws, summarise
+from hyla.posterior.estimates import from_draws, summarise, within_trees
 from hyla.posterior.run import Run
-from hyla.posterior.verdict import MIN_ESS, judge, rhat_limit, troubled
+from hyla.posterior.verdict import judge, mixing_limits, troubled
 
 _MOST_SUSPECTS = 4
 _FEW = 16  # quantities, which cost hardly more to summarise than one
 
 
 def _failing(run: Run, names: list[str], quantities: int) -> list[str]:
-    estimates = from_draws(run.kept(), 0.95, [run.columns[name] for name in names])
+    if run.pooled_trees > 1:
+        checks = [each.worst for each in within_trees(run, names).values()]
+    else:
+        estimates = from_draws(run.kept(), 0.95, [run.columns[name] for name in names])
+        checks = [(each.rhat, each.ess_bulk, each.ess_tail) for each in estimates]
+    limit, enough = mixing_limits(quantities, run.pooled_trees)
     return [
         name
-        for name, each in zip(names, estimates, strict=True)
-        if each.rhat >= rhat_limit(quantities) or each.ess_bulk < MIN_ESS or each.ess_tail < MIN_ESS
+        for name, (rhat, bulk, tail) in zip(names, checks, strict=True)
+        if rhat >= limit or bulk < enough or tail < enough
     ]
 
 
@@ -22,8 +27,6 @@ def needs_more_draws(run: Run, suspects: list[str]) -> bool:
 
     Of many quantities, the slowest is most often a lone one, such as the scale of a hierarchy.
     """
-    if run.pooled_trees > 1:
-        return judge(run, summarise(run)).needs_more_draws
     judged = [each for each in run.variables if each.role != "sampler"]
     quantities = sum(each.size for each in judged)
     lone = [name for each in reversed(judged) if each.size == 1 for name in each.column_names()]
@@ -31,5 +34,5 @@ def needs_more_draws(run: Run, suspects: list[str]) -> bool:
         if run.has_estimates and (failing := _failing(run, names, quantities)):
             suspects[:] = failing[:_MOST_SUSPECTS]
             return True
-    suspects[:] = troubled(summarise(run))[:_MOST_SUSPECTS]
+    suspects[:] = troubled(run, summarise(run))[:_MOST_SUSPECTS]
     return judge(run, summarise(run)).needs_more_draws

@@ -112,18 +112,10 @@ def _sizes(estimates: Mapping[str, Estimate]) -> dict[str, float]:
     return dict(sorted((item for item in found if not math.isnan(item[1])), key=lambda item: item[1]))
 
 
-def _limits(quantities: int, trees: int) -> tuple[float, int]:
+def mixing_limits(quantities: int, trees: int) -> tuple[float, int]:
     """Of R-hat and ESS. One of many trees weighs less and needs fewer draws, which leave R-hat noisier."""
     least = max(math.ceil(MIN_ESS / trees), _LEAST_ESS_ON_A_TREE)
     return 1 + (rhat_limit(quantities * trees) - 1) * (MIN_ESS / least), least
-
-
-def troubled(estimates: Mapping[str, Estimate], trees: int = 1) -> list[str]:
-    """The quantities whose R-hat or ESS is a problem, the worst first."""
-    rhats, sizes = _rhats(estimates), _sizes(estimates)
-    limit, enough = _limits(len(rhats), trees)
-    apart = (name for name in rhats if rhats[name] >= limit)
-    return list(dict.fromkeys([*apart, *(name for name in sizes if sizes[name] < enough)]))
 
 
 def _judge_mixing(verdict: Verdict, run: Run, estimates: Mapping[str, Estimate]) -> None:
@@ -142,7 +134,7 @@ def _judge_mixing(verdict: Verdict, run: Run, estimates: Mapping[str, Estimate])
         )
 
     rhats, sizes = _rhats(estimates), _sizes(estimates)
-    (limit, enough), is_pooled = _limits(len(rhats), run.pooled_trees), run.pooled_trees > 1
+    (limit, enough), is_pooled = mixing_limits(len(rhats), run.pooled_trees), run.pooled_trees > 1
     where = " within a tree" * is_pooled
     if rhats:
         worst, least = max(rhats.values()), min(sizes.values(), default=math.inf)
@@ -154,13 +146,8 @@ def _judge_mixing(verdict: Verdict, run: Run, estimates: Mapping[str, Estimate])
             least >= enough,
         )
     if apart := [name for name in rhats if rhats[name] >= limit]:
-        who = (
-            "The two halves of the run"
-            if run.runs == run.pooled_trees
-            else "The runs"
-            if run.taxa
-            else "The chains"
-        )
+        who = "The runs" if run.taxa else "The chains"
+        who = "The two halves of the run" if run.runs == run.pooled_trees else who
         advice = _LONGER
         if rhats[apart[0]] > _FAR_APART:
             advice += ", and if that does not help, look at the traces for separate peaks or a drift"
@@ -186,17 +173,27 @@ def least_mixed_tree(run: Run) -> int:
     return int(np.nan_to_num(np.fmin.reduce(sizes), nan=np.inf).argmin())
 
 
-def _within_trees(run: Run, estimates: Mapping[str, Estimate]) -> dict[str, Estimate]:
-    """With the diagnostics of each quantity's worst tree."""
-    worst = {name: each.worst for name, each in summarise_by_tree(run).items()}
+def _within_trees(run: Run, estimates: Mapping[str, Estimate]) -> Mapping[str, Estimate]:
+    """With the diagnostics of each quantity's worst tree, if there are several."""
+    worst = (
+        {name: each.worst for name, each in summarise_by_tree(run).items()} if run.pooled_trees > 1 else {}
+    )
     return {
-        name: replace(estimates[name], rhat=rhat, ess_bulk=bulk, ess_tail=tail)
-        for name, (rhat, bulk, tail) in worst.items()
+        **estimates,
+        **{
+            name: replace(estimates[name], rhat=rhat, ess_bulk=bulk, ess_tail=tail)
+            for name, (rhat, bulk, tail) in worst.items()
+        },
     }
 
 
-def troubled_in(run: Run, estimates: Mapping[str, Estimate]) -> list[str]:
-    return troubled(_within_trees(run, estimates) if run.pooled_trees > 1 else estimates, run.pooled_trees)
+def troubled(run: Run, estimates: Mapping[str, Estimate]) -> list[str]:
+    """The quantities whose R-hat or ESS is a problem, the worst first."""
+    own = _within_trees(run, estimates)
+    rhats, sizes = _rhats(own), _sizes(own)
+    limit, enough = mixing_limits(len(rhats), run.pooled_trees)
+    apart = (name for name in rhats if rhats[name] >= limit)
+    return list(dict.fromkeys([*apart, *(name for name in sizes if sizes[name] < enough)]))
 
 
 def _note_too_few_trees(verdict: Verdict, run: Run) -> None:
@@ -316,8 +313,7 @@ def _judge_chains(verdict: Verdict, run: Run, estimates: Mapping[str, Estimate])
         verdict.too_short(f"Each chain kept {kept} draws, too few to judge: {_LONGER}.")
     else:
         ages = summarise_ages(run.trees) if isinstance(run.trees, DatedTrees) else {}
-        own = _within_trees(run, estimates) if run.pooled_trees > 1 else estimates
-        _judge_mixing(verdict, run, {**own, **ages})
+        _judge_mixing(verdict, run, {**_within_trees(run, estimates), **ages})
         if run.pooled_trees > 1:
             _note_too_few_trees(verdict, run)
         _note_vague_ages(verdict, run, estimates)
@@ -351,7 +347,7 @@ def _judge_stones(verdict: Verdict, run: Run) -> None:
     verdict.grounds = f"the standard error of the log evidence is {found.error:.2g}"
 
 
-def _judge_limits(verdict: Verdict, grid: Grid) -> None:
+def _judgemixing_limits(verdict: Verdict, grid: Grid) -> None:
     bounds = "If a limit is a true bound, declare it; a Python function should return -inf beyond a bound."
     if grid.mass_outside is None:
         edges = listed([f"{tail.axis} {tail.side} {tail.limit:g}" for tail in grid.tails])
@@ -387,7 +383,7 @@ def _is_coarse(grid: Grid, number: int) -> bool:
 
 
 def _judge_grid(verdict: Verdict, grid: Grid) -> None:
-    _judge_limits(verdict, grid)
+    _judgemixing_limits(verdict, grid)
     continuous = [number for number, axis in enumerate(grid.axes) if not axis.discrete]
     if coarse := [grid.axes[number].name for number in continuous if _is_coarse(grid, number)]:
         verdict.problems.append(
@@ -423,7 +419,9 @@ def _note_missing_values(verdict: Verdict, run: Run, estimates: Mapping[str, Est
 
 
 def judge(run: Run, estimates: Mapping[str, Estimate]) -> Verdict:
-    verdict = Verdict(list(run.problems), list(run.notes))
+    verdict = Verdict(
+        list(run.problems), [*run.notes, *run.origin.settings.get("trees", {}).get("doubts", ())]
+    )
     if run.origin.prior_only:
         verdict.notes.insert(0, "The likelihood was left out, so this is the prior and not the posterior.")
     if run.origin.method == "stones":

@@ -9,7 +9,7 @@ from hyla.posterior import presentation
 from hyla.posterior.dated_trees import DatedTrees
 from hyla.posterior.estimates import summarise
 from hyla.posterior.sensitivity import THRESHOLD, UNCLEAR
-from hyla.posterior.verdict import MIN_ESS, judge, least_mixed_tree, listed, troubled_in
+from hyla.posterior.verdict import MIN_ESS, judge, least_mixed_tree, listed, troubled
 from hyla.report import comparative, dating, marginals, mixing, tree_contents
 from hyla.report.blocks import Block, gallery
 from hyla.report.chart import padded
@@ -46,7 +46,7 @@ class Contents:
         run = checks.run
         self._has_draws = run.has_estimates and run.origin.method != "optimize"
         self._names = leading_names(run) if self._has_draws else []
-        self._troubled = troubled_in(run, summarise(run, prob)) if self._has_draws else []
+        self._troubled = troubled(run, summarise(run, prob)) if self._has_draws else []
 
     @cached_property
     def _shown(self) -> list[Quantity]:

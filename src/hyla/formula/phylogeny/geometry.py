@@ -54,8 +54,17 @@ def rooted_on(tree: Tree, outgroup: Sequence[int]) -> Tree:
     hung, ingroup = tree.hung_from(outgroup[0]), sorted(set(range(len(tree.taxa))) - set(outgroup))
     node = last_ancestor(hung, ingroup)
     away = depths(hung.hung_from(node))
-    height = (away[list(outgroup)].mean() - away[ingroup].mean()) / 2
-    return _rooted_above(hung, node, float(np.clip(height, 0, hung.lengths[node])))
+    height = max((away[list(outgroup)].mean() - away[ingroup].mean()) / 2, 0.0)
+    counts = tips_below(hung, range(len(tree.taxa)))
+    while height > hung.lengths[node] and counts[hung.parents[node]] == counts[node]:  # past a former root
+        height, node = height - hung.lengths[node], int(hung.parents[node])
+    return _rooted_above(hung, node, min(height, hung.lengths[node]))
+
+
+def parts_at_root(tree: Tree, tips: Sequence[int]) -> bool:
+    """Whether these tips, and no others, are on one side of it."""
+    own, every = tips_below(tree, tips), tips_below(tree, range(len(tree.taxa)))
+    return any(own[child] == every[child] == len(tips) for child in tree.children()[tree.root])
 
 
 def pruned(tree: Tree, tips: Sequence[int]) -> Tree:

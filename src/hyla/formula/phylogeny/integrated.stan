@@ -1,44 +1,57 @@
 // Each row of x is [a, residual] over its SD, where the residual is a u plus noise, and u holds K Brownian
 // motions at the row's species. From the tips up, each step of each motion is integrated out of the sum of
-// squares. That leaves a pivot row for every step, and at the root the sum itself.
+// squares, as in Gaussian elimination. That leaves a pivot row for every step.
 array[] matrix brownian_pivots(matrix x, array[] int species, array[] int parent, vector branch) {
   int K = cols(x) - 1;
   int M = size(parent);
-  array[M] matrix[K + 1, K + 1] squares = rep_array(rep_matrix(0, K + 1, K + 1), M);
-  array[M] matrix[K, K + 1] pivots;
+  array[M] matrix[K, K + 1] squares = rep_array(rep_matrix(0, K, K + 1), M);  // above the diagonal only
+  array[M - 1] matrix[K, K + 1] pivots;
   for (n in 1:rows(x)) {
-    squares[species[n]] += x[n]' * x[n];
+    for (i in 1:K) {
+      for (j in 1:(K + 1)) {
+        if (i <= j) squares[species[n], i, j] += x[n, i] * x[n, j];
+      }
+    }
   }
   for (node in 1:(M - 1)) {
-    matrix[K + 1, K + 1] own = squares[node];
     for (k in 1:K) {
-      row_vector[K + 1] pivot = own[k];
-      real share = branch[node] / (1 + branch[node] * pivot[k]);
-      pivots[node, k] = pivot;
-      own -= share * pivot' * pivot;
+      real share = branch[node] / (1 + branch[node] * squares[node, k, k]);
+      for (j in 1:(K + 1)) {
+        pivots[node, k, j] = squares[node, min(j, k), max(j, k)];
+      }
+      for (i in 1:K) {
+        for (j in 1:(K + 1)) {
+          if (i <= j) squares[node, i, j] -= share * pivots[node, k, i] * pivots[node, k, j];
+        }
+      }
     }
-    squares[parent[node]] += own;
+    for (i in 1:K) {
+      for (j in 1:(K + 1)) {
+        if (i <= j) squares[parent[node], i, j] += squares[node, i, j];
+      }
+    }
   }
-  pivots[M] = rep_matrix(squares[M, K + 1, K + 1], K, K + 1);
   return pivots;
 }
 real brownian_lpdf(vector residual, vector noise, matrix a, array[] int species, array[] int parent, vector branch) {
+  int K = cols(a);
   int M = size(parent);
-  array[M] matrix[cols(a), cols(a) + 1] pivots
+  array[M - 1] matrix[K, K + 1] pivots
       = brownian_pivots(diag_pre_multiply(inv(noise), append_col(a, residual)), species, parent, branch);
-  real total = pivots[M, 1, 1] + rows(a) * log(2 * pi());
-  for (k in 1:cols(a)) {
+  real total = normal_lpdf(residual | 0, noise);
+  for (k in 1:K) {
     for (node in 1:(M - 1)) {
-      total += log1p(branch[node] * pivots[node, k, k]);
+      real gain = branch[node] * pivots[node, k, k];
+      total += (branch[node] * square(pivots[node, k, K + 1]) / (1 + gain) - log1p(gain)) / 2;
     }
   }
-  return -0.5 * total - sum(log(noise));
+  return total;
 }
 // The motions at the tips, given the data: the same steps, drawn from the root down.
 matrix brownian_rng(vector residual, vector noise, matrix a, array[] int species, array[] int parent, vector branch) {
   int K = cols(a);
   int M = size(parent);
-  array[M] matrix[K, K + 1] pivots
+  array[M - 1] matrix[K, K + 1] pivots
       = brownian_pivots(diag_pre_multiply(inv(noise), append_col(a, residual)), species, parent, branch);
   matrix[M, K] u = rep_matrix(0, M, K);
   for (back in 1:(M - 1)) {

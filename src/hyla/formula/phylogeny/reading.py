@@ -14,11 +14,13 @@ from hyla.core.tree import Tree
 from hyla.formats.newick import parse_newick
 from hyla.formula.phylogeny import geometry
 from hyla.formula.phylogeny.tree_set import TreeSet, spelling, tip_numbers
+from hyla.posterior.estimates import summarise
 from hyla.posterior.foreign.files import expanded
 from hyla.posterior.foreign.reading import read_foreign
 from hyla.posterior.manifest import MANIFEST, analyses_in, read_run
 from hyla.posterior.run import Run
 from hyla.posterior.trees import SummaryTree
+from hyla.posterior.verdict import judge
 
 MOST_TREES = 100
 _KINDS = "Give a run of hyla phylo, a NEXUS or Newick file, a fit, or Newick text."
@@ -32,15 +34,28 @@ class _Offer:
     dropped: int = 0
     outgroup: Sequence[str] = ()  # one that the user named for the run
     file: str | None = None
+    doubts: Sequence[str] = ()
+
+
+def _doubts(run: Run) -> list[str]:
+    """Other programs' files are not judged: they are often a handful of trees, picked from a long run."""
+    if run.origin.prior_only:
+        return ["The trees are from the prior, and owe nothing to an alignment."]
+    if run.origin.method == "foreign" or judge(run, summarise(run)).converged:
+        return []
+    return ["The trees are from a run that could not be trusted yet; its own summary says why."]
 
 
 def _of_run(run: Run, burnin: float | None, source: str, file: str | None = None) -> _Offer:
     run = run if burnin is None else replace(run, burnin=burnin)
+    if run.origin.method == "stones" or (run.origin.method == "foreign" and run.problems):
+        cause = "These trees are from stepping stones, which move from the posterior to the prior."
+        raise InputError(cause, "Give those of an ordinary run.", file)
     if not (run.taxa and run.trees):
         raise InputError("There are no trees in it, past any burn-in.", _KINDS, file)
     is_rooted, dropped = run.trees.is_rooted, run.runs * run.skipped_in("parents")
-    is_named = run.origin.settings.get("has_outgroup") and not is_rooted
-    return _Offer(run.trees, source, is_rooted, dropped, [run.taxa[run.outgroup]] if is_named else [], file)
+    outgroup = [run.taxa[run.outgroup]] if run.origin.settings.get("has_outgroup") and not is_rooted else []
+    return _Offer(run.trees, source, is_rooted, dropped, outgroup, file, _doubts(run))
 
 
 def _of_files(paths: Sequence[Path], burnin: float | None) -> _Offer:
@@ -91,16 +106,25 @@ def _checked(tree: Tree, offer: _Offer) -> Tree:
 
 
 def _rooted(trees: Sequence[Tree], offer: _Offer, outgroup: Sequence[str]) -> tuple[list[Tree], str]:
-    if names := list(map(str, outgroup or offer.outgroup)):
-        tips = list(dict.fromkeys(tip_numbers(names, trees[0].taxa, "outgroup")))
-        if len(tips) == len(trees[0].taxa):
-            raise InputError("The outgroup holds every tip.", "Name just those outside the group you study.")
-        return [geometry.rooted_on(tree, tips) for tree in trees], f"on the outgroup {', '.join(names)}"
-    is_rooted = offer.is_rooted
-    if is_rooted or (is_rooted is None and all(len(tree.children()[tree.root]) == 2 for tree in trees)):
-        return list(trees), "as they came"
-    how = "at the midpoint, since they are unrooted and no outgroup was named"
-    return list(map(geometry.rooted_at_midpoint, trees)), how
+    forks = (len(tree.children()[tree.root]) == 2 for tree in trees)
+    is_rooted = all(forks) if offer.is_rooted is None else offer.is_rooted
+    if not (names := list(map(str, outgroup or offer.outgroup))):
+        how = "at the midpoint, since they are unrooted and no outgroup was named"
+        return (
+            (list(trees), "as they came")
+            if is_rooted
+            else (list(map(geometry.rooted_at_midpoint, trees)), how)
+        )
+    tips = list(dict.fromkeys(tip_numbers(names, trees[0].taxa, "outgroup")))
+    if len(tips) == len(trees[0].taxa):
+        raise InputError("The outgroup holds every tip.", "Name just those outside the group you study.")
+    rooted = [
+        tree if is_rooted and geometry.parts_at_root(tree, tips) else geometry.rooted_on(tree, tips)
+        for tree in trees
+    ]
+    broken = sum(not geometry.parts_at_root(tree, tips) for tree in rooted)
+    but = f", but on the side of {names[0]} in the {broken:,} where it is not a clade" * bool(broken)
+    return rooted, f"on the outgroup {', '.join(names)}{but}"
 
 
 def read_trees(
@@ -119,4 +143,4 @@ def read_trees(
     trees, rooting = _rooted(chosen, offer, [outgroup] if isinstance(outgroup, str) else outgroup or [])
     origin = f"{count:,} of {offered:,}, evenly spaced," if count < offered else f"{count:,}"
     origin += f" from {offer.source}" + f", after a burn-in of {offer.dropped:,}" * bool(offer.dropped)
-    return TreeSet(trees, offered, origin, rooting)
+    return TreeSet(trees, offered, origin, rooting, offer.doubts)

@@ -41,10 +41,16 @@ class TreeSet:
     offered: int  # how many there were to choose from
     origin: str  # how they were chosen, and rooted
     rooting: str
+    doubts: Sequence[str]  # about the run that they came from
 
     def to_json(self) -> str:
         arrays = [{"parents": each.parents.tolist(), "lengths": each.lengths.tolist()} for each in self.trees]
-        said = {"offered": self.offered, "origin": self.origin, "rooting": self.rooting}
+        said = {
+            "offered": self.offered,
+            "origin": self.origin,
+            "rooting": self.rooting,
+            "doubts": self.doubts,
+        }
         return json.dumps(said | {"taxa": self.trees[0].taxa, "trees": arrays})
 
     @classmethod
