@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
-from benchmarks import formulas, gradients, kernels, sampling, startup, trees
+from benchmarks import formulas, gradients, kernels, sampling, species, startup, trees
 
-PARTS = ("gradients", "sampling", "startup", "formulas", "kernels", "trees")
+PARTS = ("gradients", "sampling", "startup", "formulas", "species", "kernels", "trees")
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser("python run.py benchmark", description=__doc__)
@@ -29,6 +29,8 @@ if __name__ == "__main__":
         startup.main()
     if "formulas" in parts:
         formulas.main(options.bambi)
+    if "species" in parts:
+        species.main()
     if "kernels" in parts:
         kernels.main()
     if "trees" in parts:

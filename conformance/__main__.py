@@ -1,18 +1,20 @@
 """Check Hyla against a checkout of posteriordb or stanc3, an Rscript that has brms, or MrBayes's mb.
 
-`verdicts` and `faults` need no path. They measure how often the verdict is wrong, and kill and resume runs.
+`verdicts`, `faults` and `coverage` need no path. They measure how often the verdict is wrong, kill and resume
+runs, and simulate regressions across species.
 """
 
 import argparse
 import logging
 from pathlib import Path
 
-from conformance import brms, dating, faults, mrbayes, posteriordb, stanc3, verdicts
+from conformance import brms, coverage, dating, faults, mrbayes, posteriordb, stanc3, verdicts
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser("python run.py conformance", description=__doc__)
     parser.add_argument(
-        "suite", choices=["posteriordb", "stanc3", "brms", "mrbayes", "dating", "verdicts", "faults"]
+        "suite",
+        choices=["posteriordb", "stanc3", "brms", "mrbayes", "dating", "verdicts", "faults", "coverage"],
     )
     parser.add_argument("checkout", type=Path, metavar="path", nargs="?")
     parser.add_argument("--model", action="append", default=[], help="only this model or analysis")
@@ -22,12 +24,15 @@ if __name__ == "__main__":
     )
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--kills", type=int, default=200, help="of each kind of run")
+    parser.add_argument("--replicates", type=int, default=400, help="for coverage")
     options = parser.parse_args()
     logging.getLogger("hyla").setLevel(logging.ERROR)
     if options.suite == "verdicts":
         passed = verdicts.main(options.seed)
     elif options.suite == "faults":
         passed = faults.main(options.kills, options.seed, options.model)
+    elif options.suite == "coverage":
+        passed = coverage.main(options.replicates, options.seed)
     elif not options.checkout:
         parser.error(f"{options.suite} needs a path")
     elif options.suite == "stanc3":

@@ -1,13 +1,14 @@
 """Regression across species against dense covariances, quadrature and mixtures."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
 import stanli
 from formula.species import covariance, random_tree, shared_paths
-from helpers import assert_within_error
+from helpers import assert_within_error, finite_differences
 from scipy import stats
 
 import hyla
@@ -43,7 +44,7 @@ def dense(tree, tips=range(SPECIES)):
     return {"tree": pd.DataFrame(covariance(tree, tips), names, names)}
 
 
-def exact(table, tree):
+def exact(table, tree, least_sigma=0.1):
     """Means and second moments: quadrature over the two SDs, and the normal's closed form given them.
 
     The unknowns are the intercept, the slope, and the effect at every node of the whole tree.
@@ -58,9 +59,9 @@ def exact(table, tree):
     shared /= np.diag(shared)[:SPECIES].mean()
     design = np.column_stack([np.ones(len(table)), table.x - table.x.mean(), np.eye(len(shared))[table.tip]])
     prior, logs, moments = np.diag([4.0, 1.0, *[0] * len(shared)]), [], []
-    for sd in np.geomspace(0.01, 8, 70):
+    for sd in np.geomspace(0.001, 8, 60):
         prior[2:, 2:] = sd**2 * shared
-        for sigma in np.geomspace(0.1, 2.5, 30):
+        for sigma in np.geomspace(least_sigma, 2.5, int(9 * np.log(2.5 / least_sigma))):
             total = design @ prior @ design.T + sigma**2 * np.eye(len(table))
             gain = np.linalg.solve(total, design @ prior).T
             mean = np.array([sd, sigma, sd**2 / (sd**2 + sigma**2), *gain @ table.y])
@@ -122,6 +123,15 @@ def test_two_trees_give_the_even_mixture_of_the_two(pooled, exacts):
     assert pooled.tree_shares()["b_x"] == pytest.approx(share, rel=0.25)
     assert share > 0.02
     assert pooled.to_json()["tree_shares"]["b_x"] == pooled.tree_shares()["b_x"]
+
+
+def test_with_one_row_of_each_species_either_sd_may_be_near_zero(table, trees):
+    single = table.drop_duplicates("tip")
+    model = hyla.FormulaModel(f"y ~ x + {TERM}", single, priors=PRIORS, trees=trees)
+    fit, expected = hyla.sample(model, seed=1, draws=4000), [exact(single, tree, 3e-4) for tree in trees]
+    assert (fit["sigma"] < 0.02).mean() > 0.01
+    for place, name in enumerate(NAMES):
+        assert_even_mixture(fit[name], [figures(each, place) for each in expected])
 
 
 def test_convergence_is_judged_within_each_tree(pooled):
@@ -195,12 +205,27 @@ def test_the_integrated_likelihood_is_the_multivariate_normal(table):
     for tree, own in zip(model._regression.blocks.phylogenetic[0].whole.trees, target.by_tree, strict=True):
         total = covariance(tree)[np.ix_(table.tip, table.tip)] * (scaled @ scaled.T) + noise
         expected = stats.multivariate_normal.logpdf(table.y, found["b_x"] * table.x, total)
-        value = own._inner.evaluate(position, DensityOptions())[0]
-        assert value == pytest.approx(expected - sds.sum() + np.log(sds).sum())
-    peer = stanli.Model(stan_code=model.stan_code, data=model.stan_data)
-    assert target.by_tree[0]._inner.evaluate(position, DensityOptions())[1] == pytest.approx(
-        peer.log_prob_grad(position)[1]
+        value = own._inner.evaluate(position, DensityOptions(jacobian=False))[0]
+        assert value == pytest.approx(expected - sds.sum())
+    ours = hyla.StanModel(code=model.stan_code, data=model.stan_data).log_density_gradient(position)
+    peer = stanli.Model(stan_code=model.stan_code, data=model.stan_data).log_prob_grad(position)
+    assert ours[1] == pytest.approx(peer[1])
+    evaluate = partial(own._inner.evaluate, options=DensityOptions())
+    assert evaluate(position)[1] == pytest.approx(
+        finite_differences(lambda at: evaluate(at)[0], position), rel=1e-5
     )
+    assert target.unconstrain({"sd_species__x": sds[1]}, position)[1] == pytest.approx(abs(position[1]))
+
+
+def test_the_likelihood_keeps_its_digits_with_next_to_no_noise(table, trees):
+    single = table.drop_duplicates("tip")
+    priors = {"sd": "constant(1)", "sigma": "constant(1e-12)", "b": ""}
+    target = hyla.FormulaModel(f"y ~ 0 + x + {TERM}", single, priors=priors, trees=trees[0]).target_for(
+        False, False
+    )
+    total = covariance(trees[0], range(SPECIES))[np.ix_(single.tip, single.tip)]
+    expected = stats.multivariate_normal.logpdf(single.y, 0.5 * single.x, total)
+    assert target._inner.evaluate(np.array([0.5]), DensityOptions())[0] == pytest.approx(expected, abs=1e-3)
 
 
 @pytest.mark.parametrize(

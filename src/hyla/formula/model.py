@@ -50,6 +50,10 @@ def _read(formula: str, family: str | None, data: Any, factors: Any, ordered: An
     return outline, frame
 
 
+def _compiled(program: Program, code: str) -> StanModel:
+    return StanModel.generated(code, program.data, program.by_tree, program.folded)
+
+
 def regression_in(sources: Mapping[str, str]) -> Regression:
     """The model of a stored run, ready to predict."""
     stored = json.loads(sources[FORMULA_FILE])
@@ -120,7 +124,7 @@ class FormulaModel:
         self._heading = describe.heading(regression, written["formula"])
         self.sections = describe.sections(regression, self._program.outputs)
         self.stan_code = self._program.text(self._heading[:2], likelihood)
-        self._stan = StanModel.with_swappable(self.stan_code, self._program.data, self._program.by_tree)
+        self._stan = _compiled(self._program, self.stan_code)
 
     @property
     def _trees(self) -> TreeSet | None:
@@ -173,7 +177,7 @@ class FormulaModel:
         """With no likelihood, there is none to integrate effects out of."""
         program = self._regression.write(self._new_priors(), {}, integrates=False)[0]
         code = program.text(self._heading[:2], None)
-        return StanModel.with_swappable(code, program.data, program.by_tree).target, program
+        return _compiled(program, code).target, program
 
     def _new_priors(self) -> PriorTable:
         return PriorTable([each for text in self._written["priors"] for each in statements(text)])

@@ -42,6 +42,16 @@ KINDS = (
     "s",
     "lprior",
 )
+_FINITE_AT_ZERO = (
+    "",
+    "normal",
+    "std_normal",
+    "student_t",
+    "cauchy",
+    "logistic",
+    "exponential",
+    "double_exponential",
+)
 
 
 @dataclass(frozen=True)
@@ -107,6 +117,8 @@ class Program:
     outputs: list[Output] = field(default_factory=list)
     # By parameter, in unconstrained coordinates: the middle and the half-width of plausible starts.
     starts: dict[str, tuple[ArrayLike, ArrayLike]] = field(default_factory=dict)
+    folded: dict[str, list[float]] = field(default_factory=dict)  # see hyla.stan.lowering.constraints.Folded
+    _may_be_zero: set[str] = field(default_factory=set)
     _names: set[str] = field(default_factory=lambda: {"n", "k", "lprior"})
 
     def name(self, *parts: str) -> str:
@@ -154,6 +166,13 @@ class Program:
         if upper == math.inf and (ends > lower).all() and np.isfinite(ends).all():
             ends = np.log(ends - lower) if lower > -math.inf else ends
             self.starts[name] = ends.mean(0), (ends[1] - ends[0]) / 2
+            if lower == 0 and all(prior.law.name in _FINITE_AT_ZERO for prior in priors):
+                self._may_be_zero.add(name)
+
+    def fold(self, name: str) -> None:
+        """If it is a parameter that its prior lets be 0."""
+        if name in self._may_be_zero:
+            self.folded[name], self.starts[name] = np.exp(np.ravel(self.starts[name][0])).tolist(), (0.8, 0.5)
 
     def scalar(
         self, name: str, prior: Prior, start: tuple[float, float] | None = None, comment: str = ""

@@ -226,6 +226,10 @@ class Regression:
                 written[dpar.name] = self._write_scalar(program, dpar, program.name(dpar.name))
         if self.blocks.phylogenetic:
             self._write_signals(program, written)
+        if integrated and integrated.whole.trees[1:]:
+            # The slowest of hundreds of chains sets the length of all, and an SD near 0 is what slows one.
+            program.fold("sigma")
+            program.fold(integrated.stan_sd)
         program.output("lprior", "lprior", "lprior", role="derived")
         priors.require_all_used()
         for name, count in Counter(output.variable.name for output in program.outputs).items():

@@ -24,6 +24,7 @@ class PooledNuts(Nuts):
     first. A target's chains have different pilots, so they still share nothing.
     """
 
+    adapt_delta: float = 0.9  # among hundreds of chains, some would learn too long a step and stick
     targets: Sequence[Target] = ()
     pilot_seed: int | None = None
     _pilots: dict[int, tuple[Floats, Arrays]] = field(default_factory=dict, compare=False)

@@ -31,19 +31,20 @@ class ByTree:
         return between / (between + float(self.variance.mean())) if self.variance.any() else np.nan
 
     @property
-    def worst(self) -> tuple[float, float, float]:
-        """R-hat, and the bulk and tail ESS."""
-        return (
-            float(np.fmax.reduce(self.rhat)),
-            float(np.fmin.reduce(self.ess_bulk)),
-            float(np.fmin.reduce(self.ess_tail)),
-        )
+    def judged(self) -> tuple[float, float, float]:
+        """The largest R-hat, and the bulk and tail ESS of a tree.
+
+        Those are harmonic means, since the trees' errors add as squares. One stuck tree can sink them.
+        """
+        with np.errstate(all="ignore"):
+            bulk, tail = ((each > 0).sum() / np.nansum(1 / each) for each in (self.ess_bulk, self.ess_tail))
+        return float(np.fmax.reduce(self.rhat)), float(bulk), float(tail)
 
     @property
     def pooled(self) -> tuple[float, float, float, float]:
-        """The largest R-hat, the sums of the ESSs, and the error of the pooled mean, given these trees."""
-        error = float(np.linalg.norm(self.mcse_mean)) / len(self.mean)
-        return self.worst[0], float(self.ess_bulk.sum()), float(self.ess_tail.sum()), error
+        """The same for all the trees together, and the error of the pooled mean, given these trees."""
+        (rhat, bulk, tail), trees = self.judged, len(self.mean)
+        return rhat, trees * bulk, trees * tail, float(np.linalg.norm(self.mcse_mean)) / trees
 
 
 def by_tree(batch: Floats, trees: int) -> Iterable[ByTree]:

@@ -10,7 +10,7 @@ _FEW = 16  # quantities, which cost hardly more to summarise than one
 
 def _failing(run: Run, names: list[str], quantities: int) -> list[str]:
     if run.pooled_trees > 1:
-        checks = [each.worst for each in within_trees(run, names).values()]
+        checks = [each.judged for each in within_trees(run, names).values()]
     else:
         estimates = from_draws(run.kept(), 0.95, [run.columns[name] for name in names])
         checks = [(each.rhat, each.ess_bulk, each.ess_tail) for each in estimates]

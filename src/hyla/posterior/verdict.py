@@ -135,12 +135,12 @@ def _judge_mixing(verdict: Verdict, run: Run, estimates: Mapping[str, Estimate])
 
     rhats, sizes = _rhats(estimates), _sizes(estimates)
     (limit, enough), is_pooled = mixing_limits(len(rhats), run.pooled_trees), run.pooled_trees > 1
-    where = " within a tree" * is_pooled
+    where, each = " within a tree" * is_pooled, " per tree" * is_pooled
     if rhats:
         worst, least = max(rhats.values()), min(sizes.values(), default=math.inf)
         verdict.meets(f"Largest R-hat{where}", f"{worst:.3f}", f"under {round(limit, 3):g}", worst < limit)
         verdict.meets(
-            f"Smallest ESS{where}",
+            f"Smallest ESS{each}",
             f"{least if least >= enough else np.floor(least):,.0f}",
             f"{enough} or more",
             least >= enough,
@@ -159,13 +159,15 @@ def _judge_mixing(verdict: Verdict, run: Run, estimates: Mapping[str, Estimate])
     if scarce := [name for name in sizes if sizes[name] < enough]:
         least = sizes[scarce[0]]
         verdict.too_short(
-            f"There are too few effective draws of {listed(scarce)}{where} "
+            f"There are too few effective draws of {listed(scarce)}{each} "
             f"(ESS down to {math.floor(least)}; it should be {enough} or more): {_LONGER}.",
             1.5 * enough / least,
         )
     if estimates:
-        verdict.grounds = f"R-hat is under {round(limit, 3):g} and ESS at least {enough} for every quantity"
-        verdict.grounds += f", within each of the {run.pooled_trees:,} trees" * is_pooled
+        within = f" within each of the {run.pooled_trees:,} trees," * is_pooled
+        verdict.grounds = (
+            f"R-hat is under {round(limit, 3):g}{within} and ESS at least {enough}{each} for every quantity"
+        )
 
 
 def least_mixed_tree(run: Run) -> int:
@@ -174,9 +176,9 @@ def least_mixed_tree(run: Run) -> int:
 
 
 def _within_trees(run: Run, estimates: Mapping[str, Estimate]) -> Mapping[str, Estimate]:
-    """With the diagnostics of each quantity's worst tree, if there are several."""
+    """With the diagnostics that hold within the trees, if there are several."""
     worst = (
-        {name: each.worst for name, each in summarise_by_tree(run).items()} if run.pooled_trees > 1 else {}
+        {name: each.judged for name, each in summarise_by_tree(run).items()} if run.pooled_trees > 1 else {}
     )
     return {
         **estimates,

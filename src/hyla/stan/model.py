@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -51,20 +51,35 @@ class StanModel:
         self._note_older_syntax()
 
     @classmethod
-    def with_swappable(cls, code: str, data: Mapping[str, Any], names: Collection[str]) -> Self:
-        """Its target's `with_data` takes other values for these vectors and arrays, and compiles nothing."""
+    def generated(
+        cls,
+        code: str,
+        data: Mapping[str, Any],
+        swappable: Collection[str],
+        folded: Mapping[str, Sequence[float]],
+    ) -> Self:
+        """Its target's `with_data` takes other values for the `swappable` data, and compiles nothing."""
         model = cls.__new__(cls)
         model.name, model._file = "model", None
-        model._build(code, data, 1, names)
+        model._build(code, data, 1, swappable, folded)
         return model
 
-    def _build(self, code: str, data: Any, seed: int, hidden: Collection[str] = ()) -> None:
+    def _build(
+        self,
+        code: str,
+        data: Any,
+        seed: int,
+        hidden: Collection[str] = (),
+        folded: Mapping[str, Sequence[float]] | None = None,
+    ) -> None:
         started = time.process_time()
         with compiling(self._file):
             self._syntax = check(parse(code, self._file))
             given, self._data = bind_data(self._syntax, source_of(data, self._syntax.declarations("data")))
             unseen = swappable(given, {name: self._data[name] for name in hidden})
-            self._programs = Programs(self._syntax, transform_data(self._syntax, given, seed) | unseen)
+            self._programs = Programs(
+                self._syntax, transform_data(self._syntax, given, seed) | unseen, folded
+            )
         self.code, self.seed = self._syntax.text, seed
         self.target = StanTarget(self._programs, self._file)
         self.build_seconds = time.process_time() - started

@@ -33,9 +33,14 @@ array[] matrix brownian_pivots(matrix x, array[] int species, array[] int parent
   }
   return pivots;
 }
-real brownian_lpdf(vector residual, vector noise, matrix a, array[] int species, array[] int parent, vector branch) {
+// The elimination subtracts squares of residual / noise, and would lose every digit as the noise nears 0.
+vector brownian_noise(vector residual, vector sds) {
+  return sqrt(square(sds) + 1e-10 * mean(square(residual)));
+}
+real brownian_lpdf(vector residual, vector sds, matrix a, array[] int species, array[] int parent, vector branch) {
   int K = cols(a);
   int M = size(parent);
+  vector[rows(a)] noise = brownian_noise(residual, sds);
   array[M - 1] matrix[K, K + 1] pivots
       = brownian_pivots(diag_pre_multiply(inv(noise), append_col(a, residual)), species, parent, branch);
   real total = normal_lpdf(residual | 0, noise);
@@ -48,9 +53,10 @@ real brownian_lpdf(vector residual, vector noise, matrix a, array[] int species,
   return total;
 }
 // The motions at the tips, given the data: the same steps, drawn from the root down.
-matrix brownian_rng(vector residual, vector noise, matrix a, array[] int species, array[] int parent, vector branch) {
+matrix brownian_rng(vector residual, vector sds, matrix a, array[] int species, array[] int parent, vector branch) {
   int K = cols(a);
   int M = size(parent);
+  vector[rows(a)] noise = brownian_noise(residual, sds);
   array[M - 1] matrix[K, K + 1] pivots
       = brownian_pivots(diag_pre_multiply(inv(noise), append_col(a, residual)), species, parent, branch);
   matrix[M, K] u = rep_matrix(0, M, K);

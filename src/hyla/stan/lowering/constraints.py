@@ -1,11 +1,13 @@
 """Constrained types: the maps to and from unconstrained coordinates, which are Stan's, and the checks."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from hyla.compiler.expression import Expr, apply
+import numpy as np
+
+from hyla.compiler.expression import Buffer, Expr, apply, expr
 from hyla.stan.context import NUMBER, Context
 from hyla.stan.library.bounds import Bounds
 from hyla.stan.types import MATRIX, VECTOR, Type
@@ -125,6 +127,36 @@ class Elementwise(Constraint):
                     self.context.require(
                         holds, element, f"it is declared with {word}={NUMBER}", end, remedy=_REMEDY
                     )
+
+
+@dataclass
+class Folded(Elementwise):
+    """An SD as the size of a signed one: scale * |sinh(x)|, which is linear near 0 and logarithmic far out.
+
+    Where the data allow an SD of 0, its log has a long tail and a steep wall, which no one step size suits.
+    Here a trajectory passes through 0 instead (compare Frühwirth-Schnatter and Wagner 2010).
+    """
+
+    scales: Sequence[float]
+
+    def _scale(self, index: tuple[Expr, ...]) -> Expr:
+        return Buffer.holding(np.array(self.scales))[index[0]] if index else expr(self.scales[0])
+
+    def constrain(self, free: Value, like: Value) -> Value:
+        source, code = laid_out(free, like.type, like.shape), self.context.code
+        value = allocate(code, like.type, like.shape, like.label.name)
+        with each_index(code, like) as index:
+            x, scale = source.at(*index), self._scale(index)
+            code.set(value.at(*index), scale * abs(apply("sinh", x)))
+            if self.context.jacobian is not None:  # each value has two coordinates
+                code.add(self.context.jacobian, apply("log", scale / 2 * apply("cosh", x)))
+        return value
+
+    def unconstrain(self, value: Value, free: Value) -> None:
+        self.check(value)
+        with each_index(self.context.code, value) as index:
+            x = apply("asinh", value.at(*index) / self._scale(index))
+            self.context.code.set(laid_out(free, value.type, value.shape).at(*index), x)
 
 
 @dataclass

@@ -1,6 +1,6 @@
 """The programs that a model is compiled to: its density, its draws, and the way back to coordinates."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -11,7 +11,7 @@ from hyla.core.target import BASE, HEAT, TEMPERED
 from hyla.stan.evaluate import STREAM_WORDS, new_program
 from hyla.stan.hierarchy import Hierarchy, find_hierarchy
 from hyla.stan.lowering.blocks import BlockLowerer, Leaf, Totals
-from hyla.stan.lowering.constraints import Constraint
+from hyla.stan.lowering.constraints import Constraint, Elementwise, Folded
 from hyla.stan.lowering.effects import Law, each_effect, lower_laws, unstandardised
 from hyla.stan.lowering.expressions import Mode
 from hyla.stan.split import split
@@ -39,10 +39,18 @@ class DensityOptions:
 
 
 class Programs:
-    """For a checked program and the values of its data and transformed data."""
+    """For a checked program and the values of its data and transformed data.
 
-    def __init__(self, syntax: tree.Program, data: Mapping[tree.Symbol, Value]) -> None:
-        self.syntax, self.data = syntax, data
+    `folded` has the typical sizes of the SDs that get `Folded` coordinates in place of Stan's.
+    """
+
+    def __init__(
+        self,
+        syntax: tree.Program,
+        data: Mapping[tree.Symbol, Value],
+        folded: Mapping[str, Sequence[float]] | None = None,
+    ) -> None:
+        self.syntax, self.data, self._folded = syntax, data, folded or {}
         declarations = [each for block in _IN_DRAWS for each in syntax.declarations(block)]
         self.leaves = BlockLowerer(data, Mode()).layout(declarations)
         self.parameters = self.leaves_in("parameters")
@@ -85,6 +93,11 @@ class Programs:
     def _start(self, is_declared: bool, outputs: int) -> Program:
         return new_program(self.columns_in("parameters") if is_declared else self.dimension, outputs)
 
+    def _in_force(self, leaf: Leaf, declared: Constraint) -> Constraint:
+        if leaf.name in self._folded and isinstance(declared, Elementwise):
+            return Folded(declared.context, declared.bounds, self._folded[leaf.name])
+        return declared
+
     def _bind_parameters(
         self,
         lowerer: BlockLowerer,
@@ -95,7 +108,7 @@ class Programs:
         def make(leaf: Leaf, constraint: Constraint) -> Value:
             if not is_declared:
                 free = (effects or {}).get(leaf) or leaf.in_coordinates(inputs)
-                return constraint.constrain(free, leaf.in_columns(inputs))
+                return self._in_force(leaf, constraint).constrain(free, leaf.in_columns(inputs))
             constraint.check(leaf.in_columns(inputs))
             return leaf.in_columns(inputs)
 
@@ -164,6 +177,7 @@ class Programs:
         lowerer = BlockLowerer(self.data, Mode())
 
         def make(leaf: Leaf, constraint: Constraint) -> Value:
+            constraint = self._in_force(leaf, constraint)
             value, free = leaf.in_columns(program.inputs), leaf.in_coordinates(program.outputs)
             if leaf.name in given:
                 constraint.unconstrain(value, free)
