@@ -26,7 +26,7 @@ import hyla
 from hyla.posterior.sensitivity import THRESHOLD, sensitivity
 
 FOLDER = Path(__file__).resolve().parents[1] / "docs/tutorials"
-TRANSLATIONS = {"heights": "alturas", "trees": "arvores"}
+TRANSLATIONS = {"heights": "alturas", "trees": "arvores", "species": "especies"}
 PAGES = [*TRANSLATIONS, *TRANSLATIONS.values()]
 BLOCK = re.compile(r"(?ms)^```python\n(.*?)^```\n(?:\n(?:<!-- varies: ([^\n]*) -->\n)?```text\n(.*?)^```)?")
 NUMBER = re.compile(r"-?\d+(?:,\d{3})*(?:\.\d*)?")
@@ -424,3 +424,18 @@ def test_a_prior_that_matters(trees):
         bounds += estimated(lambda each: sensitivity(*each.T).prior, draws)
     trees.check("sensitivity", (0, THRESHOLD), (0, THRESHOLD), *bounds)
     assert (fit.sensitivity().filter(like="clade", axis=0).prior > THRESHOLD).any()
+
+
+def test_frogs_across_species(run):
+    def row(draws):
+        return [draws.mean(), *equal_tails(draws, 0.9)]
+
+    species, truth = run("species"), 0.6
+    fit, naive = species["fit"], species["naive"]["b_altitude"]
+    species.check("no tree", *estimated(row, naive))
+    species.check("trees", *estimated(row, fit["b_altitude"]))
+    species.check("signal", *estimated(row, fit["signal_species"]), (0.005, 0.04))
+    species.check("ancestor", *estimated(row, [species["ancestor"]]))
+    (_, low, high), (_, lower, higher) = row(naive), row(fit["b_altitude"])
+    assert lower < 0 < truth < low
+    assert round((higher - lower) / (high - low)) == 3

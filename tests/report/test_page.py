@@ -262,3 +262,23 @@ def test_a_dated_tree_has_its_axis_bars_rates_and_calibrations(page_of):
     assert "Drummond AJ" in page.locator(".methods").inner_text()
     page.get_by_label("Tree", exact=True).select_option(label="Maximum clade credibility")
     expect(page.locator(".drawing .intervals path")).to_have_count(9)
+
+
+def test_a_regression_across_species_shows_the_trait_on_the_tree_and_each_trees_estimate(page_of, tmp_path):
+    names = [*NAMES, "plain"]
+    parents = np.array([6, 6, 7, 7, 8, 8, 9, 9, 10, 10, -1])
+    trees = [Tree(tuple(names), parents, np.linspace(1, last, 11)) for last in (0.1, 1, 3)]
+    table = {
+        "species": names * 2,
+        "x": np.arange(12) % 5,
+        "y": np.cos(np.arange(12) % 6) + np.arange(12) / 20,
+    }
+    model = hyla.FormulaModel("y ~ x + (1 | gr(species, cov = tree))", table, trees=trees)
+    page = page_of(fit := hyla.sample(model, seed=1))
+    tree = block(page, "The trait on the tree")
+    for name in names:
+        expect(tree).to_contain_text(name)
+    tree.locator("path[data-node]").first.dispatch_event("click")
+    expect(tree.locator("aside svg").first).to_be_visible()
+    expect(block(page, "Tree by tree")).to_contain_text(f"{fit.tree_shares()['b_x']:.0%} of the variance")
+    assert "Brownian motion" in fit.methods()

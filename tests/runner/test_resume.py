@@ -296,7 +296,7 @@ def test_a_stored_run_of_every_format_opens_whole(folder, tmp_path):
     )
     fit.report(tmp_path / "report.html")
     if folder.name != "grid":
-        longer = hyla.resume(copy, **{"generations": 400} if folder.name == "trees" else {"draws": 30})
+        longer = hyla.resume(copy, **{"generations": 400} if fit._run.taxa else {"draws": 30})
         assert longer._run.length > fit._run.length
         assert np.array_equal(
             longer._run.draws["values"][:, : fit._run.length], fit._run.draws["values"], equal_nan=True

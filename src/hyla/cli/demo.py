@@ -1,4 +1,4 @@
-"""`hyla demo`: two lectures, on the data that come with Hyla."""
+"""`hyla demo`: two lectures and the analysis that joins them, on the data that come with Hyla."""
 
 from importlib.resources import files
 from pathlib import Path
@@ -11,7 +11,8 @@ from hyla.cli.output import REPORT
 from hyla.core.errors import InputError
 from hyla.report.playground import write_playground
 
-_INPUTS = ("heights.stan", "heights.json", "frogs.nex", "outbreak.fasta", "outbreak_dates.csv")
+_INPUTS = ("heights.stan", "heights.json", "frogs.nex", "traits.csv", "outbreak.fasta", "outbreak_dates.csv")
+_ACROSS_SPECIES = "log(mass) ~ altitude + (1 | gr(species, cov = tree))"
 _SEED = 1
 
 
@@ -36,6 +37,14 @@ def run_demo(folder: Path) -> None:
         "A tree of simulated frogs": (
             "hyla phylo frogs.nex",
             lambda: hyla.sample(hyla.PhyloModel(folder / "frogs.nex"), seed=_SEED, out=folder / "trees"),
+        ),
+        "Their mass by altitude, over those trees": (
+            f'hyla fit "{_ACROSS_SPECIES}" traits.csv --trees trees',
+            lambda: hyla.sample(
+                hyla.FormulaModel(_ACROSS_SPECIES, folder / "traits.csv", trees=folder / "trees"),
+                seed=_SEED,
+                out=folder / "species",
+            ),
         ),
     }
     fits = {}
