@@ -22,7 +22,8 @@ def physical_memory() -> int:
 
 def require_room_for(sampler: Sampler, out: Path | None, share: float = 1.0, done: int = 0) -> None:
     """`share` of the chains run in this process, and they have `done` steps behind them."""
-    plan, numbers = sampler.plan, sum(variable.size for variable in sampler.variables) + 3 * len(sampler.taxa)
+    plan, numbers = sampler.plan, sum(variable.size for variable in sampler.variables)
+    numbers += getattr(sampler, "tree_numbers", 0)
     draws = 8.0 * plan.runs * (plan.steps - done) / plan.thin * numbers
     chains = share * plan.runs * plan.heats * sampler.memory
     fewer = "Keep fewer draws, with thin or samplefreq, or fewer quantities in each"

@@ -56,6 +56,12 @@ class TreeSampler:
         )
         return 0 if self.target.prior_only else int(2 * len(self.taxa) * each_node)
 
+    @property
+    def tree_numbers(self) -> int:
+        """The size of one draw's tree, in float64: parents, and the lengths, or the ages and rates too."""
+        layout, sets = self.target.layout, self.target.sets
+        return len(self.taxa) * (1 + 2 * (2 + sets * layout.is_relaxed if layout else sets))
+
     def sharing(self, threads: int) -> Self:
         return replace(self, threads=threads)
 
