@@ -162,6 +162,24 @@ def test_ancestors_and_species_with_no_data_are_the_conditional_normals(pooled, 
     assert (len(root["species"]), root["mean"]) == (SPECIES, pytest.approx(pooled["Intercept"].mean()))
 
 
+@pytest.mark.parametrize(
+    "right",
+    [
+        "x + offset(error) + (1 + x | gr(species, cov = tree))",
+        f"0 + Intercept + x + (0 + x | gr(species, cov = tree)) + {TERM}",
+    ],
+)
+def test_a_tips_ancestral_value_is_its_prediction_at_the_means(table, trees, right):
+    moved = table.assign(x=table.x + 5)
+    fit = hyla.sample(hyla.FormulaModel(f"y ~ {right}", moved, trees=trees), seed=1, draws=100)
+    new = {"species": ["sp 03"] * 2, "x": moved.x.mean() + np.arange(2), "error": [moved.error.mean()] * 2}
+    at_mean, above = fit.predict(new, "linear").draws.reshape(-1, 2).T
+    assert fit.ancestor("sp_03") == pytest.approx(at_mean)
+    assert fit.ancestor("sp_03", "x") == pytest.approx(above - at_mean)
+    with pytest.raises(hyla.InputError, match="has no data"):
+        fit.ancestor(["sp_03", "sp_13"])
+
+
 def assert_alike(fit, other, names):
     for name in names:
         one, two = fit[name], other[name]
@@ -236,6 +254,11 @@ def test_the_likelihood_keeps_its_digits_with_next_to_no_noise(table, trees):
             "count",
             "negbinomial",
             lambda fit: np.log1p(1 / np.mean(fit.model.stan_data["Y"]) + 1 / fit["shape"]),
+        ),
+        (
+            "count",
+            "zero_inflated_poisson",
+            lambda fit: np.log1p((1 - fit["zi"]) / np.mean(fit.model.stan_data["Y"])),
         ),
         ("y", "student", lambda fit: fit["sigma"] ** 2),
     ],

@@ -7,11 +7,12 @@ from formula.species import covariance, distances, random_tree, shared_paths
 from helpers import DEMO
 
 import hyla
-from hyla.formats.newick import write_newick
+from hyla.formats.newick import parse_newick, write_newick
 from hyla.formula.phylogeny import geometry
 from hyla.formula.phylogeny.brownian import bridged, contrast_weights
 from hyla.formula.phylogeny.reading import read_trees
 from hyla.formula.phylogeny.tree_set import SpeciesTrees
+from hyla.posterior.trees import SummaryTree
 
 ROOTED = "((a_1:1,'b 2':1):1,(c:1.5,d:1.5):0.5);"
 UNROOTED = "(a_1:1,b_2:1,(c:1,d:5):1);"
@@ -116,6 +117,28 @@ def test_files_lose_their_burn_in_and_are_sampled_evenly(tmp_path):
     assert len(read(lines[:7]).trees) == 7
 
 
+def test_each_file_has_its_own_length_and_order_of_taxa(tmp_path):
+    (tmp_path / "long.nwk").write_text("((a:1,b:2):1,c:3);\n" * 40)
+    (tmp_path / "short.nwk").write_text("(c:3,(b:2,a:1):1);\n" * 8)
+    found = read([tmp_path / "long.nwk", tmp_path / "short.nwk"])
+    assert len(found.trees) == 30 + 6
+    assert shared_paths(found.trees[-1])[:3, :3].tolist() == [[2, 1, 0], [1, 3, 0], [0, 0, 3]]
+
+
+def test_text_and_summaries_keep_their_stated_rooting():
+    assert "midpoint" in read(f"[from a paper] [&U] {ROOTED}").rooting
+    assert read(f"[&R] {UNROOTED}").rooting == "as they came"
+    assert read(SummaryTree(parse_newick(UNROOTED), {}, 1.0, is_rooted=True)).rooting == "as they came"
+
+
+def test_labels_that_are_numbers_find_their_tips():
+    table = TABLE | {"species": ["01", "2.10", "10", "3"]}
+    model = hyla.FormulaModel(
+        FORMULA, table, trees="((01:1,2.10:2):1,(3:3,10:4):1);", outgroup=np.array([3, 10])
+    )
+    assert model.stan_data["branch_species"][:4] == pytest.approx(np.array([1, 2, 3, 4]) / 3.5)
+
+
 @pytest.mark.parametrize("name", ["beast1_pythonidae.trees", "beast2_fbd.trees", "revbayes_run_1.trees"])
 def test_other_programs_trees_have_dendropys_distances(shared, name):
     path = shared / "phylo/wild/logs" / name
@@ -156,7 +179,9 @@ def test_a_run_brings_its_outgroup_and_its_verdict(tmp_path):
         ({"trees": "((a_1,b_2),(c,d));"}, "has no length"),
         ({"trees": ROOTED.replace("0.5", "-0.5")}, "negative"),
         ({"trees": "((a_1:0,b_2:0):0,(c:0,d:0):0);"}, "all the species are at the root"),
-        ({"trees": [ROOTED, ROOTED.replace("d:", "e:")]}, "'e'"),
+        ({"trees": [ROOTED, ROOTED.replace("d:", "e:")]}, "Only some of the trees have d.* e"),
+        ({"trees": [f"[&R]{ROOTED}", f"[&U]{ROOTED}"]}, "trees of one kind"),
+        ({"formula": f"{FORMULA} + (0 + y | gr(species, cov = B))"}, "Neither tree nor B is given"),
         ({"trees": 3}, "cannot be one of the trees"),
         ({"trees": None}, "For a phylogeny, give --trees"),
         ({"trees": None, "burnin": 0.1}, "are for trees"),

@@ -10,10 +10,11 @@ from hyla.api.prediction import FIGURES, figures
 from hyla.api.regression import RegressionFit
 from hyla.core.arrays import Floats
 from hyla.core.errors import InputError, check_probability, suggest
+from hyla.formula.components.groups import Effect
 from hyla.formula.components.phylogenetic import PhylogeneticBlock, by_tree
 from hyla.formula.phylogeny import geometry
 from hyla.formula.phylogeny.brownian import bridged
-from hyla.formula.phylogeny.tree_set import tip_numbers
+from hyla.formula.phylogeny.tree_set import names_in, tip_numbers
 from hyla.posterior.estimates import summarise_by_tree
 from hyla.posterior.presentation import coefficients
 from hyla.posterior.trees import TreeSample
@@ -28,13 +29,15 @@ class ComparativeFit(RegressionFit):
     """Its chains come tree by tree."""
 
     @cached_property
-    def _block(self) -> PhylogeneticBlock:
-        return self.regression.blocks.phylogenetic[0]
+    def _blocks(self) -> list[PhylogeneticBlock]:
+        """Those of the first column of species."""
+        blocks = self.regression.blocks.phylogenetic
+        return [block for block in blocks if block.grouping.name == blocks[0].grouping.name]
 
     @cached_property
     def trees(self) -> TreeSample:
         """Those that were fitted: rooted, pruned and scaled."""
-        pruned = self._block.pruned
+        pruned = self._blocks[0].pruned
         shape = 1, len(pruned.trees), 2 * len(pruned.species) - 1
         parents, lengths = np.full(shape, -1), np.zeros(shape)
         for number, tree in enumerate(pruned.trees):
@@ -49,6 +52,7 @@ class ComparativeFit(RegressionFit):
         import pandas as pd
 
         check_probability(prob)
+        self._require_draws()
         draws, trees = self[name], self._run.pooled_trees
         if draws.ndim > 2:
             raise InputError(f"{name} has several elements.", "Name one, as fit.summary() does.")
@@ -60,47 +64,70 @@ class ComparativeFit(RegressionFit):
         """For each coefficient, the share of its posterior variance that comes from not knowing the tree."""
         import pandas as pd
 
+        self._require_draws()
         found = summarise_by_tree(self._run)
         return pd.Series(
             {name: found[name].tree_share for name in coefficients(self._run)}, name="tree_share"
         )
 
-    def _at_nodes(self, effect: str | None) -> Iterator[Floats]:
-        """For each tree, the coefficient of that effect at each node: (node, draw)."""
-        block, read = self._block, self._reader(0)
-        names = [each.name for each in block.effects]
-        if effect is not None and effect not in names:
+    def effect_named(self, name: str | None) -> Effect:
+        """By default the intercept of mu, or else of the first parameter that has effects along the tree."""
+        effects = [each for block in self._blocks for each in block.effects]
+        owners = sorted(dict.fromkeys(each.owner for each in effects), key=lambda owner: bool(owner.prefix))
+        known = {each.name: each for each in (*(Effect(owner, "Intercept") for owner in owners), *effects)}
+        if name is not None and name not in known:
+            remedy = suggest(name, known, f"These do: {', '.join(known)}.")
             raise InputError(
-                f"'{effect}' does not vary along the tree.",
-                suggest(effect, names, f"These do: {', '.join(names)}."),
+                f"'{name}' does not vary along the tree of {self._blocks[0].grouping.name}.", remedy
             )
-        place, pruned = names.index(effect or names[0]), block.pruned
-        own, tips = block.effects[place], block.fitted(read, len(pruned.species))[place]
-        # A centred intercept is that at the predictors' means.
-        common = [own.owner.named("Intercept")] * (own.coef == "Intercept") + [own.owner.named("b", own.coef)]
-        level = next(
-            (read(name)[0] for name in common if name in self and len(read(name)) == 1),
-            np.zeros(tips.shape[1]),
-        )
-        level = level * (own.coef != "Intercept" or not self.regression.family.is_ordinal)
-        sd, random = read(block.sd_name(own))[0], np.random.default_rng([self.seed, 2])
-        for tree, draws in zip(pruned.trees, by_tree(len(sd), len(pruned.trees)), strict=True):
+        return known[name or next(iter(known))]
 
-            def step(sd: Floats = sd[draws]) -> Floats:
+    def _at_nodes(self, name: str | None) -> Iterator[Floats]:
+        """For each tree, the value at each node: (node, draw). A weighted sum of effects is Brownian too."""
+        effect, pruned, simulation = (
+            self.effect_named(name),
+            self._blocks[0].pruned,
+            self._simulation(None, groups=False),
+        )
+        read, is_level = simulation.read, effect.coef == "Intercept"
+        tips, variance = np.zeros((len(pruned.species), simulation.draws)), np.zeros(simulation.draws)
+        for block in self._blocks:
+            weights = np.array(
+                [
+                    column.mean() * (each.owner == effect.owner) if is_level else each == effect
+                    for each, column in zip(block.effects, block.columns, strict=True)
+                ]
+            )
+            tips += np.tensordot(weights, block.fitted(read, len(tips)), 1)
+            variance += ((weights @ block.roots(read)) ** 2).sum(axis=1)
+        if is_level:
+            rows = simulation.parameter(effect.owner.prefix or "mu", on_link_scale=True)
+            common = sum((each.sum(axis=0) for each in rows), 0 * variance) / len(simulation.scope)
+        else:
+            coefficient = effect.owner.named("b", effect.coef)
+            common = read(coefficient)[0] if coefficient in self else 0 * variance
+        random = np.random.default_rng([self.seed, 2])
+        for tree, draws in zip(pruned.trees, by_tree(simulation.draws, len(pruned.trees)), strict=True):
+
+            def step(sd: Floats = variance[draws] ** 0.5) -> Floats:
                 return sd * random.standard_normal(len(sd))
 
-            yield np.array(bridged(tree, dict(enumerate(tips[:, draws])), step)) + level[draws]
+            yield np.array(bridged(tree, dict(enumerate(tips[:, draws])), step)) + common[draws]
 
     def ancestor(self, species: Iterable[str], effect: str | None = None) -> Floats:
         """Draws of the value at the last common ancestor of these species, in each tree in turn.
 
-        It is the intercept there, at the means of the predictors and on the scale of the link; or the
-        coefficient of another `effect` that varies along the tree.
+        It is the linear predictor there, averaged over the rows of the fit and without other groups' effects;
+        or the coefficient of an `effect` that varies along the tree.
         """
-        pruned, names = self._block.pruned, [species] if isinstance(species, str) else list(species)
-        tips = list(dict.fromkeys(tip_numbers(names, pruned.species, "species")))
+        pruned, names = self._blocks[0].pruned, names_in(species)
+        tips = list(dict.fromkeys(tip_numbers(names, pruned.whole.trees[0].taxa, "species")))
         if not tips:
             raise InputError("No species is named.", "Name two whose ancestor you mean.")
+        for tip in sorted(set(tips) - set(pruned.tips)):
+            cause = f"'{pruned.whole.trees[0].taxa[tip]}' has no data, so it was pruned."
+            raise InputError(cause, "Name species of the table; predict() gives the others' values.")
+        tips = list(map(pruned.tips.index, tips))
         each = zip(pruned.trees, self._at_nodes(effect), strict=True)
         return np.concatenate([values[geometry.last_ancestor(tree, tips)] for tree, values in each])
 

@@ -62,10 +62,13 @@ class RegressionFit(Fit):
     def to_json(self, prob: float = 0.95) -> dict[str, Any]:
         return super().to_json(prob) | dict(json.loads(self._stored[FORMULA_FILE])["summary"])
 
-    def _reader(self, rows: int) -> Callable[[str], Floats]:
-        run = self._run
-        if not run.has_estimates:
+    def _require_draws(self) -> None:
+        if not self._run.has_estimates:
             raise InputError("The run stopped before its warm-up ended.", "Run it again, for longer.")
+
+    def _reader(self, rows: int) -> Callable[[str], Floats]:
+        self._require_draws()
+        run = self._run
         count = run.runs * (run.length - run.skipped)
         enough = min(max(_MANY_VALUES // 2 // len(run.columns), _FEWEST_DRAWS), _MOST_DRAWS)
         step = -(-count // enough) if count * (rows + len(run.columns)) > _MANY_VALUES else 1

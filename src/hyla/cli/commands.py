@@ -91,7 +91,9 @@ _sampling = _together(
     click.option(
         "--method", type=click.Choice(["nuts", "grid", "metropolis", "mc3", "optimize"]), help="Default nuts."
     ),
-    click.option("--chains", type=int, help="Default 4. For mc3, the heats in each run."),
+    click.option(
+        "--chains", type=int, help="Default 4, or 2 on each of several trees. For mc3, the heats in each run."
+    ),
     click.option("--warmup", type=int, help="Steps of tuning in each chain."),
     click.option("--draws", type=int, help="Draws to keep from each chain. Default: until converged."),
     click.option("--iter", type=int, help="Steps in each chain, warm-up included, as in RStan."),
@@ -102,7 +104,11 @@ _sampling = _together(
         metavar="FILE|RADIUS",
         help="Initial values, once or for each chain; or a radius.",
     ),
-    click.option("--adapt-delta", type=float, help="nuts: the acceptance rate to aim for. Default 0.8."),
+    click.option(
+        "--adapt-delta",
+        type=float,
+        help="nuts: the acceptance rate to aim for. Default 0.8; on several trees, 0.9.",
+    ),
     click.option("--max-treedepth", type=int, help="nuts: default 10."),
     click.option(
         "--limits", multiple=True, metavar="mu=149.5:157", help="grid: one parameter's range. Default: found."

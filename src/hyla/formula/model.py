@@ -16,7 +16,7 @@ from hyla.formula.frame import Frame
 from hyla.formula.levels import declared_factors, with_levels
 from hyla.formula.outline import Outline
 from hyla.formula.phylogeny.reading import read_trees
-from hyla.formula.phylogeny.tree_set import TreeSet
+from hyla.formula.phylogeny.tree_set import TreeSet, names_in
 from hyla.formula.prior_syntax import statements, texts_of
 from hyla.formula.priors import Prior, PriorTable
 from hyla.formula.program import Program
@@ -91,7 +91,7 @@ class FormulaModel:
     ) -> None:
         started = time.process_time()
         self.name = Path(data).stem if isinstance(data, str | PathLike) else "model"
-        if trees is None and (burnin is not None or max_trees is not None or outgroup):
+        if trees is None and (burnin is not None or max_trees is not None or names_in(outgroup)):
             raise InputError(
                 "A burn-in, an outgroup and max_trees are for trees.",
                 "Give the trees too, or leave them out.",

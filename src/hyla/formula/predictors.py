@@ -47,6 +47,9 @@ class Blocks:
             return known
         siblings = self.by_group.setdefault(grouping.name, [])
         if self._trees and grouping.cov and grouping.cov not in self._matrices:
+            if other := {block.grouping.cov for block in self.phylogenetic} - {grouping.cov}:
+                cause = f"Neither {other.pop()} nor {grouping.cov} is given as a matrix."
+                raise InputError(cause, "Only one name can stand for the trees: give the other with --data2.")
             self.phylogenetic.append(
                 PhylogeneticBlock(grouping, siblings=siblings, whole=self._trees, scope=self._scope)
             )

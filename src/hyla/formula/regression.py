@@ -170,12 +170,19 @@ class Regression:
     def _typical_values(self, program: Program, written: Mapping[str, Operand]) -> dict[str, str]:
         """In Stan: the mean response, and each other parameter at the means of its predictors."""
         stan = {each.variable.name: each.elements[0][0] for each in program.outputs}
-        found = {"mean": real(float(np.mean(self.observations.y)))} if np.any(self.observations.y) else {}
+        found = {}
         for name in (dpar.name for dpar in self.dpars):
             if name not in self.predictors:
                 found[name] = written[name].name
             elif f"Intercept_{name}" in stan:
                 found[name] = LINKS[self.family.link(name)].stan.format(stan[f"Intercept_{name}"])
+        # Zeros and ones that another part of the model explains are no part of that mean.
+        y, family = np.asarray(self.observations.y, float), self.family.name
+        has_hurdle = family.startswith("hurdle") or family.endswith("inflated_beta")
+        y = y[(y != 0) & ((y != 1) | ("one_inflated" not in family))] if has_hurdle else y
+        is_inflated = "inflated" in family and not has_hurdle
+        if y.any() and ("zi" in found or not is_inflated):
+            found["mean"] = f"({real(y.mean())} / (1 - {found['zi']}))" if is_inflated else real(y.mean())
         return found
 
     def _write_signals(self, program: Program, written: Mapping[str, Operand]) -> None:

@@ -44,6 +44,7 @@ class SummaryTree:
     tree: Tree
     support: dict[int, float]  # for each inner node but the root, the probability of the branch above it
     probability: float  # the share of the sample with exactly this topology
+    is_rooted: bool = False
 
     @property
     def newick(self) -> str:
@@ -198,7 +199,9 @@ class TreeSample(Splits):
                 lengths = lengths[parents] - lengths
             lengths[tips] = 0
             support = dict(enumerate(self._probabilities(splits[order]).tolist(), tips + 1))
-            trees.append(SummaryTree(Tree(self.taxa, parents, lengths), support, count / len(self)))
+            trees.append(
+                SummaryTree(Tree(self.taxa, parents, lengths), support, count / len(self), self.is_rooted)
+            )
         return trees
 
     def _tree_of(self, splits: Ints) -> SummaryTree:

@@ -349,7 +349,7 @@ def _judge_stones(verdict: Verdict, run: Run) -> None:
     verdict.grounds = f"the standard error of the log evidence is {found.error:.2g}"
 
 
-def _judgemixing_limits(verdict: Verdict, grid: Grid) -> None:
+def _judge_limits(verdict: Verdict, grid: Grid) -> None:
     bounds = "If a limit is a true bound, declare it; a Python function should return -inf beyond a bound."
     if grid.mass_outside is None:
         edges = listed([f"{tail.axis} {tail.side} {tail.limit:g}" for tail in grid.tails])
@@ -385,7 +385,7 @@ def _is_coarse(grid: Grid, number: int) -> bool:
 
 
 def _judge_grid(verdict: Verdict, grid: Grid) -> None:
-    _judgemixing_limits(verdict, grid)
+    _judge_limits(verdict, grid)
     continuous = [number for number, axis in enumerate(grid.axes) if not axis.discrete]
     if coarse := [grid.axes[number].name for number in continuous if _is_coarse(grid, number)]:
         verdict.problems.append(

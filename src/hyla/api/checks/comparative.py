@@ -23,7 +23,7 @@ class ComparativeChecks(FormulaChecks):
     def trait(self, effect: str | None = None) -> Trait:
         fit, regression = self.fit, self.fit.regression
         block, values = regression.blocks.phylogenetic[0], fit.values_by_clade(effect)
-        own = next(each for each in block.effects if effect in (None, each.name))
+        own = fit.effect_named(effect)
         name, observed = word(regression.specification.response), None
         if own.name == "Intercept" and regression.family.distribution:
             codes = block.grouping.factor(regression.scope).codes

@@ -201,16 +201,16 @@ class Block:
             request.shared[self] = effects
         return request.shared[self]
 
-    def _roots(self, request: Request) -> Floats:
+    def roots(self, read: Callable[[str], Floats]) -> Floats:
         """For each draw, the Cholesky factor of the effects' covariance."""
-        sds = request.draws(map(self.sd_name, self.effects)).T
+        sds = np.column_stack([read(self.sd_name(effect))[0] for effect in self.effects])
         correlations = np.tile(np.eye(len(self.effects)), (len(sds), 1, 1))
         for j, k, name in self.pairs():
-            correlations[:, j, k] = correlations[:, k, j] = request.read(name)[0]
+            correlations[:, j, k] = correlations[:, k, j] = read(name)[0]
         return np.asarray(sds[:, :, None] * np.linalg.cholesky(correlations))
 
     def _new(self, request: Request, fitted: list[Floats], levels: list[str]) -> Floats:
-        size, (known, draws), roots = len(fitted), fitted[0].shape, self._roots(request)
+        size, (known, draws), roots = len(fitted), fitted[0].shape, self.roots(request.read)
         fresh = np.einsum(
             "djk,kld->jld", roots, request.random.standard_normal((size, len(levels) - known, draws))
         )

@@ -83,7 +83,7 @@ class PhylogeneticBlock(Block):
 
     def _new(self, request: Request, fitted: list[Floats], levels: list[str]) -> Floats:
         """Each where it is in the tree of its draw, given its relatives."""
-        pruned, known, roots = self.pruned, np.array(fitted), self._roots(request)
+        pruned, known, roots = self.pruned, np.array(fitted), self.roots(request.read)
         count = known.shape[1]
         others = tip_numbers(level_texts(levels)[count:], self.whole.trees[0].taxa, "species")
         fresh = [tip for tip in dict.fromkeys(others) if tip not in pruned.tips]

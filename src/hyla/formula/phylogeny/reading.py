@@ -1,6 +1,7 @@
 """From whatever the user gives as `trees` to an even sample of rooted ones."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from os import PathLike
@@ -13,22 +14,24 @@ from hyla.core.errors import InputError
 from hyla.core.tree import Tree
 from hyla.formats.newick import parse_newick
 from hyla.formula.phylogeny import geometry
-from hyla.formula.phylogeny.tree_set import TreeSet, spelling, tip_numbers
+from hyla.formula.phylogeny.tree_set import TreeSet, names_in, spelling, tip_numbers
+from hyla.formula.syntax import listed
 from hyla.posterior.estimates import summarise
 from hyla.posterior.foreign.files import expanded
 from hyla.posterior.foreign.reading import read_foreign
 from hyla.posterior.manifest import MANIFEST, analyses_in, read_run
 from hyla.posterior.run import Run
-from hyla.posterior.trees import SummaryTree
+from hyla.posterior.trees import SummaryTree, TreeSample
 from hyla.posterior.verdict import judge
 
 MOST_TREES = 100
+_NEWICK = re.compile(r"\s*(\[[^]]*\]\s*)*\(")
 _KINDS = "Give a run of hyla phylo, a NEXUS or Newick file, a fit, or Newick text."
 
 
 @dataclass(frozen=True)
 class _Offer:
-    trees: Any  # anything that counts and indexes them
+    samples: Sequence[Any]  # each counts and indexes its trees
     source: str
     is_rooted: bool | None = None  # None: each tree shows it, by forking in two at its base
     dropped: int = 0
@@ -36,12 +39,41 @@ class _Offer:
     file: str | None = None
     doubts: Sequence[str] = ()
 
+    def __len__(self) -> int:
+        return sum(map(len, self.samples))
+
+    def __getitem__(self, number: int) -> Tree:
+        """With the tips in the order of the first."""
+        ends = np.cumsum(list(map(len, self.samples)))
+        which = int(np.searchsorted(ends, number, "right"))
+        tree: Tree = self.samples[which][number - int(ends[which]) + len(self.samples[which])]
+        return _with_taxa(tree, self.samples[0][0].taxa) if which else tree
+
+
+def _with_taxa(tree: Tree, taxa: tuple[str, ...]) -> Tree:
+    if tree.taxa == taxa:
+        return tree
+    if odd := sorted(set(map(spelling, taxa)) ^ set(map(spelling, tree.taxa))):
+        raise InputError(f"Only some of the trees have {listed(odd, 5)}.", "Give trees of the same taxa.")
+    order = np.array([*tip_numbers(taxa, tree.taxa, "taxon"), *range(len(taxa), len(tree.parents))])
+    return Tree(
+        taxa, np.where(tree.parents < 0, -1, order.argsort()[tree.parents])[order], tree.lengths[order]
+    )
+
+
+def _common_rooting(stated: Iterable[bool | None]) -> bool | None:
+    if len(kinds := set(stated) - {None}) > 1:
+        raise InputError("Some of the trees are rooted, and some are not.", "Give trees of one kind.")
+    return next(iter(kinds), None)
+
 
 def _doubts(run: Run) -> list[str]:
     """Other programs' files are not judged: they are often a handful of trees, picked from a long run."""
     if run.origin.prior_only:
         return ["The trees are from the prior, and owe nothing to an alignment."]
-    if run.origin.method == "foreign" or judge(run, summarise(run)).converged:
+    if run.origin.method == "foreign":  # the runs of a folder may have been cut to one length
+        return list(run.notes) if run.runs > 1 else []
+    if judge(run, summarise(run)).converged:
         return []
     return ["The trees are from a run that could not be trusted yet; its own summary says why."]
 
@@ -55,45 +87,64 @@ def _of_run(run: Run, burnin: float | None, source: str, file: str | None = None
         raise InputError("There are no trees in it, past any burn-in.", _KINDS, file)
     is_rooted, dropped = run.trees.is_rooted, run.runs * run.skipped_in("parents")
     outgroup = [run.taxa[run.outgroup]] if run.origin.settings.get("has_outgroup") and not is_rooted else []
-    return _Offer(run.trees, source, is_rooted, dropped, outgroup, file, _doubts(run))
+    return _Offer([run.trees], source, is_rooted, dropped, outgroup, file, _doubts(run))
 
 
 def _of_files(paths: Sequence[Path], burnin: float | None) -> _Offer:
-    first = paths[0]
-    is_own = first.name == MANIFEST or (first / MANIFEST).is_file() or analyses_in(first)
-    if is_own and paths[1:]:
-        raise InputError("A run folder cannot be joined with other trees.", "Name it alone.", first)
-    run = read_run(first)[0] if is_own else read_foreign(paths, lambda *progress: None)
-    return _of_run(run, burnin, ", ".join(path.name for path in paths), str(first))
+    """One by one, since each has its own length and burn-in."""
+    offers = []
+    for path in paths:
+        is_own = path.name == MANIFEST or (path / MANIFEST).is_file() or analyses_in(path)
+        if is_own and paths[1:]:
+            raise InputError("A run folder cannot be joined with other trees.", "Name it alone.", path)
+        run = read_run(path)[0] if is_own else read_foreign([path], lambda *progress: None)
+        offers.append(_of_run(run, burnin, path.name, str(path)))
+    return replace(
+        offers[0],
+        samples=[each.samples[0] for each in offers],
+        source=listed([each.source for each in offers], 5),
+        is_rooted=_common_rooting(each.is_rooted for each in offers),
+        dropped=sum(each.dropped for each in offers),
+        file=None if paths[1:] else offers[0].file,
+        doubts=[doubt for each in offers for doubt in each.doubts],
+    )
 
 
-def _one(given: Any, taxa: Sequence[str] | None) -> Tree:
-    tree = given.tree if isinstance(given, SummaryTree) else given
-    if isinstance(tree, str):
-        return parse_newick(tree, taxa)
-    if not isinstance(tree, Tree) or tuple(taxa or tree.taxa) != tree.taxa:
+def _one(given: Any) -> tuple[Tree, bool | None]:
+    """A tree, and whether it says that it is rooted."""
+    if isinstance(given, SummaryTree):
+        return given.tree, given.is_rooted
+    if isinstance(given, str):
+        mark = re.search(r"\[&([RU])\]", given.partition("(")[0].upper())
+        return parse_newick(given), mark[1] == "R" if mark else None
+    if not isinstance(given, Tree):
         raise InputError(f"A {type(given).__name__} cannot be one of the trees.", _KINDS)
-    return tree
+    return given, None
 
 
 def _is_path(given: Any) -> bool:
-    return isinstance(given, PathLike) or (
-        isinstance(given, str) and not given.lstrip().startswith(("(", "[&"))
-    )
+    return isinstance(given, PathLike) or (isinstance(given, str) and not _NEWICK.match(given))
 
 
 def _offer(given: Any, burnin: float | None) -> _Offer:
     if hasattr(given, "_run"):
         return _of_run(given._run, burnin, given.name)
-    if hasattr(given, "is_rooted"):
-        return _Offer(given, "the sample", given.is_rooted)
+    if isinstance(given, TreeSample):
+        if burnin:
+            raise InputError(
+                "These trees have lost their burn-in already.", "To change it, give the fit itself."
+            )
+        return _Offer([given], "the sample", given.is_rooted)
     items = list(given) if isinstance(given, list | tuple) and given else [given]
     if all(map(_is_path, items)):
         return _of_files([path for each in items for path in expanded(Path(each))], burnin)
     if isinstance(given, str):
         items = [f"{text};" for text in given.split(";") if text.strip()]
-    first, dropped = _one(items[0], None), int((burnin or 0) * len(items))
-    return _Offer([_one(each, first.taxa) for each in items[dropped:]], "those given", dropped=dropped)
+    dropped = int((burnin or 0) * len(items))
+    trees, stated = zip(*map(_one, items[dropped:]), strict=True)
+    return _Offer(
+        [[_with_taxa(tree, trees[0].taxa) for tree in trees]], "those given", _common_rooting(stated), dropped
+    )
 
 
 def _checked(tree: Tree, offer: _Offer) -> Tree:
@@ -108,7 +159,7 @@ def _checked(tree: Tree, offer: _Offer) -> Tree:
 def _rooted(trees: Sequence[Tree], offer: _Offer, outgroup: Sequence[str]) -> tuple[list[Tree], str]:
     forks = (len(tree.children()[tree.root]) == 2 for tree in trees)
     is_rooted = all(forks) if offer.is_rooted is None else offer.is_rooted
-    if not (names := list(map(str, outgroup or offer.outgroup))):
+    if not (names := list(outgroup or offer.outgroup)):
         how = "at the midpoint, since they are unrooted and no outgroup was named"
         return (
             (list(trees), "as they came")
@@ -135,12 +186,10 @@ def read_trees(
     if most is not None and not (isinstance(most, Integral) and 1 <= int(most) <= 10_000):
         raise InputError(f"max_trees={most!r} is out of range.", "Give a whole number from 1 to 10,000.")
     offer = _offer(given, burnin)
-    offered = len(offer.trees)
+    offered = len(offer)
     count = min(offered, most or MOST_TREES)
-    chosen = [
-        _checked(offer.trees[(2 * place + 1) * offered // (2 * count)], offer) for place in range(count)
-    ]
-    trees, rooting = _rooted(chosen, offer, [outgroup] if isinstance(outgroup, str) else outgroup or [])
+    chosen = [_checked(offer[(2 * place + 1) * offered // (2 * count)], offer) for place in range(count)]
+    trees, rooting = _rooted(chosen, offer, names_in(outgroup))
     origin = f"{count:,} of {offered:,}, evenly spaced," if count < offered else f"{count:,}"
     origin += f" from {offer.source}" + f", after a burn-in of {offer.dropped:,}" * bool(offer.dropped)
     return TreeSet(trees, offered, origin, rooting, offer.doubts)

@@ -1,18 +1,19 @@
 """The rooted trees of a regression, and the same for just its species."""
 
 import json
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from hyla.core.errors import InputError, suggest
 from hyla.core.tree import Tree
-from hyla.formats.cells import tidy
+from hyla.formats.cells import number, tidy
 from hyla.formula.phylogeny import geometry
-from hyla.formula.syntax import listed
+from hyla.formula.syntax import listed, number_text
 
 # Tips count as level if their distances from the root differ by less than this share, as after rounding.
 _LEVEL = 0.001
@@ -22,9 +23,21 @@ def spelling(name: str) -> str:
     return str(tidy(name.replace("_", " ")))
 
 
+def names_in(given: Any) -> list[str]:
+    """One name or several. A table's labels may be numbers."""
+    return (
+        []
+        if given is None
+        else [str(each) for each in (given if np.iterable(given) and not isinstance(given, str) else [given])]
+    )
+
+
 def tip_numbers(names: Sequence[str], taxa: Sequence[str], noun: str) -> list[int]:
-    """Blanks and underscores are alike."""
+    """Blanks and underscores are alike. So are 07 and 7, since a table's numbers lose their spelling."""
     tips = {spelling(taxon): tip for tip, taxon in enumerate(taxa)}
+    numeric = [(number_text(value), tip) for name, tip in tips.items() if (value := number(name)) is not None]
+    counts = Counter(text for text, _ in numeric)
+    tips = {text: tip for text, tip in numeric if counts[text] == 1} | tips
     if lacking := [name for name in names if spelling(name) not in tips]:
         free = sorted(tips.keys() - set(map(spelling, names)))
         more = f" Nor for {listed(lacking[1:], 5)}." * (len(lacking) > 1)
