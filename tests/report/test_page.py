@@ -220,11 +220,8 @@ def test_the_map_of_tree_space_parts_two_islands(tmp_path):
 
 
 def test_every_figure_is_a_matplotlib_call(frogs):
-    names = [
-        name
-        for name in dir(frogs.plot)
-        if not name.startswith("_") and name not in ("conditional_effects", "branch_length")
-    ]
+    apart = "conditional_effects", "branch_length", "calibrations", "trait", "by_tree"
+    names = [name for name in dir(frogs.plot) if not name.startswith("_") and name not in apart]
     assert len(names) == 14
     for figure in [
         *(getattr(frogs.plot, name)() for name in names),
@@ -243,8 +240,8 @@ def test_the_demo_has_a_tab_for_each_run_and_a_playground(open_page, tmp_path):
     for tab in page.get_by_role("tab").all():
         tab.click()
         verdicts.append(page.locator(".verdict:visible").get_attribute("class"))
-    assert verdicts == ["verdict bad", *["verdict good"] * 3]
-    expect(page.locator(".tips text").first).to_be_visible()
+    assert verdicts == ["verdict bad", *["verdict good"] * 4]
+    expect(page.locator(".tips text:visible").first).to_be_visible()
 
 
 def test_a_dated_tree_has_its_axis_bars_rates_and_calibrations(page_of):
@@ -282,3 +279,4 @@ def test_a_regression_across_species_shows_the_trait_on_the_tree_and_each_trees_
     expect(tree.locator("aside svg").first).to_be_visible()
     expect(block(page, "Tree by tree")).to_contain_text(f"{fit.tree_shares()['b_x']:.0%} of the variance")
     assert "Brownian motion" in fit.methods()
+    assert all(figure.axes[0].has_data() for figure in (fit.plot.trait(), fit.plot.by_tree()))
