@@ -69,7 +69,7 @@ def whole_fits() -> None:
     random = np.random.default_rng(1)
     tree = yule_tree(random, 200)
     print("hyla fit on 200 species and 100 trees, on two threads, from its start to the written report")
-    print(f"{'model':24} {'clock s':>8} {'CPU s':>6}  status")
+    print(f"{'model':24} {'clock s':>8} {'CPU s':>6}  trusted")
     with TemporaryDirectory() as folder:
         traits(random, tree).to_csv(Path(folder, "traits.csv"), index=False)
         lines = (write_newick(_shaken(random, tree)) for _ in range(100))
@@ -78,9 +78,9 @@ def whole_fits() -> None:
             command = [sys.executable, "-m", "hyla", "fit", formula, "traits.csv", "--family", family]
             command += ["--trees", "trees.nwk", "--burnin", "0", "--threads", "2", "--seed", "1"]
             started, before = time.monotonic(), sum(os.times()[2:4])
-            status = subprocess.run(command, cwd=folder, capture_output=True).returncode
+            said = subprocess.run(command, cwd=folder, capture_output=True, check=True).stdout
             clock, cpu = time.monotonic() - started, sum(os.times()[2:4]) - before
-            print(f"{name:24} {clock:8.1f} {cpu:6.1f}  {status}", flush=True)
+            print(f"{name:24} {clock:8.1f} {cpu:6.1f}  {b'You can trust' in said}", flush=True)
 
 
 def gradients() -> None:
