@@ -16,13 +16,12 @@ import numpy as np
 from scipy import stats
 
 import hyla
-from benchmarks.tree_runs import with_ages
+from benchmarks.tree_runs import DATA, with_ages
 from benchmarks.trees import CALIBRATED
 from hyla.posterior.dated_trees import DatedTrees
 from hyla.posterior.diagnostics import mcse_mean
 from hyla.posterior.run import Run
 
-SHARED = Path(__file__).resolve().parents[2] / "shared" / "phylo"
 _DRAWS = 4000
 _SETTINGS = "set autoclose=yes nowarnings=yes seed=1 swapseed=1 usebeagle=no;"
 _QUIET_RUNS = "nruns=2 nchains=1 printfreq=100000000 diagnfreq=1000000"
@@ -89,7 +88,7 @@ def _z(ours: Any, weights: Any, theirs: Any) -> float:
 
 def _commands(case: Case) -> str:
     """A file's own run is cut off, and its model kept."""
-    text = (SHARED / case.file).read_text()
+    text = (DATA / case.file).read_text()
     head, has_block, _ = text.partition("[RUN SETTINGS]")
     return f"{head}\n{'' if has_block else 'begin mrbayes;'} {case.block}\n"
 

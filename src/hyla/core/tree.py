@@ -1,6 +1,9 @@
 """A tree as arrays."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+
+import numpy as np
 
 from hyla.core.arrays import Floats, Ints
 
@@ -27,6 +30,11 @@ class Tree:
             if parent >= 0:
                 below[parent].append(node)
         return below
+
+    def with_tips(self, taxa: tuple[str, ...], nodes: Sequence[int]) -> "Tree":
+        """With these nodes as the tips, under these names. Any other tip becomes a node with nothing below."""
+        order = [*nodes, *sorted(set(range(len(self.parents))) - set(nodes))]
+        return Tree(taxa, np.append(np.argsort(order), -1)[self.parents[order]], self.lengths[order])
 
     def hung_from(self, node: int) -> "Tree":
         parents, lengths = self.parents.copy(), self.lengths.copy()

@@ -15,7 +15,6 @@ from hyla.formula import describe
 from hyla.formula.frame import Frame
 from hyla.formula.levels import declared_factors, with_levels
 from hyla.formula.outline import Outline
-from hyla.formula.phylogeny.reading import read_trees
 from hyla.formula.phylogeny.tree_set import TreeSet, names_in
 from hyla.formula.prior_syntax import statements, texts_of
 from hyla.formula.priors import Prior, PriorTable
@@ -96,7 +95,11 @@ class FormulaModel:
                 "A burn-in, an outgroup and max_trees are for trees.",
                 "Give the trees too, or leave them out.",
             )
-        whole = None if trees is None else read_trees(trees, burnin, max_trees, outgroup)
+        whole = None
+        if trees is not None:
+            from hyla.formula.phylogeny.reading import read_trees
+
+            whole = read_trees(trees, burnin, max_trees, outgroup)
         regression = Regression(*_read(formula, family, data, factors, ordered), {}, whole, data2 or {})
         if whole and not regression.blocks.phylogenetic:
             raise InputError("The formula does not use the trees.", "Write (1 | gr(species, cov = tree)).")

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hyla.core.errors import InputError
-from hyla.core.tree import Tree
 from hyla.formats.sequences import STATES, UNKNOWN, Alignment
 from hyla.phylo import constraints
 from hyla.phylo.analysis import Analysis, Constraint
@@ -56,11 +55,7 @@ def _start(
     given, role = analysis.trees.given, analysis.trees.role
     if given is None:
         return None
-    # Deleted tips become inner nodes with nothing below them.
-    order = [given.taxa.index(taxon) for taxon in taxa]
-    order += sorted(set(range(len(given.parents))) - set(order))
-    renumbered = np.append(np.argsort(order), -1)
-    tree = Tree(taxa, renumbered[given.parents[order]], given.lengths[order])
+    tree = given.with_tips(taxa, [given.taxa.index(taxon) for taxon in taxa])
     tree = with_origin_above(tree) if analysis.trees.dating else tree
     splits = constraints.splits_of(tree)
     if role == "fixed lengths" and not (given.lengths >= 0).all():

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -47,16 +48,13 @@ class TreeChain:
         start: tuple[Ints, Floats, Floats] | None = None,
         threads: int = 1,
     ) -> None:
-        self._start = start
-        self._states = self._begin(target, plan, mix, precisions, stream, threads)
+        make = partial(new_states, target, plan, mix, precisions, stream, threads=threads)
+        self._states, widths = self._begin(target, np.random.default_rng(stream), start, make)
         self._state, *followers = self._states
         self._pool = ThreadPoolExecutor(len(followers), "hyla-team") if followers else None
         self._take_stock(is_restored=False)
         self._target, self._plan, self._stones = target, plan, stones
-        self._widths: dict[str, int] = {
-            "values": 2 + len(target.table.recorded) + 2 * bool(stones),
-            **self._widths,
-        }
+        self._widths = {"values": 2 + len(target.table.recorded) + 2 * bool(stones), **widths}
         self._refits = tuning.refit_steps(plan.tuning)
         if stones:  # each stone is fitted to the last, and again to its own start
             each = [stones.after(number * plan.tuning, plan) for number in range(1, stones.count + 1)]
@@ -65,20 +63,12 @@ class TreeChain:
         self._views: dict[tuple[int, ...], Proposals] = {}
 
     def _begin(
-        self,
-        target: TreeTarget,
-        plan: Plan,
-        mix: MoveMix,
-        precisions: Sequence[Precision],
-        stream: Stream,
-        threads: int,
-    ) -> Sequence[Any]:
-        """The state of each thread. Sets the widths of the arrays that hold a tree."""
-        parents, lengths, values = self._start or starts.random_start(target, np.random.default_rng(stream))
-        self._widths = {"parents": parents.size, "lengths": lengths.size}
-        return new_states(
-            target, plan, mix, precisions, stream, lambda: Topology.of(parents, lengths), values, threads
-        )
+        self, target: TreeTarget, random: np.random.Generator, start: Any, make: Callable[..., list[State]]
+    ) -> tuple[Sequence[Any], dict[str, int]]:
+        """The state of each thread, and the widths of the arrays that hold a tree."""
+        parents, lengths, values = start or starts.random_start(target, random)
+        states = make(lambda: Topology.of(parents, lengths), values)
+        return states, {"parents": parents.size, "lengths": lengths.size}
 
     def _take_stock(self, is_restored: bool) -> None:
         self._together(recompute)

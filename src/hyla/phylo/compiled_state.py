@@ -33,8 +33,7 @@ def _log_topology(target: TreeTarget) -> float:
     taxa, layout = len(target.taxa), target.layout
     if not layout:
         return -log_topologies(taxa, target.partings) if target.role == "start" else 0.0
-    is_level = layout.dating.process == "uniform" and layout.timescale.calibrations.keys() <= {taxa}
-    return is_level * ((taxa - 1) * math.log(2) - math.lgamma(taxa + 1) - math.log(taxa - 1))
+    return layout.timescale.is_level * ((taxa - 1) * math.log(2) - math.lgamma(taxa + 1) - math.log(taxa - 1))
 
 
 def _priors(target: TreeTarget) -> Priors:

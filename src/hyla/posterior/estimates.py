@@ -136,6 +136,17 @@ def summarise_by_tree(run: Run) -> dict[str, ByTree]:
     return _BY_TREE[run]
 
 
+def tree_shares(run: Run) -> dict[str, float]:
+    """Of the variance of each quantity in a regression's table, what comes from not knowing the tree."""
+    found = summarise_by_tree(run) if run.pooled_trees > 1 else {}
+    return {
+        name: found[name].tree_share
+        for labels in run.origin.sections.values()
+        for name in labels
+        if name in found
+    }
+
+
 def summarise_ages(trees: DatedTrees) -> dict[str, Estimate]:
     """For judging how well they mixed, by the name of each clade."""
     if trees not in _AGES:

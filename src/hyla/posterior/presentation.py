@@ -7,7 +7,7 @@ from dataclasses import asdict
 from typing import Any
 
 from hyla.posterior.dated_trees import DatedTrees
-from hyla.posterior.estimates import Estimate, summarise, summarise_by_tree
+from hyla.posterior.estimates import Estimate, summarise, tree_shares
 from hyla.posterior.run import Run
 from hyla.posterior.stones import evidence
 from hyla.posterior.trees import SummaryTree, TreeSample
@@ -162,17 +162,6 @@ def model_probabilities(run: Run) -> dict[str, dict[str, float]]:
 
 def coefficients(run: Run) -> list[str]:
     return list(run.origin.sections.get("Regression Coefficients", ()))
-
-
-def tree_shares(run: Run) -> dict[str, float]:
-    """Of the variance of each quantity in a regression's table, what comes from not knowing the tree."""
-    found = summarise_by_tree(run) if run.pooled_trees > 1 else {}
-    return {
-        name: found[name].tree_share
-        for labels in run.origin.sections.values()
-        for name in labels
-        if name in found
-    }
 
 
 def result_lines(run: Run) -> list[str]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from hyla.core.grid import Grid
 from hyla.posterior.dated_trees import DatedTrees
-from hyla.posterior.estimates import Estimate, summarise_ages, summarise_by_tree
+from hyla.posterior.estimates import Estimate, summarise_ages, summarise_by_tree, tree_shares
 from hyla.posterior.run import Run
 from hyla.posterior.stones import evidence
 from hyla.posterior.trees import TreeSample
@@ -177,16 +177,11 @@ def least_mixed_tree(run: Run) -> int:
 
 def _within_trees(run: Run, estimates: Mapping[str, Estimate]) -> Mapping[str, Estimate]:
     """With the diagnostics that hold within the trees, if there are several."""
-    worst = (
-        {name: each.judged for name, each in summarise_by_tree(run).items()} if run.pooled_trees > 1 else {}
-    )
-    return {
-        **estimates,
-        **{
-            name: replace(estimates[name], rhat=rhat, ess_bulk=bulk, ess_tail=tail)
-            for name, (rhat, bulk, tail) in worst.items()
-        },
-    }
+    found = dict(estimates)
+    for name, each in summarise_by_tree(run).items() if run.pooled_trees > 1 else ():
+        rhat, bulk, tail = each.judged
+        found[name] = replace(estimates[name], rhat=rhat, ess_bulk=bulk, ess_tail=tail)
+    return found
 
 
 def troubled(run: Run, estimates: Mapping[str, Estimate]) -> list[str]:
@@ -200,8 +195,7 @@ def troubled(run: Run, estimates: Mapping[str, Estimate]) -> list[str]:
 
 def _note_too_few_trees(verdict: Verdict, run: Run) -> None:
     """The trees that were fitted are themselves a sample, which no length of chain makes larger."""
-    count, offered, found = run.pooled_trees, run.origin.settings["trees"]["offered"], summarise_by_tree(run)
-    shares = {name: found[name].tree_share for labels in run.origin.sections.values() for name in labels}
+    count, offered, shares = run.pooled_trees, run.origin.settings["trees"]["offered"], tree_shares(run)
     if loose := [name for name, share in shares.items() if share * (1 - count / offered) * MIN_ESS > count]:
         wanted = min(math.ceil(max(shares[name] for name in loose) * MIN_ESS / 50) * 50, offered)
         verdict.notes.append(

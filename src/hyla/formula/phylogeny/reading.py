@@ -55,10 +55,7 @@ def _with_taxa(tree: Tree, taxa: tuple[str, ...]) -> Tree:
         return tree
     if odd := sorted(set(map(spelling, taxa)) ^ set(map(spelling, tree.taxa))):
         raise InputError(f"Only some of the trees have {listed(odd, 5)}.", "Give trees of the same taxa.")
-    order = np.array([*tip_numbers(taxa, tree.taxa, "taxon"), *range(len(taxa), len(tree.parents))])
-    return Tree(
-        taxa, np.where(tree.parents < 0, -1, order.argsort()[tree.parents])[order], tree.lengths[order]
-    )
+    return tree.with_tips(taxa, tip_numbers(taxa, tree.taxa, "taxon"))
 
 
 def _common_rooting(stated: Iterable[bool | None]) -> bool | None:
@@ -160,12 +157,10 @@ def _rooted(trees: Sequence[Tree], offer: _Offer, outgroup: Sequence[str]) -> tu
     forks = (len(tree.children()[tree.root]) == 2 for tree in trees)
     is_rooted = all(forks) if offer.is_rooted is None else offer.is_rooted
     if not (names := list(outgroup or offer.outgroup)):
+        if is_rooted:
+            return list(trees), "as they came"
         how = "at the midpoint, since they are unrooted and no outgroup was named"
-        return (
-            (list(trees), "as they came")
-            if is_rooted
-            else (list(map(geometry.rooted_at_midpoint, trees)), how)
-        )
+        return list(map(geometry.rooted_at_midpoint, trees)), how
     tips = list(dict.fromkeys(tip_numbers(names, trees[0].taxa, "outgroup")))
     if len(tips) == len(trees[0].taxa):
         raise InputError("The outgroup holds every tip.", "Name just those outside the group you study.")

@@ -1,19 +1,17 @@
 """A chain of dated trees."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from hyla.core.arrays import Arrays, Stream
-from hyla.core.chain import Plan
+from hyla.core.arrays import Arrays
 from hyla.phylo.chain import TreeChain
-from hyla.phylo.compiled_state import new_states
 from hyla.phylo.dating.compiled import dated_state, topology_of
 from hyla.phylo.dating.starts import dated_start
 from hyla.phylo.kernels.dated.sweep import sweep, take_stock
-from hyla.phylo.kernels.lanes import Precision
-from hyla.phylo.target import MoveMix, TreeTarget
+from hyla.phylo.kernels.state import State
+from hyla.phylo.target import TreeTarget
 
 _NODE_FIELDS = ("ages", "is_ancestor", "logs")
 
@@ -24,22 +22,15 @@ class DatedChain(TreeChain):
     _sweep = staticmethod(sweep)  # type: ignore[assignment]
 
     def _begin(
-        self,
-        target: TreeTarget,
-        plan: Plan,
-        mix: MoveMix,
-        precisions: Sequence[Precision],
-        stream: Stream,
-        threads: int,
-    ) -> Sequence[Any]:
+        self, target: TreeTarget, random: np.random.Generator, start: Any, make: Callable[..., list[State]]
+    ) -> tuple[Sequence[Any], dict[str, int]]:
         assert target.layout
-        start, nodes = dated_start(target, np.random.default_rng(stream)), 2 * len(target.taxa) - 1
-        self._widths = dict.fromkeys(["parents", "lengths", "ages"], nodes)
-        self._widths["rates"] = nodes * target.sets * target.layout.is_relaxed
-        shared = new_states(
-            target, plan, mix, precisions, stream, lambda: topology_of(start), start.values, threads
-        )
-        return [dated_state(state, target, start) for state in shared]
+        start, nodes = dated_start(target, random), 2 * len(target.taxa) - 1
+        states = [
+            dated_state(state, target, start) for state in make(lambda: topology_of(start), start.values)
+        ]
+        widths = dict.fromkeys(["parents", "lengths", "ages"], nodes)
+        return states, widths | {"rates": nodes * target.sets * target.layout.is_relaxed}
 
     def _take_stock(self, is_restored: bool) -> None:
         # Saved lengths stay: after a move along a ridge, they follow from the ages only up to rounding.

@@ -87,10 +87,9 @@ def _tree_prior(layout: Layout, start: DatedStart) -> TreePrior:
     is_dated = ints(np.isin(numbers, list(calibrations)))
     is_locked = ints((numbers > taxa) & (numbers <= taxa + len(timescale.locked)))
     regions, flat = _nearest_above(start.parents, is_dated), Density.of(Terms())
-    is_level = dating.process == "uniform" and calibrations.keys() <= {taxa + 1}
     has_cut = dating.process == "fossilization" and dating.sampling == "diversity"
     return TreePrior(
-        kind=kernels.LEVEL if is_level else _PROCESSES[dating.process],
+        kind=kernels.LEVEL if timescale.is_level else _PROCESSES[dating.process],
         calibrations=tuple(Density.of(terms[node]) if node in terms else flat for node in numbers.tolist()),
         is_dated=is_dated,
         is_fixed=ints(((numbers <= taxa) | (is_dated > 0)) & ~np.isin(numbers, list(terms))),

@@ -29,13 +29,11 @@ def _tree_prior(dating: Dating) -> Iterator[tuple[str, str]]:
         text += (
             ", with no sampled ancestors" if dating.sampling == "fossiltip" else ", with sampled ancestors"
         )
-    count = {"birthdeath": 2, "fossilization": 3}.get(dating.process, 0)
-    if count:
+    if dating.birth_death_priors:
         how = f"{dating.sampled_share:g} of the living species, sampled {_SAMPLING[dating.sampling]}"
         text += f"; {how if dating.sampled_share < 1 else 'all living species sampled'}"
     yield "Tree prior", text
-    priors = dating.speciation, dating.extinction, dating.fossilization
-    for title, prior, shifts in zip(_TITLES[:count], priors, dating.shifts, strict=False):
+    for title, prior, shifts in zip(_TITLES, dating.birth_death_priors, dating.shifts, strict=False):
         yield (
             title,
             str(prior) + f", anew at the ages {', '.join(f'{age:g}' for age in shifts)}" * bool(shifts),

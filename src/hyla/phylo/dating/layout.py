@@ -47,6 +47,11 @@ class Timescale:
         return sum(node < self.taxa for node in self.calibrations)
 
     @property
+    def is_level(self) -> bool:
+        """Whether the prior is the uniform one with only the root dated, which has a simple form."""
+        return self.dating.process == "uniform" and self.calibrations.keys() <= {self.taxa}
+
+    @property
     def can_be_scaled(self) -> bool:
         """Whether all ages can be multiplied by one factor."""
         return not (self.fossils or any(isinstance(each.prior, Fixed) for each in self.calibrated.values()))
@@ -103,8 +108,6 @@ def _add_derived(table: ParameterTable, timescale: Timescale) -> tuple[tuple[int
 
 
 def _add_birth_death(table: ParameterTable, dating: Dating) -> tuple[Sequence[int], ...]:
-    priors: list[Prior] = [dating.speciation, dating.extinction, dating.fossilization]
-    count = {"birthdeath": 2, "fossilization": 3}.get(dating.process, 0)
     rows = [
         [
             _add(
@@ -115,9 +118,11 @@ def _add_birth_death(table: ParameterTable, dating: Dating) -> tuple[Sequence[in
             )
             for epoch in range(len(shifts) + 1)
         ]
-        for name, prior, shifts in zip(_BIRTH_DEATH_NAMES[:count], priors, dating.shifts, strict=False)
+        for name, prior, shifts in zip(
+            _BIRTH_DEATH_NAMES, dating.birth_death_priors, dating.shifts, strict=False
+        )
     ]
-    return (*rows, *[[ONE], [ZERO], [ZERO]][count:])
+    return (*rows, *[[ONE], [ZERO], [ZERO]][len(rows) :])
 
 
 def lay_out(

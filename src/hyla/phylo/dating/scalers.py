@@ -8,7 +8,7 @@ from hyla.phylo.dating.settings import INDEPENDENT
 from hyla.phylo.parameters import ParameterTable
 
 # The power of a stretch of the tree by which a clock's variance must go, for its rates to keep their prior.
-_VARIANCE_POWERS = {"igr": 1.0, "wn": 1.0, "tk02": -1.0}
+VARIANCE_POWERS = {"igr": 1.0, "wn": 1.0, "tk02": -1.0}
 _TRIES = 3
 
 
@@ -47,7 +47,7 @@ def _lengthening(layout: Layout, is_rate_free: bool) -> Scaler:
 
 def _stretch(layout: Layout, is_rate_free: bool) -> Scaler:
     base, each = _lengthening(layout, is_rate_free), zip(layout.variances, layout.clocks, strict=True)
-    variances = {row: _VARIANCE_POWERS[clock.kind] for row, clock in each if clock.kind in _VARIANCE_POWERS}
+    variances = {row: VARIANCE_POWERS[clock.kind] for row, clock in each if clock.kind in VARIANCE_POWERS}
     return replace(
         base, rows={**base.rows, **variances}, shifts=dict.fromkeys(_clocks(layout, *INDEPENDENT), 1.0)
     )

@@ -86,3 +86,9 @@ class Dating:
     copies: float = 2.0  # of a gene, in each member of the population
 
     present: float | None = None  # the calendar year of age 0, if the tips have dates
+
+    @property
+    def birth_death_priors(self) -> tuple[PositivePrior | Beta, ...]:
+        """Of speciation, extinction and fossilization, as far as the process has them."""
+        count = {"birthdeath": 2, "fossilization": 3}.get(self.process, 0)
+        return (self.speciation, self.extinction, self.fossilization)[:count]

@@ -9,6 +9,7 @@ from hyla.core.arrays import Floats, Ints
 from hyla.core.tree import Tree
 from hyla.phylo import constraints, starts
 from hyla.phylo.dating.layout import Layout, Timescale
+from hyla.phylo.dating.scalers import VARIANCE_POWERS
 from hyla.phylo.dating.settings import INDEPENDENT
 from hyla.phylo.priors import Fixed
 from hyla.phylo.target import TreeTarget
@@ -27,10 +28,8 @@ class DatedStart:
 
 def _rooted(parents: Ints, timescale: Timescale) -> Ints:
     """From an unrooted tree whose last tip is the origin."""
-    taxa, above = timescale.taxa, parents.tolist()
-    node, below = taxa, -1
-    while node >= 0:
-        above[node], below, node = below, node, above[node]
+    taxa = timescale.taxa
+    above = Tree((), parents, np.zeros(len(parents))).hung_from(taxa).parents.tolist()
     numbers = {clade: number for number, clade in enumerate(timescale.locked, taxa)}
     clades, spare = constraints.clades(np.array(above), taxa + 1), iter(range(taxa + len(numbers), 2 * taxa))
     new = [*range(taxa), -1, *(numbers.get(clade) or next(spare) for clade in clades[taxa + 1 :])]
@@ -94,7 +93,7 @@ def dated_start(target: TreeTarget, random: np.random.Generator) -> DatedStart:
     logs = np.zeros((len(layout.clocks), len(parents)))
     for own, clock, row in zip(logs, layout.clocks, layout.variances, strict=True):
         # Rates that vary by about a third.
-        place(row, 0.1 * float(lengths.mean()) ** {"igr": 1, "wn": 1, "tk02": -1}.get(clock.kind, 0))
+        place(row, 0.1 * float(lengths.mean()) ** VARIANCE_POWERS.get(clock.kind, 0))
         if clock.kind in INDEPENDENT:
             own[:] = np.log(lengths)
     return DatedStart(parents, ages, logs, values)
