@@ -43,6 +43,7 @@ _CHAINS_BY_DEFAULT = 4
 _CHAINS_ON_A_TREE, _FEWEST_DRAWS_ON_A_TREE = 2, 250
 _WARMUP_ON_A_TREE, _WARMUP_AFTER_A_PILOT = 300, 100
 _SWEEPS_BETWEEN_SWAPS = 5
+_RESTARTS = 2  # of a chain of NUTS that missed a peak
 # Numbers held in all: no run extends itself past the first, and no table in memory passes the second.
 _ROOMY, MOST_STORED = 5 * 10**7, 10**9
 _ROOMS_FOR_TREES = 4  # each tree must converge by itself
@@ -129,7 +130,9 @@ def plan_for(
     runs = options.get("runs", _CHAINS_BY_DEFAULT) if is_coupled else chains * trees
     is_open_ended = not steps and "draws" not in options
     steps = steps or warmup + options.get("draws", draws) * thin
-    most_draws = min(most_draws, _ROOMY * min(trees, _ROOMS_FOR_TREES) // (runs * columns))
+    storable = _ROOMY * min(trees, _ROOMS_FOR_TREES) // (runs * columns)
+    cap: Any = "storage" if storable < most_draws else "length"
+    most_draws = min(most_draws, storable)
     return Plan(
         runs=runs,
         tuning=warmup,
@@ -140,4 +143,7 @@ def plan_for(
         heats=chains if is_coupled else 1,
         temp=options.get("temp"),
         swap_every=_SWEEPS_BETWEEN_SWAPS,
+        restarts=_RESTARTS if method == "nuts" else 0,
+        records_chains=is_coupled and chains > 1,
+        cap=cap if is_open_ended else "",
     )

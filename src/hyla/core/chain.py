@@ -1,13 +1,10 @@
 """The shape that NUTS, Metropolis and the tree sampler share, so that one runner drives them all."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Literal, Protocol
 
 from hyla.core.arrays import Arrays, Floats, Stream
 from hyla.core.model import Variable
-
-# Under this key a rung's tuning may hold bounds on the log mass of the region that its chain has settled in.
-LOG_MASS = "log_mass"
 
 
 @dataclass(frozen=True)
@@ -24,6 +21,9 @@ class Plan:
     temp: float | None = None  # heats are 1 / (1 + temp * i); None tunes the ladder
     swap_every: int = 1  # steps between rounds of swaps
     keeps_tuning: bool = False  # after step `tuning` too, as on each of the stepping stones
+    restarts: int = 0  # how often a run may start again, if its warm-up missed a peak that another found
+    records_chains: bool = False  # with each draw, which of the coupled chains made it
+    cap: Literal["", "length", "storage"] = ""  # what set `max_steps`, unless the user did
 
 
 @dataclass
@@ -89,5 +89,8 @@ class Sampler(Protocol):
 
     def new_tuning(self) -> Arrays: ...
 
-    def new_chain(self, stream: Stream, run: int = 0) -> Chain:
-        """A chain at the user's start for this run, or at one drawn from `stream`, which it keeps."""
+    def new_chain(self, stream: Stream, run: int = 0, attempt: int = 0) -> Chain:
+        """A chain at the user's start for this run, or at one drawn from `stream`, which it keeps.
+
+        `attempt` counts the times that the run has started again.
+        """

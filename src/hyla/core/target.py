@@ -1,7 +1,7 @@
 """A log density over real coordinates, as the methods see it."""
 
 from collections.abc import Mapping
-from typing import Literal, Protocol, TypeAlias
+from typing import Literal, NamedTuple, Protocol, TypeAlias
 
 from numpy.typing import ArrayLike
 
@@ -60,6 +60,17 @@ class Standardised(Density, Protocol):
     def laws(self, points: Floats) -> tuple[Floats, Floats]:
         """Their prior means and precisions at each point. These depend on other coordinates alone."""
 
+    @property
+    def laws_function(self) -> Density:
+        """The same for kernels: in place of a gradient, it writes the means and then the precisions."""
+
+
+class Containers(NamedTuple):
+    """Where the parameters lie that could be group effects, and their correlations."""
+
+    unbounded: tuple[Ints, ...] = ()  # the coordinates of each vector or matrix, in its own shape
+    correlation_factors: tuple[tuple[int, int], ...] = ()  # the first coordinate and the rows of each
+
 
 class Target(Protocol):
     @property
@@ -78,6 +89,9 @@ class Target(Protocol):
     @property
     def is_split(self) -> bool:
         """Whether TEMPERED is the likelihood alone. If not, it is the whole density."""
+
+    @property
+    def containers(self) -> Containers: ...
 
     @property
     def evidence_obstacle(self) -> str | None:

@@ -32,9 +32,10 @@ class Tree:
         return below
 
     def with_tips(self, taxa: tuple[str, ...], nodes: Sequence[int]) -> "Tree":
-        """With these nodes as the tips, under these names. Any other tip becomes a node with nothing below."""
+        """With these nodes as the tips, so named. Any other tip becomes a node with nothing below."""
         order = [*nodes, *sorted(set(range(len(self.parents))) - set(nodes))]
-        return Tree(taxa, np.append(np.argsort(order), -1)[self.parents[order]], self.lengths[order])
+        renumbered = np.append(np.argsort(order), -1)
+        return Tree(taxa, renumbered[self.parents[order]], self.lengths[order])
 
     def hung_from(self, node: int) -> "Tree":
         parents, lengths = self.parents.copy(), self.lengths.copy()

@@ -12,7 +12,7 @@ from hyla.core.arrays import Floats, Stream
 from hyla.core.errors import InputError, suggest
 from hyla.core.model import Variable
 from hyla.core.seeding import new_stream
-from hyla.core.target import Density, Scale
+from hyla.core.target import Containers, Density, Scale
 from hyla.formula.program import KINDS, Output, Program
 from hyla.formula.syntax import listed
 from hyla.stan.target import StanTarget
@@ -72,6 +72,10 @@ class FormulaTarget:
     @property
     def is_split(self) -> bool:
         return self._inner.is_split
+
+    @property
+    def containers(self) -> Containers:
+        return self._inner.containers
 
     @cached_property
     def start_region(self) -> tuple[Floats, Floats]:

@@ -1,16 +1,31 @@
 """What NUTS and Metropolis share: a position, warm-up in windows, and the recording of draws."""
 
 from abc import ABC, abstractmethod
-from bisect import bisect_right
+from copy import copy
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hyla.core.arrays import Arrays, Floats, Stream
 from hyla.core.chain import Plan, Rung
+from hyla.core.peaks import Survey
 from hyla.core.target import Density, Target
+from hyla.inference.improper import far_point_of_no_fall
+from hyla.inference.interweaving import interweaving_in
+from hyla.inference.metric import Metric
+from hyla.inference.objective import objective_of
+from hyla.inference.regions import Region, explore, region_of
+from hyla.inference.search import PeakSearch
 from hyla.inference.start import Evaluator, Init, find_start
+
+# The first round of the search for other peaks takes this share of the evaluations that warm-up has taken,
+# which is about a twentieth of a default run.
+_SEARCH_SHARE, _LEAST_SEARCH = 0.15, 400
+# A parameter that moves this far along a ray with no end is named as the cause.
+_FAR_IN_SDS = 8.0
 
 
 @dataclass(frozen=True)
@@ -21,6 +36,7 @@ class VectorSampler:
     plan: Plan
     inits: tuple[Init, ...] = (None,)  # one for all runs, or one for each
     taxa: tuple[str, ...] = ()
+    attempt: int = 0
 
     @property
     def holds_gil(self) -> bool:
@@ -34,8 +50,8 @@ class VectorSampler:
     def sharing(self, threads: int) -> Self:
         return self
 
-    def starting_as(self, run: int) -> Self:
-        return replace(self, inits=(self.inits[run % len(self.inits)],))
+    def starting_as(self, run: int, attempt: int) -> Self:
+        return replace(self, inits=(self.inits[run % len(self.inits)],), attempt=attempt)
 
 
 def window_ends(first: int, last_end: int, growth: float) -> list[int]:
@@ -50,9 +66,12 @@ def window_ends(first: int, last_end: int, growth: float) -> list[int]:
 class VectorChain(ABC):
     """The states that a window of warm-up has visited so far are kept on the rung, under "window"."""
 
-    def __init__(self, sampler: VectorSampler, density: Density, windows: list[int], stream: Stream) -> None:
-        self.target, self.plan, self.windows = sampler.target, sampler.plan, windows
-        self.density = density
+    has_gradient: bool
+    pilot_steps: tuple[int, int]  # of tuning, and then of exploring
+
+    def __init__(self, sampler: VectorSampler, density: Density, stream: Stream) -> None:
+        self.target, self.density, self._attempt = sampler.target, density, sampler.attempt
+        self.is_pilot = False
         self.workspace = density.new_workspace()
         self.evaluate = Evaluator(density)
         self.stream = stream
@@ -60,14 +79,28 @@ class VectorChain(ABC):
         # Generated quantities draw from a stream of their own, so adding one never changes the parameters.
         self.generator: Stream = seeds.bit_generator.random_raw(4)
         self.position = self._start(sampler.inits[0], seeds)
-        self.step = 0
-        self._pauses = sorted({*windows, self.plan.tuning})
+        self._begin(sampler.plan)
+
+    def _begin(self, plan: Plan) -> None:
+        """At step 0 of this plan. A subclass then sets its `windows`: the steps at which they end."""
+        self.plan, self.step, self.windows = plan, 0, list[int]()
+
+    @abstractmethod
+    def new_tuning(self) -> Arrays: ...
+
+    @abstractmethod
+    def _shape(self, draws: Floats, rung: Rung) -> Metric:
+        """That of the posterior, where a chain on this rung has made these draws."""
 
     def _start(self, init: Init, random: np.random.Generator) -> Floats:
         return find_start(self.target, self.evaluate, init, random)
 
-    def _recorded(self, points: Floats, statistics: Floats) -> tuple[Floats, Floats]:
+    def _positions(self, points: Floats) -> Floats:
         """For a chain that moves in coordinates of its own: the same in the target's."""
+        return points
+
+    def _recorded(self, points: Floats, statistics: Floats) -> tuple[Floats, Floats]:
+        """The same, with the statistics that go with them."""
         return points, statistics
 
     @abstractmethod
@@ -106,7 +139,8 @@ class VectorChain(ABC):
         """Within the warm-up, or after it."""
         generator, recorded = None if self.is_tuning else self.generator, []
         while self.step < end:
-            pause = self._pauses[bisect_right(self._pauses, self.step)] if self.is_tuning else end
+            pause = next((each for each in self.windows if each > self.step), self.plan.tuning)
+            pause = pause if self.is_tuning else end
             visited, own = self._walk(min(pause, end) - self.step, rung)
             due = slice(-(self.step + 1) % self.plan.thin, None, self.plan.thin)
             recorded.append(self._recorded(visited[due, 0], own[due]))
@@ -127,6 +161,55 @@ class VectorChain(ABC):
             self._learn(visited, rung)
         else:
             rung.tuning["window"] = visited
+
+    @cached_property
+    def _parameter_columns(self) -> NDArray[np.bool_]:
+        variables = self.target.variables
+        return np.repeat([each.role == "parameter" for each in variables], [each.size for each in variables])
+
+    def _parameters(self, points: Floats) -> Floats:
+        return self.target.draws(self._positions(points), None)[:, self._parameter_columns]
+
+    def _region(self, draws: Floats, rung: Rung) -> Region:
+        objective = objective_of(self.evaluate, self.has_gradient)
+        return region_of(objective, draws, self._shape(draws, rung), rung.tuning, self._parameters)
+
+    def _pilot_from(self, position: Floats, random: np.random.Generator) -> Region:
+        """A short chain that tunes itself to the posterior around a position, in this chain's coordinates."""
+        pilot, (tuning, exploring) = copy(self), self.pilot_steps
+        pilot.is_pilot, pilot.position, pilot.stream = (
+            True,
+            position.copy(),
+            random.bit_generator.random_raw(4),
+        )
+        pilot._begin(Plan(1, tuning, tuning, tuning))
+        rung = Rung(1.0, pilot.new_tuning(), np.zeros(1), np.zeros(1))
+        pilot.advance(tuning, rung, record=False)
+        return self._region(pilot._walk(exploring, rung)[0][:, 0], rung)
+
+    def _side_stream(self) -> np.random.Generator:
+        """For a search, so that one that finds nothing changes no draw."""
+        return np.random.default_rng(self.stream)
+
+    @np.errstate(all="ignore")
+    def _survey(self, home: Region, gradients: Floats | None, evaluations: int, rung: Rung) -> list[Region]:
+        """Look beyond `home`, after a warm-up of so many evaluations. The rung keeps the findings."""
+        objective, random = objective_of(self.evaluate, self.has_gradient), self._side_stream()
+        regions, is_complete, unbounded = [home], True, np.empty(0, np.int64)
+        if (far := far_point_of_no_fall(objective, home.draws, gradients)) is not None:
+            moved = np.abs(self._parameters(far[None])[0] - home.peak.means) / home.peak.sds
+            changes = np.nan_to_num(moved)
+            unbounded = np.flatnonzero(changes >= min(changes.max(), _FAR_IN_SDS))
+        else:
+            search = PeakSearch(objective, home.draws[-1], home.metric.scale, random)
+            latest = search.run(max(int(_SEARCH_SHARE * evaluations), _LEAST_SEARCH), self._attempt)
+            pilot = partial(self._pilot_from, random=random)
+            regions, is_complete = explore(search.worth_a_look(), latest, home, pilot)
+        interweaves = len(interweaving_in(rung.tuning).terms) > 0
+        rung.tuning.update(
+            Survey([each.peak for each in regions], is_complete, unbounded, interweaves).as_arrays()
+        )
+        return regions
 
     def save(self) -> Arrays:
         parts = {name: getattr(self, name) for name in ("position", "stream", "generator", "step")}

@@ -12,9 +12,9 @@ from hyla.core.errors import InputError, suggest
 from hyla.core.grid import Axis, Grid
 from hyla.core.target import Target
 from hyla.inference.ends import with_ends
+from hyla.inference.grid_peaks import high_peaks
 from hyla.inference.limits import SIDES, LimitSearch, Unbounded, hull, midpoints
 from hyla.inference.omissions import starts_on, with_omissions
-from hyla.inference.peaks import high_peaks
 from hyla.inference.start import Init
 from hyla.inference.tabulate import Tabulator, is_domain_error
 

@@ -30,6 +30,23 @@ def log_volume(metric: Metric) -> float:
     return float(np.log(metric.scale).sum() + np.log1p(metric.stretch).sum())
 
 
+def whitened(metric: Metric, offsets: Floats) -> Floats:
+    """The `z` of each row of differences between positions."""
+    scaled = offsets / metric.scale
+    return scaled + (scaled @ metric.basis.T * (1 / (1 + metric.stretch) - 1)) @ metric.basis
+
+
+@np.errstate(all="ignore")
+def of_draws(draws: Floats, with_correlations: bool) -> Metric:
+    """From their covariance alone, where there are no gradients."""
+    scale = np.maximum(draws.std(0), 1e-150)
+    standardised = (draws - draws.mean(0)) / scale
+    if not (with_correlations and np.isfinite(standardised).all()):
+        return diagonal(scale)
+    variances, directions = np.linalg.eigh(standardised.T @ standardised / len(draws))
+    return Metric(scale, np.ascontiguousarray(directions.T), np.sqrt(np.maximum(variances, _RIDGE**2)) - 1)
+
+
 def _matrix_power(symmetric: Floats, power: float) -> Floats:
     values, vectors = np.linalg.eigh(symmetric)
     return (vectors * np.maximum(values, _RIDGE**2) ** power) @ vectors.T

@@ -10,11 +10,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from hyla.core.arrays import Arrays, Floats, Stream
-from hyla.core.chain import Rung
+from hyla.core.chain import Plan, Rung
 from hyla.core.jit import kernel
 from hyla.core.model import Variable
 from hyla.core.stream import uniform
 from hyla.core.target import BASE, HEAT, TEMPERED
+from hyla.inference import metric
 from hyla.inference.chain import VectorChain, VectorSampler, window_ends
 from hyla.inference.native import call_density
 
@@ -82,17 +83,31 @@ class Metropolis(VectorSampler):
             "directions": np.empty((0, dimension)),
         }
 
-    def new_chain(self, stream: Stream, run: int = 0) -> "MetropolisChain":
-        return MetropolisChain(self.starting_as(run), stream)
+    def new_chain(self, stream: Stream, run: int = 0, attempt: int = 0) -> "MetropolisChain":
+        return MetropolisChain(self.starting_as(run, attempt), stream)
 
 
 class MetropolisChain(VectorChain):
+    has_gradient = False
+    pilot_steps = (300, 200)
+
     def __init__(self, sampler: Metropolis, stream: Stream) -> None:
-        self._is_tuned = sampler.window is None
-        is_turned = self._is_tuned and 1 < sampler.target.dimension <= _MOST_TURNED
-        windows = window_ends(50, sampler.plan.tuning * 4 // 5, growth=1.5) if is_turned else []
-        super().__init__(sampler, sampler.target.density("sampling", gradient=False), windows, stream)
+        self._sampler = sampler
+        super().__init__(sampler, sampler.target.density("sampling", gradient=False), stream)
+
+    def _begin(self, plan: Plan) -> None:
+        super()._begin(plan)
+        self._is_tuned = self.is_pilot or self._sampler.window is None
+        if self._is_tuned and 1 < self.target.dimension <= _MOST_TURNED:
+            self.windows = window_ends(50, plan.tuning * 4 // 5, growth=1.5)
+        self.evaluate(self.position)
         self._parts = self.evaluate.workspace[: TEMPERED + 1].copy()
+
+    def new_tuning(self) -> Arrays:
+        return self._sampler.new_tuning()
+
+    def _shape(self, draws: Floats, rung: Rung) -> metric.Metric:
+        return metric.of_draws(draws, with_correlations=draws.shape[1] <= _MOST_TURNED)
 
     @property
     def tempered(self) -> float:
@@ -132,7 +147,10 @@ class MetropolisChain(VectorChain):
             rung.tuning["windows"] = _WINDOW_IN_SDS * np.sqrt(np.maximum(variances, 1e-10))
 
     def _end_tuning(self, rung: Rung) -> None:
-        """The windows stay as they are."""
+        """The windows stay as they are. The chain makes no jumps, but the verdict must know of other peaks."""
+        if rung.heat == 1 and not self.is_pilot:
+            home = self._pilot_from(self.position, self._side_stream())
+            self._survey(home, None, self.step * self.target.dimension, rung)
 
     def save(self) -> Arrays:
         return super().save() | {"parts": self._parts.copy()}

@@ -1,19 +1,24 @@
 """NUTS as a chain: its warm-up, around the transition of `hyla.inference.trajectory`."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from hyla.core.arrays import Arrays, Floats, Stream
-from hyla.core.chain import LOG_MASS, Rung
+from hyla.core.chain import Plan, Rung
 from hyla.core.model import Variable
 from hyla.core.target import HEAT, TEMPERED, Density, Standardised
 from hyla.inference import leapfrog, metric, trajectory
 from hyla.inference.chain import VectorChain, VectorSampler, window_ends
+from hyla.inference.composite import NonCentred, composite_transitions
+from hyla.inference.interweaving import interweaving_in
+from hyla.inference.jumps import mixture_arrays, mixture_in
 from hyla.inference.optimise import climb
 from hyla.inference.standardise import Frame, first_evidence
-from hyla.inference.start import Init, find_start
+from hyla.inference.start import Evaluator, Init, find_start
 from hyla.inference.step_size import averaged_step, new_averaging
+from hyla.inference.symmetries import MOST_GROUPS, find_interweaving
 
 _FIRST_STEP = 0.25
 # Before any scale is known, longer trajectories would teach little for their cost.
@@ -23,7 +28,8 @@ _JAMMED_STEP = 2e-4
 # A log density that still rises by this much, or is below minus its square, is nowhere near the posterior.
 _REMOTE = 1e6
 _RESCUE_ITERATIONS = 100
-_FEWEST_FOR_MASS = 50
+# The fewest draws that show how fast a chain moves, and where it is.
+_FEWEST_FOR_LENGTH, _FEWEST_FOR_SURVEY = 50, 20
 # A metric with less misfit than this is kept, and the step size goes on settling.
 _SETTLED = 0.2
 # Before the last window, one with up to this much will do.
@@ -52,9 +58,9 @@ class Nuts(VectorSampler):
         unit = metric.diagonal(np.ones(self.target.dimension))
         return {**unit._asdict(), "averaging": new_averaging(_FIRST_STEP), "leapfrogs": np.zeros(1)}
 
-    def new_chain(self, stream: Stream, run: int = 0) -> "NutsChain":
-        sampler, standardised = self.starting_as(run), getattr(self.target, "standardised", lambda: None)()
-        if standardised:
+    def new_chain(self, stream: Stream, run: int = 0, attempt: int = 0) -> "NutsChain":
+        sampler = self.starting_as(run, attempt)
+        if standardised := getattr(self.target, "standardised", lambda: None)():
             return HierarchyChain(sampler, standardised, stream)
         return NutsChain(sampler, self.target.density("sampling", gradient=True), stream)
 
@@ -64,18 +70,33 @@ def _metric_of(rung: Rung) -> metric.Metric:
 
 
 class NutsChain(VectorChain):
+    has_gradient = True
+    pilot_steps = (100, 60)
+
     def __init__(self, sampler: Nuts, density: Density, stream: Stream) -> None:
-        warmup = sampler.plan.tuning
-        # The last steps of warm-up tune the step size and the length, for the final metric.
-        self._last_metric = warmup - max(warmup // 8, min(warmup // 3, 50))
-        windows = window_ends(10, self._last_metric, growth=1.5)
-        super().__init__(sampler, density, windows and [*windows, warmup], stream)
-        self._max_treedepth = sampler.max_treedepth
-        self._adapt_delta, self._new_tuning = sampler.adapt_delta, sampler.new_tuning
+        super().__init__(sampler, density, stream)
+        self._sampler, self._max_treedepth, self._adapt_delta = (
+            sampler,
+            sampler.max_treedepth,
+            sampler.adapt_delta,
+        )
         self._points = trajectory.new_points(self.target.dimension)
         self._spare = np.zeros_like(self._points[0])
         self._stack = trajectory.new_stack(self.target.dimension, sampler.max_treedepth)
+
+    def _begin(self, plan: Plan) -> None:
+        super()._begin(plan)
+        # The last steps of warm-up tune the step size and the length, for the final metric.
+        self._last_metric = plan.tuning - max(plan.tuning // 8, min(plan.tuning // 3, 50))
+        windows = window_ends(10, self._last_metric, growth=1.5)
+        self.windows = windows and [*windows, plan.tuning]
         self._inherited: Arrays = {}
+
+    def new_tuning(self) -> Arrays:
+        return self._sampler.new_tuning()
+
+    def _shape(self, draws: Floats, rung: Rung) -> metric.Metric:
+        return _metric_of(rung)
 
     def take_over(self, position: Floats, tuning: Arrays) -> None:
         """From a chain that is tuned to a like target. Its metric is kept unless it proves not to fit."""
@@ -84,7 +105,6 @@ class NutsChain(VectorChain):
             {name: tuning[name] for name in (*metric.Metric._fields, "averaging")},
         )
         self.windows = self.windows[-2:]
-        self._pauses = sorted({*self.windows, self.plan.tuning})
 
     @property
     def tempered(self) -> float:
@@ -113,7 +133,7 @@ class NutsChain(VectorChain):
             slope = np.abs(self.evaluate(self.position)[1]).max()
             rung.tuning["averaging"] = new_averaging(min(_FIRST_STEP, (slope + 1) ** -0.5))
         is_first_window = bool(self.windows) and self.step < self.windows[0] and not self._inherited
-        status = trajectory.transitions(
+        arguments = (
             self._system(rung),
             self.stream,
             rung.tuning["averaging"],
@@ -124,7 +144,11 @@ class NutsChain(VectorChain):
             visited,
             statistics,
         )
-        self.check(status)
+        mixture, moves = mixture_in(rung.tuning), interweaving_in(rung.tuning)
+        if len(mixture.weights) or len(moves.terms):
+            self.check(composite_transitions(*arguments, mixture, moves, self._non_centred(rung)))
+        else:
+            self.check(trajectory.transitions(*arguments))
         self.position = visited[-1, leapfrog.POSITION].copy()
         if self.is_tuning:
             rung.tuning["leapfrogs"] += statistics[:, trajectory.LEAPFROGS].sum()
@@ -139,14 +163,15 @@ class NutsChain(VectorChain):
         nearer = max(
             (self.position * 0.5**halvings for halvings in range(20)), key=lambda q: self.evaluate(q)[0]
         )
-        self.position = climb(self.evaluate, nearer, _RESCUE_ITERATIONS, near=1e-3).position
+        self.position = climb(self.evaluate, True, nearer, _RESCUE_ITERATIONS, near=1e-3).position
 
     def _learn(self, visited: Floats, rung: Rung) -> None:
         draws, gradients = visited[:, leapfrog.POSITION], visited[:, leapfrog.GRADIENT]
         step, leapfrogs = averaged_step(rung.tuning["averaging"]), int(rung.tuning["leapfrogs"][0])
         rung.tuning["leapfrogs"][0] = 0
         if self.step == self.plan.tuning:
-            self._choose_length(draws, leapfrogs, rung)
+            if not len(mixture_in(rung.tuning).weights):
+                self._choose_length(draws, leapfrogs, rung)
             return
         is_first, is_last = (
             self.step == self.windows[0] and not self._inherited,
@@ -159,7 +184,7 @@ class NutsChain(VectorChain):
             if is_lost or (step < _JAMMED_STEP and not is_first):
                 self._rescue()
             if is_lost:
-                rung.tuning.update(self._new_tuning())
+                rung.tuning.update(self.new_tuning())
                 return
         if is_first or not leapfrog.misfit(_metric_of(rung), visited) < (
             _SETTLED if is_last else _SERVICEABLE
@@ -171,27 +196,48 @@ class NutsChain(VectorChain):
                 learned = metric.learn(draws, gradients, learned, leapfrogs, _GAIN_IF_BENT)
             rung.tuning.update(learned._asdict())
             rung.tuning["averaging"] = new_averaging(min(max(step, 0.1), 2.0))
-        if is_last and len(draws) >= _FEWEST_FOR_MASS:
-            self._weigh(draws, rung)
+        # The earlier the moves begin, the more of the tail the metric and the step size are tuned to.
+        if self.step == self.windows[min(2, len(self.windows) - 2)]:
+            self._find_interweaving(rung)
+        if is_last and len(draws) >= _FEWEST_FOR_SURVEY and rung.heat == 1 and not self.is_pilot:
+            self._take_up_peaks(draws, gradients, leapfrogs * self.step // len(draws), rung)
 
     @np.errstate(all="ignore")
     def _choose_length(self, draws: Floats, leapfrogs: int, rung: Rung) -> None:
         """Twice the usual trajectory takes a slow coordinate twice as far, with four times the variance."""
         likeness = 1 - (np.diff(draws, axis=0) ** 2).mean(0) / (2 * draws.var(0))
-        if len(draws) >= _FEWEST_FOR_MASS and (likeness > _SLUGGISH).any():
+        if len(draws) >= _FEWEST_FOR_LENGTH and (likeness > _SLUGGISH).any():
             depth = int(np.log2(leapfrogs / len(draws) + 1) + 0.3) + 1
             rung.tuning["least_depth"] = np.array(min(depth, self._max_treedepth - 2))
 
-    def _weigh(self, draws: Floats, rung: Rung) -> None:
-        """The log mass of the chain's region is its mean log density plus its entropy, here a normal's."""
-        densities = np.array([self.evaluate(draw)[0] for draw in draws[:: len(draws) // 10]])
-        doubt = 3 * densities.std() + self.target.dimension / 4
-        rung.tuning[LOG_MASS] = (
-            densities.mean() + metric.log_volume(_metric_of(rung)) + np.array([-doubt, doubt])
-        )
+    def _non_centred(self, rung: Rung) -> NonCentred:
+        return NonCentred(self.workspace, np.empty(0, np.int64), np.empty((3, 0)), 0, 0, self.workspace)
+
+    def _in_non_centred(self) -> tuple[Evaluator, Floats]:
+        """The density, and the chain's position, in coordinates where group effects are standard normals."""
+        return self.evaluate, self.position
+
+    def _find_interweaving(self, rung: Rung) -> None:
+        containers = self.target.containers
+        if self.target.is_split and any(min(each.shape) <= MOST_GROUPS for each in containers.unbounded):
+            (evaluate, position), scale = self._in_non_centred(), np.minimum(_metric_of(rung).scale, 1)
+            if moves := find_interweaving(evaluate, containers, position, scale, self._side_stream()):
+                rung.tuning.update(moves.as_arrays())
+
+    def _take_up_peaks(self, draws: Floats, gradients: Floats, leapfrogs: int, rung: Rung) -> None:
+        """Leave a negligible peak for the largest; and if several matter, jump between them from now on."""
+        home = self._region(draws, rung)
+        regions = self._survey(home, gradients, leapfrogs, rung)
+        if home not in regions:
+            largest = max(regions, key=lambda each: each.peak.log_mass)
+            self.position = largest.draws[-1].copy()
+            rung.tuning.update(largest.tuning)
+        if len(regions) > 1:
+            rung.tuning.update(mixture_arrays(regions))
 
     def _end_tuning(self, rung: Rung) -> None:
-        rung.tuning["averaging"] = new_averaging(averaged_step(rung.tuning["averaging"]))
+        for averaging in (rung.tuning["averaging"], *mixture_in(rung.tuning).averagings):
+            averaging[:] = new_averaging(averaged_step(averaging))
 
 
 class HierarchyChain(NutsChain):
@@ -213,12 +259,42 @@ class HierarchyChain(NutsChain):
             find_start(self.target, lambda each: self.evaluate(standardised(each)), init, random)
         )
 
+    @cached_property
+    def _without_evidence(self) -> Evaluator:
+        """With no evidence, a standardised effect is the non-centred one."""
+        evaluate = Evaluator(self.density)
+        self.density.evidence_in(evaluate.workspace)[:] = 0
+        return evaluate
+
+    @cached_property
+    def _laws_workspace(self) -> Floats:
+        return self.density.laws_function.new_workspace()
+
+    def _non_centred(self, rung: Rung) -> NonCentred:
+        workspace, laws = self._without_evidence.workspace, self.density.laws_function
+        workspace[HEAT] = rung.heat
+        return NonCentred(
+            workspace, self.density.effects, self._evidence, laws.address, laws.context, self._laws_workspace
+        )
+
+    def _in_non_centred(self) -> tuple[Evaluator, Floats]:
+        point = self.position[None]
+        position = Frame(self.density, point).standardised(
+            self._positions(point), np.zeros_like(self._evidence)
+        )
+        return self._without_evidence, position[0]
+
+    def _positions(self, points: Floats) -> Floats:
+        return Frame(self.density, points).positions(self._evidence)[0]
+
     def _recorded(self, points: Floats, statistics: Floats) -> tuple[Floats, Floats]:
         positions, log_jacobians = Frame(self.density, points).positions(self._evidence)
         statistics[:, trajectory.LOG_DENSITY] -= log_jacobians
         return positions, statistics
 
     def _reframe(self, visited: Floats, rung: Rung) -> None:
+        if self.is_pilot:  # its findings must hold in the coordinates of the chain that sent it
+            return
         # A rescue may have moved the chain since its last draw.
         points = np.vstack([visited[:, leapfrog.POSITION], self.position])
         whole, window = Frame(self.density, points), Frame(self.density, points[:-1])

@@ -44,9 +44,9 @@ class PooledNuts(Nuts):
                 self._pilots[chain] = pilot.position, rung.tuning
             return self._pilots[chain]
 
-    def new_chain(self, stream: Stream, run: int = 0) -> NutsChain:
+    def new_chain(self, stream: Stream, run: int = 0, attempt: int = 0) -> NutsChain:
         number, chain = divmod(run, self.plan.runs // len(self.targets))
-        own = self._on(self.targets[number], self.plan).new_chain(stream, chain)
-        if self.pilot_seed is not None:
+        own = self._on(self.targets[number], self.plan).new_chain(stream, chain, attempt)
+        if self.pilot_seed is not None and not attempt:
             own.take_over(*self._pilot(chain))
         return own

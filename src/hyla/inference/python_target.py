@@ -11,11 +11,12 @@ from numpy.typing import ArrayLike
 from hyla.core.arrays import Floats, Stream
 from hyla.core.errors import InputError, suggest
 from hyla.core.model import Variable
-from hyla.core.target import BASE, HEAT, TEMPERED, Scale
+from hyla.core.target import BASE, HEAT, TEMPERED, Containers, Scale
 
 _DOUBLES = ctypes.POINTER(ctypes.c_double)
 _CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, _DOUBLES, _DOUBLES, _DOUBLES)
 _RAISED, _CANCELLED = -1, -2
+_OUTSIDE = "If that point is outside the support, return -math.inf there."
 
 _Error = TypeVar("_Error", bound=BaseException)
 
@@ -80,6 +81,7 @@ class PythonTarget:
 
     holds_gil = True
     is_split = False
+    containers = Containers()
     evidence_obstacle = None
 
     def __init__(
@@ -148,8 +150,9 @@ class PythonTarget:
 
     def with_point(self, error: _Error, position: Floats) -> _Error:
         """A traceback shows the line that failed, but not the values that Hyla chose."""
-        error.add_note(f"Hyla called the function with {self._place(position)}.")
-        error.add_note("If that point is outside the support, return -math.inf there.")
+        if _OUTSIDE not in getattr(error, "__notes__", ()):  # one target may call another
+            error.add_note(f"Hyla called the function with {self._place(position)}.")
+            error.add_note(_OUTSIDE)
         return error
 
     def blame(self, position: Floats) -> Exception:

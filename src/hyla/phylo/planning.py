@@ -104,6 +104,7 @@ def make_plan(target: TreeTarget, options: RunOptions, is_reporting: bool = Fals
     steps = generations if generations and not options.stop_early else min(first_stop, max_steps)
     if target.prior_only and (options.chains or 1) > 1:
         logging.getLogger("hyla").warning("Heat acts on the likelihood, so without it a run has one chain.")
+    heats = 1 if target.prior_only else options.chains or DEFAULT_CHAINS
     return Plan(
         runs=options.runs or DEFAULT_RUNS,
         # Steps that the burn-in would drop anyway may as well tune.
@@ -112,7 +113,9 @@ def make_plan(target: TreeTarget, options: RunOptions, is_reporting: bool = Fals
         max_steps=max_steps,
         thin=thin,
         burnin=burnin,
-        heats=1 if target.prior_only else options.chains or DEFAULT_CHAINS,
+        heats=heats,
         temp=options.temp,
         swap_every=_swap_interval(target),
+        records_chains=heats > 1,
+        cap="length" if steps < max_steps else "",
     )

@@ -86,7 +86,7 @@ class TreeSampler:
             target.table, target.blocks, target.sets, extra_widths(target) if target.layout else 0
         )
 
-    def new_chain(self, stream: Stream, run: int = 0) -> TreeChain:
+    def new_chain(self, stream: Stream, run: int = 0, attempt: int = 0) -> TreeChain:
         return (DatedChain if self.target.layout else TreeChain)(
             self.target,
             self.plan,

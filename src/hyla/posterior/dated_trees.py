@@ -32,8 +32,10 @@ class DatedTrees(TreeSample):
     `settings` are those of `phylo.dating.describe.for_summaries`.
     """
 
-    def __init__(self, taxa: tuple[str, ...], draws: Arrays, settings: Mapping[str, Any]) -> None:
-        super().__init__(taxa, draws["parents"], draws["lengths"], is_rooted=True)
+    def __init__(
+        self, taxa: tuple[str, ...], draws: Arrays, settings: Mapping[str, Any], chains: Ints | None = None
+    ) -> None:
+        super().__init__(taxa, draws["parents"], draws["lengths"], is_rooted=True, chains=chains)
         self._draws = draws
         self.present: float | None = settings["present"]  # the calendar year of age 0, if there is one
         # The number of each relaxed clock, with the subsets that it is for, as in {1,2}.

@@ -8,10 +8,12 @@ import math
 from collections.abc import Callable
 from functools import lru_cache, wraps
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from hyla.core.arrays import Floats
+from hyla.core.arrays import Floats, Ints
 
 _EACH = (-2, -1)
 _FEWEST_DRAWS = 6
@@ -31,6 +33,16 @@ def _where_defined(diagnostic: Callable[[Floats], Floats]) -> Callable[[Floats],
         return figures
 
     return guarded
+
+
+def by_chain(series: NDArray[Any], chains: Ints) -> NDArray[Any]:
+    """Each run's draws, sorted by the coupled chain that made them. `chains` is shaped (run, draw).
+
+    Chains that never leave their own peaks still take turns at the unheated place, and those swaps alone give
+    a large ESS. In this order only a chain's own moves count (Chodera et al. 2007).
+    """
+    order = np.argsort(chains, axis=-1, kind="stable")
+    return np.take_along_axis(series, np.broadcast_to(order, series.shape), axis=-1)
 
 
 def _split(draws: Floats) -> Floats:
@@ -134,10 +146,20 @@ def ess_bulk(draws: Floats) -> Floats:
     return _effective_size(_rank_normalise(_split(draws)))
 
 
+def _size_in_tails(draws: Floats, share: float) -> Floats:
+    lower, upper = (_effective_size(_below(draws, limit)) for limit in _quantiles(draws, share, 1 - share))
+    return np.minimum(lower, upper)
+
+
 @_where_defined
 def ess_tail(draws: Floats) -> Floats:
-    lower, upper = (_effective_size(_below(draws, limit)) for limit in _quantiles(draws, 0.05, 0.95))
-    return np.minimum(lower, upper)
+    return _size_in_tails(draws, 0.05)
+
+
+@_where_defined
+def ess_far_tail(draws: Floats) -> Floats:
+    """The same for the outermost 1%."""
+    return _size_in_tails(draws, 0.01)
 
 
 @_where_defined

@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from hyla.core.arrays import Floats
+from hyla.core.arrays import Floats, Ints
 from hyla.core.errors import check_probability
 from hyla.core.grid import Grid
 from hyla.posterior import diagnostics
@@ -39,6 +39,7 @@ class Estimate:
     ess_bulk: float = math.nan
     ess_tail: float = math.nan
     mcse_mean: float = math.nan
+    mcse_eti: tuple[float, float] = (math.nan, math.nan)
 
 
 def _batches(draws: Floats, columns: Sequence[int]) -> Iterator[Floats]:
@@ -50,12 +51,39 @@ def _batches(draws: Floats, columns: Sequence[int]) -> Iterator[Floats]:
         yield from (np.ascontiguousarray(held[start : start + width]) for start in range(0, len(held), width))
 
 
+def _diagnostics(batch: Floats, coupled: Ints | None) -> list[Floats]:
+    """Those of a summary. Coupled chains are judged by time and by chain, and the worse figure stands."""
+    rhat, bulk, tail, error = (each(batch) for each in diagnostics.OF_A_SUMMARY)
+    if coupled is None:
+        return [rhat, bulk, tail, error]
+    own = diagnostics.by_chain(batch, coupled)
+    bulk, tail = np.fmin(bulk, diagnostics.ess_bulk(own)), np.fmin(tail, diagnostics.ess_tail(own))
+    return [rhat, bulk, tail, np.fmax(error, diagnostics.mcse_mean(own))]
+
+
+def _quantile_errors(ordered: Floats, share: float, sizes: Floats) -> Floats:
+    """A sixth of the distance between the draws that bound the quantile by three errors of its share.
+
+    With one error on each side, as in R's posterior, so few draws lie between that the figure is itself
+    noisy. Beside a gap between peaks one side is far the longer, and four errors must still span it.
+    """
+    error, last = np.sqrt(share * (1 - share) / sizes), ordered.shape[1] - 1
+    places = np.nan_to_num(share + 3 * error[:, None] * [-1, 0, 1]).clip(0, 1) * last
+    sides = np.diff(np.take_along_axis(ordered, places.round().astype(int), axis=1))
+    return np.where(np.isnan(sizes), np.nan, np.maximum(sides.sum(1) / 6, sides.max(1) / 4))
+
+
 def from_draws(
-    draws: Floats, prob: float, columns: Sequence[int] | None = None, checks: Sequence[Sequence[float]] = ()
+    draws: Floats,
+    prob: float,
+    columns: Sequence[int] | None = None,
+    checks: Sequence[Sequence[float]] = (),
+    coupled: Ints | None = None,
 ) -> list[Estimate]:
     """An estimate for each of these columns of draws shaped (chain, draw, column); by default, for all.
 
-    `checks` has each column's diagnostics, if they are not those of chains with one target.
+    `checks` has each column's diagnostics, if they are not those of chains with one target. `coupled` says
+    which of a run's coupled chains made each draw.
     """
     chains, length, count = draws.shape
     columns = range(count) if columns is None else columns
@@ -72,13 +100,23 @@ def from_draws(
             lower, medians, upper = np.quantile(ordered, [(1 - prob) / 2, 0.5, (1 + prob) / 2], axis=1)
             shortest = shortest_intervals(ordered, prob)
         given = checks[len(estimates) : len(estimates) + len(batch)]
-        own = np.transpose(given) if given else [each(batch) for each in diagnostics.OF_A_SUMMARY]
-        table = np.column_stack([means, sds, medians, lower, upper, shortest, *own])
-        for mean, sd, median, eti_lower, eti_upper, hpd_lower, hpd_upper, *rest in table.tolist():
-            estimates.append(
-                Estimate(mean, sd, median, (eti_lower, eti_upper), (hpd_lower, hpd_upper), *rest)
-            )
+        own = np.transpose(given) if given else _diagnostics(batch, coupled)
+        with np.errstate(all="ignore"):
+            errors = [_quantile_errors(ordered, share, own[2]) for share in ((1 - prob) / 2, (1 + prob) / 2)]
+        table = np.column_stack([means, sds, medians, lower, upper, shortest, *errors, *own])
+        for row in table.tolist():
+            eti, hpd, mcse_eti = zip(row[3:9:2], row[4:9:2], strict=True)
+            mean, sd, median, rhat, bulk, tail, mcse_mean = row[:3] + row[9:]
+            estimates.append(Estimate(mean, sd, median, eti, hpd, rhat, bulk, tail, mcse_mean, mcse_eti))
     return estimates
+
+
+def estimates_of(
+    run: Run, names: Sequence[str], prob: float, checks: Sequence[Sequence[float]] = ()
+) -> list[Estimate]:
+    """Of a tree run it is the splits that are judged by chain, as they are what its islands differ in."""
+    coupled = run.chains if "chains" in run.draws and not run.taxa else None
+    return from_draws(run.kept(), prob, [run.columns[name] for name in names], checks, coupled)
 
 
 def from_weights(points: Floats, mass: Floats, heights: Floats, prob: float) -> Estimate:
@@ -151,7 +189,7 @@ def summarise_ages(trees: DatedTrees) -> dict[str, Estimate]:
     """For judging how well they mixed, by the name of each clade."""
     if trees not in _AGES:
         _AGES[trees] = {
-            f"the age of {trees.name_of(split, 3) if split else 'the root'}": from_draws(
+            f"the age of {trees.short_name_of(split) if split else 'the root'}": from_draws(
                 ages[..., None], 0.95
             )[0]
             for split, ages in trees.age_series()
@@ -168,7 +206,7 @@ def _summary(run: Run, prob: float) -> dict[str, Estimate]:
     estimates = _from_grid(run.grid, prob) if run.grid else {}
     names = names[len(run.grid.axes) :] if run.grid else names
     checks = [each.pooled for each in summarise_by_tree(run).values()] if run.pooled_trees > 1 else []
-    sampled = from_draws(run.kept(), prob, [run.columns[name] for name in names], checks)
+    sampled = estimates_of(run, names, prob, checks)
     if not run.is_mcmc:
         sampled = [replace(each, rhat=math.nan, ess_bulk=math.nan, ess_tail=math.nan) for each in sampled]
     return estimates | dict(zip(names, sampled, strict=True))

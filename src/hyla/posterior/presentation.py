@@ -269,11 +269,14 @@ def as_json(run: Run, prob: float = 0.95) -> dict[str, Any]:
             name: asdict(estimate) | ({"map": best[name]} if name in best else {})
             for name, estimate in estimates.items()
         },
-        "verdict": {"converged": verdict.converged, "problems": verdict.problems, "notes": verdict.notes},
+        "verdict": {name: getattr(verdict, name) for name in ("converged", "advice", "problems", "notes")},
     }
     if run.taxa:
         splits = run.trees.split_list() if run.trees else []
-        result["splits"] = [{"taxa": split.taxa, "probability": split.probability} for split in splits]
+        result["splits"] = [
+            {"taxa": each.taxa, "probability": each.probability, "mcse": each.mcse} for each in splits
+        ]
+        result["topological_ess"] = run.trees.ess if run.trees else None
         result["asdsf"] = run.trees.asdsf if run.trees else None
         result["consensus"] = run.trees.consensus().newick if run.trees else None
     if isinstance(trees := run.trees, DatedTrees):

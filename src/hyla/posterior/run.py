@@ -11,6 +11,7 @@ from hyla.core.arrays import Arrays, Floats, Ints
 from hyla.core.grid import Grid
 from hyla.core.model import Variable
 from hyla.posterior.dated_trees import DatedTrees
+from hyla.posterior.diagnostics import by_chain
 from hyla.posterior.trees import TreeSample
 
 
@@ -41,8 +42,8 @@ class Origin:
 class Run:
     variables: tuple[Variable, ...]
     # "values"; for trees "parents" and "lengths"; for dated ones "ages" and perhaps "rates". Each is (run,
-    # draw, ...), tuning included. Another program may log its trees at other steps than its values;
-    # "steps" and "tree_steps" then hold the numbers.
+    # draw, ...), tuning included. Another program may log its trees at other steps than its values; "steps"
+    # and "tree_steps" then hold the numbers. "chains" says which of a run's coupled chains made a draw.
     # A large one is a `StoredArray`, so a slice of it needs `np.asarray` before any arithmetic.
     draws: Arrays
     origin: Origin = field(default_factory=Origin)
@@ -66,6 +67,9 @@ class Run:
     # What the method itself has to say; the verdict adds what the draws show.
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    # What the chains found in warm-up: the "peaks", if there are several; whether that list "is_complete";
+    # the parameters that are "unbounded"; and whether the sampler "interweaves" group SDs.
+    survey: dict[str, Any] = field(default_factory=dict)
     seconds: dict[str, float] = field(default_factory=dict)
     state: Arrays = field(default_factory=dict)  # of the chains, from which they can go on
 
@@ -130,6 +134,17 @@ class Run:
     def column(self, name: str) -> Floats:
         return self.kept()[..., self.columns[name]]
 
+    @cached_property
+    def chains(self) -> Ints:
+        """For each kept draw, which of its run's coupled chains made it; 0 if that is not recorded."""
+        if "chains" in self.draws:
+            return np.asarray(self.kept("chains"))[..., 0]
+        return np.zeros((self.runs, self.length - self.skipped), np.int32)
+
+    def by_chain(self, series: NDArray[Any]) -> NDArray[Any]:
+        """Values shaped (..., run, kept draw), with those of each coupled chain brought together."""
+        return by_chain(series, self.chains) if "chains" in self.draws else series
+
     def clock_rates(self, number: int, draws: slice) -> Floats:
         """Of a dated run, as a column."""
         values, fixed = (
@@ -152,9 +167,9 @@ class Run:
     def trees(self) -> TreeSample | None:
         if not (self.taxa and self.has_estimates):
             return None
+        chains = self.chains if "chains" in self.draws else None
         if "ages" in self.draws:
             kept = {name: self.kept(name) for name in self.draws}
-            return DatedTrees(self.taxa, kept, self.origin.settings["dating"])
-        return TreeSample(
-            self.taxa, self.kept("parents"), self.kept("lengths"), self.outgroup, self.is_rooted
-        )
+            return DatedTrees(self.taxa, kept, self.origin.settings["dating"], chains)
+        parents, lengths = self.kept("parents"), self.kept("lengths")
+        return TreeSample(self.taxa, parents, lengths, self.outgroup, self.is_rooted, chains)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hyla.core.arrays import Floats, Ints
+from hyla.core.problem import shortened
 from hyla.core.tree import Tree
 
 Keys: TypeAlias = NDArray[np.uint64]
@@ -18,6 +19,7 @@ Reals: TypeAlias = NDArray[np.floating[Any]]
 Measure: TypeAlias = Callable[[int, slice], Reals]
 
 _NODES_IN_A_PIECE = 1 << 17
+_LONGEST_TAXON = 24
 # Medians need all the values of a split at once. A pass holds this many, or an eighth of the sample.
 _VALUES_IN_A_PASS = 8_000_000
 
@@ -176,6 +178,13 @@ class Splits:
             else f"{', '.join(taxa[: most - 1])} and {len(taxa) - most + 1} more"
         )
 
+    def short_name_of(self, split: int) -> str:
+        """For a sentence: in brackets, by two of its taxa, whose names may be cut."""
+        taxa = [shortened(taxon, _LONGEST_TAXON) for taxon in self.taxa_of(split)]
+        if len(taxa) == 1:
+            return taxa[0]
+        return f"({', '.join(taxa[:2])} and {len(taxa) - 2:,} more)" if taxa[3:] else f"({', '.join(taxa)})"
+
     def _lengths_in(self, run: int, piece: slice) -> Reals:
         """The first set of lengths, if there are several."""
         return np.asarray(self._lengths[run, piece])[:, : self.split_at.shape[2]]
@@ -238,17 +247,17 @@ class Splits:
             # A copy, which does not keep the whole pass alive through the next.
             yield from zip(batch.tolist(), map(np.copy, self._gather(batch, measure)), strict=True)
 
-    def _frequencies_in_blocks(self, splits: Ints, size: int) -> NDArray[np.float32]:
-        """How often these distinct splits occur in each whole block of `size` draws: (split, run, block)."""
-        runs, draws, nodes = self.split_at.shape
-        sums = np.zeros((len(splits), runs, draws // size + 1), np.float32)
+    def _counts_in(self, splits: Ints, groups: Ints) -> NDArray[np.float32]:
+        """How often these distinct splits occur in each group of a run's draws: (split, run, group).
+
+        `groups` has the number of each draw's group, shaped (run, draw).
+        """
+        runs, _, nodes = self.split_at.shape
+        sums = np.zeros((len(splits), runs, groups.max() + 1), np.float32)
         for run, piece, places, which in self._occurrences(splits):
-            cells = (which.astype(np.intp) * runs + run) * sums.shape[2] + (
-                piece.start + places // nodes
-            ) // size
+            cells = (which.astype(np.intp) * runs + run) * sums.shape[2] + groups[run, piece][places // nodes]
             np.add.at(sums.reshape(-1), cells, np.float32(1))
-        sums /= size
-        return sums[..., :-1]
+        return sums
 
 
 def _median_of_known(values: Reals) -> float:

@@ -1,8 +1,11 @@
 """The test by which a run with no given length stops: the verdict, reached cheaply where it is bad."""
 
-from hyla.posterior.estimates import from_draws, summarise, within_trees
+from hyla.posterior.estimates import estimates_of, summarise, within_trees
 from hyla.posterior.run import Run
-from hyla.posterior.verdict import judge, mixing_limits, troubled
+from hyla.posterior.verdict import judge, known_beforehand
+from hyla.posterior.verdict.mixing import mixing_limits, troubled
+from hyla.posterior.verdict.peaks import judge_peaks
+from hyla.posterior.verdict.tails import is_too_soon_to_stop
 
 _MOST_SUSPECTS = 4
 _FEW = 16  # quantities, which cost hardly more to summarise than one
@@ -12,8 +15,7 @@ def _failing(run: Run, names: list[str], quantities: int) -> list[str]:
     if run.pooled_trees > 1:
         checks = [each.judged for each in within_trees(run, names).values()]
     else:
-        estimates = from_draws(run.kept(), 0.95, [run.columns[name] for name in names])
-        checks = [(each.rhat, each.ess_bulk, each.ess_tail) for each in estimates]
+        checks = [(each.rhat, each.ess_bulk, each.ess_tail) for each in estimates_of(run, names, 0.95)]
     limit, enough = mixing_limits(quantities, run.pooled_trees)
     return [
         name
@@ -22,17 +24,27 @@ def _failing(run: Run, names: list[str], quantities: int) -> list[str]:
     ]
 
 
-def needs_more_draws(run: Run, suspects: list[str]) -> bool:
+def needs_more_draws(run: Run, suspects: list[str], extensions: int) -> bool:
     """`suspects` remembers the quantities that failed last. They change the cost, and never the answer.
 
-    Of many quantities, the slowest is most often a lone one, such as the scale of a hierarchy.
+    Of many quantities, the slowest is most often a lone one, such as the scale of a hierarchy. To give a run
+    up for its mixing takes the whole summary, so that is weighed only after every second extension.
     """
+    findings = known_beforehand(run)
+    if run.has_estimates:
+        judge_peaks(findings)
+    if findings.is_hopeless:
+        return False
+    may_give_up = extensions > 0 and extensions % 2 == 0
     judged = [each for each in run.variables if each.role != "sampler"]
     quantities = sum(each.size for each in judged)
     lone = [name for each in reversed(judged) if each.size == 1 for name in each.column_names()]
-    for names in (suspects, lone[: quantities // 4] * (quantities > _FEW)):
+    for names in () if may_give_up else (suspects, lone[: quantities // 4] if quantities > _FEW else []):
         if run.has_estimates and (failing := _failing(run, names, quantities)):
             suspects[:] = failing[:_MOST_SUSPECTS]
             return True
     suspects[:] = troubled(run, summarise(run))[:_MOST_SUSPECTS]
-    return judge(run, summarise(run)).needs_more_draws
+    verdict = judge(run, summarise(run))
+    if verdict.is_hopeless:
+        return not may_give_up
+    return verdict.needs_more_draws or is_too_soon_to_stop(run, summarise(run))

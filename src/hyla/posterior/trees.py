@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from functools import cached_property
 from itertools import chain, compress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ from hyla.core.arrays import Floats, Ints
 from hyla.core.errors import InputError, check_probability, suggest
 from hyla.core.tree import Tree
 from hyla.formats.newick import write_newick
-from hyla.posterior.diagnostics import ess_mean, mcse_mean
+from hyla.posterior.diagnostics import by_chain, ess_mean, mcse_mean
 from hyla.posterior.splits import Keys, Reals, Splits
 
 if TYPE_CHECKING:
@@ -23,6 +23,9 @@ if TYPE_CHECKING:
 _ASDSF_FREQUENCY = 0.1
 # Splits nearer than this to 0 or 1 change too seldom for their autocorrelation to be estimated.
 _UNCERTAIN = 0.05
+# A rarer split is judged too if it parts two islands: a chain with so many draws nearly always has it, and
+# another nearly never. Its true probability may then be far from the share of the draws.
+_RARE, _FEWEST_OF_A_CHAIN, _NEARLY_NEVER = 0.002, 20, 0.1
 # Past this many trees times uncertain splits, means of blocks pick the splits whose ESS is worked out.
 _MOST_INDICATORS, _FEWEST_SPLITS, _BLOCKS = 5_000_000, 20, 250
 
@@ -32,6 +35,13 @@ class Split:
     taxa: tuple[str, ...]  # the side without the alignment's first taxon; on rooted trees, the clade
     probability: float
     sd_between_runs: float
+    mcse: float  # the Monte Carlo error of the probability, at the ESS of the slowest split
+
+
+class SlowestSplit(NamedTuple):
+    number: int
+    ess: float
+    changes: int  # how often any one chain gained or lost it
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,10 +76,18 @@ class TreeSample(Splits):
     """The kept trees of all runs. `trees[i]` is one of them, counting through one run after another."""
 
     def __init__(
-        self, taxa: tuple[str, ...], parents: Ints, lengths: Reals, outgroup: int = 0, is_rooted: bool = False
+        self,
+        taxa: tuple[str, ...],
+        parents: Ints,
+        lengths: Reals,
+        outgroup: int = 0,
+        is_rooted: bool = False,
+        chains: Ints | None = None,
     ) -> None:
+        """`chains` says which of a run's coupled chains made each tree."""
         super().__init__(taxa, parents, lengths, is_rooted)
         self._outgroup = outgroup
+        self._chains = np.zeros(parents.shape[:2], np.int32) if chains is None else chains
         self._totals = self.counts.sum(0, dtype=np.int32)
 
     def _probabilities(self, splits: Ints) -> Floats:
@@ -90,11 +108,13 @@ class TreeSample(Splits):
         sides = chain.from_iterable(self._sides(numbers, without=0))
         taxa = (tuple(compress(self.taxa, side.tobytes())) for side in sides)
         spread = self._frequencies(numbers).std(0, ddof=1) if len(self.counts) > 1 else numbers * np.nan
-        splits = map(Split, taxa, self._probabilities(numbers).tolist(), spread.tolist())
+        shares = self._probabilities(numbers)
+        errors = np.sqrt(shares * (1 - shares) / self._least_ess)
+        splits = map(Split, taxa, shares.tolist(), spread.tolist(), errors.tolist())
         return sorted(splits, key=lambda split: (-split.probability, len(split.taxa), split.taxa))
 
     def splits(self, min_probability: float = 0.001) -> "pd.DataFrame":
-        """A table of the non-trivial splits: `taxa`, `probability` and `sd_between_runs`."""
+        """A table of the non-trivial splits: `taxa`, `probability`, `sd_between_runs` and `mcse`."""
         import pandas as pd
 
         rows = map(vars, self.split_list(min_probability))
@@ -134,27 +154,69 @@ class TreeSample(Splits):
             return None
         return int(np.ptp(self.counts, axis=0)[self.is_inner].max(initial=0)) / self.split_at.shape[1]
 
-    @cached_property
-    def ess(self) -> float | None:
-        """The least effective sample size of any split that is in doubt; None where none is.
+    def _splits_within(self, margin: float) -> Ints:
+        """Those whose probability is further than this from 0 and 1."""
+        splits = self._inner_splits(margin)
+        return splits[np.abs(self._probabilities(splits) - 0.5) < 0.5 - margin]
 
-        One figure for the whole tree would average away the slow split that parts two islands.
+    def _between_islands(self) -> Ints:
+        splits = self._splits_within(_RARE)
+        draws = np.array([np.bincount(own, minlength=self._chains.max() + 1) for own in self._chains])
+        if not (is_ample := draws >= _FEWEST_OF_A_CHAIN).any():
+            return splits[:0]
+        shares = self._counts_in(splits, self._chains)[:, is_ample] / draws[is_ample]
+        return splits[(shares.min(1) < _NEARLY_NEVER) & (shares.max(1) > 1 - _NEARLY_NEVER)]
+
+    def _screened(self, splits: Ints, places: Ints) -> Ints:
+        """As many as there is time for, of those that mix worst when each draw has this place in its run.
+
+        Means of blocks have the error of the draws' mean, and show it best where mixing is slow.
         """
-        splits = self._inner_splits(_UNCERTAIN)
-        splits = splits[np.abs(self._probabilities(splits) - 0.5) < 0.5 - _UNCERTAIN]
-        splits = self._slowest(splits, max(_MOST_INDICATORS // len(self), _FEWEST_SPLITS))
-        sizes = np.array([ess_mean(each.astype(float)) for each in self._frequencies_in_blocks(splits, 1)])
-        return None if np.isnan(sizes).all() else float(np.nanmin(sizes))
-
-    def _slowest(self, splits: Ints, count: int) -> Ints:
-        """Means of blocks have the error of the draws' mean, and show it best where mixing is slow."""
+        count, draws = max(_MOST_INDICATORS // len(self), _FEWEST_SPLITS), places.shape[1]
         if len(splits) <= count:
             return splits
-        blocks = self._frequencies_in_blocks(splits, max(self.split_at.shape[1] // _BLOCKS, 1))
+        size = max(draws // _BLOCKS, 1)
+        blocks = self._counts_in(splits, places // size)[..., : draws // size] / size
         batches = np.array_split(blocks, len(splits) // _FEWEST_SPLITS)
         errors = np.concatenate([mcse_mean(batch.astype(float)) for batch in batches])
         shares = self._probabilities(splits)
         return splits[np.argsort(-(errors**2) / (shares * (1 - shares)))[:count]]
+
+    def _slowest_of(self, splits: Ints) -> SlowestSplit | None:
+        """Draws are taken in the order of time, and those of coupled chains also chain by chain."""
+        found: list[tuple[Any, int]] = []
+        by_time = np.broadcast_to(np.arange(self._chains.shape[1]), self._chains.shape)
+        orders = [by_time, np.argsort(by_chain(by_time, self._chains))] if self._chains.any() else [by_time]
+        for places in orders:
+            own = self._screened(splits, places)
+            found += zip(
+                (ess_mean(each.astype(float)) for each in self._counts_in(own, places)),
+                own.tolist(),
+                strict=True,
+            )
+        if not (found := [(float(size), split) for size, split in found if size > 0]):
+            return None
+        size, split = min(found)
+        changes = np.diff(self._counts_in(np.array([split]), orders[-1])[0]) != 0
+        return SlowestSplit(split, size, int((changes & (np.diff(np.sort(self._chains)) == 0)).sum()))
+
+    @cached_property
+    def slowest_split(self) -> SlowestSplit | None:
+        """Of those in doubt. A figure for the whole tree would average away one that parts two islands."""
+        return self._slowest_of(np.union1d(self._splits_within(_UNCERTAIN), self._between_islands()))
+
+    @property
+    def ess(self) -> float | None:
+        """The least effective sample size of any split that is in doubt; None where none is."""
+        return self.slowest_split and self.slowest_split.ess
+
+    @cached_property
+    def _least_ess(self) -> float:
+        """Where no split is in doubt, the least certain of the others stand in."""
+        others = self._splits_within(0)
+        others = others[np.argsort(np.abs(self._probabilities(others) - 0.5), kind="stable")[:_FEWEST_SPLITS]]
+        slowest = self.slowest_split or self._slowest_of(others)
+        return slowest.ess if slowest else len(self)
 
     @cached_property
     def _topologies(self) -> tuple[Keys, Ints, Ints]:

@@ -6,18 +6,20 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from hyla.core.arrays import Arrays
-from hyla.core.chain import LOG_MASS, Plan, Sampler
+from hyla.core.chain import Plan, Sampler
 from hyla.core.errors import RunStopped
 from hyla.core.interrupt import POLL_SECONDS, deferred_interrupt, time_limit
+from hyla.core.peaks import Survey
+from hyla.posterior.peaks import runs_that_missed_a_peak, summarise_surveys
 from hyla.posterior.run import Origin, Run
 from hyla.posterior.stopping import needs_more_draws
 from hyla.runner.crew import Crew, ThreadCrew
-from hyla.runner.lane import Lane, Leg, checkpoint_of
+from hyla.runner.lane import Lane, Leg, checkpoint_of, under
 from hyla.runner.store import MemoryStore
 
 # Checkpoints are this far apart, or further if they would take over a twentieth of the time.
@@ -26,7 +28,6 @@ _CHECKPOINT_SECONDS, _MOST_CHECKPOINT_SECONDS = 5.0, 45.0
 _GRACE_SECONDS = 1.0
 # A crew that has worked, and then is silent for this long and for 50 of its longest waits, is given up.
 _PATIENCE_SECONDS = 600.0
-_LOG_NEGLIGIBLE, _MOST_RESTARTS = math.log(1e-6), 6
 
 
 class Store(Protocol):
@@ -86,6 +87,7 @@ class _Job:
     extensions: int = 0
     next_checkpoint: float = -math.inf
     longest_wait: float = 0.0
+    survey: dict[str, Any] | None = None  # known once the warm-up is over
 
     def described(self) -> Run:
         """The run so far, but for its draws."""
@@ -94,9 +96,10 @@ class _Job:
         moves = sum((state["moves"] for state in states), np.zeros((2, len(self.sampler.moves))))
         acceptance = dict(zip(self.sampler.moves, _ratios(moves), strict=True))
         run = replace(self.empty, acceptance=acceptance, seconds=seconds, state=checkpoint_of(self.lanes))
+        run = replace(run, survey=self.survey or {})
         if restarts := sum(lane.attempt for lane in self.lanes):
             times = "Once" if restarts == 1 else f"{restarts} times"
-            note = f"{times} in warm-up, a chain was caught on a peak of negligible mass and restarted."
+            note = f"{times} in warm-up, a chain had missed a peak that another found, and was restarted."
             run = replace(run, notes=[note])
         if self.sampler.plan.heats > 1:
             heats = [state["heats"].tolist() for state in states]
@@ -159,27 +162,22 @@ class _Job:
             self.report(Progress(steps, goal, least < self.empty.tuning, self.extensions))
         return True
 
-    def _stranded(self) -> list[Lane]:
-        """The runs that settled where there is next to no mass, compared with where another did."""
-        bounds = {lane: lane.state[key] for lane in self.lanes if (key := f"rung0/{LOG_MASS}") in lane.state}
-        each, floors = len(self.lanes) // self.empty.pooled_trees, dict[int, float]()
-        for lane, (lower, _) in bounds.items():  # trees differ in their mass
-            floors[lane.run // each] = max(floors.get(lane.run // each, -math.inf), lower + _LOG_NEGLIGIBLE)
-        return [
-            lane
-            for lane, (_, upper) in bounds.items()
-            if upper < floors[lane.run // each] and lane.attempt < _MOST_RESTARTS
-        ]
-
     def tune(self) -> bool:
-        """A stranded run starts again from a new point of its own. It learns nothing from the others."""
-        while self.reach(self.sampler.plan.tuning):
-            if not (stranded := self._stranded()):
-                return True
-            for lane in stranded:
-                self.lanes[lane.run] = Lane(lane.run, lane.attempt + 1)
-            self.store.discard([lane.run for lane in stranded], self.described())
-        return False
+        """A run that missed a peak starts again and searches for longer. It is not told where to look."""
+        plan = self.sampler.plan
+        while self.survey is None:
+            if not self.reach(plan.tuning):
+                return False
+            found = ((lane.run, Survey.held_in(under("rung0", lane.state))) for lane in self.lanes)
+            surveys = {number: survey for number, survey in found if survey}
+            may_restart = {lane.run for lane in self.lanes if lane.attempt < plan.restarts}
+            if not (missed := runs_that_missed_a_peak(surveys, self.empty, may_restart)):
+                self.survey = summarise_surveys(surveys, self.empty) if surveys else {}
+                break
+            for number in missed:
+                self.lanes[number] = Lane(number, self.lanes[number].attempt + 1)
+            self.store.discard(missed, self.described())
+        return True
 
     def complete(self) -> Run:
         plan, suspects = self.sampler.plan, list[str]()
@@ -192,7 +190,7 @@ class _Job:
             if goal < plan.max_steps:  # the test may take long
                 self._checkpoint()
             run = self.snapshot(finished=True)
-            if goal >= plan.max_steps or not needs_more_draws(run, suspects):
+            if goal >= plan.max_steps or not needs_more_draws(run, suspects, self.extensions):
                 return run
             del run
         self._checkpoint()

@@ -53,7 +53,7 @@ class Ladder:
         ]
         self.order = list(range(plan.heats))
         self.chains = {
-            number: sampler.new_chain(new_stream(seed, lane.run, first + number), lane.run)
+            number: sampler.new_chain(new_stream(seed, lane.run, first + number), lane.run, lane.attempt)
             for number in filter(holds, self.order)
         }
         self._swap_seed = np.random.SeedSequence(seed, spawn_key=(lane.run,))
@@ -91,7 +91,11 @@ class Ladder:
         is_worth_threads = len(places) > 1 and steps * self._seconds_per_step > _SECONDS_WORTH_A_THREAD
         blocks = list(self._pool.map(walk, places) if self._pool and is_worth_threads else map(walk, places))
         self.step += steps
-        return blocks[0] if 0 in places else {}
+        if 0 not in places:
+            return {}
+        if self.plan.records_chains:
+            blocks[0]["chains"] = np.full((len(blocks[0]["values"]), 1), self.order[0], np.int32)
+        return blocks[0]
 
     @property
     def is_swap_due(self) -> bool:

@@ -19,13 +19,14 @@ from hyla.core import clock
 from hyla.core.arrays import Floats, Stream
 from hyla.core.errors import InputError, suggest
 from hyla.core.model import Variable
-from hyla.core.target import BASE, HEAT, TEMPERED, Scale
+from hyla.core.target import BASE, HEAT, TEMPERED, Containers, Scale
 from hyla.stan.data import Source, leaf_arrays
 from hyla.stan.evaluate import build, explain, stream_in
 from hyla.stan.evidence import evidence_obstacle
 from hyla.stan.lowering.constraints import TIED
 from hyla.stan.lowering.programs import GENERATES, DensityOptions, Programs
 from hyla.stan.syntax import tree
+from hyla.stan.values import storage_order
 
 _SCALES = {
     "sampling": DensityOptions(),
@@ -69,6 +70,7 @@ class StandardisedDensity(CompiledDensity):
     def __init__(self, density: Executable, laws: Executable, coordinates: list[int]) -> None:
         super().__init__(density)
         self._laws, self._workspace, self.effects = laws, laws.new_workspace(), np.array(coordinates)
+        self.laws_function = CompiledDensity(laws)
 
     def evidence_in(self, workspace: Floats) -> Floats:
         [evidence] = self._executable.program.results
@@ -116,6 +118,18 @@ class StanTarget:
     @property
     def is_split(self) -> bool:
         return self.programs.is_split and not self.prior_only
+
+    @cached_property
+    def containers(self) -> Containers:
+        unbounded, factors = [], []
+        for leaf in (each for each in self.programs.parameters if each.coordinates and each.extents):
+            is_bounded = not {"lower", "upper"}.isdisjoint(leaf.sized.bounds)
+            if leaf.sized.name == "cholesky_factor_corr" and not leaf.type.dims:
+                factors.append((leaf.first_coordinate, leaf.extents[0]))
+            elif leaf.sized.name == leaf.type.base and not is_bounded:
+                coordinates = leaf.first_coordinate + np.arange(leaf.coordinates)
+                unbounded.append(coordinates.reshape(storage_order(leaf.type, leaf.extents)))
+        return Containers(tuple(unbounded), tuple(factors))
 
     @cached_property
     def evidence_obstacle(self) -> str | None:

@@ -6,7 +6,9 @@ import numpy as np
 
 from hyla.core.arrays import Floats
 from hyla.inference.limits import LimitSearch
-from hyla.inference.optimise import climb, with_differences
+from hyla.inference.optimise import climb
+from hyla.inference.python_target import PythonTarget
+from hyla.inference.start import Evaluator
 
 # Other peaks are sought within these distances of the highest, from so many random starts at each.
 _RADII, _STARTS_AT_EACH = (10.0, 200.0), 8
@@ -20,12 +22,14 @@ _LOW_PEAK = 20.0
 def _peak_from(search: LimitSearch, start: Floats) -> Floats:
     moved, point = search.continuous, start.copy()
 
-    def objective(coordinates: Floats) -> tuple[float, Floats]:
+    def log_density(coordinates: Floats) -> float:
         point[moved] = coordinates
-        value = search.tabulate.at(point)
-        return value if value < np.inf else -np.inf, coordinates
+        return search.tabulate.at(point)
 
-    point[moved] = climb(with_differences(objective), start[moved], 200).position
+    if moved:
+        section = PythonTarget(log_density, {"coordinates": (len(moved),)})
+        evaluate = Evaluator(section.density("declared", gradient=False))
+        point[moved] = climb(evaluate, False, start[moved], 200).position
     return point
 
 

@@ -1,0 +1,1 @@
+"""Models whose posteriors are known exactly, by quadrature, symmetry or conjugacy."""

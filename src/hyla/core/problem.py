@@ -1,0 +1,22 @@
+"""A reason to distrust a run."""
+
+from typing import Literal, NamedTuple, TypeAlias
+
+# What must change, from the most pressing:
+# model:   the model, the data or the method. More draws cannot help, so the run stops.
+# setting: something else that more draws do not mend, though the run is still worth finishing.
+# length:  only the length of the run.
+Cure: TypeAlias = Literal["model", "setting", "length"]
+
+
+class Problem(NamedTuple):
+    """Neither sentence has a full stop. The remedy starts in lower case, and has options as they are typed."""
+
+    cause: str
+    remedy: str
+    cure: Cure = "model"
+
+
+def shortened(name: str, most: int = 90) -> str:
+    """A user's name, cut to fit in a sentence. Names often differ only at their ends, so the middle goes."""
+    return name if len(name) <= most else f"{name[: most - most // 3 - 3]}...{name[-(most // 3) :]}"

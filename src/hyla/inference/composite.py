@@ -1,0 +1,162 @@
+"""A step of NUTS, with the moves that reach what it cannot: other peaks, and the tail of a group SD."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from hyla.core.arrays import Floats, Ints, Stream
+from hyla.core.jit import helper, inner_helper, kernel
+from hyla.core.stream import uniform
+from hyla.inference.interweaving import GROUPS, Interweaving, propose_scale, propose_shift
+from hyla.inference.jumps import Mixture, chances_at, choose, metric_on, propose_jump
+from hyla.inference.leapfrog import GRADIENT, POSITION, System, log_density
+from hyla.inference.native import call_density
+from hyla.inference.trajectory import DRAW, LOG_DENSITY, transitions
+
+# The SD of so few groups has the longest tail. Its moves are repeated, as each costs just one gradient.
+_VERY_FEW_GROUPS, _REPEATS = 4, 4
+
+
+class NonCentred(NamedTuple):
+    """The density in coordinates where each effect is a standard normal, and the way to them.
+
+    With no `effects`, they are the chain's own. `hyla.inference.standardise` explains the rest.
+    """
+
+    workspace: Floats
+    effects: Ints
+    evidence: Floats
+    laws_address: int
+    laws_context: int
+    laws_workspace: Floats
+
+
+@inner_helper
+def _copy(source: Floats, target: Floats) -> None:
+    for i in range(len(source)):
+        target[i] = source[i]
+
+
+@inner_helper
+def _density_at(system: System, workspace: Floats, point: Floats) -> float:
+    """A proposal that breaks the program is rejected. If the fault is in the posterior, NUTS meets it too."""
+    status = call_density(system.address, system.context, point[POSITION], point[GRADIENT], workspace)
+    value = log_density(workspace)
+    for slope in point[GRADIENT]:
+        if not math.isfinite(slope):
+            return -math.inf
+    return value if status == 0 and math.isfinite(value) else -math.inf
+
+
+@inner_helper
+def _change_coordinates(view: NonCentred, position: Floats, laws: Floats, is_leaving: bool) -> None:
+    """To the non-centred coordinates, or with `is_leaving` back to the chain's."""
+    count = len(view.effects)
+    if not count:
+        return
+    call_density(view.laws_address, view.laws_context, position, laws, view.laws_workspace)
+    for number in range(count):
+        mean, precision, place = laws[number], laws[count + number], view.effects[number]
+        width = 1 / math.sqrt(view.evidence[0, number] + precision)
+        centre = width**2 * (view.evidence[1, number] + (view.evidence[2, number] + precision) * mean)
+        if is_leaving:
+            position[place] = (mean + position[place] / math.sqrt(precision) - centre) / width
+        else:
+            position[place] = (centre + width * position[place] - mean) * math.sqrt(precision)
+
+
+@inner_helper
+def _interweave(
+    system: System,
+    moves: Interweaving,
+    view: NonCentred,
+    stream: Stream,
+    position: Floats,
+    work: Floats,
+    laws: Floats,
+) -> None:
+    current, proposal, loadings = work[0], work[1], work[2]
+    _copy(position, current[POSITION])
+    _change_coordinates(view, current[POSITION], laws, False)
+    value, has_moved, scales = _density_at(system, view.workspace, current), False, len(moves.terms)
+    for repeat in range(_REPEATS if value > -math.inf else 0):
+        for move in range(scales + len(moves.shifted)):
+            term = move if move < scales else moves.shifted[move - scales]
+            if repeat and moves.terms[term, GROUPS] > _VERY_FEW_GROUPS:
+                continue
+            _copy(current[POSITION], proposal[POSITION])
+            if move < scales:
+                log_ratio = propose_scale(moves, move, stream, proposal[POSITION], loadings)
+            else:
+                log_ratio = propose_shift(moves, move - scales, stream, proposal[POSITION], loadings)
+            proposed = _density_at(system, view.workspace, proposal)
+            if math.log(uniform(stream)) < proposed - value + log_ratio:
+                current, proposal, value, has_moved = proposal, current, proposed, True
+    if has_moved:
+        _change_coordinates(view, current[POSITION], laws, True)
+        _copy(current[POSITION], position)
+
+
+@helper
+def _jump(system: System, mixture: Mixture, stream: Stream, point: Floats) -> tuple[int, float]:
+    """Returns the peak that the point then belongs to, and its log density. Its gradient is renewed."""
+    value = _density_at(system, system.workspace, point)
+    source, target = choose(stream, chances_at(mixture, point[POSITION])), choose(stream, mixture.weights)
+    if target == source:
+        return source, value
+    log_ratio = propose_jump(mixture, source, target, point[POSITION], system.spare[POSITION])
+    proposed = _density_at(system, system.workspace, system.spare)
+    if not math.log(uniform(stream)) < proposed - value + log_ratio:
+        return source, value
+    for row in (POSITION, GRADIENT):
+        _copy(system.spare[row], point[row])
+    return target, proposed
+
+
+@kernel
+def composite_transitions(
+    system: System,
+    stream: Stream,
+    averaging: Floats,
+    wanted_acceptance: float,
+    points: Floats,
+    stack: Floats,
+    least_depth: int,
+    visited: Floats,
+    statistics: Floats,
+    mixture: Mixture,
+    moves: Interweaving,
+    view: NonCentred,
+) -> int:
+    """As `transitions`. Either the mixture or the interweaving may be empty."""
+    draw, before = points[DRAW], np.empty((2, points.shape[2]))
+    work, laws = np.zeros((3, 2, points.shape[2])), np.zeros(2 * len(view.effects))
+    for row in range(len(visited)):
+        if len(moves.terms):
+            _interweave(system, moves, view, stream, draw[POSITION], work, laws)
+        own, own_averaging, peak, value = system, averaging, -1, 0.0
+        if len(mixture.weights):
+            peak, value = _jump(system, mixture, stream, draw)
+            metric, own_averaging = metric_on(mixture, peak), mixture.averagings[peak]
+            own = System(
+                system.address, system.context, system.workspace, metric, system.most_halvings, system.spare
+            )
+            for part in (POSITION, GRADIENT):
+                _copy(draw[part], before[part])
+        rows = visited[row : row + 1], statistics[row : row + 1]
+        status = transitions(own, stream, own_averaging, wanted_acceptance, points, stack, least_depth, *rows)
+        if status:
+            return status
+        # NUTS keeps the posterior alone, so the chance of still belonging to this peak needs a test of its
+        # own.
+        if peak >= 0:
+            belonging = (
+                chances_at(mixture, draw[POSITION])[peak] / chances_at(mixture, before[POSITION])[peak]
+            )
+            if not uniform(stream) < belonging:
+                statistics[row, LOG_DENSITY] = value
+                for part in (POSITION, GRADIENT):
+                    _copy(before[part], draw[part])
+                    _copy(before[part], visited[row, part])
+    return 0

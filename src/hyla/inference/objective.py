@@ -1,0 +1,90 @@
+"""A log density for searches, which visit points far from the posterior and so must survive any of them."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from hyla.core.arrays import Floats, Ints
+from hyla.core.jit import helper, kernel
+from hyla.core.target import BASE, TEMPERED
+from hyla.inference.native import call_density
+from hyla.inference.start import Evaluator
+
+# The places of `Objective.record`.
+EVALUATIONS, FAILURE = range(2)
+
+# The cube root of the rounding error, which is the best relative step for central differences.
+_DIFFERENCE = 6e-6
+
+
+class Objective(NamedTuple):
+    """`record` counts the evaluations, and holds the negative status of a program that broke.
+
+    Until that status is cleared every point is rejected, so the workspace can still explain it.
+    """
+
+    address: int
+    context: int
+    workspace: Floats
+    has_gradient: bool
+    record: Ints
+
+
+def objective_of(evaluate: Evaluator, has_gradient: bool) -> Objective:
+    density = evaluate.density
+    return Objective(
+        density.address, density.context, evaluate.workspace, has_gradient, np.zeros(2, np.int64)
+    )
+
+
+@helper
+def _value(objective: Objective, position: Floats, gradient: Floats) -> float:
+    if objective.record[FAILURE]:
+        return -math.inf
+    objective.record[EVALUATIONS] += 1
+    status = call_density(objective.address, objective.context, position, gradient, objective.workspace)
+    objective.record[FAILURE] = min(status, 0)
+    value = objective.workspace[BASE] + objective.workspace[TEMPERED]
+    return value if status == 0 and math.isfinite(value) else -math.inf
+
+
+@helper
+def _difference(objective: Objective, position: Floats, value: float, i: int, gradient: Floats) -> float:
+    """The slope along one coordinate: central, or one-sided beside a rejected point."""
+    middle, total, sides = position[i], 0.0, 0
+    nudge = _DIFFERENCE * max(abs(middle), 1e-2)
+    for side in (1.0, -1.0):
+        position[i] = middle + side * nudge
+        slope = (_value(objective, position, gradient) - value) * side / nudge
+        if math.isfinite(slope):
+            total, sides = total + slope, sides + 1
+    position[i] = middle
+    return total / max(sides, 1)
+
+
+@helper
+def value_and_gradient(objective: Objective, position: Floats, gradient: Floats) -> float:
+    """Minus infinity at a rejected point. A density with no gradient gets one by finite differences."""
+    value = _value(objective, position, gradient)
+    for i in range(len(position) if value > -math.inf else 0):
+        if not objective.has_gradient:
+            gradient[i] = _difference(objective, position, value, i, gradient)
+        if not math.isfinite(gradient[i]):
+            return -math.inf
+    return value
+
+
+@kernel
+def _evaluate_rows(objective: Objective, points: Floats, gradient: Floats, values: Floats) -> None:
+    for row in range(len(points)):
+        values[0, row] = _value(objective, points[row], gradient)
+        values[1, row] = objective.workspace[BASE] if values[0, row] > -math.inf else -math.inf
+        objective.record[FAILURE] = 0
+
+
+def densities_at(objective: Objective, points: Floats) -> tuple[Floats, Floats]:
+    """The log density at each row, and the log prior. A point that breaks the program has neither."""
+    values = np.empty((2, len(points)))
+    _evaluate_rows(objective, np.ascontiguousarray(points), np.empty(points.shape[1]), values)
+    return values[0], values[1]

@@ -1,0 +1,216 @@
+"""The search for a posterior's other peaks, which each chain makes by itself in warm-up.
+
+It goes in rounds. A round scans along each axis, and climbs from the bumps on those lines and from random
+points of the prior and beyond. If the first round finds only the chain's own peak, that is all. Otherwise
+each round has twice the evaluations of the last, until one finds nothing new.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from hyla.core.arrays import Floats, Ints
+from hyla.core.peaks import NEGLIGIBLE_SHARE
+from hyla.inference.lbfgs import UNFINISHED, ascend
+from hyla.inference.objective import EVALUATIONS, FAILURE, Objective, densities_at
+
+_FEWEST_ROUNDS, _MOST_ROUNDS = 3, 6  # once there are two peaks
+_FIRST_CLIMBS, _MOST_ITERATIONS = 10, 200
+_FEWEST_ON_A_LINE, _FIRST_ON_A_LINE = 24, 160
+# Climbs end this near the top in log density, so heights that are ten times as far apart really differ.
+_NEAR, _TOLERANCE = 2e-3, 2e-2
+# On a bent ridge a climb seems done too soon, so one that seems to have found a new peak goes on to this.
+_VERY_NEAR = 1e-7
+# The prior reaches as far as its log density falls by this much, which for a normal is 3.5 SDs.
+_PRIOR_FALL = 6.0
+_MOST_DOUBLINGS, _MOST_PRIORS_MEASURED = 24, 24
+# Where data conflict with the prior, their peak may lie this many times as far out as the prior reaches.
+_BEYOND_THE_PRIOR = 4.0
+# With no prior to go by, the search reaches this far, or this many widths of the chain's own peak.
+_REACH = 200.0
+_MOST_HIDDEN = 30  # in log mass
+# Where a valley between two peaks is looked for. The shares are uneven, so as not to fall on a periodic peak.
+_BETWEEN = np.array([0.13, 0.38, 0.87])[:, None]
+
+
+@dataclass(frozen=True, eq=False)
+class Summit:
+    """The top of a peak. Its log mass is rough, as it takes no account of correlations."""
+
+    position: Floats
+    height: float
+    log_mass: float
+
+
+class PeakSearch:
+    """From a chain's `position`, where the posterior has about this `scale` in each coordinate."""
+
+    def __init__(
+        self, objective: Objective, position: Floats, scale: Floats, random: np.random.Generator
+    ) -> None:
+        self._objective, self._scale, self._random = objective, scale, random
+        self._dimension = len(position)
+        top, height, self._has_top = self._climb(position, _VERY_NEAR)
+        self.summits = [Summit(top, height, math.nan)]  # the first is the chain's own
+        self._positions, self._highest = top[None], self.summits[0]
+        self._lower, self._upper = self._prior_limits(position)
+
+    @property
+    def _spent(self) -> int:
+        return int(self._objective.record[EVALUATIONS])
+
+    def _climb(self, start: Floats, near: float) -> tuple[Floats, float, bool]:
+        """Where it ends, the log density there, and whether that is a top."""
+        point = np.array([start, start])
+        height, ending = ascend(self._objective, point, self._scale, _MOST_ITERATIONS, near)
+        is_sound = not self._objective.record[FAILURE]
+        self._objective.record[FAILURE] = 0
+        return point[0], height, is_sound and ending != UNFINISHED
+
+    def _moved(self, position: Floats, axes: Ints, values: Floats) -> Floats:
+        """Copies of a position, each with one coordinate changed."""
+        points = np.tile(position, (len(axes), 1))
+        points[np.arange(len(axes)), axes] = values
+        return points
+
+    def _prior_limits(self, position: Floats) -> Floats:
+        """The ends of each coordinate's prior, given the others. They are NaN where no fall is found."""
+        measured = self._random.permutation(self._dimension)[:_MOST_PRIORS_MEASURED]
+        axes, sides = np.tile(measured, 2), np.repeat([0, 1], len(measured))
+        distances = (2 * sides - 1) * np.maximum(4 * self._scale[axes], 0.5)
+        limits = np.full((2, self._dimension), np.nan)
+        highest = densities_at(self._objective, position[None])[1].repeat(len(axes))
+        for _ in range(_MOST_DOUBLINGS):
+            priors = densities_at(self._objective, self._moved(position, axes, position[axes] + distances))[1]
+            has_fallen = (priors < highest - _PRIOR_FALL) & (priors > -np.inf)
+            limits[sides[has_fallen], axes[has_fallen]] = (position[axes] + distances)[has_fallen]
+            # A prior that rises is followed only as far as an exponential could be computed.
+            is_falling_or_near = (priors < highest) | (
+                np.abs(distances) < _REACH * np.maximum(self._scale[axes], 1)
+            )
+            going = (priors >= highest - _PRIOR_FALL) & (is_falling_or_near | (priors > highest))
+            highest = np.maximum(highest, priors)
+            axes, sides, distances, highest = axes[going], sides[going], 2 * distances[going], highest[going]
+            if not len(axes):
+                break
+        return limits
+
+    def _values(self, centre: Floats, axes: Ints, shares: Floats, in_prior: bool) -> Floats:
+        """Values of these coordinates that rise with `shares`, which lie between 0 and 1.
+
+        They are even over the prior, if there is one. Otherwise they thin out with their distance from the
+        centre.
+        """
+        lower, upper, middle, scale = (each[axes] for each in (self._lower, self._upper, centre, self._scale))
+        has_prior, offsets = np.isfinite(upper - lower), 2 * shares - 1
+        ends = np.abs(np.where(offsets < 0, lower, upper) - middle)
+        reach = np.where(has_prior, _BEYOND_THE_PRIOR * ends, _REACH * np.maximum(scale, 1))
+        spreading = middle + 3 * scale * np.sinh(offsets * np.arcsinh(reach / (3 * scale)))
+        return np.where(has_prior, lower + shares * (upper - lower), spreading) if in_prior else spreading
+
+    def _bumps(self, centre: Floats, count: int) -> Floats:
+        """The local maxima among `count` points along each axis, the highest first."""
+        if count < _FEWEST_ON_A_LINE:
+            return np.empty((0, self._dimension))
+        axes, half = np.arange(self._dimension)[:, None], count // 2
+        even = (np.arange(half) + self._random.random((2, self._dimension, 1))) / half
+        lines = [self._values(centre, axes, even[0], True), self._values(centre, axes, even[1], False)]
+        values = np.sort(np.hstack([*lines, centre[:, None]]))
+        points = self._moved(centre, axes.repeat(values.shape[1]), values.ravel())
+        heights = densities_at(self._objective, points)[0].reshape(values.shape)
+        is_bump = np.zeros(values.shape, bool)
+        is_bump[:, 1:-1] = (heights[:, 1:-1] > heights[:, :-2]) & (heights[:, 1:-1] > heights[:, 2:])
+        bumps = np.flatnonzero(is_bump & (values != centre[:, None]))
+        return points[bumps[np.argsort(-heights.ravel()[bumps], kind="stable")]]
+
+    def _random_starts(self, centre: Floats, count: int) -> Floats:
+        """In turn: from the prior, with signs changed, in any place, with a few values changed, near zero."""
+        random, axes, shape = self._random, np.arange(self._dimension), (count, self._dimension)
+        near_zero, shares = random.uniform(-2, 2, shape), random.random(shape)
+        has_prior = np.isfinite(self._upper - self._lower)
+        # The mean of two even shares favours the middle of the prior, as the prior itself does.
+        of_prior = self._values(centre, axes, (shares + random.random(shape)) / 2, True)
+        anywhere = self._values(centre, axes, shares, False)
+        kinds = [
+            np.where(has_prior, of_prior, 3 * near_zero),
+            np.where(random.random(shape) < 0.7, -centre, centre),
+            np.where(has_prior, anywhere, centre + near_zero * _REACH ** random.random((count, 1))),
+            np.where(random.random(shape) * self._dimension < 1.5, of_prior, centre),
+            near_zero,
+        ]
+        return np.array(kinds)[np.arange(count) % len(kinds), np.arange(count)]
+
+    def _log_mass(self, position: Floats, height: float) -> float:
+        """From the curvature along each axis. Where there is none, the peak counts as very wide."""
+        axes, steps = np.arange(self._dimension), self._scale / 4
+        sides = (
+            densities_at(self._objective, self._moved(position, axes, position + sign * steps))[0]
+            for sign in (1, -1)
+        )
+        falls = np.clip(sum(height - side for side in sides), 1e-8, 1e8)
+        return height + float(np.log(steps / np.sqrt(falls)).sum())
+
+    def _is_known(self, position: Floats, height: float) -> bool:
+        """The hill-valley test (Ursem 1999): two points are on one peak if no lower point lies between."""
+        distances = (np.abs(self._positions - position) / self._scale).max(1)
+        nearest = self.summits[distances.argmin()]
+        if abs(height - nearest.height) < _TOLERANCE and distances.min() < 0.5:
+            return True
+        between = densities_at(self._objective, position + _BETWEEN * (nearest.position - position))[0]
+        return bool(between.min() > min(height, nearest.height) - _TOLERANCE)
+
+    def _climb_from(self, position: Floats) -> Summit | None:
+        """The summit that it leads to, if that is new."""
+        for near in (_NEAR, _VERY_NEAR):
+            position, height, is_top = self._climb(position, near)
+            # A hierarchy may have no top at all. Where the chain's own peak has one, any higher point is
+            # news.
+            is_news = is_top or (self._has_top and height > self._highest.height + 1)
+            if not is_news or self._is_known(position, height):
+                return None
+        if len(self.summits) == 1:
+            own = self.summits[0]
+            self.summits[0] = Summit(own.position, own.height, self._log_mass(own.position, own.height))
+        found = Summit(position, height, self._log_mass(position, height))
+        self.summits.append(found)
+        self._positions = np.vstack([self._positions, position])
+        self._highest = found if height > self._highest.height else self._highest
+        return found
+
+    def _round(self, effort: int, evaluations: int) -> Iterator[Summit]:
+        """Half the evaluations go to the scans, a quarter to their bumps, and the rest to random starts."""
+        centre, end = self._highest.position, self._spent + evaluations
+        bumps = self._bumps(centre, min(evaluations // (2 * self._dimension), effort * _FIRST_ON_A_LINE))
+        starts = self._random_starts(centre, effort * _FIRST_CLIMBS)
+        for own, limit in ((bumps, (self._spent + end) // 2), (starts, end)):
+            for start in islice(own, effort * _FIRST_CLIMBS):
+                if found := self._climb_from(start):
+                    yield found
+                if self._spent > limit:
+                    break
+
+    def worth_a_look(self) -> dict[Summit, float]:
+        """The other peaks that may not be negligible, in order, each with its rough share of the largest.
+
+        Correlations can hide more of a peak's mass the more coordinates there are.
+        """
+        largest, least = max(each.log_mass for each in self.summits), math.log(NEGLIGIBLE_SHARE)
+        others = sorted(self.summits[1:], key=lambda each: -each.log_mass)
+        floor = largest + least - min(self._dimension, _MOST_HIDDEN)
+        return {each: math.exp(each.log_mass - largest) for each in others if each.log_mass > floor}
+
+    def run(self, evaluations: int, attempt: int) -> list[Summit]:
+        """Returns the summits that were still new in the last round. `evaluations` are those of the first.
+
+        A chain starts again when it has missed another's peak, so a later `attempt` searches for longer.
+        """
+        found: list[Summit] = []
+        for number in range(_MOST_ROUNDS + attempt):
+            found = list(self._round(2**number, 2**number * evaluations))
+            has_searched_widely = number + 1 >= _FEWEST_ROUNDS + 2 * attempt
+            if not found and (has_searched_widely or not (attempt or self.summits[1:])):
+                break
+        return found

@@ -1,0 +1,124 @@
+"""What the checks find, and the verdict that is made of it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, get_args
+
+from hyla.core.interface import in_python, spelt
+from hyla.core.problem import Cure, Problem, shortened
+from hyla.posterior.run import Run
+from hyla.posterior.verdict.length import longer
+
+_MOST_NAMED = 3
+
+
+class Measure(NamedTuple):
+    """One figure on which a verdict rests."""
+
+    name: str
+    value: str
+    wanted: str
+    is_met: bool
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Whether to trust a run.
+
+    `problems` are the reasons not to, the most pressing first, and `advice` is the one thing to do about
+    them. `notes` are worth knowing, and are no such reason.
+    """
+
+    problems: list[str]
+    notes: list[str]
+    advice: str = ""
+    needs_more_draws: bool = False
+    is_hopeless: bool = False  # whether more draws cannot help
+    grounds: str = ""  # what was checked, said when all is well
+    measures: list[Measure] = field(default_factory=list, repr=False)
+
+    @property
+    def converged(self) -> bool:
+        return not self.problems
+
+    @property
+    def headline(self) -> str:
+        if self.converged:
+            return f"You can trust this run: {self.grounds}."
+        return f"Do not trust this run yet. {self.advice}".rstrip()
+
+    def __str__(self) -> str:
+        said = f": {self.advice[:1].lower()}{self.advice[1:]}"
+        problems = (
+            f"{each.removesuffix(said)}." if self.advice and each.endswith(said) else each
+            for each in self.problems
+        )
+        return "\n".join(
+            [self.headline, *(f"- {each}" for each in problems), *(f"Note: {note}" for note in self.notes)]
+        )
+
+
+def _joined(parts: Sequence[str]) -> str:
+    return parts[0] if len(parts) == 1 else f"{', '.join(parts[:-1])} and {parts[-1]}"
+
+
+def listed(names: Sequence[str]) -> str:
+    rest = [f"{len(names) - _MOST_NAMED:,} more"] if names[_MOST_NAMED:] else []
+    return _joined([*map(shortened, names[:_MOST_NAMED]), *rest])
+
+
+@dataclass
+class Findings:
+    run: Run
+    problems: list[Problem] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    grounds: str = ""
+    measures: list[Measure] = field(default_factory=list)
+    factor: float = 2.0  # by which the run should be lengthened
+    _named: list[str] = field(default_factory=list)
+
+    def meets(self, name: str, value: str, wanted: str, is_met: bool) -> bool:
+        self.measures.append(Measure(name, value, wanted, bool(is_met)))
+        return is_met
+
+    def add(self, cause: str, remedy: str, cure: Cure = "model") -> None:
+        self.problems.append(Problem(cause, remedy, cure))
+
+    def too_short(self, cause: str, factor: float = 2) -> None:
+        """A run `factor` times as long should mend it. All such problems share the advice of the worst."""
+        self.add(cause, "", "length")
+        self.factor = max(self.factor, factor)
+
+    def spelt(self, advice: str) -> str:
+        """Other programs' options look like Python's."""
+        return in_python(advice) if self.run.origin.method == "foreign" else spelt(advice)
+
+    def named(self, quantities: Iterable[str]) -> str:
+        """All the problems together name at most three quantities. The rest are counted."""
+        quantities = list(quantities)
+        self._named += [name for name in quantities if name not in self._named][
+            : _MOST_NAMED - len(self._named)
+        ]
+        shown = [shortened(name) for name in self._named if name in quantities]
+        if rest := len(quantities) - len(shown):
+            shown.append(
+                f"{rest:,} more" if shown else f"{rest:,} other {'quantity' if rest == 1 else 'quantities'}"
+            )
+        return _joined(shown)
+
+    @property
+    def is_hopeless(self) -> bool:
+        return any(each.cure == "model" for each in self.problems)
+
+    def verdict(self) -> Verdict:
+        """Where more draws cannot help, nothing is said of the length."""
+        problems = [each for each in self.problems if not (self.is_hopeless and each.cure == "length")]
+        problems.sort(key=lambda each: get_args(Cure).index(each.cure))
+        texts, remedies = list(self.run.problems), list[str]()
+        for cause, remedy, cure in problems:
+            remedy = self.spelt(longer(self.run, self.factor) if cure == "length" else remedy)
+            texts.append(f"{cause}." if remedy in remedies else f"{cause}: {remedy}.")
+            remedies.append(remedy)
+        advice = f"{remedies[0][0].upper()}{remedies[0][1:]}." if remedies and not self.run.problems else ""
+        is_short = any(each.cure == "length" for each in problems)
+        return Verdict(texts, self.notes, advice, is_short, self.is_hopeless, self.grounds, self.measures)

@@ -1,0 +1,78 @@
+"""Whether the runs agree on the tree, and have really moved between the trees in doubt."""
+
+import math
+from collections.abc import Mapping
+
+from hyla.posterior.estimates import Estimate
+from hyla.posterior.trees import TreeSample
+from hyla.posterior.verdict.findings import Findings
+from hyla.posterior.verdict.mixing import MIN_ESS, cross_between_peaks
+
+MAX_ASDSF = 0.01
+MAX_SPLIT_DIFFERENCE = 0.1
+# A tenth of a run's cap. Chains that never cross in this time would cross under 30 times by the cap.
+_GENERATIONS_PER_TAXON_TO_CROSS = 30_000
+_VAGUE_AGE = 10  # the ratio of the two ends of an interval
+
+
+def _judge_agreement(findings: Findings, trees: TreeSample) -> None:
+    asdsf, difference = trees.asdsf, trees.largest_difference
+    if asdsf is None or difference is None:
+        return
+    limit, most = (
+        min(MAX_ASDSF, findings.run.origin.settings.get("stopval") or MAX_ASDSF),
+        MAX_SPLIT_DIFFERENCE,
+    )
+    on_average = findings.meets("ASDSF", f"{asdsf:.4f}", f"under {limit}", asdsf < limit)
+    at_worst = findings.meets("Largest split gap", f"{difference:.3f}", f"under {most}", difference < most)
+    if not (on_average and at_worst):
+        findings.too_short(
+            f"The runs disagree about the tree (ASDSF {asdsf:.4f}, largest split difference "
+            f"{difference:.3f}; they should be under {limit} and {most})",
+            (asdsf / limit) ** 2,
+        )
+    agreement = f"the runs agree on the tree (ASDSF {asdsf:.4f})"
+    findings.grounds = f"{findings.grounds}, and {agreement}" if findings.grounds else agreement
+
+
+def _judge_splits(findings: Findings, trees: TreeSample) -> None:
+    run, slowest = findings.run, trees.slowest_split
+    if slowest is None:
+        findings.meets("Topological ESS", "none", "no split is in doubt", True)
+        return
+    size = math.floor(slowest.ess)
+    if findings.meets("Topological ESS", f"{size:,}", f"{MIN_ESS} or more", slowest.ess >= MIN_ESS):
+        return
+    name = trees.short_name_of(slowest.number)
+    has_had_time = (
+        run.origin.method != "foreign"
+        and run.length * run.thin >= _GENERATIONS_PER_TAXON_TO_CROSS * len(run.taxa)
+    )
+    if not slowest.changes and has_had_time:
+        findings.add(
+            f"The chains are on separate islands of trees. Some always have the split {name} and the others "
+            "never, so its probability is an accident of where they started",
+            cross_between_peaks(run),
+        )
+    else:
+        findings.too_short(
+            f"There are too few effective draws of the topology, and fewest of the split {name} "
+            f"(ESS {size}; it should be {MIN_ESS} or more)",
+            1.5 * MIN_ESS / slowest.ess,
+        )
+
+
+def judge_trees(findings: Findings, trees: TreeSample) -> None:
+    _judge_agreement(findings, trees)
+    _judge_splits(findings, trees)
+    findings.grounds = findings.grounds or "its topologies pass the one check that they allow"
+
+
+def note_vague_ages(findings: Findings, estimates: Mapping[str, Estimate]) -> None:
+    lower, upper = estimates.get("age(root)", Estimate()).eti
+    if upper > _VAGUE_AGE * lower and not (findings.run.origin.prior_only or findings.is_hopeless):
+        findings.notes.append(
+            f"The root's age could be anything from {lower:.3g} to {upper:.3g}, so the dates and "
+            "calibrations hardly set the scale of time, and every age follows the priors. Add a calibration "
+            "with an upper limit, or what is known of the clock's rate."
+        )
