@@ -14,6 +14,7 @@ from numba.core import event
 from platformdirs import user_cache_path
 
 from hyla.core import clock
+from hyla.core.kernel_cache import KernelCache
 from hyla.core.version import __version__
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -33,7 +34,7 @@ _IMPORTED = re.compile(rb"^from hyla\.([\w.]+) import", re.MULTILINE)
 
 
 @cache
-def _cache_folder(part: str) -> str:
+def _cache_folder(part: str) -> Path:
     """Numba misses a change to a callee or a constant in another file.
 
     So the folder is named after the release, the part's files that have compiled code, and those they import.
@@ -48,17 +49,14 @@ def _cache_folder(part: str) -> str:
         b"".join([__version__.encode(), *map(sources.__getitem__, sorted(compiled | imported))])
     )
     root = Path(os.environ.get("HYLA_CACHE") or user_cache_path("hyla", appauthor=False))
-    return str(root / f"{part}-{digest.hexdigest()[:16]}")
+    return root / f"{part}-{digest.hexdigest()[:16]}"
 
 
 def kernel(function: Function) -> Function:
     """An entry point from Python. It may call helpers of its own subpackage and of `core`."""
-    users_folder = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = _cache_folder(function.__module__.split(".")[1])
-    try:
-        return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
-    finally:
-        numba.config.CACHE_DIR = users_folder
+    dispatcher = numba.njit(nogil=True, error_model="numpy")(function)
+    dispatcher._cache = KernelCache(function, _cache_folder(function.__module__.split(".")[1]))
+    return cast(Function, dispatcher)
 
 
 def helper(function: Function) -> Function:
