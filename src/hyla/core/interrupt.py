@@ -3,12 +3,13 @@
 import math
 import signal
 import threading
-import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
+
+from hyla.core import clock
 
 Result = TypeVar("Result")
 
@@ -51,11 +52,16 @@ def deferred_interrupt() -> Iterator[Callable[[], bool]]:
 
 
 @contextmanager
-def time_limit(seconds: float | None) -> Iterator[float]:
-    """Gives the deadline, by `time.monotonic`. Jobs that take turns within one limit share it."""
-    token = _deadline.set(min(_deadline.get(), time.monotonic() + (math.inf if seconds is None else seconds)))
+def time_limit(seconds: float | None) -> Iterator[Callable[[], bool]]:
+    """Gives a function that tells whether the time is up. Jobs that take turns within one limit share it.
+
+    Compiling does not count, or a first run on a computer could use up its time before it took a step.
+    """
+    now = clock.compiling.time_outside
+    deadline = min(_deadline.get(), math.inf if seconds is None else now() + seconds)
+    token = _deadline.set(deadline)
     try:
-        yield _deadline.get()
+        yield lambda: now() >= deadline
     finally:
         _deadline.reset(token)
 

@@ -222,7 +222,7 @@ def run(
     """Sample, from the start or from `lanes`. Ctrl-C or `max_time` gives a run that is not `finished`."""
     plan = sampler.plan
     with (
-        time_limit(max_time) as deadline,
+        time_limit(max_time) as is_time_up,
         deferred_interrupt() as interrupted,
         closing(crew or ThreadCrew(sampler, seed, threads)) as workers,
     ):
@@ -233,7 +233,7 @@ def run(
             empty or empty_run(sampler, Origin(seed=seed)),
             store or MemoryStore(plan.runs, plan.max_steps // plan.thin),
             report,
-            lambda: interrupted() or time.monotonic() >= deadline,
+            lambda: interrupted() or is_time_up(),
             seconds,
         )
         try:
