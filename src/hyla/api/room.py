@@ -6,6 +6,7 @@ from pathlib import Path
 
 from hyla.core.chain import Sampler
 from hyla.core.errors import InputError
+from hyla.core.memory import memory_limit
 
 _SMALL, _NOTABLE = 2e8, 2e9  # bytes
 
@@ -18,6 +19,14 @@ def physical_memory() -> int:
     import psutil
 
     return int(psutil.virtual_memory().total)
+
+
+def _memory() -> tuple[int, str]:
+    """The bytes that this process may use, and the same in words."""
+    total, limit = physical_memory(), memory_limit()
+    if limit and limit < total:
+        return limit, f"this job or container is limited to {_size(limit)}"
+    return total, f"this computer has {_size(total)}"
 
 
 def require_room_for(sampler: Sampler, out: Path | None, share: float = 1.0, done: int = 0) -> None:
@@ -35,8 +44,11 @@ def require_room_for(sampler: Sampler, out: Path | None, share: float = 1.0, don
             cause = f"The draws would take {_size(needed)}, but the disk has {_size(free)} free."
             raise InputError(cause, f"{fewer}; or use another disk.", out)
     held = chains + (0 if out else draws)
-    if held > _SMALL and held > (memory := physical_memory()):
-        cause = f"The run needs about {_size(held)} of memory, but this computer has {_size(memory)}."
+    if held <= _SMALL:
+        return
+    memory, available = _memory()
+    if held > memory:
+        cause = f"The run needs about {_size(held)} of memory, but {available}."
         if chains < held / 2:
             raise InputError(cause, f"{fewer}; or give out=, so that they go to the disk.")
         remedy = f"Each of its {plan.runs * plan.heats} chains takes {_size(sampler.memory)}. Use fewer "
