@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
+from hyla.core.terminal import ignoring_closed_pipe
+
 if TYPE_CHECKING:
     from hyla.runner.job import Progress
 
@@ -13,6 +15,11 @@ if TYPE_CHECKING:
 _FIRST_BAR_SECONDS = 0.7
 _WIDTH = 70
 _SAMPLING_LINE_SECONDS, _LOADING_LINE_SECONDS = 15.0, 2.0
+
+
+def _write(text: str) -> None:
+    with ignoring_closed_pipe(sys.stderr):
+        print(text, end="", file=sys.stderr, flush=True)
 
 
 @contextmanager
@@ -31,7 +38,7 @@ def _display(
         if not is_live:
             line = f"{stage}: {unit}{done:,.0f} of {total:,.0f}"
             # A notebook writes the next line over this one.
-            print(f"\r{line:{_WIDTH}}" if is_notebook else f"{line}\n", end="", file=sys.stderr, flush=True)
+            _write(f"\r{line:{_WIDTH}}" if is_notebook else f"{line}\n")
             due, has_line = time.monotonic() + line_seconds, is_notebook
             return
         if bar is None:
@@ -47,7 +54,7 @@ def _display(
     with ExitStack() as shown:
         yield report
     if has_line:
-        print(f"\r{'':{_WIDTH}}\r", end="", file=sys.stderr, flush=True)
+        _write(f"\r{'':{_WIDTH}}\r")
 
 
 def _stage(progress: "Progress") -> str:

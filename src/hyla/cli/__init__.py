@@ -5,6 +5,8 @@ import os
 import signal
 import sys
 
+from hyla.core.terminal import ignoring_closed_pipe
+
 
 def main() -> None:
     # Hyla's threads run chains. A pool of BLAS threads in each would only compete with them.
@@ -21,6 +23,10 @@ def main() -> None:
     # and again at exit, would take a fifth of a short run.
     gc.set_threshold(200_000)
     try:
-        hyla(prog_name="hyla")
+        # On Windows, Click would read the % and * of a formula as variables and patterns of files.
+        hyla(prog_name="hyla", windows_expand_args=False)
     finally:
         gc.freeze()
+        if sys.stderr:  # A note that is still buffered for a closed pipe would change the exit status.
+            with ignoring_closed_pipe(sys.stderr):
+                sys.stderr.flush()

@@ -7,7 +7,7 @@ import click
 
 import hyla
 from hyla.api.fit import report
-from hyla.cli.output import REPORT
+from hyla.cli.output import REPORT, echo
 from hyla.core.errors import InputError
 from hyla.report.playground import write_playground
 
@@ -49,14 +49,14 @@ def run_demo(folder: Path) -> None:
     }
     fits = {}
     for number, (title, (command, compute)) in enumerate(steps.items(), 1):
-        click.secho(f"{number}. {title}", bold=True)
-        click.echo(f"   {command}\n")
+        echo(f"{number}. {title}", bold=True)
+        echo(f"   {command}\n")
         fits[title] = fit = compute()
-        click.echo(f"{fit}\n")
+        echo(f"{fit}\n")
         if not fit.finished:
             raise click.Abort
     report(folder / REPORT, "Hyla's demo", fits, links={"Watch the samplers move": "playground.html"})
     write_playground(folder / "playground.html")
-    click.echo(f"The commands above work in {folder}. Open these in a browser:")
-    click.echo(f"  The report:          {(folder / REPORT).resolve()}")
-    click.echo(f"  Samplers in motion:  {(folder / 'playground.html').resolve()}")
+    echo(f"The commands above work in {folder}. Open these in a browser:")
+    echo(f"  The report:          {(folder / REPORT).resolve()}")
+    echo(f"  Samplers in motion:  {(folder / 'playground.html').resolve()}")

@@ -1,6 +1,7 @@
 """Where a command's results go, and the status with which it ends."""
 
 import json
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import count
@@ -10,12 +11,20 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from hyla.core.errors import InputError
+from hyla.core.terminal import escaped, ignoring_closed_pipe
 
 if TYPE_CHECKING:
     from hyla import Fit
 
 REPORT = "report.html"
 FAILED, BAD_INPUT, STOPPED = 1, 2, 3
+
+
+def echo(message: object, *, err: bool = False, nl: bool = True, bold: bool = False) -> None:
+    """Commands print only through this, which escapes control characters and outlives a closed pipe."""
+    text = escaped(str(message))
+    with ignoring_closed_pipe(sys.stderr if err else sys.stdout):
+        click.echo(click.style(text, bold=True) if bold else text, err=err, nl=nl)
 
 
 def free_folder(name: str) -> Path:
@@ -57,14 +66,23 @@ def folder_for(model: Any) -> Path:
 
 def report_path(given: Path, name: str) -> Path:
     """In a run's own folder, or else under a free name in the current one."""
+    from hyla.posterior.mrbayes.names import file_stem
+
     folder = given.parent if given.name == "run.json" else given
     if (folder / "run.json").is_file():
         return folder / REPORT
-    return next(path for number in count(1) if not (path := Path(f"{name}-report-{number}.html")).exists())
+    paths = (Path(f"{file_stem(name)}-report-{number}.html") for number in count(1))
+    return next(path for path in paths if not path.exists())
+
+
+def export_path(run: Path) -> Path:
+    from hyla.posterior.paths import inside
+
+    return inside(run if run.is_dir() else run.parent, "export")
 
 
 def show(fit: "Fit", prob: float, as_json: bool) -> None:
-    click.echo(json.dumps(fit.to_json(prob), indent=1) if as_json else fit.to_text(prob))
+    echo(json.dumps(fit.to_json(prob), indent=1) if as_json else fit.to_text(prob))
 
 
 def _has_report(fit: "Fit", folder: Path, prob: float) -> bool:
@@ -73,7 +91,7 @@ def _has_report(fit: "Fit", folder: Path, prob: float) -> bool:
         fit.report(folder / REPORT, prob)
     except Exception as error:
         cause = error if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-        click.echo(f"\nThere is no report. {cause}\nTry again with: hyla report {folder}", err=True)
+        echo(f"\nThere is no report. {cause}\nTry again with: hyla report {folder}", err=True)
         return False
     return True
 
@@ -83,15 +101,19 @@ def finish(run: Callable[[], "Fit"], folder: Path, prob: float, as_json: bool, q
     try:
         fit = run()
         is_finished = fit.finished
-        show(fit, prob, as_json)
+        try:
+            show(fit, prob, as_json)
+        except OSError:  # Standard output may be a file on a full disk.
+            _has_report(fit, folder, prob)
+            raise
         if not quiet:
-            click.echo(f"\nThe run is in {folder}.", err=True)
+            echo(f"\nThe run is in {folder}.", err=True)
         has_report = _has_report(fit, folder, prob)
     except KeyboardInterrupt:
         if not any(folder.glob("**/run.json")):
             raise
     if not is_finished:
-        click.echo(f"Stopped early. Go on with: hyla resume {folder}", err=True)
+        echo(f"Stopped early. Go on with: hyla resume {folder}", err=True)
         raise SystemExit(STOPPED)
     if has_report and not quiet:
-        click.echo(f"Open its report: {folder / REPORT}", err=True)
+        echo(f"Open its report: {folder / REPORT}", err=True)

@@ -5,6 +5,8 @@ from difflib import get_close_matches
 from numbers import Real
 from os import PathLike
 
+from hyla.core.terminal import escaped
+
 _LONGEST_TEXT = 3000
 
 
@@ -38,7 +40,7 @@ class InputError(ValueError):
     def __str__(self) -> str:
         place = ", ".join(filter(None, [self.file, f"line {self.line}" if self.line else None]))
         headline = f"{place}: {self.cause}" if place else self.cause
-        return "\n".join(filter(None, [headline, self.excerpt, self.remedy]))
+        return escaped("\n".join(filter(None, [headline, self.excerpt, self.remedy])))
 
 
 class RunStopped(RuntimeError):
@@ -49,11 +51,8 @@ class RunStopped(RuntimeError):
         self.cause, self.folder = cause, folder
 
     def __str__(self) -> str:
-        return self.cause + (
-            f"\nThe run is safe up to its last checkpoint. Go on with: hyla resume {self.folder}"
-            if self.folder
-            else ""
-        )
+        remedy = f"\nThe run is safe up to its last checkpoint. Go on with: hyla resume {self.folder}"
+        return escaped(self.cause + remedy if self.folder else self.cause)
 
 
 def suggest(name: str, choices: Iterable[str], otherwise: str) -> str:
