@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from hyla.core.arrays import Floats
 from hyla.core.errors import InputError
+from hyla.core.terminal import escaped
 from hyla.formats.stan_json import read_stan_json, write_stan_json
 from hyla.formats.text import read_text
 from hyla.stan.checking.program import check
@@ -47,7 +48,8 @@ class StanModel:
             raise InputError("A model needs one program.", 'Give a file name, or the text as code="...".')
         self.name = "model" if file is None else Path(file).stem
         self._file = None if file is None else str(file)
-        self._build(read_text(file, MOST_PROGRAM_BYTES) if file is not None else code or "", data, seed)
+        text = read_text(file, MOST_PROGRAM_BYTES) if file is not None else code or ""
+        self._build(text, data, seed, may_include=True)
         self._note_older_syntax()
 
     @classmethod
@@ -71,10 +73,11 @@ class StanModel:
         seed: int,
         hidden: Collection[str] = (),
         folded: Mapping[str, Sequence[float]] | None = None,
+        may_include: bool = False,
     ) -> None:
         started = time.process_time()
         with compiling(self._file):
-            self._syntax = check(parse(code, self._file))
+            self._syntax = check(parse(code, self._file, may_include))
             given, self._data = bind_data(self._syntax, source_of(data, self._syntax.declarations("data")))
             unseen = swappable(given, {name: self._data[name] for name in hidden})
             self._programs = Programs(
@@ -175,4 +178,4 @@ class StanModel:
         return {PROGRAM_FILE: self.code, DATA_FILE: write_stan_json(self._data)}
 
     def __repr__(self) -> str:
-        return self.describe()
+        return escaped(self.describe())

@@ -30,7 +30,7 @@ def with_new_quantities(old_text: str, code: str) -> tuple[str, dict[int, int]]:
     new = parse(parse(code if has_blocks else f"{_GENERATED} {{ {code}\n}}").text)
     if "parameters" in new.blocks:
         return new.text, {line: line for line in range(1, new.text.count("\n") + 2)}
-    old, text = parse(old_text), ""
+    old, text = parse(old_text, may_include=False), ""
     lines: dict[int, int] = {}
     for block in tree.BLOCKS:
         kept, (added, start) = _contents(old, block)[0] if block != _GENERATED else "", _contents(new, block)

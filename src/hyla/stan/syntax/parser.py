@@ -32,7 +32,8 @@ _SEMICOLON = "End each statement with a semicolon."
 
 
 class _Parser(ExpressionParser):
-    def __init__(self, text: str, file: str | None) -> None:
+    def __init__(self, text: str, file: str | None, may_include: bool) -> None:
+        self._may_include = may_include
         self.result = tree.Program({}, "", {})
         self._main, self._included, self._size = file, 0, len(text)
         # An older program may have a variable named jacobian; `jacobian +=` then adds to that.
@@ -69,6 +70,9 @@ class _Parser(ExpressionParser):
         self._pieces.append(text[copied:])
 
     def _include(self, token: Token) -> tuple[str, str]:
+        if not self._may_include:
+            remedy = "Hyla stores a program with its includes written in. Copy the whole run folder again."
+            raise token.place.error("A stored or generated program cannot include a file.", remedy)
         name = token.text.removeprefix("#include").split("//")[0].split("/*")[0].strip().strip("\"<>'")
         self._included += 1
         if self._included > MOST_INCLUDES:
@@ -367,5 +371,5 @@ class _Parser(ExpressionParser):
         return tree.Tilde(variate.place, density, truncation)
 
 
-def parse(text: str, file: str | None = None) -> tree.Program:
-    return _Parser(text, file).program()
+def parse(text: str, file: str | None = None, may_include: bool = True) -> tree.Program:
+    return _Parser(text, file, may_include).program()
