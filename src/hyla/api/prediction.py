@@ -11,6 +11,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from hyla.api.options import require_room
 from hyla.core.arrays import Floats
 from hyla.core.errors import check_probability
+from hyla.core.terminal import escaped
 from hyla.formula.columns import Rows
 from hyla.posterior.intervals import shortest_intervals
 
@@ -129,4 +130,4 @@ class Prediction(NDArrayOperatorsMixin):
         return getattr(self.draws, name)
 
     def __repr__(self) -> str:
-        return repr(self.summary())
+        return escaped(repr(self.summary()))

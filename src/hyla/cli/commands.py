@@ -9,8 +9,20 @@ from typing import Any
 import click
 
 import hyla as api
-from hyla.cli.output import BAD_INPUT, FAILED, STOPPED, finish, folder_for, free_folder, report_path, show
+from hyla.cli.output import (
+    BAD_INPUT,
+    FAILED,
+    STOPPED,
+    echo,
+    export_path,
+    finish,
+    folder_for,
+    free_folder,
+    report_path,
+    show,
+)
 from hyla.core.errors import InputError, RunStopped, check_probability
+from hyla.core.terminal import escaped
 
 Command = Callable[..., None]
 
@@ -21,11 +33,13 @@ class _Hyla(click.Group):
             return super().invoke(context)
         except BrokenPipeError:
             raise
+        except click.UsageError as error:  # It may quote an argument, such as a file's name.
+            raise click.UsageError(escaped(error.format_message()), error.ctx) from None
         except RunStopped as stop:
-            click.echo(f"Error: {stop}", err=True)
+            echo(f"Error: {stop}", err=True)
             raise SystemExit(STOPPED if stop.folder else FAILED) from None
         except (InputError, OSError, MemoryError) as error:
-            click.echo(f"Error: {str(error) or 'The computer ran out of memory.'}", err=True)
+            echo(f"Error: {str(error) or 'The computer ran out of memory.'}", err=True)
             raise SystemExit(BAD_INPUT if isinstance(error, InputError) else FAILED) from None
 
     def list_commands(self, context: click.Context) -> list[str]:
@@ -166,10 +180,10 @@ def _run(model: Any, check: bool, prob: float, as_json: bool, **options: Any) ->
     prepared = prepare(model, **options)
     if check:
         prepared.try_start()
-        click.echo(json.dumps({"model": prepared.description}) if as_json else prepared.description)
+        echo(json.dumps({"model": prepared.description}) if as_json else prepared.description)
         return
     if not (options["quiet"] or hasattr(model, "sections")):  # a regression's summary starts with it
-        click.echo(prepared.description + "\n", err=True)
+        echo(prepared.description + "\n", err=True)
     finish(prepared.run, options["out"], prob, as_json, options["quiet"])
 
 
@@ -249,7 +263,7 @@ def fit(formula: str, table: Path, family: str | None, stan_code: bool, **option
         outgroup=_items(options.pop("outgroup") or ""),
     )
     if stan_code:
-        click.echo(model.stan_code, nl=False)
+        echo(model.stan_code, nl=False)
     else:
         _run(model, limits=_limits(options.pop("limits")), init=_init(options.pop("init")), **options)
 
@@ -369,7 +383,7 @@ def report(paths: tuple[Path, ...], out: Path | None, burnin: float | None, prob
     fit = api.load(*paths, burnin=burnin, progress=not quiet)
     out = out or report_path(paths[0], fit.name)
     fit.report(out, prob)
-    click.echo(out)
+    echo(out)
 
 
 @hyla.command()
@@ -377,5 +391,5 @@ def report(paths: tuple[Path, ...], out: Path | None, burnin: float | None, prob
 @click.option("--out", type=Path, metavar="DIR", help="Default: export in the run folder.")
 def export(run: Path, out: Path | None) -> None:
     """Write a run's draws as CmdStan's CSV files, or its trees as Newick."""
-    for path in api.load(run).export(out or (run if run.is_dir() else run.parent) / "export"):
-        click.echo(path)
+    for path in api.load(run).export(out or export_path(run)):
+        echo(path)

@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import click
 import pandas as pd
 
 import hyla
 from hyla.api.effects import beside
 from hyla.api.regression import RegressionFit
+from hyla.cli.output import echo
 from hyla.core.errors import InputError
+from hyla.posterior.foreign.files import expanded
 from hyla.posterior.presentation import finite
 
 
@@ -51,25 +52,24 @@ def show_predictions(
     whole = beside(prediction.rows, prediction.summary(prob))
     whole = whole.rename(columns={"row": "row (given)"}).rename_axis("row").reset_index()
     if not fit.verdict.converged:
-        click.echo("The run cannot be trusted yet: see hyla summary.", err=True)
+        echo("The run cannot be trusted yet: see hyla summary.", err=True)
     if out:
         _write_csv(whole, out)
     if as_json:
-        click.echo(json.dumps({"predictions": finite(whole.to_dict("records"))}, indent=1, default=str))
+        echo(json.dumps({"predictions": finite(whole.to_dict("records"))}, indent=1, default=str))
     else:
-        click.echo(out or whole.to_string(index=False, na_rep="NA", float_format="{:.5g}".format))
+        echo(out or whole.to_string(index=False, na_rep="NA", float_format="{:.5g}".format))
 
 
 def show_comparison(runs: Sequence[Path], as_json: bool) -> None:
+    runs = [run for pattern in runs for run in expanded(pattern)]
     if len(runs) == 1:
         loo = _regression(runs[0]).loo()
         figures = {name: getattr(loo, name) for name in ("elpd_loo", "se", "p_loo", "problems")}
-        click.echo(
-            json.dumps(finite(figures | {"pareto_k": loo.pareto_k.tolist()}), indent=1) if as_json else loo
-        )
+        echo(json.dumps(finite(figures | {"pareto_k": loo.pareto_k.tolist()}), indent=1) if as_json else loo)
         return
     table = hyla.compare({str(run): _regression(run) for run in runs})
     if as_json:
-        click.echo(json.dumps(finite({"models": table.to_dict("index"), **table.attrs}), indent=1))
+        echo(json.dumps(finite({"models": table.to_dict("index"), **table.attrs}), indent=1))
     else:
-        click.echo(f"{table.to_string(float_format='{:.1f}'.format)}\n\n{table.attrs['conclusion']}")
+        echo(f"{table.to_string(float_format='{:.1f}'.format)}\n\n{table.attrs['conclusion']}")

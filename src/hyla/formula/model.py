@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from hyla.core.errors import InputError
+from hyla.core.terminal import escaped
 from hyla.formats.cells import tidy
 from hyla.formats.stan_json import write_stan_json
 from hyla.formula import describe
@@ -217,4 +218,4 @@ class FormulaModel:
         } | ({TREES_FILE: self._trees.to_json()} if self._trees else {})
 
     def __repr__(self) -> str:
-        return self.describe()
+        return escaped(self.describe())

@@ -14,6 +14,7 @@ import numpy as np
 from hyla.core.arrays import Floats
 from hyla.core.chain import Plan
 from hyla.core.errors import InputError, suggest
+from hyla.core.terminal import escaped
 from hyla.core.tree import Tree
 from hyla.formats.newick import parse_newick
 from hyla.phylo import amino_acids, pruning
@@ -176,7 +177,7 @@ class PhyloModel:
         return "\n\n".join(map(describe, self._assemblies))
 
     def __repr__(self) -> str:
-        return self.describe()
+        return escaped(self.describe())
 
     def settings(self) -> dict[str, Any]:
         """What summaries need to know."""

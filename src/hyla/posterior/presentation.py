@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
+from hyla.core.terminal import escaped, escaped_cell
 from hyla.posterior.dated_trees import DatedTrees
 from hyla.posterior.estimates import Estimate, summarise, tree_shares
 from hyla.posterior.run import Run
@@ -99,6 +100,7 @@ def table(run: Run, prob: float, most_rows: int = _MOST_ROWS) -> list[list[str]]
 
 def aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
     """Where there are titles, the header is repeated under each."""
+    rows = [[escaped_cell(cell) for cell in row] for row in rows]
     header, full = rows[0], [row for row in rows if len(row) == len(rows[0])]
     widths = [max(map(len, column)) for column in zip(*full, strict=True)]
 
@@ -250,7 +252,7 @@ def as_text(run: Run, prob: float = 0.95) -> str:
     if run.trees:
         sections.append(tree_lines(run.trees, prob))
     sections.append([str(judge(run, summarise(run, prob)))])
-    return "\n\n".join("\n".join(lines) for lines in sections if lines)
+    return escaped("\n\n".join("\n".join(lines) for lines in sections if lines))
 
 
 def finite(value: Any) -> Any:

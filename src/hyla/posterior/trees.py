@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from hyla.core.arrays import Floats, Ints
 from hyla.core.errors import InputError, check_probability, suggest
+from hyla.core.terminal import escaped
 from hyla.core.tree import Tree
 from hyla.formats.newick import write_newick
 from hyla.posterior.diagnostics import ess_mean, mcse_mean
@@ -51,7 +52,7 @@ class SummaryTree:
         return write_newick(self.tree, {node: f"{value:.3f}" for node, value in self.support.items()})
 
     def __repr__(self) -> str:
-        return self.newick
+        return escaped(self.newick)
 
 
 def _topology_keys(splits: Ints) -> Keys:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hyla.core.grid import Grid
+from hyla.core.terminal import escaped
 from hyla.posterior.dated_trees import DatedTrees
 from hyla.posterior.estimates import Estimate, summarise_ages, summarise_by_tree, tree_shares
 from hyla.posterior.run import Run
@@ -70,7 +71,7 @@ class Verdict:
 
     def __str__(self) -> str:
         problems = [f"- {problem}" for problem in self.problems]
-        return "\n".join([self.headline, *problems, *(f"Note: {note}" for note in self.notes)])
+        return escaped("\n".join([self.headline, *problems, *(f"Note: {note}" for note in self.notes)]))
 
 
 def rhat_limit(quantities: int) -> float:

@@ -9,6 +9,7 @@ from hyla.compiler.builder import Builder
 from hyla.compiler.expression import FALSE, Expr, Operand, real, value_of
 from hyla.compiler.layout import MOST_DETAILS
 from hyla.compiler.statements import Notify
+from hyla.core.terminal import escaped, ignoring_closed_pipe
 from hyla.stan.context import NUMBER, Context, filled, named
 from hyla.stan.values import Value
 
@@ -26,7 +27,8 @@ class _Piece:
         pieces = vars(_LINE).setdefault("pieces", [])
         pieces.append(filled(self.template, [number]))
         if self.template.endswith("\n"):
-            sys.stderr.write("".join(pieces))
+            with ignoring_closed_pipe(sys.stderr):
+                sys.stderr.write(escaped("".join(pieces)))
             pieces.clear()
 
 
