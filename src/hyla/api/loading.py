@@ -1,5 +1,6 @@
 """`load`."""
 
+import os
 from collections.abc import Iterable
 from dataclasses import replace
 from os import PathLike
@@ -9,10 +10,11 @@ from typing import TypeAlias
 from hyla.api.fit import Fit, fit_of
 from hyla.api.options import check_burnin
 from hyla.api.progress import loading_display
+from hyla.api.rebuilding import refuse_includes
 from hyla.core.errors import InputError
 from hyla.posterior.foreign.files import expanded
 from hyla.posterior.foreign.reading import Report, read_foreign
-from hyla.posterior.manifest import MANIFEST, read_run
+from hyla.posterior.manifest import MANIFEST, folder_of, read_run
 from hyla.posterior.run import Run
 
 _Path: TypeAlias = str | PathLike[str]
@@ -33,7 +35,9 @@ def _checked_paths(given: Iterable[object]) -> list[Path]:
 
 
 def _is_own(path: Path) -> bool:
-    return path.name == MANIFEST or (path / MANIFEST).is_file() or any(path.glob(f"analysis*/{MANIFEST}"))
+    return (
+        path.name == MANIFEST or os.path.lexists(path / MANIFEST) or any(path.glob(f"analysis*/{MANIFEST}"))
+    )
 
 
 def _summarise_trees(run: Run, report: Report) -> None:
@@ -68,6 +72,8 @@ def load(*paths: _Path | Iterable[_Path], burnin: float | None = None, progress:
             raise InputError(
                 cause, "Check its name, its folder and its permissions.", error.filename
             ) from None
+        if own:
+            refuse_includes(sources, folder_of(own))
         if share is not None and run.is_mcmc:
             run = replace(run, burnin=share)
         if progress and run.taxa:

@@ -1,6 +1,7 @@
 """The model of a stored run, built again from its sources."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from hyla.core.errors import InputError
@@ -9,6 +10,14 @@ from hyla.posterior.run import Origin
 
 def has_model(origin: Origin) -> bool:
     return origin.method != "foreign" and not origin.settings.get("is_function")
+
+
+def refuse_includes(sources: Mapping[str, str], folder: Path) -> None:
+    """At once and with the file's name, since a report would go on without a model that cannot be built."""
+    if "#include" in (program := sources.get("model.stan", "")):
+        from hyla.stan.syntax.parser import parse
+
+        parse(program, str(folder / "model" / "model.stan"), may_include=False)
 
 
 def model_in(origin: Origin, sources: Mapping[str, str]) -> Any:

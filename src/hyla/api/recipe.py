@@ -39,6 +39,14 @@ def vector_sampler(origin: Origin, subject: Subject) -> Sampler:
     return nuts
 
 
+def _stored_starts(init: Any) -> Any:
+    """A run stores the values themselves. Text would be taken for the name of a file to read."""
+    if any(isinstance(each, str) for each in (init if isinstance(init, list) else [init])):
+        cause = "The description of the run is damaged: it names a file in place of its starting values."
+        raise InputError(cause, "Copy the whole run folder again.")
+    return init
+
+
 @clock.compiling.running()
 def sampler_of(origin: Origin, model: Any, gradient: Any = None) -> Sampler:
     settings = origin.settings
@@ -47,7 +55,7 @@ def sampler_of(origin: Origin, model: Any, gradient: Any = None) -> Sampler:
 
         stones = Stones(**settings["stone_path"]) if origin.method == "stones" else None
         return model.sampler_for(Plan(**settings["plan"]), origin.prior_only, stones)
-    options = {"prior_only": origin.prior_only, "init": settings.get("init")}
+    options = {"prior_only": origin.prior_only, "init": _stored_starts(settings.get("init"))}
     return vector_sampler(
         origin, subject_of(model, origin.method, options | ({"gradient": gradient} if gradient else {}))
     )

@@ -12,7 +12,7 @@ import numpy as np
 
 from hyla.api.fit import Fit, fit_of
 from hyla.api.options import checked
-from hyla.api.rebuilding import model_in
+from hyla.api.rebuilding import model_in, refuse_includes
 from hyla.api.recipe import sampler_of
 from hyla.api.room import require_room_for
 from hyla.api.session import Session, local_share
@@ -102,6 +102,7 @@ def _go_on(folder: RunFolder, options: Mapping[str, Any]) -> Fit:
             "Use hyla summary, or start a new run.",
             path,
         )
+    refuse_includes(sources, path)
     plan, model = _extended(run, options, path), _model_for(run, sources, options)
     reached = run.length * run.thin
     if run.finished and (

@@ -14,6 +14,7 @@ import numpy as np
 
 from hyla.core.arrays import Arrays
 from hyla.core.errors import InputError
+from hyla.posterior.paths import inside
 
 LATEST, PREVIOUS = "checkpoint.npz", "checkpoint-previous.npz"
 # Raised whenever a sampler's arrays change their shape or meaning, since its kernels take them on trust.
@@ -35,8 +36,12 @@ def _replace(draft: Path, path: Path) -> None:
 
 @contextmanager
 def drafted(path: Path) -> Iterator[Path]:
-    """A file to write, which then takes the place of `path`. If this is cut off, the old one is whole."""
+    """A file to write, which then takes the place of `path`. If this is cut off, the old one is whole.
+
+    A link under either name is replaced, and what it leads to is left alone.
+    """
     draft = path.with_name(f"{path.name}.new")
+    draft.unlink(missing_ok=True)
     try:
         yield draft
         _replace(draft, path)
@@ -69,7 +74,7 @@ def _read(path: Path) -> Arrays:
 def read_checkpoint(folder: Path, is_sound: Callable[[Arrays], bool], version: str) -> Arrays | None:
     """The latest that is whole; None if there never was one. A damaged one is set aside."""
     damaged: list[Path] = []
-    for path in filter(Path.exists, (folder / LATEST, folder / PREVIOUS)):
+    for path in filter(Path.exists, (inside(folder, LATEST), inside(folder, PREVIOUS))):
         try:
             state = _read(path)
             is_whole = state["layout"] != _LAYOUT or is_sound(state)

@@ -24,6 +24,7 @@ _STATISTICS = [
     "energy__",
 ]
 
+_SETTINGS = "_config.json"
 _STAN_VERSION = {"major": "2", "minor": "39", "patch": "0"}
 _ADAPTATION = "Adaptation terminated\nStep size = {step}\nNo free parameters for unit metric"
 _TIMES = """
@@ -83,7 +84,8 @@ def write_cmdstan_csv(run: Run, folder: str | PathLike[str]) -> list[Path]:
         raise InputError("CmdStan's format cannot hold trees.", "Use fit.export(folder) or fit.to_pandas().")
     require_draws(run)
     name, is_nuts = re.sub(r"\W", "_", run.origin.name, flags=re.ASCII), "divergent__" in run.columns
-    paths = new_files(folder, [f"{name}-{chain + 1}.csv" for chain in range(run.runs)])
+    names = [f"{name}-{chain + 1}{ending}" for ending in (".csv", _SETTINGS) for chain in range(run.runs)]
+    paths = new_files(folder, names)[: run.runs]
     statistics, columns = _STATISTICS if is_nuts else _STATISTICS[:2], _model_columns(run)
     for chain, (path, draws) in enumerate(zip(paths, map(np.asarray, run.kept()), strict=True), 1):
         leading = [
@@ -93,7 +95,7 @@ def write_cmdstan_csv(run: Run, folder: str | PathLike[str]) -> list[Path]:
         settings = _settings(run, path, chain, is_nuts)
         versions = {f"stan_{part}_version": number for part, number in _STAN_VERSION.items()}
         beside = json.dumps(versions | {"model_name": f"{name}_model"} | settings, indent=1)
-        path.with_name(f"{path.stem}_config.json").write_text(beside, encoding="utf-8")
+        path.with_name(path.stem + _SETTINGS).write_text(beside, encoding="utf-8")
         head = [f"Written by Hyla {run.origin.version} ({run.origin.method}) in CmdStan's format"]
         head += [f"stan_version_{part} = {number}" for part, number in _STAN_VERSION.items()]
         head += [f"model = {name}_model", *_indented(settings)]

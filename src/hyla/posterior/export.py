@@ -1,5 +1,6 @@
 """A run's draws as files for other programs."""
 
+import os
 from os import PathLike
 from pathlib import Path
 
@@ -17,7 +18,7 @@ def require_draws(run: Run) -> None:
 def new_files(folder: str | PathLike[str], names: list[str]) -> list[Path]:
     """Paths that are free, in a folder that now exists."""
     paths = [Path(folder) / name for name in names]
-    for path in filter(Path.exists, paths):
+    for path in filter(os.path.lexists, paths):  # A link to no file would create one when it is written.
         raise InputError("The file is already there.", "Name another folder.", path)
     try:
         Path(folder).mkdir(parents=True, exist_ok=True)

@@ -1,6 +1,9 @@
 """Writing a run folder. Draws reach the disk first, then the checkpoint, and then `run.json`."""
 
+import errno
+import logging
 import os
+import shutil
 import zlib
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,7 +20,7 @@ from filelock import FileLock, Timeout
 
 from hyla.core.arrays import Arrays
 from hyla.core.errors import InputError, RunStopped
-from hyla.posterior.checkpoints import write_atomically, write_checkpoint
+from hyla.posterior.checkpoints import drafted, write_atomically, write_checkpoint
 from hyla.posterior.manifest import (
     GRID_FILE,
     MANIFEST,
@@ -27,10 +30,13 @@ from hyla.posterior.manifest import (
     read_draws,
     source_files,
 )
+from hyla.posterior.paths import inside
 from hyla.posterior.run import Run
 
 _LOCK = "run.lock"
 _NUMBERS_IN_A_PIECE = 1 << 20
+# How a file system says that it has no locks, as those of some clusters do.
+_NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.ENOTSUP, errno.EOPNOTSUPP)
 
 
 def _encoded(text: str) -> bytes:
@@ -40,6 +46,14 @@ def _encoded(text: str) -> bytes:
 
 def _write(path: Path, content: bytes) -> None:
     write_atomically(path, lambda file: file.write(content))
+
+
+def _cut(path: Path, size: int) -> None:
+    # Backups made of hard links share the file, and must not be cut or extended with it.
+    if path.stat().st_nlink > 1:
+        with drafted(path) as draft:
+            shutil.copyfile(path, draft)
+    os.truncate(path, size)
 
 
 def _is_free(path: Path) -> bool:
@@ -62,7 +76,9 @@ class RunFolder:
         self.check_place(self.path)
 
     def _begin(self, path: Path) -> None:
-        self.path, self._lock = path, FileLock(path / _LOCK, timeout=0, thread_local=False)
+        self.path, self._is_open = path, False
+        # The fallback is a marker file, which a killed job would leave behind to block its own resume.
+        self._lock = FileLock(path / _LOCK, timeout=0, thread_local=False, fallback_to_soft=False)
         self._lengths: Counter[int] = Counter()
         self._widths: dict[str, int] = {}
         self._unsynced: set[Path] = set()
@@ -77,15 +93,22 @@ class RunFolder:
         return folder
 
     def _take_lock(self) -> None:
+        inside(self.path, _LOCK)
         try:
             self._lock.acquire()
         except Timeout:
             remedy = "Let it finish, or stop it. Meanwhile hyla summary and hyla report can read the run."
             raise InputError("Another process is writing this run.", remedy, self.path) from None
         except OSError as error:
-            raise _unwritable(self.path, error.strerror) from None
+            if error.errno not in _NO_LOCKS:
+                raise _unwritable(self.path, error.strerror) from None
+            logging.getLogger("hyla").warning(
+                "The disk of %s has no file locks. Do not resume the run while it is still going.", self.path
+            )
+        self._is_open = True
 
     def close(self) -> None:
+        self._is_open = False
         self._lock.release()
 
     @staticmethod
@@ -103,16 +126,17 @@ class RunFolder:
             raise _unwritable(path, f"{nearest} is not a folder that you can write to")
 
     def create(self) -> None:
-        if self._lock.is_locked:
+        if self._is_open:
             return
         self._take_lock()  # which makes the folder
         self.check_place(self.path)
         with self.writing():
-            (self.path / "model").mkdir(exist_ok=True)
-            for stale in (self.path / "model").iterdir():
+            model = inside(self.path, "model")
+            model.mkdir(exist_ok=True)
+            for stale in model.iterdir():
                 stale.unlink()
             for name, text in self._sources.items():
-                _write(self.path / "model" / Path(name).name, _encoded(text))
+                _write(model / Path(name).name, _encoded(text))
             if self._empty:
                 self._write_manifest(self._empty)
 
@@ -134,7 +158,7 @@ class RunFolder:
     def append(self, run: int, block: Arrays) -> None:
         self.create()
         with self.writing():
-            (self.path / "draws").mkdir(exist_ok=True)
+            inside(self.path, "draws").mkdir(exist_ok=True)
             for name, rows in block.items():
                 self._widths[name], path = rows.shape[1], draws_file(self.path, run, name)
                 step = max(_NUMBERS_IN_A_PIECE // max(rows.shape[1], 1), 1)
@@ -144,20 +168,23 @@ class RunFolder:
                 self._unsynced.add(path)
         self._lengths[run] += len(block["values"])
 
-    def _cut_files(self, runs: Sequence[int]) -> None:
-        for run in runs:
-            for name, dtype in TYPES.items():
-                if (path := draws_file(self.path, run, name)).exists():
-                    os.truncate(
-                        path, self._lengths[run] * self._widths.get(name, 0) * np.dtype(dtype).itemsize
-                    )
+    def _sizes(self, runs: Sequence[int]) -> dict[Path, int]:
+        """The bytes that belong in each file of draws that these runs have."""
+        return {
+            path: self._lengths[run] * self._widths.get(name, 0) * np.dtype(dtype).itemsize
+            for run in runs
+            for name, dtype in TYPES.items()
+            if (path := draws_file(self.path, run, name)).exists()
+        }
 
     def rewind(self, run: Run, widths: Mapping[str, int], lengths: Sequence[int]) -> None:
         """To a checkpoint. The draws after it will be made again."""
         self._widths, self._lengths = dict(widths), Counter(dict(enumerate(lengths)))
         with self.writing():
+            sizes = self._sizes(range(len(lengths)))  # This comes first, so that a refusal changes nothing.
             self._write_manifest(run)
-            self._cut_files(range(len(lengths)))
+            for path, size in sizes.items():
+                _cut(path, size)
 
     def discard(self, numbers: Sequence[int], run: Run) -> None:
         for number in numbers:
@@ -165,7 +192,8 @@ class RunFolder:
         self.commit(run)
         self.commit(run)  # so that neither checkpoint counts on the draws that go
         with self.writing():
-            self._cut_files(numbers)
+            for path, size in self._sizes(numbers).items():
+                _cut(path, size)
 
     def _write_manifest(self, run: Run) -> None:
         self._runs = run.runs

@@ -5,6 +5,7 @@ docs/run-folder.md defines it. Nothing in a folder is executed when it is read.
 
 import json
 import math
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, fields
 from os import PathLike
@@ -18,6 +19,7 @@ from hyla.core.errors import InputError
 from hyla.core.grid import Axis, Grid, Tail
 from hyla.core.model import Variable
 from hyla.formats.text import read_text
+from hyla.posterior.paths import inside
 from hyla.posterior.run import Origin, Run
 from hyla.posterior.stored import StoredArray
 
@@ -41,7 +43,7 @@ _MOST_BYTES_HELD = 1 << 26
 
 
 def draws_file(folder: Path, run: int, array: str) -> Path:
-    return folder / "draws" / f"run{run + 1}.{array}.bin"
+    return inside(folder, "draws", f"run{run + 1}.{array}.bin")
 
 
 def _describe_grid(grid: Grid) -> dict[str, Any]:
@@ -113,7 +115,7 @@ def _read_grid(folder: Path, entry: dict[str, Any]) -> Grid:
         )
         for axis in entry["axes"]
     )
-    log_density = _read_array(folder / GRID_FILE, "<f8", tuple(len(axis.points) for axis in axes))
+    log_density = _read_array(inside(folder, GRID_FILE), "<f8", tuple(len(axis.points) for axis in axes))
     tails = [Tail(**tail) for tail in entry["tails"]]
     return Grid(axes, log_density, tails, entry["mass_outside"], tuple(entry["unresolved"]))
 
@@ -147,20 +149,21 @@ def folder_of(path: str | PathLike[str]) -> Path:
 
 def analyses_in(folder: Path) -> list[Path]:
     """The runs of a file with several analyses, in order."""
-    found = (each.parent for each in folder.glob(f"analysis*/{MANIFEST}"))
+    named = (each for each in folder.glob("analysis*") if each.is_dir())
+    found = (each for each in named if os.path.lexists(inside(folder, each.name) / MANIFEST))
     return sorted(found, key=lambda path: (len(path.name), path.name))
 
 
 def source_files(folder: Path) -> list[Path]:
-    # File managers leave their own files, and links could lead out of the folder.
-    files = (file for file in folder.glob("model/[!.]*") if file.name not in ("Thumbs.db", "desktop.ini"))
-    return sorted(file for file in files if file.is_file() and not file.is_symlink())
+    # File managers leave their own files.
+    names = {each.name for each in inside(folder, "model").glob("[!.]*")} - {"Thumbs.db", "desktop.ini"}
+    return sorted(filter(Path.is_file, (inside(folder, "model", name) for name in names)))
 
 
 def read_run(path: str | PathLike[str], with_draws: bool = True) -> tuple[Run, dict[str, str]]:
     """The run in a folder, and its model's sources; or without draws, its description alone."""
     folder = folder_of(path)
-    if not (folder / MANIFEST).is_file():
+    if not inside(folder, MANIFEST).is_file():
         cause = "This is not a Hyla run folder." if folder.exists() else "There is no such folder."
         inner = [each.name for each in analyses_in(folder)]
         remedy = (
