@@ -197,6 +197,7 @@ class Empirical:
     """Frequencies fixed at those in the data of all the subsets that share them."""
 
     of_bases: bool = False  # MrBayes's: a doublet's or a codon's is the product of its nucleotides'
+    divides_evenly: bool = False  # an ambiguous cell among its states, as `of_bases` also does
 
     def __str__(self) -> str:
         return "fixed at those in the data"
@@ -208,8 +209,11 @@ class Matrices:
 
     names: tuple[str, ...]  # keys of `amino_acids.MATRICES`
     weights: tuple[float, ...] = (1.0,)
+    of_iqtree: bool = False  # The name is a key of `amino_acids.IQTREE_MATRICES`.
 
     def __str__(self) -> str:
+        if self.of_iqtree:
+            return f"{self.names[0]}, with IQ-TREE's numbers"
         if len(set(self.weights)) > 1:
             return ", ".join(
                 f"{name} ({weight:.3g})" for name, weight in zip(self.names, self.weights, strict=True)

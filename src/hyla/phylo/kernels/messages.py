@@ -20,7 +20,14 @@ from hyla.phylo.kernels.jacobi import diagonalise
 from hyla.phylo.kernels.lanes import Precision, Vectors, in_lanes, new_vectors
 from hyla.phylo.kernels.process import Process
 from hyla.phylo.kernels.simd import LANES, Vector, inlined
-from hyla.phylo.kernels.site_sums import SPARE_MESSAGES, add_scaled, faintest_for, floor_for, log_sites
+from hyla.phylo.kernels.site_sums import (
+    SPARE_MESSAGES,
+    add_scaled,
+    faintest_for,
+    floor_for,
+    log_of_condition,
+    log_sites,
+)
 from hyla.phylo.kernels.structs import Struct
 from hyla.phylo.kernels.topology import NO_NODE
 from hyla.phylo.linking import Division
@@ -207,5 +214,4 @@ def join_unseen(messages: Messages, a: int, b: int, c: int, d: int, length: floa
             total = total + messages.weights[block] * term * simd.power_of_two(
                 simd.maximum(exponent, messages.faintest)
             )
-    seen = 1.0 - simd.sum_of_lanes(total)
-    return -messages.recorded * math.log(seen) if seen > 1e-12 else -math.inf
+    return log_of_condition(simd.sum_of_lanes(total), messages.recorded)

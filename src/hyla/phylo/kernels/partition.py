@@ -43,7 +43,7 @@ class Partition(Struct):
             prepare=address_of(kernels.prepare, held),
             send=address_of(kernels.send, held, 0, 0, 0, 0.0),
             join=address_of(
-                messages.join_unseen if division.recorded else kernels.join, held, 0, 0, 0, 0, 0.0
+                kernels.join_unseen if division.recorded else kernels.join, held, 0, 0, 0, 0, 0.0
             ),
         )
         partition.keep_alive(held)

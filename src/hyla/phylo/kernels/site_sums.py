@@ -43,3 +43,10 @@ def log_sites(process: Process, block: int, site: Vector, exponent: Vector, fain
     remainder, shift = simd.split_log(site)
     double = process.invariable[block]
     return simd.like(double, remainder) + simd.like(double, exponent + shift) * simd.LOG_2
+
+
+@inlined
+def log_of_condition(unseen: float, recorded: int) -> float:
+    """What the recorded sites gain from being none of the patterns whose total probability is `unseen`."""
+    seen = 1.0 - unseen
+    return -recorded * math.log(seen) if seen > 1e-12 else -math.inf

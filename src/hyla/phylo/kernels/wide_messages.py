@@ -16,7 +16,7 @@ from hyla.phylo.kernels import simd
 from hyla.phylo.kernels.lanes import Precision, Vectors, in_lanes, new_vectors
 from hyla.phylo.kernels.process import Process
 from hyla.phylo.kernels.simd import LANES, Vector, inlined
-from hyla.phylo.kernels.site_sums import SPARE_MESSAGES, add_scaled, faintest_for, log_sites
+from hyla.phylo.kernels.site_sums import SPARE_MESSAGES, add_scaled, faintest_for, log_of_condition, log_sites
 from hyla.phylo.kernels.structs import Struct
 from hyla.phylo.kernels.topology import NO_NODE
 from hyla.phylo.kernels.transitions import Transitions, matrices_for, renew
@@ -46,6 +46,7 @@ class WideMessages(Struct):
     tip_states: Ints  # of each row
     tip_rows: Vectors
     weights: Vectors
+    recorded: int
     values: Vectors  # (node, block, category, tile)
     exponents: Vectors
     chances: Vectors  # (category, piece): the prior probability of the category and each state
@@ -67,6 +68,7 @@ class WideMessages(Struct):
             tiles,
             *_sparse_rows(division.patterns.tips, precision),
             in_lanes(division.patterns.weights[:, None], 0),
+            division.recorded,
             new_vectors(cells * tiles, _TILE, precision),
             new_vectors(cells, 1, precision),
             new_vectors(process.categories * transitions.pieces, 1, precision),
@@ -174,3 +176,15 @@ def join(messages: WideMessages, a: int, b: int, c: int, d: int, length: float) 
             site, exponent = add_scaled(site, exponent, term, term_exponent, faintest)
         total = total + messages.weights[block] * log_sites(process, block, site, exponent, faintest)
     return simd.sum_of_lanes(total)
+
+
+@kernel
+def join_unseen(messages: WideMessages, a: int, b: int, c: int, d: int, length: float) -> float:
+    matrices = matrices_for(messages.transitions, messages.transitions.holders - 1, length)
+    total = simd.like(messages.weights[0], 0.0)
+    for block in range(messages.process.blocks):
+        for category in range(messages.process.categories):
+            term, exponent = _meet(messages, (a, b, c, d), matrices, block, category)
+            scale = simd.power_of_two(simd.maximum(exponent, messages.faintest))
+            total = total + messages.weights[block] * term * scale
+    return log_of_condition(simd.sum_of_lanes(total), messages.recorded)
