@@ -256,7 +256,6 @@ MISTAKES = [
     (nexus(MATRIX, "interleave=maybe"), 4, "interleave=yes or"),
     (nexus(MATRIX).replace("format", "fromat"), 4, "Did you mean 'format'"),
     (MESQUITE + "begin mrbayes; end;", 12, "which one the MrBayes block is for"),
-    (MESQUITE + "begin sets; charset a = 1; end;", 12, "numbered differently"),
     (MESQUITE.replace("'Hyla arborea' Rana", "Hyla arborea Rana"), 2, "'taxlabels' has 3 names"),
     (
         MESQUITE.replace("'Some frogs'; DIMENSIONS NCHAR=3", "Toads; DIMENSIONS NCHAR=3").replace(

@@ -15,6 +15,8 @@ _TOKEN = re.compile(rf"{QUOTED}|[=(),:]|\d+(?:,\d+)+(?![^\s(),])|[^\s=(),:]+")  
 _WORD = re.compile(rf"{QUOTED}|\S+")
 _SIGNATURE = re.compile(r"#nexus", re.IGNORECASE)
 _PADDING = "\x00\x1a"  # what old systems leave at the end of a file
+# Where files were pasted together, the signature of each stands before its first command.
+_SEAM = re.compile(rf"(?:[\s\ufeff{_PADDING}]|#nexus)++", re.IGNORECASE)
 
 
 def unquoted(word: str) -> str:
@@ -119,7 +121,8 @@ def _commands(text: str, file: str | None) -> Iterator[Command]:
     start, line = 0, 1
     ends = [found.start() for found in _END_OR_QUOTED.finditer(text) if found[0] == ";"]
     for end in [*ends, len(text)]:
-        if name := _TOKEN.search(text, start, end):
+        seam = _SEAM.match(text, start, end)
+        if name := _TOKEN.search(text, seam.end() if seam else start, end):
             first_line = line + text.count("\n", start, name.start())
             command = Command(name[0].lower(), text[name.end() : end], file, first_line)
             if end == len(text) and command.name not in ("end", "endblock", "quit"):

@@ -125,7 +125,6 @@ def _joined(matrices: list[_Matrix], blocks: Sequence[Block]) -> Alignment:
     """CHARACTERS blocks side by side, each a division of its own."""
     parts = [matrix.alignment for matrix in matrices]
     taxa = list(map(name_key, parts[0].taxa))
-    commands = {command.name for block in blocks for command in block.commands}
     obstacle = None
     if any(matrix.block.name != "characters" for matrix in matrices):
         obstacle = "only CHARACTERS blocks can be joined"
@@ -133,8 +132,6 @@ def _joined(matrices: list[_Matrix], blocks: Sequence[Block]) -> Alignment:
         obstacle = "the matrices do not have the same taxa"
     elif any(block.name == "mrbayes" for block in blocks):
         obstacle = "it is unclear which one the MrBayes block is for"
-    elif commands & {"charset", "charpartition"}:
-        obstacle = "its sets of characters would be numbered differently if the two were joined"
     if obstacle:
         remedy = "Keep only one, or join them into one matrix with 'datatype=mixed(...)'."
         raise matrices[1].command.error(f"The file has a second matrix, and {obstacle}.", remedy)
