@@ -95,6 +95,27 @@ def _state_counts(cells: Cells, kept: Sequence[int]) -> Ints:
     return np.maximum(np.frexp(seen)[1], 2)[first[of_site.ravel()]]
 
 
+def states_in(alignment: Alignment) -> int:
+    """As in IQ-TREE, the highest state of any morphological site plus one, whatever its subset."""
+    cells = alignment.cells[:, alignment.kinds == "standard"]
+    return max(int(cells[cells != UNKNOWN].max(initial=0)).bit_length(), 2)
+
+
+def _check_states(cells: Cells, sites: Ints, states: int, taxa: Sequence[str], file: str | None) -> None:
+    symbols = STATES["standard"]
+    if not 2 <= states <= len(symbols):
+        cause = f"A model of morphology cannot have {states} as its number of states."
+        raise InputError(cause, f"Give 2 to {len(symbols)}, or write MK to take it from the data.")
+    for character, taxon in np.argwhere(((cells != UNKNOWN) & (cells >> states != 0)).T).tolist():
+        state = int(cells[taxon, character]).bit_length() - 1
+        raise InputError(
+            f"'{taxa[taxon]}' has the state {symbols[state]} at site {sites[character] + 1}, but the model's "
+            f"{states} states end at {symbols[states - 1]}.",
+            "Give the model more states, or write MK to take their number from the data.",
+            file,
+        )
+
+
 def _of_traits(cells: Cells, sites: Ints, counts: Ints, subset: Subset) -> Iterator[Characters]:
     is_ordered = np.isin(sites, list(subset.ordered)) & (counts > 2)
     for states, ordered in sorted(set(zip(counts.tolist(), is_ordered.tolist(), strict=True))):
@@ -120,13 +141,21 @@ def characters_of(
     if not len(sites):
         return []
     cells = alignment.cells[np.ix_(np.array(kept, np.int64), sites)]
+    taxa = [alignment.taxa[taxon] for taxon in kept]
+    if isinstance(states := subset.model.states, int):
+        _check_states(cells, sites, states, taxa, file)
+        return list(_of_traits(cells, sites, np.full(len(sites), states), subset))
     if kind == "standard":
         return list(_of_traits(cells, sites, _state_counts(alignment.cells[:, sites], kept), subset))
     if kind == "restriction":
         return list(_of_traits(cells, sites, np.full(len(sites), 2), subset))
     if alignment.kinds[sites[0]] != kind:
-        return [_of_words(cells, sites, subset, [alignment.taxa[taxon] for taxon in kept], file)]
+        return [_of_words(cells, sites, subset, taxa, file)]
     return [Characters(Patterns.of(cells, len(STATES[kind])), sites[:, None])]
+
+
+def constant_patterns(states: int, taxa: int) -> Patterns:
+    return Patterns.of(np.tile(1 << np.arange(states, dtype=np.uint32), (taxa, 1)), states)
 
 
 def unseen_patterns(unseen: frozenset[Unseen], taxa: int) -> Patterns:

@@ -10,7 +10,7 @@ from hyla.core.arrays import Floats
 from hyla.formats.sequences import STATES
 from hyla.phylo import amino_acids, parameters
 from hyla.phylo.analysis import Subset
-from hyla.phylo.characters import Characters, unseen_patterns
+from hyla.phylo.characters import Characters, constant_patterns, unseen_patterns
 from hyla.phylo.dating.layout import Layout, Timescale, lay_out
 from hyla.phylo.dating.settings import Clock
 from hyla.phylo.parameters import (
@@ -30,6 +30,7 @@ from hyla.phylo.state_spaces import NUCLEOTIDES_IN, THREE_LETTERS, changes_of, s
 from hyla.phylo.substitution import PAIRS, TRANSITIONS, SubstitutionModel
 
 _LEAST_FREQUENCY = 1e-6
+_COUNTING_ROUNDS = 8  # IQ-TREE's
 _SYMMETRY_LIMITS = (1e-6, 100.0)  # MrBayes's
 
 
@@ -56,6 +57,14 @@ class Shared:
 
 def _family(model: SubstitutionModel) -> str:
     return "dna" if model.kind in NUCLEOTIDES_IN else model.kind
+
+
+def _counts_in_proportion(parts: Sequence[Patterns]) -> Floats:
+    """As in IQ-TREE, a gap or an ambiguous cell is divided among its states by their frequencies."""
+    counts = np.ones(parts[0].states)
+    for _ in range(_COUNTING_ROUNDS):
+        counts = counts * sum((part.weights / (tip @ counts)) @ tip for part in parts for tip in part.tips)
+    return counts
 
 
 class Linking:
@@ -191,6 +200,8 @@ class Linking:
     def _counted(self, members: Sequence[int], prior: object) -> Floats:
         characters = [each for number in members for each in self._characters[number]]
         counts = np.sum([each.patterns.counts() for each in characters], axis=0)
+        if prior == Empirical():
+            counts = _counts_in_proportion([each.patterns for each in characters])
         if prior == Empirical(of_bases=True) and self._model(members[0]).kind in NUCLEOTIDES_IN:
             totals = np.sum([each.bases for each in characters if each.bases is not None], axis=0)
             bases = dict(zip(STATES["dna"], totals, strict=True))
@@ -290,7 +301,8 @@ class Linking:
         ):
             assert model.matrices
             names, pairs = model.matrices.names, len(amino_acids.MATRICES["poisson"].exchangeabilities)
-            first, *others = [table.fix(np.concatenate(amino_acids.MATRICES[name])) for name in names]
+            published = amino_acids.IQTREE_MATRICES if model.matrices.of_iqtree else amino_acids.MATRICES
+            first, *others = [table.fix(np.concatenate(published[name])) for name in names]
             if others:
                 weights = table.fix(np.array(model.matrices.weights) / sum(model.matrices.weights))
                 likeliest = float(np.argmax(model.matrices.weights))
@@ -334,7 +346,13 @@ class Linking:
         own, unseen = self._characters[number], self._model(number).unseen
         for each in own:
             yield Division(each.patterns, self._completed(number, each.patterns.states, each), number, each)
-        if unseen:
+        if unseen and self._model(number).states:
+            # As in IQ-TREE, the correction is made under the characters' own process.
+            for each in own:
+                taxa, _, states = each.patterns.tips.shape
+                links = self._completed(number, states, each)
+                yield Division(constant_patterns(states, taxa), links, number, recorded=len(each.sites))
+        elif unseen:
             patterns = unseen_patterns(unseen, len(own[0].patterns.tips))
             yield Division(
                 patterns,

@@ -1,10 +1,14 @@
-"""Models in IQ-TREE's notation, such as `HKY{8}+F{0.3,0.3,0.1,0.3}+I+G4`. Braces fix a value."""
+"""Models in IQ-TREE's notation, such as `HKY{8}+F{0.3,0.3,0.1,0.3}+I+G4`. Braces fix a value.
+
+A name means what it does to IQ-TREE or RAxML-NG. Where MrBayes's model of that name differs, it is written
+with the ending `_MrBayes`.
+"""
 
 import re
 from dataclasses import replace
 
 from hyla.core.errors import InputError, suggest
-from hyla.phylo.amino_acids import MIXED
+from hyla.phylo.amino_acids import IQTREE_MATRICES, MIXED
 from hyla.phylo.genetic_codes import CODES
 from hyla.phylo.priors import (
     Beta,
@@ -30,6 +34,9 @@ from hyla.phylo.substitution import (
     fixed_shares,
 )
 
+# A run stores this number. In version 1, names had MrBayes's meanings: see `in_version`.
+VERSION = 2
+
 # MrBayes's defaults.
 VARIABLE: frozenset[Unseen] = frozenset({"absence", "presence"})
 OMEGA_PRIOR = BetaOdds(1.0, 1.0)
@@ -50,7 +57,7 @@ PROTEIN = {
 CHOICES = {
     "dna": "Choose JC, F81, K80, HKY, SYM, GTR or MIXED, as in GTR+I+G; or GY, NY98 or M3 for codons.",
     "protein": "Choose a matrix such as LG, WAG or JTT, or GTR20 or mixed, as in LG+G.",
-    "standard": "Choose MK, MKv or ORDERED, as in MKv+G.",
+    "standard": "Choose MKv, MK, ORDERED, MK_MrBayes or ORDERED_MrBayes, as in MKv+G.",
     "restriction": "Choose JC2 or GTR2, as in GTR2+G.",
 }
 _ANY = (
@@ -72,19 +79,27 @@ _MODELS = {
     "NY98": replace(_CODON, omegas=NY98_PRIORS, omega_shares=OMEGA_SHARES_PRIOR),
     "M3": replace(_CODON, omegas=OrderedRatios(), omega_shares=OMEGA_SHARES_PRIOR),
     **{
-        name: SubstitutionModel(None, kind="protein", matrices=Matrices((own,)))
+        name: SubstitutionModel(
+            None, kind="protein", matrices=Matrices((own,), of_iqtree=own in IQTREE_MATRICES)
+        )
         for name, own in PROTEIN.items()
+    },
+    **{
+        f"{name.upper()}_MRBAYES": SubstitutionModel(None, kind="protein", matrices=Matrices((name,)))
+        for name in IQTREE_MATRICES
     },
     "POISSON": POISSON,
     **dict.fromkeys(
         ["GTR20", "PROTGTR"],
         SubstitutionModel(Dirichlet((1.0,) * 20), rates=PROTEIN_RATES_PRIOR, kind="protein"),
     ),
-    **dict.fromkeys(["MK", "ORDERED"], _MK),
+    **dict.fromkeys(["MK", "ORDERED"], replace(_MK, states="of the alignment")),
+    **dict.fromkeys(["MK_MRBAYES", "ORDERED_MRBAYES"], _MK),
     "MKV": replace(_MK, unseen=VARIABLE),
     "JC2": SubstitutionModel(Fixed((0.5, 0.5)), kind="restriction"),
     **dict.fromkeys(["GTR2", "BIN"], SubstitutionModel(Dirichlet((1.0, 1.0)), kind="restriction")),
 }
+NAMES = tuple(_MODELS)
 _MIXED_MATRICES = Matrices(tuple(MIXED), (1 / len(MIXED),) * len(MIXED))
 
 # Other programs' models, as patterns, and the nearest of Hyla's.
@@ -105,6 +120,7 @@ _NEAREST = {
 # RAxML-NG's spellings.
 _SYNONYMS = {"FU": "F", "FE": "FQ", "IO": "I", "IU": "I", "ASC_LEWIS": "ASC"}
 _BETWEEN_PLUSES = re.compile(r"(?:^|\+)((?:\{[^{}]*\}|[^+])*+)")
+_MULTISTATE = re.compile(r"MULTI(\d{1,9})_MK")
 _TERM = re.compile(r"([\w.-]+)(?:\{([^{}]*)\})?")
 
 
@@ -121,23 +137,24 @@ def data_types(text: str) -> tuple[str, ...]:
 
 
 def is_ordered(text: str) -> bool:
-    return _terms(text)[0][1] == "ORDERED"
+    return _terms(text)[0][1] in ("ORDERED", "ORDERED_MRBAYES")
 
 
-def is_meant_as_model(word: str) -> bool:
+def is_meant_as_model(word: str, version: int) -> bool:
     """Whether a word that may be a mere label is a model, be it one that Hyla lacks."""
+    if _MULTISTATE.fullmatch(word.upper()):
+        return version > 1
     return "+" in word or "{" in word or word.upper() in _MODELS or _nearest(word.upper()) is not None
 
 
 def parse_model(text: str, kind: str | None = None, code: str = "universal") -> SubstitutionModel:
     """`kind` is the type of the data, which tells what MIXED means. `code` is for codons that name none."""
     (term, name, values), *additions = _terms(text)
-    if name not in _MODELS:
+    if not (model := _named(name)):
         if nearest := _nearest(name):
             raise InputError(f"Hyla does not support the model '{name}'.", f"The nearest is {nearest}.")
         remedy = f"{suggest(name, _MODELS, '')} {CHOICES[kind] if kind else _ANY}".strip()
         raise InputError(f"Hyla does not support the model '{name}'.", remedy)
-    model = _MODELS[name]
     if name == "MIXED" and kind == "protein":
         model = SubstitutionModel(None, kind="protein", matrices=_MIXED_MATRICES)
     if model.kind == "codon":
@@ -154,6 +171,24 @@ def parse_model(text: str, kind: str | None = None, code: str = "universal") -> 
         seen.add(name[0])
         model = _with_addition(model, term, _SYNONYMS.get(name, name), values)
     return model
+
+
+def in_version(model: SubstitutionModel, version: int) -> SubstitutionModel:
+    """The model that the same text gave in this version of the notation, which a stored run keeps."""
+    if version >= VERSION:
+        return model
+    return replace(
+        model,
+        states=None,
+        matrices=model.matrices and replace(model.matrices, of_iqtree=False),
+        frequencies=Empirical(divides_evenly=True) if model.frequencies == Empirical() else model.frequencies,
+    )
+
+
+def _named(name: str) -> SubstitutionModel | None:
+    if multistate := _MULTISTATE.fullmatch(name):
+        return replace(_MK, states=int(multistate[1]))
+    return _MODELS.get(name)
 
 
 def _nearest(name: str) -> str | None:
@@ -234,7 +269,7 @@ def _terms(text: str) -> list[tuple[str, str, tuple[float, ...]]]:
         try:
             if parts:
                 values = () if parts[2] is None else tuple(map(float, re.split("[,/]", parts[2])))
-                terms.append((term, re.sub(r"^MULTI\d+_MK$", "MK", parts[1].upper()), values))
+                terms.append((term, parts[1].upper(), values))
                 continue
         except ValueError:
             pass

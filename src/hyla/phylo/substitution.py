@@ -64,6 +64,9 @@ class SubstitutionModel:
     # For morphology: the parameter of a symmetric Dirichlet on each character's frequencies, if they vary.
     symmetry: Prior | None = None
     beta_categories: int = 5
+    # For morphology: the number of states that all characters share, as in IQ-TREE and RAxML-NG, which may
+    # be left to the alignment. With None each has its own number, as in MrBayes.
+    states: int | Literal["of the alignment"] | None = None
 
     @property
     def _has_equal_frequencies(self) -> bool:
@@ -97,9 +100,12 @@ class SubstitutionModel:
     def name(self) -> str:
         spread = f"+{'LN' if self.is_lognormal else 'G'}{self.categories}" * bool(self.shape)
         coding = _CODINGS.get(self.unseen, ", ".join(f"no {each}" for each in sorted(self.unseen)))
-        return (
-            self._matrix_name + "+I" * bool(self.pinvar) + spread + f", coding {coding}" * bool(self.unseen)
-        )
+        parts = [self._matrix_name + ("+I" if self.pinvar else "") + spread]
+        if self.states:
+            parts.append(f"{self.states} states for every character")
+        if self.unseen:
+            parts.append(f"coding {coding}")
+        return ", ".join(parts)
 
 
 def fixed_shares(values: tuple[float, ...]) -> Fixed:

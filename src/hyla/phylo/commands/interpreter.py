@@ -8,6 +8,7 @@ from pathlib import Path
 from hyla.core.errors import InputError
 from hyla.formats.nexus import Command
 from hyla.formats.sequences import Alignment
+from hyla.phylo import notation
 from hyla.phylo.analysis import Analysis, Constraint, Subset, TreeSettings
 from hyla.phylo.commands import dating, vocabulary
 from hyla.phylo.commands.dating_options import DatingOptions, dated
@@ -43,6 +44,7 @@ class Overrides:
     outgroup: int | None = None
     partitions: PartitionFile | None = None
     dating: DatingOptions = field(default_factory=DatingOptions)
+    notation_version: int = notation.VERSION
 
 
 class Interpreter:
@@ -161,7 +163,8 @@ class Interpreter:
             is_set = has_clock or "clockvarpr" in part.tree_priors.settings
             return dating.clock_of(part.tree_priors, part.links, self.overrides.dating.clock_kind(is_set))
 
-        subsets = subsets_of(scheme, self.definitions, model, clock_of if is_dated else None)
+        version = self.overrides.notation_version
+        subsets = subsets_of(scheme, self.definitions, model, version, clock_of if is_dated else None)
         if not any(subset.sites for subset in subsets):
             raise InputError("Every site is excluded.", "Exclude fewer, or 'include' some again.", self.file)
         tell_of_ctype(self.notes, self.unseen_ctype, subsets)
@@ -198,7 +201,7 @@ class Interpreter:
         file = self.overrides.partitions
         if file is None:
             return self.scheme
-        divisions, models = file.divisions(self.alignment)
+        divisions, models = file.divisions(self.alignment, self.overrides.model)
         scheme, first = Scheme(divisions, self.notes).separate(models), self.scheme.parts[0]
         for part in scheme.parts:
             part.tree_priors, part.reports = first.tree_priors, first.reports
@@ -228,7 +231,7 @@ class Interpreter:
         model, file = self.overrides.model, self.overrides.partitions
         replaced = [number for number, part in enumerate(scheme.parts) if is_replaced(part, model)]
         if file:
-            models = file.divisions(self.alignment)[1]
+            models = file.divisions(self.alignment, model)[1]
             owner = f"that of {file.file}" if any(models[number] for number in replaced) else None
             origin = f"from {file.file}" + ("" if all(models) else ", with the default where it names none")
         elif self.script.has_block:

@@ -19,7 +19,8 @@ _TYPES = {
     **dict.fromkeys(["AA", "PROT", "PROTEIN"], ("protein", None)),
     **dict.fromkeys(["AUTO", "AUTOF"], ("protein", "mixed+G")),
     **dict.fromkeys(["MULTI", "MULTIX"], ("standard", "MK+G")),
-    **dict.fromkeys(["MORPH", "ASC_MULTI"], ("standard", None)),
+    "ASC_MULTI": ("standard", "MK+ASC+G"),
+    "MORPH": ("standard", None),
     **dict.fromkeys(["BIN", "BINX"], ("restriction", "GTR2+G")),
     "ASC_BIN": ("restriction", "GTR2+ASC+G"),
     "CODON": ("dna", "GY"),
@@ -34,13 +35,14 @@ class _Entry:
     command: Command
     model: str | None = None
     kinds: tuple[str, ...] = ()  # the types of data that it may be, if that is told
+    refusal: InputError | None = None  # of its model, which does not matter if the user gives another
 
 
 class PartitionFile:
     """It is read before the alignment, whose type it may tell."""
 
-    def __init__(self, text: str, file: str, notes: Notes) -> None:
-        self.file, self.notes = file, notes
+    def __init__(self, text: str, file: str, notes: Notes, notation_version: int) -> None:
+        self.file, self.notes, self._version = file, notes, notation_version
         self._charsets: dict[str, _Entry] = {}
         self._is_nexus = is_nexus(text) or bool(re.search(r"^[^\S\n]*charset\s", text, re.I | re.M))
         self._entries = self._read_nexus(text) if self._is_nexus else self._read_lines(text)
@@ -53,8 +55,11 @@ class PartitionFile:
         """The types of data that the file tells of."""
         return list(dict.fromkeys(entry.kinds[0] for entry in self._entries if len(entry.kinds) == 1))
 
-    def divisions(self, alignment: Alignment) -> tuple[tuple[Division, ...], list[str | None]]:
-        """The subsets, and the model of each if the file names one."""
+    def divisions(
+        self, alignment: Alignment, override: str | None
+    ) -> tuple[tuple[Division, ...], list[str | None]]:
+        """The subsets, and the model of each if the file names one. `override` is the user's own model."""
+        overridden = () if override is None else notation.data_types(override)
         sites = Universe("site", alignment.sites, "charset")
         for name, charset in self._charsets.items():
             sites.sets[name] = sites.read(charset.sites, charset.command)
@@ -67,6 +72,8 @@ class PartitionFile:
         if rest := set(range(alignment.sites)).difference(*(division.sites for division in divisions)):
             self.notes.say(f"These sites are in no subset of {self.file}, and are left out: {ranges(rest)}.")
         for entry, division in zip(self._entries, divisions, strict=True):
+            if entry.refusal and division.kind not in overridden:
+                raise entry.refusal
             if entry.kinds and division.kind not in entry.kinds:
                 cause = (
                     f"The subset '{entry.name}' is {TYPE_NAMES[division.kind]}, which its model is not for."
@@ -138,7 +145,7 @@ class PartitionFile:
             else _Entry(shortened(sites, 40), sites, place)
         )
         if label.upper() in _TYPES or (
-            notation.is_meant_as_model(label) and folded(label) not in self._charsets
+            notation.is_meant_as_model(label, self._version) and folded(label) not in self._charsets
         ):
             return _with_model(entry, label)
         return entry if charset or not label else replace(entry, name=label)
@@ -161,5 +168,5 @@ def _with_model(entry: _Entry, word: str) -> _Entry:
     try:
         kinds = notation.data_types(word)
     except InputError as error:
-        raise entry.command.error(error.cause, error.remedy) from None
+        return replace(entry, model=word, refusal=entry.command.error(error.cause, error.remedy))
     return replace(entry, model=word, kinds=kinds)

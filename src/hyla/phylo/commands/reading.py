@@ -42,15 +42,16 @@ def read_input(
     partitions: str | PathLike[str] | None = None,
     files: Files | None = None,
     dating: DatingOptions | None = None,
+    notation_version: int = notation.VERSION,
 ) -> Input:
     """`model`, `outgroup`, `partitions` and `dating` override the MrBayes block, and the notes say so."""
     files = files or Files()
     script = Script(Notes(), files)
     file = None if isinstance(alignment, Mapping) else str(alignment)
     text = "" if file is None else files.read(file)
-    parts = (
-        None if partitions is None else PartitionFile(files.read(partitions), str(partitions), script.notes)
-    )
+    parts = None
+    if partitions is not None:
+        parts = PartitionFile(files.read(partitions), str(partitions), script.notes, notation_version)
     kinds = (parts and parts.kinds) or (() if model is None else notation.data_types(model))
     kind = kinds[0] if len(kinds) == 1 else None
     if parts and len(parts.kinds) > 1 and not has_commands(text):
@@ -65,6 +66,8 @@ def read_input(
     elif has_commands(text):
         script.run(str(file))
         data = read_matrix(script.blocks, script.data_file or file, None if script.declares_type else kind)
+        if parts and files.name_of(parts.file) == files.name_of(script.data_file or str(file)):
+            _require_one_matrix(script)
     else:
         data = parse_alignment(text, file, kind)[0]
     if model is not None:
@@ -72,10 +75,20 @@ def read_input(
 
     taxon = None if outgroup is None else find_taxon(str(outgroup), data.taxa)
     dating = (dating or DatingOptions()).read(data.taxa)
-    analyses = Interpreter(script, data, file, Overrides(model, taxon, parts, dating)).run()
+    overrides = Overrides(model, taxon, parts, dating, notation_version)
+    analyses = Interpreter(script, data, file, overrides).run()
     first = files.add("alignment.nex", write_matrix(data)) if file is None else files.name_of(file)
     stored = (first, *files.executed), None if partitions is None else files.name_of(partitions)
     return Input(data, analyses, script.notes.sentences(), files.sources, file, *stored, dating)
+
+
+def _require_one_matrix(script: Script) -> None:
+    """Several matrices are joined, but a set in their own file numbers the sites of just one of them."""
+    matrices = [each for block in script.blocks for each in block.commands if each.name == "matrix"]
+    if len(matrices) > 1:
+        cause = "The file has a second matrix, so it is unclear which sites its sets number."
+        remedy = "Put the sets in a file of their own, with the sites numbered through all the matrices."
+        raise matrices[1].error(cause, remedy)
 
 
 def _check_model_fits(model: str, alignment: Alignment, file: str | None) -> None:

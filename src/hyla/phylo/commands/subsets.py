@@ -8,6 +8,7 @@ from functools import partial
 from hyla.core.errors import InputError
 from hyla.phylo import notation
 from hyla.phylo.analysis import Subset
+from hyla.phylo.characters import states_in
 from hyla.phylo.commands.definitions import Definitions
 from hyla.phylo.commands.departures import tell_of_departures
 from hyla.phylo.commands.models import model_of
@@ -21,10 +22,17 @@ from hyla.phylo.substitution import SubstitutionModel
 
 
 def subsets_of(
-    scheme: Scheme, definitions: Definitions, model: str | None, clock_of: Callable[[Part], Clock] | None
+    scheme: Scheme,
+    definitions: Definitions,
+    model: str | None,
+    version: int,
+    clock_of: Callable[[Part], Clock] | None,
 ) -> tuple[Subset, ...]:
-    """`model` is the user's, for every subset of its type. `clock_of` is given for a dated tree."""
-    subsets = [_subset(part, definitions, model) for part in scheme.parts]
+    """`model` is the user's, for every subset of its type, in this `version` of the notation.
+
+    `clock_of` is given for a dated tree.
+    """
+    subsets = [_subset(part, definitions, model, version) for part in scheme.parts]
     if clock_of:
         subsets = [
             replace(each, clock=clock_of(part)) for part, each in zip(scheme.parts, subsets, strict=True)
@@ -41,7 +49,7 @@ def is_replaced(part: Part, model: str | None) -> bool:
     return model is not None and part.division.kind in notation.data_types(model)
 
 
-def _subset(part: Part, definitions: Definitions, given: str | None) -> Subset:
+def _subset(part: Part, definitions: Definitions, given: str | None, version: int) -> Subset:
     division, chosen = part.division, part.chosen
     text = given if is_replaced(part, given) else part.notation
     chosen.excuse(
@@ -52,6 +60,9 @@ def _subset(part: Part, definitions: Definitions, given: str | None) -> Subset:
     blame = partial(InputError)
     if text:
         model = notation.parse_model(text, division.kind, chosen.peek("code", "universal"))
+        model = notation.in_version(model, version)
+        if model.states == "of the alignment":
+            model = replace(model, states=states_in(definitions.alignment))
         if model.kind == "codon" and model.code == chosen.peek("code"):
             chosen.take("code")
         chosen.excuse_all(f"the model {text} overrides {{it}}")
