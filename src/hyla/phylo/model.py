@@ -17,7 +17,7 @@ from hyla.core.errors import InputError, suggest
 from hyla.core.terminal import escaped
 from hyla.core.tree import Tree
 from hyla.formats.newick import parse_newick
-from hyla.phylo import amino_acids, pruning
+from hyla.phylo import amino_acids, notation, pruning
 from hyla.phylo.analysis import Analysis, Subset
 from hyla.phylo.assembly import assemble
 from hyla.phylo.commands.dating_options import DatingOptions
@@ -104,10 +104,14 @@ class PhyloModel:
         partitions: Any,
         dating: DatingOptions,
         files: Files | None = None,
+        notation_version: int = notation.VERSION,
     ) -> None:
-        self._input = given = read_input(alignment, model, outgroup, partitions, files, dating)
+        self._input = given = read_input(
+            alignment, model, outgroup, partitions, files, dating, notation_version
+        )
         self._given: dict[str, Any] = {"files": given.order, "model": model, "outgroup": outgroup}
         self._given["partitions"] = given.partitions
+        self._given["notation"] = notation_version
         self._given["dating"] = asdict(given.dating) if given.dating != DatingOptions() else None
         self._assemblies = [
             assemble(given.alignment, analysis, given.file) for analysis in _merged(given.analyses)
@@ -118,7 +122,8 @@ class PhyloModel:
         model, given = cls.__new__(cls), json.loads(sources[OPTIONS_FILE])
         (first, *executed), options = given["files"], map(given.get, ("model", "outgroup", "partitions"))
         dating = DatingOptions.stored(given.get("dating", {}))
-        model._read(first, *options, dating=dating, files=StoredFiles(sources, executed))  # type: ignore[misc]
+        files, version = StoredFiles(sources, executed), given.get("notation", 1)
+        model._read(first, *options, dating=dating, files=files, notation_version=version)  # type: ignore[misc]
         return model.analyses[given["analysis"] - 1] if "analysis" in given else model
 
     def __reduce__(self) -> tuple[Any, ...]:
