@@ -1,4 +1,4 @@
-"""Check Hyla against a checkout of posteriordb or stanc3, an Rscript that has brms, or MrBayes's mb.
+"""Check Hyla against a checkout of posteriordb or stanc3, an Rscript that has brms, MrBayes's mb or iqtree2.
 
 `verdicts`, `faults` and `coverage` need no path. They measure how often the verdict is wrong, kill and resume
 runs, and simulate regressions across species.
@@ -8,19 +8,29 @@ import argparse
 import logging
 from pathlib import Path
 
-from conformance import brms, coverage, dating, faults, mrbayes, posteriordb, stanc3, verdicts
+from conformance import brms, coverage, dating, faults, iqtree, mrbayes, posteriordb, stanc3, verdicts
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser("python run.py conformance", description=__doc__)
     parser.add_argument(
         "suite",
-        choices=["posteriordb", "stanc3", "brms", "mrbayes", "dating", "verdicts", "faults", "coverage"],
+        choices=[
+            "posteriordb",
+            "stanc3",
+            "brms",
+            "mrbayes",
+            "iqtree",
+            "dating",
+            "verdicts",
+            "faults",
+            "coverage",
+        ],
     )
     parser.add_argument("checkout", type=Path, metavar="path", nargs="?")
     parser.add_argument("--model", action="append", default=[], help="only this model or analysis")
     parser.add_argument("--only", choices=["gradients", "draws"])
     parser.add_argument(
-        "--record", action="store_true", help="renew the samples of MrBayes that the tests use"
+        "--record", action="store_true", help="renew the results of MrBayes or IQ-TREE that the tests use"
     )
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--kills", type=int, default=200, help="of each kind of run")
@@ -41,6 +51,8 @@ if __name__ == "__main__":
         if options.record:
             mrbayes.record_samples(options.checkout)
         passed = options.record or mrbayes.main(options.checkout, options.model)
+    elif options.suite == "iqtree":
+        passed = iqtree.main(options.checkout, options.record)
     elif options.suite == "dating":
         passed = dating.main(options.checkout, options.model)
     elif options.suite == "brms":
