@@ -200,6 +200,8 @@ def test_a_pipe_is_refused_and_not_waited_for(tmp_path):
 def test_a_backup_of_hard_links_keeps_its_draws(tmp_path, outside):
     run = stored_run("stan", tmp_path / "run")
     shutil.copytree(run, outside / "backup", copy_function=os.link)
+    for name in ("run.lock", "run.json.new"):
+        os.link(outside / "secret", run / name)
     before = contents(outside)
     hyla.resume(run, draws=30)
     assert contents(outside) == before

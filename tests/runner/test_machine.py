@@ -2,6 +2,7 @@
 
 import errno
 import os
+import sys
 import threading
 import time
 from types import SimpleNamespace
@@ -91,6 +92,14 @@ def test_a_run_is_held_to_the_limit_of_its_job(limit_by, monkeypatch, settings):
     assert memory.memory_limit() == GIB
     with pytest.raises(hyla.InputError, match=r"this job or container is limited to 1\.1 GB"):
         hyla.sample(hyla.PhyloModel(DEMO / "frogs.nex"), runs=10, chains=1000, generations=1000)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces ulimit")
+def test_ulimit_counts_as_a_limit(limit_by, monkeypatch):
+    import resource
+
+    monkeypatch.setattr(resource, "getrlimit", lambda kind: (GIB if kind == resource.RLIMIT_AS else -1, -1))
+    assert memory.memory_limit() == GIB
 
 
 def test_a_limit_above_the_computers_memory_gives_no_more(limit_by, monkeypatch):

@@ -93,8 +93,11 @@ class RunFolder:
         return folder
 
     def _take_lock(self) -> None:
-        inside(self.path, _LOCK)
+        file = inside(self.path, _LOCK)
         try:
+            # Locking may empty the file. Hyla's is empty already, so this would be a hard link to another.
+            if file.is_file() and file.stat().st_nlink > 1 and file.stat().st_size:
+                file.unlink()
             self._lock.acquire()
         except Timeout:
             remedy = "Let it finish, or stop it. Meanwhile hyla summary and hyla report can read the run."
