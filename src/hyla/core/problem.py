@@ -10,7 +10,7 @@ Cure: TypeAlias = Literal["model", "setting", "length"]
 
 
 class Problem(NamedTuple):
-    """Neither sentence has a full stop. The remedy starts in lower case, and has options as they are typed."""
+    """Neither sentence has a full stop. The remedy starts in lower case, and has options as typed."""
 
     cause: str
     remedy: str

@@ -147,7 +147,7 @@ class MetropolisChain(VectorChain):
             rung.tuning["windows"] = _WINDOW_IN_SDS * np.sqrt(np.maximum(variances, 1e-10))
 
     def _end_tuning(self, rung: Rung) -> None:
-        """The windows stay as they are. The chain makes no jumps, but the verdict must know of other peaks."""
+        """The windows stay as they are. The chain never jumps, but the verdict must know of other peaks."""
         if rung.heat == 1 and not self.is_pilot:
             home = self._pilot_from(self.position, self._side_stream())
             self._survey(home, None, self.step * self.target.dimension, rung)

@@ -6,6 +6,7 @@ from typing import NamedTuple, get_args
 
 from hyla.core.interface import in_python, spelt
 from hyla.core.problem import Cure, Problem, shortened
+from hyla.core.terminal import escaped
 from hyla.posterior.run import Run
 from hyla.posterior.verdict.length import longer
 
@@ -48,14 +49,11 @@ class Verdict:
         return f"Do not trust this run yet. {self.advice}".rstrip()
 
     def __str__(self) -> str:
+        """The headline has the first remedy, so its problem does not repeat it."""
         said = f": {self.advice[:1].lower()}{self.advice[1:]}"
-        problems = (
-            f"{each.removesuffix(said)}." if self.advice and each.endswith(said) else each
-            for each in self.problems
-        )
-        return "\n".join(
-            [self.headline, *(f"- {each}" for each in problems), *(f"Note: {note}" for note in self.notes)]
-        )
+        causes = (each.removesuffix(said) + "." if each.endswith(said) else each for each in self.problems)
+        lines = [self.headline, *(f"- {each}" for each in causes), *(f"Note: {each}" for each in self.notes)]
+        return escaped("\n".join(lines))
 
 
 def _joined(parts: Sequence[str]) -> str:
