@@ -43,8 +43,8 @@ def _check_unpacked_size(data: bytes, path: str | PathLike[str]) -> None:
 
 
 def read_sheets(path: str | PathLike[str]) -> dict[str, list[list[Any]]]:
-    """The rows of each sheet, from A1."""
-    from python_calamine import CalamineError, CalamineWorkbook
+    """The rows of each sheet, from A1. An error such as #DIV/0! is its text, as in a CSV file."""
+    from python_calamine import CalamineError, CalamineWorkbook, CellError
 
     data = read_bytes(path)
     _check_unpacked_size(data, path)
@@ -57,7 +57,10 @@ def read_sheets(path: str | PathLike[str]) -> dict[str, list[list[Any]]]:
             last_row, last_column = sheet.end or (0, 0)
             if (cells := cells + (last_row + 1) * (last_column + 1)) > _MOST_CELLS:
                 raise InputError(f"The sheets span more than {_MOST_CELLS:,} cells.", _SAVE_LESS, path)
-            rows = sheet.to_python(skip_empty_area=False)
+            rows = [
+                [cell.value if isinstance(cell, CellError) else cell for cell in row]
+                for row in sheet.to_python(skip_empty_area=False, preserve_errors=True)
+            ]
             sheets[name] = _unmerged(rows, sheet.merged_cell_ranges if has_merges else [])
     except CalamineError as error:
         remedy = _SAVE_LESS if "limit" in str(error) else _SAVE_AGAIN

@@ -1,17 +1,27 @@
 """A user's file as text."""
 
 import io
+import logging
 import os
 from os import PathLike
 from pathlib import Path
+from typing import NamedTuple
 
-from charset_normalizer import CharsetMatch, from_bytes
+from bs4 import UnicodeDammit
 
 from hyla.core.errors import InputError
 
 # Of a file that is held whole. Logs are read a line at a time, and have no such limit.
 MOST_BYTES = 2 * 10**9
 _PIECE_BYTES = 1 << 20
+
+# The library logs that it replaced characters. Hyla refuses such a file, with a message of its own.
+logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())
+
+
+class Decoded(NamedTuple):
+    text: str
+    encoding: str
 
 
 def unreadable(path: str | PathLike[str], error: OSError) -> InputError:
@@ -20,7 +30,9 @@ def unreadable(path: str | PathLike[str], error: OSError) -> InputError:
 
 
 def not_text(path: str | PathLike[str]) -> InputError:
-    return InputError("The file is not text.", "Save it as plain text in UTF-8.", path)
+    return InputError(
+        "The file is not text in UTF-8, UTF-16 or Windows-1252.", "Save it as plain text in UTF-8.", path
+    )
 
 
 def read_bytes(path: str | PathLike[str], most: int = MOST_BYTES) -> bytes:
@@ -39,13 +51,16 @@ def read_bytes(path: str | PathLike[str], most: int = MOST_BYTES) -> bytes:
     return data.getvalue()
 
 
-def decoded(data: bytes, path: str | PathLike[str]) -> CharsetMatch:
-    found = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
-    if found is None:
+def decoded(data: bytes, path: str | PathLike[str]) -> Decoded:
+    """By its byte-order mark, or else as UTF-8 if it is valid, or else as Windows-1252."""
+    found = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
+    text, encoding = found.unicode_markup or "", found.original_encoding or ""
+    # Any other encoding is the guess of a detector that happens to be installed.
+    if text and (found.contains_replacement_characters or not encoding.startswith(("utf-", "windows-1252"))):
         raise not_text(path)
-    return found
+    return Decoded(text, encoding)
 
 
 def read_text(path: str | PathLike[str], most: int = MOST_BYTES) -> str:
     """The text of a file in UTF-8, UTF-16 or Windows-1252, with every line ending in a line feed."""
-    return str(decoded(read_bytes(path, most), path)).replace("\r\n", "\n").replace("\r", "\n")
+    return decoded(read_bytes(path, most), path).text.replace("\r\n", "\n").replace("\r", "\n")
