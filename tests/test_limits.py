@@ -14,8 +14,8 @@ from mangling.samples import xlsx_parts
 
 import hyla
 from hyla.formats import lines, spreadsheet
+from hyla.formats.headings import as_wanted
 from hyla.formats.logs import tree_file
-from hyla.formats.table import as_wanted
 from hyla.phylo.commands.reading import read_input
 
 LONG, DIGITS = 500_000, "9" * 5000

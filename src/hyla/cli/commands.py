@@ -268,6 +268,8 @@ def fit(formula: str, table: Path, family: str | None, stan_code: bool, **option
     "--clade", multiple=True, metavar="apes=Homo,Pan", help="All the members of a group that every tree has."
 )
 @click.option("--dates", type=Path, metavar="FILE", help="A table of sampling dates, or of fossils' ages.")
+@click.option("--date-column", metavar="HEADING", help="Its column of dates or ages; for a range, min:max.")
+@click.option("--name-column", metavar="HEADING", help="Its column of the sequences' names.")
 @click.option(
     "--calibrate",
     multiple=True,
@@ -293,7 +295,8 @@ def phylo(
     """Infer a tree from a NEXUS, FASTA or PHYLIP alignment."""
     clades = _settings(options.pop("clade"), "--clade apes=Homo,Pan,Gorilla")
     dating = {
-        name: options.pop(name) for name in ("dates", "clock", "clock_rate", "tree_prior", "sampleprob")
+        name: options.pop(name)
+        for name in ("dates", "clock", "clock_rate", "tree_prior", "sampleprob", "date_column", "name_column")
     }
     dating["calibrations"] = _settings(options.pop("calibrate"), '--calibrate "apes=uniform(7,10)"')
     members = {name: _items(text) for name, text in clades.items()}

@@ -56,6 +56,14 @@ def number(cell: Any, decimal: str = ".") -> float | None:
     return float(_WORDS[text.lower()]) if text.lower() in _WORDS else None
 
 
+def is_number(cell: Any) -> bool:
+    """Under either decimal mark. A missing value is none."""
+    if isinstance(cell, str):
+        text = cell.replace("\N{MINUS SIGN}", "-")
+        return any(pattern.fullmatch(text) for pattern in _PATTERNS.values())
+    return isinstance(cell, int | float)
+
+
 def has_decimal_comma(cell: Any) -> bool:
     return isinstance(cell, str) and number(cell, ".") is None and number(cell, ",") is not None
 

@@ -1,40 +1,27 @@
 """A table of when each sequence was sampled, or of how old each fossil is."""
 
-import datetime
-import re
+import logging
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
+from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from hyla.core.errors import InputError
-from hyla.formats.cells import MISSING, UnclearCell, numbers, tidy, unaccented
-from hyla.formats.table import read_table
+from hyla.formats.cells import UnclearCell, is_number, tidy
+from hyla.formats.date_cells import HOW, LIKELY_YEARS, Span, is_absent, is_calendar_date, read_times
+from hyla.formats.date_columns import Columns, TimeColumns, name_column_of, recognised, time_columns_of
+from hyla.formats.headings import as_wanted
+from hyla.formats.layout import Layout, Row, as_headings, read_layout, second_header
+from hyla.formats.odd_dates import refuse_odd_dates
+from hyla.formats.passed_over import lines_named, note_layout, note_lines
 
-Span: TypeAlias = tuple[float, float]
+TaxonNamed: TypeAlias = Callable[[str], str | None]
 
-_DATE_WORDS, _AGE_WORDS = ("date", "data", "year", "ano"), ("age", "idade")
-_NAME_WORDS = ("name", "nome", "taxon", "strain", "sample", "amostra", "species", "especie")
-_MONTHS = (
-    "jan",
-    "feb fev",
-    "mar",
-    "apr abr",
-    "may mai",
-    "jun",
-    "jul",
-    "aug ago",
-    "sep set",
-    "oct out",
-    "nov",
-    "dec dez",
-)
-_YEAR_FIRST = re.compile(r"(\d{4})[-/](\d\d?|xx)(?:[-/](\d\d?|xx))?(?:[ t]\d\d?:[\d:.]+z?)?")
-_YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4})(?: \d\d?:[\d:]+)?")
-_MONTH_AND_YEAR = re.compile(r"(?:(\d\d?)[-/ ])?([a-z]{3})[a-z]*[-/ ](\d{4})|()(\d\d?)[-/](\d{4})")
-_RANGE = re.compile(r"\s*(?:[:\N{EN DASH}]|(?<=\d)-|\bto\b)\s*")
-_LIKELY_YEARS = (1500, 2200)
-_HOW = "Write dates as 2014-03-25, 2014-03 or 2014.23, and an uncertain one as a range, such as 2010:2014."
+_RECENT = 1900  # Under a heading that does not say, a number below this may well be an age.
+_log = logging.getLogger("hyla")
 
 
 @dataclass(frozen=True)
@@ -43,171 +30,138 @@ class TipTimes:
 
     are_ages: bool
     spans: Mapping[str, Sequence[float]]
+    origin: str = ""  # the file and the columns that they were read from
 
 
-def _years(day: datetime.date) -> float:
-    first, last = datetime.date(day.year, 1, 1), datetime.date(day.year, 12, 31)
-    return day.year + (day - first).days / ((last - first).days + 1)
+def _table(path: str | PathLike[str], taxon_named: TaxonNamed, given: Sequence[str]) -> Layout:
+    """A file with no header gets empty headings."""
+
+    def is_data(cells: list[str]) -> bool:
+        return any(taxon_named(cell) or is_calendar_date(cell) for cell in cells)
+
+    def recognise(cells: list[str]) -> list[int]:
+        if is_data(cells) or any(map(is_number, cells)) or sum(map(bool, cells)) < 2:
+            return []
+        named = [place for place, name in enumerate(as_wanted(cells, given)) if name in given]
+        return list(dict.fromkeys([*named, *recognised(cells)]))
+
+    table = read_layout(path, recognise)
+    for row, (line, cells) in enumerate(table.rows):
+        # A title can pass for a header, with the true one just below it. Joined files may repeat theirs.
+        is_just_below = row == 0 and not any(map(str.isdigit, "".join(as_headings(cells))))
+        if cells != table.headings and len(recognise(as_headings(cells))) >= (1 if is_just_below else 2):
+            raise InputError(*second_header(table.header_line), path, line)
+    if is_data(table.headings) or (
+        any(map(is_number, table.headings)) and not recognised(table.headings)[1:]
+    ):
+        rows = [(table.header_line, table.headings), *table.rows]
+        return replace(table, headings=[""] * len(table.headings), rows=rows)
+    return table
 
 
-def _span(year: int, month: int | None, day: int | None) -> Span:
-    """A day is its noon; a month or a year is the whole of it."""
-    if month is None:
-        return year, year + 1
-    if day is None:
-        return _years(datetime.date(year, month, 1)), _years(
-            datetime.date(year + month // 12, month % 12 + 1, 1)
-        )
-    start = datetime.date(year, month, day)
-    return ((_years(start) + _years(start + datetime.timedelta(1))) / 2,) * 2
+def _whole_date(parts: Sequence[Any]) -> str:
+    """From the year down, as far as the parts are known."""
+    year, *rest = (text.removesuffix(".0") for text in as_headings(parts))
+    if is_absent(year):
+        return year
+    month, day = ("XX" if is_absent(part) else part for part in (*rest, "")[:2])
+    return f"{year}-{month}-{day}"
 
 
-def _is_day_first(cells: Sequence[str]) -> bool:
-    found = [
-        (row, int(each[1]), int(each[3]))
-        for row, cell in enumerate(cells)
-        if (each := _YEAR_LAST.fullmatch(cell))
-    ]
-    day_first, month_first = (any(each[place] > 12 for each in found) for place in (1, 2))
-    if day_first == month_first and (odd := [row for row, first, second in found if first != second]):
-        cause = (
-            f"'{cells[odd[0]]}' is ambiguous, as the column does not show whether days or months come first"
-        )
-        raise UnclearCell(odd[0], cause, "Put the year first, as in 2014-03-25.")
-    return day_first
-
-
-def _calendar_span(cell: str, is_day_first: bool) -> Span | None:
-    if found := _YEAR_FIRST.fullmatch(cell):
-        return _span(
-            int(found[1]), *(int(each) if (each or "").isdecimal() else None for each in found.groups()[1:])
-        )
-    if found := _YEAR_LAST.fullmatch(cell):
-        return _span(
-            int(found[4]), int(found[3 if is_day_first else 1]), int(found[1 if is_day_first else 3])
-        )
-    if found := _MONTH_AND_YEAR.fullmatch(cell):
-        day, name, year = found.groups()[:3] if found[2] else found.groups()[3:]
-        month = next((number for number, names in enumerate(_MONTHS, 1) if name in names.split()), name)
-        return _span(int(year), int(month), int(day) if day else None)
-    return None
-
-
-def _spans(cells: Sequence[Any], are_ages: bool, decimal_mark: str) -> list[Span]:
-    texts = [unaccented(str(cell)).lower() for cell in cells]
-    is_day_first, found = not are_ages and _is_day_first(texts), {}
-    for row, text in enumerate(texts):
-        if cells[row] in MISSING or text in ("?", "none"):
-            raise UnclearCell(
-                row, "a value is missing", "Give a range, such as 2010:2014, or leave the sequence out."
-            )
-        try:
-            if not are_ages and (span := _calendar_span(text, is_day_first)):
-                found[row] = span
-        except (ValueError, OverflowError):
-            raise UnclearCell(row, f"there is no such date as '{cells[row]}'", _HOW) from None
-    rest = [row for row in range(len(cells)) if row not in found]
-    ends = [
-        (row, end)
-        for row in rest
-        for end in (_RANGE.split(texts[row], 1) if isinstance(cells[row], str) else [cells[row]])
-    ]
+def _spans(table: Layout, taxa: Sequence[str], times: TimeColumns) -> list[Span]:
+    """`table` has a row for each of `taxa`."""
+    columns = [[cells[place] for _, cells in table.rows] for place in times.places]
+    if times.form == "parts":
+        columns = [list(map(_whole_date, zip(*columns, strict=True)))]
+    spans = []
     try:
-        values = numbers([end for _, end in ends], decimal_mark).tolist()
+        for cells in columns:
+            found = read_times(cells, bool(times.are_ages), table.decimal_mark)
+            if times.are_ages is None and not any(map(is_calendar_date, cells)):
+                _require_years(table, [time.span for time in found])
+            if not times.are_ages:
+                refuse_odd_dates(cells, found)
+            spans.append([time.span for time in found])
     except UnclearCell as odd:
-        row = ends[odd.row][0]
-        cause = odd.cause if odd.remedy else f"'{cells[row]}' cannot be read"
-        raise UnclearCell(
-            row, cause, odd.remedy or ("Give a number, or a range such as 66:72." if are_ages else _HOW)
-        ) from None
-    has_days = bool(found)
-    for (row, end), value in zip(ends, values, strict=True):
-        if not (0 if are_ages else -1e12) <= value < 1e12:
-            raise UnclearCell(
-                row, f"'{cells[row]}' is out of range", "Give ages from 0 up." if are_ages else _HOW
-            )
-        if value > _LIKELY_YEARS[1] and not are_ages:
-            remedy = f"If it is a spreadsheet's number for a day, format the column as dates. {_HOW}"
-            raise UnclearCell(row, f"'{cells[row]}' is not a year", remedy)
-        # Among days and months, a bare year is the whole of that year.
-        latest = value + (has_days and value.is_integer() and (not isinstance(end, str) or end.isdecimal()))
-        earlier = found.get(row, (value, latest))
-        found[row] = min(earlier[0], value), max(earlier[1], latest)
-    return [found[row] for row in range(len(cells))]
+        cause, line = f"For '{taxa[odd.row]}', {odd.cause}.", table.rows[odd.row][0]
+        raise InputError(cause, odd.remedy or HOW, table.file or None, line or None) from None
+    return [(min(map(min, ends)), max(map(max, ends))) for ends in zip(*spans, strict=True)]
 
 
-def _time_column(
-    headings: Sequence[str], others: Sequence[int], file: str | None, line: int
-) -> tuple[int, bool | None]:
-    """Its place, and whether its heading says that it holds ages; None if it does not say."""
-    words = {place: re.findall(r"[a-z]+", unaccented(headings[place]).lower()) for place in others}
-    for known in (*([word] for word in _DATE_WORDS), _AGE_WORDS):
-        fitting = [place for place in others if set(words[place]) & set(known)]
-        fitting = [place for place in fitting if len(words[place]) == 1] or fitting
-        if len(fitting) > 1:
-            cause = f"The columns {', '.join(repr(headings[place]) for place in fitting)} could all be meant."
-            raise InputError(cause, "Head the right one just 'date', or 'age'.", file, line)
-        if fitting:
-            return fitting[0], bool(set(words[fitting[0]]) & set(_AGE_WORDS))
-    if len(others) != 1:
-        raise InputError(
-            "No column is headed 'date' or 'age'.", "Give one with names, and one of those.", file, line
+def _require_years(table: Layout, spans: Sequence[Span]) -> None:
+    if not all(_RECENT < start < LIKELY_YEARS[1] for start, _ in spans):
+        remedy = "Head their column 'date' if larger is later, or 'age' if larger is older."
+        raise InputError("The numbers could be dates or ages.", remedy, table.file, table.header_line)
+
+
+def _with_living(table: Layout, spans: Sequence[Span]) -> list[Span]:
+    """To RevBayes, a taxon whose least age is 0 is alive; its greatest age is that of its oldest fossil."""
+    living = [
+        row
+        for row, (least, most) in enumerate(spans)
+        if least == 0 < most and "extinct" not in (str(cell).lower() for cell in table.rows[row][1])
+    ]
+    if living:
+        _log.warning(
+            "%s, %s: as in RevBayes, a least age of 0 means alive, unless a cell of the row says 'extinct'.",
+            table.file,
+            lines_named([table.rows[row][0] for row in living]),
         )
-    return others[0], None
+    return [(0.0, 0.0) if row in living else span for row, span in enumerate(spans)]
+
+
+def _by_taxon(table: Layout, taxa: Sequence[str], spans: Sequence[Span]) -> dict[str, Span]:
+    found: dict[str, Span] = {}
+    for (line, _), taxon, span in zip(table.rows, taxa, spans, strict=True):
+        if found.setdefault(taxon, span) != span:
+            cause = f"'{taxon}' has two different values."
+            raise InputError(cause, "Keep one row for it.", table.file or None, line or None)
+    return found
+
+
+def _of_mapping(source: Mapping[str, Any]) -> Layout:
+    def plain(value: Any) -> Any:
+        is_numpy_number = isinstance(value, np.integer | np.floating) and not isinstance(
+            value, np.timedelta64
+        )
+        return value.item() if is_numpy_number else tidy(value)
+
+    rows: list[Row] = [(0, [str(name), plain(value)]) for name, value in source.items()]
+    return Layout("", "", "", 0, ["name", "date"], rows, [], [], False)
 
 
 def tip_times(
-    source: str | PathLike[str] | Mapping[str, Any], taxon_named: Callable[[str], str | None]
+    source: str | PathLike[str] | Mapping[str, Any],
+    taxon_named: TaxonNamed,
+    date_column: str | None = None,
+    name_column: str | None = None,
 ) -> tuple[TipTimes, list[str]]:
     """Those of the taxa, and the names that are of no taxon. A mapping holds dates, by name."""
-    file, mark, headings, top = None, ".", ["name", "date"], 0
     if isinstance(source, str | PathLike):
-        table = read_table(source, (*_DATE_WORDS, *_AGE_WORDS, *_NAME_WORDS))
-        file, mark, headings, top, rows = (
-            table.file,
-            table.decimal_mark,
-            table.headings,
-            table.header[0],
-            table.rows,
-        )
-        if table.separator and any(map(taxon_named, headings)):
-            rows, headings = [(top, headings), *rows], [""] * len(headings)
+        given = [name_column, date_column, *(date_column or "").split(":")]
+        table = _table(source, taxon_named, list(filter(None, given)))
     else:
-        rows = [(0, [str(name), tidy(value)]) for name, value in source.items()]
-    rows = [(line, [*cells, *[""] * (len(headings) - len(cells))]) for line, cells in rows]
-
-    def name_in(cell: Any) -> str:
-        return f"{cell:.0f}" if isinstance(cell, float) and cell.is_integer() else str(cell)
-
-    matches = [
-        sum(bool(taxon_named(name_in(cells[place]))) for _, cells in rows) for place in range(len(headings))
-    ]
-    if not any(matches):
-        raise InputError(
-            "The table names no taxon of the alignment.",
-            "Give each its whole name, as the alignment has it.",
-            file,
-        )
-    named = matches.index(max(matches))
-    place, are_ages = _time_column(
-        headings, [each for each in range(len(headings)) if each != named], file, top
-    )
-    own = [
-        (line, taxon, cells[place]) for line, cells in rows if (taxon := taxon_named(name_in(cells[named])))
-    ]
-    try:
-        spans = _spans([cell for _, _, cell in own], bool(are_ages), mark)
-    except UnclearCell as odd:
-        line, taxon, _ = own[odd.row]
-        raise InputError(f"For '{taxon}', {odd.cause}.", odd.remedy or _HOW, file, line or None) from None
-    if are_ages is None and not all(_LIKELY_YEARS[0] < year < _LIKELY_YEARS[1] for year, _ in spans):
-        remedy = "Head their column 'date' if larger is later, or 'age' if larger is older."
-        raise InputError("The numbers could be dates or ages.", remedy, file, top)
-    found: dict[str, Span] = {}
-    for (line, taxon, _), span in zip(own, spans, strict=True):
-        if found.setdefault(taxon, span) != span:
-            raise InputError(
-                f"'{taxon}' has two different values.", "Keep one row for it.", file, line or None
-            )
-    strangers = [name for _, cells in rows if not taxon_named(name := name_in(cells[named]))]
-    return TipTimes(bool(are_ages), found), strangers
+        table = _of_mapping(source)
+    whole = Columns(table)
+    named = name_column_of(whole, taxon_named) if name_column is None else whole.place_of(name_column)
+    names = as_headings(whole.cells(named))
+    taxa = [taxon for name in names if (taxon := taxon_named(name))]
+    if not taxa:
+        cause = f"The column {whole.shown([named])} names no taxon of the alignment."
+        raise whole.error(cause, "Give each its whole name, as the alignment has it.")
+    own = replace(table, rows=[row for row, name in zip(table.rows, names, strict=True) if taxon_named(name)])
+    times = time_columns_of(Columns(own), named, date_column)
+    spans = _spans(own, taxa, times)
+    if times.form == "range" and times.are_ages:
+        spans = _with_living(own, spans)
+    found = TipTimes(bool(times.are_ages), _by_taxon(own, taxa, spans))
+    others = {line: name for (line, _), name in zip(table.rows, names, strict=True) if not taxon_named(name)}
+    if not table.file:
+        return found, [name for name in names if not taxon_named(name)]
+    noun, plural = "ages" if times.are_ages else "dates", "s" if times.places[1:] else ""
+    used = f"{noun} from the column{plural} {whole.shown(times.places)}; names from {whole.shown([named])}"
+    if len(table.headings) > len(times.places) + 1:
+        _log.warning("%s: %s. The other columns are not used.", table.file, used)
+    note_layout(table)
+    note_lines(table.file, list(others), "with no taxon of the alignment")
+    return replace(found, origin=f"{Path(table.file).name}: {used}"), list(others.values())

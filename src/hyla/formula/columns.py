@@ -1,6 +1,7 @@
 """What a variable holds: numbers, a factor, or the several columns of a polynomial."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self, TypeAlias
 
@@ -8,11 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hyla.core.arrays import Floats
-from hyla.formats.cells import unaccented
+from hyla.formats.cells import number, unaccented
 
 Rows: TypeAlias = NDArray[np.intp]
 
 TRUTH_LEVELS = ("FALSE", "TRUE")
+_MOST_EXACT = 1e15  # A longer whole number loses digits in a label.
 
 
 def collated(text: str) -> tuple[Any, ...]:
@@ -25,9 +27,29 @@ def collated(text: str) -> tuple[Any, ...]:
     return letters, text.casefold(), text.swapcase()
 
 
-def label(number: float) -> str:
+def label(value: float) -> str:
     """A number as a level."""
-    return f"{number + 0.0:.15g}"
+    return f"{value + 0.0:.15g}"
+
+
+def _as_number(text: str) -> str:
+    """The label of the number that a text spells, or else the text itself."""
+    value = number(text, ".") if "," not in text else number(text, ",")
+    return text if value is None or not abs(value) < _MOST_EXACT else label(value)
+
+
+def levels_by_number(levels: Iterable[str]) -> dict[str, str]:
+    """Under the label of a number, the one level that spells it: under "7", the level "007"."""
+    spellings = defaultdict(list)
+    for level in levels:
+        spellings[_as_number(level)].append(level)
+    return {plain: own[0] for plain, own in spellings.items() if len(own) == 1}
+
+
+def levels_meant(texts: Iterable[str], levels: Collection[str]) -> list[str]:
+    """Each text itself, unless it is no level and just one level is the same number."""
+    known, by_number = set(levels), levels_by_number(levels)
+    return [text if text in known else by_number.get(_as_number(text), text) for text in texts]
 
 
 @dataclass(frozen=True)
@@ -39,7 +61,7 @@ class Factor:
     @classmethod
     def of_labels(cls, labels: Sequence[str | None], key: Callable[[str], Any] = collated) -> Self:
         levels = sorted(filter(None, set(labels)), key=key)
-        code: dict[str | None, int] = {level: number for number, level in enumerate(levels)}
+        code: dict[str | None, int] = {level: place for place, level in enumerate(levels)}
         return cls(np.array([code.get(each, -1) for each in labels], np.intp), tuple(levels))
 
     @classmethod
@@ -71,7 +93,7 @@ class Factor:
 
     def with_levels(self, levels: Iterable[str]) -> Self:
         """Values that are not among these levels become missing."""
-        code = {level: number for number, level in enumerate(dict.fromkeys(levels))}
+        code = {level: place for place, level in enumerate(dict.fromkeys(levels))}
         recoded = np.array([*(code.get(level, -1) for level in self.levels), -1], np.intp)
         return replace(self, codes=recoded[self.codes], levels=tuple(code))
 

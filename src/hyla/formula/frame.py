@@ -19,6 +19,8 @@ class Frame:
     file: str | None = None
     lines: Sequence[int] = field(default=(), repr=False)
     headings: dict[str, str] = field(default_factory=dict)  # those that the formula spells otherwise
+    # A run that was stored without this was fitted with NumPy's round() and log(x, base), and keeps them.
+    has_r_arithmetic: bool = True
 
     def __len__(self) -> int:
         return len(self.index)
@@ -31,13 +33,18 @@ class Frame:
     def to_json(self) -> str:
         columns = {name: _plain(column) for name, column in self.columns.items()}
         stored = {"index": _plain_index(self.index), "headings": self.headings, "columns": columns}
-        return json.dumps(stored, default=str)
+        return json.dumps(stored | ({"arithmetic": "R"} if self.has_r_arithmetic else {}), default=str)
 
     @classmethod
     def from_json(cls, text: str) -> Self:
         stored = json.loads(text)
         columns = {name: _column(each) for name, each in stored["columns"].items()}
-        return cls(columns, _index(stored["index"]), headings=stored["headings"])
+        return cls(
+            columns,
+            _index(stored["index"]),
+            headings=stored["headings"],
+            has_r_arithmetic="arithmetic" in stored,
+        )
 
 
 def _plain_index(index: Any) -> dict[str, Any]:

@@ -9,9 +9,9 @@ import numpy as np
 
 from hyla.core.arrays import Floats
 from hyla.core.errors import InputError, suggest
-from hyla.formats.cells import UnclearCell, number, numbers
+from hyla.formats.cells import UnclearCell, is_number, numbers
 from hyla.formats.table import read_table
-from hyla.formula.columns import Factor, as_factor, collated, label
+from hyla.formula.columns import Factor, as_factor, collated, levels_meant
 from hyla.formula.design import distinct
 from hyla.formula.scope import Scope
 from hyla.formula.sources import text_of
@@ -91,21 +91,17 @@ def groupings(bar: Call) -> tuple[Node, list[Grouping]]:
 
 def _matrix_in_file(path: str | PathLike[str], levels: list[str]) -> tuple[list[Any], Floats]:
     table = read_table(path, levels)
-    size = len(table.rows)
-    rows = [cells[-size:] for _, cells in table.rows]
-    names = table.names[-size:]
-    if len(names) < size or any(len(cells) < size for cells in rows):
-        raise InputError(
-            "The matrix is not square.", "Put the names of the levels above its columns.", table.file
-        )
+    layout = table.layout
+    size = len(layout.rows)
+    if not 0 < size <= len(table.names):
+        raise InputError("The matrix is not square.", "Put the names of the levels above its columns.", path)
+    names, values = table.names[-size:], [cell for _, cells in layout.rows for cell in cells[-size:]]
     try:
-        matrix = numbers([cell for cells in rows for cell in cells], table.decimal_mark).reshape(size, size)
+        matrix = numbers(values, layout.decimal_mark).reshape(size, size)
     except UnclearCell as odd:
-        line = table.rows[odd.row // size][0]
-        raise InputError(
-            f"In the matrix, {odd.cause}.", odd.remedy or "Correct it.", table.file, line
-        ) from None
-    row_names = [cells[-size - 1] for _, cells in table.rows if len(cells) > size]
+        line = layout.rows[odd.row // size][0]
+        raise InputError(f"In the matrix, {odd.cause}.", odd.remedy or "Correct it.", path, line) from None
+    row_names = [cells[-size - 1] for _, cells in layout.rows if len(cells) > size]
     return names, _rows_as_columns(row_names, names, matrix)
 
 
@@ -142,13 +138,10 @@ def read_covariance(name: str, data2: Mapping[str, Any], levels: list[str], met:
         remedy = f'Give it with --data2 {name}=FILE, or in Python with data2={{"{name}": matrix}}.'
         remedy += " For a phylogeny, give --trees, or trees=."
         raise InputError(f"The formula names the matrix {name}, which is not given.", remedy)
-    is_numeric = all(number(level) is not None for level in levels)
+    is_numeric = all(map(is_number, levels))
     given, matrix = _labelled(name, data2[name], levels, is_numeric or (met == levels == sorted(levels)))
     texts = [" ".join((text_of(each) or "").split()) for each in given]
-    names = [
-        label(value) if is_numeric and text not in levels and (value := number(text)) is not None else text
-        for text in texts
-    ]
+    names = levels_meant(texts, levels) if is_numeric and not set(levels) <= set(texts) else texts
     if len(set(names)) < len(names):
         raise InputError(f"Two columns of {name} have the same name.", "Give each level one.")
     for level in levels:

@@ -1,14 +1,13 @@
 """The factors that a user declares, with their reference levels or their order."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from hyla.core.errors import InputError, suggest
-from hyla.formats.cells import number
-from hyla.formula.columns import Factor, label
+from hyla.formula.columns import Factor, levels_meant
 from hyla.formula.frame import Frame
 from hyla.formula.sources import text_of
 from hyla.formula.syntax import listed
@@ -18,7 +17,7 @@ def with_levels(frame: Frame, name: str, levels: Sequence[Any], ordered: bool = 
     """The column as a factor. Levels that are not named come after those that are, unless it is ordered."""
     column = frame.columns[name]
     factor = column if isinstance(column, Factor) else Factor.of_numbers(column)
-    named = [_level_meant(level, factor.levels) for level in levels]
+    named = levels_meant((" ".join((text_of(level) or "").split()) for level in levels), factor.levels)
     others = [level for level in factor.used if level not in named]
     if len(set(named)) < len(named):
         raise InputError(f"A level of '{name}' is named twice.", "Name each once.")
@@ -34,12 +33,6 @@ def with_levels(frame: Frame, name: str, levels: Sequence[Any], ordered: bool = 
         factor.with_levels(named + others), ordered=ordered or (factor.ordered and not levels)
     )
     return replace(frame, columns=frame.columns | {name: relevelled})
-
-
-def _level_meant(given: Any, levels: Collection[str]) -> str:
-    text = " ".join((text_of(given) or "").split())
-    value = number(text)
-    return label(value) if text not in levels and value is not None and label(value) in levels else text
 
 
 def declared_factors(factors: Any, what: str) -> Mapping[str, Sequence[Any]]:

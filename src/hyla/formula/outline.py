@@ -155,10 +155,23 @@ class Outline:
         return {name for name, _ in mentions if (name, False) not in mentions}
 
     @cached_property
+    def groups(self) -> Collection[str]:
+        """The columns that only name groups."""
+        return set(self.labels) - set(self.columns(groups=False))
+
+    def _inside(self, *functions: str) -> set[str]:
+        calls = (node for part in self.specification.parts.values() for node in walk(part.side))
+        return {name for call in calls if is_call(call, *functions) for name, _ in _mentions(call)}
+
+    @cached_property
     def stepped(self) -> Collection[str]:
         """The columns that take no value between those of the fit, even if they are numbers."""
-        calls = (node for part in self.specification.parts.values() for node in walk(part.side))
-        return {name for call in calls if is_call(call, "mo", *FACTOR_CALLS) for name, _ in _mentions(call)}
+        return self._inside("mo", *FACTOR_CALLS)
+
+    @cached_property
+    def monotonic(self) -> Collection[str]:
+        """The columns in mo() that no call makes a factor of."""
+        return self._inside("mo") - self._inside(*FACTOR_CALLS)
 
     @cached_property
     def may_be_missing(self) -> Collection[str]:

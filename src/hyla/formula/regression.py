@@ -9,6 +9,7 @@ import numpy as np
 
 from hyla.core.arrays import Floats
 from hyla.core.errors import InputError
+from hyla.formats.passed_over import note_lines
 from hyla.formula import response
 from hyla.formula.columns import Rows, collated, is_missing
 from hyla.formula.components.base import Owner, Request
@@ -56,6 +57,13 @@ class Regression:
         if not len(rows):
             cause = f"No row has all its values ({self.describe_gaps()})."
             raise InputError(cause, "Fill in the table, or leave the emptiest column out.", frame.file)
+        if frame.file:
+            dropped = np.setdiff1d(np.arange(len(frame)), rows)
+            note_lines(
+                frame.file,
+                [frame.lines[row] for row in dropped],
+                f"for missing values ({self.describe_gaps()})",
+            )
         self.scope = scope = Scope(frame, rows, learned)
         self.conditions = response.conditions(scope, additions, family)
         self.observations = response.observations(scope, left, additions, family, self.conditions)

@@ -1,6 +1,6 @@
 """The values of a formula's expressions on the rows of a table."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
 from typing import Any, TypeAlias
@@ -9,10 +9,12 @@ import numpy as np
 
 from hyla.core.arrays import Floats
 from hyla.core.errors import InputError, suggest
+from hyla.formats.cells import is_number
 from hyla.formula import polynomials
-from hyla.formula.columns import Basis, Column, Factor, Rows, as_factor, is_missing, label
+from hyla.formula.columns import Basis, Column, Factor, Rows, as_factor, is_missing, label, levels_meant
 from hyla.formula.frame import Frame
 from hyla.formula.functions import COMPARISONS, CONSTANTS, FUNCTIONS
+from hyla.formula.r_arithmetic import r_log, r_round
 from hyla.formula.syntax import Call, Name, Node, Number, Text, flag, is_call, listed, operands, walk, word
 
 Value: TypeAlias = Column | Basis
@@ -54,6 +56,7 @@ class Scope:
     def __init__(self, frame: Frame, rows: Rows | None = None, learned: dict[str, Any] | None = None) -> None:
         self.frame, self.learned = frame, {} if learned is None else learned
         self.rows = np.arange(len(frame)) if rows is None else rows
+        self.is_new_fit = not self.learned
         self._values: dict[Node, Value] = {}
 
     def __len__(self) -> int:
@@ -178,11 +181,13 @@ class Scope:
 
     def _log(self, call: Call) -> Floats:
         bound = call.bind("x", "base")
-        return np.log(self._numbers(bound["x"])) / np.log(constant(bound.get("base", Number(np.e))))
+        x, base = self._numbers(bound["x"]), constant(bound.get("base", Number(np.e)))
+        return r_log(x, base) if self.frame.has_r_arithmetic else np.log(x) / np.log(base)
 
     def _round(self, call: Call) -> Floats:
         bound = call.bind("x", "digits")
-        return np.round(self._numbers(bound["x"]), _whole(bound.get("digits", Number(0))))
+        x, digits = self._numbers(bound["x"]), _whole(bound.get("digits", Number(0)))
+        return r_round(x, digits) if self.frame.has_r_arithmetic else np.round(x, digits)
 
     def _as_numeric(self, call: Call) -> Floats:
         inner = call.bind("x")["x"]
@@ -200,12 +205,21 @@ class Scope:
             remedy = suggest(level.value, known, f"Its values are: {listed(known)}.")
             raise InputError(f"{node} is never {level}.", remedy)
 
+    def _as_levels(self, call: Call, written: Sequence[str], factor: Factor) -> list[str]:
+        """In a formula, the number 7 means the level 007. A run stored without this took it as written."""
+        meant = levels_meant(written, factor.levels) if self.is_new_fit else written
+        return list(self.learn(f"levels meant in {call}", lambda: meant))
+
     def _comparison(self, call: Call) -> Factor:
         sides = call.arguments
         values = [self._column(side) for side in sides]
         absent = is_missing(values[0]) | is_missing(values[1])
         if call.function in ("==", "!=") and any(isinstance(v, Factor) and not v.is_truth for v in values):
             first, second = map(as_factor, values)
+            if isinstance(sides[1], Number):
+                second = replace(second, levels=tuple(self._as_levels(call, second.levels, first)))
+            elif isinstance(sides[0], Number):
+                first = replace(first, levels=tuple(self._as_levels(call, first.levels, second)))
             self._require_level(sides[0], first, sides[1])
             self._require_level(sides[1], second, sides[0])
             operands_: list[Any] = [first.codes, second.with_levels(first.levels).codes]
@@ -295,11 +309,14 @@ class Scope:
             self._require_level(bound["x"], factor, Text(reference))
             factor = factor.with_levels([reference, *factor.levels])
         elif "levels" in bound:
-            factor = factor.with_levels(_level_names(bound["levels"]))
+            factor = factor.with_levels(self._as_levels(call, _level_names(bound["levels"]), factor))
         elif call.function == "as.character":
             factor = Factor.of_labels(factor.labels())
         elif (
-            is_ordered and isinstance(column, Factor) and not column.ordered and str(call) not in self.learned
+            is_ordered
+            and isinstance(column, Factor)
+            and not (column.ordered or all(map(is_number, column.levels)))
+            and str(call) not in self.learned
         ):
             remedy = f'Give the order: ordered({bound["x"]}, levels = c("low", "high")), or use --ordered.'
             raise InputError(f"{call} would put words in the order of the alphabet.", remedy)
@@ -315,7 +332,7 @@ class Scope:
 def _reference(given: Node, factor: Factor) -> str:
     """As in R, a number is a position."""
     if not isinstance(given, Number):
-        return word(given)
+        return levels_meant([word(given)], factor.levels)[0]
     if given.value not in range(1, len(factor.levels) + 1):
         raise InputError(f"ref = {given} counts the levels, from 1.", f'To name one, write ref = "{given}".')
     return factor.levels[int(given.value) - 1]

@@ -1,7 +1,7 @@
 """A user's table, from a file or from memory, before its columns have types."""
 
 import math
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from os import PathLike
@@ -11,7 +11,8 @@ import numpy as np
 
 from hyla.core.errors import InputError, suggest
 from hyla.formats.cells import tidy
-from hyla.formats.table import as_wanted, read_table
+from hyla.formats.headings import as_wanted
+from hyla.formats.table import read_table
 from hyla.formula.columns import Column, Factor, label
 from hyla.formula.syntax import listed
 
@@ -39,18 +40,32 @@ def _respelled(names: list[str], headings: list[str]) -> dict[str, str]:
 
 def _of_file(path: str | PathLike[str], wanted: Collection[str]) -> Source:
     table = read_table(path, wanted)
-    lines = [line for line, _ in table.rows]
+    layout = table.layout
+    lines = [line for line, _ in layout.rows]
     index = range(1, len(lines) + 1)
-    headings = _respelled(table.header[1], table.headings)
     return Source(
-        table.names, table.cells, headings, index, table.file, lines, table.header[0], table.decimal_mark
+        table.names,
+        table.cells,
+        table.respelled,
+        index,
+        layout.file,
+        lines,
+        layout.header_line,
+        layout.decimal_mark,
     )
 
 
+def _plain(value: np.generic) -> Any:
+    """NumPy gives a time as a bare count where Python has no such unit, as for nanoseconds."""
+    if isinstance(value, np.datetime64 | np.timedelta64) and isinstance(value.item(), int):
+        return value.astype(f"{value.dtype.kind}8[us]").item()
+    return value.item()
+
+
 def _cell(value: Any) -> Any:
-    value = value.item() if isinstance(value, np.generic) else value
+    value = _plain(value) if isinstance(value, np.generic) else value
     value = float(value) if isinstance(value, Decimal) else value
-    is_absent = value is None or type(value).__name__ in ("NAType", "NaTType")
+    is_absent = value is None or value is np.ma.masked or type(value).__name__ in ("NAType", "NaTType")
     return "" if is_absent or (isinstance(value, float) and math.isnan(value)) else tidy(value)
 
 
@@ -70,6 +85,8 @@ def _in_memory(name: str, series: Any) -> Column | list[Any]:
     if np.ndim(series) != 1 and not hasattr(series, "to_list"):
         raise InputError(f"'{name}' is not one column of values.", "Give a list or an array, once.")
     cells = list(map(_cell, series.to_list() if hasattr(series, "to_list") else series))
+    if not all(isinstance(cell, Hashable) for cell in cells):
+        raise InputError(f"'{name}' has several values in one row.", "Give one value for each row.")
     if (declared := _declared_levels(series)) is None:
         return cells
     factor = Factor.of_labels(list(map(text_of, cells)))

@@ -15,6 +15,7 @@ from hyla.core.arrays import Floats
 from hyla.core.chain import Plan
 from hyla.core.errors import InputError, suggest
 from hyla.core.tree import Tree
+from hyla.formats.cells import tidy
 from hyla.formats.newick import parse_newick
 from hyla.phylo import amino_acids, pruning
 from hyla.phylo.analysis import Analysis, Subset
@@ -68,6 +69,9 @@ class PhyloModel:
     such as "uniform(60, 70)". `clock` is strict, iln, igr, wn or tk02, `clock_rate` a number or a prior, and
     `tree_prior` coalescent, birthdeath, fossilization or uniform. `sampleprob` is the share of the living
     species that are in the tree.
+
+    `date_column` and `name_column` choose among the columns of the table of dates, by heading or by number.
+    The two ends of a range are given as "min_age:max_age".
     """
 
     def __init__(
@@ -84,12 +88,17 @@ class PhyloModel:
         clock_rate: str | float | None = None,
         tree_prior: str | None = None,
         sampleprob: float | None = None,
+        date_column: str | None = None,
+        name_column: str | None = None,
     ) -> None:
         members = {
             name: each if isinstance(each, str) else list(each) for name, each in (clades or {}).items()
         }
         rate = None if clock_rate is None else str(clock_rate)
-        dating = DatingOptions(dates, members, dict(calibrations or {}), clock, rate, tree_prior, sampleprob)
+        columns = (None if each is None else tidy(str(each)) for each in (date_column, name_column))
+        dating = DatingOptions(
+            dates, members, dict(calibrations or {}), clock, rate, tree_prior, sampleprob, *columns
+        )
         self._read(alignment, model, outgroup, partitions, dating)
         notes = [*self._input.notes, *(note for each in self._assemblies for note in each.notes)]
         for note in dict.fromkeys(notes):
@@ -158,7 +167,8 @@ class PhyloModel:
     @property
     def fingerprint(self) -> str:
         """The same for the same data and model, whatever the length of the run."""
-        digest = hashlib.sha256(f"{self.describe()} {self.taxa} {self.target.partings}".encode())
+        models = "\n\n".join(map(describe, self._assemblies))
+        digest = hashlib.sha256(f"{models} {self.taxa} {self.target.partings}".encode())
         if layout := self.target.layout:
             digest.update(repr([each.prior for each in layout.dating.calibrations]).encode())
         for division in self.target.divisions:
@@ -173,7 +183,14 @@ class PhyloModel:
         return Path(self._input.file).stem if self._input.file else "alignment"
 
     def describe(self) -> str:
-        return "\n\n".join(map(describe, self._assemblies))
+        return "\n\n".join(self._with_dates(describe(each)) for each in self._assemblies)
+
+    def _with_dates(self, description: str) -> str:
+        """It ends with the file and the columns that dated the tips."""
+        if not ((dates := self._input.dating.dates) and dates.origin):
+            return description
+        width = len(description) - len(description.partition(":")[2].lstrip())
+        return f"{description}\n{'Dated by:':{width - 1}} {dates.origin}"
 
     def __repr__(self) -> str:
         return self.describe()

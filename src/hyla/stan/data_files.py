@@ -1,5 +1,6 @@
 """A Stan program's data: a mapping, Stan's JSON, R's dump, or a table of its variables."""
 
+import logging
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
@@ -90,6 +91,10 @@ def source_of(data: Any, declarations: list[tree.Declaration]) -> Source:
     for each in declarations:
         if each.symbol.type.rank and each.name not in table.names:
             remedy = suggest(each.name, table.names, f"Its columns are: {', '.join(table.names[:20])}.")
-            raise InputError(f"The table has no column '{each.name}'.", remedy, data, table.header[0])
+            raise InputError(
+                f"The table has no column '{each.name}'.", remedy, data, table.layout.header_line
+            )
+    for name, heading in table.respelled.items():
+        logging.getLogger("hyla").warning("%s: %s is the column %r.", data, name, heading)
     numbers = dict.fromkeys(table.names) | table.numbers(name for name in table.names if name in names)
     return Source(_with_counts(numbers, declarations), str(data), table.line_of)

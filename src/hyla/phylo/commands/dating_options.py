@@ -42,6 +42,8 @@ class DatingOptions:
     clock_rate: str | float | None = None
     tree_prior: str | None = None
     sampleprob: float | None = None
+    date_column: str | None = None
+    name_column: str | None = None
 
     @classmethod
     def stored(cls, given: Mapping[str, Any]) -> Self:
@@ -52,11 +54,24 @@ class DatingOptions:
         return self != DatingOptions(clades=self.clades)
 
     def read(self, taxa: Sequence[str]) -> Self:
-        if self.dates is None or isinstance(self.dates, TipTimes):
+        if isinstance(self.dates, TipTimes):
             return self
         universe, file = _taxa_of(taxa), self.dates if isinstance(self.dates, str | PathLike) else None
+        if file is None and (self.date_column is not None or self.name_column is not None):
+            raise InputError(
+                "A column of dates or names is given, but no file that has it.",
+                "Give the file with --dates, or in Python with dates=.",
+            )
+        if self.dates is None:
+            return self
+        if file is None and not hasattr(self.dates, "items"):
+            cause = f"The dates are a {type(self.dates).__name__}."
+            raise InputError(cause, "Give a file, or a mapping from name to date.")
         times, strangers = tip_times(
-            self.dates, lambda name: None if (tip := universe.member(name)) is None else taxa[tip]
+            self.dates,
+            lambda name: None if (tip := universe.member(name)) is None else taxa[tip],
+            self.date_column,
+            self.name_column,
         )
         lacking = [taxon for taxon in taxa if taxon not in times.spans]
         if times.are_ages and strangers and lacking:  # which are alive, unless they are misspelt

@@ -1,0 +1,61 @@
+"""Each date held against the rest of its column, since one slip can move a root by centuries."""
+
+import datetime
+from collections.abc import Sequence
+from itertools import pairwise
+from statistics import median_high
+from typing import Any
+
+from hyla.formats.cells import UnclearCell
+from hyla.formats.date_cells import LIKELY_YEARS, Time, years
+
+# How far one date may lie from all the others. A wrong century moves a day by 100 years, and old samples are
+# seldom known to the day. They are often known to the year, so there only a wrong millennium is caught.
+_FARTHEST_DAY, _FARTHEST_YEAR = 80, 900
+_MOST_SPANS = 3  # It may also lie this many times as far away as the others span.
+
+
+def _refuse_short_years(cells: Sequence[Any], starts: Sequence[float]) -> None:
+    remedy = "Write the year in full. If it is of the first century, write it as a range, such as 0050:0060."
+    short = [
+        row for row, start in enumerate(starts) if abs(start) < 100 and not str(cells[row]).startswith("00")
+    ]
+    if short and median_high(starts) > LIKELY_YEARS[0]:
+        raise UnclearCell(short[0], f"'{cells[short[0]]}' has no century, but the other dates do", remedy)
+    # The years 98, 99, 1 and 2 would be put in the wrong order.
+    if len(short) == len(starts) and all(start >= 0 and start % 1 == 0 for start in starts):
+        for early, late in pairwise(sorted(set(starts))):
+            if early < 30 and late >= 80:
+                row = starts.index(late)
+                raise UnclearCell(row, f"'{cells[row]}' has no century", "Write the years in full.")
+
+
+def _refuse_future(cells: Sequence[Any], starts: Sequence[float]) -> None:
+    """A simulation may be set in the future, or count from 0, but then most of its dates do."""
+    tomorrow = years(datetime.date.today() + datetime.timedelta(2))  # in any time zone
+    if LIKELY_YEARS[0] < median_high(starts) < tomorrow:
+        for row, start in enumerate(starts):
+            if start > tomorrow:
+                raise UnclearCell(row, f"'{cells[row]}' is in the future", "Correct it.")
+
+
+def _refuse_isolated(cells: Sequence[Any], times: Sequence[Time]) -> None:
+    distinct = sorted({time.span[0] for time in times})
+    if len(distinct) < 3:
+        return
+    for value, others in ((distinct[0], distinct[1:]), (distinct[-1], distinct[:-1])):
+        gap = max(others[0] - value, value - others[-1])
+        row, time = next((row, time) for row, time in enumerate(times) if time.span[0] == value)
+        farthest = _FARTHEST_DAY if time.form == "day" else _FARTHEST_YEAR
+        if time.form != "range" and gap > max(farthest, _MOST_SPANS * (others[-1] - others[0])):
+            cause = f"'{cells[row]}' is {gap:,.0f} years from the nearest of the other dates"
+            year = int(value // 1)
+            remedy = f"Correct it. If it is right, write it as a range, such as {year}:{year + 1}."
+            raise UnclearCell(row, cause, remedy)
+
+
+def refuse_odd_dates(cells: Sequence[Any], times: Sequence[Time]) -> None:
+    starts = [time.span[0] for time in times]
+    _refuse_short_years(cells, starts)
+    _refuse_future(cells, starts)
+    _refuse_isolated(cells, times)
