@@ -14,7 +14,7 @@ from hyla.api.prediction import FIGURES, Prediction, figures, row_index
 from hyla.core.arrays import Floats
 from hyla.core.errors import InputError, suggest
 from hyla.formula import conditional
-from hyla.formula.columns import Factor
+from hyla.formula.columns import Factor, as_factor
 from hyla.formula.model import FORMULA_FILE, regression_in
 from hyla.formula.reading import read_frame
 from hyla.formula.regression import Regression, complete_rows
@@ -98,7 +98,7 @@ class RegressionFit(Fit):
                 raise InputError(
                     f"The table has no column '{name}'.", remedy, source.file, source.header_line
                 )
-            frame = read_frame(source, names, outline.labels, like=scope.frame)
+            frame = read_frame(source, names, outline.labels, like=scope.frame, groups=outline.groups)
             rows = complete_rows(frame, [name for name in names if name not in outline.may_be_missing])[0]
             scope = Scope(frame, rows, dict(scope.learned))
         seed = self.seed if seed is None else check_seed(seed)
@@ -123,9 +123,11 @@ class RegressionFit(Fit):
         def frame() -> "pd.DataFrame":
             import pandas as pd
 
+            labels = self.regression.outline.labels
             columns = {name: column[shown] for name, column in scope.frame.columns.items()}
             plain = {
-                name: each.labels() if isinstance(each, Factor) else each for name, each in columns.items()
+                name: as_factor(each).labels() if isinstance(each, Factor) or name in labels else each
+                for name, each in columns.items()
             }
             return pd.DataFrame(plain, index())
 
@@ -243,10 +245,13 @@ class RegressionFit(Fit):
         return pd.Series(figures((explained / (explained + left))[None], prob)[0], FIGURES, name="R2")
 
     def group_effects(self, prob: float = 0.95, total: bool = False) -> "pd.DataFrame":
-        """Each level's deviation (brms's ranef), or with `total` its whole coefficient (coef)."""
+        """Each level's deviation (brms's ranef), or with `total` its whole coefficient (coef).
+
+        A whole coefficient includes the population's, however the two parts of the formula spell the term.
+        """
         from hyla.api.effects import group_effects
 
-        return group_effects(self.regression, self._reader(0), self.keys(), prob, total)
+        return group_effects(self.regression, self._reader(0), prob, total)
 
     def conditional_effects(
         self,
@@ -260,6 +265,7 @@ class RegressionFit(Fit):
         """A table of predictions along "x", or "x:z". With no effect named, a mapping with one for each.
 
         Other numbers are at their means and other factors at their references, unless `conditions` sets them.
+        A number in `mo()` is at its rounded median.
         """
         if effect is None:
             each = partial(

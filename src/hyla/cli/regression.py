@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+import numpy as np
 import pandas as pd
 
 import hyla
@@ -27,8 +28,20 @@ def _regression(run: Path) -> RegressionFit:
 
 def _as_text(cell: Any) -> Any:
     """A spreadsheet would compute a cell that starts with one of these signs."""
+    if isinstance(cell, int):  # Beside a missing value, pandas would make it a float again.
+        return str(cell)
     is_formula = isinstance(cell, str) and re.match(r"[=+@-]", cell) and not re.fullmatch(r"-[\d.]+", cell)
     return f"'{cell}" if is_formula else cell
+
+
+def _with_whole_numbers(rows: pd.DataFrame) -> pd.DataFrame:
+    """The year 2020 is not written as 2020.0. A missing value stays NaN."""
+    whole = {
+        name: pd.Series([cell if np.isnan(cell) else int(cell) for cell in column], rows.index, object)
+        for name, column in rows.select_dtypes(float).items()
+        if (column.dropna() % 1 == 0).all() and not (column.abs() > 1e15).any()
+    }
+    return pd.DataFrame({name: whole.get(name, column) for name, column in rows.items()}, rows.index)
 
 
 def _write_csv(table: pd.DataFrame, path: Path) -> None:
@@ -48,7 +61,7 @@ def show_predictions(
         raise InputError("Predictions are written as CSV.", "Give a name that ends in .csv.", out)
     fit = _regression(run)
     prediction = fit.predict(table, **options)
-    whole = beside(prediction.rows, prediction.summary(prob))
+    whole = beside(_with_whole_numbers(prediction.rows), prediction.summary(prob))
     whole = whole.rename(columns={"row": "row (given)"}).rename_axis("row").reset_index()
     if not fit.verdict.converged:
         click.echo("The run cannot be trusted yet: see hyla summary.", err=True)

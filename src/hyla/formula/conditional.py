@@ -25,7 +25,13 @@ def _values(regression: Regression, name: str) -> tuple[list[Any], list[Any], An
         return column.used, column.used, column.used[0]
     if name in regression.outline.stepped:
         steps = np.unique(column).tolist()
-        return steps, steps, steps[0]
+        if name not in regression.outline.monotonic:
+            return steps, steps, steps[0]
+        # Fractions are steps only through an expression, such as mo(2 * x), which a rounded one may not suit.
+        middle = (
+            np.quantile(column, 0.5, method="lower") if (column % 1).any() else np.rint(np.median(column))
+        )
+        return steps, steps, float(middle)
     middle, spread = float(column.mean()), float(column.std(ddof=1))
     return (
         np.linspace(column.min(), column.max(), _POINTS).tolist(),

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import prod
 
@@ -18,6 +18,8 @@ from hyla.formula.terms import Term, Terms, in_order
 
 INTERCEPT = Name("Intercept")  # as a term, an intercept that is an ordinary coefficient
 MOST_COLUMNS, MOST_CELLS = 5000, 2 * 10**8
+# Compiling takes about 50 bytes for each cell, and the columns of a factor with many levels are nearly all 0.
+_MANY_LEVELS, _MOST_CELLS_OF_LEVELS = 100, 2 * 10**7
 
 _SPELLED = {"+": "P", "-": "M", "*": "MU", "/": "D", "^": "E", "=": "EQ", "$": "USD"}
 
@@ -75,16 +77,55 @@ def _needs_every_level(variable: Node, term: Term, earlier: Sequence[Term]) -> b
     return bool(rest) and not any(rest.issubset(other) for other in earlier)
 
 
+def _too_large(scope: Scope, name: str, columns: int, remedy: str) -> InputError:
+    cause = f"With {name}, the design has {columns:,} columns of {len(scope):,} rows, which is too many."
+    return InputError(cause, remedy, scope.frame.file)
+
+
 def require_room(scope: Scope, name: str, columns: int, remedy: str) -> None:
     if columns > MOST_COLUMNS or columns * len(scope) > MOST_CELLS:
-        cause = f"With {name}, the design has {columns:,} columns of {len(scope):,} rows, which is too many."
-        raise InputError(cause, remedy)
+        raise _too_large(scope, name, columns, remedy)
 
 
-def _require_room_for(scope: Scope, term: Term, values: Sequence[Factor | Basis], columns: int) -> None:
-    columns += prod(len(each.levels if isinstance(each, Factor) else each.suffixes) for each in values)
-    name = ":".join(map(str, term))
-    require_room(scope, name, columns, f"A factor with many levels is better as a group: (1 | {name}).")
+def _fully_coded(
+    terms: Terms, ordered: Sequence[Term], values: Mapping[Node, Factor | Basis]
+) -> list[set[Node]]:
+    """For each term, the factors that have a column for every level, and not contrasts."""
+    # With no intercept, the first factor stands in for it.
+    lacks_intercept = terms.has_cell_means and not terms.intercept and (INTERCEPT,) not in ordered
+    found: list[set[Node]] = [set() for _ in ordered]
+    for number, term in enumerate(ordered):
+        for variable in (each for each in term if isinstance(values[each], Factor)):
+            if lacks_intercept or _needs_every_level(variable, term, ordered[:number]):
+                found[number].add(variable)
+            lacks_intercept = False
+    return found
+
+
+def _width(value: Factor | Basis, is_full: bool) -> int:
+    if isinstance(value, Basis):
+        return len(value.suffixes)
+    return len(value.levels) if is_full else len(value.levels) - 1
+
+
+def _require_room_for(scope: Scope, widths: Mapping[Term, int]) -> None:
+    """A stored run is held only to the limits that every run has met."""
+    columns = wide_columns = 0
+    for term, width in widths.items():
+        name = ":".join(map(str, term))
+        remedy = f"A factor with many levels is better as a group: (1 | {name})."
+        columns += width
+        require_room(scope, name, columns, remedy)
+        if scope.is_new_fit and width > _MANY_LEVELS:
+            wide_columns += width
+            if wide_columns * len(scope) > _MOST_CELLS_OF_LEVELS:
+                raise _too_large(scope, name, columns, remedy)
+
+
+def _coded(value: Factor | Basis, is_full: bool) -> Basis:
+    if isinstance(value, Basis):
+        return value
+    return (Basis(np.eye(len(value.levels)), value.levels) if is_full else _contrasts(value))[value.codes]
 
 
 def _product(term: Term, parts: Sequence[Basis]) -> tuple[Floats, list[str], list[str]]:
@@ -108,20 +149,19 @@ def _product(term: Term, parts: Sequence[Basis]) -> tuple[Floats, list[str], lis
 def design(scope: Scope, terms: Terms) -> Design:
     values = {variable: _value(scope, variable) for variable in terms.variables}
     ordered = in_order(terms.terms, terms.variables)
+    fully_coded = dict(zip(ordered, _fully_coded(terms, ordered, values), strict=True))
+    _require_room_for(
+        scope,
+        {
+            term: prod(_width(values[each], each in full) for each in term)
+            for term, full in fully_coded.items()
+        },
+    )
     texts, names = ["Intercept"] * terms.intercept, ["Intercept"] * terms.intercept
     blocks = [np.ones((len(scope), len(texts)))]
     origins: list[Term] = [()] * terms.intercept
-    # With no intercept, the first factor stands in for it.
-    lacks_intercept = terms.has_cell_means and not terms.intercept and (INTERCEPT,) not in ordered
-    for number, term in enumerate(ordered):
-        _require_room_for(scope, term, [values[variable] for variable in term], len(texts))
-        parts = []
-        for variable in term:
-            if isinstance(value := values[variable], Factor):
-                is_full = lacks_intercept or _needs_every_level(variable, term, ordered[:number])
-                coding = Basis(np.eye(len(value.levels)), value.levels) if is_full else _contrasts(value)
-                value, lacks_intercept = coding[value.codes], False
-            parts.append(value)
+    for term, full in fully_coded.items():
+        parts = [_coded(values[variable], variable in full) for variable in term]
         block, own_texts, own_names = _product(term, parts)
         blocks.append(block)
         texts += own_texts
