@@ -16,6 +16,7 @@ from hyla.cli.commands import hyla as command_line
 from hyla.formula import conditional
 from hyla.formula.frame import Frame
 from hyla.formula.model import regression_in
+from hyla.formula.phylogeny.tree_set import tip_numbers
 from hyla.formula.scope import Scope
 from hyla.formula.syntax import parse
 
@@ -37,6 +38,20 @@ def test_a_groups_label_comes_out_as_it_went_in(tmp_path):
         assert pd.read_csv(out, dtype=str)[["x", "zip"]].equals(pd.read_csv(ZIP, dtype=str)[["x", "zip"]])
     assert list(fit.group_effects().index.get_level_values("level")) == ["00501", "01234", "12E3"]
     assert list(fit.predict({"x": [1, 1], "zip": [1234, "1234"]}).rows["zip"]) == ["01234", "1234"]
+
+
+def test_groups_that_look_like_amounts_keep_their_spelling(tmp_path):
+    (path := tmp_path / "t.csv").write_text("y,g\n1,1.0\n2,2.0\n4,1.5\n")
+    assert regression_of("y ~ (1 | g)", path).scope.frame.columns["g"].levels == ("1.0", "1.5", "2.0")
+
+
+def test_a_code_finds_the_tip_that_is_its_number():
+    assert tip_numbers(["07", "8"], ["008", "7"], "species") == [1, 0]
+
+
+def test_stan_refuses_times_in_nanoseconds():
+    with pytest.raises(hyla.InputError, match="dates or times"):
+        hyla.StanModel(code="data { vector[2] x; }", data={"x": np.array([1, 2], "timedelta64[ns]")})
 
 
 def test_a_formula_may_name_a_code_by_its_number(tmp_path):

@@ -41,7 +41,7 @@ def _read(formula: str, family: str | None, data: Any, factors: Any, ordered: An
     outline = Outline(formula, family, source.names)
     for name in (*outline.written, *declared):
         source.require(name)
-    frame = read_frame(source, outline.columns(), {*outline.labels, *declared})
+    frame = read_frame(source, outline.columns(), {*outline.labels, *declared}, groups=outline.groups)
     for name in [name for name in declared if name in frame.columns]:
         frame = with_levels(
             frame, name, in_order[name] if name in in_order else unordered[name], name in in_order

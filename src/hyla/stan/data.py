@@ -70,6 +70,8 @@ class _Reader:
             )
         if array.dtype.kind in "biuf":
             return array
+        if array.dtype.kind in "mM":  # In nanoseconds, these would pass for whole numbers.
+            raise self._refuse(name, (), "made of dates or times", "Turn them into numbers, such as days.")
         items = np.asarray(raw, object)
         numbers = np.empty(items.shape)
         for index, item in np.ndenumerate(items):

@@ -1,7 +1,6 @@
 """The rooted trees of a regression, and the same for just its species."""
 
 import json
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,9 +10,10 @@ import numpy as np
 
 from hyla.core.errors import InputError, suggest
 from hyla.core.tree import Tree
-from hyla.formats.cells import number, tidy
+from hyla.formats.cells import tidy
+from hyla.formula.columns import levels_meant
 from hyla.formula.phylogeny import geometry
-from hyla.formula.syntax import listed, number_text
+from hyla.formula.syntax import listed
 
 # Tips count as level if their distances from the root differ by less than this share, as after rounding.
 _LEVEL = 0.001
@@ -33,11 +33,11 @@ def names_in(given: Any) -> list[str]:
 
 
 def tip_numbers(names: Sequence[str], taxa: Sequence[str], noun: str) -> list[int]:
-    """Blanks and underscores are alike. So are 07 and 7, since a table's numbers lose their spelling."""
+    """Blanks and underscores are alike. So are 07 and 7, since a spreadsheet drops the zero."""
     tips = {spelling(taxon): tip for tip, taxon in enumerate(taxa)}
-    numeric = [(number_text(value), tip) for name, tip in tips.items() if (value := number(name)) is not None]
-    counts = Counter(text for text, _ in numeric)
-    tips = {text: tip for text, tip in numeric if counts[text] == 1} | tips
+    spelled = list(map(spelling, names))
+    meant = zip(spelled, levels_meant(spelled, tips), strict=True)
+    tips |= {name: tips[tip] for name, tip in meant if tip in tips}
     if lacking := [name for name in names if spelling(name) not in tips]:
         free = sorted(tips.keys() - set(map(spelling, names)))
         more = f" Nor for {listed(lacking[1:], 5)}." * (len(lacking) > 1)
