@@ -123,6 +123,7 @@ class Fit:
     def trees(self) -> TreeSample:
         if not self._run.trees:
             raise InputError("This result has no trees.", "Sample a PhyloModel, past its burn-in.")
+        self._run.trees.is_trusted = self.verdict.converged
         return self._run.trees
 
     @property

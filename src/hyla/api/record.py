@@ -1,8 +1,9 @@
 """What every method notes about one call: its options, its origin and its CPU time."""
 
+import logging
 import platform
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,8 @@ from hyla.api.options import OPTIONS_OF_A_SITTING, checked
 from hyla.api.subject import Subject, subject_of
 from hyla.core import clock
 from hyla.core.errors import InputError
+from hyla.core.interface import spelt
+from hyla.core.problem import Problem
 from hyla.core.version import __version__
 from hyla.posterior.folder import RunFolder
 from hyla.posterior.run import Origin, Run
@@ -62,6 +65,13 @@ class Record:
         self.origin = Origin(self.method, name, description, self.seed, settings, __version__)
         self.sources = sources
 
+    def note(self, problems: Sequence[Problem], notes: Sequence[str] = ()) -> None:
+        """What is known against a run beforehand is said at once, and is kept for its verdict."""
+        for cause, remedy, _ in problems:
+            logging.getLogger("hyla").warning("This run cannot be trusted. %s: %s.", cause, spelt(remedy))
+        found = {"problems": list(map(list, problems)), "notes": list(notes)}
+        self.origin.settings.update({name: texts for name, texts in found.items() if texts})
+
     def begin_with(self, model: Any) -> Subject:
         subject = subject_of(model, self.method, self.options)
         self.begin(subject.name, subject.description, subject.sources)
@@ -76,6 +86,8 @@ class Record:
             )
         if self.out:
             RunFolder.check_place(self.out)
+        if hasattr(model, "known_problems"):
+            self.note(*model.known_problems(self.origin.prior_only))
         return subject
 
     @property

@@ -56,7 +56,7 @@ def _extended(run: Run, options: Mapping[str, Any], path: Path) -> Plan:
         raise InputError("Stepping stones cannot be extended.", remedy, path)
     if steps <= plan.tuning:
         raise InputError(f"The run tunes for {plan.tuning:,} generations.", "Give a larger total.", path)
-    return replace(plan, steps=steps, max_steps=steps)
+    return replace(plan, steps=steps, max_steps=steps, cap="")
 
 
 def _model_for(run: Run, sources: Mapping[str, str], options: Mapping[str, Any]) -> Any:
@@ -106,7 +106,7 @@ def _go_on(folder: RunFolder, options: Mapping[str, Any]) -> Fit:
     plan, model = _extended(run, options, path), _model_for(run, sources, options)
     reached = run.length * run.thin
     if run.finished and (
-        asdict(plan) == run.origin.settings["plan"]
+        plan == Plan(**run.origin.settings["plan"])
         or reached <= plan.steps == plan.max_steps < reached + run.thin
     ):
         logging.getLogger("hyla").warning("%s is finished. To extend it, give a larger total length.", path)

@@ -94,6 +94,10 @@ def _prepare_one(model: Any, options: Mapping[str, Any]) -> tuple[str, Callable[
             "'append=yes' finds no earlier run of Hyla's, so this one starts afresh; MrBayes's own "
             "cannot be continued."
         )
+    if sampler.target.layout:
+        from hyla.phylo.dating.signal import check_dates
+
+        record.note(*check_dates(sampler.target))
     origin.settings.update(model.settings(), plan=asdict(sampler.plan))
     origin.settings.update({"stone_path": asdict(sampler.stones)} if sampler.stones else {})
     empty = replace(

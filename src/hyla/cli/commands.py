@@ -3,6 +3,7 @@
 import csv
 import json
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ from hyla.cli.output import (
     show,
 )
 from hyla.core.errors import InputError, RunStopped, check_probability
+from hyla.core.interface import on_command_line
 from hyla.core.terminal import escaped
 
 Command = Callable[..., None]
@@ -29,6 +31,7 @@ Command = Callable[..., None]
 
 class _Hyla(click.Group):
     def invoke(self, context: click.Context) -> Any:
+        context.call_on_close(partial(on_command_line.reset, on_command_line.set(True)))
         try:
             return super().invoke(context)
         except BrokenPipeError:

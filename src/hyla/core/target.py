@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Literal, NamedTuple, Protocol, TypeAlias
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from hyla.core.arrays import Floats, Ints, Stream
@@ -66,10 +67,11 @@ class Standardised(Density, Protocol):
 
 
 class Containers(NamedTuple):
-    """Where the parameters lie that could be group effects, and their correlations."""
+    """Where each kind of parameter lies among the coordinates."""
 
     unbounded: tuple[Ints, ...] = ()  # the coordinates of each vector or matrix, in its own shape
     correlation_factors: tuple[tuple[int, int], ...] = ()  # the first coordinate and the rows of each
+    constrained: Ints = np.empty(0, np.int64)  # the coordinates that are logs, logits and the like
 
 
 class Target(Protocol):

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from hyla.core.errors import InputError
+from hyla.core.problem import Problem
 from hyla.core.terminal import escaped
 from hyla.formats.cells import tidy
 from hyla.formats.stan_json import write_stan_json
@@ -22,6 +23,7 @@ from hyla.formula.priors import Prior, PriorTable
 from hyla.formula.program import Program
 from hyla.formula.reading import read_frame
 from hyla.formula.regression import Regression
+from hyla.formula.separation import separation
 from hyla.formula.sources import source_of
 from hyla.formula.syntax import listed
 from hyla.formula.target import FormulaTarget
@@ -140,6 +142,16 @@ class FormulaModel:
         if not (trees := self._trees):
             return None
         return {"count": len(trees.trees), "offered": trees.offered, "doubts": list(trees.doubts)}
+
+    def known_problems(self, prior_only: bool) -> tuple[list[Problem], list[str]]:
+        """The reasons to distrust any run of this model, and notes that are no such reason."""
+        problems, notes = ([], []) if prior_only else separation(self._regression, self._priors.in_force)
+        if self._trees and not self._trees.is_trusted:
+            cause = "The trees are from a run that cannot be trusted yet, as its own summary explains"
+            problems.append(
+                Problem(cause, "mend or extend the run of the trees, and then fit this again", "setting")
+            )
+        return problems, notes
 
     @property
     def stan_data(self) -> dict[str, Any]:

@@ -170,6 +170,7 @@ class VectorChain(ABC):
     def _parameters(self, points: Floats) -> Floats:
         return self.target.draws(self._positions(points), None)[:, self._parameter_columns]
 
+    @np.errstate(all="ignore")
     def _region(self, draws: Floats, rung: Rung) -> Region:
         objective = objective_of(self.evaluate, self.has_gradient)
         return region_of(objective, draws, self._shape(draws, rung), rung.tuning, self._parameters)
@@ -197,11 +198,14 @@ class VectorChain(ABC):
         objective, random = objective_of(self.evaluate, self.has_gradient), self._side_stream()
         regions, is_complete, unbounded = [home], True, np.empty(0, np.int64)
         if (far := far_point_of_no_fall(objective, home.draws, gradients)) is not None:
-            moved = np.abs(self._parameters(far[None])[0] - home.peak.means) / home.peak.sds
-            changes = np.nan_to_num(moved)
+            there, here = self._parameters(np.array([far, home.draws[-1]]))
+            spreads = np.where(np.isfinite(home.peak.sds), home.peak.sds, 0)
+            changes = np.nan_to_num(np.abs(there - here) / spreads)
             unbounded = np.flatnonzero(changes >= min(changes.max(), _FAR_IN_SDS))
         else:
-            search = PeakSearch(objective, home.draws[-1], home.metric.scale, random)
+            search = PeakSearch(
+                objective, home.draws[-1], home.metric.scale, self.target.containers.constrained, random
+            )
             latest = search.run(max(int(_SEARCH_SHARE * evaluations), _LEAST_SEARCH), self._attempt)
             pilot = partial(self._pilot_from, random=random)
             regions, is_complete = explore(search.worth_a_look(), latest, home, pilot)

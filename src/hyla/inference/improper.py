@@ -3,7 +3,7 @@
 import numpy as np
 
 from hyla.core.arrays import Floats
-from hyla.inference.objective import Objective, densities_at
+from hyla.inference.objective import Objective, densities_at, is_rounding_noise
 
 # Distances, in widths of the posterior or in units if those are larger. A log scale overflows past 700, and
 # the last distance tells a flat prior from one that is only very wide.
@@ -23,12 +23,24 @@ def _directions(draws: Floats, gradients: Floats | None) -> Floats:
     along_axes = np.zeros((len(axes), draws.shape[1]))
     along_axes[np.arange(len(axes)), axes] = widths[axes]
     others = [draws[-1], draws[-1] - draws[0]]
-    if gradients is not None and len(gradients) > draws.shape[1] > 1:
+    if gradients is not None and min(len(gradients), _MOST_AXES) > draws.shape[1] > 1:
         # Every gradient is at right angles to a direction that the density ignores.
-        others.append(widths * np.linalg.eigh((gradients * widths).T @ (gradients * widths))[1][:, 0])
+        sizes = np.maximum(np.linalg.norm(gradients, axis=0), 1e-100)
+        others.append(np.linalg.svd(gradients / sizes, full_matrices=False)[2][-1] / sizes)
     scaled = [each / np.abs(each / widths).max() for each in others if each.any()]
     directions = np.vstack([along_axes, *scaled])
     return np.vstack([directions, -directions])
+
+
+def _stays_level(objective: Objective, start: Floats, ray: Floats, level: float) -> bool:
+    for distance in _DISTANCES:
+        point = start + distance * ray
+        value = densities_at(objective, point[None])[0][0]
+        if -np.inf < value < level - _SLIGHT_FALL:
+            return False
+        if value == -np.inf or is_rounding_noise(objective, point):
+            return distance == _DISTANCES[-1]  # where overflow is to be expected
+    return True
 
 
 def far_point_of_no_fall(objective: Objective, draws: Floats, gradients: Floats | None) -> Floats | None:
@@ -39,11 +51,6 @@ def far_point_of_no_fall(objective: Objective, draws: Floats, gradients: Floats 
     first = densities_at(objective, start + _DISTANCES[0] * rays)[0]
     is_level = first > densities_at(objective, start[None])[0] - _LOWEST_LEVEL
     for ray, level in zip(rays[is_level], first[is_level], strict=True):
-        for distance in _DISTANCES[1:]:
-            value = densities_at(objective, (start + distance * ray)[None])[0][0]
-            is_overflow = value == -np.inf and distance == _DISTANCES[-1]
-            if value < level - _SLIGHT_FALL and not is_overflow:
-                break
-        else:
+        if _stays_level(objective, start, ray, level):
             return start + _DISTANCES[0] * ray
     return None

@@ -63,7 +63,7 @@ def _principal_axes(draws: Floats, gradients: Floats) -> tuple[Floats, Floats]:
     draws, gradients = draws @ span, gradients @ span
     ridge = _RIDGE * np.eye(span.shape[1])
     root = _matrix_power(gradients.T @ gradients / count + ridge, 0.5)
-    inverse_root = np.linalg.inv(root)
+    inverse_root = _matrix_power(root, -1)
     middle = _matrix_power(root @ (draws.T @ draws / count + ridge) @ root, 0.5)
     variances, directions = np.linalg.eigh(inverse_root @ middle @ inverse_root)
     return np.maximum(variances, _RIDGE**2), (span @ directions).T

@@ -16,6 +16,7 @@ EVALUATIONS, FAILURE = range(2)
 
 # The cube root of the rounding error, which is the best relative step for central differences.
 _DIFFERENCE = 6e-6
+_LAST_DIGITS, _NOISE = 1 + np.array([[0], [1e-13], [-3e-13], [1e-11], [-3e-11]]), 0.01
 
 
 class Objective(NamedTuple):
@@ -88,3 +89,12 @@ def densities_at(objective: Objective, points: Floats) -> tuple[Floats, Floats]:
     values = np.empty((2, len(points)))
     _evaluate_rows(objective, np.ascontiguousarray(points), np.empty(points.shape[1]), values)
     return values[0], values[1]
+
+
+def is_rounding_noise(objective: Objective, point: Floats) -> bool:
+    """Whether the density here is only what is left of a difference of huge terms, and so can be of any height.
+
+    A real one does not notice a change in the last digits of the position.
+    """
+    values = densities_at(objective, point * _LAST_DIGITS)[0]
+    return not np.ptp(values) < _NOISE

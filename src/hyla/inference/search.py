@@ -15,7 +15,7 @@ import numpy as np
 from hyla.core.arrays import Floats, Ints
 from hyla.core.peaks import NEGLIGIBLE_SHARE
 from hyla.inference.lbfgs import UNFINISHED, ascend
-from hyla.inference.objective import EVALUATIONS, FAILURE, Objective, densities_at
+from hyla.inference.objective import EVALUATIONS, FAILURE, Objective, densities_at, is_rounding_noise
 
 _FEWEST_ROUNDS, _MOST_ROUNDS = 3, 6  # once there are two peaks
 _FIRST_CLIMBS, _MOST_ITERATIONS = 10, 200
@@ -31,6 +31,7 @@ _MOST_DOUBLINGS, _MOST_PRIORS_MEASURED = 24, 24
 _BEYOND_THE_PRIOR = 4.0
 # With no prior to go by, the search reaches this far, or this many widths of the chain's own peak.
 _REACH = 200.0
+_REACH_OF_A_LOG = 12.0  # which is a factor of 160,000
 _MOST_HIDDEN = 30  # in log mass
 # Where a valley between two peaks is looked for. The shares are uneven, so as not to fall on a periodic peak.
 _BETWEEN = np.array([0.13, 0.38, 0.87])[:, None]
@@ -46,13 +47,22 @@ class Summit:
 
 
 class PeakSearch:
-    """From a chain's `position`, where the posterior has about this `scale` in each coordinate."""
+    """From a chain's `position`, where the posterior has about this `scale` in each coordinate.
+
+    The `constrained` coordinates are logs, logits and the like.
+    """
 
     def __init__(
-        self, objective: Objective, position: Floats, scale: Floats, random: np.random.Generator
+        self,
+        objective: Objective,
+        position: Floats,
+        scale: Floats,
+        constrained: Ints,
+        random: np.random.Generator,
     ) -> None:
         self._objective, self._scale, self._random = objective, scale, random
-        self._dimension = len(position)
+        self._dimension, self._reach = len(position), _REACH * np.maximum(scale, 1)
+        self._reach[constrained] = _REACH_OF_A_LOG
         top, height, self._has_top = self._climb(position, _VERY_NEAR)
         self.summits = [Summit(top, height, math.nan)]  # the first is the chain's own
         self._positions, self._highest = top[None], self.summits[0]
@@ -87,11 +97,9 @@ class PeakSearch:
             priors = densities_at(self._objective, self._moved(position, axes, position[axes] + distances))[1]
             has_fallen = (priors < highest - _PRIOR_FALL) & (priors > -np.inf)
             limits[sides[has_fallen], axes[has_fallen]] = (position[axes] + distances)[has_fallen]
-            # A prior that rises is followed only as far as an exponential could be computed.
-            is_falling_or_near = (priors < highest) | (
-                np.abs(distances) < _REACH * np.maximum(self._scale[axes], 1)
-            )
-            going = (priors >= highest - _PRIOR_FALL) & (is_falling_or_near | (priors > highest))
+            # A prior that has not changed at all within reach is flat.
+            may_fall = (priors != highest) | (np.abs(distances) < self._reach[axes])
+            going = (priors >= highest - _PRIOR_FALL) & may_fall
             highest = np.maximum(highest, priors)
             axes, sides, distances, highest = axes[going], sides[going], 2 * distances[going], highest[going]
             if not len(axes):
@@ -107,7 +115,7 @@ class PeakSearch:
         lower, upper, middle, scale = (each[axes] for each in (self._lower, self._upper, centre, self._scale))
         has_prior, offsets = np.isfinite(upper - lower), 2 * shares - 1
         ends = np.abs(np.where(offsets < 0, lower, upper) - middle)
-        reach = np.where(has_prior, _BEYOND_THE_PRIOR * ends, _REACH * np.maximum(scale, 1))
+        reach = np.where(has_prior, _BEYOND_THE_PRIOR * ends, self._reach[axes])
         spreading = middle + 3 * scale * np.sinh(offsets * np.arcsinh(reach / (3 * scale)))
         return np.where(has_prior, lower + shares * (upper - lower), spreading) if in_prior else spreading
 
@@ -137,7 +145,7 @@ class PeakSearch:
         kinds = [
             np.where(has_prior, of_prior, 3 * near_zero),
             np.where(random.random(shape) < 0.7, -centre, centre),
-            np.where(has_prior, anywhere, centre + near_zero * _REACH ** random.random((count, 1))),
+            np.where(has_prior, anywhere, centre + near_zero / 2 * self._reach ** random.random((count, 1))),
             np.where(random.random(shape) * self._dimension < 1.5, of_prior, centre),
             near_zero,
         ]
@@ -171,6 +179,8 @@ class PeakSearch:
             is_news = is_top or (self._has_top and height > self._highest.height + 1)
             if not is_news or self._is_known(position, height):
                 return None
+        if is_rounding_noise(self._objective, position):
+            return None
         if len(self.summits) == 1:
             own = self.summits[0]
             self.summits[0] = Summit(own.position, own.height, self._log_mass(own.position, own.height))

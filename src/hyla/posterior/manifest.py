@@ -32,6 +32,7 @@ TYPES = {
     "lengths": "<f8",
     "ages": "<f8",
     "rates": "<f8",
+    "chains": "<i4",
     "steps": "<i8",
     "tree_steps": "<i8",
 }

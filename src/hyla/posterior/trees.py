@@ -56,6 +56,7 @@ class SummaryTree:
     support: dict[int, float]  # for each inner node but the root, the probability of the branch above it
     probability: float  # the share of the sample with exactly this topology
     is_rooted: bool = False
+    is_trusted: bool = True  # as its sample is
 
     @property
     def newick(self) -> str:
@@ -75,6 +76,10 @@ def _topology_keys(splits: Ints) -> Keys:
 
 class TreeSample(Splits):
     """The kept trees of all runs. `trees[i]` is one of them, counting through one run after another."""
+
+    is_trusted = (
+        True  # a fit sets this from its verdict, so that a regression on the trees inherits any doubt
+    )
 
     def __init__(
         self,
@@ -263,7 +268,13 @@ class TreeSample(Splits):
             lengths[tips] = 0
             support = dict(enumerate(self._probabilities(splits[order]).tolist(), tips + 1))
             trees.append(
-                SummaryTree(Tree(self.taxa, parents, lengths), support, count / len(self), self.is_rooted)
+                SummaryTree(
+                    Tree(self.taxa, parents, lengths),
+                    support,
+                    count / len(self),
+                    self.is_rooted,
+                    self.is_trusted,
+                )
             )
         return trees
 

@@ -121,15 +121,19 @@ class StanTarget:
 
     @cached_property
     def containers(self) -> Containers:
-        unbounded, factors = [], []
-        for leaf in (each for each in self.programs.parameters if each.coordinates and each.extents):
-            is_bounded = not {"lower", "upper"}.isdisjoint(leaf.sized.bounds)
+        unbounded, factors, is_constrained = [], [], np.ones(self.dimension, bool)
+        for leaf in (each for each in self.programs.parameters if each.coordinates):
+            coordinates = leaf.first_coordinate + np.arange(leaf.coordinates)
             if leaf.sized.name == "cholesky_factor_corr" and not leaf.type.dims:
                 factors.append((leaf.first_coordinate, leaf.extents[0]))
-            elif leaf.sized.name == leaf.type.base and not is_bounded:
-                coordinates = leaf.first_coordinate + np.arange(leaf.coordinates)
-                unbounded.append(coordinates.reshape(storage_order(leaf.type, leaf.extents)))
-        return Containers(tuple(unbounded), tuple(factors))
+            elif leaf.sized.name == "ordered":  # its first element is free, and the rest are logs of gaps
+                is_constrained[coordinates[:: leaf.extents[-1]]] = False
+            elif leaf.sized.name == leaf.type.base and {"lower", "upper"}.isdisjoint(leaf.sized.bounds):
+                is_constrained[coordinates] = False
+                unbounded += (
+                    [coordinates.reshape(storage_order(leaf.type, leaf.extents))] if leaf.extents else []
+                )
+        return Containers(tuple(unbounded), tuple(factors), np.flatnonzero(is_constrained))
 
     @cached_property
     def evidence_obstacle(self) -> str | None:

@@ -14,15 +14,14 @@ from hyla.core.errors import InputError
 from hyla.core.tree import Tree
 from hyla.formats.newick import parse_newick
 from hyla.formula.phylogeny import geometry
+from hyla.formula.phylogeny.doubts import are_files_trusted, is_trusted
 from hyla.formula.phylogeny.tree_set import TreeSet, names_in, spelling, tip_numbers
 from hyla.formula.syntax import listed
-from hyla.posterior.estimates import summarise
 from hyla.posterior.foreign.files import expanded
 from hyla.posterior.foreign.reading import read_foreign
 from hyla.posterior.manifest import MANIFEST, analyses_in, read_run
 from hyla.posterior.run import Run
 from hyla.posterior.trees import SummaryTree, TreeSample
-from hyla.posterior.verdict import judge
 
 MOST_TREES = 100
 _NEWICK = re.compile(r"\s*(\[[^]]*\]\s*)*\(")
@@ -38,6 +37,7 @@ class _Offer:
     outgroup: Sequence[str] = ()  # one that the user named for the run
     file: str | None = None
     doubts: Sequence[str] = ()
+    is_trusted: bool = True
 
     def __len__(self) -> int:
         return sum(map(len, self.samples))
@@ -65,18 +65,17 @@ def _common_rooting(stated: Iterable[bool | None]) -> bool | None:
 
 
 def _doubts(run: Run) -> list[str]:
-    """Other programs' files are not judged: they are often a handful of trees, picked from a long run."""
     if run.origin.prior_only:
         return ["The trees are from the prior, and owe nothing to an alignment."]
-    if run.origin.method == "foreign":  # the runs of a folder may have been cut to one length
-        return list(run.notes) if run.runs > 1 else []
-    if judge(run, summarise(run)).converged:
-        return []
-    return ["The trees are from a run that could not be trusted yet; its own summary says why."]
+    # The runs of a folder may have been cut to one length.
+    return list(run.notes) if run.origin.method == "foreign" and run.runs > 1 else []
 
 
-def _of_run(run: Run, burnin: float | None, source: str, file: str | None = None) -> _Offer:
-    run = run if burnin is None else replace(run, burnin=burnin)
+def _after(run: Run, burnin: float | None) -> Run:
+    return run if burnin is None else replace(run, burnin=burnin)
+
+
+def _of_run(run: Run, source: str, file: str | None = None) -> _Offer:
     if run.origin.method == "stones" or (run.origin.method == "foreign" and run.problems):
         cause = "These trees are from stepping stones, which move from the posterior to the prior."
         raise InputError(cause, "Give those of an ordinary run.", file)
@@ -89,13 +88,15 @@ def _of_run(run: Run, burnin: float | None, source: str, file: str | None = None
 
 def _of_files(paths: Sequence[Path], burnin: float | None) -> _Offer:
     """One by one, since each has its own length and burn-in."""
-    offers = []
+    offers, runs = [], []
     for path in paths:
         is_own = path.name == MANIFEST or (path / MANIFEST).is_file() or analyses_in(path)
         if is_own and paths[1:]:
             raise InputError("A run folder cannot be joined with other trees.", "Name it alone.", path)
-        run = read_run(path)[0] if is_own else read_foreign([path], lambda *progress: None)
-        offers.append(_of_run(run, burnin, path.name, str(path)))
+        runs.append(
+            _after(read_run(path)[0] if is_own else read_foreign([path], lambda *progress: None), burnin)
+        )
+        offers.append(_of_run(runs[-1], path.name, str(path)))
     return replace(
         offers[0],
         samples=[each.samples[0] for each in offers],
@@ -104,6 +105,7 @@ def _of_files(paths: Sequence[Path], burnin: float | None) -> _Offer:
         dropped=sum(each.dropped for each in offers),
         file=None if paths[1:] else offers[0].file,
         doubts=[doubt for each in offers for doubt in each.doubts],
+        is_trusted=are_files_trusted(paths, runs),
     )
 
 
@@ -125,13 +127,14 @@ def _is_path(given: Any) -> bool:
 
 def _offer(given: Any, burnin: float | None) -> _Offer:
     if hasattr(given, "_run"):
-        return _of_run(given._run, burnin, given.name)
+        run = _after(given._run, burnin)
+        return replace(_of_run(run, given.name), is_trusted=is_trusted(run))
     if isinstance(given, TreeSample):
         if burnin:
             raise InputError(
                 "These trees have lost their burn-in already.", "To change it, give the fit itself."
             )
-        return _Offer([given], "the sample", given.is_rooted)
+        return _Offer([given], "the sample", given.is_rooted, is_trusted=given.is_trusted)
     items = list(given) if isinstance(given, list | tuple) and given else [given]
     if all(map(_is_path, items)):
         return _of_files([path for each in items for path in expanded(Path(each))], burnin)
@@ -139,9 +142,9 @@ def _offer(given: Any, burnin: float | None) -> _Offer:
         items = [f"{text};" for text in given.split(";") if text.strip()]
     dropped = int((burnin or 0) * len(items))
     trees, stated = zip(*map(_one, items[dropped:]), strict=True)
-    return _Offer(
-        [[_with_taxa(tree, trees[0].taxa) for tree in trees]], "those given", _common_rooting(stated), dropped
-    )
+    sample = [_with_taxa(tree, trees[0].taxa) for tree in trees]
+    are_trusted = all(each.is_trusted for each in items if isinstance(each, SummaryTree))
+    return _Offer([sample], "those given", _common_rooting(stated), dropped, is_trusted=are_trusted)
 
 
 def _checked(tree: Tree, offer: _Offer) -> Tree:
@@ -187,4 +190,4 @@ def read_trees(
     trees, rooting = _rooted(chosen, offer, names_in(outgroup))
     origin = f"{count:,} of {offered:,}, evenly spaced," if count < offered else f"{count:,}"
     origin += f" from {offer.source}" + f", after a burn-in of {offer.dropped:,}" * bool(offer.dropped)
-    return TreeSet(trees, offered, origin, rooting, offer.doubts)
+    return TreeSet(trees, offered, origin, rooting, offer.doubts, offer.is_trusted)

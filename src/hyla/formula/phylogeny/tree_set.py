@@ -54,7 +54,8 @@ class TreeSet:
     offered: int  # how many there were to choose from
     origin: str  # how they were chosen, and rooted
     rooting: str
-    doubts: Sequence[str]  # about the run that they came from
+    doubts: Sequence[str]  # notes on the run that they came from
+    is_trusted: bool = True  # whether that run is, as far as is known
 
     def to_json(self) -> str:
         arrays = [{"parents": each.parents.tolist(), "lengths": each.lengths.tolist()} for each in self.trees]
@@ -63,6 +64,7 @@ class TreeSet:
             "origin": self.origin,
             "rooting": self.rooting,
             "doubts": self.doubts,
+            "is_trusted": self.is_trusted,
         }
         return json.dumps(said | {"taxa": self.trees[0].taxa, "trees": arrays})
 

@@ -89,8 +89,8 @@ def judge_survey(findings: Findings) -> None:
         )
     elif not run.survey.get("is_complete", True):
         findings.add(
-            "The posterior has many separate peaks, and new ones kept turning up in the search",
-            "rule most peaks out with bounds, an order or tighter priors",
+            "New peaks kept turning up in warm-up, so the posterior has very many, or a ridge with no end",
+            "give every parameter a proper prior, and rule most peaks out with bounds or an order",
         )
 
 

@@ -7,6 +7,8 @@ import numpy as np
 from hyla.posterior.verdict.findings import Findings
 
 MAX_DIVERGENT_SHARE = 0.001
+# So many divergences mean a wall in the density: an undeclared bound, or the end of the arithmetic.
+_HOPELESS_SHARE = 0.1
 MIN_BFMI, _FEWEST_FOR_BFMI = 0.2, 100
 MIN_SWAP_RATE = 0.02
 
@@ -24,9 +26,11 @@ def _judge_divergences(findings: Findings) -> None:
     remedy = "declare the bounds of each parameter, write group effects in non-centred form"
     if findings.run.origin.sections:  # a formula's program already does both
         remedy = "narrow the priors, use a link that keeps each parameter in its range"
-    findings.add(
-        f"{found}, so part of the posterior may be missing", f"{remedy}, or try --adapt-delta 0.99", "setting"
-    )
+    cause = f"{found}, so part of the posterior may be missing"
+    if count > _HOPELESS_SHARE * divergent.size and not findings.run.origin.sections:
+        findings.add(cause, f"give every parameter a proper prior, {remedy}, or try --adapt-delta 0.99")
+    else:
+        findings.add(cause, f"{remedy}, or try --adapt-delta 0.99", "setting")
 
 
 def _judge_energy(findings: Findings) -> None:
@@ -47,6 +51,7 @@ def _judge_energy(findings: Findings) -> None:
 def judge_trajectories(findings: Findings) -> None:
     """Where the model is at fault its trajectories are too, and that is not said again."""
     run, problems, notes = findings.run, len(findings.problems), len(findings.notes)
+    is_explained = findings.is_hopeless
     _judge_divergences(findings)
     if "energy__" in run.columns and run.length - run.skipped >= _FEWEST_FOR_BFMI:
         _judge_energy(findings)
@@ -56,7 +61,7 @@ def judge_trajectories(findings: Findings) -> None:
             f"{share:.0%} of the trajectories were cut at the largest tree depth, which costs time but not "
             f"accuracy; try {findings.spelt(f'--max-treedepth {depth + 2}')}."
         )
-    if run.origin.settings.get("problems") or run.survey.get("unbounded"):
+    if is_explained:
         del findings.problems[problems:], findings.notes[notes:]
 
 

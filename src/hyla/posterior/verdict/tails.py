@@ -15,12 +15,13 @@ from hyla.core.arrays import Floats
 from hyla.posterior.diagnostics import ess_far_tail
 from hyla.posterior.estimates import Estimate
 from hyla.posterior.run import Run
-from hyla.posterior.verdict.findings import Findings
+from hyla.posterior.verdict.findings import Findings, listed
 from hyla.posterior.verdict.mixing import MIN_ESS
 
 # A tail's length is the distance from the median to the 99% point, over that to the 75% point. It is 3.4 for
 # a normal, 5.6 for an exponential, and about 17 for the SD of three groups.
 _LONG = 7.0
+_NO_MEAN = 28.0  # a Cauchy has 32
 # The ESS that is needed rises with the square of the length, up to this.
 _MOST_ESS = 2400
 # The elements of longer vectors take their tails from a few scales, which are judged.
@@ -33,15 +34,18 @@ _STEPS_FOR_EACH, _NEARLY_INDEPENDENT = 15, 0.5
 class _Tail(NamedTuple):
     name: str
     ess: float
-    needed: int
+    length: float
+
+    @property
+    def needed(self) -> int:
+        return int(min(MIN_ESS * (self.length / _LONG) ** 2, _MOST_ESS) // 100 * 100)
 
 
-def _needed_sizes(draws: Floats) -> Floats:
-    """For each row, by the longer of its two tails."""
+def _lengths(draws: Floats) -> Floats:
+    """For each row, that of the longer of its two tails."""
     low, lower, median, upper, high = np.quantile(np.sort(draws), [0.01, 0.25, 0.5, 0.75, 0.99], axis=1)
     with np.errstate(all="ignore"):
-        lengths = np.fmax((high - median) / (upper - median), (median - low) / (median - lower))
-    return np.minimum(MIN_ESS * (lengths / _LONG) ** 2, _MOST_ESS) // 100 * 100
+        return np.fmax((high - median) / (upper - median), (median - low) / (median - lower))
 
 
 def _long_tails(run: Run, estimates: Mapping[str, Estimate]) -> list[_Tail]:
@@ -50,18 +54,25 @@ def _long_tails(run: Run, estimates: Mapping[str, Estimate]) -> list[_Tail]:
     names = [name for each in few for name in each.column_names() if estimates[name].ess_tail >= MIN_ESS]
     if run.taxa or not names:
         return []
-    tails, needed = [], _needed_sizes(np.array([run.column(name).ravel() for name in names]))
-    for name, own in zip(names, needed.tolist(), strict=True):
-        if own > MIN_ESS:
+    tails, lengths = [], _lengths(np.array([run.column(name).ravel() for name in names]))
+    for name, length in zip(names, lengths.tolist(), strict=True):
+        if length > _LONG:
             # The chains of a regression on several trees rightly differ, so they give no joint figure.
             outermost = ess_far_tail(run.by_chain(run.column(name))) if run.pooled_trees == 1 else math.nan
-            tails.append(_Tail(name, float(np.fmin(estimates[name].ess_tail, outermost)), int(own)))
+            tails.append(_Tail(name, float(np.fmin(estimates[name].ess_tail, outermost)), length))
     return sorted(tails, key=lambda each: each.ess / each.needed)
 
 
 def judge_tails(findings: Findings, estimates: Mapping[str, Estimate]) -> None:
-    if not (tails := _long_tails(findings.run, estimates)):
+    if findings.is_hopeless or not (tails := _long_tails(findings.run, estimates)):
         return
+    if (wild := [each.name for each in tails if each.length > _NO_MEAN]) and not findings.run.survey.get(
+        "peaks"
+    ):
+        findings.notes.append(
+            f"The tail of {listed(wild)} is so long that the mean and the SD rest on a few draws, and may not "
+            "exist: report the median and the interval."
+        )
     size, needed = math.floor(tails[0].ess), tails[0].needed
     if not findings.meets("ESS of a long tail", f"{size:,}", f"{needed:,} or more", size >= needed):
         names = findings.named(each.name for each in tails if each.ess < each.needed)

@@ -1,0 +1,217 @@
+"""Predictors that separate the response, so that the data set no limit to their coefficients.
+
+Each row either lets its linear predictor rise without cost, or fall, or neither. The data are separated if the
+coefficients can move in a way that every row allows and some row gains by (Albert and Anderson 1984).
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hyla.core.arrays import Floats
+from hyla.core.problem import Problem
+from hyla.formula.components.population import Coefficients
+from hyla.formula.predictors import Linear
+from hyla.formula.priors import Prior
+from hyla.formula.regression import Regression
+from hyla.formula.response import LEFT, RIGHT
+from hyla.formula.syntax import listed
+
+_UNIT_LINKS = ("logit", "probit", "probit_approx", "cloglog", "cauchit", "softit")
+# Each step of Newton's method adds about 1 to the margin of a separated row, which then passes this.
+_WIDE_MARGIN, _MOST_STEPS = 12.0, 60
+_ROUNDING = 1e-13
+# Past this, the check would take longer than a short run. Warm-up still finds an improper posterior.
+_MOST_OPERATIONS = 2e9
+
+
+@dataclass(frozen=True)
+class _Column:
+    term: str  # empty for an intercept or a threshold
+    name: str
+    prior: Prior
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """A change of the coefficients is allowed if it lowers no row of `rising`, and changes none of `fixed`."""
+
+    rising: Floats
+    fixed: Floats
+    columns: list[_Column]
+
+    def is_separated_by(self, columns: list[int]) -> bool:
+        return separating_direction(self.rising[:, columns], self.fixed[:, columns]) is not None
+
+    def moved_among(self, intercepts: list[int], slopes: list[int]) -> list[int]:
+        """The slopes that run off, if these columns separate the rows."""
+        columns = slopes + intercepts
+        if (direction := separating_direction(self.rising[:, columns], self.fixed[:, columns])) is None:
+            return []
+        effects = np.abs(direction) * np.abs(self.rising[:, columns]).max(0)
+        return [
+            slope for slope, effect in zip(slopes, effects, strict=False) if effect > 1e-4 * effects.max()
+        ]
+
+
+def _null_space(rows: Floats) -> Floats:
+    """Of some rows of a matrix whose columns have a length of about 1."""
+    sizes, directions = np.linalg.eigh(rows.T @ rows)
+    return directions[:, sizes < _ROUNDING]
+
+
+def _separating_part(rows: Floats, point: Floats) -> Floats | None:
+    """What is left of a point once the rows with narrow margins are made level, if that separates the others."""
+    free = _null_space(rows[rows @ point < _WIDE_MARGIN])
+    margins = rows @ (direction := free @ (free.T @ point))
+    return direction if margins.max() > 1 and margins.min() > -1e-6 else None
+
+
+def separating_direction(rising: Floats, fixed: Floats) -> Floats | None:
+    """A `d` with `fixed @ d` zero and `rising @ d` nowhere negative, but somewhere positive.
+
+    Newton's method on a logistic loss converges if there is none, and otherwise runs off along one.
+    """
+    sizes = np.hypot(np.linalg.norm(rising, axis=0), np.linalg.norm(fixed, axis=0))
+    sizes[sizes == 0] = 1
+    basis = _null_space(fixed / sizes) / sizes[:, None]
+    if not (basis.size and len(rising)):
+        return None
+    rows, point = rising @ basis, np.zeros(basis.shape[1])
+    for _ in range(_MOST_STEPS):
+        misfits = np.exp(-np.logaddexp(0, rows @ point))
+        curvature = rows.T @ (rows * (misfits * (1 - misfits))[:, None])
+        step = np.linalg.lstsq(curvature, rows.T @ misfits, 1e-14)[0]
+        if np.abs(rows @ step).max() < 1e-3:
+            break
+        point += step
+        if (rows @ point).max() > _WIDE_MARGIN and (found := _separating_part(rows, point)) is not None:
+            return basis @ found
+    return None
+
+
+def _design(regression: Regression, name: str, priors: Mapping[str, Prior]) -> tuple[Floats, list[_Column]]:
+    """As the program has it, centred. Coefficients that are fixed or bounded are left out."""
+    predictor = regression.predictors[name]
+    if not (isinstance(predictor, Linear) and isinstance(own := predictor.components[0], Coefficients)):
+        return np.empty((len(regression.scope), 0)), []
+    design = own.design(regression.scope)
+    is_centred = own.is_centred and own.terms.intercept
+    matrix, columns = design.matrix.copy(), []
+    for number, (coefficient, term) in enumerate(zip(design.names, design.terms, strict=True)):
+        full = own.owner.named("b", coefficient) if term or not is_centred else own.owner.named("Intercept")
+        columns.append(_Column(":".join(map(str, term)), full, priors[full]))
+        if is_centred and term:
+            matrix[:, number] -= matrix[:, number].mean()
+    is_free = [
+        each.prior.constant is None and each.prior.upper - each.prior.lower == np.inf for each in columns
+    ]
+    return matrix[:, is_free], [each for each, free in zip(columns, is_free, strict=True) if free]
+
+
+def _allowed_changes(regression: Regression, name: str) -> NDArray[np.int_] | None:
+    """For each row, 1 if the predictor may rise without end, -1 if it may fall, and 0 if neither."""
+    family, seen, link = regression.family, regression.observations, regression.family.link(name)
+    y, trials = seen.y, regression.conditions.trials
+    if name in ("zi", "hu", "zoi") and link == "logit":
+        return np.where((y == 0) | ((y == 1) & (name == "zoi")), 1, -1)
+    if name != "mu" or not family.distribution or link == "inverse":
+        return None
+    changes = np.zeros(len(y), int)
+    if family.distribution.is_discrete and link in (*_UNIT_LINKS, "log"):
+        changes[y == (1 if family.zeros == "hu" else 0)] = -1
+        if link in _UNIT_LINKS:
+            changes[y == (1 if trials is None else trials)] = 1
+    if seen.censoring is not None:
+        changes = np.select([seen.censoring == RIGHT, seen.censoring == LEFT], [1, -1], changes)
+    return changes
+
+
+def _constraints(regression: Regression, priors: Mapping[str, Prior]) -> Iterator[_Rows]:
+    family, seen = regression.family, regression.observations
+    counts = np.ones(len(seen.y), bool) if seen.weights is None else seen.weights > 0
+    category, categories = (
+        seen.y.astype(int) - 1 if not family.distribution else None,
+        len(regression.categories),
+    )
+    if family.is_ordinal and category is not None:
+        (matrix, columns), thresholds = _design(regression, "mu", priors), np.eye(categories - 1)
+        below, above = counts & (category > 0), counts & (category < categories - 1)
+        rising = np.block(
+            [[matrix[below], -thresholds[category[below] - 1]], [-matrix[above], thresholds[category[above]]]]
+        )
+        names = [f"Intercept[{number}]" for number in range(1, categories)]
+        yield _Rows(rising, rising[:0], [*columns, *(_Column("", name, priors[name]) for name in names)])
+    elif family.is_categorical and category is not None:
+        # A row's own category may gain on each of the others.
+        designs = {
+            number: _design(regression, name, priors) for number, name in enumerate(regression.logits) if name
+        }
+        columns = [column for _, own in designs.values() for column in own]
+        if len(category) * categories * len(columns) ** 2 < _MOST_OPERATIONS:
+            rows, others = np.nonzero(counts[:, None] & (category[:, None] != np.arange(categories)))
+            signs = {number: (category[rows] == number) * 1 - (others == number) for number in designs}
+            rising = np.hstack(
+                [signs[number][:, None] * matrix[rows] for number, (matrix, _) in designs.items()]
+            )
+            yield _Rows(rising, rising[:0], columns)
+    for name in regression.predictors:
+        changes = _allowed_changes(regression, name)
+        if changes is not None and changes.any():
+            matrix, columns = _design(regression, name, priors)
+            # Where the response is in the hurdle, it says nothing of the mean.
+            informs = counts & (seen.y != 0) if name == "mu" and family.zeros == "hu" else counts
+            is_fixed = changes == 0
+            yield _Rows((changes[:, None] * matrix)[informs & ~is_fixed], matrix[informs & is_fixed], columns)
+
+
+def _culprits(rows: _Rows, intercepts: list[int], slopes: list[int]) -> list[int]:
+    """The columns of the terms that separate by themselves; or else of a least set that does so together."""
+    terms: dict[str, list[int]] = {}
+    for column in slopes:
+        terms.setdefault(rows.columns[column].term, []).append(column)
+    if alone := [each for own in terms.values() for each in rows.moved_among(intercepts, own)]:
+        return alone
+    for own in reversed(terms.values()):
+        if rows.is_separated_by(intercepts + (rest := [each for each in slopes if each not in own])):
+            slopes = rest
+    return rows.moved_among(intercepts, slopes)
+
+
+def _cause(rows: _Rows, intercepts: list[int], slopes: list[int], response: str) -> tuple[str, list[_Column]]:
+    if rows.is_separated_by(intercepts):
+        return f"Some outcome of {response} never occurs", [rows.columns[each] for each in slopes]
+    culprits = [rows.columns[each] for each in _culprits(rows, intercepts, slopes)]
+    terms = list(dict.fromkeys(each.term for each in culprits))
+    verb = "separates" if len(terms) == 1 else "separate"
+    return f"{listed(terms, 3)} {verb} {response}, predicting it perfectly in some or all rows", culprits
+
+
+def separation(regression: Regression, priors: Mapping[str, Prior]) -> tuple[list[Problem], list[str]]:
+    """It is a problem where a coefficient's prior is flat, and a note where the user gave it one."""
+    problems, notes, response = [], [], str(regression.specification.response)
+    for rows in _constraints(regression, priors):
+        intercepts = [number for number, each in enumerate(rows.columns) if not each.term]
+        slopes = [number for number, each in enumerate(rows.columns) if each.term]
+        is_affordable = (len(rows.rising) + len(rows.fixed)) * len(rows.columns) ** 2 < _MOST_OPERATIONS
+        if not (slopes and is_affordable and rows.is_separated_by(intercepts + slopes)):
+            continue
+        flat = [each for each in slopes if not rows.columns[each].prior.is_proper]
+        is_problem = bool(flat) and rows.is_separated_by(intercepts + flat)
+        cause, culprits = _cause(rows, intercepts, flat if is_problem else slopes, response)
+        names = listed([each.name for each in culprits], 3)
+        if not is_problem:
+            notes.append(f"{cause}, so only the prior bounds {names}.")
+            continue
+        if rows.is_separated_by(
+            [each for each in intercepts if not rows.columns[each].prior.is_proper] + flat
+        ):
+            cause += f". Nothing bounds {names}, so the posterior is improper"
+        else:
+            cause += f". Only the prior of the intercept bounds {names}"
+        classes = list(dict.fromkeys(each.prior.row.name for each in culprits))
+        remedy = f'give {listed(classes)} a prior, such as --prior "{classes[0]} ~ normal(0, 2.5)"'
+        problems.append(Problem(cause, remedy))
+    return problems, notes
