@@ -14,7 +14,15 @@ from hyla.formats.nexus import end_of_comment
 
 _BARE_NAME = r"[^\s()\[\]',:;]+"
 _TOKEN = re.compile(rf"'(?:[^']|'')*'|{_BARE_NAME}|\S")
+_DECIMAL_COMMA = re.compile(r":\s*(-?\d+,\d+(?:[eE][-+]?\d+)?)\s*[,);]")
 _EXAMPLE = "A tree looks like ((a:0.1,b:0.2):0.05,c:0.3,d:0.1);"
+
+
+def refuse_decimal_commas(text: str, file: str | PathLike[str] | None = None) -> None:
+    """Read as it stands, a:0,25 is a branch of length 0 and then a tip called 25."""
+    if found := _DECIMAL_COMMA.search(text):
+        cause = f"The branch length {found[1]} has a decimal comma, which in a tree parts two branches."
+        raise InputError(cause, "Save the tree again with decimal points.", file)
 
 
 @dataclass
@@ -75,6 +83,8 @@ class _Reader:
                 raise self.error(f"The tree has an unexpected {token!r}.", _EXAMPLE, offset)
         if current:
             raise self.error("A '(' in the tree is never closed.", _EXAMPLE, len(self.text.rstrip()))
+        for node in (each for each in nodes if each.is_tip and math.isnan(each.length)):
+            refuse_decimal_commas(self.text[max(node.offset - 40, 0) : node.offset + 40], self.file)
         if len(nodes) == 1:
             raise self.error("There is no tree in brackets.", _EXAMPLE, 0)
         if extra := next(tokens, None):

@@ -19,6 +19,8 @@ from hyla.posterior.run import Run
 # Columns are summarised in batches of about this many values, which stay in the cache.
 _BATCH = 1 << 16
 _VALUES_READ = 1 << 22
+# A column that varies by less than this share of itself is a constant that was summed in changing orders.
+_ROUNDING = 1e-13
 
 # The last test for stopping has already summarised the run that the user then sees.
 _SUMMARIES: "WeakKeyDictionary[Run, dict[float, dict[str, Estimate]]]" = WeakKeyDictionary()
@@ -94,7 +96,11 @@ def from_draws(
         ordered = np.sort(batch.reshape(len(batch), -1))
         ordered[np.isnan(ordered[:, -1])] = np.nan
         with np.errstate(all="ignore"):
-            is_constant = ordered[:, 0] == ordered[:, -1]
+            is_constant = ordered[:, -1] - ordered[:, 0] < _ROUNDING * np.abs(ordered[:, 0])
+            is_constant |= ordered[:, 0] == ordered[:, -1]
+            if is_constant.any():
+                ordered[is_constant] = ordered[is_constant, ordered.shape[1] // 2, None]
+                batch = np.where(is_constant[:, None, None], ordered[:, :1, None], batch)
             means = np.where(is_constant, ordered[:, 0], ordered.mean(1))
             sds = np.sqrt(((ordered - means[:, None]) ** 2).sum(1) / (chains * length - 1))
             lower, medians, upper = np.quantile(ordered, [(1 - prob) / 2, 0.5, (1 + prob) / 2], axis=1)

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
+from hyla.core.arrays import Ints
 from hyla.core.errors import InputError
 from hyla.formats.logs.log import Trace
-from hyla.formats.logs.table import Table
+from hyla.formats.logs.table import Rows, Table
 
 _SETTING = re.compile(r'^"?#\s*(\w+)\s*=[ \t]*([^\s,;"]+)', re.MULTILINE)
 _ELEMENT = re.compile(r"([^.]+)\.(\d+(?:\.\d+)*)")
@@ -20,7 +21,16 @@ def _bracketed(name: str) -> str:
     return f"{found[1]}[{found[2].replace('.', ',')}]" if found else name
 
 
-def read_cmdstan(path: Path) -> Trace:
+def _steps_within_chains(table: Table, rows: Rows, planned: int) -> Ints:
+    """Files that were joined start again at each heading; or without those, after the planned draws."""
+    counter = np.arange(len(rows.lines))
+    if table.repeated_headings:
+        files = np.searchsorted(sorted(table.repeated_headings), rows.lines)
+        return counter - np.searchsorted(files, files)
+    return counter % planned if planned and len(counter) % planned == 0 else counter
+
+
+def read_cmdstan(path: Path) -> list[Trace]:
     table = Table(path)
     settings = dict(_SETTING.findall("".join(table.comments))[::-1])
     if (method := settings.get("method", "sample")) not in ("sample", "sampling"):
@@ -35,30 +45,36 @@ def read_cmdstan(path: Path) -> Trace:
             )
         return None if text is None else float(text)
 
-    rows = table.rows()
-    counter = np.arange(len(rows.lines))
-    kept, notes = table.lasting(rows, counter, counter)
     thin = int(setting("thin") or 1)
     # The sampler for fixed parameters has no warm-up, whatever the settings say.
     has_warmup = settings.get("save_warmup") in ("1", "true") and "stepsize__" in table.names
     warmup = math.ceil((setting("num_warmup", "warmup") or 0) / thin) if has_warmup else 0
     planned = warmup + math.ceil((setting("num_samples") or 0) / thin)
-    if "num_samples" in settings and len(kept) > planned:
+    rows = table.rows()
+    chains = table.chains(
+        rows, _steps_within_chains(table, rows, planned if "num_samples" in settings else 0)
+    )
+    notes = table.note_on_words(list(rows.words)) + table.notes_on_gaps(rows)
+    if "num_samples" in settings and (longest := max(len(each.rows) for each in chains)) > planned:
         notes.append(
-            f"{path.name} has {len(kept):,} draws where its settings give {planned:,}; they were read as one "
+            f"{path.name} has {longest:,} draws where its settings give {planned:,}; they were read as one "
             "chain, so if several were joined, name their own files."
         )
     depth, delta = setting("max_depth", "max_treedepth"), setting("delta", "adapt_delta")
     found = {"max_treedepth": depth and int(depth), "adapt_delta": delta}
-    return Trace(
-        path=path,
-        program="CmdStan",
-        steps=thin * (kept + 1),
-        notes=notes + table.note_on_words(list(rows.words)),
-        is_finished=bool(rows.is_whole[-1]) and len(kept) >= planned,
-        names=list(map(_bracketed, rows.names)),
-        values=rows.values[: len(kept)],
-        line=table.line,
-        warmup=warmup,
-        settings={name: value for name, value in found.items() if value},
-    )
+    columns = table.quantities(rows)
+    return [
+        Trace(
+            path=path,
+            program="CmdStan",
+            steps=thin * np.arange(1, len(kept) + 1),
+            notes=own_notes + notes,
+            is_finished=bool(rows.is_whole[-1]) and len(kept) >= planned,
+            names=[_bracketed(rows.names[column]) for column in columns],
+            values=rows.values[np.ix_(kept, columns)],
+            line=table.line,
+            warmup=warmup,
+            settings={name: value for name, value in found.items() if value},
+        )
+        for kept, own_notes in chains
+    ]

@@ -8,7 +8,7 @@ from pathlib import Path
 from hyla.core.errors import InputError
 from hyla.formats.lines import numbered_lines, read_head
 from hyla.formats.logs.coda import CHAIN_LINE, INDEX_LINE
-from hyla.formats.logs.table import cells_of, counts_steps, is_comment, separator_of
+from hyla.formats.logs.table import cells_of, is_comment, is_heading_of_draws, separator_of
 
 _NEXUS = re.compile(r"#nexus|begin\s+\w+\s*;", re.IGNORECASE)
 _NEWICK = re.compile(r"(\[[^\]]*\]\s*)*\(")
@@ -47,7 +47,7 @@ def _kind_of_text(path: Path) -> Kind | None:
         names = cells_of(line, separator_of(line))
         if len(names) < 2:
             return None
-        return Kind.CMDSTAN if names[0] == "lp__" else Kind.TABLE if counts_steps(names[0]) else None
+        return Kind.CMDSTAN if names[0] == "lp__" else Kind.TABLE if is_heading_of_draws(names) else None
     return None
 
 

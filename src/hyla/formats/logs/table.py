@@ -3,11 +3,11 @@
 import math
 import re
 from array import array
-from collections import Counter, deque
-from collections.abc import Iterator
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
-from itertools import islice
+from functools import cached_property, partial
+from itertools import compress, islice, pairwise, repeat
 from pathlib import Path
 
 import numpy as np
@@ -16,17 +16,20 @@ from numpy.typing import NDArray
 from hyla.core.arrays import Floats, Ints
 from hyla.core.errors import InputError
 from hyla.formats.lines import numbered_lines
-from hyla.formats.logs.log import MEND, SOME_TABLE, Trace, TreeLog, lasting_rows, listed
+from hyla.formats.logs.chains import Chain, chains_in
+from hyla.formats.logs.log import MEND, SOME_TABLE, Trace, TreeLog, listed
 
 # By the name of the first column, which counts the steps.
 _PROGRAMS = {"Gen": "MrBayes", "state": "BEAST", "Sample": "BEAST", "Iteration": "RevBayes"}
-_COUNTERS = {"gen", "generation", "state", "sample", "iteration", "iter", "cycle", "step"}
+_COUNTERS = {"gen", "generation", "state", "sample", "iteration", "iter", "cycle", "step", "draw"}
+# Of the column that says whose each row is. RevBayes adds Replicate_ID when it joins the logs of several runs.
+_CHAINS = {"chain", "chain_id", "run", "run_id", "replicate", "replicate_id"}
 _WORDS = {"true": 1.0, "false": 0.0, "∞": math.inf, "-∞": -math.inf} | dict.fromkeys(
     ["", "na", "?"], math.nan
 )
 _DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+(?:[eE][-+]?\d+)?")
 _TREE = re.compile(r"(?:\[&[RU]\]\s*)?\(.*[:;]")
-_REPLICATE = "Replicate_ID"  # RevBayes adds it when it joins the logs of several runs
+_MOST_CHAINS = 1000
 
 
 def is_comment(line: str) -> bool:
@@ -41,8 +44,14 @@ def cells_of(line: str, separator: str | None) -> list[str]:
     return line.rstrip(" \t\n\0" + (separator or "")).replace('"', "").split(separator)
 
 
-def counts_steps(name: str) -> bool:
-    return name.strip().lower() in _COUNTERS
+def _plain(name: str) -> str:
+    """R's posterior package writes .chain, and Stan chain__."""
+    return name.strip().strip("._").lower()
+
+
+def is_heading_of_draws(names: Sequence[str]) -> bool:
+    """The first column counts the steps, or some column names the chains."""
+    return _plain(names[0]) in _COUNTERS or not _CHAINS.isdisjoint(map(_plain, names))
 
 
 def _number(cell: str) -> float | None:
@@ -74,6 +83,7 @@ class Table:
                 break
             self.comments.append(text)
         self.line = len(self.comments) + 1
+        self.repeated_headings: set[int] = set()  # their lines, once the rows are read
         self._separator = separator_of(text.strip())
         # MrBayes puts a second tab before the first rate of a process with epochs, in the heading alone.
         self._heading = cells_of(
@@ -91,6 +101,8 @@ class Table:
         last_cells: deque[str] = deque(maxlen=20)
         for line, text in islice(numbered_lines(self.path), self.line, None):
             cells = cells_of(text, self._separator)
+            if cells == self._heading:
+                self.repeated_headings.add(line)
             if not any(cells) or is_comment(cells[0].lstrip()) or cells == self._heading:
                 continue
             if len(cells) > len(self.names):
@@ -110,7 +122,7 @@ class Table:
         words = {
             column: cells[0].strip()
             for column, cells in enumerate(zip(*firsts, strict=True))
-            if column and all(map(_is_word, cells))
+            if (column or _plain(self.names[0]) not in _COUNTERS) and all(map(_is_word, cells))
         }
         numeric = [column for column in range(len(self.names)) if column not in words]
         values, lines, wholes = array("d"), [], []
@@ -135,15 +147,58 @@ class Table:
             f"'{cell[:30]}' under {self.names[column]} is not a number.", remedy, self.path, line
         )
 
-    def lasting(self, rows: Rows, steps: Ints, chosen: Ints) -> tuple[Ints, list[str]]:
-        """Those of the chosen rows that make up a chain, and notes on the rest."""
+    @cached_property
+    def chain_column(self) -> int | None:
+        """A quantity may bear such a name too, but it would not have so few values, and no fractions."""
+        for column in (number for number, name in enumerate(self.names) if _plain(name) in _CHAINS):
+            labels = [label for _, label in self.column(column) if label]
+            distinct = set(labels)
+            are_labels = all((_number(each) or 0) % 1 == 0 for each in distinct)
+            if are_labels and len(distinct) <= min(_MOST_CHAINS, max(len(labels) // 2, 1)):
+                return column
+        return None
+
+    def quantities(self, rows: Rows) -> list[int]:
+        """The columns of `rows` that do more than number them. Those with no name are R's or pandas's."""
+        if self.chain_column is None:
+            return [
+                column for column, name in enumerate(rows.names) if column or _plain(name) not in _COUNTERS
+            ]
+        labels = {self.names[self.chain_column], ""}
+        return [
+            column
+            for column, name in enumerate(rows.names)
+            if name not in labels and _plain(name) not in _COUNTERS
+        ]
+
+    def chains(self, rows: Rows, steps: Ints) -> list[Chain]:
+        """By the column that names them, and then by where their steps start again."""
         fault = f"The line has too few values for the {len(self.names)} columns of the heading."
-        lines = [rows.lines[row] for row in chosen.tolist()]
-        kept, notes = lasting_rows(self.path, lines, steps[chosen], rows.is_whole[chosen], fault)
-        return chosen[kept], notes
+        groups: dict[str, list[int]] = defaultdict(list)
+        labels = (
+            repeat("") if self.chain_column is None else (cell for _, cell in self.column(self.chain_column))
+        )
+        last = ""
+        for row, label in zip(range(len(steps)), labels, strict=False):
+            groups[last := label.strip() or last].append(row)
+        found = []
+        for own in map(np.array, groups.values() or [np.empty(0, np.intp)]):
+            lines = [rows.lines[row] for row in own.tolist()]
+            chains = chains_in(self.path, lines, steps[own], rows.is_whole[own], fault)
+            found += [Chain(own[each.rows], each.notes) for each in chains]
+        return found
+
+    def notes_on_gaps(self, rows: Rows) -> list[str]:
+        """The first missing value of a column that has others."""
+        is_missing = np.isnan(rows.values)
+        columns = np.flatnonzero(is_missing.any(0) & ~is_missing[rows.is_whole].all(0))
+        return [
+            f"{self.path.name} first lacks a value of {rows.names[column]} on line {rows.lines[is_missing[:, column].argmax()]:,}."
+            for column in columns[:1].tolist()
+        ]
 
     def note_on_words(self, columns: list[int]) -> list[str]:
-        if not columns:
+        if not (columns := [column for column in columns if column != self.chain_column]):
             return []
         names = listed([self.names[column] for column in columns])
         return [f"Columns of {self.path.name} that do not begin with a number were left out: {names}."]
@@ -163,12 +218,33 @@ def _program(table: Table) -> str:
     return SOME_TABLE if program == "MrBayes" and not is_stamped else program
 
 
-def _steps(path: Path, rows: Rows) -> Ints:
-    steps = np.where(rows.is_whole | (np.abs(rows.values[:, 0]) < 2**53), rows.values[:, 0], 0)
+def _unrounded(table: Table, name: str, steps: Ints) -> Ints:
+    """Steps that are printed as 1.00001e+07 have lost digits, so equal ones there are no restart."""
+    is_tied = np.append(False, np.diff(steps) == 0)
+    cells = (cell for _, cell in table.column(table.names.index(name)))
+    if not (is_tied.any() and all("e" in cell.lower() for cell in compress(cells, is_tied))):
+        return steps
+    for start, end in pairwise([0, *(np.flatnonzero(np.diff(steps) < 0) + 1), len(steps)]):
+        if is_tied[start:end].any():
+            interval = float(f"{(steps[end - 1] - steps[start]) / (end - start - 1):.2g}")
+            steps[start:end] = steps[start] + max(round(interval), 1) * np.arange(end - start)
+    return steps
+
+
+def _steps(table: Table, rows: Rows) -> Ints:
+    """From the first column that counts them; with none, the rows are counted."""
+    column = next((number for number, name in enumerate(rows.names) if _plain(name) in _COUNTERS), None)
+    if column is None:
+        if table.chain_column is None:
+            raise InputError(
+                "No column counts the steps.", "Add a first one called iteration.", table.path, table.line
+            )
+        return np.arange(1, len(rows.lines) + 1)
+    steps = np.where(rows.is_whole | (np.abs(rows.values[:, column]) < 2**53), rows.values[:, column], 0)
     for row in np.flatnonzero(rows.is_whole & ~((np.abs(steps) < 2**53) & (steps == np.round(steps))))[:1]:
-        cause = f"{steps[row]:g} under {rows.names[0]} is not the number of a step."
-        raise InputError(cause, MEND, path, rows.lines[row])
-    return steps.astype(np.int64)
+        cause = f"{steps[row]:g} under {rows.names[column]} is not the number of a step."
+        raise InputError(cause, MEND, table.path, rows.lines[row])
+    return _unrounded(table, rows.names[column], steps.astype(np.int64))
 
 
 def read_table(path: Path) -> tuple[list[Trace], list[TreeLog]]:
@@ -179,20 +255,13 @@ def read_table(path: Path) -> tuple[list[Trace], list[TreeLog]]:
             "This is MrBayes's record of moves, not its draws.", "Name the .p and .t files.", path
         )
     rows, program = table.rows(), _program(table)
-    steps = _steps(path, rows)
+    steps = _steps(table, rows)
     tree_column = next((column for column, cell in rows.words.items() if _TREE.match(cell)), None)
     left_out = table.note_on_words([column for column in rows.words if column != tree_column])
-    columns = [column for column, name in enumerate(rows.names) if column and name != _REPLICATE]
-
-    runs = [np.arange(len(steps))]
-    if _REPLICATE in rows.names and rows.is_whole.any():
-        replicates = np.nan_to_num(rows.values[:, rows.names.index(_REPLICATE)])
-        replicates[~rows.is_whole] = replicates[rows.is_whole][-1]
-        runs = [np.flatnonzero(replicates == each) for each in np.unique(replicates)]
+    columns, left_out = table.quantities(rows), left_out + table.notes_on_gaps(rows)
 
     traces, trees = [], []
-    for run in runs:
-        kept, notes = table.lasting(rows, steps, run)
+    for kept, notes in table.chains(rows, steps):
         trace = Trace(
             path=path,
             program=program,

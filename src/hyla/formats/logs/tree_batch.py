@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from hyla.core.arrays import Floats, Ints
 from hyla.core.errors import InputError, suggest
 from hyla.formats.logs.log import MEND
+from hyla.formats.newick import refuse_decimal_commas
 from hyla.formats.nexus import QUOTED, end_of_comment, unquoted
 
 _OPEN, _CLOSE, _COMMA, _END, _COLON, _STRAY, _LABEL, _LENGTH, _BLANK = range(9)
@@ -124,6 +125,7 @@ def _nodes(texts: Sequence[str]) -> _Nodes:
     places, marks = places[ends], marks[ends]
     is_root = marks == _END
     if not np.array_equal(is_root, depths == 0) or depths.min() < 0 or is_root.sum() != len(texts):
+        refuse_decimal_commas(data.decode())
         raise InputError("The brackets of the tree do not match.", MEND)
 
     # Among the nodes of one depth, siblings are neighbours, and the last of them comes before their parent.
@@ -137,6 +139,8 @@ def _nodes(texts: Sequence[str]) -> _Nodes:
     words = data.translate(_MARKS_AS_BLANKS).split()
     is_length = tokens[np.flatnonzero(tokens >= _LABEL)] == _LENGTH
     has_length = tokens[places - 1] == _LENGTH
+    if not has_length[~is_root].all():
+        refuse_decimal_commas(data.decode())
     lengths = np.full(len(marks), math.nan)
     lengths[has_length] = _lengths(list(compress(words, is_length.tobytes())))
     has_label = tokens[places - 1 - 2 * has_length] == _LABEL

@@ -9,7 +9,8 @@ import numpy as np
 
 from hyla.core.errors import InputError
 from hyla.formats.lines import LONGEST_LINE, numbered_lines
-from hyla.formats.logs.log import MEND, SOME_NEWICK, SOME_NEXUS, TreeLog, lasting_rows
+from hyla.formats.logs.chains import chains_in
+from hyla.formats.logs.log import MEND, SOME_NEWICK, SOME_NEXUS, TreeLog
 from hyla.formats.logs.tree_batch import without_comments
 from hyla.formats.nexus import QUOTED, unquoted
 
@@ -119,7 +120,9 @@ class _Survey:
             self.weight = weight[1]
 
     def add_command(self, line: int, statement: str) -> None:
-        name, *words = _WORD.findall(without_comments(statement)) or [""]
+        # Files that were joined have this word more than once.
+        found = [word for word in _WORD.findall(without_comments(statement)) if word.lower() != "#nexus"]
+        name, *words = found or [""]
         name = name.lower()
         if name == "begin":
             self.block = "".join(words).lower()
@@ -148,7 +151,7 @@ class _Survey:
         self.translation = translation
 
 
-def read_tree_file(path: Path, is_nexus: bool) -> TreeLog:
+def read_tree_file(path: Path, is_nexus: bool) -> list[TreeLog]:
     survey = _Survey(path, is_nexus)
     for line, statement in _statements(path):
         if (start := _start_of_tree(statement)) is None:
@@ -163,19 +166,21 @@ def read_tree_file(path: Path, is_nexus: bool) -> TreeLog:
     named = steps[is_whole]
     if (named < 0).any() or (len(named) > 1 and not np.ptp(named)):
         steps = np.arange(1, len(steps) + 1)
-    places, notes = lasting_rows(path, survey.lines, steps, is_whole, "The tree does not end in ';'.")
+    chains = chains_in(path, survey.lines, steps, is_whole, "The tree does not end in ';'.")
     is_open = survey.block == "trees"
-    if is_open and is_whole[-1]:
-        notes.append(f"{path.name} has no 'end;' yet; it was read up to its last complete tree.")
-    return TreeLog(
-        path=path,
-        program=survey.program,
-        steps=steps[places],
-        notes=notes,
-        is_finished=bool(is_whole[-1]) and not is_open,
-        places=places,
-        texts=partial(_texts, path),
-        translation=survey.translation,
-        listed_taxa=survey.taxa or list(survey.translation.values()),
-        is_rooted=survey.rooting == "R" if survey.rooting else None,
-    )
+    open_notes = [f"{path.name} has no 'end;' yet; it was read up to its last complete tree."]
+    return [
+        TreeLog(
+            path=path,
+            program=survey.program,
+            steps=steps[places],
+            notes=notes + open_notes if is_open and is_whole[-1] else notes,
+            is_finished=bool(is_whole[-1]) and not is_open,
+            places=places,
+            texts=partial(_texts, path),
+            translation=survey.translation,
+            listed_taxa=survey.taxa or list(survey.translation.values()),
+            is_rooted=survey.rooting == "R" if survey.rooting else None,
+        )
+        for places, notes in chains
+    ]

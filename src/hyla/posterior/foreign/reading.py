@@ -9,6 +9,7 @@ import numpy as np
 from hyla.core.arrays import Arrays
 from hyla.core.errors import InputError
 from hyla.core.model import Variable
+from hyla.core.problem import Problem
 from hyla.core.version import __version__
 from hyla.formats.logs.arviz import read_arviz
 from hyla.formats.logs.cmdstan import read_cmdstan
@@ -61,9 +62,9 @@ def _read_logs(files: dict[Path, Kind], report: Report) -> tuple[list[Trace], li
             (spare_traces if is_for_trees else traces).extend(own_traces)
             (trees if is_for_trees else spare_trees).extend(own_trees)
         elif kind in (Kind.NEXUS, Kind.NEWICK):
-            trees.append(read_tree_file(path, kind is Kind.NEXUS))
+            trees += read_tree_file(path, kind is Kind.NEXUS)
         elif kind is Kind.CMDSTAN:
-            traces.append(read_cmdstan(path))
+            traces += read_cmdstan(path)
         elif kind in (Kind.NETCDF, Kind.JSON):
             traces += read_arviz(path, kind is Kind.JSON)
     return traces or spare_traces, trees or spare_trees
@@ -123,7 +124,7 @@ def _tree_lengths(trees: Trees) -> Values:
     return Values((Variable("TL", role="derived"),), totals, trees.steps, 0, [])
 
 
-def _notes_on_copies(values: Values, logs: Sequence[Log]) -> list[str]:
+def _copies(values: Values, logs: Sequence[Log]) -> list[Problem]:
     is_varied = (
         values.table.size
         and (values.table[0] != values.table[0, 0])[:, np.isfinite(values.table[0, 0])].any()
@@ -132,10 +133,8 @@ def _notes_on_copies(values: Values, logs: Sequence[Log]) -> list[str]:
     for other, draws in enumerate(values.table if is_varied else ()):
         one = by_ending.setdefault(draws[-10:].tobytes(), other)
         if one != other and np.array_equal(values.table[one], draws, equal_nan=True):
-            return [
-                f"Runs {one + 1} and {other + 1} ({logs[other].path.name}) have the same draws, so their "
-                "agreement shows nothing: run them with different seeds."
-            ]
+            cause = f"Runs {one + 1} and {other + 1} ({logs[other].path.name}) have the same draws, so their agreement shows nothing"
+            return [Problem(cause, "leave one out, or run them with different seeds")]
     return []
 
 
@@ -176,12 +175,13 @@ def read_foreign(paths: Sequence[Path], report: Report) -> Run:
         draws = {"parents": trees.parents, "lengths": trees.lengths, "tree_steps": trees.steps[..., None]}
     assert values
     notes += [*pairing, *(note for log in logs for note in log.notes), *values.notes]
-    notes += [*(trees.notes if trees else ()), *_notes_on_copies(values, traces or tree_logs)]
+    notes += trees.notes if trees else ()
+    problems = [list(each) for each in (*_copies(values, traces or tree_logs), *values.problems)]
     thin = int(np.median(np.diff(values.steps[0]))) if values.steps.shape[1] > 1 else 1
     return Run(
         values.variables,
         {"values": values.table, "steps": values.steps[..., None]} | draws,
-        _origin(list(files), program, traces[0].settings if traces else {}),
+        _origin(list(files), program, (traces[0].settings if traces else {}) | {"problems": problems}),
         finished=all(log.is_finished for log in logs),
         thin=thin,
         tuning=values.warmup * thin,

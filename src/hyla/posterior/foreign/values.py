@@ -11,6 +11,7 @@ import numpy as np
 from hyla.core.arrays import Floats, Ints
 from hyla.core.errors import InputError
 from hyla.core.model import Variable
+from hyla.core.problem import Problem, shortened
 from hyla.formats.logs.log import Trace, listed
 from hyla.posterior.foreign.rows import common_rows
 from hyla.posterior.mrbayes.indicators import as_held
@@ -19,6 +20,8 @@ from hyla.posterior.mrbayes.indicators import as_held
 _ELEMENT = re.compile(r"([^\[\]]+)\[([1-9]\d{0,8}(?:,[1-9]\d{0,8}){0,31})\]")
 # Whatever judges divergences also reads these, so where a file lacks them they are NaN.
 _WITH_DIVERGENCES = ("energy__", "treedepth__")
+# Half of one of four runs has about this many effective draws, if together they have enough to be trusted.
+_EFFECTIVE_IN_A_HALF, _MOST_ERRORS, _FEWEST_COMPARED = 50, 5, 10
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,7 @@ class Values:
     steps: Ints  # (run, draw)
     warmup: int  # in draws
     notes: list[str]
+    problems: Sequence[Problem] = ()
 
 
 def _gathered(names: Sequence[str]) -> list[Variable]:
@@ -80,6 +84,23 @@ def _without_warmup(trace: Trace) -> Trace:
     return replace(trace, values=trace.values[trace.warmup :], steps=trace.steps[trace.warmup :], warmup=0)
 
 
+@np.errstate(all="ignore")
+def _changes_past_the_cut(traces: Sequence[Trace], chosen: Sequence[Ints]) -> list[Problem]:
+    """A run that is cut to the length of a shorter one must not have gone elsewhere in the part that is dropped."""
+    for trace, rows in zip(traces, chosen, strict=True):
+        kept, dropped = trace.values[rows[len(rows) // 2] : rows[-1] + 1], trace.values[rows[-1] + 1 :]
+        if min(len(kept), len(dropped)) < _FEWEST_COMPARED:
+            continue
+        shifts = np.nan_to_num(np.abs(dropped.mean(0) - kept.mean(0)) / kept.std(0), posinf=0)
+        shifts[[name.endswith("__") for name in trace.names]] = 0
+        effective = max(_EFFECTIVE_IN_A_HALF * min(len(dropped) / len(kept), 1), 1)
+        if shifts.size and shifts.max() > _MOST_ERRORS * math.sqrt(1 / effective + 1 / _EFFECTIVE_IN_A_HALF):
+            name = shortened(trace.names[shifts.argmax()])
+            cause = f"{trace.path.name} is longer than the other runs, and past their end {name} moves by {shifts.max():.1f} SDs"
+            return [Problem(cause, "run the others as long as that one", "setting")]
+    return []
+
+
 def stack_values(traces: Sequence[Trace]) -> Values:
     notes = []
     for trace in traces[1:]:
@@ -102,4 +123,6 @@ def stack_values(traces: Sequence[Trace]) -> Values:
         for name, column in columns.items():
             table[..., column] = as_held(name, table[..., column])
     steps = np.array([trace.steps[rows] for trace, rows in zip(traces, chosen, strict=True)])
-    return Values(variables, table, steps, traces[0].warmup, notes + cuts)
+    return Values(
+        variables, table, steps, traces[0].warmup, notes + cuts, _changes_past_the_cut(traces, chosen)
+    )
