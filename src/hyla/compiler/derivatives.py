@@ -49,6 +49,8 @@ _SLOPES: dict[str, Callable[..., tuple[Operand, ...]]] = {
     "exp": lambda result, x: (result,),
     "expm1": lambda _, x: (apply("exp", x),),
     "log": lambda _, x: (1 / x,),
+    "log2": lambda _, x: (math.log2(math.e) / x,),
+    "log10": lambda _, x: (math.log10(math.e) / x,),
     "log1p": lambda _, x: (1 / (1 + x),),
     "log1p_exp": lambda _, x: (apply("inv_logit", x),),
     "inv_logit": lambda result, x: (result * apply("inv_logit", -x),),

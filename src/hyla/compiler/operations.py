@@ -14,7 +14,8 @@ C_LIBRARY = ctypes.CDLL("ucrtbase" if os.name == "nt" else None)
 
 # Functions of C's math library, by their number of arguments.
 LIBM = {
-    **dict.fromkeys(["exp", "log", "log1p", "expm1", "cbrt", "erf", "erfc", "lgamma", "tgamma"], 1),
+    **dict.fromkeys(["exp", "log", "log2", "log10", "log1p", "expm1"], 1),
+    **dict.fromkeys(["cbrt", "erf", "erfc", "lgamma", "tgamma"], 1),
     **dict.fromkeys(["sin", "cos", "tan", "asin", "acos", "atan"], 1),
     **dict.fromkeys(["sinh", "cosh", "tanh", "asinh", "acosh", "atanh"], 1),
     **dict.fromkeys(["floor", "ceil", "round", "trunc"], 1),
