@@ -28,6 +28,11 @@ from hyla.runner.job import empty_run
 _GRID_DRAWS, _SIMULATED_DRAWS = 10_000, 1000
 
 
+def _for_seed(model: Any, record: Record) -> Any:
+    """Random numbers in a Stan program's transformed data follow the seed of the run."""
+    return model.for_seed(record.seed) if hasattr(model, "for_seed") else model
+
+
 def _require_parameters(target: Target) -> None:
     if not target.dimension:
         raise InputError(
@@ -72,6 +77,7 @@ def _as_json(value: Any) -> Any:
 
 
 def _prepare_chains(record: Record, model: Any) -> Prepared:
+    model = _for_seed(model, record)
     subject = record.begin_with(model)
     target, origin, out = subject.target, record.origin, record.out
     if not target.dimension:
@@ -103,6 +109,7 @@ def _prepare_grid(record: Record, model: Any) -> Prepared:
 
     limits = record.options["limits"] = read_limits(record.options.get("limits", {}))
     count = record.options.get("draws", _GRID_DRAWS)
+    model = _for_seed(model, record)
     subject = record.begin_with(model)
     target, init = subject.target, subject.init
     _require_parameters(target)
@@ -136,6 +143,7 @@ def _prepare_grid(record: Record, model: Any) -> Prepared:
 def _prepare_optimiser(record: Record, model: Any) -> Prepared:
     from hyla.inference.optimise import find_peaks
 
+    model = _for_seed(model, record)
     subject = record.begin_with(model)
     target, init = subject.target, subject.init
     _require_parameters(target)

@@ -9,10 +9,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hyla.api.options import check_seed, require_room, whole_number
+from hyla.compiler.executable import Executable
+from hyla.core.arrays import Floats
 from hyla.core.errors import InputError, suggest
 from hyla.core.seeding import new_stream
+from hyla.stan.evaluate import build, explain
 from hyla.stan.library import OVERLOADS
 from hyla.stan.model import StanModel
+from hyla.stan.target import compiling
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -65,14 +69,31 @@ class Prior:
         return self._model(f"transformed data {{ {{ {draw} }} }} generated quantities {{ {draw} }}")
 
     @cached_property
-    def _density(self) -> StanModel:
+    def _density(self) -> Executable:
+        """From a point to that point followed by its log density."""
         arguments = (
             re.sub(r",[^,\]]*$", "", self._arguments) if self._name == "multinomial" else self._arguments
         )
         point = f"vector[{self._length}] x" if self._length else "real x"
         variate = f"to_int({'to_array_1d(x)' if self._length else 'x'})" if self._is_discrete else "x"
         density = f"{self._name}_{'lpmf' if self._is_discrete else 'lpdf'}({variate} | {arguments})"
-        return self._model(f"parameters {{ {point}; }} model {{ target += {density}; }}")
+        model = self._model(f"parameters {{ {point}; }} transformed parameters {{ real value = {density}; }}")
+        with compiling(None):
+            return build(model.target.programs.draws(is_declared=False))
+
+    def _log_densities(self, rows: Floats) -> Floats:
+        """All in one call of the compiled code, which stops only at a point outside the support."""
+        if rows.shape[1] != (self._length or 1):
+            cause = f"A point has {rows.shape[1]} elements, but {self._text} has {self._length}."
+            raise InputError(cause, "Give a row for each point.")
+        results, workspace, done = np.empty((len(rows), rows.shape[1] + 1)), self._density.new_workspace(), 0
+        while done < len(rows):
+            status, done = self._density.run_rows(rows, results, done, workspace)
+            if status < 0:
+                raise explain(self._density, status, workspace)
+            if status > 0:
+                results[done - 1] = -np.inf
+        return results[:, -1]
 
     def draw(self, n: float = 1, seed: int | None = None) -> NDArray[Any]:
         """`n` independent draws; a row each if the distribution is of a vector."""
@@ -87,7 +108,7 @@ class Prior:
         points = np.asarray(x, float)
         shape = points.shape[:-1] if self._length else points.shape
         rows = points.reshape(-1, points.shape[-1] if self._length and points.ndim else 1)
-        values = np.array([self._density.log_density_gradient(row, propto=False)[0] for row in rows])
+        values = self._log_densities(np.ascontiguousarray(rows))
         is_possible = (rows == np.floor(rows)).all(1) if self._is_discrete else np.ones(len(rows), bool)
         if self._name == "multinomial":
             is_possible &= rows.sum(1) == self.draw(1).sum()

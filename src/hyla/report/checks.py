@@ -17,7 +17,14 @@ from hyla.report.dating import Calibrated
 from hyla.report.quantities import some_draws
 
 _FEWEST_DRAWS = 100
-WEIGHED_DRAWS = 4000
+WEIGHED_DRAWS, FEWEST_WEIGHED_DRAWS = 4000, 400
+
+
+def too_large_to_weigh() -> InputError:
+    return InputError(
+        "Sensitivity is left out, since the model is too large to evaluate again at enough draws.",
+        "In Python, fit.sensitivity() has no such limit.",
+    )
 
 
 @dataclass(frozen=True)
@@ -46,8 +53,15 @@ class Checks:
         """Of those that are known, each as a formula or as draws."""
         self._refuse("separate prior")
 
-    def log_factors(self) -> LogFactors:
-        """By the convention of brms and priorsense, the columns `lprior` and `log_lik` hold them."""
+    def why_priors_lack(self) -> str:
+        """To be asked if `priors` has left any out."""
+        self._refuse("separate prior")
+
+    def log_factors(self, is_limited: bool = False) -> LogFactors:
+        """With `is_limited`, a model for which they would take more than some seconds is refused.
+
+        By the convention of brms and priorsense, the columns `lprior` and `log_lik` hold them.
+        """
         columns = [name for name in self.run.columns if name.partition("[")[0] == "log_lik"]
         if not (columns and "lprior" in self.run.columns):
             self._refuse("separate prior")
@@ -66,11 +80,17 @@ class Checks:
     def effects(self, effect: str | None = None, *arguments: Any, **options: Any) -> list[Chart]:
         raise InputError("Conditional effects are for formulas.", "Use hyla.FormulaModel.")
 
-    def sensitivities(self, names: Sequence[str]) -> tuple[dict[str, Sensitivity], str]:
+    def effects_in_report(self) -> tuple[list[Chart], str]:
+        """As many as take some seconds, and a sentence on any that were left out."""
+        return self.effects(), ""
+
+    def sensitivities(
+        self, names: Sequence[str], is_limited: bool = False
+    ) -> tuple[dict[str, Sensitivity], str]:
         """Of those that vary, the most sensitive first; and which priors were scaled."""
         if self.run.origin.prior_only:
             raise InputError("These are draws of the prior.", "Fit the model with its likelihood.")
-        factors = self.log_factors()
+        factors = self.log_factors(is_limited)
         is_known = np.isfinite(factors.prior + factors.likelihood)
         if is_known.sum() < _FEWEST_DRAWS:
             raise InputError(f"Sensitivity cannot be judged from {is_known.sum()} draws.", "Run for longer.")

@@ -165,6 +165,13 @@ class Contents:
             charts = self._checks.predictive(prior=False)
             return gallery("Predictive check", f"{_PREDICTIVE} {error.cause}", charts, is_stack=True)
 
+    def _effects(self) -> list[Block]:
+        title, (charts, left_out) = "Conditional effects", self._checks.effects_in_report()
+        caption = (
+            "The median and 95% interval of the mean response, with the other predictors at typical values."
+        )
+        return gallery(title, f"{caption} {left_out}".strip(), charts) or [Block("text", title, left_out)]
+
     def _calibrations(self) -> list[Block]:
         if not isinstance(self._run.trees, DatedTrees):
             return []
@@ -191,14 +198,7 @@ class Contents:
         yield from gallery("Marginal densities", caption + self._selection, charts)
         yield from self._pairs()
         if run.origin.sections:
-            caption = (
-                "The median and 95% interval of the mean response, with the other predictors at "
-                "typical values."
-            )
-            yield from _or_reason(
-                "Conditional effects",
-                lambda: gallery("Conditional effects", caption, self._checks.effects(None, None)),
-            )
+            yield from _or_reason("Conditional effects", self._effects)
         if self._checks.has_model and not run.taxa:
             yield from _or_reason("Predictive check", self._predictive)
 
@@ -210,20 +210,24 @@ class Contents:
             "Each curve is scaled to its own peak. A posterior much narrower than its prior was learned from "
             "the data; one that copies it, or sits in its tail, deserves a second look."
         )
+        reason = ""
         if lacking := len(shown) - len(priors):
-            caption += f" For {lacking} more, the prior is improper or could not be sampled well."
+            reason = self._checks.why_priors_lack()
+            caption += f" For {lacking} more, no prior is drawn. {reason}"
         charts = (
             marginals.against_prior(self._run, each, priors[each.name])
             for each in shown
             if each.name in priors
         )
         return gallery("Prior and posterior", caption, charts) or [
-            Block("text", "Prior and posterior", "No quantity has a prior that can be drawn.")
+            Block(
+                "text", "Prior and posterior", f"No quantity has a prior that can be drawn. {reason}".strip()
+            )
         ]
 
     def _sensitivity(self) -> list[Block]:
         names = result_names(self._run)
-        found, scaled = self._checks.sensitivities(names[:_MOST_WEIGHED])
+        found, scaled = self._checks.sensitivities(names[:_MOST_WEIGHED], is_limited=True)
         moved = [name for name, each in found.items() if each.is_moved]
         answer = f"The priors move {listed(moved)}." if moved else "No result is sensitive to the priors."
         if unclear := sum(each.diagnosis == UNCLEAR for each in found.values()):

@@ -11,6 +11,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hyla.compiler.work import WorkLimit
 from hyla.core.arrays import Floats
 from hyla.core.errors import InputError
 from hyla.core.terminal import escaped
@@ -21,19 +22,22 @@ from hyla.stan.data import bind_data, swappable, transform_data
 from hyla.stan.data_files import source_of, values_in
 from hyla.stan.describe import describe
 from hyla.stan.lowering.programs import DensityOptions, Programs
+from hyla.stan.notes import notes_on
 from hyla.stan.priors import require_proper_prior
+from hyla.stan.syntax import tree
 from hyla.stan.syntax.merge import with_new_quantities
 from hyla.stan.syntax.parser import MOST_PROGRAM_BYTES, parse
 from hyla.stan.target import StanTarget, compiling
 
 PROGRAM_FILE, DATA_FILE = "model.stan", "data.json"
+_SEED_BEFORE_A_RUN = 1
 
 
 class StanModel:
     """A Stan program, from a file or from `code`, with its data.
 
     `data` is a mapping, a data frame, or a file: Stan's JSON, R's dump, or a table of the variables.
-    `seed` is for random numbers in transformed data.
+    `seed` fixes the random numbers of transformed data. Without it they follow each run's seed.
     """
 
     def __init__(
@@ -42,7 +46,7 @@ class StanModel:
         data: Any = None,
         *,
         code: str | None = None,
-        seed: int = 1,
+        seed: int | None = None,
     ) -> None:
         if (file is None) == (code is None) or "\n" in str(file):
             raise InputError("A model needs one program.", 'Give a file name, or the text as code="...".')
@@ -50,7 +54,8 @@ class StanModel:
         self._file = None if file is None else str(file)
         text = read_text(file, MOST_PROGRAM_BYTES) if file is not None else code or ""
         self._build(text, data, seed, may_include=True)
-        self._note_older_syntax()
+        for note in notes_on(self._syntax):
+            logging.getLogger("hyla").warning("%s", escaped(note))
 
     @classmethod
     def generated(
@@ -70,32 +75,56 @@ class StanModel:
         self,
         code: str,
         data: Any,
-        seed: int,
+        seed: int | None,
         hidden: Collection[str] = (),
         folded: Mapping[str, Sequence[float]] | None = None,
         may_include: bool = False,
     ) -> None:
         started = time.process_time()
+        self._fixed_seed, self.seed = seed, _SEED_BEFORE_A_RUN if seed is None else seed
         with compiling(self._file):
             self._syntax = check(parse(code, self._file, may_include))
             given, self._data = bind_data(self._syntax, source_of(data, self._syntax.declarations("data")))
             unseen = swappable(given, {name: self._data[name] for name in hidden})
             self._programs = Programs(
-                self._syntax, transform_data(self._syntax, given, seed) | unseen, folded
+                self._syntax, transform_data(self._syntax, given, self.seed) | unseen, folded
             )
-        self.code, self.seed = self._syntax.text, seed
+        self.code = self._syntax.text
         self.target = StanTarget(self._programs, self._file)
         self.build_seconds = time.process_time() - started
 
     @classmethod
-    def from_sources(cls, sources: Mapping[str, str], name: str = "model", seed: int = 1) -> Self:
+    def from_sources(cls, sources: Mapping[str, str], name: str = "model", seed: int | None = 1) -> Self:
         model = cls.__new__(cls)
         model.name, model._file = name, None
         model._build(sources[PROGRAM_FILE], read_stan_json(sources[DATA_FILE], DATA_FILE)[0], seed)
         return model
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self).from_sources, (self.sources(), self.name, self.seed)
+        return type(self).from_sources, (self.sources(), self.name, self._fixed_seed)
+
+    def for_seed(self, seed: int) -> Self:
+        """The model that a run with this seed fits. It is another only if transformed data are random."""
+        reached = tree.reached_from(self._syntax.statements("transformed data"))
+        is_random = any(isinstance(node, tree.Call) and node.name.endswith("_rng") for node in reached)
+        if self._fixed_seed is not None or not is_random:
+            return self
+        other = self._copy()
+        other._build(self.code, self._data, seed)
+        return other
+
+    def with_work_limit(self, limit: WorkLimit, cause: str, remedy: str) -> Self:
+        """The same model, which raises this error rather than let a chain work beyond the limit."""
+        other = self._copy()
+        other._programs = self._programs.with_limit(limit, cause, remedy)
+        other.target = StanTarget(other._programs, self._file)
+        return other
+
+    def _copy(self) -> Self:
+        """Without the compiled prior. `copy.copy` would compile the program again, through `__reduce__`."""
+        other = type(self).__new__(type(self))
+        vars(other).update({name: value for name, value in vars(self).items() if name != "prior_target"})
+        return other
 
     @classmethod
     def extending(
@@ -110,13 +139,6 @@ class StanModel:
             raise InputError(
                 error.cause, error.remedy, None, lines.get(error.line or 0), error.excerpt
             ) from None
-
-    def _note_older_syntax(self) -> None:
-        if older := self._syntax.older_syntax:
-            forms = "; ".join(f"{form}, line {place.line}" for form, place in older.items())
-            logging.getLogger("hyla").warning(
-                "The program uses older Stan (%s). Hyla runs it as it is.", forms
-            )
 
     @cached_property
     def prior_target(self) -> StanTarget:

@@ -19,10 +19,13 @@ from hyla.formula.syntax import word
 from hyla.posterior.run import Run
 from hyla.report import predictive
 from hyla.report.chart import Chart
-from hyla.report.checks import WEIGHED_DRAWS, LogFactors
+from hyla.report.checks import FEWEST_WEIGHED_DRAWS, WEIGHED_DRAWS, LogFactors, too_large_to_weigh
 from hyla.report.quantities import MOST_SHOWN, stride
 
 _VALUES_DRAWN, _VALUES_WEIGHED = 400_000, 10**7
+# A report computes at most so many values for one check, which takes some seconds.
+_MOST_VALUES = 10**8
+_MOST_POINTS_IN_EFFECT = 300
 _BAND = ("median", "eti_lower", "eti_upper")
 _JOINT_LAWS = ("lkj", "dirichlet", "constant")
 
@@ -52,15 +55,24 @@ class FormulaChecks(ModelChecks):
         known = {name: prior for name, prior in known.items() if "Intercept[" not in name}
         return priors_of_laws({name: (str(each.law), each.lower, each.upper) for name, each in known.items()})
 
-    def log_factors(self) -> LogFactors:
-        count = min(max(_VALUES_WEIGHED // (self._rows + len(self.run.columns)), 400), WEIGHED_DRAWS)
+    def log_factors(self, is_limited: bool = False) -> LogFactors:
+        affordable = _VALUES_WEIGHED // (self._rows + len(self.run.columns))
+        count = min(max(affordable, FEWEST_WEIGHED_DRAWS), WEIGHED_DRAWS)
         fit = self._thinned(self.run, count)
+        if is_limited and self._rows * fit["lprior"].size > _MOST_VALUES:
+            raise too_large_to_weigh()
         likelihood = np.sum([block.sum(axis=0) for block in fit.log_likelihood().blocks()], axis=0)
         return LogFactors(fit["lprior"].ravel(), likelihood, "all but those of the group effects", count)
 
     def _responses(self, run: Run) -> Floats:
         fit = self._thinned(run, math.ceil(_VALUES_DRAWN / self._rows))
-        return np.concatenate([block.ravel() for block in fit.predict().blocks()])
+        if (count := self._rows * fit["lprior"].size) > _MOST_VALUES:
+            cause = f"The predictive check is left out, since it would simulate {count:,} values."
+            raise InputError(cause, "Use fit.predict on a sample of the rows.")
+        # A histogram needs no more than this of them, however many rows there are.
+        random, share = np.random.default_rng(0), 10 * _VALUES_DRAWN / count
+        blocks = (block.ravel() for block in fit.predict().blocks())
+        return np.concatenate([each[random.random(each.size) < share] for each in blocks])
 
     def predictive(self, prior: bool, **options: Any) -> list[Chart]:
         regression, is_prior = self.fit.regression, self.run.origin.prior_only
@@ -115,3 +127,19 @@ class FormulaChecks(ModelChecks):
         if not names:
             raise InputError("The model has no predictors.", "Use plot.predictive().")
         return [self._effect(name, *arguments, **options) for name in names]
+
+    def effects_in_report(self) -> tuple[list[Chart], str]:
+        regression, charts, sentences = self.fit.regression, [], []
+        names = conditional.predictors(regression)
+        if not names:
+            return self.effects(), ""
+        for name in names[:MOST_SHOWN]:
+            if (points := len(conditional.varying(regression, name, {})[1][name])) > _MOST_POINTS_IN_EFFECT:
+                sentences.append(f"{name} is left out, since it has {points:,} levels.")
+            else:
+                charts.append(self._effect(name, None))
+        if len(names) > MOST_SHOWN:
+            sentences.append(f"Only the first {MOST_SHOWN} of {len(names):,} predictors are drawn.")
+        if sentences:
+            sentences.append("In Python, fit.plot.conditional_effects(name) draws any.")
+        return charts, " ".join(sentences)

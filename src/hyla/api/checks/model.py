@@ -1,6 +1,7 @@
 """What the checks of all models share."""
 
 import logging
+import math
 import os
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stderr
@@ -18,8 +19,11 @@ from hyla.posterior.run import Run
 from hyla.report.checks import Checks
 from hyla.report.quantities import quantities
 
-# The prior is sampled only for pictures, so it gets a bounded share of the time that the posterior took.
-_SECONDS, _SHARE_OF_RUN = (10.0, 60.0), 0.25
+# The prior is sampled only for pictures, so only where that takes seconds. The limits are on sizes, and not
+# on the clock, so that a run has the same report on every computer.
+_MOST_COORDINATES, _MOST_COLUMNS = 5000, 60_000
+_STEPS, _COLUMNS_WITHOUT_THINNING = 1500, 15_000
+PRIOR_REMEDY = "To sample it all the same, use --prior-only."
 _LOOSE_RHAT, _LOOSE_ESS = 1.05, 100
 _MOST_LAWS = 20  # each is compiled
 
@@ -41,6 +45,12 @@ def priors_of_laws(laws: dict[str, tuple[str, float, float]]) -> dict[str, Margi
     }
 
 
+def require_at_most(size: int, most: int, things: str) -> None:
+    if size > most:
+        cause = f"The prior is not sampled, since the model has {size:,} {things}; the most is {most:,}."
+        raise InputError(cause, PRIOR_REMEDY)
+
+
 class ModelChecks(Checks):
     has_model = True
 
@@ -55,7 +65,13 @@ class ModelChecks(Checks):
     @property
     def prior_options(self) -> dict[str, Any]:
         """A short run, whose trajectories cannot grow long in a funnel."""
-        return {"chains": 2, "warmup": 300, "draws": 1500, "max_treedepth": 7}
+        thin = math.ceil(len(self.run.columns) / _COLUMNS_WITHOUT_THINNING)
+        return {"chains": 2, "warmup": 300, "draws": _STEPS // thin, "thin": thin, "max_treedepth": 7}
+
+    def require_small_prior(self) -> None:
+        target = self.model.target_for(prior_only=False, grid=False)
+        require_at_most(target.dimension, _MOST_COORDINATES, "parameters")
+        require_at_most(len(self.run.columns), _MOST_COLUMNS, "quantities")
 
     @property
     def prior_model(self) -> Any:
@@ -71,19 +87,19 @@ class ModelChecks(Checks):
 
         if not self.run.finished:
             return InputError("The prior is sampled once the run has finished.", "Resume it.")
-        seconds = np.clip(_SHARE_OF_RUN * self.run.seconds.get("sample", 0), *_SECONDS)
-        options = {"seed": self.run.origin.seed, "max_time": seconds, "threads": 1, **self.prior_options}
+        options = {"seed": self.run.origin.seed, "threads": 1, **self.prior_options}
         # Its notes, and what its program prints, would seem to be about the user's run.
         log = logging.getLogger("hyla")
         was_disabled, log.disabled = log.disabled, True
         try:
+            self.require_small_prior()
             with Path(os.devnull).open("w", encoding="utf-8") as nowhere, redirect_stderr(nowhere):
                 run = sample(self.prior_model, prior_only=True, quiet=True, **options)._run
         except InputError as error:
             return error
         finally:
             log.disabled = was_disabled
-        return run if run.finished else InputError("The prior is slow to sample.", "Use --prior-only.")
+        return run if run.finished else InputError("Sampling the prior was interrupted.", PRIOR_REMEDY)
 
     @property
     def prior_run(self) -> Run:
@@ -91,6 +107,11 @@ class ModelChecks(Checks):
         if isinstance(found, InputError):
             raise found
         return found
+
+    def why_priors_lack(self) -> str:
+        if isinstance(error := self._prior_run, InputError):
+            return f"{error.cause} {error.remedy}"
+        return f"A short run of the prior did not mix well enough. {PRIOR_REMEDY}"
 
     def priors(self, names: Sequence[str]) -> dict[str, MarginalPrior | Floats]:
         found: dict[str, MarginalPrior | Floats] = dict(self.marginal_priors(names))

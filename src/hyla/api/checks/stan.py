@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from hyla.api.checks.model import ModelChecks, priors_of_laws
+from hyla.api.checks.model import PRIOR_REMEDY, ModelChecks, priors_of_laws
+from hyla.compiler.work import WorkLimit
 from hyla.core.arrays import Floats
 from hyla.core.errors import InputError
 from hyla.core.model import Variable
@@ -14,7 +15,7 @@ from hyla.core.prior import MarginalPrior
 from hyla.posterior.run import Run
 from hyla.report import predictive
 from hyla.report.chart import Chart
-from hyla.report.checks import WEIGHED_DRAWS, LogFactors
+from hyla.report.checks import FEWEST_WEIGHED_DRAWS, WEIGHED_DRAWS, LogFactors, too_large_to_weigh
 from hyla.report.quantities import some_draws
 from hyla.stan.priors import why_unclear
 from hyla.stan.syntax import tree
@@ -22,6 +23,9 @@ from hyla.stan.top_level import hierarchical_terms, marginal_laws
 
 _COPY = re.compile(r"(.+?)_?(?:rep|pred|sim|new|tilde|ppc)|(?:rep|pred|sim|new)_(.+)", re.IGNORECASE)
 _VALUES_DRAWN, _NUMBERS_WEIGHED = 200_000, 10**7
+# Each is some seconds' work. The first is for one chain, which makes at least this many calls.
+_WORK_FOR_PRIOR, _WORK_FOR_SENSITIVITY = WorkLimit(1e10, calls=4000), WorkLimit(2e10)
+_ROWS_THAT_SHOW_THE_END = 10  # rounding may reject one stored draw, but not so many in a row
 
 
 def _values(run: Run, variable: Variable) -> Floats:
@@ -38,13 +42,30 @@ class StanChecks(ModelChecks):
         free = (each for each in self.model.target.variables if each.role == "parameter")
         return [name for each in free for name in each.column_names()]
 
+    @property
+    def prior_model(self) -> Any:
+        cause = "The prior is not sampled, since the program needs too much arithmetic for each draw."
+        return self.model.with_work_limit(_WORK_FOR_PRIOR, cause, PRIOR_REMEDY)
+
     def marginal_priors(self, names: Sequence[str]) -> dict[str, MarginalPrior]:
         laws, columns = marginal_laws(self.model.target.programs), self._parameters
         return priors_of_laws(
             {columns[number]: law for number, law in laws.items() if columns[number] in names}
         )
 
-    def log_factors(self) -> LogFactors:
+    def _limited_densities(
+        self, values: Floats, left_out: frozenset[tree.Expression]
+    ) -> tuple[Floats, Floats]:
+        """The rows that the limit leaves out are NaN. A shuffled order spreads the others over all chains."""
+        refusal, order = too_large_to_weigh(), np.random.default_rng(0).permutation(len(values))
+        target = self.model.with_work_limit(_WORK_FOR_SENSITIVITY, refusal.cause, refusal.remedy).target
+        found = np.empty((2, len(values)))
+        found[:, order] = target.split_densities(values[order], left_out)
+        if np.isnan(found[0, order[:FEWEST_WEIGHED_DRAWS]][-_ROWS_THAT_SHOW_THE_END:]).all():
+            raise refusal
+        return found[0], found[1]
+
+    def log_factors(self, is_limited: bool = False) -> LogFactors:
         target, names = self.model.target, self._parameters
         split = target.programs.split
         if not names:
@@ -54,13 +75,10 @@ class StanChecks(ModelChecks):
                 return super().log_factors()
             cause = why_unclear(split.unclear) if split.unclear else "The program has no likelihood"
             raise InputError(f"{cause}.", "Add up the priors in lprior, and the likelihood in log_lik.")
-        count, left_out = (
-            min(max(_NUMBERS_WEIGHED // len(names), 400), WEIGHED_DRAWS),
-            hierarchical_terms(target.programs),
-        )
-        prior, likelihood = target.split_densities(
-            some_draws(self.run, names, count).reshape(-1, len(names)), left_out
-        )
+        count = min(max(_NUMBERS_WEIGHED // len(names), FEWEST_WEIGHED_DRAWS), WEIGHED_DRAWS)
+        left_out = hierarchical_terms(target.programs)
+        densities = self._limited_densities if is_limited else target.split_densities
+        prior, likelihood = densities(some_draws(self.run, names, count).reshape(-1, len(names)), left_out)
         if "lprior" in self.run.columns:
             own = some_draws(self.run, ["lprior"], count).ravel()
             return LogFactors(own, likelihood, "those that lprior adds up", count)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from hyla.api.checks.model import ModelChecks
+from hyla.api.checks.model import ModelChecks, require_at_most
 from hyla.core.arrays import Floats
 from hyla.core.errors import InputError
 from hyla.core.prior import MarginalPrior
@@ -24,6 +24,7 @@ from hyla.report.tree_mixing import doubtful_splits
 
 _SIMULATIONS, _MOST_SUBSETS, _MOST_SPLITS = 100, 8, 20
 _TOURS_OF_PRIOR = 3000
+_MOST_TAXA_FOR_PRIOR = 500
 
 
 class TreeChecks(ModelChecks):
@@ -31,6 +32,9 @@ class TreeChecks(ModelChecks):
     def prior_options(self) -> dict[str, Any]:
         tour = self.model.target.tour
         return {"runs": 2, "generations": _TOURS_OF_PRIOR * tour, "samplefreq": tour}
+
+    def require_small_prior(self) -> None:
+        require_at_most(len(self.run.taxa), _MOST_TAXA_FOR_PRIOR, "taxa")
 
     @property
     def prior_model(self) -> Any:
@@ -54,7 +58,7 @@ class TreeChecks(ModelChecks):
     def marginal_priors(self, names: Sequence[str]) -> dict[str, MarginalPrior]:
         return {name: prior for name, prior in marginal_priors(self.model.target).items() if name in names}
 
-    def log_factors(self) -> LogFactors:
+    def log_factors(self, is_limited: bool = False) -> LogFactors:
         run, splits = self.run, {}
         draws = some_draws(run, list(run.columns), WEIGHED_DRAWS).reshape(-1, len(run.columns))
         if trees := run.trees:

@@ -1,5 +1,6 @@
 """The programs that a model is compiled to: its density, its draws, and the way back to coordinates."""
 
+import copy as copying
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -7,7 +8,9 @@ from functools import cached_property
 from hyla.compiler.builder import Builder
 from hyla.compiler.expression import REAL, Buffer, equal, expr
 from hyla.compiler.program import Program, finish
+from hyla.compiler.work import WorkLimit, limited
 from hyla.core.target import BASE, HEAT, TEMPERED
+from hyla.stan.context import Site
 from hyla.stan.evaluate import STREAM_WORDS, new_program
 from hyla.stan.hierarchy import Hierarchy, find_hierarchy
 from hyla.stan.lowering.blocks import BlockLowerer, Leaf, Totals
@@ -56,6 +59,16 @@ class Programs:
         self.parameters = self.leaves_in("parameters")
         self.dimension = sum(leaf.coordinates for leaf in self.parameters)
         self.split = split(syntax)
+        self._limit: tuple[WorkLimit, Site] | None = None
+
+    def with_limit(self, limit: WorkLimit, cause: str, remedy: str) -> "Programs":
+        """The same programs, which end with this error rather than do more work than the limit allows."""
+        other, place = copying.copy(self), next(iter(self.syntax.blocks.values())).place
+        other._limit = limit, Site(place, cause, remedy, is_fatal=True)
+        return other
+
+    def _within_limit(self, program: Program) -> Program:
+        return limited(program, *self._limit) if self._limit else program
 
     @property
     def is_split(self) -> bool:
@@ -82,7 +95,7 @@ class Programs:
         for law, i, number in each_effect(code, self._laws(code, program.inputs)):
             code.set(program.outputs[number], law.means[i])
             code.set(program.outputs[number + count], law.precisions[i])
-        return finish(replace(program, body=code.body), {})
+        return self._within_limit(finish(replace(program, body=code.body), {}))
 
     def leaves_in(self, *blocks: str) -> list[Leaf]:
         return [leaf for leaf in self.leaves if leaf.declaration.symbol.block in blocks]
@@ -148,7 +161,7 @@ class Programs:
         ), lowerer
 
     def density(self, options: DensityOptions) -> Program:
-        return self.lowered_density(options)[0]
+        return self._within_limit(self.lowered_density(options)[0])
 
     def draws(self, is_declared: bool) -> Program:
         program = self._start(is_declared, self.columns_in(*_IN_DRAWS))
@@ -168,7 +181,7 @@ class Programs:
         with lowerer.code.when(equal(program.words[GENERATES], 1)):
             lowerer.checked_block(self.syntax, "generated quantities")
             write("generated quantities")
-        return finish(replace(program, body=lowerer.code.body), {})
+        return self._within_limit(finish(replace(program, body=lowerer.code.body), {}))
 
     def coordinates(self, given: Collection[str]) -> Program:
         """From the columns of the parameters, followed by coordinates for those not given, to coordinates."""

@@ -1,8 +1,9 @@
 """The terms of the prior, element by element: which parameter each is for, and which it depends on."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from hyla.compiler.expression import (
     REAL,
@@ -30,6 +31,11 @@ from hyla.stan.values import Value
 
 Limits = tuple[Expr | None, Expr | None]
 
+# The expressions that may be looked at before loops are no longer followed: some seconds' work. Loops that
+# only prepare the arguments of the prior get the smaller share, so that they cannot crowd out its terms.
+_MOST_NODES, _MOST_NODES_WITHOUT_TERMS = 600_000, 100_000
+_PLACES_FOR_A_NODE = 20  # that can be forgotten in the time that one expression takes
+
 
 @dataclass(frozen=True)
 class Factor:
@@ -50,6 +56,11 @@ class _Term(Statement):
     distribution: Univariate | None = None
     arguments: Sequence[Value] = ()
     limits: Limits = (None, None)
+
+    @cached_property
+    def needs(self) -> frozenset[Storage]:
+        ends = (end.reads for end in self.limits if end is not None)
+        return frozenset().union(*ends, *(each.reads() for each in self.arguments))
 
 
 class _TermLowerer(BlockLowerer):
@@ -81,8 +92,31 @@ def _terms_in(statement: Statement) -> list[_Term]:
     return [each for each in walk([statement]) if isinstance(each, _Term)]
 
 
+def _slice(body: Body, needed: set[Storage]) -> Body:
+    """The terms, and the statements that write what is needed. What these read is added to `needed`."""
+    kept = []
+    for whole in reversed(body):
+        statement = whole.with_bodies(lambda inner: _slice(inner, needed))
+        if isinstance(statement, _Term):
+            needed.update(statement.needs)
+        elif not any(statement.bodies) and needed.isdisjoint(statement.written):
+            continue
+        needed.update(*(each.reads for each in statement.expressions))
+        kept.append(statement)
+    return tuple(reversed(kept))
+
+
+def _leading_to_terms(body: Body, also_needed: Iterable[Storage]) -> Body:
+    """The part of a program on which its prior depends. That leaves out most of the work of a likelihood."""
+    needed = set(also_needed)
+    while True:
+        count, kept = len(needed), _slice(body, needed)
+        if len(needed) == count:
+            return kept
+
+
 class PriorTerms:
-    """The program is followed round by round, which suits the few parameters of a grid."""
+    """The program is followed round by round, up to a limit. Beyond it, terms come as they are written."""
 
     def __init__(self, programs: Programs) -> None:
         self._columns = programs.columns_in("parameters")
@@ -91,15 +125,20 @@ class PriorTerms:
         self._lowerer.parameters(programs.parameters, lambda leaf, _: leaf.in_columns(self._inputs))
         for block in ("transformed parameters", "model"):
             self._lowerer.checked_block(programs.syntax, block)
-        body = self._lowerer.code.body
+        constraints = (each for each in self._lowerer.constraints.values() if isinstance(each, Elementwise))
+        in_bounds = (
+            storage for each in constraints for end in each.bounds.values() for storage in end.reads()
+        )
+        self._body = _leading_to_terms(self._lowerer.code.body, in_bounds)
+        self._nodes_seen = 0
         self._values: dict[Expr, Expr] = {}  # of counters and places, in terms of parameters and data
         self._sources: defaultdict[Storage, frozenset[int]] = defaultdict(frozenset)
-        while self._spread(body, frozenset()):
+        while self._spread(self._body, frozenset()):
             pass
 
     def __iter__(self) -> Iterator[Factor | tree.Expression]:
         """A term that is not plainly made of factors comes as it is written."""
-        return self._unrolled(self._lowerer.code.body)
+        return self._unrolled(self._body)
 
     def declared_ends(self, leaf: Leaf, index: Sequence[int]) -> Limits:
         """To be asked once the terms have been gone through."""
@@ -112,7 +151,14 @@ class PriorTerms:
         return lower, upper
 
     def _resolved(self, value: Expr) -> Expr:
-        return transform(value, lambda node: self._values.get(node, node))
+        def known(node: Expr) -> Expr:
+            self._nodes_seen += 1
+            return self._values.get(node, node)
+
+        return transform(value, known)
+
+    def _may_go_on(self, has_terms: bool) -> bool:
+        return self._nodes_seen < (_MOST_NODES if has_terms else _MOST_NODES_WITHOUT_TERMS)
 
     def _number(self, value: Expr) -> Expr:
         return real(self._resolved(value))
@@ -121,6 +167,7 @@ class PriorTerms:
         """Storage other than the parameters is taken as a whole, with all that is ever written to it."""
         columns: set[int] = set()
         for node in operands_first(values):
+            self._nodes_seen += 1
             if isinstance(node, Load) and node.buffer is self._inputs:
                 first, last = node.index.bounds
                 columns.update(range(max(first, 0), min(last + 1, self._columns)))
@@ -145,6 +192,7 @@ class PriorTerms:
         for statement in body:
             statement = statement.with_expressions(self._resolved)
             terms = _terms_in(statement)
+            self._nodes_seen += 1
             if isinstance(statement, _Term):
                 yield from self._factors(statement)
             elif isinstance(statement, If) and isinstance(statement.condition, Const):
@@ -152,12 +200,21 @@ class PriorTerms:
                     statement.then if statement.condition is TRUE else statement.otherwise
                 )
             elif isinstance(statement, For) and self._is_followed(statement, terms):
-                for number in range(value_of(statement.count)):
-                    self._values[statement.counter] = expr(number)
-                    yield from self._unrolled(statement.body)
+                yield from self._rounds(statement, terms)
             else:
-                yield from (term.node for term in terms)
-                self._note(statement)
+                yield from self._passed_over(statement, terms)
+
+    def _rounds(self, loop: For, terms: Sequence[_Term]) -> Iterator[Factor | tree.Expression]:
+        for number in range(value_of(loop.count)):
+            if not self._may_go_on(bool(terms)):
+                yield from self._passed_over(loop, terms)
+                return
+            self._values[loop.counter] = expr(number)
+            yield from self._unrolled(loop.body)
+
+    def _passed_over(self, statement: Statement, terms: Sequence[_Term]) -> Iterator[tree.Expression]:
+        yield from (term.node for term in terms)
+        self._note(statement)
 
     def _is_followed(self, loop: For, terms: Sequence[_Term]) -> bool:
         """A loop with no term matters only if it may be copying parameters, and so is short."""
@@ -172,6 +229,7 @@ class PriorTerms:
                 self._values[statement.place] = statement.value
         else:
             known = self._values.items()
+            self._nodes_seen += len(known) // _PLACES_FOR_A_NODE
             self._values = {
                 place: value for place, value in known if place.reads.isdisjoint(statement.writes)
             }
@@ -189,8 +247,8 @@ class PriorTerms:
                 if isinstance(variate, Load) and variate.buffer is self._inputs
                 else None
             )
-            if column is not None and 0 <= column < self._columns:
-                parents = self._columns_in([*arguments, *(end for end in (lower, upper) if end is not None)])
-                yield Factor(column, term.distribution, arguments, (lower, upper), parents)
-            else:
+            if column is None or not 0 <= column < self._columns or not self._may_go_on(has_terms=True):
                 yield term.node
+                return
+            parents = self._columns_in([*arguments, *(end for end in (lower, upper) if end is not None)])
+            yield Factor(column, term.distribution, arguments, (lower, upper), parents)

@@ -1,0 +1,72 @@
+"""A limit on the work that a program may do, counted in operations so that it is the same on every computer.
+
+The count runs on from call to call in one workspace. It covers loops whose length only the run decides, such
+as those of a solver.
+"""
+
+from dataclasses import dataclass, replace
+
+from hyla.compiler.expression import REAL, Buffer, Operand, larger, operands_first, real, smaller, value_of
+from hyla.compiler.operations import COSTLY
+from hyla.compiler.program import Program
+from hyla.compiler.statements import Add, Body, Check, Failure, For, Set, Statement, While
+
+# An exponential or a logarithm takes about as long as this many additions.
+_COSTLY_OPERATION = 15
+# The share of the limit that is available from the start, since the first calls of a sampler are the dearest.
+_HEAD_START = 0.05
+
+
+@dataclass(frozen=True)
+class WorkLimit:
+    """The operations are released evenly over the first `calls`, so that a hopeless task fails early."""
+
+    operations: float
+    calls: int = 1
+
+
+def _operations_in(statements: Body) -> int:
+    """Leaving out the bodies of the statements."""
+    nodes = operands_first(each for statement in statements for each in statement.expressions)
+    return len(statements) + sum(_COSTLY_OPERATION if node.op in COSTLY else 1 for node in nodes if node.args)
+
+
+class _Counter:
+    def __init__(self, failure: Failure) -> None:
+        counts = Buffer(REAL, 2, "work")
+        self.done, self.released, self.failure = counts[0], counts[1], failure
+
+    def charge(self, operations: Operand) -> Body:
+        return Add(self.done, real(operations)), Check(self.done <= self.released, self.failure)
+
+    def charged(self, body: Body) -> Body:
+        counted, operations = self.counted(body)
+        return (*self.charge(operations), *counted) if body else ()
+
+    def counted(self, body: Body) -> tuple[Body, float]:
+        """The body with a charge wherever its work varies, and the work that the caller must charge."""
+        statements: list[Statement] = []
+        fixed = float(_operations_in(body))
+        for statement in body:
+            if isinstance(statement, For):
+                # The rounds are paid for outside the loop, so that it can still run in vector lanes.
+                inner, each_round = self.counted(statement.body)
+                if (rounds := value_of(statement.count)) is None:
+                    statements += self.charge(each_round * larger(statement.count, 0))
+                else:
+                    fixed += each_round * max(rounds, 0)
+                statements.append(replace(statement, body=inner))
+            elif isinstance(statement, While):
+                inner, each_round = self.counted(statement.body)
+                statements.append(replace(statement, body=(*self.charge(each_round + 1), *inner)))
+            else:
+                statements.append(statement.with_bodies(self.charged))
+        return tuple(statements), fixed
+
+
+def limited(program: Program, limit: WorkLimit, failure: Failure) -> Program:
+    """The finished program, changed to fail before it does work beyond the limit."""
+    counter = _Counter(failure)
+    released = larger(counter.released, _HEAD_START * limit.operations) + limit.operations / limit.calls
+    release = Set(counter.released, smaller(released, float(limit.operations)))
+    return replace(program, body=(release, *counter.charged(program.body)))
