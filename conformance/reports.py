@@ -27,23 +27,34 @@ MOST_SAMPLING_SECONDS, MOST_REPORT_SECONDS = 20, 60
 _OMISSIONS = {"prior": "The prior is not sampled", "sensitivity": "Sensitivity is left out"}
 
 
-def _programs(checkout: Path) -> Iterator[tuple[str, Path, Path]]:
-    """Each with its name and its data. In example-models, the data file has the name of the program."""
+def _programs(checkout: Path) -> Iterator[tuple[str, Path, list[Path | None]]]:
+    """Each with its name and the data to try: in example-models its namesakes, none, then its neighbours."""
     if (root_of(checkout) / "posteriors").is_dir():
         found = {program: data for _, program, data, _ in reversed(list(posteriors(checkout, [])))}
-        yield from ((program.stem, program, data) for program, data in sorted(found.items()))
+        yield from ((program.stem, program, [data]) for program, data in sorted(found.items()))
         return
     for program in sorted(checkout.rglob("*.stan")):
-        files = (program.with_suffix(suffix) for suffix in (".data.json", ".data.R"))
-        if data := next(filter(Path.is_file, files), None):
-            yield program.relative_to(checkout).with_suffix("").as_posix(), program, data
+        beside = [*sorted(program.parent.glob("*.json")), *sorted(program.parent.glob("*.data.R"))]
+        own = [each for each in beside if each.name.startswith(f"{program.stem}.data.")]
+        others = [each for each in beside if each not in own]
+        yield program.relative_to(checkout).with_suffix("").as_posix(), program, [*own, None, *others]
 
 
-def _report(program: Path, data: Path, page: Path) -> tuple[float | None, str]:
+def _model(program: Path, files: list[Path | None]) -> hyla.StanModel:
+    """With the first data that fit. If none do, the error is that of the first."""
+    errors = []
+    for data in files:
+        try:
+            return hyla.StanModel(program, unzipped(data) if data and data.suffix == ".zip" else data)
+        except hyla.InputError as error:
+            errors.append(error)
+    raise errors[0]
+
+
+def _report(program: Path, data: list[Path | None], page: Path) -> tuple[float | None, str]:
     """The CPU time of the report, if there was a run to report on, and a remark."""
     try:
-        model = hyla.StanModel(program, unzipped(data) if data.suffix == ".zip" else data)
-        fit = hyla.sample(model, max_time=MOST_SAMPLING_SECONDS, **SHORT_RUN)
+        fit = hyla.sample(_model(program, data), max_time=MOST_SAMPLING_SECONDS, **SHORT_RUN)
     except hyla.InputError as error:
         return None, f"no run: {error.cause[:70]}"
     if not fit.finished:

@@ -47,7 +47,8 @@ def mapped(formula, columns, width):
 
 @pytest.mark.parametrize("width", [1, 4, 8])
 @pytest.mark.parametrize(
-    ("op", "ulps"), [("exp", 2), ("log", 2), ("log1p", 2), ("log1p_exp", 4), ("inv_logit", 4)]
+    ("op", "ulps"),
+    [("exp", 2), ("log", 2), ("log2", 4), ("log10", 4), ("log1p", 2), ("log1p_exp", 4), ("inv_logit", 4)],
 )
 def test_elementary_functions_are_right_to_the_last_places(op, ulps, width):
     with np.errstate(all="ignore"):
@@ -57,7 +58,14 @@ def test_elementary_functions_are_right_to_the_last_places(op, ulps, width):
     assert (is_close | (found == expected) | (np.isnan(found) & np.isnan(expected))).all()
 
 
-@pytest.mark.parametrize("op", ["digamma", "trigamma"])
+@pytest.mark.parametrize("width", [1, 4, 8])
+def test_logarithms_are_exact_at_powers_of_their_base(width):
+    twos, tens = np.arange(-1074, 1024), np.arange(-307, 309)
+    assert (mapped(lambda x: apply("log2", x), [np.ldexp(1.0, twos)], width) == twos).all()
+    assert (mapped(lambda x: apply("log10", x), [[float(f"1e{n}") for n in tens]], width) == tens).all()
+
+
+@pytest.mark.parametrize("op", ["digamma", "trigamma", "tetragamma"])
 def test_polygammas_equal_scipy(op):
     points = np.concatenate([[0, -2, 1, 1e-9, 1e12], RANDOM.uniform(-6, 30, 500)])
     with np.errstate(all="ignore"):

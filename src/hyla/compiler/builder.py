@@ -60,6 +60,21 @@ class Builder:
         self.statements: list[Statement] = []
         # Inside a procedure, buffers are cut from these: for each kind, one that grows, and the part taken.
         self.arenas: dict[Kind, tuple[Buffer, Var]] = {}
+        self._open_loops = 0
+
+    @property
+    def is_repeated(self) -> bool:
+        """Whether what is emitted now is inside a loop or a procedure."""
+        return bool(self._open_loops or self.arenas)
+
+    @contextmanager
+    def _loop_body(self) -> Iterator[list[Statement]]:
+        self._open_loops += 1
+        try:
+            with self.aside() as body:
+                yield body
+        finally:
+            self._open_loops -= 1
 
     @property
     def body(self) -> Body:
@@ -149,7 +164,7 @@ class Builder:
     @contextmanager
     def loop(self, count: Operand) -> Iterator[Var]:
         counter = counter_for(expr(count))
-        with self.aside() as body:
+        with self._loop_body() as body:
             yield counter
         if body and expr(count).bounds[1] > 0:
             self.emit(For(tuple(body), counter, expr(count)))
@@ -162,7 +177,7 @@ class Builder:
 
     @contextmanager
     def repeat_while(self, condition: Expr) -> Iterator[None]:
-        with self.aside() as body:
+        with self._loop_body() as body:
             yield
         if condition is not FALSE:
             self.emit(While(tuple(body), condition))
@@ -181,6 +196,17 @@ class Builder:
         with self.aside() as body:
             yield
         self.emit(replace(branch, otherwise=tuple(body)))
+
+    def either(self, condition: Expr, if_true: Callable[[], Expr], if_false: Callable[[], Expr]) -> Expr:
+        """A real from one of two computations. Unlike `select`, only the one that is chosen is run."""
+        if isinstance(condition, Const):
+            return if_true() if condition is TRUE else if_false()
+        result = self.variable(0.0)
+        with self.when(condition):
+            self.add(result, if_true())
+        with self.otherwise():
+            self.add(result, if_false())
+        return result
 
     def total(self, counts: Sequence[Expr], term: Callable[..., Expr], kind: Kind = REAL) -> Expr:
         """The sum of `term` over nested loops. A short one is written out, so an outer loop can vectorise."""

@@ -15,6 +15,7 @@ from hyla.compiler.expression import (
     Var,
     apply,
     equal,
+    larger,
     operands_first,
     select,
 )
@@ -29,6 +30,14 @@ def _power_slopes(result: Expr, base: Expr, exponent: Expr) -> tuple[Expr, Expr]
     by_base = apply("weigh", exponent, lower_power)
     by_exponent = apply("weigh", result, apply("log", base))
     return select(is_singular, 0.0, by_base), select(is_singular, 0.0, by_exponent)
+
+
+def _angle_slopes(_: Expr, y: Expr, x: Expr) -> tuple[Expr, Expr]:
+    """Both are scaled first, so that their squares stay in range."""
+    size = larger(abs(x), abs(y))
+    across, up = x / size, y / size
+    factor = 1 / (size * (across * across + up * up))
+    return across * factor, -up * factor
 
 
 # Each takes the result and the arguments, and gives the slope in each argument.
@@ -59,18 +68,19 @@ _SLOPES: dict[str, Callable[..., tuple[Operand, ...]]] = {
     "lgamma": lambda _, x: (apply("digamma", x),),
     "tgamma": lambda result, x: (result * apply("digamma", x),),
     "digamma": lambda _, x: (apply("trigamma", x),),
+    "trigamma": lambda _, x: (apply("tetragamma", x),),
     "sin": lambda _, x: (apply("cos", x),),
     "cos": lambda _, x: (-apply("sin", x),),
     "tan": lambda result, x: (1 + result * result,),
     "asin": lambda _, x: (1 / apply("sqrt", 1 - x * x),),
     "acos": lambda _, x: (-1 / apply("sqrt", 1 - x * x),),
     "atan": lambda _, x: (1 / (1 + x * x),),
-    "atan2": lambda _, y, x: (x / (x * x + y * y), -y / (x * x + y * y)),
+    "atan2": _angle_slopes,
     "sinh": lambda _, x: (apply("cosh", x),),
     "cosh": lambda _, x: (apply("sinh", x),),
     "tanh": lambda _, x: (1 / (apply("cosh", x) * apply("cosh", x)),),
     "asinh": lambda _, x: (1 / apply("hypot", x, 1.0),),
-    "acosh": lambda _, x: (1 / apply("sqrt", x * x - 1),),
+    "acosh": lambda _, x: (1 / (apply("sqrt", x - 1) * apply("sqrt", x + 1)),),
     "atanh": lambda _, x: (1 / (1 - x * x),),
 }
 _STEPS = {"detach", "to_real", "from_bits", "floor", "ceil", "round", "trunc"}

@@ -1,7 +1,8 @@
 """Functions written out in arithmetic, with no branches or calls, so that they run in vector lanes.
 
-`exp`, `log` and `log1p` are within two units in the last place, with C's results at the infinities, NaN and
-subnormal numbers. Scalar code calls the C library for those three instead.
+`exp`, `log` and `log1p` are within two units in the last place. `log2` and `log10` are within four, and exact
+at powers of their base. All have C's results at the infinities, NaN and subnormal numbers. Scalar code calls
+the C library for these five instead.
 """
 
 import math
@@ -12,6 +13,9 @@ from hyla.compiler.expression import Expr, apply, equal, expr, larger, select, s
 # The first has 32 significant bits, so that its product with an exponent is exact.
 _LOG_2_HIGH = round(math.log(2) * 2**32) / 2**32
 _LOG_2_LOW = -4.2009150726810846e-11
+_LOG10_2_HIGH = 1292913986 / 2**32
+_LOG10_2_LOW = 1.1451100898021838e-10
+_LOG10_E = 0.4342944819032518
 
 _MANTISSA_BITS, _EXPONENT_BIAS = 52, 1023
 # Adding this rounds a double to an integer, which is then in its lowest bits.
@@ -61,16 +65,38 @@ def _twice_atanh(ratio: Expr, plus: Expr | float) -> Expr:
     return _multiply_add(ratio, 2.0, _multiply_add(ratio * square, series, plus))
 
 
-def _log_plus(x: Expr, correction: Expr | float) -> Expr:
+def _split(x: Expr) -> tuple[Expr, Expr]:
+    """The exponent of the nearest power of two, and the ratio whose `_twice_atanh` is the log of the rest."""
     is_subnormal = x < _SMALLEST_NORMAL
     bits = _bits(select(is_subnormal, x * 2.0**54, x))
     biased = (bits + (_bits(1.0) - _bits(math.sqrt(0.5)))) >> _MANTISSA_BITS
     near_one = apply("from_bits", bits - (biased << _MANTISSA_BITS) + _bits(1.0))
     offset = select(is_subnormal, _ROUNDER + _EXPONENT_BIAS + 54, _ROUNDER + _EXPONENT_BIAS)
     exponent = apply("from_bits", biased + _bits(_ROUNDER)) - offset
-    small = _twice_atanh((near_one - 1) / (near_one + 1), _multiply_add(exponent, _LOG_2_LOW, correction))
+    return exponent, (near_one - 1) / (near_one + 1)
+
+
+def _with_limits(x: Expr, logarithm: Expr) -> Expr:
     outside = select(equal(x, 0), -math.inf, select(x < 0, math.nan, x))
-    return select((x > 0) & (x < math.inf), _multiply_add(exponent, _LOG_2_HIGH, small), outside)
+    return select((x > 0) & (x < math.inf), logarithm, outside)
+
+
+def _log_plus(x: Expr, correction: Expr | float) -> Expr:
+    exponent, ratio = _split(x)
+    small = _twice_atanh(ratio, _multiply_add(exponent, _LOG_2_LOW, correction))
+    return _with_limits(x, _multiply_add(exponent, _LOG_2_HIGH, small))
+
+
+def _log2(x: Expr) -> Expr:
+    exponent, ratio = _split(x)
+    return _with_limits(x, _multiply_add(_twice_atanh(ratio, 0.0), 1 / math.log(2), exponent))
+
+
+def _log10(x: Expr) -> Expr:
+    """The large part is exact, so the error of the rest is too small to move the result at a power of ten."""
+    exponent, ratio = _split(x)
+    small = _multiply_add(_twice_atanh(ratio, 0.0), _LOG10_E, exponent * _LOG10_2_LOW)
+    return _with_limits(x, _multiply_add(exponent, _LOG10_2_HIGH, small))
 
 
 def _log1p(x: Expr) -> Expr:
@@ -116,6 +142,17 @@ def _trigamma(x: Expr) -> Expr:
     return select(x > 0, value, select(is_pole, math.inf, mirrored))
 
 
+def _tetragamma(x: Expr) -> Expr:
+    positive, is_pole, tangent = _reflected(x)
+    inverse = 1 / (positive + _SHIFT)
+    series = _horner(inverse * inverse, [b * (2 * n + 1) for n, b in enumerate(_BERNOULLI, 1)])
+    steps = (1 / (positive + n) for n in reversed(range(_SHIFT)))
+    value = -inverse * inverse * (1 + inverse * (1 + inverse * series))
+    value -= 2 * sum((step * step * step for step in steps), expr(0.0))
+    mirrored = value - 2 * math.pi**3 * (1 + 1 / (tangent * tangent)) / tangent
+    return select(x > 0, value, select(is_pole, math.nan, mirrored))
+
+
 ALWAYS: dict[str, Callable[..., Expr]] = {
     "detach": lambda x: x,
     "weigh": lambda weight, x: select(equal(weight, 0), 0.0, weight * x),
@@ -123,10 +160,13 @@ ALWAYS: dict[str, Callable[..., Expr]] = {
     "inv_logit": _inv_logit,
     "digamma": _digamma,
     "trigamma": _trigamma,
+    "tetragamma": _tetragamma,
 }
 IN_LANES: dict[str, Callable[..., Expr]] = {
     **ALWAYS,
     "exp": _exp,
     "log": lambda x: _log_plus(x, 0.0),
+    "log2": _log2,
+    "log10": _log10,
     "log1p": _log1p,
 }

@@ -48,6 +48,14 @@ def _trigamma(x: Any) -> Any:
     return np.where(x > 0, polygamma(1, np.abs(x)), np.where(x == np.floor(x), np.inf, reflected))
 
 
+def _tetragamma(x: Any) -> Any:
+    from scipy.special import polygamma
+
+    angle = np.pi * (x - np.round(x))
+    reflected = polygamma(2, np.abs(1 - x)) - 2 * np.cos(angle) * (np.pi / np.sin(angle)) ** 3
+    return np.where(x > 0, polygamma(2, np.abs(x)), np.where(x == np.floor(x), np.nan, reflected))
+
+
 def _to_int(x: Any) -> Any:
     inside = np.nan_to_num(np.clip(x, -(2.0**63), np.nextafter(2.0**63, 0))).astype(np.int64)
     return np.where(x >= 2.0**63, np.iinfo(np.int64).max, inside)
@@ -87,4 +95,5 @@ MEANINGS: dict[str, Callable[..., Any]] = {
     "inv_logit": lambda x: np.exp(np.minimum(x, 0)) / (1 + np.exp(-np.abs(x))),
     "digamma": _digamma,
     "trigamma": _trigamma,
+    "tetragamma": _tetragamma,
 }

@@ -83,9 +83,12 @@ class Context:
     def distribution(self) -> str:
         return self.name.rpartition("_")[0]
 
+    def keeps(self, *held: Value) -> bool:
+        """`~` drops a term of a density if none of the values that it holds varies."""
+        return not self.drops_constants or any(value.is_autodiff for value in held)
+
     def kept(self, term: Expr, *held: Value) -> Expr:
-        """A term of a density, or zero where `~` drops it because none of the values that it holds varies."""
-        return real(0) if self.drops_constants and not any(value.is_autodiff for value in held) else term
+        return term if self.keeps(*held) else real(0)
 
     def fail_unless(self, condition: Expr, cause: str, remedy: str, *numbers: Operand) -> None:
         """End the run: the program is wrong. Each `NUMBER` in `cause` stands for one of the numbers."""

@@ -24,7 +24,7 @@ from hyla.stan.top_level import hierarchical_terms, marginal_laws
 _COPY = re.compile(r"(.+?)_?(?:rep|pred|sim|new|tilde|ppc)|(?:rep|pred|sim|new)_(.+)", re.IGNORECASE)
 _VALUES_DRAWN, _NUMBERS_WEIGHED = 200_000, 10**7
 # Each is some seconds' work. The first is for one chain, which makes at least this many calls.
-_WORK_FOR_PRIOR, _WORK_FOR_SENSITIVITY = WorkLimit(1e10, calls=4000), WorkLimit(2e10)
+_WORK_FOR_PRIOR, _WORK_FOR_SENSITIVITY = WorkLimit(3e10, calls=4000), WorkLimit(2e10)
 _ROWS_THAT_SHOW_THE_END = 10  # rounding may reject one stored draw, but not so many in a row
 
 

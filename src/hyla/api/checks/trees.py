@@ -23,15 +23,15 @@ from hyla.report.quantities import some_draws, stride
 from hyla.report.tree_mixing import doubtful_splits
 
 _SIMULATIONS, _MOST_SUBSETS, _MOST_SPLITS = 100, 8, 20
-_TOURS_OF_PRIOR = 3000
-_MOST_TAXA_FOR_PRIOR = 500
+# A tour takes longer on a larger tree, so the prior gets fewer of them: 1,000 at the most taxa.
+_TOURS_OF_PRIOR, _TOURS_TIMES_TAXA, _MOST_TAXA_FOR_PRIOR = 3000, 750_000, 750
 
 
 class TreeChecks(ModelChecks):
     @property
     def prior_options(self) -> dict[str, Any]:
-        tour = self.model.target.tour
-        return {"runs": 2, "generations": _TOURS_OF_PRIOR * tour, "samplefreq": tour}
+        tour, tours = self.model.target.tour, min(_TOURS_OF_PRIOR, _TOURS_TIMES_TAXA // len(self.run.taxa))
+        return {"runs": 2, "generations": tours * tour, "samplefreq": tour}
 
     def require_small_prior(self) -> None:
         require_at_most(len(self.run.taxa), _MOST_TAXA_FOR_PRIOR, "taxa")

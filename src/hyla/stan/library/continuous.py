@@ -1,6 +1,7 @@
 """Univariate distributions over the whole real line, or between two ends."""
 
 import math
+from typing import ClassVar
 
 from hyla.compiler.expression import Expr, apply, real, select
 from hyla.stan.library.distribution import (
@@ -21,6 +22,7 @@ from hyla.stan.library.scalars import (
     LOG_ROOT_2_PI,
     complemented,
     exp,
+    from_smaller,
     gumbel_tails,
     lgamma,
     log,
@@ -31,6 +33,8 @@ from hyla.stan.library.scalars import (
     log_normal_cdf,
     log_rising,
     log_sum_exp,
+    log_tilted_normal_cdf,
+    log_tilted_normal_share,
     logistic_tails,
     logit,
     normal_tails,
@@ -155,19 +159,16 @@ class SkewNormal(Univariate, name="skew_normal", y=NUMERIC, xi=FINITE, omega=POS
 class ExponentiallyModifiedNormal(
     Univariate, name="exp_mod_normal", y=NUMERIC, mu=FINITE, sigma=POSITIVE, rate=POSITIVE
 ):
-    def _log_density_over_rate(self, y: Expr, mu: Expr, sigma: Expr, rate: Expr) -> Expr:
-        z, shift = standardised(y, mu, sigma), rate * sigma
-        return shift * (shift / 2 - z) + log_normal_cdf(z - shift)
-
     def terms(self, y: Expr, mu: Expr, sigma: Expr, rate: Expr) -> Terms:
-        return [self._log_density_over_rate(y, mu, sigma, rate) + LOG_2, log(rate), -LOG_2]
+        return [log_tilted_normal_cdf(standardised(y, mu, sigma), rate * sigma) + LOG_2, log(rate), -LOG_2]
 
     def tails(self, y: Expr, mu: Expr, sigma: Expr, rate: Expr) -> Tails:
-        (left, right), moved = (
-            normal_tails(standardised(y, mu, sigma)),
-            self._log_density_over_rate(y, mu, sigma, rate),
+        z, tilt = standardised(y, mu, sigma), rate * sigma
+        left, right = normal_tails(z)
+        return from_smaller(
+            left + log1m_exp(log_tilted_normal_share(z, tilt)),
+            log_sum_exp(right, log_tilted_normal_cdf(z, tilt)),
         )
-        return left + log1m_exp(moved - left), log_sum_exp(right, moved)
 
     def draw(self, mu: Expr, sigma: Expr, rate: Expr) -> Expr:
         return mu + sigma * self.random.normal() + self.random.exponential() / rate
@@ -184,16 +185,23 @@ class Uniform(Univariate, name="uniform", y=NUMERIC, alpha=FINITE, beta=FINITE):
         return real(ends[0]), real(ends[1])
 
     def tails(self, y: Expr, alpha: Expr, beta: Expr) -> Tails:
-        return log((y - alpha) / (beta - alpha)), log((beta - y) / (beta - alpha))
+        return from_smaller(log((y - alpha) / (beta - alpha)), log((beta - y) / (beta - alpha)))
 
     def draw(self, alpha: Expr, beta: Expr) -> Expr:
         return alpha + (beta - alpha) * self.random.uniform()
 
 
 class Beta(Univariate, name="beta", theta=PROBABILITY, alpha=POSITIVE, beta=POSITIVE):
+    shapes: ClassVar[tuple[str, ...]] = ("alpha", "beta")
+
     def terms(self, theta: Expr, alpha: Expr, beta: Expr) -> Terms:
         kernel = [weigh(alpha - 1, log(theta)), weigh(beta - 1, log1m(theta))]
         return [*kernel, lgamma(alpha + beta), -lgamma(alpha), -lgamma(beta)]
+
+    def at_large_shapes(self, theta: Expr, alpha: Expr, beta: Expr) -> Expr:
+        return (
+            self.invoke("log_beta_kernel_", alpha, beta, log(theta), log1m(theta)) - log(theta) - log1m(theta)
+        )
 
     def tails(self, theta: Expr, alpha: Expr, beta: Expr) -> Tails:
         return self.written("beta_tails_", alpha, beta, log(theta), log1m(theta))
@@ -203,12 +211,17 @@ class Beta(Univariate, name="beta", theta=PROBABILITY, alpha=POSITIVE, beta=POSI
 
 
 class BetaProportion(Beta, name="beta_proportion", theta=PROBABILITY, mu=PROBABILITY, kappa=POSITIVE):
+    shapes = ("kappa",)
+
     def relations(self, *parameters: Expr) -> list[Relation]:
         return [((parameters[0] > 0) & (parameters[0] < 1), 0, "its mean to be neither 0 nor 1")]
 
     def terms(self, theta: Expr, mu: Expr, kappa: Expr) -> Terms:
         terms = super().terms(theta, mu * kappa, (1 - mu) * kappa)
         return [*terms[:2], lgamma(kappa), *terms[3:]]
+
+    def at_large_shapes(self, theta: Expr, mu: Expr, kappa: Expr) -> Expr:
+        return super().at_large_shapes(theta, mu * kappa, (1 - mu) * kappa)
 
     def tails(self, theta: Expr, mu: Expr, kappa: Expr) -> Tails:
         return super().tails(theta, mu * kappa, (1 - mu) * kappa)
@@ -219,10 +232,16 @@ class BetaProportion(Beta, name="beta_proportion", theta=PROBABILITY, mu=PROBABI
 
 class VonMises(Univariate, name="von_mises", y=FINITE, mu=FINITE, kappa=NON_NEGATIVE):
     is_periodic = True
+    shapes = ("kappa",)
 
     def terms(self, y: Expr, mu: Expr, kappa: Expr) -> Terms:
-        normaliser = self.call.invoke("log_modified_bessel_first_kind_", 0.0, kappa).scalar
+        normaliser = self.invoke("log_modified_bessel_first_kind_", 0.0, kappa)
         return [kappa * apply("cos", y - mu), -normaliser, -2 * LOG_ROOT_2_PI]
+
+    def at_large_shapes(self, y: Expr, mu: Expr, kappa: Expr) -> Expr:
+        """With Hankel's expansion of the Bessel function."""
+        normaliser = LOG_ROOT_2_PI - log(kappa) / 2 + (1 + 0.5 / kappa) / (8 * kappa)
+        return -2 * kappa * square(apply("sin", (y - mu) / 2)) - normaliser
 
     def support(self, *parameters: Expr) -> tuple[Expr, Expr]:
         return real(-math.pi), real(math.pi)

@@ -18,8 +18,12 @@ from hyla.stan.library.distribution import (
 )
 from hyla.stan.library.scalars import (
     INFINITY,
+    NAN,
+    complemented,
     exp,
+    from_smaller,
     inv_logit,
+    is_nan,
     lbeta,
     lchoose,
     lgamma,
@@ -30,6 +34,7 @@ from hyla.stan.library.scalars import (
     log1p_exp,
     log_rising,
     log_sum_exp,
+    logit,
     weigh,
 )
 from hyla.stan.values import Value
@@ -68,6 +73,8 @@ class BernoulliLogit(Univariate, name="bernoulli_logit", y=BINARY, alpha=NUMERIC
 class OfTrials(Univariate):
     """The first parameter is a number of trials."""
 
+    shapes = ("N",)
+
     def check_variate(self, variate: Value, *parameters: Expr) -> None:
         need = f"{self.name} allows at most {NUMBER}, the number of trials"
         self.call.require(variate.scalar <= parameters[0], variate, need, parameters[0])
@@ -79,6 +86,9 @@ class OfTrials(Univariate):
 class Binomial(OfTrials, name="binomial", n=COUNT, N=COUNT, theta=PROBABILITY):
     def terms(self, n: Expr, trials: Expr, theta: Expr) -> Terms:
         return [weigh(n, log(theta)) + weigh(trials - n, log1m(theta)), lchoose(trials, n)]
+
+    def at_large_shapes(self, n: Expr, trials: Expr, theta: Expr) -> Expr:
+        return self.invoke("log_binomial_", n, trials - n, logit(theta))
 
     def tails(self, n: Expr, trials: Expr, theta: Expr) -> Tails:
         return self.written("beta_tails_", trials - n, n + 1, log1m(theta), log(theta))
@@ -94,10 +104,18 @@ class BinomialLogit(OfTrials, name="binomial_logit", n=COUNT, N=COUNT, alpha=NUM
         kernel = select(alpha < 0, weigh(n, alpha), -weigh(trials - n, alpha)) - trials * lesser
         return [kernel, lchoose(trials, n)]
 
+    def at_large_shapes(self, n: Expr, trials: Expr, alpha: Expr) -> Expr:
+        return self.invoke("log_binomial_", n, trials - n, alpha)
+
 
 class Poisson(Univariate, name="poisson", n=COUNT, rate=NON_NEGATIVE):
+    shapes = ("n",)
+
     def terms(self, n: Expr, rate: Expr) -> Terms:
         return [weigh(n, log(rate)) - rate, -lgamma(n + 1)]
+
+    def at_large_shapes(self, n: Expr, rate: Expr) -> Expr:
+        return self.invoke("log_gamma_kernel_", n, rate) - log(n)
 
     def tails(self, n: Expr, rate: Expr) -> Tails:
         return self.written("gamma_tails_", n + 1, rate)[::-1]
@@ -107,8 +125,13 @@ class Poisson(Univariate, name="poisson", n=COUNT, rate=NON_NEGATIVE):
 
 
 class PoissonLog(Univariate, name="poisson_log", n=COUNT, alpha=NUMERIC):
+    shapes = ("n",)
+
     def terms(self, n: Expr, alpha: Expr) -> Terms:
         return [weigh(n, alpha) - exp(alpha), -lgamma(n + 1)]
+
+    def at_large_shapes(self, n: Expr, alpha: Expr) -> Expr:
+        return self.invoke("log_gamma_kernel_", n, exp(alpha)) - log(n)
 
     def draw(self, alpha: Expr) -> Expr:
         return poisson_draw(self, exp(alpha))
@@ -125,26 +148,21 @@ class DiscreteRange(Univariate, name="discrete_range", y=INTEGER, lower=INTEGER,
         return real(ends[0]), real(ends[1])
 
     def tails(self, y: Expr, lower: Expr, upper: Expr) -> Tails:
-        return log((y - lower + 1) / (upper - lower + 1)), log((upper - y) / (upper - lower + 1))
+        count = upper - lower + 1
+        return from_smaller(log((y - lower + 1) / count), log((upper - y) / count))
 
     def draw(self, lower: Expr, upper: Expr) -> Expr:
         return lower + apply("to_int", self.random.uniform() * (upper - lower + 1))
 
 
-def _summed_tails(distribution: Univariate, y: Expr, last: Expr | None, *parameters: Expr) -> Tails:
-    """Adds up the masses on each side. With no `last` value, the right tail is what the left one leaves."""
+def _log_mass(distribution: Univariate, first: Expr, last: Expr, *parameters: Expr) -> Expr:
+    """Of the counts from `first` to `last`."""
     code = distribution.code
-
-    def log_mass(first: Expr, count: Expr) -> Expr:
-        total = code.variable(-INFINITY)
-        with code.loop(apply("to_int", count)) as i:
-            code.set(
-                total, log_sum_exp(total, sum(map(real, distribution.terms(first + i, *parameters)), real(0)))
-            )
-        return total
-
-    left = log_mass(real(0), y + 1)
-    return left, log1m_exp(smaller(left, 0.0)) if last is None else log_mass(y + 1, last - y)
+    total = code.variable(-INFINITY)
+    with code.loop(apply("to_int", last - first + 1)) as i:
+        terms = distribution.terms(first + i, *parameters)
+        code.set(total, log_sum_exp(total, sum(map(real, terms), real(0))))
+    return total
 
 
 class BetaBinomial(OfTrials, name="beta_binomial", n=COUNT, N=COUNT, alpha=POSITIVE, beta=POSITIVE):
@@ -152,14 +170,20 @@ class BetaBinomial(OfTrials, name="beta_binomial", n=COUNT, N=COUNT, alpha=POSIT
         kernel = log_rising(alpha, n) + log_rising(beta, trials - n) - log_rising(alpha + beta, trials)
         return [kernel, lchoose(trials, n)]
 
+    def at_large_shapes(self, n: Expr, trials: Expr, alpha: Expr, beta: Expr) -> Expr:
+        return self.invoke("log_beta_binomial_", n, trials - n, alpha, beta)
+
     def tails(self, n: Expr, trials: Expr, alpha: Expr, beta: Expr) -> Tails:
-        return _summed_tails(self, n, trials, trials, alpha, beta)
+        sides = (real(0), n), (n + 1, trials)
+        return from_smaller(*(_log_mass(self, *side, trials, alpha, beta) for side in sides))
 
     def draw(self, trials: Expr, alpha: Expr, beta: Expr) -> Expr:
         return self.random.binomial(trials, self.random.beta(alpha, beta))
 
 
 class Hypergeometric(Univariate, name="hypergeometric", n=COUNT, N=COUNT, a=COUNT, b=COUNT):
+    shapes = ("a", "b")
+
     def relations(self, *counts: Expr) -> list[Relation]:
         return [(counts[0] <= counts[1] + counts[2], 0, "no more draws than there are items")]
 
@@ -171,6 +195,9 @@ class Hypergeometric(Univariate, name="hypergeometric", n=COUNT, N=COUNT, a=COUN
     def terms(self, n: Expr, draws: Expr, a: Expr, b: Expr) -> Terms:
         return [lchoose(a, n) + lchoose(b, draws - n) - lchoose(a + b, draws)]
 
+    def at_large_shapes(self, n: Expr, draws: Expr, a: Expr, b: Expr) -> Expr:
+        return self.invoke("log_hypergeometric_", n, draws, a, b)
+
     def draw(self, draws: Expr, a: Expr, b: Expr) -> Expr:
         found = self.code.variable(0)
         with self.code.loop(draws) as i:
@@ -179,8 +206,13 @@ class Hypergeometric(Univariate, name="hypergeometric", n=COUNT, N=COUNT, a=COUN
 
 
 class NegativeBinomial(Univariate, name="neg_binomial", n=COUNT, alpha=POSITIVE, beta=POSITIVE):
+    shapes = ("n",)
+
     def terms(self, n: Expr, alpha: Expr, beta: Expr) -> Terms:
         return [-alpha * log1p(1 / beta) - n * log1p(beta), log_rising(alpha, n) - lgamma(n + 1)]
+
+    def at_large_shapes(self, n: Expr, alpha: Expr, beta: Expr) -> Expr:
+        return self.invoke("log_negative_binomial_", n, alpha, -log(beta))
 
     def tails(self, n: Expr, alpha: Expr, beta: Expr) -> Tails:
         return self.written("beta_tails_", alpha, n + 1, -log1p(1 / beta), -log1p(beta))
@@ -190,9 +222,14 @@ class NegativeBinomial(Univariate, name="neg_binomial", n=COUNT, alpha=POSITIVE,
 
 
 class NegativeBinomial2(Univariate, name="neg_binomial_2", n=COUNT, mu=POSITIVE, phi=POSITIVE):
+    shapes = ("n",)
+
     def terms(self, n: Expr, mu: Expr, phi: Expr) -> Terms:
         kernel = -phi * log1p(mu / phi) - n * log(mu + phi)
         return [kernel, weigh(n, log(mu)), log_rising(phi, n) - lgamma(n + 1)]
+
+    def at_large_shapes(self, n: Expr, mu: Expr, phi: Expr) -> Expr:
+        return self.invoke("log_negative_binomial_", n, phi, log(mu / phi))
 
     def tails(self, n: Expr, mu: Expr, phi: Expr) -> Tails:
         return self.written("beta_tails_", phi, n + 1, -log1p(mu / phi), -log1p(phi / mu))
@@ -202,22 +239,49 @@ class NegativeBinomial2(Univariate, name="neg_binomial_2", n=COUNT, mu=POSITIVE,
 
 
 class NegativeBinomial2Log(Univariate, name="neg_binomial_2_log", n=COUNT, eta=NUMERIC, phi=POSITIVE):
+    shapes = ("n",)
+
     def terms(self, n: Expr, eta: Expr, phi: Expr) -> Terms:
         kernel = -(n + phi) * log1p_exp(eta - log(phi)) - n * log(phi)
         return [kernel, weigh(n, eta), log_rising(phi, n) - lgamma(n + 1)]
+
+    def at_large_shapes(self, n: Expr, eta: Expr, phi: Expr) -> Expr:
+        return self.invoke("log_negative_binomial_", n, phi, eta - log(phi))
 
     def draw(self, eta: Expr, phi: Expr) -> Expr:
         return poisson_draw(self, exp(self.random.log_gamma(phi) + eta) / phi)
 
 
+def _in_order(a: Expr, b: Expr) -> tuple[Expr, Expr]:
+    """At a tie each still stands for one of the two, so that both get their derivative."""
+    return smaller(a, b), larger(b, a)
+
+
 class BetaNegativeBinomial(
     Univariate, name="beta_neg_binomial", n=COUNT, r=POSITIVE, alpha=POSITIVE, beta=POSITIVE
 ):
+    shapes = ("n", "r", "beta")
+
     def terms(self, n: Expr, r: Expr, alpha: Expr, beta: Expr) -> Terms:
-        return [lbeta(n + r, alpha + beta) - lbeta(r, alpha) + log_rising(beta, n), -lgamma(n + 1)]
+        # It is symmetric in r and beta. With the smaller as a number of factors, the larger cancels nothing.
+        few, many = _in_order(r, beta)
+        at_zero = log_rising(alpha, few) - log_rising(alpha + many, few)
+        rising = log_rising(r, n) + log_rising(beta, n) - log_rising(alpha + beta + r, n)
+        return [at_zero + rising, -lgamma(n + 1)]
+
+    def at_large_shapes(self, n: Expr, r: Expr, alpha: Expr, beta: Expr) -> Expr:
+        few, many = _in_order(r, beta)
+        return self.invoke("log_beta_binomial_", n, few, many, alpha) - log1p(n / few)
 
     def tails(self, n: Expr, r: Expr, alpha: Expr, beta: Expr) -> Tails:
-        return _summed_tails(self, n, None, r, alpha, beta)
+        left = smaller(_log_mass(self, real(0), n, r, alpha, beta), 0.0)
+
+        def small_right() -> Expr:
+            ratio = self.invoke("beta_negative_binomial_tail_", n + 1, r, alpha, beta)
+            return sum(map(real, self.terms(n + 1, r, alpha, beta)), log(ratio))
+
+        right = self.code.either(left > -0.05, small_right, lambda: real(NAN))
+        return complemented(select(is_nan(right), left, right), is_nan(right))
 
     def draw(self, r: Expr, alpha: Expr, beta: Expr) -> Expr:
         random = self.random
@@ -225,11 +289,18 @@ class BetaNegativeBinomial(
 
 
 class YuleSimon(Univariate, name="yule_simon", n=Domain("1 or more", 1, is_integer=True), alpha=POSITIVE):
+    shapes = ("n",)
+
     def terms(self, n: Expr, alpha: Expr) -> Terms:
         return [log(alpha) - log_rising(alpha + 1, n), lgamma(n)]
 
+    def at_large_shapes(self, n: Expr, alpha: Expr) -> Expr:
+        return log(alpha) + lbeta(n, alpha + 1)
+
     def tails(self, n: Expr, alpha: Expr) -> Tails:
-        right = log(n) + lbeta(n, alpha + 1)
+        # Under a tiny alpha the right tail is almost 1, and its log is taken from its slope in alpha.
+        slope = apply("digamma", 1 + alpha / 2) - apply("digamma", n + 1 + alpha / 2)
+        right = select(alpha < 3e-5, alpha * slope, log(n) + lbeta(n, alpha + 1))
         return log1m_exp(right), right
 
     def draw(self, alpha: Expr) -> Expr:

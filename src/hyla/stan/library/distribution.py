@@ -2,10 +2,23 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
+from operator import or_
 from typing import ClassVar, TypeAlias
 
-from hyla.compiler.expression import REAL, TRUE, Expr, Operand, Var, equal, expr, is_finite, real, select
+from hyla.compiler.expression import (
+    FALSE,
+    REAL,
+    TRUE,
+    Expr,
+    Operand,
+    Var,
+    equal,
+    expr,
+    is_finite,
+    real,
+    select,
+)
 from hyla.compiler.statements import reads, writes
 from hyla.stan.context import Context
 from hyla.stan.library.scalars import INFINITY, exp
@@ -20,6 +33,9 @@ Terms: TypeAlias = list[Operand]
 Tails: TypeAlias = tuple[Expr, Expr]
 # A condition, the number of the argument to blame, and what that argument must be.
 Relation: TypeAlias = tuple[Expr, int, str]
+
+# Above this shape or count, the terms of a density lose more than about 1e-10 to cancellation.
+_LARGE = 10_000
 
 
 @dataclass(frozen=True)
@@ -64,12 +80,15 @@ class Univariate:
     """A subclass names the variate and the parameters, with their domains, as keywords of its class line.
 
     `terms` gives the log density as a list, split so that `~` can drop those that hold no parameter.
+    If they cancel where an argument in `shapes` is large, `at_large_shapes` gives the whole density there.
     """
 
     name: ClassVar[str]
     arguments: ClassVar[dict[str, Domain]]
     is_periodic: ClassVar[bool] = False  # whether the density repeats beyond its support
+    shapes: ClassVar[tuple[str, ...]] = ()
     terms: Callable[..., Terms]
+    at_large_shapes: Callable[..., Expr]
     draw: Callable[..., Expr]
     tails: Callable[..., Tails]
 
@@ -117,9 +136,12 @@ class Univariate:
         OVERLOADS[f"{cls.name}_{suffix}"].append(overload)
 
     def written(self, name: str, *numbers: Operand) -> Tails:
-        """Tails from a function of `special.stan`."""
+        """Tails from a function of the library that is written in Stan."""
         left, right = self.call.invoke(name, *map(real, numbers)).parts
         return left.scalar, right.scalar
+
+    def invoke(self, name: str, *numbers: Operand) -> Expr:
+        return self.call.invoke(name, *map(real, numbers)).scalar
 
     def guarded_tails(self, y: Expr, *parameters: Expr) -> Tails:
         """For any variate. `tails` itself gets only those with mass on both sides."""
@@ -166,20 +188,52 @@ def _dependence(distribution: Univariate) -> list[set[int]]:
 
 
 def _log_density(distribution: Univariate, values: Sequence[Value]) -> Expr:
-    call = distribution.call
-    dependence = _dependence(distribution)
+    call, code, dependence = distribution.call, distribution.code, _dependence(distribution)
+    shapes = [
+        each for name, each in zip(distribution.arguments, values, strict=True) if name in distribution.shapes
+    ]
 
-    def log_density(*index: Expr) -> Expr:
+    def is_large(*index: Expr) -> Expr:
+        return reduce(or_, (each.broadcast(*index) > _LARGE for each in shapes), FALSE)
+
+    def checked(*index: Expr) -> list[Expr]:
         numbers = distribution.checked(values, index)
         distribution.check_variate(values[0].element(*index) if values[0].shape else values[0], *numbers[1:])
-        terms = distribution.terms(*map(real, numbers))
-        kept = (
-            call.kept(real(term), *(values[n] for n in held))
-            for term, held in zip(terms, dependence, strict=True)
-        )
-        return sum(kept, real(0))
+        return list(map(real, numbers))
 
-    return summed(call, values, log_density)
+    def kept_and_dropped(numbers: Sequence[Expr]) -> tuple[Expr, Expr]:
+        kept = dropped = real(0)
+        for term, held in zip(distribution.terms(*numbers), dependence, strict=True):
+            if call.keeps(*(values[n] for n in held)):
+                kept += real(term)
+            else:
+                dropped += real(term)
+        return kept, dropped
+
+    def by_terms(*index: Expr) -> Expr:
+        return kept_and_dropped(checked(*index))[0]
+
+    def whole(*index: Expr) -> Expr:
+        numbers = checked(*index)
+        value, (kept, dropped) = distribution.at_large_shapes(*numbers), kept_and_dropped(numbers)
+        # At an end of the support it may be NaN, and the terms know the limit.
+        return select(is_finite(value), value - dropped, kept)
+
+    def by_size(*index: Expr) -> Expr:
+        return code.either(is_large(*index), partial(whole, *index), partial(by_terms, *index))
+
+    # A branch in a loop would keep the sampler's rows out of vector lanes. So there the choice is made once
+    # for all rows, and only for an estimated shape: one that is data cannot wander to where it would matter.
+    is_single = not any(each.shape for each in values)
+    if not call.keeps(*shapes):
+        return summed(call, values, by_terms)
+    if call.is_careful or (is_single and not code.is_repeated):
+        return summed(call, values, by_size)
+    if code.is_repeated or any(each.shape for each in shapes) or not any(each.is_autodiff for each in shapes):
+        return summed(call, values, by_terms)
+    return code.either(
+        is_large(), partial(summed, call, values, whole), partial(summed, call, values, by_terms)
+    )
 
 
 def summed(call: Context, values: Sequence[Value], term: Callable[..., Expr]) -> Expr:
@@ -201,7 +255,8 @@ def _tail(suffix: str, distribution: Univariate, values: Sequence[Value]) -> Exp
         return distribution.guarded_tails(variate.scalar, *parameters)[suffix == "lccdf"]
 
     total = summed(distribution.call, values, log_tail)
-    return exp(total) if suffix == "cdf" else total
+    # Where the probability underflows, the slope of its log may be infinite.
+    return select(total < -800, 0.0, exp(total)) if suffix == "cdf" else total
 
 
 def _draws(distribution: Univariate, values: Sequence[Value]) -> Value:

@@ -118,7 +118,7 @@ elementwise("log1m_exp", 1, f.log1m_exp)
 elementwise("logit", 1, f.logit)
 elementwise("log_inv_logit", 1, f.log_inv_logit)
 elementwise("log1m_inv_logit", 1, lambda x: -f.log1p_exp(x))
-elementwise("inv_cloglog", 1, lambda x: -f.expm1(-f.exp(x)))
+elementwise("inv_cloglog", 1, lambda x: -f.expm1(-f.exp(smaller(x, 7.0))))
 elementwise("Phi", 1, lambda x: 0.5 * f.erfc(x * -math.sqrt(0.5)))
 elementwise("Phi_approx", 1, lambda x: f.inv_logit(x * (0.07056 * x * x + 1.5976)))
 
@@ -135,7 +135,8 @@ elementwise("log_diff_exp", 2, f.log_diff_exp)
 elementwise("log_inv_logit_diff", 2, lambda a, b: f.log_inv_logit(a) - f.log1p_exp(b) + f.log1m_exp(b - a))
 elementwise("log_rising_factorial", 2, f.log_rising)
 elementwise("log_falling_factorial", 2, lambda x, n: f.log_rising(x - n + 1, n))
-elementwise("ldexp", 2, lambda x, n: x * f.power(2, n))
+# The power comes as two factors, since it may be out of range where the result is not.
+elementwise("ldexp", 2, lambda x, n: x * f.power(2, f.floor(n / 2)) * f.power(2, n - f.floor(n / 2)))
 elementwise("fma", 3, lambda a, b, c: a * b + c)
 
 elementwise("inv_Phi std_normal_qf", 1, f.normal_quantile)

@@ -67,8 +67,13 @@ class Exponential(Univariate, name="exponential", y=NON_NEGATIVE, beta=POSITIVE)
 
 
 class Gamma(Univariate, name="gamma", y=POSITIVE, alpha=POSITIVE, beta=POSITIVE):
+    shapes = ("alpha",)
+
     def terms(self, y: Expr, alpha: Expr, beta: Expr) -> Terms:
         return [(alpha - 1) * log(y), -beta * y, alpha * log(beta), -lgamma(alpha)]
+
+    def at_large_shapes(self, y: Expr, alpha: Expr, beta: Expr) -> Expr:
+        return self.invoke("log_gamma_kernel_", alpha, beta * y) - log(y)
 
     def tails(self, y: Expr, alpha: Expr, beta: Expr) -> Tails:
         return self.written("gamma_tails_", alpha, beta * y)
@@ -78,8 +83,13 @@ class Gamma(Univariate, name="gamma", y=POSITIVE, alpha=POSITIVE, beta=POSITIVE)
 
 
 class ChiSquare(Univariate, name="chi_square", y=NON_NEGATIVE, nu=POSITIVE):
+    shapes = ("nu",)
+
     def terms(self, y: Expr, nu: Expr) -> Terms:
         return [weigh(nu / 2 - 1, log(y)), -y / 2, -nu / 2 * LOG_2 - lgamma(nu / 2)]
+
+    def at_large_shapes(self, y: Expr, nu: Expr) -> Expr:
+        return self.invoke("log_gamma_kernel_", nu / 2, y / 2) - log(y)
 
     def tails(self, y: Expr, nu: Expr) -> Tails:
         return self.written("gamma_tails_", nu / 2, y / 2)
@@ -89,12 +99,18 @@ class ChiSquare(Univariate, name="chi_square", y=NON_NEGATIVE, nu=POSITIVE):
 
 
 class InverseGamma(Univariate, name="inv_gamma", y=NUMERIC, alpha=POSITIVE, beta=POSITIVE):
+    shapes = ("alpha", "nu")  # the second is that of its subclasses
+
     def shape_and_scale(self, *parameters: Expr) -> tuple[Expr, Expr]:
         return parameters[0], parameters[1]
 
     def terms(self, y: Expr, *parameters: Expr) -> Terms:
         alpha, beta = self.shape_and_scale(*parameters)
         return [select(y > 0, -(alpha + 1) * log(y), -INFINITY), -beta / y, alpha * log(beta), -lgamma(alpha)]
+
+    def at_large_shapes(self, y: Expr, *parameters: Expr) -> Expr:
+        alpha, beta = self.shape_and_scale(*parameters)
+        return self.invoke("log_gamma_kernel_", alpha, beta / y) - log(y)
 
     def support(self, *parameters: Expr) -> tuple[Expr, Expr]:
         return real(0), real(INFINITY)
@@ -123,9 +139,15 @@ class ScaledInverseChiSquare(InverseGamma, name="scaled_inv_chi_square", y=NUMER
 
 
 class Weibull(Univariate, name="weibull", y=NON_NEGATIVE, alpha=POSITIVE, sigma=POSITIVE):
+    shapes = ("alpha",)
+
     def terms(self, y: Expr, alpha: Expr, sigma: Expr) -> Terms:
         hazard = select(y > 0, exp(alpha * (log(y) - log(sigma))), 0.0)
         return [-hazard, weigh(alpha - 1, log(y)), log(alpha), -alpha * log(sigma)]
+
+    def at_large_shapes(self, y: Expr, alpha: Expr, sigma: Expr) -> Expr:
+        z = alpha * log(y / sigma)
+        return z - exp(z) + log(alpha / y)
 
     def tails(self, y: Expr, alpha: Expr, sigma: Expr) -> Tails:
         return gumbel_tails(alpha * (log(sigma) - log(y)))[::-1]
@@ -135,8 +157,14 @@ class Weibull(Univariate, name="weibull", y=NON_NEGATIVE, alpha=POSITIVE, sigma=
 
 
 class Frechet(Univariate, name="frechet", y=POSITIVE, alpha=POSITIVE, sigma=POSITIVE):
+    shapes = ("alpha",)
+
     def terms(self, y: Expr, alpha: Expr, sigma: Expr) -> Terms:
         return [-exp(alpha * (log(sigma) - log(y))), -(alpha + 1) * log(y), log(alpha), alpha * log(sigma)]
+
+    def at_large_shapes(self, y: Expr, alpha: Expr, sigma: Expr) -> Expr:
+        z = alpha * log(sigma / y)
+        return z - exp(z) + log(alpha / y)
 
     def tails(self, y: Expr, alpha: Expr, sigma: Expr) -> Tails:
         return gumbel_tails(alpha * (log(y) - log(sigma)))
@@ -157,9 +185,15 @@ class Rayleigh(Univariate, name="rayleigh", y=POSITIVE, sigma=POSITIVE):
 
 
 class LogLogistic(Univariate, name="loglogistic", y=POSITIVE, alpha=POSITIVE, beta=POSITIVE):
+    shapes = ("beta",)
+
     def terms(self, y: Expr, alpha: Expr, beta: Expr) -> Terms:
         z = log(y) - log(alpha)
         return [(beta - 1) * log(y) - 2 * log1p_exp(beta * z), log(beta) - beta * log(alpha)]
+
+    def at_large_shapes(self, y: Expr, alpha: Expr, beta: Expr) -> Expr:
+        z = beta * log(y / alpha)
+        return log(beta / y) - log1p_exp(z) - log1p_exp(-z)
 
     def tails(self, y: Expr, alpha: Expr, beta: Expr) -> Tails:
         return logistic_tails(beta * (log(y) - log(alpha)))

@@ -100,7 +100,7 @@ def log_rising(x: Expr, n: Expr) -> Expr:
     stirling = (
         (x - 0.5) * log1p(n / x) + n * (log(x + n) - 1) + _stirling_remainder(x + n) - _stirling_remainder(x)
     )
-    return select((x > 1e3) & (x + n > 1e3), stirling, lgamma(x + n) - lgamma(x))
+    return select((x > 20) & (x + n > 20), stirling, lgamma(x + n) - lgamma(x))
 
 
 def lbeta(a: Expr, b: Expr) -> Expr:
@@ -113,13 +113,46 @@ def lchoose(n: Expr, k: Expr) -> Expr:
     return log_rising(n - few + 1, few) - lgamma(few + 1)
 
 
-def log_normal_cdf(z: Expr) -> Expr:
-    """Beyond -20 the asymptotic series takes over, well before `erfc` underflows."""
-    tail, series = 0.5 * erfc(select(z > 0, z, -z) * math.sqrt(0.5)), real(0)
+def _mills_series(z: Expr) -> Expr:
+    """-z Phi(z) / phi(z) - 1, for z below -20: well before `erfc` underflows."""
+    series = real(0)
     for odd in range(19, 0, -2):
         series = -odd * (1 + series) / square(z)
-    remote = -0.5 * square(z) - log(-z) - LOG_ROOT_2_PI + log1p(series)
-    return select(z > 0, log1m(tail), select(z < -20, remote, log(tail)))
+    return series
+
+
+def _remote_log_cdf(z: Expr) -> Expr:
+    """log Phi(z) + z^2 / 2, for z below -20."""
+    return log1p(_mills_series(z)) - log(-z) - LOG_ROOT_2_PI
+
+
+def _central_log_cdf(z: Expr) -> Expr:
+    tail = 0.5 * erfc(select(z > 0, z, -z) * math.sqrt(0.5))
+    return select(z > 0, log1m(tail), log(tail))
+
+
+def log_normal_cdf(z: Expr) -> Expr:
+    return select(z < -20, _remote_log_cdf(z) - 0.5 * square(z), _central_log_cdf(z))
+
+
+def log_tilted_normal_cdf(z: Expr, tilt: Expr) -> Expr:
+    """log Phi(z - tilt) + tilt (tilt / 2 - z), whose two parts cancel when the tilt is large."""
+    moved = z - tilt
+    central = _central_log_cdf(moved) + tilt * (tilt / 2 - z)
+    return select(moved < -20, _remote_log_cdf(moved) - 0.5 * square(z), central)
+
+
+def log_tilted_normal_share(z: Expr, tilt: Expr) -> Expr:
+    """`log_tilted_normal_cdf` less log Phi(z). For a small tilt it is taken from its slope."""
+    middle = z - tilt / 2
+    series, hazard = (
+        _mills_series(middle),
+        exp(-0.5 * square(middle) - LOG_ROOT_2_PI - _central_log_cdf(middle)),
+    )
+    slope = select(middle < -20, middle * series / (1 + series), middle + hazard)
+    remote = _remote_log_cdf(z - tilt) - _remote_log_cdf(z)
+    difference = select(z < -20, remote, log_tilted_normal_cdf(z, tilt) - _central_log_cdf(z))
+    return select(tilt < 5e-5 * larger(-z, 1.0), -tilt * slope, difference)
 
 
 def normal_tails(z: Expr) -> tuple[Expr, Expr]:
@@ -157,9 +190,15 @@ def complemented(log_tail: Expr, is_left: Expr) -> tuple[Expr, Expr]:
     return select(is_left, log_tail, log1m_exp(log_tail)), select(is_left, log1m_exp(log_tail), log_tail)
 
 
+def from_smaller(left: Expr, right: Expr) -> tuple[Expr, Expr]:
+    """Both tails again, so that the log of the one near 1 has all its digits too."""
+    return complemented(smaller(left, right), left <= right)
+
+
 def logistic_tails(z: Expr) -> tuple[Expr, Expr]:
     return -log1p_exp(-z), -log1p_exp(z)
 
 
 def gumbel_tails(z: Expr) -> tuple[Expr, Expr]:
-    return -exp(-z), select(z > 40, -z, log1m_exp(-exp(-z)))
+    """Below -7 the left tail underflows, and further down the slope of the right one would be NaN."""
+    return -exp(-z), select(z > 40, -z, select(z < -7, 0.0, log1m_exp(-exp(-z))))

@@ -1,134 +1,6 @@
 // Special functions that need a loop. Derivatives flow through the series themselves.
 // A pair of tails is the logs of the probabilities to the left and to the right.
 
-tuple(real, real) complemented_(real log_tail, int is_left) {
-  real other = log1m_exp(fmin(log_tail, 0) + (is_nan(log_tail) ? log_tail : 0.0));
-  return (is_left ? log_tail : other, is_left ? other : log_tail);
-}
-
-// Continued fractions are summed from the bottom, twice as deep each time until two agree. Stopping where
-// a term vanishes, as it does at a whole shape, would lose part of the derivative in that shape.
-real gamma_fraction_(real a, real x, int depth) {
-  real f = x + 2 * depth + 1 - a;
-  for (back in 1:depth) {
-    int k = depth + 1 - back;
-    f = x + 2 * k - 1 - a - k * (k - a) / f;
-  }
-  return f;
-}
-
-real beta_fraction_(real a, real b, real x, int depth) {
-  real f = 1;
-  for (back in 1:depth) {
-    int k = depth + 1 - back;
-    f = 1 + k * (b - k) * x / ((a + 2 * k - 1) * (a + 2 * k) * f);
-    f = 1 - (a + k - 1) * (a + b + k - 1) * x / ((a + 2 * k - 2) * (a + 2 * k - 1) * f);
-  }
-  return f;
-}
-
-int is_unsettled_(real now, real before, int depth) {
-  return depth <= 16 || (abs(now - before) > 1e-14 * abs(now) && depth < 4000000);
-}
-
-// Of a gamma with shape a and rate 1.
-tuple(real, real) gamma_tails_(real a, real x) {
-  real scale = lmultiply(a, x) - x - lgamma(a);
-  real log_tail;
-  int is_left = x < a + 1;
-  if (is_left) {
-    real term = 1;
-    real total = 1;
-    int k = 0;
-    while (term > 1e-17 * total && k < 100000000) {
-      k += 1;
-      term *= x / (a + k);
-      total += term;
-    }
-    log_tail = scale + log(total / a);
-  } else {
-    real f = 0;
-    real before = 0;
-    int depth = 8;
-    while (is_unsettled_(f, before, depth)) {
-      depth *= 2;
-      before = value_of_(f);
-      f = gamma_fraction_(a, x, depth);
-    }
-    log_tail = is_inf(x) ? negative_infinity() : scale - log(f);
-  }
-  return complemented_(log_tail, is_left);
-}
-
-// Of a beta, at the point with these logs of x and of 1 - x.
-tuple(real, real) beta_tails_(real a, real b, real log_x, real log_rest) {
-  int is_left = exp(log_x) < (a + 1) / (a + b + 2);
-  real near = is_left ? a : b;
-  real f = 0;
-  real before = 0;
-  int depth = 8;
-  while (is_unsettled_(f, before, depth)) {
-    depth *= 2;
-    before = value_of_(f);
-    f = beta_fraction_(near, is_left ? b : a, exp(is_left ? log_x : log_rest), depth);
-  }
-  return complemented_(a * log_x + b * log_rest - lbeta(a, b) - log(near * f), is_left);
-}
-
-tuple(real, real) student_tails_(real z, real nu) {
-  real log_tail;
-  if (abs(z) < 1e-9) {
-    log_tail = log(0.5 - (z < 0 ? -z : z) * exp(student_t_lpdf(0 | nu, 0, 1)));
-  } else {
-    real odds = 2 * log(abs(z)) - log(nu);
-    log_tail = beta_tails_(nu / 2, 0.5, -log1p_exp(odds), -log1p_exp(-odds)).1 - log(2);
-  }
-  return complemented_(log_tail, z < 0);
-}
-
-real gamma_p_(real a, real x) {
-  if (!(a > 0 && x >= 0)) reject("the arguments ", a, " and ", x, " must be positive");
-  return exp(gamma_tails_(a, x).1);
-}
-
-real gamma_q_(real a, real x) {
-  if (!(a > 0 && x >= 0)) reject("the arguments ", a, " and ", x, " must be positive");
-  return exp(gamma_tails_(a, x).2);
-}
-
-real inc_beta(real a, real b, real x) {
-  if (!(a > 0 && b > 0 && x >= 0 && x <= 1)) reject("the arguments ", a, ", ", b, " and ", x, " are out of range");
-  return exp(beta_tails_(a, b, log(x), log1m(x)).1);
-}
-
-// The log odds of a beta's quantile: bisection, then one Newton step, which carries the derivative.
-real beta_quantile_odds_(real a, real b, real p) {
-  real low = -1e3 / fmin(value_of_(a), 1);
-  real high = 1e3 / fmin(value_of_(b), 1);
-  real odds = 0;
-  real miss = 0;
-  for (round in 1:70) {
-    odds = (low + high) / 2;
-    tuple(real, real) tails = beta_tails_(a, b, log_inv_logit(odds), log1m_inv_logit(odds));
-    miss = p < 0.5 ? exp(tails.1) - p : 1 - p - exp(tails.2);
-    if (miss < 0) low = odds;
-    else high = odds;
-  }
-  return odds - miss / value_of_(exp(a * log_inv_logit(odds) + b * log1m_inv_logit(odds) - lbeta(a, b)));
-}
-
-real inv_inc_beta(real a, real b, real p) {
-  if (!(a > 0 && b > 0 && p >= 0 && p <= 1)) reject("the arguments ", a, ", ", b, " and ", p, " are out of range");
-  return p == 0 || p == 1 ? p : inv_logit(beta_quantile_odds_(a, b, p));
-}
-
-real student_t_qf_(real p, real nu, real mu, real sigma) {
-  if (!(nu > 0 && sigma > 0 && p >= 0 && p <= 1)) reject("an argument is out of range");
-  if (p == 0 || p == 1) return (p - 0.5) * positive_infinity();
-  if (p == 0.5) return mu + sigma * (p - 0.5) / exp(student_t_lpdf(0 | nu, 0, 1));
-  return mu + (p < 0.5 ? -sigma : sigma) * sqrt(nu) * exp(-beta_quantile_odds_(nu / 2, 0.5, 2 * fmin(p, 1 - p)) / 2);
-}
-
 // The nodes on (0, 1) and the weights of a tanh-sinh rule, which suits any integrand that is smooth inside.
 matrix unit_rule_() {
   vector[153] t = linspaced_vector(153, -3.8, 3.8);
@@ -139,17 +11,17 @@ matrix unit_rule_() {
 // The log of (1 / pi) times the integral of exp(-z^2 (1 + t^2) / 2) / (1 + t^2), from `start` to infinity.
 real log_owen_remainder_(real z, real start) {
   matrix[153, 2] rule = unit_rule_();
-  real reach = value_of_(80 / (square(z) * start + sqrt(square(square(z) * start) + 80 * square(z))));
-  // In angles from the far end the range is finite. It is cut where the integrand has fallen by e^40.
-  real near = atan2(1, start);
-  real far = is_inf(reach) || is_nan(reach) ? 0.0 : value_of_(atan2(1, start + reach));
-  vector[153] angles = far + (near - far) * rule[:, 1];
-  vector[153] falls = square(z) / 2 * (inv_square(sin(angles)) - 1 - square(start));
-  return log(dot_product(rule[:, 2], exp(-falls)) * (near - far) / pi()) - square(z) * (1 + square(start)) / 2;
+  // The range is cut where the integrand has fallen by e^40, or where what is left of it is negligible.
+  real scale = value_of_(1 + start);
+  real reach = value_of_(fmin(80 / (square(z) * start + hypot(square(z) * start, sqrt(80) * z)), 1e18 * scale));
+  real span = log1p(reach / scale);
+  vector[153] past = scale * expm1(span * rule[:, 1]);
+  vector[153] heights = exp(-square(z) * (past .* (start + past / 2))) .* (scale + past) ./ (1 + square(start + past));
+  return log(dot_product(rule[:, 2], heights)) + log(span / pi()) - square(z) * (1 + square(start)) / 2;
 }
 
 real owens_t_(real h, real a) {
-  if (abs(a) > 1) return (a < 0 ? -1 : 1) * (Phi(-abs(h)) - exp(log_owen_remainder_(h, abs(a)))) / 2;
+  if (abs(a) > 1) return (a < 0 ? -1 : 1) * (Phi(-abs(h)) - exp(log_owen_remainder_(h, fmin(abs(a), 1e100)))) / 2;
   matrix[153, 2] rule = unit_rule_();
   real last = abs(a * h) > 10 ? value_of_(a * 10 / abs(a * h)) : a;
   vector[153] squares = 1 + square(last * rule[:, 1]);
@@ -164,27 +36,40 @@ tuple(real, real) skew_normal_tails_(real z, real alpha) {
   }
   real inwards = z < 0 ? alpha : -alpha;
   real light = log_owen_remainder_(z, inwards < 0 ? -inwards : inwards);
-  return complemented_(inwards < 0 ? log_diff_exp(log(2) + std_normal_lcdf(-abs(z)), light) : light, z < 0);
+  // Where the distribution is almost a half normal, the tail towards zero may be the small one.
+  real within = erf((z < 0 ? -z : z) / sqrt2()) + exp(light);
+  if (inwards < 0 && within < 0.5) return complemented_(log(within), z >= 0);
+  // The light tail is at most half of both, though rounding may hide that when their logs are huge.
+  real both = log(2) + std_normal_lcdf(-abs(z));
+  return complemented_(inwards < 0 ? both + log1m_exp(fmin(light - both, -0.5)) : light, z < 0);
 }
 
-// The log of the mass between -pi and x, for x up to 0 and a mean of 0.
-real von_mises_left_(real x, real kappa) {
+// The log of the integral of exp(kappa (cos(t) - 1)) over `span` from `start`, all of it between 0 and pi.
+// It is cut where the integrand has fallen by at least e^40.
+real log_von_mises_slope_(real start, real span, real kappa) {
   matrix[153, 2] rule = unit_rule_();
-  real first = value_of_(-acos(fmax(cos(x) - 40 / kappa, -1)));
-  real mass = (x - first) * dot_product(rule[:, 2], exp(kappa * (cos(first + (x - first) * rule[:, 1]) - cos(x))));
-  return log(mass) + von_mises_lpdf(x | 0, kappa);
+  real reach = value_of_(2 * asin(fmin(fmin(40 / (kappa * abs(sin(start))), sqrt(20 / kappa)), 1)));
+  real width = fmin(span, reach);
+  vector[153] halves = width / 2 * rule[:, 1];
+  real mass = width * dot_product(rule[:, 2], exp(-2 * kappa * (sin(start + halves) .* sin(halves))));
+  return log(mass) - 2 * kappa * square(sin(start / 2));
 }
 
-// As in Stan, the circle is cut at pi, wherever the mean is. `moved` lies between there and the mean's opposite.
+// As in Stan, the circle is cut at pi, wherever the mean is. Each tail is a sum over the half turns from the mean.
 tuple(real, real) von_mises_tails_(real y, real mu, real kappa) {
-  matrix[153, 2] rule = unit_rule_();
   real centre = mu - 2 * pi() * round(mu / (2 * pi()));
-  real heights = dot_product(rule[:, 2], exp(kappa * (cos(centre) - cos(centre * rule[:, 1]))));
-  real moved = centre * heights * exp(von_mises_lpdf(pi() | centre, kappa));
-  real x = y - centre;
-  real near = x < 0 ? x : -x;
-  real tail = (near < -pi() ? -1 : 1) * exp(von_mises_left_(near < -pi() ? -2 * pi() - near : near, kappa));
-  return complemented_(log(x < 0 ? tail + moved : tail - moved), x < 0);
+  vector[3] ends = [-pi(), y, pi()]' - centre;
+  vector[2] masses = rep_vector(negative_infinity(), 2);
+  for (side in 1:2)
+    for (turn in -2:1) {
+      real from = fmax(ends[side], turn * pi());
+      real to = fmin(ends[side + 1], (turn + 1) * pi());
+      if (to > from) {
+        real start = turn % 2 == 0 ? from - turn * pi() : (turn + 1) * pi() - to;
+        masses[side] = log_sum_exp(masses[side], log_von_mises_slope_(start, to - from, kappa));
+      }
+    }
+  return (-log1p_exp(masses[2] - masses[1]), -log1p_exp(masses[1] - masses[2]));
 }
 
 // Best and Fisher's (1979) rejection from a wrapped Cauchy.
@@ -209,12 +94,12 @@ real lmgamma_(real dimension, real x) {
 real rising_factorial_(real x, real n) {
   real product = 1;
   if (n < 0) reject("the count is ", n, ", but it cannot be negative");
-  for (k in 1:to_int(n)) product *= x + k - 1;
+  for (k in 1:to_int(n)) product *= x + (k - 1);
   return product;
 }
 
 real falling_factorial_(real x, real n) {
-  return rising_factorial_(x - n + 1, n);
+  return (fmod(n, 2) != 0 ? -1 : 1) * rising_factorial_(-x, n);
 }
 
 // Halley's steps from a start on the wanted branch. The last is Newton's, and carries the derivative.
@@ -237,12 +122,18 @@ real lambert_wm1_(real x) {
   return lambert_from_(x < -0.25 ? -sqrt(fmax(2 + 2 * e() * x, 0)) - 1 : log(x / log(-x)), x);
 }
 
-// Hankel's expansion for large z; else the power series, outwards from its largest term.
+// Debye's expansion if v or z is huge (DLMF 10.41.3), and Hankel's for large z; else the power series, outwards from its largest term.
 real log_modified_bessel_first_kind_(real v, real z) {
   real total = 1;
   real term = 1;
   if (!(v >= 0 && z >= 0)) reject("the arguments ", v, " and ", z, " cannot be negative");
   if (z == 0) return v == 0 ? 0.0 : negative_infinity();
+  if (v > 0 && v + z > 2e4) {
+    real r = hypot(v, z);
+    real p = square(v / r);
+    real series = ((3 - 5 * p) / 24 + (81 - p * (462 - 385 * p)) / (1152 * r)) / r;
+    return r - v * asinh(v / z) - log(2 * pi() * r) / 2 + log1p(series);
+  }
   if (z > 40 + square(v)) {
     for (k in 1:20) {
       term *= (square(2 * k - 1) - 4 * square(v)) / (8 * k * z);
@@ -286,7 +177,20 @@ real modified_bessel_second_kind_(real n, real z) {
   return step * total;
 }
 
-// The power series where its terms only fall; else the trapezoid rule on Bessel's periodic integral.
+// Hankel's expansion of both kinds, for z above 40 + n^2 (DLMF 10.17.3). The second kind lags by a quarter turn.
+real bessel_far_out_(real n, real z, real lag) {
+  real term = 1;
+  real total = 0;
+  for (k in 0:20) {
+    real phase = pi() * (fmod(n + lag - k, 4) / 2 + 0.25);
+    total += term * (cos(z) * cos(phase) + sin(z) * sin(phase));
+    term *= (4 * square(n) - square(2 * k + 1)) / (8 * (k + 1) * z);
+  }
+  return sqrt(2 / (pi() * z)) * total;
+}
+
+// The power series where its terms only fall; else the trapezoid rule on Bessel's periodic integral. Where the
+// order exceeds z the result is tiny, so the path is moved through the saddle point, and nothing cancels.
 real bessel_first_kind_(real n, real z) {
   real order = abs(n);
   real total = 0;
@@ -297,8 +201,17 @@ real bessel_first_kind_(real n, real z) {
       term *= -square(z / 2) / (k * (k + order));
     }
   } else {
-    int count = to_int(abs(z) + order) + 40;
-    for (k in 1:count) total += cos(order * pi() * (k - 0.5) / count - z * sin(pi() * (k - 0.5) / count)) / count;
+    if (abs(z) > 40 + square(n)) total = bessel_far_out_(order, abs(z), 0);
+    else {
+      int count = to_int(abs(z) + order) + 40;
+      real shift = value_of_(acosh(fmax(order / abs(z), 1)));
+      for (k in 1:count) {
+        real angle = pi() * (k - 0.5) / count;
+        real height = exp(abs(z) * sinh(shift) * cos(angle) - order * shift);
+        total += height * cos(order * angle - abs(z) * cosh(shift) * sin(angle)) / count;
+      }
+    }
+    if (z < 0 && fmod(n, 2) != 0) total = -total;
   }
   return n < 0 && fmod(n, 2) != 0 ? -total : total;
 }
@@ -306,6 +219,7 @@ real bessel_first_kind_(real n, real z) {
 // Orders 0 and 1 from Schlaefli's integral, in pieces of under one wave; then the recurrence, which is stable.
 real bessel_second_kind_(real n, real z) {
   if (!(z > 0)) reject("the argument is ", z, ", but it must be positive");
+  if (z > 40 + square(n)) return bessel_far_out_(n, z, 1);
   matrix[153, 2] rule = unit_rule_();
   int pieces = to_int(z) + 4;
   real last = value_of_(asinh(45 / z)) + 1;
@@ -321,7 +235,7 @@ real bessel_second_kind_(real n, real z) {
   for (k in 1:to_int(abs(n))) {
     real next = 2 * k / z * higher - lower;
     lower = higher;
-    higher = next;
+    higher = is_inf(higher) ? higher : next;
   }
   return n < 0 && fmod(n, 2) != 0 ? -lower : lower;
 }
@@ -341,7 +255,7 @@ real hypergeometric_series_(vector a, vector b, real z) {
 
 real hypergeometric_1F0(real a, real z) {
   if (!(abs(z) < 1)) reject("the argument is ", z, ", but it must be between -1 and 1");
-  return (1 - z) ^ -a;
+  return exp(-a * log1m(z));
 }
 
 // Pfaff's transformation brings a negative argument between 0 and 1.

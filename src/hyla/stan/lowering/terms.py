@@ -247,7 +247,8 @@ class PriorTerms:
                 if isinstance(variate, Load) and variate.buffer is self._inputs
                 else None
             )
-            if column is None or not 0 <= column < self._columns or not self._may_go_on(has_terms=True):
+            is_too_long = number > 0 and not self._may_go_on(has_terms=True)
+            if column is None or not 0 <= column < self._columns or is_too_long:
                 yield term.node
                 return
             parents = self._columns_in([*arguments, *(end for end in (lower, upper) if end is not None)])

@@ -1,0 +1,1 @@
+"""The Stan library against mpmath, over extreme arguments."""
