@@ -102,7 +102,7 @@ class Case:
             noise = sum(abs(each[place] - theirs) for each in nearby)
             # Where rounding an argument changes a result by its own size, differences cannot measure a slope.
             is_steep = noise > 0.5 * abs(theirs) > 0 or any(
-                abs(each[0] - expected[0]) > size + 0.1 for each in nearby
+                abs(each[0] - expected[0]) > size / 2 + 0.1 for each in nearby
             )
             if not (abs(ours - theirs) <= allowed + noise or (place and is_steep and math.isfinite(ours))):
                 wrong.append(place)

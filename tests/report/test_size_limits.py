@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import hyla
-from hyla.api.checks import formula, stan
+from hyla.api.checks import formula, stan, trees
 from hyla.compiler.work import WorkLimit
 from hyla.stan.lowering.terms import PriorTerms
 from hyla.stan.top_level import marginal_laws
@@ -91,3 +91,12 @@ def test_a_formula_says_which_of_its_checks_are_too_large(tmp_path, monkeypatch)
         "Sensitivity is left out",
     ):
         assert words in page
+
+
+def test_a_large_tree_says_which_of_its_checks_are_left_out(tmp_path, monkeypatch):
+    monkeypatch.setattr(trees, "_MOST_SEQUENCES_IN_REPORT", 3)
+    (tmp_path / "four.fasta").write_text(">a\nACGTAC\n>b\nACGTAA\n>c\nACCTAA\n>d\nTCCTAA\n")
+    fit = hyla.sample(
+        hyla.PhyloModel(tmp_path / "four.fasta", model="JC"), generations=2000, seed=1, quiet=True
+    )
+    assert "each round would simulate 4 sequences" in page_of(fit, tmp_path)

@@ -269,5 +269,6 @@ class Contents:
         if self._checks.has_model and self._run.taxa:
             title = "Could the model have made these data?"
             yield from _or_reason(
-                title, lambda: gallery(title, _PREDICTIVE_OF_TREES, self._checks.predictive(False))
+                title,
+                lambda: gallery(title, _PREDICTIVE_OF_TREES, self._checks.predictive(False, is_limited=True)),
             )

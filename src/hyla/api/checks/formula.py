@@ -43,6 +43,10 @@ class FormulaChecks(ModelChecks):
     def _rows(self) -> int:
         return len(self.fit.regression.scope)
 
+    def _values_for(self, fit: RegressionFit) -> int:
+        """Those that go into a prediction of every row at each of its draws."""
+        return self._rows * max(len(fit.regression.categories), 1) * fit["lprior"].size
+
     def _thinned(self, run: Run, draws: int) -> RegressionFit:
         values = np.asarray(run.kept()[:, :: stride(run, draws)])
         return self.fit.with_run(replace(run, draws={"values": values}, tuning=0, burnin=0.0))
@@ -59,18 +63,18 @@ class FormulaChecks(ModelChecks):
         affordable = _VALUES_WEIGHED // (self._rows + len(self.run.columns))
         count = min(max(affordable, FEWEST_WEIGHED_DRAWS), WEIGHED_DRAWS)
         fit = self._thinned(self.run, count)
-        if is_limited and self._rows * fit["lprior"].size > _MOST_VALUES:
+        if is_limited and self._values_for(fit) > _MOST_VALUES:
             raise too_large_to_weigh()
         likelihood = np.sum([block.sum(axis=0) for block in fit.log_likelihood().blocks()], axis=0)
         return LogFactors(fit["lprior"].ravel(), likelihood, "all but those of the group effects", count)
 
     def _responses(self, run: Run) -> Floats:
         fit = self._thinned(run, math.ceil(_VALUES_DRAWN / self._rows))
-        if (count := self._rows * fit["lprior"].size) > _MOST_VALUES:
-            cause = f"The predictive check is left out, since it would simulate {count:,} values."
+        if (count := self._values_for(fit)) > _MOST_VALUES:
+            cause = f"The predictive check is left out, since it would compute {count:,} values."
             raise InputError(cause, "Use fit.predict on a sample of the rows.")
         # A histogram needs no more than this of them, however many rows there are.
-        random, share = np.random.default_rng(0), 10 * _VALUES_DRAWN / count
+        random, share = np.random.default_rng(0), 10 * _VALUES_DRAWN / (self._rows * fit["lprior"].size)
         blocks = (block.ravel() for block in fit.predict().blocks())
         return np.concatenate([each[random.random(each.size) < share] for each in blocks])
 

@@ -68,10 +68,11 @@ class ModelChecks(Checks):
         thin = math.ceil(len(self.run.columns) / _COLUMNS_WITHOUT_THINNING)
         return {"chains": 2, "warmup": 300, "draws": _STEPS // thin, "thin": thin, "max_treedepth": 7}
 
-    def require_small_prior(self) -> None:
-        target = self.model.target_for(prior_only=False, grid=False)
-        require_at_most(target.dimension, _MOST_COORDINATES, "parameters")
+    def require_small_prior(self, model: Any) -> None:
         require_at_most(len(self.run.columns), _MOST_COLUMNS, "quantities")
+        require_at_most(
+            model.target_for(prior_only=True, grid=False).dimension, _MOST_COORDINATES, "parameters"
+        )
 
     @property
     def prior_model(self) -> Any:
@@ -92,9 +93,9 @@ class ModelChecks(Checks):
         log = logging.getLogger("hyla")
         was_disabled, log.disabled = log.disabled, True
         try:
-            self.require_small_prior()
             with Path(os.devnull).open("w", encoding="utf-8") as nowhere, redirect_stderr(nowhere):
-                run = sample(self.prior_model, prior_only=True, quiet=True, **options)._run
+                self.require_small_prior(model := self.prior_model)
+                run = sample(model, prior_only=True, quiet=True, **options)._run
         except InputError as error:
             return error
         finally:

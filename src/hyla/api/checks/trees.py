@@ -23,6 +23,7 @@ from hyla.report.quantities import some_draws, stride
 from hyla.report.tree_mixing import doubtful_splits
 
 _SIMULATIONS, _MOST_SUBSETS, _MOST_SPLITS = 100, 8, 20
+_MOST_SEQUENCES_IN_REPORT = 2500
 # A tour takes longer on a larger tree, so the prior gets fewer of them: 1,000 at the most taxa.
 _TOURS_OF_PRIOR, _TOURS_TIMES_TAXA, _MOST_TAXA_FOR_PRIOR = 3000, 750_000, 750
 
@@ -33,7 +34,7 @@ class TreeChecks(ModelChecks):
         tour, tours = self.model.target.tour, min(_TOURS_OF_PRIOR, _TOURS_TIMES_TAXA // len(self.run.taxa))
         return {"runs": 2, "generations": tours * tour, "samplefreq": tour}
 
-    def require_small_prior(self) -> None:
+    def require_small_prior(self, model: Any) -> None:
         require_at_most(len(self.run.taxa), _MOST_TAXA_FOR_PRIOR, "taxa")
 
     @property
@@ -86,7 +87,7 @@ class TreeChecks(ModelChecks):
             for values, parents, lengths in zip(*map(np.concatenate, arrays), strict=True)
         ]
 
-    def predictive(self, prior: bool, **options: Any) -> list[Chart]:
+    def predictive(self, prior: bool, is_limited: bool = False, **options: Any) -> list[Chart]:
         subsets = self.model.subsets
         molecular = [
             each
@@ -98,6 +99,11 @@ class TreeChecks(ModelChecks):
                 "The predictive check of trees is for sequences.", "Judge morphology by stepping stones."
             )
         largest = sorted(molecular, key=lambda each: -len(each.patterns.of_site))[:_MOST_SUBSETS]
+        if is_limited and (sequences := len(self.run.taxa) * len(largest)) > _MOST_SEQUENCES_IN_REPORT:
+            cause = (
+                f"The predictive check is left out, since each round would simulate {sequences:,} sequences."
+            )
+            raise InputError(cause, "In Python, fit.plot.predictive() has no such limit.")
         random, charts = np.random.default_rng(self.run.origin.seed), []
         for division in (each for each in molecular if each in largest):
             found = adequacy(division, self._draws(division), 1 / len(largest), random)
