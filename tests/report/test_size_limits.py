@@ -41,6 +41,12 @@ def test_finding_the_priors_passes_over_the_work_of_the_likelihood():
     ]
 
 
+def test_the_report_of_a_latent_field_has_every_prior(tmp_path):
+    page = page_of(hyla.sample(hyla.StanModel(code=LATENT_FIELD), **SHORT), tmp_path)
+    assert (page.count('"lognormal(0, 0.3)"'), page.count('"std_normal()"')) == (1, 100)
+    assert "Prior and likelihood were each made a little stronger" in page
+
+
 def test_a_prior_of_endless_terms_spoils_only_its_own_parameter(monkeypatch):
     monkeypatch.setattr("hyla.stan.lowering.terms._MOST_NODES", 5000)
     code = (
