@@ -1,14 +1,27 @@
 """Check Hyla against a checkout of posteriordb or stanc3, an Rscript that has brms, MrBayes's mb or iqtree2.
 
 `verdicts`, `faults` and `coverage` need no path. They measure how often the verdict is wrong, kill and resume
-runs, and simulate regressions across species.
+runs, and simulate regressions across species. Nor does `library`, which checks functions against mpmath.
+`reports` writes a report for every program in a checkout of posteriordb or of example-models.
 """
 
 import argparse
 import logging
 from pathlib import Path
 
-from conformance import brms, coverage, dating, faults, iqtree, mrbayes, posteriordb, stanc3, verdicts
+from conformance import (
+    brms,
+    coverage,
+    dating,
+    faults,
+    iqtree,
+    mrbayes,
+    posteriordb,
+    reports,
+    stanc3,
+    verdicts,
+)
+from conformance.library import sweep
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser("python run.py conformance", description=__doc__)
@@ -24,6 +37,8 @@ if __name__ == "__main__":
             "verdicts",
             "faults",
             "coverage",
+            "library",
+            "reports",
         ],
     )
     parser.add_argument("checkout", type=Path, metavar="path", nargs="?")
@@ -35,6 +50,7 @@ if __name__ == "__main__":
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--kills", type=int, default=200, help="of each kind of run")
     parser.add_argument("--replicates", type=int, default=400, help="for coverage")
+    parser.add_argument("--points", type=int, default=300, help="for each function of the library")
     options = parser.parse_args()
     logging.getLogger("hyla").setLevel(logging.ERROR)
     if options.suite == "verdicts":
@@ -43,8 +59,12 @@ if __name__ == "__main__":
         passed = faults.main(options.kills, options.seed, options.model)
     elif options.suite == "coverage":
         passed = coverage.main(options.replicates, options.seed)
+    elif options.suite == "library":
+        passed = sweep.main(options.points, options.seed, options.model)
     elif not options.checkout:
         parser.error(f"{options.suite} needs a path")
+    elif options.suite == "reports":
+        passed = reports.main(options.checkout, options.model)
     elif options.suite == "stanc3":
         passed = stanc3.main(options.checkout)
     elif options.suite == "mrbayes":
