@@ -14,7 +14,8 @@ C_LIBRARY = ctypes.CDLL("ucrtbase" if os.name == "nt" else None)
 
 # Functions of C's math library, by their number of arguments.
 LIBM = {
-    **dict.fromkeys(["exp", "log", "log1p", "expm1", "cbrt", "erf", "erfc", "lgamma", "tgamma"], 1),
+    **dict.fromkeys(["exp", "log", "log2", "log10", "log1p", "expm1"], 1),
+    **dict.fromkeys(["cbrt", "erf", "erfc", "lgamma", "tgamma"], 1),
     **dict.fromkeys(["sin", "cos", "tan", "asin", "acos", "atan"], 1),
     **dict.fromkeys(["sinh", "cosh", "tanh", "asinh", "acosh", "atanh"], 1),
     **dict.fromkeys(["floor", "ceil", "round", "trunc"], 1),
@@ -45,6 +46,14 @@ def _trigamma(x: Any) -> Any:
 
     reflected = (np.pi / np.sin(np.pi * x)) ** 2 - polygamma(1, np.abs(1 - x))
     return np.where(x > 0, polygamma(1, np.abs(x)), np.where(x == np.floor(x), np.inf, reflected))
+
+
+def _tetragamma(x: Any) -> Any:
+    from scipy.special import polygamma
+
+    angle = np.pi * (x - np.round(x))
+    reflected = polygamma(2, np.abs(1 - x)) - 2 * np.cos(angle) * (np.pi / np.sin(angle)) ** 3
+    return np.where(x > 0, polygamma(2, np.abs(x)), np.where(x == np.floor(x), np.nan, reflected))
 
 
 def _to_int(x: Any) -> Any:
@@ -86,4 +95,5 @@ MEANINGS: dict[str, Callable[..., Any]] = {
     "inv_logit": lambda x: np.exp(np.minimum(x, 0)) / (1 + np.exp(-np.abs(x))),
     "digamma": _digamma,
     "trigamma": _trigamma,
+    "tetragamma": _tetragamma,
 }

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from hyla.api.checks.model import ModelChecks
+from hyla.api.checks.model import ModelChecks, require_at_most
 from hyla.core.arrays import Floats
 from hyla.core.errors import InputError
 from hyla.core.prior import MarginalPrior
@@ -23,14 +23,19 @@ from hyla.report.quantities import some_draws, stride
 from hyla.report.tree_mixing import doubtful_splits
 
 _SIMULATIONS, _MOST_SUBSETS, _MOST_SPLITS = 100, 8, 20
-_TOURS_OF_PRIOR = 3000
+_MOST_SEQUENCES_IN_REPORT = 2500
+# A tour takes longer on a larger tree, so the prior gets fewer of them: 1,000 at the most taxa.
+_TOURS_OF_PRIOR, _TOURS_TIMES_TAXA, _MOST_TAXA_FOR_PRIOR = 3000, 750_000, 750
 
 
 class TreeChecks(ModelChecks):
     @property
     def prior_options(self) -> dict[str, Any]:
-        tour = self.model.target.tour
-        return {"runs": 2, "generations": _TOURS_OF_PRIOR * tour, "samplefreq": tour}
+        tour, tours = self.model.target.tour, min(_TOURS_OF_PRIOR, _TOURS_TIMES_TAXA // len(self.run.taxa))
+        return {"runs": 2, "generations": tours * tour, "samplefreq": tour}
+
+    def require_small_prior(self, model: Any) -> None:
+        require_at_most(len(self.run.taxa), _MOST_TAXA_FOR_PRIOR, "taxa")
 
     @property
     def prior_model(self) -> Any:
@@ -54,7 +59,7 @@ class TreeChecks(ModelChecks):
     def marginal_priors(self, names: Sequence[str]) -> dict[str, MarginalPrior]:
         return {name: prior for name, prior in marginal_priors(self.model.target).items() if name in names}
 
-    def log_factors(self) -> LogFactors:
+    def log_factors(self, is_limited: bool = False) -> LogFactors:
         run, splits = self.run, {}
         draws = some_draws(run, list(run.columns), WEIGHED_DRAWS).reshape(-1, len(run.columns))
         if trees := run.trees:
@@ -82,7 +87,7 @@ class TreeChecks(ModelChecks):
             for values, parents, lengths in zip(*map(np.concatenate, arrays), strict=True)
         ]
 
-    def predictive(self, prior: bool, **options: Any) -> list[Chart]:
+    def predictive(self, prior: bool, is_limited: bool = False, **options: Any) -> list[Chart]:
         subsets = self.model.subsets
         molecular = [
             each
@@ -94,6 +99,11 @@ class TreeChecks(ModelChecks):
                 "The predictive check of trees is for sequences.", "Judge morphology by stepping stones."
             )
         largest = sorted(molecular, key=lambda each: -len(each.patterns.of_site))[:_MOST_SUBSETS]
+        if is_limited and (sequences := len(self.run.taxa) * len(largest)) > _MOST_SEQUENCES_IN_REPORT:
+            cause = (
+                f"The predictive check is left out, since each round would simulate {sequences:,} sequences."
+            )
+            raise InputError(cause, "In Python, fit.plot.predictive() has no such limit.")
         random, charts = np.random.default_rng(self.run.origin.seed), []
         for division in (each for each in molecular if each in largest):
             found = adequacy(division, self._draws(division), 1 / len(largest), random)
