@@ -47,11 +47,10 @@ def _split_errors(fit, known: Known) -> Iterator[tuple[float, float]]:
 
 
 def _marginal_errors(fit, known: Known) -> Iterator[tuple[float, float]]:
-    estimates = fit.to_json()["parameters"]
+    table = fit.summary()
     for name, exact in known.answer.items():
-        own = estimates[name]
-        found, errors = [own["mean"], *own["eti"]], [own["mcse_mean"], *own["mcse_eti"]]
-        yield from ((value - truth, error) for value, truth, error in zip(found, exact, errors, strict=True))
+        for figure, truth in zip(("mean", "eti_lower", "eti_upper"), exact, strict=True):
+            yield table.at[name, figure] - truth, table.at[name, f"mcse_{figure}"]
 
 
 def errors_off(fit, known: Known) -> float:

@@ -147,7 +147,7 @@ class FormulaModel:
         """The reasons to distrust any run of this model, and notes that are no such reason."""
         problems, notes = ([], []) if prior_only else separation(self._regression, self._priors.in_force)
         if self._trees and not self._trees.is_trusted:
-            cause = "The trees are from a run that cannot be trusted yet, as its own summary explains"
+            cause = "The trees are from a run that could not be trusted yet, as its own summary explains"
             problems.append(
                 Problem(cause, "mend or extend the run of the trees, and then fit this again", "setting")
             )

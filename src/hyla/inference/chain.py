@@ -197,15 +197,14 @@ class VectorChain(ABC):
         """Look beyond `home`, after a warm-up of so many evaluations. The rung keeps the findings."""
         objective, random = objective_of(self.evaluate, self.has_gradient), self._side_stream()
         regions, is_complete, unbounded = [home], True, np.empty(0, np.int64)
-        if (far := far_point_of_no_fall(objective, home.draws, gradients)) is not None:
+        constrained = self.target.containers.constrained
+        if (far := far_point_of_no_fall(objective, home.draws, gradients, constrained)) is not None:
             there, here = self._parameters(np.array([far, home.draws[-1]]))
             spreads = np.where(np.isfinite(home.peak.sds), home.peak.sds, 0)
             changes = np.nan_to_num(np.abs(there - here) / spreads)
             unbounded = np.flatnonzero(changes >= min(changes.max(), _FAR_IN_SDS))
         else:
-            search = PeakSearch(
-                objective, home.draws[-1], home.metric.scale, self.target.containers.constrained, random
-            )
+            search = PeakSearch(objective, home.draws[-1], home.metric.scale, constrained, random)
             latest = search.run(max(int(_SEARCH_SHARE * evaluations), _LEAST_SEARCH), self._attempt)
             pilot = partial(self._pilot_from, random=random)
             regions, is_complete = explore(search.worth_a_look(), latest, home, pilot)

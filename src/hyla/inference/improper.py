@@ -2,17 +2,18 @@
 
 import numpy as np
 
-from hyla.core.arrays import Floats
+from hyla.core.arrays import Floats, Ints
 from hyla.inference.objective import Objective, densities_at, is_rounding_noise
 
-# Distances, in widths of the posterior or in units if those are larger. A log scale overflows past 700, and
-# the last distance tells a flat prior from one that is only very wide.
-_DISTANCES = (20.0, 60.0, 180.0, 1e12)
+# Distances, in widths of the posterior or in units if those are larger. The last tell a flat prior from a wide one.
+_NEAR, _DISTANCES = 3.0, 20 * 3.0 ** np.arange(13)
+# The first three must be level. Further out, rounding or the overflow of an exponential may hide the answer.
+_FEWEST_LEVEL, _OVERFLOWING_LOG = 3, 300.0
 # A level stretch that is further below the peak than this holds too little mass to matter under any prior
 # that ends within the range of the arithmetic.
 _LOWEST_LEVEL = 15.0
 # A fall this small over all those distances is rounding, or a tail that is too slow to be sampled.
-_SLIGHT_FALL = 1.0
+_SLIGHT_FALL, _NOISY_FALL = 1.0, 1000.0
 _MOST_AXES = 50
 
 
@@ -32,25 +33,30 @@ def _directions(draws: Floats, gradients: Floats | None) -> Floats:
     return np.vstack([directions, -directions])
 
 
-def _stays_level(objective: Objective, start: Floats, ray: Floats, level: float) -> bool:
-    for distance in _DISTANCES:
-        point = start + distance * ray
+def _never_falls(objective: Objective, start: Floats, ray: Floats, constrained: Ints) -> bool:
+    highest = -np.inf
+    for number, point in enumerate(start + _DISTANCES[:, None] * ray):
         value = densities_at(objective, point[None])[0][0]
-        if -np.inf < value < level - _SLIGHT_FALL:
+        if value == -np.inf:
+            return number >= _FEWEST_LEVEL and bool((np.abs(point[constrained]) > _OVERFLOWING_LOG).any())
+        if is_rounding_noise(objective, point):
+            return number >= _FEWEST_LEVEL and value > highest - _NOISY_FALL
+        if value < highest - _SLIGHT_FALL:
             return False
-        if value == -np.inf or is_rounding_noise(objective, point):
-            return distance == _DISTANCES[-1]  # where overflow is to be expected
+        highest = max(highest, value)
     return True
 
 
-def far_point_of_no_fall(objective: Objective, draws: Floats, gradients: Floats | None) -> Floats | None:
+def far_point_of_no_fall(
+    objective: Objective, draws: Floats, gradients: Floats | None, constrained: Ints
+) -> Floats | None:
     """A point far from the last draw, on a ray along which the density does not fall, if there is one."""
     if not (np.abs(draws).max() < 1e100 and (gradients is None or np.abs(gradients).max() < 1e50)):
         return None
     start, rays = draws[-1], _directions(draws, gradients)
-    first = densities_at(objective, start + _DISTANCES[0] * rays)[0]
-    is_level = first > densities_at(objective, start[None])[0] - _LOWEST_LEVEL
-    for ray, level in zip(rays[is_level], first[is_level], strict=True):
-        if _stays_level(objective, start, ray, level):
-            return start + _DISTANCES[0] * ray
-    return None
+    # A near look spares most rays the far one, which can take a solver long.
+    here = densities_at(objective, start[None])[0]
+    rays = rays[densities_at(objective, start + _NEAR * rays)[0] > here - _LOWEST_LEVEL - _DISTANCES[0]]
+    is_level = densities_at(objective, start + _DISTANCES[0] * rays)[0] > here - _LOWEST_LEVEL
+    endless = (ray for ray in rays[is_level] if _never_falls(objective, start, ray, constrained))
+    return next((start + _DISTANCES[0] * ray for ray in endless), None)

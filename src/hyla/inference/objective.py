@@ -77,18 +77,29 @@ def value_and_gradient(objective: Objective, position: Floats, gradient: Floats)
 
 
 @kernel
-def _evaluate_rows(objective: Objective, points: Floats, gradient: Floats, values: Floats) -> None:
-    for row in range(len(points)):
-        values[0, row] = _value(objective, points[row], gradient)
-        values[1, row] = objective.workspace[BASE] if values[0, row] > -math.inf else -math.inf
-        objective.record[FAILURE] = 0
+def _evaluate_paths(objective: Objective, paths: Floats, gradient: Floats, values: Floats) -> None:
+    for path in range(len(paths)):
+        for step in range(paths.shape[1]):
+            values[0, path, step] = _value(objective, paths[path, step], gradient)
+            objective.record[FAILURE] = 0
+            if values[0, path, step] == -math.inf:
+                break
+            values[1, path, step] = objective.workspace[BASE]
 
 
-def densities_at(objective: Objective, points: Floats) -> tuple[Floats, Floats]:
-    """The log density at each row, and the log prior. A point that breaks the program has neither."""
-    values = np.empty((2, len(points)))
-    _evaluate_rows(objective, np.ascontiguousarray(points), np.empty(points.shape[1]), values)
-    return values[0], values[1]
+def densities_along(objective: Objective, paths: Floats) -> Floats:
+    """The log density and then the log prior, at points shaped (path, step, coordinate).
+
+    A path ends at its first rejected point, as a solver that gives up there has taken long to do so.
+    """
+    values = np.full((2, *paths.shape[:2]), -np.inf)
+    _evaluate_paths(objective, np.ascontiguousarray(paths), np.empty(paths.shape[2]), values)
+    return values
+
+
+def densities_at(objective: Objective, points: Floats) -> Floats:
+    """The same for unrelated points. One that breaks the program counts as rejected."""
+    return densities_along(objective, points[:, None])[..., 0]
 
 
 def is_rounding_noise(objective: Objective, point: Floats) -> bool:

@@ -51,7 +51,10 @@ def region_of(
     """
     centre, some = draws.mean(0), draws[:: math.ceil(len(draws) / DRAWS_WEIGHED)]
     densities, values = densities_at(objective, some)[0], parameters(some)
-    ratios = densities + (whitened(metric, some - centre) ** 2).sum(1) / 2 + log_volume(metric)
+    # The normal is widened or narrowed to the spread of the draws, in case the metric is not.
+    squares = (whitened(metric, some - centre) ** 2).sum(1)
+    variance = squares.mean() / len(centre)
+    ratios = densities + squares / variance / 2 + log_volume(metric) + len(centre) * np.log(variance) / 2
     # Far from a normal that no longer holds, and the variation of the density itself bounds the error.
     divergence = min(ratios.var() / 2, densities.std() + len(centre) / 4)
     peak = Peak(float(ratios.mean() - divergence), float(divergence + 0.25), values.mean(0), values.std(0))

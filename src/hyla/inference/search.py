@@ -15,7 +15,14 @@ import numpy as np
 from hyla.core.arrays import Floats, Ints
 from hyla.core.peaks import NEGLIGIBLE_SHARE
 from hyla.inference.lbfgs import UNFINISHED, ascend
-from hyla.inference.objective import EVALUATIONS, FAILURE, Objective, densities_at, is_rounding_noise
+from hyla.inference.objective import (
+    EVALUATIONS,
+    FAILURE,
+    Objective,
+    densities_along,
+    densities_at,
+    is_rounding_noise,
+)
 
 _FEWEST_ROUNDS, _MOST_ROUNDS = 3, 6  # once there are two peaks
 _FIRST_CLIMBS, _MOST_ITERATIONS = 10, 200
@@ -61,8 +68,9 @@ class PeakSearch:
         random: np.random.Generator,
     ) -> None:
         self._objective, self._scale, self._random = objective, scale, random
-        self._dimension, self._reach = len(position), _REACH * np.maximum(scale, 1)
-        self._reach[constrained] = _REACH_OF_A_LOG
+        self._home, self._dimension = position, len(position)
+        self._is_constrained = np.isin(np.arange(len(position)), constrained)
+        self._reach = np.where(self._is_constrained, _REACH_OF_A_LOG, _REACH * np.maximum(scale, 1))
         top, height, self._has_top = self._climb(position, _VERY_NEAR)
         self.summits = [Summit(top, height, math.nan)]  # the first is the chain's own
         self._positions, self._highest = top[None], self.summits[0]
@@ -76,7 +84,9 @@ class PeakSearch:
         """Where it ends, the log density there, and whether that is a top."""
         point = np.array([start, start])
         height, ending = ascend(self._objective, point, self._scale, _MOST_ITERATIONS, near)
-        is_sound = not self._objective.record[FAILURE]
+        # In the neck of a funnel the density rises until an SD or a correlation meets the end of the arithmetic.
+        is_in_a_neck = (np.abs(point[0] - self._home) > _REACH_OF_A_LOG)[self._is_constrained].any()
+        is_sound = not (self._objective.record[FAILURE] or is_in_a_neck)
         self._objective.record[FAILURE] = 0
         return point[0], height, is_sound and ending != UNFINISHED
 
@@ -116,6 +126,12 @@ class PeakSearch:
         has_prior, offsets = np.isfinite(upper - lower), 2 * shares - 1
         ends = np.abs(np.where(offsets < 0, lower, upper) - middle)
         reach = np.where(has_prior, _BEYOND_THE_PRIOR * ends, self._reach[axes])
+        # Far out on a log scale a solver takes long, so the search goes there only once it has a reason to.
+        furthest = np.where(
+            self._is_constrained[axes], _REACH_OF_A_LOG if self.summits[1:] else _REACH_OF_A_LOG / 2, np.inf
+        )
+        lower, upper = np.maximum(lower, middle - furthest), np.minimum(upper, middle + furthest)
+        reach = np.minimum(reach, furthest)
         spreading = middle + 3 * scale * np.sinh(offsets * np.arcsinh(reach / (3 * scale)))
         return np.where(has_prior, lower + shares * (upper - lower), spreading) if in_prior else spreading
 
@@ -128,7 +144,11 @@ class PeakSearch:
         lines = [self._values(centre, axes, even[0], True), self._values(centre, axes, even[1], False)]
         values = np.sort(np.hstack([*lines, centre[:, None]]))
         points = self._moved(centre, axes.repeat(values.shape[1]), values.ravel())
-        heights = densities_at(self._objective, points)[0].reshape(values.shape)
+        heights = np.empty(values.shape)
+        for axis, line in enumerate(points.reshape(*values.shape, -1)):
+            middle = int(np.searchsorted(values[axis], centre[axis]))
+            for outwards in (slice(middle, None), slice(middle, None, -1)):
+                heights[axis, outwards] = densities_along(self._objective, line[None, outwards])[0, 0]
         is_bump = np.zeros(values.shape, bool)
         is_bump[:, 1:-1] = (heights[:, 1:-1] > heights[:, :-2]) & (heights[:, 1:-1] > heights[:, 2:])
         bumps = np.flatnonzero(is_bump & (values != centre[:, None]))

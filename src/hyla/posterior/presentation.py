@@ -28,6 +28,7 @@ METHODS = {
 # A table longer than this shows only the first elements of each variable.
 _MOST_ROWS = 100
 _MOST_TIPS_DRAWN = 100
+_FIGURES_IN_JSON = ("mean", "sd", "median", "eti", "hpd", "rhat", "ess_bulk", "ess_tail", "mcse_mean")
 
 
 def modes(run: Run) -> dict[str, float]:
@@ -268,16 +269,15 @@ def as_json(run: Run, prob: float = 0.95) -> dict[str, Any]:
     verdict = judge(run, estimates)
     result: dict[str, Any] = {
         "parameters": {
-            name: asdict(estimate) | ({"map": best[name]} if name in best else {})
+            name: {figure: getattr(estimate, figure) for figure in _FIGURES_IN_JSON}
+            | ({"map": best[name]} if name in best else {})
             for name, estimate in estimates.items()
         },
         "verdict": {name: getattr(verdict, name) for name in ("converged", "advice", "problems", "notes")},
     }
     if run.taxa:
         splits = run.trees.split_list() if run.trees else []
-        result["splits"] = [
-            {"taxa": each.taxa, "probability": each.probability, "mcse": each.mcse} for each in splits
-        ]
+        result["splits"] = [{"taxa": split.taxa, "probability": split.probability} for split in splits]
         result["topological_ess"] = run.trees.ess if run.trees else None
         result["asdsf"] = run.trees.asdsf if run.trees else None
         result["consensus"] = run.trees.consensus().newick if run.trees else None

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from functools import cached_property
 from itertools import chain, compress
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,7 +36,7 @@ class Split:
     taxa: tuple[str, ...]  # the side without the alignment's first taxon; on rooted trees, the clade
     probability: float
     sd_between_runs: float
-    mcse: float  # the Monte Carlo error of the probability, at the ESS of the slowest split
+    mcse: float  # the Monte Carlo error of the probability
 
 
 class SlowestSplit(NamedTuple):
@@ -115,7 +115,7 @@ class TreeSample(Splits):
         taxa = (tuple(compress(self.taxa, side.tobytes())) for side in sides)
         spread = self._frequencies(numbers).std(0, ddof=1) if len(self.counts) > 1 else numbers * np.nan
         shares = self._probabilities(numbers)
-        errors = np.sqrt(shares * (1 - shares) / self._least_ess)
+        errors = np.sqrt(shares * (1 - shares) / self._sizes_for_errors(numbers))
         splits = map(Split, taxa, shares.tolist(), spread.tolist(), errors.tolist())
         return sorted(splits, key=lambda split: (-split.probability, len(split.taxa), split.taxa))
 
@@ -188,41 +188,48 @@ class TreeSample(Splits):
         shares = self._probabilities(splits)
         return splits[np.argsort(-(errors**2) / (shares * (1 - shares)))[:count]]
 
-    def _slowest_of(self, splits: Ints) -> SlowestSplit | None:
-        """Draws are taken in the order of time, and those of coupled chains also chain by chain."""
-        found: list[tuple[Any, int]] = []
+    @cached_property
+    def _orders(self) -> list[Ints]:
+        """The place of each draw in its run: by time, and if the chains are coupled also chain by chain."""
         by_time = np.broadcast_to(np.arange(self._chains.shape[1]), self._chains.shape)
-        orders = [by_time, np.argsort(by_chain(by_time, self._chains))] if self._chains.any() else [by_time]
-        for places in orders:
+        return [by_time, np.argsort(by_chain(by_time, self._chains))] if self._chains.any() else [by_time]
+
+    def _sizes(self, splits: Ints) -> dict[int, float]:
+        """The lesser ESS of the two orders, for as many of these splits as there is time for."""
+        found: dict[int, float] = {}
+        for places in self._orders:
             own = self._screened(splits, places)
-            found += zip(
-                (ess_mean(each.astype(float)) for each in self._counts_in(own, places)),
-                own.tolist(),
-                strict=True,
-            )
-        if not (found := [(float(size), split) for size, split in found if size > 0]):
-            return None
-        size, split = min(found)
-        changes = np.diff(self._counts_in(np.array([split]), orders[-1])[0]) != 0
-        return SlowestSplit(split, size, int((changes & (np.diff(np.sort(self._chains)) == 0)).sum()))
+            for split, series in zip(own.tolist(), self._counts_in(own, places), strict=True):
+                if (size := float(ess_mean(series.astype(float)))) > 0:
+                    found[split] = min(size, found.get(split, size))
+        return found
+
+    @cached_property
+    def _sizes_in_doubt(self) -> dict[int, float]:
+        return self._sizes(np.union1d(self._splits_within(_UNCERTAIN), self._between_islands()))
+
+    def _sizes_for_errors(self, splits: Ints) -> Floats:
+        """Splits that change too seldom for an ESS of their own take the least of those that do not."""
+        sizes = self._sizes_in_doubt
+        if not sizes:
+            others = self._splits_within(0)
+            sizes = self._sizes(others[np.abs(self._probabilities(others) - 0.5).argsort()[:_FEWEST_SPLITS]])
+        least = min(sizes.values(), default=len(self))
+        return np.array([sizes.get(split, least) for split in splits.tolist()], float)
 
     @cached_property
     def slowest_split(self) -> SlowestSplit | None:
         """Of those in doubt. A figure for the whole tree would average away one that parts two islands."""
-        return self._slowest_of(np.union1d(self._splits_within(_UNCERTAIN), self._between_islands()))
+        if not (sizes := self._sizes_in_doubt):
+            return None
+        split = min(sizes, key=sizes.__getitem__)
+        changes = np.diff(self._counts_in(np.array([split]), self._orders[-1])[0]) != 0
+        return SlowestSplit(split, sizes[split], int((changes & (np.diff(np.sort(self._chains)) == 0)).sum()))
 
     @property
     def ess(self) -> float | None:
         """The least effective sample size of any split that is in doubt; None where none is."""
-        return self.slowest_split and self.slowest_split.ess
-
-    @cached_property
-    def _least_ess(self) -> float:
-        """Where no split is in doubt, the least certain of the others stand in."""
-        others = self._splits_within(0)
-        others = others[np.argsort(np.abs(self._probabilities(others) - 0.5), kind="stable")[:_FEWEST_SPLITS]]
-        slowest = self.slowest_split or self._slowest_of(others)
-        return slowest.ess if slowest else len(self)
+        return self.slowest_split.ess if self.slowest_split else None
 
     @cached_property
     def _topologies(self) -> tuple[Keys, Ints, Ints]:

@@ -71,7 +71,7 @@ def read_cmdstan(path: Path) -> list[Trace]:
             notes=own_notes + notes,
             is_finished=bool(rows.is_whole[-1]) and len(kept) >= planned,
             names=[_bracketed(rows.names[column]) for column in columns],
-            values=rows.values[np.ix_(kept, columns)],
+            values=rows.values[np.ix_(kept, np.array(columns, np.intp))],
             line=table.line,
             warmup=warmup,
             settings={name: value for name, value in found.items() if value},

@@ -181,7 +181,11 @@ def read_foreign(paths: Sequence[Path], report: Report) -> Run:
     return Run(
         values.variables,
         {"values": values.table, "steps": values.steps[..., None]} | draws,
-        _origin(list(files), program, (traces[0].settings if traces else {}) | {"problems": problems}),
+        _origin(
+            list(files),
+            program,
+            (traces[0].settings if traces else {}) | ({"problems": problems} if problems else {}),
+        ),
         finished=all(log.is_finished for log in logs),
         thin=thin,
         tuning=values.warmup * thin,

@@ -93,10 +93,13 @@ def cross_between_peaks(run: Run) -> str:
 
 def _judge_movement(findings: Findings, estimates: Mapping[str, Estimate]) -> None:
     run = findings.run
-    free = [name for each in run.variables if each.role == "parameter" for name in each.column_names()]
+    variables = [each.column_names() for each in run.variables if each.role == "parameter"]
+    free = [name for names in variables for name in names]
+    # Some elements of a matrix are constant by its type, such as the diagonal of a correlation matrix.
+    still = [name for names in variables if all(estimates[each].sd == 0 for each in names) for name in names]
     # Another program's log does not say which columns are free, but some must be.
     is_still = run.origin.method == "foreign" and all(each.sd == 0 for each in estimates.values())
-    if frozen := list(estimates) if is_still else [name for name in free if estimates[name].sd == 0]:
+    if frozen := list(estimates) if is_still else still:
         findings.add(
             f"The chains never moved in {findings.named(frozen)}",
             "check that the model leaves room to move, and that no window or step size is set too wide",
@@ -109,7 +112,7 @@ def _judge_movement(findings: Findings, estimates: Mapping[str, Estimate]) -> No
 
 
 def _has_each_settled(run: Run, name: str) -> bool:
-    if name not in run.columns or run.runs == 1 or run.pooled_trees > 1:
+    if name not in run.columns or run.runs == run.pooled_trees:
         return False
     return bool((diagnostics.ess_bulk(run.column(name)[:, None]) >= _SETTLED_ESS).all())
 

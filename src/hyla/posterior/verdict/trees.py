@@ -12,6 +12,7 @@ MAX_ASDSF = 0.01
 MAX_SPLIT_DIFFERENCE = 0.1
 # A tenth of a run's cap. Chains that never cross in this time would cross under 30 times by the cap.
 _GENERATIONS_PER_TAXON_TO_CROSS = 30_000
+_FOREIGN_TREES_TO_CROSS = 750  # what is left of the thousand or more that other programs' runs usually keep
 _VAGUE_AGE = 10  # the ratio of the two ends of an interval
 
 
@@ -44,10 +45,10 @@ def _judge_splits(findings: Findings, trees: TreeSample) -> None:
     if findings.meets("Topological ESS", f"{size:,}", f"{MIN_ESS} or more", slowest.ess >= MIN_ESS):
         return
     name = trees.short_name_of(slowest.number)
-    has_had_time = (
-        run.origin.method != "foreign"
-        and run.length * run.thin >= _GENERATIONS_PER_TAXON_TO_CROSS * len(run.taxa)
-    )
+    if run.origin.method == "foreign":
+        has_had_time = len(trees) // run.runs >= _FOREIGN_TREES_TO_CROSS
+    else:
+        has_had_time = run.length * run.thin >= _GENERATIONS_PER_TAXON_TO_CROSS * len(run.taxa)
     if not slowest.changes and has_had_time:
         findings.add(
             f"The chains are on separate islands of trees. Some always have the split {name} and the others "
