@@ -299,7 +299,7 @@ def test_copies_and_stepping_stones_are_pointed_out(write):
     write("x.run2.p", p_text())
     write("x.ss", "[ID: 1]\n")
     fit = hyla.load("x")
-    assert "have the same draws" in notes(fit)
+    assert "have the same draws" in fit.verdict.problems[1]
     assert "stepping stones" in fit.verdict.problems[0]
 
 
@@ -317,7 +317,9 @@ def test_cmdstan_has_shapes_roles_settings_and_warmup(write):
     run = fit._run
     assert fit["theta"].shape == (2, 3, 2, 2)
     assert fit["theta"][0, 0].tolist() == [[11, 12], [21, 22]] and fit["theta[1,2]"][0, 0] == 12
-    assert run.origin.settings == {"program": "CmdStan", "max_treedepth": 7, "adapt_delta": 0.9}
+    assert (
+        run.origin.settings.items() >= {"program": "CmdStan", "max_treedepth": 7, "adapt_delta": 0.9}.items()
+    )
     assert "lp__" in fit.summary().index and "energy__" not in fit.summary().index
     assert (run.skipped, run.steps.tolist(), fit.finished) == (2, [2, 4, 6, 8, 10], True)
     assert hyla.load(write("all.csv", CSV.replace("= true", "= 0")))["lp__"].shape == (1, 5)

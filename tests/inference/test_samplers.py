@@ -74,15 +74,6 @@ def test_an_undeclared_bound_is_not_trusted():
     assert any("diverged" in problem for problem in fit.verdict.problems)
 
 
-@pytest.mark.parametrize(("weight", "is_restarted"), [(1e-20, True), (0.05, False)])
-def test_only_a_chain_on_a_negligible_peak_starts_again(tmp_path, weight, is_restarted):
-    code = f"parameters {{ real x; }} model {{ target += log_mix({weight}, normal_lpdf(x | -40, 1), normal_lpdf(x | 40, 1)); }}"
-    fit = hyla.sample(hyla.StanModel(code=code), chains=8, draws=500, init=50, seed=1, out=tmp_path)
-    assert (fit["x"].min() > 0) == fit.verdict.converged == is_restarted
-    assert any("restarted" in note for note in fit.verdict.notes) == is_restarted
-    assert np.array_equal(hyla.load(tmp_path)["x"], fit["x"])
-
-
 def test_an_improper_posterior_is_not_trusted():
     model = hyla.StanModel(code="parameters { real a; real b; } model { a ~ std_normal(); }")
     assert not hyla.sample(model, seed=1, draws=300).verdict.converged

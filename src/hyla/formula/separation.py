@@ -1,7 +1,7 @@
 """Predictors that separate the response, so that the data set no limit to their coefficients.
 
-Each row either lets its linear predictor rise without cost, or fall, or neither. The data are separated if the
-coefficients can move in a way that every row allows and some row gains by (Albert and Anderson 1984).
+Each row either lets its linear predictor rise without cost, or fall, or neither. The data are separated if
+the coefficients can move in a way that every row allows and some row gains by (Albert and Anderson 1984).
 """
 
 from collections.abc import Iterator, Mapping
@@ -36,7 +36,7 @@ class _Column:
 
 @dataclass(frozen=True)
 class _Rows:
-    """A change of the coefficients is allowed if it lowers no row of `rising`, and changes none of `fixed`."""
+    """The coefficients may change in any way that lowers no row of `rising`, and changes none of `fixed`."""
 
     rising: Floats
     fixed: Floats
@@ -63,7 +63,7 @@ def _null_space(rows: Floats) -> Floats:
 
 
 def _separating_part(rows: Floats, point: Floats) -> Floats | None:
-    """What is left of a point once the rows with narrow margins are made level, if that separates the others."""
+    """What is left of a point once rows with narrow margins are made level, if that separates the others."""
     free = _null_space(rows[rows @ point < _WIDE_MARGIN])
     margins = rows @ (direction := free @ (free.T @ point))
     return direction if margins.max() > 1 and margins.min() > -1e-6 else None

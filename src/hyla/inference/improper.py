@@ -5,7 +5,8 @@ import numpy as np
 from hyla.core.arrays import Floats, Ints
 from hyla.inference.objective import Objective, densities_at, is_rounding_noise
 
-# Distances, in widths of the posterior or in units if those are larger. The last tell a flat prior from a wide one.
+# Distances, in widths of the posterior or in units if those are larger. The last tell a flat prior from a
+# wide one.
 _NEAR, _DISTANCES = 3.0, 20 * 3.0 ** np.arange(13)
 # The first three must be level. Further out, rounding or the overflow of an exponential may hide the answer.
 _FEWEST_LEVEL, _OVERFLOWING_LOG = 3, 300.0

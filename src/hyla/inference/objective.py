@@ -103,7 +103,7 @@ def densities_at(objective: Objective, points: Floats) -> Floats:
 
 
 def is_rounding_noise(objective: Objective, point: Floats) -> bool:
-    """Whether the density here is only what is left of a difference of huge terms, and so can be of any height.
+    """Whether the density here is what is left of a difference of huge terms, and so of any height.
 
     A real one does not notice a change in the last digits of the position.
     """

@@ -17,7 +17,8 @@ _MOST_REGIONS = 32
 # After this many pilots have only slid back to known regions, the rest of the summits count as ripples on
 # those.
 _MOST_FALSE_LEADS = 4
-DRAWS_WEIGHED = 48
+# So many draws weigh a nearly normal peak to about a tenth.
+_DRAWS_WEIGHED, _LEAST_DOUBT = 48, 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +50,7 @@ def region_of(
     The log of the density over the normal's has a mean above the log mass by the divergence between the two,
     which is about half its variance. That correction is also the measure of the doubt.
     """
-    centre, some = draws.mean(0), draws[:: math.ceil(len(draws) / DRAWS_WEIGHED)]
+    centre, some = draws.mean(0), draws[:: math.ceil(len(draws) / _DRAWS_WEIGHED)]
     densities, values = densities_at(objective, some)[0], parameters(some)
     # The normal is widened or narrowed to the spread of the draws, in case the metric is not.
     squares = (whitened(metric, some - centre) ** 2).sum(1)
@@ -57,7 +58,9 @@ def region_of(
     ratios = densities + squares / variance / 2 + log_volume(metric) + len(centre) * np.log(variance) / 2
     # Far from a normal that no longer holds, and the variation of the density itself bounds the error.
     divergence = min(ratios.var() / 2, densities.std() + len(centre) / 4)
-    peak = Peak(float(ratios.mean() - divergence), float(divergence + 0.25), values.mean(0), values.std(0))
+    peak = Peak(
+        float(ratios.mean() - divergence), float(divergence + _LEAST_DOUBT), values.mean(0), values.std(0)
+    )
     return Region(draws, centre, metric, tuning, peak)
 
 

@@ -25,7 +25,7 @@ from hyla.inference.objective import (
 )
 
 _FEWEST_ROUNDS, _MOST_ROUNDS = 3, 6  # once there are two peaks
-_FIRST_CLIMBS, _MOST_ITERATIONS = 10, 200
+_FIRST_CLIMBS, _MOST_ITERATIONS = 12, 200
 _FEWEST_ON_A_LINE, _FIRST_ON_A_LINE = 24, 160
 # Climbs end this near the top in log density, so heights that are ten times as far apart really differ.
 _NEAR, _TOLERANCE = 2e-3, 2e-2
@@ -84,7 +84,8 @@ class PeakSearch:
         """Where it ends, the log density there, and whether that is a top."""
         point = np.array([start, start])
         height, ending = ascend(self._objective, point, self._scale, _MOST_ITERATIONS, near)
-        # In the neck of a funnel the density rises until an SD or a correlation meets the end of the arithmetic.
+        # In the neck of a funnel the density rises until an SD or a correlation meets the end of the
+        # arithmetic.
         is_in_a_neck = (np.abs(point[0] - self._home) > _REACH_OF_A_LOG)[self._is_constrained].any()
         is_sound = not (self._objective.record[FAILURE] or is_in_a_neck)
         self._objective.record[FAILURE] = 0
@@ -155,7 +156,11 @@ class PeakSearch:
         return points[bumps[np.argsort(-heights.ravel()[bumps], kind="stable")]]
 
     def _random_starts(self, centre: Floats, count: int) -> Floats:
-        """In turn: from the prior, with signs changed, in any place, with a few values changed, near zero."""
+        """The kinds take turns.
+
+        A start is from the prior, or has signs changed, or is anywhere, or has a few values changed, or has
+        all moved the same way, or is near zero.
+        """
         random, axes, shape = self._random, np.arange(self._dimension), (count, self._dimension)
         near_zero, shares = random.uniform(-2, 2, shape), random.random(shape)
         has_prior = np.isfinite(self._upper - self._lower)
@@ -167,6 +172,7 @@ class PeakSearch:
             np.where(random.random(shape) < 0.7, -centre, centre),
             np.where(has_prior, anywhere, centre + near_zero / 2 * self._reach ** random.random((count, 1))),
             np.where(random.random(shape) * self._dimension < 1.5, of_prior, centre),
+            self._values(centre, axes, np.repeat(shares[:, :1], self._dimension, axis=1), False),
             near_zero,
         ]
         return np.array(kinds)[np.arange(count) % len(kinds), np.arange(count)]

@@ -1,7 +1,7 @@
 """Which lines of a log make up which chain.
 
-A run that was killed leaves half a row. One that is restarted from a checkpoint logs a few steps again, and only
-the later rows lead on to the end. But logs that were joined also go back, and there every row counts.
+A run that was killed leaves half a row. One that is restarted from a checkpoint logs a few steps again, and
+only the later rows lead on to the end. But logs that were joined also go back, and there every row counts.
 """
 
 from bisect import bisect_left
@@ -77,11 +77,12 @@ def chains_in(
         raise InputError(cause, remedy, path, lines[restarts[0]])
     if restarts:
         notes.append(
-            f"{path.name} goes back to step {steps[restarts[0]]:,} at line {lines[restarts[0]]:,}, as after a "
-            f"restart. The later lines count, and replace {counted(replaced, 'earlier draw')}."
+            f"{path.name} goes back to step {steps[restarts[0]]:,} at line {lines[restarts[0]]:,}, as after "
+            f"a restart. The later lines count, and replace {counted(replaced, 'earlier draw')}."
         )
     if chains[1:]:
         notes.append(
-            f"{path.name} starts again at line {lines[chains[1][0]]:,}, so it was read as {len(chains):,} runs."
+            f"{path.name} starts again at line {lines[chains[1][0]]:,}, "
+            f"so it was read as {len(chains):,} runs."
         )
     return [Chain(np.array(each, np.intp), notes) for each in chains]

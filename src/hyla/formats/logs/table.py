@@ -22,7 +22,8 @@ from hyla.formats.logs.log import MEND, SOME_TABLE, Trace, TreeLog, listed
 # By the name of the first column, which counts the steps.
 _PROGRAMS = {"Gen": "MrBayes", "state": "BEAST", "Sample": "BEAST", "Iteration": "RevBayes"}
 _COUNTERS = {"gen", "generation", "state", "sample", "iteration", "iter", "cycle", "step", "draw"}
-# Of the column that says whose each row is. RevBayes adds Replicate_ID when it joins the logs of several runs.
+# Of the column that says whose each row is. RevBayes adds Replicate_ID when it joins the logs of several
+# runs.
 _CHAINS = {"chain", "chain_id", "run", "run_id", "replicate", "replicate_id"}
 _WORDS = {"true": 1.0, "false": 0.0, "∞": math.inf, "-∞": -math.inf} | dict.fromkeys(
     ["", "na", "?"], math.nan
@@ -193,7 +194,8 @@ class Table:
         is_missing = np.isnan(rows.values)
         columns = np.flatnonzero(is_missing.any(0) & ~is_missing[rows.is_whole].all(0))
         return [
-            f"{self.path.name} first lacks a value of {rows.names[column]} on line {rows.lines[is_missing[:, column].argmax()]:,}."
+            f"{self.path.name} first lacks a value of {rows.names[column]} "
+            f"on line {rows.lines[is_missing[:, column].argmax()]:,}."
             for column in columns[:1].tolist()
         ]
 

@@ -13,8 +13,8 @@ from hyla.posterior.manifest import MANIFEST, read_run
 from hyla.posterior.run import Run
 from hyla.posterior.verdict import MIN_ESS, judge
 
-# Other programs' trees are often a few hundred, thinned from a long run. They can have no large ESS, so it need
-# only be this share of their number. Fewer trees than this give no ESS to go by.
+# Other programs' trees are often a few hundred, thinned from a long run. They can have no large ESS, so it
+# need only be this share of their number. Fewer trees than this give no ESS to go by.
 _LEAST_EFFECTIVE_SHARE, _FEWEST_JUDGED = 0.2, 40
 
 

@@ -13,7 +13,7 @@ _SATURATED = 0.95
 
 
 def pairwise_distances(parts: Sequence[Patterns]) -> Floats:
-    """Substitutions over all sites, by Jukes and Cantor's correction, from the sites at which both are known."""
+    """Substitutions over all sites, by Jukes and Cantor's correction, from the sites that both have."""
     taxa = len(parts[0].tips)
     substitutions, compared = np.zeros((taxa, taxa)), np.zeros((taxa, taxa))
     for part in parts:
@@ -32,7 +32,7 @@ def pairwise_distances(parts: Sequence[Patterns]) -> Floats:
 
 
 def neighbour_joining(distances: Floats) -> Tree:
-    """Saitou and Nei's (1987) tree, rooted at its last join. Its tips have no names, and no length is negative."""
+    """Saitou and Nei's (1987) tree, rooted at its last join, with no names and no negative length."""
     taxa, table = len(distances), distances.copy()
     parents, lengths = np.full(2 * taxa - 1, -1), np.zeros(2 * taxa - 1)
     nodes, totals = np.arange(taxa), distances.sum(1)

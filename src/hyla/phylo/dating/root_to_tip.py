@@ -1,4 +1,4 @@
-"""The regression of each tip's distance from the root on its date, at the root that fits best (Rambaut et al. 2016)."""
+"""The regression of distance from the root on date, at the root that fits best (Rambaut et al. 2016)."""
 
 import math
 from dataclasses import dataclass
@@ -9,15 +9,17 @@ from numpy.typing import NDArray
 from hyla.core.arrays import Floats
 from hyla.core.tree import Tree
 
-# The robust fit leaves out this share of the tips, and settles in a few steps (Rousseeuw and Van Driessen 2006).
+# The robust fit leaves out this share of the tips, and settles in a few steps (Rousseeuw and Van Driessen
+# 2006).
 _TRIMMED, _CONCENTRATION_STEPS = 0.15, 4
-# The variance that a strict clock implies counts for this many tips, which steadies the tests where there are few.
+# The variance that a strict clock implies counts for this many tips, which steadies the tests where there are
+# few.
 _WEIGHT_OF_POISSON = 3
 
 
 @dataclass(frozen=True)
 class Line:
-    """`distances` are those of all tips from its root, in substitutions. The rest is of the tips that were fitted."""
+    """`distances` are those of all tips from its root, in substitutions. The rest is of the fitted tips."""
 
     distances: Floats
     is_fitted: NDArray[np.bool_]
@@ -98,7 +100,7 @@ class Rootings:
         )
 
     def consistent_tips(self, times: Floats, is_usable: NDArray[np.bool_]) -> NDArray[np.bool_]:
-        """The most of the tips that lie nearest to some line, so that a few wrong dates cannot draw it to them."""
+        """The majority that lie nearest to some line, so that a few wrong dates cannot draw it to them."""
         count = is_usable.sum() - math.ceil(_TRIMMED * is_usable.sum())
         misfits = np.abs(times - np.median(times[is_usable]))
         for _ in range(_CONCENTRATION_STEPS):

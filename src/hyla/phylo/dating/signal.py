@@ -22,8 +22,8 @@ _LEVEL_OF_SIGNAL = 0.01
 # since real rates vary more than a normal allows.
 _LEVEL_OF_OUTLIERS, _LEAST_SDS = 0.01, 4.0
 _FEWEST_FOR_OUTLIERS = 7
-# Large real samples often have a tip just past that limit. It is a problem only if it changes the rate by this
-# share, or lies this far off.
+# Large real samples often have a tip just past that limit. It is a problem only if it changes the rate by
+# this share, or lies this far off.
 _MOST_INFLUENCE, _GROSS_SDS = 0.1, 6.0
 # A prior sets the scale of time if its 95% interval stays within this factor of its median.
 _INFORMATIVE = 10.0
@@ -60,7 +60,8 @@ def _outliers(
 ) -> tuple[Line, list[Outlier]]:
     """A forward search (Atkinson and Riani 2000): tips join a robust line for as long as any can.
 
-    The oldest tips are what place the root, so one that is off the line is tried again with a root of its own.
+    The oldest tips are what place the root, so one that is off the line is tried again with a root of its
+    own.
     """
     times, has_joined = -ages.mean(1), line.is_fitted.copy()
     while True:
@@ -115,7 +116,8 @@ def _far_tips(outliers: Sequence[Outlier], taxa: Sequence[str], present: float |
             return f"{name} has the age {each.given:g}, but its sequence suggests {each.suggested:.{digits}f}"
         return (
             f"{name} is dated {present - each.given:.{digits + 1}f}, about {size} years too "
-            f"{'early' if gap > 0 else 'late'} for its sequence, which suggests {present - each.suggested:.{digits}f}"
+            f"{'early' if gap > 0 else 'late'} for its sequence, "
+            f"which suggests {present - each.suggested:.{digits}f}"
         )
 
     worst = sorted(outliers, key=lambda each: -each.sds)
@@ -169,8 +171,8 @@ def check_dates(target: TreeTarget) -> tuple[list[Problem], list[str]]:
             return [problem], []
         return [], [f"{problem.cause}. That hardly changes the rate, but check the date and the sequence."]
     cause = (
-        "The dates carry no signal of time. Later tips are no further from the root than chance would make them "
-        f"(p = {min(each.chance for each in signals):.2g}), so the rate and every age would follow from the priors"
+        "The dates carry no signal of time. Later tips are no further from the root than chance would make "
+        f"them (p = {min(each.chance for each in signals):.2g}), so every age would follow from the priors"
     )
     remedy = (
         "check that each date is with its own sequence, or set the scale with --clock-rate or --calibrate"

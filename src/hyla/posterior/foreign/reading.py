@@ -133,7 +133,8 @@ def _copies(values: Values, logs: Sequence[Log]) -> list[Problem]:
     for other, draws in enumerate(values.table if is_varied else ()):
         one = by_ending.setdefault(draws[-10:].tobytes(), other)
         if one != other and np.array_equal(values.table[one], draws, equal_nan=True):
-            cause = f"Runs {one + 1} and {other + 1} ({logs[other].path.name}) have the same draws, so their agreement shows nothing"
+            runs = f"Runs {one + 1} and {other + 1} ({logs[other].path.name})"
+            cause = f"{runs} have the same draws, so their agreement shows nothing"
             return [Problem(cause, "leave one out, or run them with different seeds")]
     return []
 

@@ -86,7 +86,7 @@ def _without_warmup(trace: Trace) -> Trace:
 
 @np.errstate(all="ignore")
 def _changes_past_the_cut(traces: Sequence[Trace], chosen: Sequence[Ints]) -> list[Problem]:
-    """A run that is cut to the length of a shorter one must not have gone elsewhere in the part that is dropped."""
+    """A run that is cut to the length of a shorter one must not have gone elsewhere in the dropped part."""
     for trace, rows in zip(traces, chosen, strict=True):
         kept, dropped = trace.values[rows[len(rows) // 2] : rows[-1] + 1], trace.values[rows[-1] + 1 :]
         if min(len(kept), len(dropped)) < _FEWEST_COMPARED:
@@ -96,7 +96,8 @@ def _changes_past_the_cut(traces: Sequence[Trace], chosen: Sequence[Ints]) -> li
         effective = max(_EFFECTIVE_IN_A_HALF * min(len(dropped) / len(kept), 1), 1)
         if shifts.size and shifts.max() > _MOST_ERRORS * math.sqrt(1 / effective + 1 / _EFFECTIVE_IN_A_HALF):
             name = shortened(trace.names[shifts.argmax()])
-            cause = f"{trace.path.name} is longer than the other runs, and past their end {name} moves by {shifts.max():.1f} SDs"
+            change = f"{name} moves by {shifts.max():.1f} SDs"
+            cause = f"{trace.path.name} is longer than the other runs, and past their end {change}"
             return [Problem(cause, "run the others as long as that one", "setting")]
     return []
 

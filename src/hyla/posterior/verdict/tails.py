@@ -70,8 +70,8 @@ def judge_tails(findings: Findings, estimates: Mapping[str, Estimate]) -> None:
         "peaks"
     ):
         findings.notes.append(
-            f"The tail of {listed(wild)} is so long that the mean and the SD rest on a few draws, and may not "
-            "exist: report the median and the interval."
+            f"The tail of {listed(wild)} is so long that the mean and the SD rest on a few draws, and may "
+            "not exist: report the median and the interval."
         )
     size, needed = math.floor(tails[0].ess), tails[0].needed
     if not findings.meets("ESS of a long tail", f"{size:,}", f"{needed:,} or more", size >= needed):
