@@ -1,0 +1,136 @@
+"""The search for peaks, the jumps between them, and the verdict on chains that make none."""
+
+import math
+
+import numpy as np
+import pytest
+from helpers import assert_within_error
+from scipy import stats
+
+import hyla
+from conformance.known import deceptive, sound
+from conformance.stopping import errors_off
+from hyla.core.chain import Plan
+from hyla.core.model import Variable
+from hyla.core.peaks import Peak, Survey
+from hyla.inference.nuts import Nuts
+from hyla.posterior.diagnostics import ess_bulk, mcse_mean
+from hyla.posterior.peaks import runs_that_missed_a_peak
+from hyla.posterior.run import Run
+from hyla.runner.ladder import Ladder, joined
+from hyla.runner.lane import Lane
+
+# Skewed, of unlike widths, correlated in one peak alone, and near enough for a point to belong to either.
+UNLIKE = """parameters { real x; real y; }
+    model { target += log_mix(0.3, gumbel_lpdf(x | -1.5, 0.1) + normal_lpdf(y | 20 * (x + 1.5), 1),
+                                   logistic_lpdf(x | 2, 0.6) + normal_lpdf(y | 1, 3)); }"""
+
+
+def unlike_ladder():
+    ladder = Ladder(Nuts(hyla.StanModel(code=UNLIKE).target, Plan(1, 500, 10**6, 10**6, thin=5)), 1, Lane(0))
+    ladder.advance(500)
+    assert len(ladder.rungs[0].tuning["peak_weights"]) == 2
+    return ladder
+
+
+def unlike_cdf(x):
+    return 0.3 * stats.gumbel_r.cdf(x, -1.5, 0.1) + 0.7 * stats.logistic.cdf(x, 2, 0.6)
+
+
+def test_jumps_keep_a_posterior_of_unlike_peaks():
+    x, y = unlike_ladder().advance(100_000)["values"].T[:2]
+    assert stats.kstest(x, unlike_cdf).pvalue > 0.001
+    assert y.mean() == pytest.approx(0.3 * 2 * np.euler_gamma + 0.7, abs=4 * mcse_mean(y[None]))
+
+
+def test_a_wrong_jacobian_of_a_jump_is_noticed():
+    ladder = unlike_ladder()
+    ladder.rungs[0].tuning["peak_log_volumes"][0] += 0.3
+    assert stats.kstest(ladder.advance(100_000)["values"][:, 0], unlike_cdf).pvalue < 1e-6
+
+
+def test_the_path_with_jumps_does_not_depend_on_cuts_or_on_a_restore():
+    sampler = Nuts(hyla.StanModel(code=UNLIKE).target, Plan(1, 500, 700, 700))
+    whole, lane, pieces = Ladder(sampler, 1, Lane(0)).advance(700), Lane(0), []
+    for steps in (437, 1, 1, 60, 2, 199):
+        pieces.append((ladder := Ladder(sampler, 1, lane)).advance(steps))
+        lane = ladder.lane()
+    np.testing.assert_array_equal(whole["values"], joined(pieces)["values"])
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_a_frequency_gets_the_weights_of_its_aliases(shared, seed):
+    folder = shared / "cases/trust"
+    fit = hyla.sample(hyla.StanModel(folder / "sine.stan", folder / "sine.json"), seed=seed)
+    assert fit.verdict.converged
+    assert_within_error(1.0 * (abs(fit["w"] - 9) < 1), {"mean": 0.976, "sd": math.sqrt(0.976 * 0.024)})
+    assert "separate peaks, with w near 9" in fit.verdict.notes[-1]
+
+
+@pytest.mark.parametrize(
+    "name", ["A narrow and a broad peak", "Components that can trade places", "A peak far from the starts"]
+)
+def test_peaks_that_no_chain_starts_near_are_found(name):
+    known = deceptive.MODELS[name]()
+    fit = hyla.sample(known.model, seed=1)
+    assert fit.verdict.converged
+    assert errors_off(fit, known) < 4
+
+
+def test_negligible_peaks_are_left_without_a_word():
+    known = sound.MODELS["Three negligible peaks"]()
+    fit = hyla.sample(known.model, init={"x": -9}, seed=1)
+    assert (fit.verdict.converged, fit.verdict.notes) == (True, [])
+    assert errors_off(fit, known) < 4
+
+
+def test_too_many_peaks_stop_the_run():
+    model = hyla.StanModel(code="parameters { vector[8] x; } model { 4 ~ normal(square(x), 0.2); }")
+    fit = hyla.sample(model, chains=2, seed=1)
+    assert fit["x"].shape[1] == 1000
+    assert "New peaks kept turning up" in fit.verdict.problems[0]
+
+
+def test_metropolis_is_told_of_a_peak_that_it_never_met():
+    def log_density(x):
+        math.sqrt(x + 50)  # the search goes where this fails, and the chains do not
+        return np.logaddexp(-(x**2) / 2, -((x - 25) ** 2) / 2)
+
+    fit = hyla.sample(log_density, seed=1)
+    assert fit["x"].max() < 10
+    assert fit["x"].shape[1] == 4000
+    assert "2 separate peaks" in fit.verdict.problems[0]
+    assert fit.verdict.advice.startswith('Use method="nuts"')
+
+
+def test_coupled_chains_that_only_trade_heats_are_not_trusted():
+    known = deceptive.MODELS["Two sharp peaks, by mc3"]()
+    fit = hyla.sample(known.model, seed=2, **known.options)
+    assert fit.summary().loc["x[1]", "ess_bulk"] < min(50, ess_bulk(fit["x[1]"]))
+    assert "do not move between" in fit.verdict.problems[0]
+    assert "longer" not in str(fit.verdict)
+
+
+def test_a_restart_never_loses_a_peak():
+    def survey(*places):
+        peaks = [Peak(0.0, 0.1, np.array([place], float), np.ones(1)) for place in places]
+        return Survey(peaks, True, np.empty(0, int), False)
+
+    run = Run((Variable("x"),), {"values": np.empty((4, 0, 1))})
+    missed = [
+        runs_that_missed_a_peak(dict(enumerate(surveys)), run, {0, 1, 2, 3})
+        for surveys in (
+            [survey(0, 50), survey(0, 90), survey(0), survey(0)],
+            [survey(0), survey(0), survey(50), survey(50)],
+            [survey(0, 50)] * 4,
+        )
+    ]
+    assert missed == [[2, 3], [0, 2], []]
+
+
+def test_rounding_noise_far_out_is_no_peak():
+    code = """parameters { real x; }
+        model { real huge = exp(x); target += -square(x) / 2 + ((huge + 0.3) * (huge - 0.3) - square(huge) + 0.09); }"""
+    fit = hyla.sample(hyla.StanModel(code=code), seed=1)
+    assert fit.verdict.converged
+    assert_within_error(fit["x"], {"mean": 0, "sd": 1})
