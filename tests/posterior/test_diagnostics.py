@@ -60,3 +60,11 @@ def test_intervals_of_an_exponential_are_known():
     assert estimate.eti == pytest.approx(-np.log([0.945, 0.055]), rel=0.02)
     assert estimate.hpd == pytest.approx([0, -np.log(0.11)], abs=0.02)
     assert estimate.median == pytest.approx(np.log(2), abs=0.01)
+
+
+def test_a_summary_has_the_figures_of_each_diagnostic_alone():
+    draws = np.stack(
+        [autoregression(0.9, (4, 501)), autoregression(-0.3, (4, 501)).round(), np.ones((4, 501))]
+    )
+    alone = [getattr(diagnostics, name)(draws) for name in ("rhat", "ess_bulk", "ess_tail", "mcse_mean")]
+    np.testing.assert_allclose(diagnostics.of_a_summary(draws), alone, rtol=1e-12)

@@ -69,7 +69,7 @@ class PeakSearch:
     ) -> None:
         self._objective, self._scale, self._random = objective, scale, random
         self._home, self._dimension = position, len(position)
-        self._is_constrained = np.isin(np.arange(len(position)), constrained)
+        self._is_constrained = np.bincount(constrained, minlength=len(position)) > 0
         self._reach = np.where(self._is_constrained, _REACH_OF_A_LOG, _REACH * np.maximum(scale, 1))
         top, height, self._has_top = self._climb(position, _VERY_NEAR)
         self.summits = [Summit(top, height, math.nan)]  # the first is the chain's own

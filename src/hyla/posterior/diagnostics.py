@@ -6,7 +6,7 @@ where the draws are constant, too few or not finite. The figures equal those of 
 
 import math
 from collections.abc import Callable
-from functools import lru_cache, wraps
+from functools import lru_cache, partial, wraps
 from statistics import NormalDist
 from typing import Any
 
@@ -21,18 +21,19 @@ _FEWEST_DRAWS = 6
 _FEW_LAGS = 24
 
 
-def _where_defined(diagnostic: Callable[[Floats], Floats]) -> Callable[[Floats], Floats]:
-    @wraps(diagnostic)
-    def guarded(draws: Floats) -> Floats:
-        figures = np.full(draws.shape[:-2], np.nan)
-        if draws.shape[-1] >= _FEWEST_DRAWS:
-            defined = np.isfinite(draws).all(_EACH) & (draws.max(_EACH) > draws.min(_EACH))
-            if defined.any():
-                with np.errstate(all="ignore"):
-                    figures[defined] = diagnostic(draws[defined])
-        return figures
+def _for_defined(diagnostic: Callable[[Floats], Floats], draws: Floats, each: tuple[int, ...] = ()) -> Floats:
+    """`each` is the shape of what the diagnostic gives for one quantity."""
+    figures = np.full(draws.shape[:-2] + each, np.nan)
+    if draws.shape[-1] >= _FEWEST_DRAWS:
+        defined = np.isfinite(draws).all(_EACH) & (draws.max(_EACH) > draws.min(_EACH))
+        if defined.any():
+            with np.errstate(all="ignore"):
+                figures[defined] = diagnostic(draws[defined])
+    return figures
 
-    return guarded
+
+def _where_defined(diagnostic: Callable[[Floats], Floats]) -> Callable[[Floats], Floats]:
+    return wraps(diagnostic)(partial(_for_defined, diagnostic))
 
 
 def by_chain(series: NDArray[Any], chains: Ints) -> NDArray[Any]:
@@ -193,4 +194,17 @@ def mcse_median(draws: Floats) -> Floats:
     return np.where(np.isnan(shape), np.nan, (ordered[rows, upper - 1] - ordered[rows, lower - 1]) / 2)
 
 
-OF_A_SUMMARY = rhat, ess_bulk, ess_tail, mcse_mean
+def _all_four(draws: Floats) -> Floats:
+    lower, median, upper = _quantiles(draws, 0.05, 0.5, 0.95)
+    halves = _split(draws)
+    scores = _rank_normalise(halves)
+    reductions = map(_scale_reduction, (scores, _rank_normalise(np.abs(halves - median))))
+    series = np.concatenate([scores, halves <= lower, halves <= upper, halves])
+    bulk, below, above, of_mean = _effective_size(series).reshape(4, -1)
+    error = draws.std(_EACH, ddof=1) / np.sqrt(of_mean)
+    return np.column_stack([np.fmax(*reductions), bulk, np.minimum(below, above), error])
+
+
+def of_a_summary(draws: Floats) -> Floats:
+    """`rhat`, `ess_bulk`, `ess_tail` and `mcse_mean` on the first axis, with the work that they share done once."""
+    return np.moveaxis(_for_defined(_all_four, draws, (4,)), -1, 0)

@@ -55,12 +55,11 @@ def _batches(draws: Floats, columns: Sequence[int]) -> Iterator[Floats]:
 
 def _diagnostics(batch: Floats, coupled: Ints | None) -> list[Floats]:
     """Those of a summary. Coupled chains are judged by time and by chain, and the worse figure stands."""
-    rhat, bulk, tail, error = (each(batch) for each in diagnostics.OF_A_SUMMARY)
+    rhat, bulk, tail, error = diagnostics.of_a_summary(batch)
     if coupled is None:
         return [rhat, bulk, tail, error]
-    own = diagnostics.by_chain(batch, coupled)
-    bulk, tail = np.fmin(bulk, diagnostics.ess_bulk(own)), np.fmin(tail, diagnostics.ess_tail(own))
-    return [rhat, bulk, tail, np.fmax(error, diagnostics.mcse_mean(own))]
+    _, own_bulk, own_tail, own_error = diagnostics.of_a_summary(diagnostics.by_chain(batch, coupled))
+    return [rhat, np.fmin(bulk, own_bulk), np.fmin(tail, own_tail), np.fmax(error, own_error)]
 
 
 def _quantile_errors(ordered: Floats, share: float, sizes: Floats) -> Floats:

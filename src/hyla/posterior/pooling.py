@@ -56,6 +56,6 @@ def by_tree(batch: Floats, trees: int) -> Iterable[ByTree]:
                 ByTree,
                 draws.mean(axis=(2, 3)),
                 draws.var(axis=(2, 3)),
-                *(each(draws) for each in diagnostics.OF_A_SUMMARY),
+                *diagnostics.of_a_summary(draws),
             )
         )
