@@ -19,6 +19,7 @@ from conformance import (
     posteriordb,
     reports,
     stanc3,
+    stopping,
     verdicts,
 )
 from conformance.library import sweep
@@ -48,13 +49,15 @@ if __name__ == "__main__":
         "--record", action="store_true", help="renew the results of MrBayes or IQ-TREE that the tests use"
     )
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--seeds", type=int, default=40, help="for each model of the verdicts")
     parser.add_argument("--kills", type=int, default=200, help="of each kind of run")
     parser.add_argument("--replicates", type=int, default=400, help="for coverage")
     parser.add_argument("--points", type=int, default=300, help="for each function of the library")
     options = parser.parse_args()
     logging.getLogger("hyla").setLevel(logging.ERROR)
     if options.suite == "verdicts":
-        passed = verdicts.main(options.seed)
+        passed = bool(options.model) or verdicts.main(options.seed)
+        passed &= stopping.main(range(options.seed, options.seed + options.seeds), options.model)
     elif options.suite == "faults":
         passed = faults.main(options.kills, options.seed, options.model)
     elif options.suite == "coverage":

@@ -21,18 +21,23 @@ from hyla.runner import crew, job
 
 DEMO = files("hyla") / "demo"
 
-# Chains that start near the lesser peak are restarted in warm-up, which drops their draws.
+# Chains that start near the lesser peak leave it in warm-up.
 _PEAKS = """parameters { real x; vector[30] z; real<lower=0> tau; }
     model { target += log_sum_exp(normal_lpdf(x | 1, 0.1), normal_lpdf(x | -1, 0.1) - 40);
             tau ~ lognormal(0, 0.5); z ~ normal(0, tau); 0 ~ student_t(5, z, 1); }
     generated quantities { real noise = normal_rng(x, 1); }"""
+# The second peak is hard to find, so chains are often restarted, which drops their draws. Then they jump.
+_HIDDEN_PEAK = """parameters { vector[12] x; real mu; real<lower=0> tau; vector[3] z; }
+    model { vector[12] far = 2.5 * cos(linspaced_vector(12, 1, 34));
+            target += log_mix(0.5, normal_lpdf(x | 0, 0.3), normal_lpdf(x | far, 0.3));
+            mu ~ normal(0, 5); tau ~ exponential(1); z ~ normal(mu, tau); [1, 2, 3] ~ normal(z, 1); }"""
 _TWO_ANALYSES = "begin mrbayes; mcmc ngen=6000 nchains=2; lset nst=2; mcmc ngen=6000; end;"
 
 
 def kinds(folder: Path) -> dict[str, tuple[Any, dict[str, Any]]]:
     heights = hyla.StanModel(str(DEMO / "heights.stan"), str(DEMO / "heights.json"))
-    generator, groups = np.random.default_rng(1), np.arange(300) % 15
-    table = {"g": groups, "y": generator.poisson(np.exp(generator.normal(size=15)[groups]))}
+    generator, groups = np.random.default_rng(1), np.arange(300) % 5
+    table = {"g": groups, "y": generator.poisson(np.exp(generator.normal(size=5)[groups]))}
     frogs = (DEMO / "frogs.nex").read_text(encoding="utf-8")
     (folder / "two.nex").write_text(
         frogs[: frogs.lower().index("end;") + 4] + _TWO_ANALYSES, encoding="utf-8"
@@ -45,6 +50,7 @@ def kinds(folder: Path) -> dict[str, tuple[Any, dict[str, Any]]]:
     species = hyla.FormulaModel(across, str(DEMO / "traits.csv"), trees=sample, max_trees=5)
     return {
         "Stan": (hyla.StanModel(code=_PEAKS), {"warmup": 1000, "draws": 3000}),
+        "several peaks": (hyla.StanModel(code=_HIDDEN_PEAK), {"draws": 1500}),
         "formula": (hyla.FormulaModel("y ~ (1 | g)", table, "poisson"), {}),
         "across species": (species, {}),
         "extending itself": (heights, {"method": "metropolis", "window": 0.7, "init": {"mu": 150}}),

@@ -1,6 +1,7 @@
 """How often the verdict is wrong, over runs that are sound or faulty by construction.
 
 Every run has a fixed length: one that is extended until its verdict is good could raise no false alarm.
+`conformance.stopping` judges the runs that stop by themselves.
 """
 
 from collections.abc import Callable, Iterator
@@ -93,6 +94,7 @@ SOUND = {
     "Eight schools, centred": Case("centred", {"draws": 1000}),
     "300 normals": Case("normals", {"draws": 1000}),
     "A simplex": Case("simplex", {"draws": 1000}),
+    "Two peaks, by NUTS": Case("peaks", {"draws": 1000}),
     "Two peaks, by coupled chains": Case("peaks", {"method": "mc3", "draws": 8000}),
     "Frogs under GTR+G": Case("frogs", {"generations": 60_000, "chains": 1}),
 }
@@ -100,7 +102,6 @@ FAULTY = {
     "Too short: 50 draws of NUTS": Case("poisson", {"draws": 50}),
     "Too short: a narrow window": Case("heights", {"method": "metropolis", "window": 0.2, "draws": 4000}),
     "Too short: frogs": Case("frogs", {"generations": 2000, "chains": 1}),
-    "Different peaks, by NUTS": Case("peaks", {"draws": 1000}, _on_different_peaks),
     "Different peaks, by Metropolis": Case(
         "peaks", {"method": "metropolis", "window": 0.5, "draws": 4000}, _on_different_peaks
     ),

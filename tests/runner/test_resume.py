@@ -56,6 +56,7 @@ def frequent_checkpoints(monkeypatch):
     "kind",
     [
         "Stan",
+        "several peaks",
         "formula",
         "across species",
         "extending itself",

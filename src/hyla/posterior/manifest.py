@@ -23,7 +23,7 @@ from hyla.posterior.paths import inside
 from hyla.posterior.run import Origin, Run
 from hyla.posterior.stored import StoredArray
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "run.json"
 
 TYPES = {
