@@ -61,6 +61,18 @@ def test_files_that_are_refused(file, line, cause):
         ("s,y,x\nTotal,7,45\nA,1,10\nA,2,25\nB,4,10\n", 2, "summary"),
         ("s,y,x\nA,1,10\nA,2,20\nMédia,1.5,15\nB,3,30\nB,5,40\nMédia,4,35\n", 4, "summary"),
         ("s,y,x\nA,1,10\nB,2,25\nC,4,10\n,7,45\n", 5, "summary"),
+        *(
+            (f"s,y,x\nA,1,10\nB,2,20\nC,6,60\nD,3,10\n{row}\n", 6, "summary")
+            for row in ("DP,2.16,23.8", "Median,2.5,15", "Máx.,6,60", "n,4,4", "Geral,12,25", ",3,25")
+        ),
+        ("s,y,x\nA,1,10\nA,2,25\n,3,35\nB,3,30\nB,5,45\n,8,75\n", 4, "summary"),
+        ("s,y,x\nA,1,10\n#B,2,25\nC,4,10\n", 3, "comment or an observation"),
+        ("s,y,x\nA,1,10\nB;2;25\nC,4,10\n", 3, "another separator"),
+        ("s,y,x\nA,1,10\nB,2,25\n\nC\t4\t10\n", 5, "another separator"),
+        ("y;x\n7;10;1\n2;20;5\n9;30;4\n", 2, "3 cells"),
+        ("y,x\n1,0.5\n2,TRUE\n", 3, "'TRUE' is not a number"),
+        ("y,x\n1,5.2 ± 0.1\n2,7.4 ± 0.3\n", 2, "is not a number"),
+        ("y,x\n1,'5.2\n2,'7.4\n", 2, "is not a number"),
         ("y,x\n1,ND\n2,ND\n3,0.4\n4,ND\n5,traço\n", 2, "'ND' is not a number"),
         ("y,x\n1,-\n2,-\n3,-\n4,7\n", 2, "'-' is not a number"),
         ("y,x\n1,a\n2,#NÚM!\n3,b\n", 3, "spreadsheet's error"),
@@ -78,7 +90,12 @@ def test_their_relatives_are_refused(saved, text, line, cause):
         '"y" "x"\n"Aus bus" 1.5 10\n"Cus" 2 20\n"Dus" 3.5 30\n',
         '"y","x"\n"7",1.5,10\n"2",2,20\n"9",3.5,30\n',
         "y,x\nAus,1.5,10\nBus,2,20\nCus,3.5,30\n",
-        "y\tx\n7\t1,5\t10\n2\t2\t20\n9\t3,5\t30\n",
+        "y\tx\n2\t1,5\t10\n7\t2\t20\n9\t3,5\t30\n",
+        '"y" "x" "note"\n"1" 1.5 10 "the \\"old\\" pond"\n"2" 2 20 ""\n"3" 3.5 30 ""\n',
+        "\ufeffy,x\n1.5,10\n\ufeff2,20\u200b\n3.5,30\n",
+        "resection,y,x\nsubtotal,1.5,10\nsubtotal,2,20\npartial,3.5,30\n",
+        "y,x,note\n1.5,10,\n2,20,subtotal gastrectomy\n3.5,30,\n",
+        "id,y,x\n#1,1.5,10\n#2,2,20\n#3,3.5,30\n",
         "y,x\n1.5,10,\n2,20,\n3.5,30,\n",
         "y;x\n1,5;10;\n2;20;\n3,5;30;\n",
         "y,x,notes\n1.5,10,wet\n2,20\n3.5,30,dry\n",
@@ -96,6 +113,13 @@ def test_one_column_with_row_names_is_no_number_with_a_blank_in_it(saved):
     assert columns_in(saved("y\nHyla arborea\nBoana faber\n"), ["y"]) == {
         "y": ["Hyla arborea", "Boana faber"]
     }
+
+
+def test_a_state_is_no_standard_error(saved):
+    values = [1, 9, 5, 5, 1.03, 5, 5]  # The fifth is close to the standard error of the others.
+    rows = zip(["PR", "RJ", "RS", "SC", "SE", "SP", "TO"], values, strict=True)
+    text = "uf,y\n" + "".join(f"{state},{value}\n" for state, value in rows)
+    assert columns_in(saved(text), ["y"]) == {"y": values}
 
 
 def test_a_level_may_be_a_number(saved):

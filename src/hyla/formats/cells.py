@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,13 @@ from hyla.core.arrays import Floats
 # Among words only these are missing: "none", "?" and sodium's "Na" can all be levels of a factor.
 MISSING = {"", "NA", "N/A", "n/a", "#N/A", "#N/D", "NaN", "nan", "<NA>"}
 _MISSING_NUMBER = {each.lower() for each in MISSING} | {"null", "."}
+SPREADSHEET_ERROR = re.compile(r"#[A-ZÚ/0_]+[!?]|#{3,}|Err:\d{3}")
 TRUTHS = {"true": True, "false": False, "verdadeiro": True, "falso": False}
 _WORDS = TRUTHS | {"inf": math.inf, "-inf": -math.inf}
+# Joined files leave a byte-order mark in a cell, and text from web pages brings the others.
+_INVISIBLE = dict.fromkeys(
+    map(ord, "\0\N{BYTE ORDER MARK}\N{ZERO WIDTH SPACE}\N{SOFT HYPHEN}\N{LEFT-TO-RIGHT MARK}")
+)
 
 
 class UnclearCell(Exception):
@@ -33,11 +38,11 @@ _PATTERNS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 
 
 def tidy(cell: Any) -> Any:
-    return (
-        " ".join(unicodedata.normalize("NFC", cell.replace("\0", "")).split())
-        if isinstance(cell, str)
-        else cell
-    )
+    """Without what cannot be seen, and would still make two levels of one."""
+    if not isinstance(cell, str):
+        return cell
+    visible = cell if cell.isprintable() else cell.translate(_INVISIBLE)
+    return " ".join(unicodedata.normalize("NFC", visible).split())
 
 
 def unaccented(text: str) -> str:
@@ -68,23 +73,35 @@ def has_decimal_comma(cell: Any) -> bool:
     return isinstance(cell, str) and number(cell, ".") is None and number(cell, ",") is not None
 
 
+def _reading(distinct: Iterable[Any], mark: str) -> dict[Any, float] | None:
+    """The number in each cell, unless one of them is none."""
+    found = {}
+    for cell in distinct:
+        if (value := number(cell, mark)) is None:
+            return None
+        found[cell] = value
+    return found
+
+
+def _odd_cell(cells: Sequence[Any], distinct: Collection[Any]) -> UnclearCell:
+    for cell in distinct:
+        if number(cell, ".") is None and number(cell, ",") is None:
+            return UnclearCell(cells.index(cell), f"'{cell}' is not a number")
+    unread = ([row for row, cell in enumerate(cells) if number(cell, mark) is None] for mark in ".,")
+    row = min(unread, key=len)[0]
+    return UnclearCell(row, f"'{cells[row]}' has another decimal mark than the rest", "Use one.")
+
+
 def numbers(cells: Sequence[Any], expected_mark: str = ".") -> Floats:
     """NaN where a value is missing. `expected_mark` is the decimal mark that the rest of the file implies."""
     distinct = dict.fromkeys(cells)
-    with_point, with_comma = ({cell: number(cell, mark) for cell in distinct} for mark in ".,")
-    readings = [each for each in (with_point, with_comma) if None not in each.values()]
-    if not readings:
-        likelier = min(with_point, with_comma, key=lambda each: sum(each[cell] is None for cell in cells))
-        words = [cell for cell in distinct if with_point[cell] is None and with_comma[cell] is None]
-        if words:
-            raise UnclearCell(cells.index(words[0]), f"'{words[0]}' is not a number")
-        odd = next(cell for cell in distinct if likelier[cell] is None)
-        raise UnclearCell(cells.index(odd), f"'{odd}' has another decimal mark than the rest", "Use one.")
-
-    reading = readings[0]
-    # If both readings hold and differ, every mark in the column could separate thousands.
-    doubtful = [cell for cell in distinct if abs((reading[cell] or 0) - (readings[-1][cell] or 0)) > 0]
-    if doubtful:
+    with_point, with_comma = (_reading(distinct, mark) for mark in ".,")
+    reading = with_comma if with_point is None else with_point
+    if reading is None:
+        raise _odd_cell(cells, distinct)
+    if with_point and with_comma:
+        # If both readings hold and differ, every mark in the column could separate thousands.
+        doubtful = [cell for cell in distinct if abs(with_point[cell] - with_comma[cell]) > 0]
         if odd := next((cell for cell in doubtful if expected_mark not in cell), None):
             raise UnclearCell(
                 cells.index(odd),

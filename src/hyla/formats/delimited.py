@@ -28,7 +28,8 @@ def split_rows(text: str, separator: str, file: str, most: int | None = None) ->
     """An empty separator gives one column. With `most`, only the first rows are tried, and nothing fails."""
     lines = list(islice(io.StringIO(text), most))
     if separator == BLANK:
-        lines = [line.strip() + "\n" for line in lines]
+        # R's write.table puts a backslash before a quotation mark in a cell.
+        lines = [line.strip().replace('\\"', '""') + "\n" for line in lines]
     reader = csv.reader(lines, delimiter=separator or "\x1f", skipinitialspace=True)
     rows: list[Written] = []
     line = 1

@@ -9,6 +9,7 @@ from os import PathLike
 from pathlib import Path
 from statistics import median_high
 from typing import Any, TypeAlias
+from unicodedata import is_normalized
 
 from hyla.core.errors import InputError
 from hyla.formats.cells import has_decimal_comma, is_number, tidy
@@ -144,7 +145,10 @@ class _Reading:
             return False
         if len(self.header.cells) == 1 and self.separator != "\t":  # One column may well hold "Hyla arborea".
             return names == [str(number) for number in range(1, len(names) + 1)]
-        return "" not in ends and all(name.isdecimal() or not is_number(name) for name in names)
+        # Row numbers rise. Other numbers may as well be data, in a table whose last column has no heading.
+        numbers = [name for name in names if is_number(name)]
+        are_row_numbers = all(map(str.isdecimal, numbers)) and numbers == sorted(numbers, key=float)
+        return "" not in ends and are_row_numbers
 
     def _wrong_length(self, row: Written) -> tuple[str, str] | None:
         """The cause and the remedy, if the row's cells may not be under their own headings."""
@@ -210,7 +214,10 @@ class _Reading:
         for error in self.errors():
             raise error
         width = len(self.headings)
-        rows = [(row.line, row.cells[:width] + [""] * (width - len(row.cells))) for row in self.body]
+        rows = [
+            (line, cells if len(cells) == width else cells[:width] + [""] * (width - len(cells)))
+            for line, cells, _ in self.body
+        ]
         above, below = ([(row.line, row.cells) for row in part] for part in (self.above, self.below))
         return Layout(
             self.file,
@@ -225,9 +232,16 @@ class _Reading:
         )
 
 
+def _is_tidy(text: str) -> bool:
+    """A quick test of a whole row, which most rows of a large table pass."""
+    return " " not in text and text.isprintable() and is_normalized("NFC", text)
+
+
 def _reading(file: str, separator: str, rows: list[Written], recognise: Recogniser) -> _Reading | None:
-    tidied = (Written(line, list(map(tidy, cells)), quoted) for line, cells, quoted in rows)
-    kept = [row for row in tidied if _filled(row.cells)]
+    for row in rows:
+        if not (separator and _is_tidy("".join(row.cells))):
+            row.cells[:] = map(tidy, row.cells)
+    kept = [row for row in rows if _filled(row.cells)]
     return _Reading(file, separator, kept, recognise) if kept else None
 
 

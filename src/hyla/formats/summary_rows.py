@@ -1,8 +1,10 @@
-"""Rows of totals or means, which must not be fitted as observations."""
+"""Rows of totals, means and the like, which must not be fitted as observations."""
 
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,12 +13,6 @@ from hyla.core.errors import InputError
 from hyla.formats.cells import number, unaccented
 from hyla.formats.layout import Layout
 
-_NEVER_A_LEVEL = re.compile(r"(sub-? ?tota(l|ls|is)|grand total|total geral|total general)\b.*")
-_ONLY_TOTAL = re.compile(r"(total|totais|totals|soma|sum):?")
-# Spreadsheets label a group's summary "Total A" or "A Total".
-_TOTAL = re.compile(r"\b(total|totais|totals|soma|somatorio|sum)\b")
-_MEAN = re.compile(r"\b(media|medias|mean|means|average)\b")
-_HINT = re.compile(r"tota|soma|sum|m[eé]dia|mean|average", re.IGNORECASE)  # a quick first test of each cell
 _FEWEST_PARTS = 3  # In 1, 2, 3 the last is the sum of the others.
 _LAST_ROWS = 6  # A table may end in several summaries: the total, the mean, the SD and so on.
 # A saved summary is rounded. It may be off by this share of a sum, or by this many SDs from a mean.
@@ -27,14 +23,50 @@ def _is_sum(value: float, parts: Floats) -> bool:
     return bool(np.count_nonzero(parts) > 1 and abs(value - parts.sum()) <= _SUM_ROUNDING * abs(value))
 
 
-def _is_mean(value: float, parts: Floats) -> bool:
-    return bool(len(parts) > 1 and abs(value - parts.mean()) < _MEAN_ROUNDING * parts.std())
+def _is_near(statistic: Callable[[Floats], Any]) -> Callable[[float, Floats], bool]:
+    return lambda value, parts: (
+        len(parts) > 1 and bool(abs(value - statistic(parts)) < _MEAN_ROUNDING * parts.std())
+    )
+
+
+class _Summary(NamedTuple):
+    label: re.Pattern[str]
+    holds: Callable[[float, Floats], bool]
+
+
+# Spreadsheets label a group's summary "Total A" or "A Total".
+_TOTAL = _Summary(re.compile(r"\b((sub)?tota(l|is|ls)|soma|suma|somatorio|sum)\b"), _is_sum)
+_MEAN = _Summary(re.compile(r"\b(medias?|means?|average|avg|promedio)\b"), _is_near(np.mean))
+# The remaining labels are short or common words, so they must be the whole cell.
+_SUMMARIES = [
+    _TOTAL,
+    _MEAN,
+    _Summary(
+        re.compile(r"^(overall|geral|all|todos):?$"), lambda *each: _is_sum(*each) or _MEAN.holds(*each)
+    ),
+    *(
+        _Summary(re.compile(rf"^({label})[.:]?$"), _is_near(statistic))
+        for label, statistic in [
+            (r"mediana?", np.median),
+            (r"s\.?d|d\.?p|st(d|andard)?\.? ?(dev(iation)?)?|desv(io)?.?pad(rao)?", lambda x: x.std(ddof=1)),
+            (r"s\.?e\.?m?|ep|standard error|erro.padrao", lambda x: x.std(ddof=1) / np.sqrt(len(x))),
+            (r"var(iance|iancia)?", lambda x: x.var(ddof=1)),
+            (r"min(imum|imo)?", np.min),
+            (r"max(imum|imo)?", np.max),
+            (r"n|count|contagem", len),
+        ]
+    ),
+]
+_ANY_LABEL = re.compile("|".join(summary.label.pattern for summary in _SUMMARIES))
+_WORDS = re.compile(r"\n([^\d\n]++(?=\n)|[^ \n]*+ .*)")  # a line with no digit, or with a blank
+_SUBTOTAL = re.compile(r"sub-? ?tota(l|ls|is):?|(grand total|total geral|total general)\b.*")
+_ONLY_TOTAL = re.compile(r"(total|totais|totals|soma|sum):?")
 
 
 def _values(table: Layout, place: int) -> Floats:
     """NaN where a cell is no number."""
-    cells = [row[place] for _, row in table.rows]
-    known = {cell: number(cell, table.decimal_mark) for cell in set(cells)}
+    cells, mark = [row[place] for _, row in table.rows], table.decimal_mark
+    known = {cell: number(cell, mark) for cell in dict.fromkeys(cells)}
     values = np.array([known[cell] for cell in cells], float)
     return np.where(np.isfinite(values), values, np.nan)
 
@@ -51,14 +83,11 @@ def _agreeing(values: Floats, rows: Sequence[int], is_summary: Callable[[float, 
     return count
 
 
-def _are_summaries(table: Layout, rows: Sequence[int], words: re.Pattern[str]) -> bool:
-    """A level can be called "total" or "média" too, so the numbers decide."""
+def _columns_agreeing(table: Layout, rows: Sequence[int], summary: _Summary) -> list[bool]:
+    """For each column of numbers that `rows` fill, whether most of them hold this summary of the others."""
     columns = [_values(table, place) for place in range(len(table.headings))]
     varying = [each for each in columns if not np.isnan(each[rows]).all() and np.nanstd(each) > 0]
-    is_summary = _is_sum if words is _TOTAL else _is_mean
-    agreeing = [each for each in varying if 2 * _agreeing(each, rows, is_summary) > len(rows)]
-    # A middle dose is the mean of the other doses, so a mean must hold in most columns.
-    return bool(agreeing) if words is _TOTAL else 2 * len(agreeing) > len(varying)
+    return [2 * _agreeing(each, rows, summary.holds) > len(rows) for each in varying]
 
 
 def _refusal(table: Layout, row: int, label: str) -> InputError:
@@ -67,44 +96,81 @@ def _refusal(table: Layout, row: int, label: str) -> InputError:
     return InputError(cause, remedy, table.file, table.rows[row][0])
 
 
-def _refuse_labelled(table: Layout, place: int) -> None:
-    cells = [row[place] for _, row in table.rows]
-    labels = {
-        cell: unaccented(cell).casefold()
-        for cell in dict.fromkeys(cells)
-        if isinstance(cell, str) and _HINT.search(cell)
-    }
+def _labels(cells: Sequence[Any]) -> dict[str, str]:
+    """The cells that could name a summary, in plain letters. Numbers and codes are sifted out in one pass."""
+    texts = "\n".join([cell for cell in cells if isinstance(cell, str)])
+    words = dict.fromkeys(_WORDS.findall(f"\n{texts}\n"))
+    plain = {cell: unaccented(cell).casefold() for cell in words}
+    return {cell: text for cell, text in plain.items() if _ANY_LABEL.search(text)}
+
+
+def _refuse_labelled(table: Layout, cells: list[Any]) -> None:
+    """A level can be called "total", "subtotal" or "média" too, so its place and its numbers decide."""
+    labels = _labels(cells)
     for cell, text in labels.items():
         is_last = _ONLY_TOTAL.fullmatch(text) and cells.count(cell) == 1 and cell in cells[1:][-_LAST_ROWS:]
-        if is_last or _NEVER_A_LEVEL.fullmatch(text):
+        # Unlike the rows of a level, two subtotals never follow each other.
+        if is_last or (_SUBTOTAL.fullmatch(text) and (cell, cell) not in pairwise(cells)):
             raise _refusal(table, cells.index(cell), cell)
-    for words in (_TOTAL, _MEAN):
-        if marked := {cell for cell, text in labels.items() if words.search(text)}:
-            rows = [row for row, cell in enumerate(cells) if cell in marked]
-            if _are_summaries(table, rows, words):
-                raise _refusal(table, rows[0], cells[rows[0]])
+    for summary in _SUMMARIES:
+        marked = {cell for cell, text in labels.items() if summary.label.search(text)}
+        rows = [row for row, cell in enumerate(cells) if cell in marked] if marked else []
+        # Short labels such as N and SE are also answers and places, so these count only below all the data.
+        is_in_place = rows and (summary in (_TOTAL, _MEAN) or labels.keys() >= set(cells[rows[0] :]) - {""})
+        if is_in_place and _are_summaries(table, rows, summary):
+            raise _refusal(table, rows[0], cells[rows[0]])
 
 
-def _refuse_unlabelled_total(table: Layout) -> None:
-    """One sum may be chance. Several are not, nor is one in the only row that has no label."""
+def _are_summaries(table: Layout, rows: Sequence[int], summary: _Summary) -> bool:
+    """A middle dose is the mean of the other doses, so all but a sum must hold in most columns."""
+    agreeing = _columns_agreeing(table, rows, summary)
+    return any(agreeing) if summary is _TOTAL else 2 * sum(agreeing) > len(agreeing)
+
+
+def _refuse_unlabelled_subtotals(table: Layout, cells: list[Any]) -> None:
+    """Rows that leave a column of labels empty, and in which every number adds up a block of other rows."""
+    if not 1 < cells.count("") <= len(cells) / _FEWEST_PARTS:
+        return
+    rows = [row for row, cell in enumerate(cells) if cell == ""]
+    label = next(cell for cell in cells if cell != "")
+    are_apart = all(later - row >= _FEWEST_PARTS for row, later in pairwise(rows[:-1]))
+    if not are_apart or number(label, table.decimal_mark) is not None:
+        return
+    agreeing = _columns_agreeing(table, rows, _TOTAL)
+    if len(agreeing) * len(rows) > _FEWEST_PARTS and all(agreeing):
+        cause = "The row is a summary, not an observation: its numbers are sums of the rows next to it."
+        remedy = "Delete it and any like it, or if it is an observation, fill in its empty cell."
+        raise InputError(cause, remedy, table.file, table.rows[rows[0]][0])
+
+
+def _refuse_unlabelled_last(table: Layout) -> None:
+    """One sum may be chance. Several are not, nor are sums and means in the only row that has no label."""
     *others, (line, last) = table.rows
-    sums = 0
+    empty = [place for place, cell in enumerate(last) if cell == ""]
+    lacks_label = any(all(cells[place] != "" for _, cells in others) for place in empty)
+    sums = means = 0
     for place, cell in enumerate(last):
         value = number(cell, table.decimal_mark)
         if value is not None and np.isfinite(value):
-            parts = np.nan_to_num(_values(table, place)[:-1])
-            if np.count_nonzero(parts) < _FEWEST_PARTS or not _is_sum(value, parts):
+            parts = _values(table, place)[:-1]
+            parts = parts[~np.isnan(parts)]
+            if np.count_nonzero(parts) < _FEWEST_PARTS:
                 return
-            sums += 1
-    lacks_label = any(
-        cell == "" and all(cells[place] != "" for _, cells in others) for place, cell in enumerate(last)
-    )
-    if sums > 1 or (sums and lacks_label):
-        cause = "The row is a summary, not an observation: each of its numbers is the sum of those above."
+            if _is_sum(value, parts):
+                sums += 1
+            elif lacks_label and _MEAN.holds(value, parts):
+                means += 1
+            else:
+                return
+    if sums + means > 1 or (sums and lacks_label):
+        kind = "sum or the mean" if means else "sum"
+        cause = f"The row is a summary, not an observation: each of its numbers is the {kind} of those above."
         raise InputError(cause, "Delete it, or if it is an observation, move it up.", table.file, line)
 
 
 def refuse_summary_rows(table: Layout) -> None:
     for place in range(len(table.headings)):
-        _refuse_labelled(table, place)
-    _refuse_unlabelled_total(table)
+        cells = [row[place] for _, row in table.rows]
+        _refuse_labelled(table, cells)
+        _refuse_unlabelled_subtotals(table, cells)
+    _refuse_unlabelled_last(table)

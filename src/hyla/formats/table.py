@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from os import PathLike
 from typing import Any
 
@@ -10,7 +11,8 @@ import numpy as np
 
 from hyla.core.arrays import Floats
 from hyla.core.errors import InputError
-from hyla.formats.cells import UnclearCell, is_number, numbers
+from hyla.formats.cells import MISSING, SPREADSHEET_ERROR, UnclearCell, is_number, numbers
+from hyla.formats.delimited import BLANK, SEPARATORS
 from hyla.formats.headings import as_wanted
 from hyla.formats.layout import Layout, as_headings, read_layout, second_header
 from hyla.formats.passed_over import note_layout
@@ -85,17 +87,41 @@ def _refuse_second_header(layout: Layout, wanted: Collection[str]) -> None:
             raise InputError(*second_header(layout.header_line), layout.file, line)
 
 
+def _numeric(cells: list[Any]) -> set[int]:
+    return {place for place, cell in enumerate(cells) if is_number(cell)}
+
+
 def _refuse_data_above(layout: Layout) -> None:
     """A title may hold a number, but it does not hold several in the very places where the data do."""
-
-    def numeric(cells: list[Any]) -> set[int]:
-        return {place for place, cell in enumerate(cells) if is_number(cell)}
-
-    usual = numeric(layout.rows[0][1])
+    usual = _numeric(layout.rows[0][1])
     for line, cells in layout.above:
-        if len(usual) > 1 and numeric(cells) == usual:
+        if len(usual) > 1 and _numeric(cells) == usual:
             cause = f"The row looks like data, but the header is below it, on line {layout.header_line}."
             raise InputError(cause, "Keep one table in the file, with its header on top.", layout.file, line)
+
+
+def _refuse_other_separator(layout: Layout) -> None:
+    """Rows that were pasted from another file would pass for footnotes, or for rows with missing values."""
+    usual, width = _numeric(layout.rows[0][1]), len(layout.headings)
+    if len(usual) < 2:
+        return
+    lone = [(line, cells[0]) for line, cells in (*layout.rows, *layout.below) if not any(cells[1:])]
+    for (line, cell), separator in product(lone, SEPARATORS + BLANK):
+        parts = [part.strip(' "') for part in str(cell).split(separator)]
+        if len(parts) == width and _numeric(parts) == usual:
+            cause = "The row looks like data, but has another separator than the header."
+            raise InputError(cause, "Use one separator throughout.", layout.file, line)
+
+
+def _refuse_commented_rows(layout: Layout) -> None:
+    """R's read.table leaves out a line that starts with #, and its read.csv does not."""
+    marked = [row for row in layout.rows if str(row[1][0]).startswith("#")]
+    if not layout.separator or 2 * len(marked) >= len(layout.rows):  # Labels such as #12 are no comments.
+        return
+    for line, cells in marked:
+        if _numeric(cells) and cells[0] not in MISSING and not SPREADSHEET_ERROR.fullmatch(cells[0]):
+            cause = "The row starts with #, so it could be a comment or an observation."
+            raise InputError(cause, "Delete the row, or the #.", layout.file, line)
 
 
 def read_table(path: str | PathLike[str], wanted: Collection[str], text: str | None = None) -> Table:
@@ -111,6 +137,8 @@ def read_table(path: str | PathLike[str], wanted: Collection[str], text: str | N
             )
         _refuse_second_header(layout, wanted)
         _refuse_data_above(layout)
+        _refuse_other_separator(layout)
+        _refuse_commented_rows(layout)
         refuse_summary_rows(layout)
         note_layout(layout)
     return Table(layout, as_wanted(layout.headings, wanted))

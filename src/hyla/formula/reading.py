@@ -8,9 +8,11 @@ from collections.abc import Collection
 from statistics import mode
 from typing import Any
 
+import numpy as np
+
 from hyla.core.arrays import Floats
 from hyla.core.errors import InputError
-from hyla.formats.cells import MISSING, TRUTHS, UnclearCell, is_number, number, numbers
+from hyla.formats.cells import MISSING, SPREADSHEET_ERROR, TRUTHS, UnclearCell, is_number, number, numbers
 from hyla.formats.headings import unit_of
 from hyla.formula.columns import TRUTH_LEVELS, Column, Factor, as_factor, collated, label, levels_by_number
 from hyla.formula.frame import Frame
@@ -20,7 +22,8 @@ _DAY = r"\d{4}[/.-]\d\d?[/.-]\d\d?|\d\d?[/.-](\d\d?|[^\W\d_]{3,9})[/.-](\d\d){1,
 _TIME = r"\d\d?:\d\d(:\d\d.*)?"
 _DATE = re.compile(rf"({_DAY})([ T]{_TIME})?|{_TIME}")
 _WITH_UNIT = re.compile(r"(R\$|[$€£]) ?-?\d[\d., ]*|-?\d+(?:[.,]\d+)? ?([^\d\s.,_+-][^\s_]{0,11})")
-_SPREADSHEET_ERROR = re.compile(r"#[A-ZÚ/0_]+[!?]|#{3,}|Err:\d{3}")
+# Such as 5.2 ± 0.1 and 5.2 (0.1), or '5.2 and ="5.2", which are how a spreadsheet keeps a number as text.
+_DECORATED = re.compile(r"-?[\d.,]+ ?(?:(?:±|\+/?-) ?[\d.,]+|\([\d.,]+\))|(?:'|=\")-?[\d.,]+\"?")
 _LIMIT = re.compile(r"[<>≤≥]=? ?(-?[\d.,]+([eE][+-]?\d+)?|[A-Z]{2,3})")  # such as <0.1 or <LOD
 _CORRECT = "Correct it, or write NA if it is missing."
 _FEWEST_MEASUREMENTS = 9  # fewer values with one unit, such as "5mg" and "10mg", are the levels of a design
@@ -48,6 +51,8 @@ def _refuse_disguised_numbers(cells: list[Any], counts: Counter[Any], unclear: U
         or any(_LIMIT.fullmatch(str(cell)) for cell in words)
     ):
         raise unclear
+    if 2 * sum(bool(_DECORATED.fullmatch(str(cell))) for cell in words) > len(counts):
+        raise unclear
     units = {
         cell: (match[1] or match[2]).casefold()
         for cell in counts
@@ -62,7 +67,7 @@ def _refuse_disguised_numbers(cells: list[Any], counts: Counter[Any], unclear: U
 
 def _refuse_spreadsheet_errors(cells: list[Any]) -> None:
     for cell in dict.fromkeys(cells):
-        if isinstance(cell, str) and _SPREADSHEET_ERROR.fullmatch(cell):
+        if isinstance(cell, str) and SPREADSHEET_ERROR.fullmatch(cell):
             raise UnclearCell(cells.index(cell), f"'{cell}' is a spreadsheet's error", _CORRECT)
 
 
@@ -84,8 +89,19 @@ def _labels(cells: list[Any], values: Floats, is_group: bool) -> Column:
     return Factor.of_labels(texts, lambda text: (written[text], collated(text)))
 
 
+def _refuse_stray_truth(cells: list[Any], values: Floats) -> None:
+    """Beside 0 and 1, TRUE is 1. Among measurements it is a slip."""
+    is_binary = (values == 0) | (values == 1)
+    if not (is_binary | np.isnan(values)).all():
+        for row in np.flatnonzero(is_binary).tolist():
+            if _is_truth(cells[row]):
+                raise UnclearCell(row, f"'{cells[row]}' is not a number")
+
+
 def _typed(cells: list[Any], source: Source, is_label: bool, is_group: bool) -> Column:
-    counts = Counter(cell for cell in cells if cell not in MISSING)
+    counts = Counter(cells)
+    for cell in MISSING:
+        del counts[cell]
     try:
         values = numbers(cells, source.decimal_mark)
     except UnclearCell as unclear:
@@ -94,6 +110,8 @@ def _typed(cells: list[Any], source: Source, is_label: bool, is_group: bool) -> 
         return _texts(cells)
     if counts and not is_group and all(map(_is_truth, counts)):
         return Factor.of_truths(values)
+    if not is_label:
+        _refuse_stray_truth(cells, values)
     return _labels(cells, values, is_group) if is_label else values
 
 
