@@ -70,6 +70,31 @@ def test_dates_before_the_present_are_ages(read):
     assert found["are_ages"] and found["spans"]["s1"] == [1780, 1780]
 
 
+@pytest.mark.parametrize("heading", ["radiocarbon date", "14C date", "years", "edad (años)"])
+def test_a_heading_that_leaves_the_direction_of_time_open_is_refused(read, heading):
+    with pytest.raises(hyla.InputError, match="dates or ages"):
+        read(f"name,{heading}\na,1780\nb,1538\n")
+
+
+def test_ages_are_those_of_fossils_only_where_the_table_or_a_note_says_so(read, caplog):
+    assert read("taxon,age (Ma),formation\na,66,Lance\n").are_ages
+    assert read("taxon,age,status\na,66,extinct\nb,0,extant\n").are_ages
+    assert "patients" not in caplog.text
+    assert read("taxon,age\na,66\n").are_ages
+    assert "'age' is read as the ages of fossils" in caplog.text and "patients" in caplog.text
+    with pytest.raises(hyla.InputError, match="dates or ages"):
+        read("name,age\na,2014\nb,2009.5\n")
+
+
+def test_a_slip_that_is_made_several_times_is_refused(read):
+    days = ["2014-03-25", "2015-06-01", "1905-07-06", "2016-01-13", "1905-07-07"]
+    rows = (f"{name},{day}\n" for name, day in zip("abcde", days, strict=True))
+    with pytest.raises(hyla.InputError, match="line 4: For 'c'"):
+        read("name,date\n" + "".join(rows), "abcde")
+    with pytest.raises(hyla.InputError, match="or a year and a month"):
+        read("name,date\na,2014.03\nb,2015.11\nc,2012.06\n")
+
+
 @pytest.mark.parametrize("file", ["two_digits.csv", "zero.csv", "future.csv"])
 def test_the_odd_cell_is_refused(file):
     with pytest.raises(hyla.InputError, match="line 5: For 's4'"):
@@ -127,6 +152,12 @@ def test_what_other_programs_and_people_write(read, text):
         ("id,date,collection date\na,2015.5,2014.5\n", "'date' and 'collection date'", "3", 2014.5),
         ("id,date,age\na,?,34\n", "Beside 'date', .* 'age'", "age", 34),
         ("id,coleta,idade\na,25/03/14,34\n", "Beside 'coleta'", "idade", 34),
+        ("id,country,age\na,Peru,34\n", "Beside 'country', .* ages of patients", "age", 34),
+        ("id,age_min,age_max,ward\na,30,39,B\n", "Beside 'ward'", "age_min:age_max", 30),
+        ("id,age group\na,30-39\n", "'age group' may not", "age group", 30),
+        ("id,vaccination date,city\na,2014.5,Lima\n", "'vaccination date' may not", "2", 2014.5),
+        ("id,year,quarter\na,2014,2\n", "Beside 'quarter'", "year", 2014),
+        ("id,date,year\na,2024-01-15,2014\n", "'date' and 'year'", "year", 2014),
         ("id,host_age\na,34\n", "'host_age' may not", "host_age", 34),
         ("id,date_submitted\na,2014.5\n", "'date_submitted' may not", "date_submitted", 2014.5),
         ("id,year,week\na,2014,13\n", "Beside 'week'", "year", 2014),
@@ -262,6 +293,7 @@ def saved_dates(chance):
             ["date", "Date", "CollectionDate", "collection_date", "Data de coleta", "collected"]
         )
         columns = {heading: [day.strftime(form) for day in DAYS]}
+    is_plain_date = columns.keys() & {"date", "Date"}
     if is_odd := chance.random() < 0.3:
         next(iter(columns.values()))[chance.randrange(8)] = chance.choice(ODD_DATES)
     columns[chance.choice(["name", "strain", "Amostra", "#name", "Sample ID"])] = taxa
@@ -272,6 +304,7 @@ def saved_dates(chance):
     has_rival = (taxa != NAMES and (form == "parts" or columns.keys() & {"", "id"})) or (
         form == "parts" and (columns.keys() >= {"Ano", "year"} or "onset date" in columns)
     )
+    has_rival = has_rival or (is_plain_date and "year" in columns)  # The decoy contradicts the dates.
     headings = sorted(chance.sample(list(columns), len(columns)), key=bool)  # R's row numbers come first.
     separator, quote = chance.choice([(",", ""), (";", ""), ("\t", ""), (",", '"'), (" ", '"')])
     rows = [headings, *zip(*(columns[heading] for heading in headings), strict=True)]

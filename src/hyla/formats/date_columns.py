@@ -20,22 +20,32 @@ _NAME = _set("name names nome taxon taxa strain sample amostra species especie t
 _ROW_NUMBER = _set("x unnamed")  # R and pandas make these headings of an empty one.
 _DATE, _AGE = _set("date dates data fecha"), _set("age ages idade")
 _YEAR, _MONTH, _DAY = _set("year years yr yyyy ano anos aaaa"), _set("month mes mm"), _set("day dia dd")
-_PART_OF_YEAR = _set("month mes day dia doy week semana epiweek")
+_PART_OF_YEAR = _set("month mes mo mon m day dia dy d doy week semana epiweek quarter trimestre")
 _BEFORE_PRESENT = _set("bp ap ybp calbp ka kya kyr ma mya myr ago before antes atras")
 _BEFORE_COMMON_ERA = _set("bc bce ac")
-_SAMPLING = _set("collection collected sampling sampled coleta colheita amostragem")
+_SAMPLING = _set(
+    "collection collected sampling sampled isolation isolated coleta colheita amostragem isolamento"
+)
 # A date or an age with one of these words is that of a host or of a record.
 _NOT_OF_SAMPLE = _set(
-    "host patient paciente hospedeiro birth nascimento death submitted submission submissao release released "
-    "update updated modified created published publication publicacao described description sequencing"
+    "host patient paciente hospedeiro birth dob nascimento nasc death submitted submission submissao "
+    "release released update updated modified created published publication publicacao "
+    "described description sequencing"
 )
-_OF_PATIENTS = _set("host patient paciente hospedeiro sex sexo gender")
+# Any word beyond these may change what a heading means, as in "vaccination date", "14C date" or "age group".
+_NEUTRAL = _set(
+    "of in on the de da do em sample amostra specimen tip taxon fossil "
+    "num numeric numerical decimal iso dt time mm dd cal calibrated mean median"
+)
+_OF_CALENDAR = _DATE | _SAMPLING | (_YEAR - {"years", "anos"}) | _set("ad ce dc") | _BEFORE_COMMON_ERA
+_OF_FOSSILS = _set("extinct extant fossil extinto extinta")
 _LOWER, _UPPER = _set("min minimum minima minimo lower"), _set("max maximum maxima maximo upper")
-_BOUNDS = {frozenset([word]) for word in _LOWER | _UPPER}
+_BOUND_WORDS = _LOWER | _UPPER
+_BOUNDS = {frozenset([word]) for word in _BOUND_WORDS}
 _INITIAL = re.compile(r"\b([A-Za-z])\.(?=[A-Za-z]\b)")  # as in B.P. and a.C.
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _RUN_TOGETHER = re.compile(r"\b(collection|sampling|sample|num|decimal|tip|min|max)(date|age|year)\b")
-_LIKE_A_DAY = re.compile(r"\d+([-/.])\w+\1\d+")
+_AGE_UNIT = " The ages of fossils may instead be headed with their unit, as in 'age (Ma)' or 'age (BP)'."
 _CHOOSE = "Name the right one with --{0}-column, or in Python with {0}_column=."
 
 
@@ -141,15 +151,16 @@ def _is_finer_than_year(cell: Any) -> bool:
 
 
 def _are_ages(words: frozenset[str]) -> bool | None:
+    """None if the heading leaves it open, as "years" and "radiocarbon date" do."""
     if words & (_AGE | _BEFORE_PRESENT):
         return True
-    return False if words & (_DATE | _YEAR) else None
+    return False if words & (_DATE | _YEAR) and words - _BOUND_WORDS <= _OF_CALENDAR | _NEUTRAL else None
 
 
 def _range(columns: Columns, lower: int, upper: int) -> TimeColumns:
     words = columns.words(lower) | columns.words(upper)
     # RevBayes heads the ends of an age just "min" and "max".
-    is_plain_age = words <= _LOWER | _UPPER and _share(columns.cells(upper), _is_year) < 0.5
+    is_plain_age = words <= _BOUND_WORDS and _share(columns.cells(upper), _is_year) < 0.5
     has_days = _share(columns.cells(upper), is_calendar_date) > 0
     return TimeColumns((lower, upper), "range", True if is_plain_age and not has_days else _are_ages(words))
 
@@ -215,7 +226,12 @@ def _gives_way(columns: Columns, other: TimeColumns, date: TimeColumns) -> bool:
     ):
         return is_plain and not _says_sampled(words)
     # What is left is a column of years, or of numbers that only look like years, such as lengths.
-    return not _is_time(words) or (is_plain and not _holds_whole_years(columns, date.places[0]))
+    if not _is_time(words):
+        return True
+    # A plain "date" that contradicts the years beside it may be that of a download.
+    pairs = zip(*(as_headings(columns.cells(each.places[0])) for each in (other, date)), strict=True)
+    agrees = 2 * sum(year in day for year, day in pairs) > len(columns.table.rows)
+    return is_plain and not _holds_whole_years(columns, date.places[0]) and (agrees or bool(own & _SAMPLING))
 
 
 def _says_sampled(words: frozenset[str]) -> bool:
@@ -223,16 +239,33 @@ def _says_sampled(words: frozenset[str]) -> bool:
     return bool(words & _SAMPLING) or (bool(words) and words <= _DATE)
 
 
+def says_before_present(columns: Columns, ages: TimeColumns) -> bool:
+    """Whether the table shows that its ages are those of fossils, by their unit or by a taxon's status."""
+    cells = {str(cell).lower() for _, cells in columns.table.rows for cell in cells}
+    return bool(columns.words(ages.places[0]) & (_BEFORE_PRESENT | _OF_FOSSILS) or cells & _OF_FOSSILS)
+
+
 def _casts_doubt(columns: Columns, place: int, chosen: TimeColumns) -> bool:
     """Whether a column that is no candidate itself suggests that the chosen one is not the whole answer."""
-    words, own = columns.words(place), columns.words(chosen.places[0])
+    words = columns.words(place)
     if chosen.are_ages:
-        has_days = _share(columns.cells(place), lambda cell: bool(_LIKE_A_DAY.fullmatch(str(cell)))) > 0.5
-        is_of_patients = has_days or bool(words & (_DATE | _OF_PATIENTS | _SAMPLING))
-        return is_of_patients and chosen.form == "one" and not own & _BEFORE_PRESENT
+        return not says_before_present(columns, chosen)
     if not _holds_whole_years(columns, chosen.places[0]) or len(chosen.places) == 3:
         return False
     return chosen.are_ages is None or bool(words & _PART_OF_YEAR and not words & _NOT_OF_SAMPLE)
+
+
+def _is_plainly_of_sample(columns: Columns, chosen: TimeColumns, is_alone: bool) -> bool:
+    """A table of nothing but names and dates was made for dating. Among metadata, the heading must say so."""
+    words = columns.words(chosen.places[0]) - _BOUND_WORDS - _NEUTRAL
+    if chosen.are_ages:
+        return bool(words & _BEFORE_PRESENT) or words <= _AGE | _YEAR
+    return is_alone or bool(words & _SAMPLING) or words <= _OF_CALENDAR | _YEAR
+
+
+def _not_of_sample(columns: Columns, places: Sequence[int]) -> InputError:
+    cause = f"The column {columns.shown(places)} may not be the date or age of the sample itself."
+    return columns.error(cause, _CHOOSE.format("date"))
 
 
 def _without_candidate(columns: Columns, others: Sequence[int]) -> TimeColumns:
@@ -243,8 +276,8 @@ def _without_candidate(columns: Columns, others: Sequence[int]) -> TimeColumns:
         cause = f"The columns {columns.shown(timed, ' and ')} could all be meant."
     elif len(left) != 1:
         cause = "No column is headed 'date' or 'age'."
-    elif columns.words(left[0]) & (_NOT_OF_SAMPLE | _LOWER | _UPPER):
-        cause = f"The column {columns.shown(left)} may not be the date or age of the sample itself."
+    elif columns.words(left[0]) & (_NOT_OF_SAMPLE | _BOUND_WORDS):
+        raise _not_of_sample(columns, left)
     else:
         return _starting_at(columns, left[0])
     raise columns.error(cause, _CHOOSE.format("date"))
@@ -265,7 +298,9 @@ def _chosen(columns: Columns, name_place: int) -> TimeColumns:
     if doubts := [place for place in unused if _casts_doubt(columns, place, chosen)]:
         doubt = "may be the ages of patients" if chosen.are_ages else "may be only part of the date"
         cause = f"Beside {columns.shown(doubts[:3])}, the values in {columns.shown(chosen.places)} {doubt}."
-        raise columns.error(cause, _CHOOSE.format("date"))
+        raise columns.error(cause, _CHOOSE.format("date") + (_AGE_UNIT if chosen.are_ages else ""))
+    if not _is_plainly_of_sample(columns, chosen, is_alone=not unused):
+        raise _not_of_sample(columns, chosen.places)
     return chosen
 
 

@@ -12,7 +12,14 @@ import numpy as np
 from hyla.core.errors import InputError
 from hyla.formats.cells import UnclearCell, is_number, tidy
 from hyla.formats.date_cells import HOW, LIKELY_YEARS, Span, is_absent, is_calendar_date, read_times
-from hyla.formats.date_columns import Columns, TimeColumns, name_column_of, recognised, time_columns_of
+from hyla.formats.date_columns import (
+    Columns,
+    TimeColumns,
+    name_column_of,
+    recognised,
+    says_before_present,
+    time_columns_of,
+)
 from hyla.formats.headings import as_wanted
 from hyla.formats.layout import Layout, Row, as_headings, read_layout, second_header
 from hyla.formats.odd_dates import refuse_odd_dates
@@ -94,6 +101,19 @@ def _require_years(table: Layout, spans: Sequence[Span]) -> None:
         raise InputError("The numbers could be dates or ages.", remedy, table.file, table.header_line)
 
 
+def _check_plain_ages(table: Layout, spans: Sequence[Span], heading: str) -> None:
+    """Nothing in the table says whose ages these are."""
+    if all(_RECENT < start < LIKELY_YEARS[1] for start, _ in spans):
+        remedy = "Head their column 'date' if larger is later, or 'age (BP)' if larger is older."
+        raise InputError("The numbers could be dates or ages.", remedy, table.file, table.header_line)
+    _log.warning(
+        "%s: %s is read as the ages of fossils, so a larger number means that the taxon lived longer ago. "
+        "If these are the ages of patients or hosts, give the dates of sampling instead.",
+        table.file,
+        heading,
+    )
+
+
 def _with_living(table: Layout, spans: Sequence[Span]) -> list[Span]:
     """To RevBayes, a taxon whose least age is 0 is alive; its greatest age is that of its oldest fossil."""
     living = [
@@ -152,6 +172,8 @@ def tip_times(
     own = replace(table, rows=[row for row, name in zip(table.rows, names, strict=True) if taxon_named(name)])
     times = time_columns_of(Columns(own), named, date_column)
     spans = _spans(own, taxa, times)
+    if times.are_ages and date_column is None and not says_before_present(Columns(own), times):
+        _check_plain_ages(own, spans, whole.shown(times.places, " with "))
     if times.form == "range" and times.are_ages:
         spans = _with_living(own, spans)
     found = TipTimes(bool(times.are_ages), _by_taxon(own, taxa, spans))

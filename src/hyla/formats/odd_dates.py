@@ -1,6 +1,7 @@
 """Each date held against the rest of its column, since one slip can move a root by centuries."""
 
 import datetime
+import re
 from collections.abc import Sequence
 from itertools import pairwise
 from statistics import median_high
@@ -13,6 +14,7 @@ from hyla.formats.date_cells import LIKELY_YEARS, Time, years
 # seldom known to the day. They are often known to the year, so there only a wrong millennium is caught.
 _FARTHEST_DAY, _FARTHEST_YEAR = 80, 900
 _MOST_SPANS = 3  # It may also lie this many times as far away as the others span.
+_YEAR_DOT_MONTH, _FEWEST_MONTHS = re.compile(r"(19|20)\d\d[.,](0[1-9]|1[0-2]?)"), 3
 
 
 def _refuse_short_years(cells: Sequence[Any], starts: Sequence[float]) -> None:
@@ -41,17 +43,28 @@ def _refuse_future(cells: Sequence[Any], starts: Sequence[float]) -> None:
 
 def _refuse_isolated(cells: Sequence[Any], times: Sequence[Time]) -> None:
     distinct = sorted({time.span[0] for time in times})
-    if len(distinct) < 3:
-        return
-    for value, others in ((distinct[0], distinct[1:]), (distinct[-1], distinct[:-1])):
-        gap = max(others[0] - value, value - others[-1])
-        row, time = next((row, time) for row, time in enumerate(times) if time.span[0] == value)
-        farthest = _FARTHEST_DAY if time.form == "day" else _FARTHEST_YEAR
-        if time.form != "range" and gap > max(farthest, _MOST_SPANS * (others[-1] - others[0])):
-            cause = f"'{cells[row]}' is {gap:,.0f} years from the nearest of the other dates"
-            year = int(value // 1)
-            remedy = f"Correct it. If it is right, write it as a range, such as {year}:{year + 1}."
-            raise UnclearCell(row, cause, remedy)
+    for cut, (early, late) in enumerate(pairwise(distinct), 1):
+        if (gap := late - early) <= _FARTHEST_DAY:
+            continue
+        few, others = sorted((distinct[:cut], distinct[cut:]), key=len)
+        if len(few) == len(others) or gap <= _MOST_SPANS * (others[-1] - others[0]):
+            continue
+        for row, time in enumerate(times):
+            # Several old years are likely to be ancient samples. Several old days are one slip, made again.
+            is_odd = time.form == "day" or (time.form != "range" and len(few) == 1 and gap > _FARTHEST_YEAR)
+            if is_odd and few[0] <= time.span[0] <= few[-1]:
+                cause = f"'{cells[row]}' is {gap:,.0f} years from the bulk of the other dates"
+                year = int(time.span[0] // 1)
+                remedy = f"Correct it. If it is right, write it as a range, such as {year}:{year + 1}."
+                raise UnclearCell(row, cause, remedy)
+
+
+def _refuse_months_as_decimals(cells: Sequence[Any]) -> None:
+    """Read as decimal years, 2014.03 and 2014.11 would all fall in the first six weeks of a year."""
+    texts = {str(cell) for cell in cells}
+    if all(map(_YEAR_DOT_MONTH.fullmatch, texts)) and len({text[5:] for text in texts}) >= _FEWEST_MONTHS:
+        remedy = "Write a month as 2014-03, or a decimal year with three places."
+        raise UnclearCell(0, f"'{cells[0]}' could be a decimal year, or a year and a month", remedy)
 
 
 def refuse_odd_dates(cells: Sequence[Any], times: Sequence[Time]) -> None:
@@ -59,3 +72,4 @@ def refuse_odd_dates(cells: Sequence[Any], times: Sequence[Time]) -> None:
     _refuse_short_years(cells, starts)
     _refuse_future(cells, starts)
     _refuse_isolated(cells, times)
+    _refuse_months_as_decimals(cells)
