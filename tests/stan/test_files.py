@@ -35,6 +35,16 @@ def test_a_dump_is_read_column_by_column(tmp_path):
     assert "X[2, 3]" in model.describe()
 
 
+def test_what_the_program_does_not_declare_may_be_anything(tmp_path):
+    (path := tmp_path / "d.R").write_text(
+        'county <- c("AITKIN", "a ) b")\nsoil <- structure(1:2, .Label = c("a", "b"), class = "factor")\n'
+        'title <- "radon"\nage <- c(1, NA)\nrows <- 1:2\ny <- c(1.5, 2)\n'
+    )
+    assert generated("vector[2] z = y;", "vector[2] y;", path)["z"].tolist() == [1.5, 2]
+    with pytest.raises(hyla.InputError, match=r"line 1: .*AITKIN"):
+        hyla.StanModel(code="data { vector[2] county; }", data=path)
+
+
 BY_COLUMNS, BY_ROWS = [[1, 3, 5], [2, 4, 6]], [[1, 2, 3], [4, 5, 6]]
 
 

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from os import PathLike
 from typing import Any
 
@@ -25,8 +25,8 @@ LOOKS_LIKE = re.compile(rf"\A{_BLANK}(?:{_NAME}(?:<-|=\s*[-+.\w])|{_LIST.pattern
 
 
 class _Reader:
-    def __init__(self, text: str, file: str | PathLike[str]) -> None:
-        self.text, self.file = text, file
+    def __init__(self, text: str, file: str | PathLike[str], wanted: Collection[str] | None) -> None:
+        self.text, self.file, self.wanted = text, file, wanted
         self.tokens = (token for token in _TOKEN.finditer(text) if token[0][0] != "#")
         self.word, self.offset = "", 0
         self.values: dict[str, Any] = {}
@@ -110,6 +110,17 @@ class _Reader:
             word = self.take()
             brackets += (word == "(") - (word == ")")
 
+    def skip_value(self) -> None:
+        """A word, a call or a range, whatever it holds."""
+        self.take()
+        if self.accept("("):
+            self.skip_argument()
+            while self.accept(","):
+                self.skip_argument()
+            self.expect(")")
+        if self.accept(":"):
+            self.take()
+
     def structure(self, depth: int) -> Any:
         self.expect("(")
         names_data = self.accept(".Data")
@@ -148,6 +159,10 @@ class _Reader:
         self.offsets[name] = self.offset
         self.take()
         self.expect(*(["="] if self.is_in_list else ["<-", "="]))
+        if self.wanted is not None and name not in self.wanted and self.word != "list":
+            self.skip_value()
+            self.values[name] = None
+            return
         if self.word == "list":
             raise self.error(
                 f"'{name}' is a list, whose arrays R would fill by columns and BUGS by rows.",
@@ -168,9 +183,14 @@ class _Reader:
         self.accept(";")
 
 
-def read_r_dump(text: str, file: str | PathLike[str]) -> tuple[dict[str, Any], Callable[[str], int | None]]:
-    """The values, and a function that finds the line of a name."""
-    reader = _Reader(text, file)
+def read_r_dump(
+    text: str, file: str | PathLike[str], wanted: Collection[str] | None = None
+) -> tuple[dict[str, Any], Callable[[str], int | None]]:
+    """The values, and a function that finds the line of a name.
+
+    A name that is not `wanted` gets None, so it may hold text, a factor or missing values.
+    """
+    reader = _Reader(text, file, wanted)
     while reader.word:
         reader.statement()
     return reader.values, reader.line_of

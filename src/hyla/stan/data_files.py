@@ -54,8 +54,11 @@ def values_in(path: str | PathLike[str]) -> Source:
     return _values_of(read_text(path), path)
 
 
-def _values_of(text: str, path: str | PathLike[str]) -> Source:
-    values, line_of = (r_dump.read_r_dump if r_dump.LOOKS_LIKE.match(text) else read_stan_json)(text, path)
+def _values_of(text: str, path: str | PathLike[str], wanted: list[str] | None = None) -> Source:
+    if r_dump.LOOKS_LIKE.match(text):
+        values, line_of = r_dump.read_r_dump(text, path, wanted)
+    else:
+        values, line_of = read_stan_json(text, path)
     return Source(values, str(path), lambda name, element: line_of(name))
 
 
@@ -86,7 +89,7 @@ def source_of(data: Any, declarations: list[tree.Declaration]) -> Source:
         )
     text = "" if suffix in SPREADSHEETS else read_text(data)
     if suffix == ".json" or text.lstrip().startswith("{") or r_dump.LOOKS_LIKE.match(text):
-        return _values_of(text, data)
+        return _values_of(text, data, names)
     table = read_table(data, names, text)
     for each in declarations:
         if each.symbol.type.rank and each.name not in table.names:
