@@ -14,6 +14,7 @@ from hyla.cli.output import (
     BAD_INPUT,
     FAILED,
     STOPPED,
+    WRITING_REPORT,
     echo,
     export_path,
     finish,
@@ -388,6 +389,8 @@ def report(paths: tuple[Path, ...], out: Path | None, burnin: float | None, prob
     """Write the report of a run, or of another program's output files, as one HTML file."""
     fit = api.load(*paths, burnin=burnin, progress=not quiet)
     out = out or report_path(paths[0], fit.name)
+    if not quiet:
+        echo(WRITING_REPORT, err=True)
     fit.report(out, prob)
     echo(out)
 

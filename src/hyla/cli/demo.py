@@ -7,7 +7,7 @@ import click
 
 import hyla
 from hyla.api.fit import report
-from hyla.cli.output import REPORT, echo
+from hyla.cli.output import REPORT, WRITING_REPORT, echo
 from hyla.core.errors import InputError
 from hyla.report.playground import write_playground
 
@@ -55,6 +55,7 @@ def run_demo(folder: Path) -> None:
         echo(f"{fit}\n")
         if not fit.finished:
             raise click.Abort
+    echo(WRITING_REPORT, err=True)
     report(folder / REPORT, "Hyla's demo", fits, links={"Watch the samplers move": "playground.html"})
     write_playground(folder / "playground.html")
     echo(f"The commands above work in {folder}. Open these in a browser:")

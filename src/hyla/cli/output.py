@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from hyla import Fit
 
 REPORT = "report.html"
+WRITING_REPORT = "Writing the report..."
 FAILED, BAD_INPUT, STOPPED = 1, 2, 3
 
 
@@ -107,7 +108,7 @@ def finish(run: Callable[[], "Fit"], folder: Path, prob: float, as_json: bool, q
             _has_report(fit, folder, prob)
             raise
         if not quiet:
-            echo(f"\nThe run is in {folder}.", err=True)
+            echo(f"\nThe run is in {folder}.\n{WRITING_REPORT}", err=True)
         has_report = _has_report(fit, folder, prob)
     except KeyboardInterrupt:
         if not any(folder.glob("**/run.json")):
