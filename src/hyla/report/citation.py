@@ -40,6 +40,8 @@ _REFERENCES = {
     "morphological character data. Systematic Biology 50:913-925.",
     "Metropolis et al. 1953": "Metropolis N et al. (1953). Equation of state calculations by fast computing "
     "machines. Journal of Chemical Physics 21:1087-1092.",
+    "Minh et al. 2020": "Minh BQ et al. (2020). IQ-TREE 2: new models and efficient methods for phylogenetic "
+    "inference in the genomic era. Molecular Biology and Evolution 37:1530-1534.",
     "Ronquist et al. 2012": "Ronquist F et al. (2012). MrBayes 3.2: efficient Bayesian phylogenetic "
     "inference and model choice across a large model space. Systematic Biology 61:539-542.",
     "Tavaré 1986": "Tavaré S (1986). Some probabilistic and statistical problems in the analysis of DNA "
@@ -69,6 +71,11 @@ _MODELS = {
     r" tk02: ": "Thorne and Kishino 2002",
     r"fossilized birth-death": "Zhang et al. 2016",
 }
+# What in it shows that a part of the model is IQ-TREE's, where MrBayes's of that name differs.
+_AS_IN_IQTREE = {
+    "states for every character": "the number of character states",
+    "IQ-TREE's numbers": "the amino-acid matrix",
+}
 _SAMPLERS = {
     "nuts": "the no-U-turn sampler (Hoffman and Gelman 2014; Betancourt 2017)",
     "metropolis": "the Metropolis algorithm (Metropolis et al. 1953)",
@@ -94,9 +101,14 @@ def _model(run: Run) -> Iterator[str]:
     elif run.taxa:
         models = [title for title in lines if title.startswith(("Model", "Subset"))]
         sources = "; ".join(source for pattern, source in _MODELS.items() if re.search(pattern, text))
+        exceptions = [part for sign, part in _AS_IN_IQTREE.items() if sign in text]
         yield (
-            f"Trees were inferred with {program}, under models as MrBayes defines them (Ronquist et "
-            "al. 2012)."
+            f"Trees were inferred with {program}, under models as MrBayes defines them (Ronquist et al. 2012)"
+            + (
+                f", but with {' and '.join(exceptions)} as in IQ-TREE (Minh et al. 2020)."
+                if exceptions
+                else "."
+            )
         )
         yield f"The data were {lines.pop('Data')}."
         named = lines["Model"].partition(", the default")[0] if "Model" in lines else _clauses(lines, *models)
