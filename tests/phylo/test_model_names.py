@@ -202,3 +202,10 @@ def test_the_methods_cite_the_program_whose_model_it_is(file, model, is_iqtrees)
     origin = replace(run.origin, description=PhyloModel(CASES / f"{file}.fasta", model).describe())
     paragraph, references = methods(replace(run, origin=origin))
     assert ("as in IQ-TREE" in paragraph) == any("IQ-TREE 2" in each for each in references) == is_iqtrees
+
+
+@pytest.mark.parametrize("mark", [" ", "\t", ";"])
+def test_a_model_without_its_comma_is_not_taken_for_a_name(tmp_path, mark):
+    (path := tmp_path / "p.txt").write_text(f"JC, one = 1-60\nHKY+G{mark}two = 61-120\n")
+    with pytest.raises(InputError, match="line 2: No comma follows"):
+        PhyloModel(CASES / "scheme.fasta", partitions=path)

@@ -94,6 +94,10 @@ class PartitionFile:
             *models, name = (word.strip() for word in split(head, ","))
             if not equals or not name or len(models) > 1:
                 raise command.error("The line cannot be read as a subset.", f"Write it as in '{_LINE}'.")
+            first, *rest = name.replace(";", " ").split() or [""]
+            # A stored run of the first notation keeps the default model that such a line gave it.
+            if rest and not models and self._version > 1 and notation.is_meant_as_model(first, self._version):
+                raise command.error(f"No comma follows the model '{first}'.", f"Write it as in '{_LINE}'.")
             word = models[0] if models else ""
             if is_classic and (matrix := _classic_matrix(word)):
                 word = matrix
