@@ -127,7 +127,7 @@ def test_functions_may_call_one_another_deeply(first):
 @pytest.mark.parametrize(
     ("words", "text"),
     [
-        ("ranges can have at most", "x <- 1:9\ny <- 1:99999999"),
+        ("ranges can have at most", "y <- c(1:9, 1:99999999)"),
         ("too many or too large", f"y <- structure(1, .Dim = c({ONES}))"),
         ("too many or too large", "y <- structure(c(), .Dim = c(0, 1e300))"),
         ("nested too deeply", "y <- " + "c(" * 1000),

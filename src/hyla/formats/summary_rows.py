@@ -38,24 +38,24 @@ class _Summary(NamedTuple):
 _TOTAL = _Summary(re.compile(r"\b((sub)?tota(l|is|ls)|soma|suma|somatorio|sum)\b"), _is_sum)
 _MEAN = _Summary(re.compile(r"\b(medias?|means?|average|avg|promedio)\b"), _is_near(np.mean))
 # The remaining labels are short or common words, so they must be the whole cell.
+_STATISTICS: dict[str, Callable[[Floats], Any]] = {
+    r"mediana?": np.median,
+    r"s\.?d|d\.?p|st(d|andard)?\.? ?(dev(iation)?)?|desv(io)?.?pad(rao)?": lambda parts: parts.std(ddof=1),
+    r"s\.?e\.?m?|ep|standard error|erro.padrao": lambda parts: parts.std(ddof=1) / np.sqrt(len(parts)),
+    r"var(iance|iancia)?": lambda parts: parts.var(ddof=1),
+    r"min(imum|imo)?": np.min,
+    r"max(imum|imo)?": np.max,
+    r"n|count|contagem": len,
+}
+_OVERALL = _Summary(
+    re.compile(r"^(overall|geral|all|todos):?$"),
+    lambda value, parts: _is_sum(value, parts) or _MEAN.holds(value, parts),
+)
 _SUMMARIES = [
     _TOTAL,
     _MEAN,
-    _Summary(
-        re.compile(r"^(overall|geral|all|todos):?$"), lambda *each: _is_sum(*each) or _MEAN.holds(*each)
-    ),
-    *(
-        _Summary(re.compile(rf"^({label})[.:]?$"), _is_near(statistic))
-        for label, statistic in [
-            (r"mediana?", np.median),
-            (r"s\.?d|d\.?p|st(d|andard)?\.? ?(dev(iation)?)?|desv(io)?.?pad(rao)?", lambda x: x.std(ddof=1)),
-            (r"s\.?e\.?m?|ep|standard error|erro.padrao", lambda x: x.std(ddof=1) / np.sqrt(len(x))),
-            (r"var(iance|iancia)?", lambda x: x.var(ddof=1)),
-            (r"min(imum|imo)?", np.min),
-            (r"max(imum|imo)?", np.max),
-            (r"n|count|contagem", len),
-        ]
-    ),
+    _OVERALL,
+    *(_Summary(re.compile(rf"^({label})[.:]?$"), _is_near(each)) for label, each in _STATISTICS.items()),
 ]
 _ANY_LABEL = re.compile("|".join(summary.label.pattern for summary in _SUMMARIES))
 _WORDS = re.compile(r"\n([^\d\n]++(?=\n)|[^ \n]*+ .*)")  # a line with no digit, or with a blank
@@ -115,9 +115,9 @@ def _refuse_labelled(table: Layout, cells: list[Any]) -> None:
     for summary in _SUMMARIES:
         marked = {cell for cell, text in labels.items() if summary.label.search(text)}
         rows = [row for row, cell in enumerate(cells) if cell in marked] if marked else []
-        # Short labels such as N and SE are also answers and places, so these count only below all the data.
-        is_in_place = rows and (summary in (_TOTAL, _MEAN) or labels.keys() >= set(cells[rows[0] :]) - {""})
-        if is_in_place and _are_summaries(table, rows, summary):
+        # Short labels such as N, SE and max are levels too, so these count only once and below all the data.
+        is_footer = len(rows) == 1 and labels.keys() >= set(cells[rows[0] :]) - {""}
+        if rows and (is_footer or summary in (_TOTAL, _MEAN)) and _are_summaries(table, rows, summary):
             raise _refusal(table, rows[0], cells[rows[0]])
 
 
