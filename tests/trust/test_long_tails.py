@@ -25,7 +25,7 @@ FORMS = {
     "an SD": ("real<lower=0> s; vector[3] z;", "s ~ gamma(2, 1); z ~ std_normal();", "s * z[g]"),
     "a precision": ("real<lower=0> s; vector[3] z;", "s ~ gamma(2, 1); z ~ normal(0, 1);", "z[g] / sqrt(s)"),
     "a bounded SD": (
-        "real<lower=0, upper=30> s; vector[3] z;",
+        "real<lower=0, upper=3> s; vector[3] z;",
         "s ~ gamma(2, 1); z ~ std_normal();",
         "s * z[g]",
     ),
@@ -56,22 +56,24 @@ def form(name):
     return hyla.StanModel(code=code, data={name: TABLE[name] for name in "gxy"})
 
 
-def tuned(target):
-    ladder = Ladder(Nuts(target, Plan(1, 200, 10**6, 10**6, thin=20)), 1, Lane(0))
+def tuned(target, depth=10):
+    ladder = Ladder(Nuts(target, Plan(1, 200, 10**6, 10**6, thin=100), max_treedepth=depth), 1, Lane(0))
     ladder.advance(200)
     return ladder
 
 
 @pytest.mark.parametrize("name", FORMS)
 def test_each_form_is_found_and_its_moves_keep_the_prior(name):
-    ladder = tuned(form(name).target)
+    """Trajectories are one short step, so that NUTS cannot make up for a wrong move."""
+    ladder = tuned(form(name).target, depth=1)
     tuning = ladder.rungs[0].tuning
     assert (
         len(tuning["interweaving_terms"]) == len(tuning["interweaving_shifted"]) == 1 + (name == "correlated")
     )
-    tuning["averaging"][:2] -= 1
-    mu, _, s = ladder.advance(60_000)["values"].T[:3]
-    assert stats.kstest(s, stats.gamma(2).cdf).pvalue > 0.001
+    tuning["averaging"][:2] = np.log(0.4)
+    mu, _, s = ladder.advance(200_000)["values"].T[:3]
+    mass = stats.gamma(2).cdf(3 if name == "a bounded SD" else np.inf)
+    assert stats.kstest(stats.gamma(2).cdf(s) / mass, "uniform").pvalue > 0.001
     assert stats.kstest(mu, stats.norm(1, 2).cdf).pvalue > 0.001
 
 

@@ -206,5 +206,5 @@ def _all_four(draws: Floats) -> Floats:
 
 
 def of_a_summary(draws: Floats) -> Floats:
-    """`rhat`, `ess_bulk`, `ess_tail` and `mcse_mean` on the first axis, with the work that they share done once."""
+    """`rhat`, `ess_bulk`, `ess_tail` and `mcse_mean` on the first axis. Their shared work is done once."""
     return np.moveaxis(_for_defined(_all_four, draws, (4,)), -1, 0)

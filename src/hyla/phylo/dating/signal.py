@@ -135,10 +135,13 @@ def _far_tips(outliers: Sequence[Outlier], taxa: Sequence[str], present: float |
 
 
 def _ages_of_tips(layout: Layout) -> Floats:
-    known = layout.timescale.calibrations
-    return np.array(
-        [known[tip].limits if tip in known else (0, 0) for tip in range(layout.timescale.taxa)], float
-    )
+    """The least and the greatest of each. A prior with no upper limit is cut where little is left of it."""
+    ages = np.zeros((layout.timescale.taxa, 2))
+    for node, each in layout.timescale.calibrations.items():
+        if node < len(ages):
+            least, greatest = each.limits
+            ages[node] = least, greatest if math.isfinite(greatest) else each.prior.quantile(0.975)
+    return ages
 
 
 def _signals(target: TreeTarget, ages: Floats) -> Iterator[TemporalSignal]:
