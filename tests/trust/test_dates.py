@@ -52,6 +52,8 @@ def test_true_dates_pass_and_shuffled_ones_do_not():
         ({"clock_rate": "lognormal(-6, 0.5)"}, True),
         ({"calibrations": {"root": "uniform(12, 16)"}}, True),
         ({"clock_rate": "exponential(1)"}, False),
+        ({"clock_rate": "lognormal(-6, 1)"}, False),
+        ({"calibrations": {"root": "uniform(12, 1000)"}}, False),
     ],
 )
 def test_only_a_known_rate_or_age_excuses_dates_with_no_signal(shared, options, sets_the_scale):
@@ -88,3 +90,12 @@ def test_a_wide_range_mends_a_far_tip(shared):
 )
 def test_published_dates_pass(shared, alignment, dates):
     assert checked(shared / "phylo/large" / alignment, shared / "phylo/large" / dates) == ([], [])
+
+
+def test_a_fragment_does_not_make_its_date_look_wrong(shared):
+    folder = shared / "cases/trust"
+    records = (each.split(maxsplit=1) for each in (folder / "v20.fasta").read_text().split(">")[1:])
+    alignment = {name: "".join(sequence.split()) for name, sequence in records}
+    for name, sequence in alignment.items():
+        fragment = sequence[:60].ljust(len(sequence), "N")
+        assert checked(alignment | {name: fragment}, folder / "v20_true.csv") == ([], [])

@@ -18,14 +18,16 @@ def is_trusted(trees):
 def test_trees_bring_their_verdict_by_every_route(tmp_path, generations, expected):
     fit = hyla.sample(hyla.PhyloModel(ALIGNMENT, "JC"), generations=generations, seed=1, out=tmp_path / "run")
     assert fit.verdict.converged == expected
-    exported = fit.export(tmp_path / "run/export")
+    exported = fit.export(tmp_path / "export")
     routes = (
         fit,
         fit.trees,
         fit.trees.consensus(),
         tmp_path / "run",
         tmp_path / "run/alignment.run1.t",
+        list(fit.trees),
         exported[-1],
+        tmp_path / "export",
     )
     assert [is_trusted(each) for each in routes] == [expected] * len(routes)
 
@@ -79,6 +81,7 @@ LAYOUTS = {
     "joined": ("state,x", STEPS, "{step},{x}"),
     "a chain column": ("iteration,chain,x", STEPS, "{step},{chain},{x}"),
     "chains in turn": ("iteration,chain,x", sorted(STEPS, key=lambda each: each[1]), "{step},{chain},{x}"),
+    "sorted by value": ("step,walker,x", sorted(STEPS, key=DRAWS.__getitem__), "{step},{chain},{x}"),
     "steps that go on": ("iteration,chain,x", STEPS, "{row},{chain},{x}"),
     "the chain first, in words": ("chain,draw,x", STEPS, "chain:{chain},{step},{x}"),
     "R's posterior": ('"","x",".chain",".iteration",".draw"', STEPS, '"{row}",{x},{chain},{step},{row}'),
@@ -138,3 +141,18 @@ def test_decimal_commas_in_a_tree_are_refused(shared):
     for read in (lambda: hyla.load(path), lambda: read_trees(path.read_text(), None, None, None)):
         with pytest.raises(hyla.InputError, match="0,0169 has a decimal comma"):
             read()
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "shape"),
+    [
+        (range(1000), range(1, 3000), (2, 1000)),  # the second run lost its first line
+        (range(1000), range(900, 3000), (1, 3000)),  # a restart
+        (range(250), range(100, 9000), (1, 9000)),  # a restart from an early checkpoint
+        (range(30), range(3000), (1, 3000)),  # a false start
+    ],
+)
+def test_a_restart_is_told_from_a_second_run(tmp_path, first, second, shape):
+    rows = (f"{step},{np.sin(row)}\n" for row, step in enumerate([*first, *second]))
+    (tmp_path / "x.log").write_text("".join(["state,x\n", *rows]))
+    assert hyla.load(tmp_path / "x.log", burnin=0)["x"].shape == shape

@@ -100,7 +100,7 @@ def test_metropolis_is_told_of_a_peak_that_it_never_met():
     assert fit["x"].max() < 10
     assert fit["x"].shape[1] == 4000
     assert "2 separate peaks" in fit.verdict.problems[0]
-    assert fit.verdict.advice.startswith('Use method="nuts"')
+    assert fit.verdict.advice.startswith('Use method="mc3"')
 
 
 def test_coupled_chains_that_only_trade_heats_are_not_trusted():
@@ -134,3 +134,29 @@ def test_rounding_noise_far_out_is_no_peak():
     fit = hyla.sample(hyla.StanModel(code=code), seed=1)
     assert fit.verdict.converged
     assert_within_error(fit["x"], {"mean": 0, "sd": 1})
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_rates_that_can_trade_places_are_found_under_group_effects(seed):
+    code = """data { vector[6] t; array[12] vector[6] y; }
+        parameters { real fast; real slow; vector<lower=0>[2] sd; matrix[12, 2] z; }
+        model { [fast, slow] ~ normal(0, 2); sd ~ normal(0, 0.3); to_vector(z) ~ std_normal();
+          for (j in 1:12) y[j] ~ lognormal(log(exp(-exp(fast + sd[1] * z[j, 1]) * t)
+                                               + exp(-exp(slow + sd[2] * z[j, 2]) * t)), 0.03); }"""
+    t, random = np.array([0.25, 0.5, 1, 2, 4, 8]), np.random.default_rng(1)
+    y = sum(np.exp(-np.exp(random.normal(mean, 0.15, (12, 1))) * t) for mean in (0.5, -2))
+    model = hyla.StanModel(code=code, data={"t": t, "y": y * random.lognormal(0, 0.03, y.shape)})
+    fit = hyla.sample(model, init={"fast": 0.5, "slow": -2}, draws=200, seed=seed)
+    assert "separate peaks" in str(fit.verdict)
+
+
+@pytest.mark.parametrize("seed", [5, 7, 9])
+def test_the_necks_of_a_factor_model_are_no_peaks(seed):
+    code = """data { matrix[40, 5] y; }
+        parameters { vector<lower=0>[5] loading; vector[40] z; vector<lower=0>[5] sd; }
+        model { loading ~ normal(0, 1); z ~ std_normal(); sd ~ lognormal(-0.5, 0.5);
+                for (j in 1:5) y[, j] ~ normal(loading[j] * z, sd[j]); }"""
+    random = np.random.default_rng(1)
+    y = random.normal(size=(40, 1)) * [0.9, 0.8, 0.7, 0.6, 0.8] + random.normal(0, 0.5, (40, 5))
+    verdict = hyla.sample(hyla.StanModel(code=code, data={"y": y}), seed=seed).verdict
+    assert verdict.converged and "separate peaks" not in str(verdict)

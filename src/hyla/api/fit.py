@@ -190,7 +190,7 @@ class Fit:
 
     def export(self, folder: str | PathLike[str]) -> list[Path]:
         """Write the kept draws for other programs: trees in Newick, and all else as CmdStan's CSV files."""
-        return write_trees(self._run, folder) if self._run.taxa else self.to_cmdstan(folder)
+        return write_trees(self._run, folder, self.verdict) if self._run.taxa else self.to_cmdstan(folder)
 
     def generate(self, code: str, data: Mapping[str, Any] | None = None, seed: int | None = None) -> Self:
         """The same draws of a Stan program, with new generated quantities in place of the old.

@@ -19,6 +19,7 @@ class Tree:
     taxa: tuple[str, ...]
     parents: Ints
     lengths: Floats
+    is_trusted: bool = True  # whether the run that it comes from is, as far as is known
 
     @property
     def root(self) -> int:

@@ -204,7 +204,7 @@ class VectorChain(ABC):
             changes = np.nan_to_num(np.abs(there - here) / spreads)
             unbounded = np.flatnonzero(changes >= min(changes.max(), _FAR_IN_SDS))
         else:
-            search = PeakSearch(objective, home.draws[-1], home.metric.scale, constrained, random)
+            search = PeakSearch(objective, home.draws[-1], home.metric.scale, self.target.containers, random)
             latest = search.run(max(int(_SEARCH_SHARE * evaluations), _LEAST_SEARCH), self._attempt)
             pilot = partial(self._pilot_from, random=random)
             regions, is_complete = explore(search.worth_a_look(), latest, home, pilot)

@@ -3,6 +3,9 @@
 It goes in rounds. A round scans along each axis, and climbs from the bumps on those lines and from random
 points of the prior and beyond. If the first round finds only the chain's own peak, that is all. Otherwise
 each round has twice the evaluations of the last, until one finds nothing new.
+
+In a hierarchy the joint density is highest far from where the mass is, or has no top at all. There the search
+holds the SDs at the chain's values, and starts the effects from zero.
 """
 
 import math
@@ -14,6 +17,7 @@ import numpy as np
 
 from hyla.core.arrays import Floats, Ints
 from hyla.core.peaks import NEGLIGIBLE_SHARE
+from hyla.core.target import Containers
 from hyla.inference.lbfgs import UNFINISHED, ascend
 from hyla.inference.objective import (
     EVALUATIONS,
@@ -25,7 +29,7 @@ from hyla.inference.objective import (
 )
 
 _FEWEST_ROUNDS, _MOST_ROUNDS = 3, 6  # once there are two peaks
-_FIRST_CLIMBS, _MOST_ITERATIONS = 12, 200
+_FIRST_CLIMBS, _MOST_ITERATIONS = 14, 200
 _FEWEST_ON_A_LINE, _FIRST_ON_A_LINE = 24, 160
 # Climbs end this near the top in log density, so heights that are ten times as far apart really differ.
 _NEAR, _TOLERANCE = 2e-3, 2e-2
@@ -39,6 +43,9 @@ _BEYOND_THE_PRIOR = 4.0
 # With no prior to go by, the search reaches this far, or this many widths of the chain's own peak.
 _REACH = 200.0
 _REACH_OF_A_LOG = 12.0  # which is a factor of 160,000
+# A hierarchy has a vector of at least this many effects, and an SD whose top is this many of its own SDs off.
+_FEWEST_EFFECTS, _ATYPICAL = 8, 3.5
+_NECK_OF_A_HIERARCHY = 3.0  # in the log of an SD that is not held
 _MOST_HIDDEN = 30  # in log mass
 # Where a valley between two peaks is looked for. The shares are uneven, so as not to fall on a periodic peak.
 _BETWEEN = np.array([0.13, 0.38, 0.87])[:, None]
@@ -54,24 +61,28 @@ class Summit:
 
 
 class PeakSearch:
-    """From a chain's `position`, where the posterior has about this `scale` in each coordinate.
-
-    The `constrained` coordinates are logs, logits and the like.
-    """
+    """From a chain's `position`, where the posterior has about this `scale` in each coordinate."""
 
     def __init__(
         self,
         objective: Objective,
         position: Floats,
         scale: Floats,
-        constrained: Ints,
+        containers: Containers,
         random: np.random.Generator,
     ) -> None:
         self._objective, self._scale, self._random = objective, scale, random
         self._home, self._dimension = position, len(position)
-        self._is_constrained = np.bincount(constrained, minlength=len(position)) > 0
+        self._is_constrained, self._is_held, self._is_effect = np.zeros((3, len(position)), bool)
+        self._is_constrained[containers.constrained] = True
         self._reach = np.where(self._is_constrained, _REACH_OF_A_LOG, _REACH * np.maximum(scale, 1))
         top, height, self._has_top = self._climb(position, _VERY_NEAR)
+        effects = [each.ravel() for each in containers.unbounded if each.size >= _FEWEST_EFFECTS]
+        while effects and (is_sd := self._is_constrained & (abs(top - position) > _ATYPICAL * scale)).any():
+            self._is_held |= is_sd
+            self._is_effect[np.concatenate(effects)] = True
+            top, height, _ = self._climb(position, _VERY_NEAR)
+        self._scanned = np.flatnonzero(~(self._is_held | self._is_effect))
         self.summits = [Summit(top, height, math.nan)]  # the first is the chain's own
         self._positions, self._highest = top[None], self.summits[0]
         self._lower, self._upper = self._prior_limits(position)
@@ -82,11 +93,12 @@ class PeakSearch:
 
     def _climb(self, start: Floats, near: float) -> tuple[Floats, float, bool]:
         """Where it ends, the log density there, and whether that is a top."""
-        point = np.array([start, start])
-        height, ending = ascend(self._objective, point, self._scale, _MOST_ITERATIONS, near)
+        point = np.array([np.where(self._is_held, self._home, start), start])
+        height, ending = ascend(self._objective, point, self._scale * ~self._is_held, _MOST_ITERATIONS, near)
         # In the neck of a funnel the density rises until an SD or a correlation meets the end of the
         # arithmetic.
-        is_in_a_neck = (np.abs(point[0] - self._home) > _REACH_OF_A_LOG)[self._is_constrained].any()
+        neck = _NECK_OF_A_HIERARCHY + _ATYPICAL * self._scale if self._is_held.any() else _REACH_OF_A_LOG
+        is_in_a_neck = (np.abs(point[0] - self._home) > neck)[self._is_constrained].any()
         is_sound = not (self._objective.record[FAILURE] or is_in_a_neck)
         self._objective.record[FAILURE] = 0
         return point[0], height, is_sound and ending != UNFINISHED
@@ -99,12 +111,12 @@ class PeakSearch:
 
     def _prior_limits(self, position: Floats) -> Floats:
         """The ends of each coordinate's prior, given the others. They are NaN where no fall is found."""
-        measured = self._random.permutation(self._dimension)[:_MOST_PRIORS_MEASURED]
+        measured = self._random.permutation(self._scanned)[:_MOST_PRIORS_MEASURED]
         axes, sides = np.tile(measured, 2), np.repeat([0, 1], len(measured))
         distances = (2 * sides - 1) * np.maximum(4 * self._scale[axes], 0.5)
         limits = np.full((2, self._dimension), np.nan)
         highest = densities_at(self._objective, position[None])[1].repeat(len(axes))
-        for _ in range(_MOST_DOUBLINGS):
+        for _ in range(_MOST_DOUBLINGS if len(axes) else 0):
             priors = densities_at(self._objective, self._moved(position, axes, position[axes] + distances))[1]
             has_fallen = (priors < highest - _PRIOR_FALL) & (priors > -np.inf)
             limits[sides[has_fallen], axes[has_fallen]] = (position[axes] + distances)[has_fallen]
@@ -138,28 +150,28 @@ class PeakSearch:
 
     def _bumps(self, centre: Floats, count: int) -> Floats:
         """The local maxima among `count` points along each axis, the highest first."""
-        if count < _FEWEST_ON_A_LINE:
+        if count < _FEWEST_ON_A_LINE or not len(self._scanned):
             return np.empty((0, self._dimension))
-        axes, half = np.arange(self._dimension)[:, None], count // 2
-        even = (np.arange(half) + self._random.random((2, self._dimension, 1))) / half
+        axes, half = self._scanned[:, None], count // 2
+        even = (np.arange(half) + self._random.random((2, *axes.shape))) / half
         lines = [self._values(centre, axes, even[0], True), self._values(centre, axes, even[1], False)]
-        values = np.sort(np.hstack([*lines, centre[:, None]]))
+        values = np.sort(np.hstack([*lines, centre[axes]]))
         points = self._moved(centre, axes.repeat(values.shape[1]), values.ravel())
         heights = np.empty(values.shape)
-        for axis, line in enumerate(points.reshape(*values.shape, -1)):
-            middle = int(np.searchsorted(values[axis], centre[axis]))
+        for row, line in enumerate(points.reshape(*values.shape, -1)):
+            middle = int(np.searchsorted(values[row], centre[self._scanned[row]]))
             for outwards in (slice(middle, None), slice(middle, None, -1)):
-                heights[axis, outwards] = densities_along(self._objective, line[None, outwards])[0, 0]
+                heights[row, outwards] = densities_along(self._objective, line[None, outwards])[0, 0]
         is_bump = np.zeros(values.shape, bool)
         is_bump[:, 1:-1] = (heights[:, 1:-1] > heights[:, :-2]) & (heights[:, 1:-1] > heights[:, 2:])
-        bumps = np.flatnonzero(is_bump & (values != centre[:, None]))
+        bumps = np.flatnonzero(is_bump & (values != centre[axes]))
         return points[bumps[np.argsort(-heights.ravel()[bumps], kind="stable")]]
 
     def _random_starts(self, centre: Floats, count: int) -> Floats:
         """The kinds take turns.
 
-        A start is from the prior, or has signs changed, or is anywhere, or has a few values changed, or has
-        all moved the same way, or is near zero.
+        A start is from the prior, or has signs changed, or has values in one another's places, or is
+        anywhere, or has a few values changed, or has all moved the same way, or is near zero.
         """
         random, axes, shape = self._random, np.arange(self._dimension), (count, self._dimension)
         near_zero, shares = random.uniform(-2, 2, shape), random.random(shape)
@@ -167,15 +179,21 @@ class PeakSearch:
         # The mean of two even shares favours the middle of the prior, as the prior itself does.
         of_prior = self._values(centre, axes, (shares + random.random(shape)) / 2, True)
         anywhere = self._values(centre, axes, shares, False)
-        kinds = [
+        evenly = (shares[0, 0] + np.arange(count) / count) % 1
+        flipped, shuffled = np.where(random.random(shape) < 0.7, -centre, centre), np.tile(centre, (count, 1))
+        for is_alike in (self._is_constrained, ~self._is_constrained):
+            alike = self._scanned[is_alike[self._scanned]]
+            shuffled[:, alike] = random.permuted(shuffled[:, alike], axis=1)
+        kinds = np.array([
             np.where(has_prior, of_prior, 3 * near_zero),
-            np.where(random.random(shape) < 0.7, -centre, centre),
+            shuffled,
             np.where(has_prior, anywhere, centre + near_zero / 2 * self._reach ** random.random((count, 1))),
-            np.where(random.random(shape) * self._dimension < 1.5, of_prior, centre),
-            self._values(centre, axes, np.repeat(shares[:, :1], self._dimension, axis=1), False),
+            np.where(random.random(shape) * len(self._scanned) < 1.5, of_prior, centre),
+            self._values(centre, axes, np.repeat(evenly[:, None], self._dimension, axis=1), False),
             near_zero,
-        ]
-        return np.array(kinds)[np.arange(count) % len(kinds), np.arange(count)]
+        ])  # fmt: skip
+        kinds = np.insert(np.where(self._is_effect, 0, kinds), 1, flipped, axis=0)
+        return kinds[np.arange(count) % len(kinds), np.arange(count)]
 
     def _log_mass(self, position: Floats, height: float) -> float:
         """From the curvature along each axis. Where there is none, the peak counts as very wide."""
@@ -219,7 +237,9 @@ class PeakSearch:
     def _round(self, effort: int, evaluations: int) -> Iterator[Summit]:
         """Half the evaluations go to the scans, a quarter to their bumps, and the rest to random starts."""
         centre, end = self._highest.position, self._spent + evaluations
-        bumps = self._bumps(centre, min(evaluations // (2 * self._dimension), effort * _FIRST_ON_A_LINE))
+        bumps = self._bumps(
+            centre, min(evaluations // (2 * len(self._scanned) + 1), effort * _FIRST_ON_A_LINE)
+        )
         starts = self._random_starts(centre, effort * _FIRST_CLIMBS)
         for own, limit in ((bumps, (self._spent + end) // 2), (starts, end)):
             for start in islice(own, effort * _FIRST_CLIMBS):

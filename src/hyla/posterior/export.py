@@ -7,6 +7,10 @@ from pathlib import Path
 from hyla.core.errors import InputError
 from hyla.formats.newick import write_newick
 from hyla.posterior.run import Run
+from hyla.posterior.verdict import Verdict
+
+# Newick has no place for a verdict, so a bad one is kept in this file beside the trees.
+UNTRUSTED = "untrusted.md"
 
 
 def require_draws(run: Run) -> None:
@@ -28,12 +32,14 @@ def new_files(folder: str | PathLike[str], names: list[str]) -> list[Path]:
     return paths
 
 
-def write_trees(run: Run, folder: str | PathLike[str]) -> list[Path]:
+def write_trees(run: Run, folder: str | PathLike[str], verdict: Verdict) -> list[Path]:
     """The consensus, and then the kept trees of each independent run: Newick, with a tree on each line."""
     require_draws(run)
     assert run.trees
     trees, kept = run.trees, len(run.trees) // run.runs
     paths = new_files(folder, ["consensus.nwk", *(f"run{number + 1}.nwk" for number in range(run.runs))])
+    if not verdict.converged:
+        new_files(folder, [UNTRUSTED])[0].write_text(f"{verdict}\n", encoding="utf-8", newline="\n")
     paths[0].write_text(trees.consensus().newick + "\n", encoding="utf-8", newline="\n")
     for number, path in enumerate(paths[1:]):
         with path.open("w", encoding="utf-8", newline="\n") as file:

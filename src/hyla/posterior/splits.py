@@ -66,6 +66,9 @@ class Splits:
     the taxa. With 63 random bits, a million distinct splits collide once in ten million samples.
     """
 
+    # A fit sets this from its verdict, so that a regression on the trees inherits any doubt.
+    is_trusted = True
+
     def __init__(self, taxa: tuple[str, ...], parents: Ints, lengths: Reals, is_rooted: bool = False) -> None:
         self.taxa = taxa
         self.is_rooted = is_rooted
@@ -129,7 +132,8 @@ class Splits:
         place = self._place(index)
         parents = np.asarray(self._parents[place], np.int32)[0]
         used = np.count_nonzero(parents >= 0) + 1
-        return Tree(self.taxa, parents[:used], self._lengths_in(*place)[0, :used].astype(float))
+        lengths = self._lengths_in(*place)[0, :used].astype(float)
+        return Tree(self.taxa, parents[:used], lengths, self.is_trusted)
 
     def splits_of(self, tree: Tree) -> Ints:
         """The number of the branch above each node of a tree whose splits are all in the sample."""

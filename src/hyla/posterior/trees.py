@@ -56,7 +56,6 @@ class SummaryTree:
     support: dict[int, float]  # for each inner node but the root, the probability of the branch above it
     probability: float  # the share of the sample with exactly this topology
     is_rooted: bool = False
-    is_trusted: bool = True  # as its sample is
 
     @property
     def newick(self) -> str:
@@ -76,10 +75,6 @@ def _topology_keys(splits: Ints) -> Keys:
 
 class TreeSample(Splits):
     """The kept trees of all runs. `trees[i]` is one of them, counting through one run after another."""
-
-    is_trusted = (
-        True  # a fit sets this from its verdict, so that a regression on the trees inherits any doubt
-    )
 
     def __init__(
         self,
@@ -274,15 +269,8 @@ class TreeSample(Splits):
                 lengths = lengths[parents] - lengths
             lengths[tips] = 0
             support = dict(enumerate(self._probabilities(splits[order]).tolist(), tips + 1))
-            trees.append(
-                SummaryTree(
-                    Tree(self.taxa, parents, lengths),
-                    support,
-                    count / len(self),
-                    self.is_rooted,
-                    self.is_trusted,
-                )
-            )
+            tree = Tree(self.taxa, parents, lengths, self.is_trusted)
+            trees.append(SummaryTree(tree, support, count / len(self), self.is_rooted))
         return trees
 
     def _tree_of(self, splits: Ints) -> SummaryTree:

@@ -19,6 +19,8 @@ from hyla.formats.logs.log import MEND, counted
 
 # Fewer draws than this cannot be judged as a run, so they are a false start.
 _FEWEST_OF_A_RUN = 10
+# So is a somewhat longer stretch that would lie within the burn-in of the one that follows it.
+_LONGEST_FALSE_START, _BRIEF = 100, 0.1
 # Restarts that are this many, and replace this share of all the rows, are rather chains that take turns.
 _MANY_RESTARTS, _MOST_REPLACED = 10, 0.25
 
@@ -46,8 +48,11 @@ def _notes_on_cut_rows(
 
 
 def _is_another_run(kept: int, replaced: int, following: int) -> bool:
-    """A checkpoint lies past the start, and repeats less than half of the chain that it leads to."""
-    return replaced >= _FEWEST_OF_A_RUN and (not kept or 2 * replaced > kept + following)
+    """A checkpoint lies past the start, and what it repeats is short beside what came before and after."""
+    is_brief = kept + replaced < _BRIEF * (kept + following)
+    if replaced < _FEWEST_OF_A_RUN or (is_brief and (kept or replaced < _LONGEST_FALSE_START)):
+        return False
+    return replaced > kept or 2 * replaced > kept + following
 
 
 def chains_in(

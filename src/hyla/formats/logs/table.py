@@ -24,7 +24,7 @@ _PROGRAMS = {"Gen": "MrBayes", "state": "BEAST", "Sample": "BEAST", "Iteration":
 _COUNTERS = {"gen", "generation", "state", "sample", "iteration", "iter", "cycle", "step", "draw"}
 # Of the column that says whose each row is. RevBayes adds Replicate_ID when it joins the logs of several
 # runs.
-_CHAINS = {"chain", "chain_id", "run", "run_id", "replicate", "replicate_id"}
+_CHAINS = {"chain", "chain_id", "run", "run_id", "replicate", "replicate_id", "walker"}
 _WORDS = {"true": 1.0, "false": 0.0, "∞": math.inf, "-∞": -math.inf} | dict.fromkeys(
     ["", "na", "?"], math.nan
 )
@@ -184,6 +184,8 @@ class Table:
             groups[last := label.strip() or last].append(row)
         found = []
         for own in map(np.array, groups.values() or [np.empty(0, np.intp)]):
+            if self.chain_column is not None and len(np.unique(steps[own])) == len(own):
+                own = own[np.argsort(steps[own])]  # a data frame may have been sorted by anything
             lines = [rows.lines[row] for row in own.tolist()]
             chains = chains_in(self.path, lines, steps[own], rows.is_whole[own], fault)
             found += [Chain(own[each.rows], each.notes) for each in chains]

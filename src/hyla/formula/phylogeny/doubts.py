@@ -8,6 +8,7 @@ from hyla.core.errors import InputError
 from hyla.formats.logs.log import UNKNOWN_PROGRAMS
 from hyla.formula.phylogeny.tree_set import spelling
 from hyla.posterior.estimates import summarise
+from hyla.posterior.export import UNTRUSTED
 from hyla.posterior.foreign.reading import read_foreign
 from hyla.posterior.manifest import MANIFEST, read_run
 from hyla.posterior.run import Run
@@ -40,8 +41,14 @@ def _own_run_of(path: Path, taxa: Sequence[str]) -> Run | None:
     return None
 
 
+def _is_an_untrusted_export(path: Path) -> bool:
+    return (path / UNTRUSTED).is_file() or (path.suffix == ".nwk" and (path.parent / UNTRUSTED).is_file())
+
+
 def are_files_trusted(paths: Sequence[Path], runs: Sequence[Run]) -> bool:
     """Each file was read as the run beside it. Chains in separate files must also agree with one another."""
+    if any(map(_is_an_untrusted_export, paths)):
+        return False
     pairs = zip(paths, runs, strict=True)
     sources = [
         (_own_run_of(path, run.taxa) if run.origin.method == "foreign" else None) or run

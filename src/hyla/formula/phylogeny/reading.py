@@ -143,7 +143,7 @@ def _offer(given: Any, burnin: float | None) -> _Offer:
     dropped = int((burnin or 0) * len(items))
     trees, stated = zip(*map(_one, items[dropped:]), strict=True)
     sample = [_with_taxa(tree, trees[0].taxa) for tree in trees]
-    are_trusted = all(each.is_trusted for each in items if isinstance(each, SummaryTree))
+    are_trusted = all(each.is_trusted for each in trees)
     return _Offer([sample], "those given", _common_rooting(stated), dropped, is_trusted=are_trusted)
 
 

@@ -25,10 +25,14 @@ _FEWEST_FOR_OUTLIERS = 7
 # Large real samples often have a tip just past that limit. It is a problem only if it changes the rate by
 # this share, or lies this far off.
 _MOST_INFLUENCE, _GROSS_SDS = 0.1, 6.0
-# A prior sets the scale of time if its 95% interval stays within this factor of its median.
+# A tip that fits only once it has changed the rate by this share has bent the line to suit itself.
+_MOST_BENDING = 0.25
+# A prior sets the scale of time if the ends of its 95% interval are within this factor of each other.
 _INFORMATIVE = 10.0
 # A date known no better than this share of the whole span does not help to draw the line.
 _VAGUE = 0.5
+# A fragment with under this share of the usual number of known sites has too noisy a distance to be judged.
+_FRAGMENT = 0.5
 # Larger samples are checked in parts, as the work grows with the cube of the tips.
 _MOST_TIPS = 800
 _MOST_NAMED = 3
@@ -73,7 +77,8 @@ def _outliers(
             for tip in np.flatnonzero(~has_joined):
                 is_own = np.arange(len(times)) == tip
                 with_it = rootings.line(np.where(is_own, -given, times), line.is_fitted | is_own)
-                sds[tip] = math.sqrt(max(with_it.squares - line.squares, 0)) / errors[tip]
+                if abs(with_it.slope - line.slope) < _MOST_BENDING * abs(line.slope):
+                    sds[tip] = math.sqrt(max(with_it.squares - line.squares, 0)) / errors[tip]
         if not (is_joining := ~has_joined & (sds <= limit)).any():
             far = np.flatnonzero(~has_joined).tolist()
             return line, [Outlier(tip, given[tip], suggested[tip], sds[tip]) for tip in far]
@@ -98,13 +103,13 @@ def temporal_signal(parts: Sequence[Patterns], ages: Floats) -> TemporalSignal:
     return TemporalSignal(chance, outliers, abs(whole.slope / max(line.slope, 1e-300) - 1))
 
 
-def _has_another_scale(timescale: Timescale) -> bool:
+def _has_another_scale(timescale: Timescale, oldest_tip: float) -> bool:
     """Whether the rate, or the age of some clade, is known. The tips bound an age from below."""
     rate = timescale.dating.rate.quantile
     ages = (each.prior.quantile for node, each in timescale.calibrations.items() if node >= timescale.taxa)
-    if rate(0.975) < _INFORMATIVE * rate(0.5) < _INFORMATIVE**2 * rate(0.025):
-        return True
-    return any(age(0.975) < _INFORMATIVE * age(0.5) for age in ages)
+    return rate(0.975) < _INFORMATIVE * rate(0.025) or any(
+        age(0.975) < _INFORMATIVE * max(age(0.025), oldest_tip) for age in ages
+    )
 
 
 def _far_tips(outliers: Sequence[Outlier], taxa: Sequence[str], present: float | None) -> Problem:
@@ -145,11 +150,13 @@ def _ages_of_tips(layout: Layout) -> Floats:
 
 
 def _signals(target: TreeTarget, ages: Floats) -> Iterator[TemporalSignal]:
-    parts, count = (
-        [each.patterns for each in target.divisions if not each.recorded],
-        math.ceil(len(ages) / _MOST_TIPS),
-    )
-    for tips in (np.arange(first, len(ages), count) for first in range(count)):
+    parts = [each.patterns for each in target.divisions if not each.recorded]
+    known_sites = sum((each.tips.sum(axis=2) == 1) @ each.weights for each in parts)
+    judged = np.flatnonzero(known_sites >= _FRAGMENT * np.median(known_sites))
+    if len(judged) < _FEWEST_FOR_OUTLIERS or not np.ptp(ages[judged].mean(1)):
+        judged = np.arange(len(ages))
+    count = math.ceil(len(judged) / _MOST_TIPS)
+    for tips in (judged[first::count] for first in range(count)):
         found = temporal_signal([replace(each, tips=each.tips[tips]) for each in parts], ages[tips])
         yield replace(found, outliers=[replace(each, tip=int(tips[each.tip])) for each in found.outliers])
 
@@ -159,7 +166,7 @@ def check_dates(target: TreeTarget) -> tuple[list[Problem], list[str]]:
     layout = target.layout
     if not layout or target.prior_only or not np.ptp((ages := _ages_of_tips(layout)).mean(1)):
         return [], []
-    has_scale, present = _has_another_scale(layout.timescale), layout.dating.present
+    has_scale, present = _has_another_scale(layout.timescale, ages[:, 0].max()), layout.dating.present
     if has_scale and present is None and layout.is_relaxed:  # fossils vary too much in rate to be judged
         return [], []
     signals = list(_signals(target, ages))

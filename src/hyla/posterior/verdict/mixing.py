@@ -74,9 +74,7 @@ def troubled(run: Run, estimates: Mapping[str, Estimate]) -> list[str]:
 
 
 def give_a_prior(run: Run) -> str:
-    if run.origin.sections:
-        return 'give every parameter a proper prior, as in --prior "b ~ normal(0, 2.5)"'
-    return "give every parameter a proper prior"
+    return "give every parameter a proper prior" + (" with --prior" if run.origin.sections else "")
 
 
 def cross_between_peaks(run: Run) -> str:
@@ -87,7 +85,7 @@ def cross_between_peaks(run: Run) -> str:
         heats = len(run.heats[0]) if run.heats else 1
         return f"run again with more heated chains (try --chains {max(3 * heats, 12)})"
     if run.origin.method == "metropolis":
-        return "use --method nuts, which jumps between peaks, or --method mc3"
+        return "use --method mc3, or if the model has a gradient, --method nuts"
     return "rule out all peaks but one with bounds, an order or tighter priors, or try --method mc3"
 
 
@@ -124,9 +122,10 @@ def _judge_agreement(findings: Findings, rhats: Mapping[str, float], limit: floa
     who = "The runs" if run.taxa else "The chains"
     who = "The two halves of the run" if run.runs == run.pooled_trees else who
     where = " within a tree" if run.pooled_trees > 1 else ""
+    worst = f"{rhats[apart[0]]:.3f}" if rhats[apart[0]] < 10 else "10 and more"
     cause = (
         f"{who} disagree about {findings.named(apart)}{where} "
-        f"(R-hat up to {rhats[apart[0]]:.3f}; it should be under {round(limit, 3):g})"
+        f"(R-hat up to {worst}; it should be under {round(limit, 3):g})"
     )
     # A run of trees may still leave a poor island, so it is the splits that show whether to give it up.
     is_open_to_trees = bool(run.taxa) and run.origin.method != "foreign"
@@ -148,7 +147,7 @@ def _judge_sizes(findings: Findings, sizes: Mapping[str, float], enough: int) ->
     if least < _UNMIXED_ESS and steps >= _STEPS_TO_MIX.get(run.origin.method, math.inf):
         remedy = f"look at the traces, and if they drift, {give_a_prior(run)} that suits its scale"
         if run.origin.method != "nuts":
-            remedy = "use --method nuts, or leave out any --window, so that it is tuned"
+            remedy = "leave out any --window, or if the model has a gradient, use --method nuts"
         elif run.origin.sections:
             remedy = "give tighter priors to what the data cannot determine, or simplify the formula"
         findings.add(f"After {steps:,} steps the chains have not begun to mix in {names} ({figures})", remedy)

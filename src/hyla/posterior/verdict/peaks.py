@@ -29,9 +29,11 @@ def _share(share: float) -> str:
     return f"{100 * share:.2g}%" if share < 0.95 else f"{min(100 * share, 99.9):.1f}%"
 
 
-def _described(peaks: Sequence[Mapping[str, Any]], shares: Sequence[float], name: str) -> str:
-    order = np.argsort(shares)[::-1][:_MOST_DESCRIBED]
-    places = ", ".join(f"{_place(peaks[each], name)} ({_share(shares[each])})" for each in order)
+def _described(peaks: Sequence[Mapping[str, Any]], name: str, shares: Sequence[float] = ()) -> str:
+    order = np.argsort(shares or [each["share"] for each in peaks])[::-1][:_MOST_DESCRIBED]
+    places = ", ".join(
+        _place(peaks[each], name) + (f" ({_share(shares[each])})" if shares else "") for each in order
+    )
     places += " and elsewhere" if peaks[_MOST_DESCRIBED:] else ""
     return f"{len(peaks)} separate peaks, with {shortened(name)} near {places}"
 
@@ -60,13 +62,14 @@ def _judge_visits(findings: Findings, peaks: Sequence[Mapping[str, Any]], runs: 
         least >= enough and entries.min() >= _FEWEST_ENTRIES,
     ):
         if run.pooled_trees == 1:
-            found = _described(noticeable, is_on.mean(axis=(1, 2)).tolist(), name)
+            found = _described(noticeable, name, is_on.mean(axis=(1, 2)).tolist())
             findings.notes.append(
                 f"The posterior has {found}. The chains move between them, but a mean may lie on none."
             )
         return
     findings.named([name])
-    found = f"The posterior has {_described(noticeable, [each['share'] for each in noticeable], name)}"
+    # The shares that warm-up estimated are too rough to print beside a verdict.
+    found = f"The posterior has {_described(noticeable, name)}"
     if (is_unreached & (chances >= _AMPLE_CHANCES)).any():
         findings.add(f"{found}, and the chains do not move between them all", cross_between_peaks(run))
     else:
@@ -90,7 +93,7 @@ def judge_survey(findings: Findings) -> None:
     elif not run.survey.get("is_complete", True):
         findings.add(
             "New peaks kept turning up in warm-up, so the posterior has very many, or a ridge with no end",
-            "give every parameter a proper prior, and rule most peaks out with bounds or an order",
+            "rule most peaks out with bounds or an order, and check that every parameter has a proper prior",
         )
 
 

@@ -29,6 +29,9 @@ _MOST_ELEMENTS = 6
 # Of NUTS alone on three groups, most runs that stopped with a wrong answer took under this many steps for
 # each effective draw that they needed. None had so large a share of its draws effective in the far tail.
 _STEPS_FOR_EACH, _NEARLY_INDEPENDENT = 15, 0.5
+# A chain that takes this many steps for an effective draw hardly enters the tail, and goes on to a larger ESS.
+_STICKY, _MORE_IF_STICKY = 12, 4
+_FOR_A_RANDOM_WALK = 150, 48  # in place of those two numbers of steps
 
 
 class _Tail(NamedTuple):
@@ -88,7 +91,10 @@ def is_too_soon_to_stop(run: Run, estimates: Mapping[str, Estimate]) -> bool:
     if run.survey.get("interweaves"):  # those moves leave a tail as quickly as they enter it
         return False
     draws = run.runs * (run.length - run.skipped)
+    steps = draws * run.thin
+    for_each, sticky = (_STEPS_FOR_EACH, _STICKY) if run.origin.method == "nuts" else _FOR_A_RANDOM_WALK
     return any(
-        each.ess < _NEARLY_INDEPENDENT * draws and draws * run.thin < _STEPS_FOR_EACH * each.needed
+        (each.ess < _NEARLY_INDEPENDENT * draws and steps < for_each * each.needed)
+        or each.ess < min(steps / sticky, _MORE_IF_STICKY * each.needed)
         for each in _long_tails(run, estimates)
     )
