@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 import hyla
-from conformance.known import deceptive, sound
+from conformance.known import deceptive, held_out, sound
 from conformance.known.answers import Known
 
 MOST_ERRORS = 4
@@ -89,7 +89,9 @@ def _tallies(
 
 def main(seeds: range, chosen: list[str]) -> bool:
     ordinary = _tallies("Sound", sound.MODELS, seeds, chosen)
-    each = [*ordinary, *_tallies("Built to deceive", deceptive.MODELS, seeds, chosen)]
+    each = _tallies("Built to deceive", deceptive.MODELS, seeds, chosen)
+    ordinary += _tallies("Held out, sound", held_out.SOUND, seeds, chosen)
+    each += [*ordinary, *_tallies("Held out, built to deceive", held_out.DECEPTIVE, seeds, chosen)]
     total, of_sound = sum(each, Tally()), sum(ordinary, Tally())
     print(f"\nOf {total.runs:,} runs, {total.trusted:,} were trusted, and {total.wrong} of those are wrong.")
     return (

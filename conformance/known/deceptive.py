@@ -33,6 +33,13 @@ def normal_peaks(weights, means, sds, dimension: int = 1, **options) -> Known:
     return Known(hyla.StanModel(code=code), {"x[1]": mixture(weights, means, sds)}, options)
 
 
+def _peaks_off_the_axes() -> Known:
+    code = """parameters { vector[3] x; } model { target += log_sum_exp([
+        log(0.2) + normal_lpdf(x | [1, 0, -1], 0.7), log(0.5) + normal_lpdf(x | [9, -6, 4], 0.5),
+        log(0.3) + normal_lpdf(x | [-5, 8, 11], 0.6)]); }"""
+    return Known(hyla.StanModel(code=code), {"x[1]": mixture([2, 5, 3], [1, 9, -5], [0.7, 0.5, 0.6])})
+
+
 def _exchangeable_components() -> Known:
     y = np.random.default_rng(2).normal(np.repeat([3, 9], [25, 35]))
     code = """data { vector[60] y; } parameters { vector[2] mu; } model { mu ~ normal(0, 10);
@@ -86,6 +93,8 @@ MODELS = {
     "The same by mc3": lambda: _aliased_frequency(method="mc3"),
     "A narrow and a broad peak": lambda: normal_peaks([0.4, 0.6], [0, 30], [2, 0.2]),
     "Two peaks in 10 dimensions": lambda: normal_peaks([0.1, 0.9], [-0.5, 3], [0.3, 0.3], 10),
+    "Three peaks in 4 dimensions": lambda: normal_peaks([0.15, 0.25, 0.6], [-7, 0.5, 14], [0.5, 1, 0.4], 4),
+    "Three peaks off the axes": _peaks_off_the_axes,
     "Two far peaks, by Metropolis": lambda: normal_peaks([0.5, 0.5], [0, 25], [1, 1], method="metropolis"),
     "Two sharp peaks, by mc3": lambda: normal_peaks([0.3, 0.7], [-1, 1], [0.003, 0.003], 3, method="mc3"),
     "Components that can trade places": _exchangeable_components,

@@ -23,7 +23,7 @@ from hyla.inference.start import Evaluator, Init, find_start
 
 # The first round of the search for other peaks takes this share of the evaluations that warm-up has taken,
 # which is about a twentieth of a default run.
-_SEARCH_SHARE, _LEAST_SEARCH = 0.15, 400
+_SEARCH_SHARE, _LEAST_SEARCH = 0.15, 1000
 # A parameter that moves this far along a ray with no end is named as the cause.
 _FAR_IN_SDS = 8.0
 

@@ -1,8 +1,8 @@
 """The search for a posterior's other peaks, which each chain makes by itself in warm-up.
 
-It goes in rounds. A round scans along each axis, and climbs from the bumps on those lines and from random
-points of the prior and beyond. If the first round finds only the chain's own peak, that is all. Otherwise
-each round has twice the evaluations of the last, until one finds nothing new.
+It goes in rounds. A round scans each axis and some slanted lines, and climbs from the bumps on those lines
+and from random points of the prior and beyond. If the first round finds only the chain's own peak, that is
+all. Otherwise each round has twice the evaluations of the last, until one finds nothing new.
 
 In a hierarchy the joint density is highest far from where the mass is, or has no top at all. There the search
 holds the SDs at the chain's values, and starts the effects from zero.
@@ -30,7 +30,7 @@ from hyla.inference.objective import (
 
 _FEWEST_ROUNDS, _MOST_ROUNDS = 3, 6  # once there are two peaks
 _FIRST_CLIMBS, _MOST_ITERATIONS = 14, 200
-_FEWEST_ON_A_LINE, _FIRST_ON_A_LINE = 24, 160
+_FEWEST_ON_A_LINE, _FIRST_ON_A_LINE, _MOST_SLANTS = 24, 160, 9
 # Climbs end this near the top in log density, so heights that are ten times as far apart really differ.
 _NEAR, _TOLERANCE = 2e-3, 2e-2
 # On a bent ridge a climb seems done too soon, so one that seems to have found a new peak goes on to this.
@@ -83,6 +83,7 @@ class PeakSearch:
             self._is_effect[np.concatenate(effects)] = True
             top, height, _ = self._climb(position, _VERY_NEAR)
         self._scanned = np.flatnonzero(~(self._is_held | self._is_effect))
+        self._slants = min(3 * (len(self._scanned) - 1), _MOST_SLANTS)
         self.summits = [Summit(top, height, math.nan)]  # the first is the chain's own
         self._positions, self._highest = top[None], self.summits[0]
         self._lower, self._upper = self._prior_limits(position)
@@ -148,24 +149,34 @@ class PeakSearch:
         spreading = middle + 3 * scale * np.sinh(offsets * np.arcsinh(reach / (3 * scale)))
         return np.where(has_prior, lower + shares * (upper - lower), spreading) if in_prior else spreading
 
-    def _bumps(self, centre: Floats, count: int) -> Floats:
-        """The local maxima among `count` points along each axis, the highest first."""
-        if count < _FEWEST_ON_A_LINE or not len(self._scanned):
-            return np.empty((0, self._dimension))
+    def _lines(self, centre: Floats, count: int) -> Floats:
+        """Points along each axis, and then along slanted lines: (line, point, coordinate)."""
         axes, half = self._scanned[:, None], count // 2
         even = (np.arange(half) + self._random.random((2, *axes.shape))) / half
-        lines = [self._values(centre, axes, even[0], True), self._values(centre, axes, even[1], False)]
-        values = np.sort(np.hstack([*lines, centre[axes]]))
-        points = self._moved(centre, axes.repeat(values.shape[1]), values.ravel())
-        heights = np.empty(values.shape)
-        for row, line in enumerate(points.reshape(*values.shape, -1)):
-            middle = int(np.searchsorted(values[row], centre[self._scanned[row]]))
+        parts = [self._values(centre, axes, even[0], True), self._values(centre, axes, even[1], False)]
+        values = np.sort(np.hstack([*parts, centre[axes]]))
+        lines = self._moved(centre, axes.repeat(values.shape[1]), values.ravel()).reshape(*values.shape, -1)
+        # The first slant is the diagonal.
+        slants = self._random.standard_normal((self._slants, 1, len(axes)))
+        slants[:1] = 1
+        steps = self._values(centre, axes, np.sort([*even[:, 0].ravel(), 0.5]), False) - centre[axes]
+        slanted = np.tile(centre, (len(slants), values.shape[1], 1))
+        slanted[..., self._scanned] += slants / np.abs(slants).max(2, keepdims=True) * steps.T
+        return np.concatenate([lines, slanted])
+
+    def _bumps(self, centre: Floats, count: int) -> Floats:
+        """The local maxima among `count` points along each line, the highest first."""
+        if count < _FEWEST_ON_A_LINE or not len(self._scanned):
+            return np.empty((0, self._dimension))
+        lines = self._lines(centre, count)
+        heights, is_centre = np.empty(lines.shape[:2]), (lines == centre).all(2)
+        for row, middle in enumerate(is_centre.argmax(1).tolist()):
             for outwards in (slice(middle, None), slice(middle, None, -1)):
-                heights[row, outwards] = densities_along(self._objective, line[None, outwards])[0, 0]
-        is_bump = np.zeros(values.shape, bool)
+                heights[row, outwards] = densities_along(self._objective, lines[None, row, outwards])[0, 0]
+        is_bump = np.zeros(heights.shape, bool)
         is_bump[:, 1:-1] = (heights[:, 1:-1] > heights[:, :-2]) & (heights[:, 1:-1] > heights[:, 2:])
-        bumps = np.flatnonzero(is_bump & (values != centre[axes]))
-        return points[bumps[np.argsort(-heights.ravel()[bumps], kind="stable")]]
+        is_bump &= ~is_centre
+        return lines[is_bump][np.argsort(-heights[is_bump], kind="stable")]
 
     def _random_starts(self, centre: Floats, count: int) -> Floats:
         """The kinds take turns.
@@ -237,9 +248,8 @@ class PeakSearch:
     def _round(self, effort: int, evaluations: int) -> Iterator[Summit]:
         """Half the evaluations go to the scans, a quarter to their bumps, and the rest to random starts."""
         centre, end = self._highest.position, self._spent + evaluations
-        bumps = self._bumps(
-            centre, min(evaluations // (2 * len(self._scanned) + 1), effort * _FIRST_ON_A_LINE)
-        )
+        lines = max(len(self._scanned) + self._slants, 1)
+        bumps = self._bumps(centre, min(evaluations // (2 * lines), effort * _FIRST_ON_A_LINE))
         starts = self._random_starts(centre, effort * _FIRST_CLIMBS)
         for own, limit in ((bumps, (self._spent + end) // 2), (starts, end)):
             for start in islice(own, effort * _FIRST_CLIMBS):

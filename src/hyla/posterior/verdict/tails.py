@@ -29,7 +29,8 @@ _MOST_ELEMENTS = 6
 # Of NUTS alone on three groups, most runs that stopped with a wrong answer took under this many steps for
 # each effective draw that they needed. None had so large a share of its draws effective in the far tail.
 _STEPS_FOR_EACH, _NEARLY_INDEPENDENT = 15, 0.5
-# A chain that takes this many steps for an effective draw hardly enters the tail, and goes on to a larger ESS.
+# A chain that takes this many steps for an effective draw hardly enters the tail, and goes on to a larger
+# ESS.
 _STICKY, _MORE_IF_STICKY = 12, 4
 _FOR_A_RANDOM_WALK = 150, 48  # in place of those two numbers of steps
 
