@@ -140,7 +140,7 @@ def test_convergence_is_judged_within_each_tree(pooled):
     values = pooled._run.draws["values"].copy()
     values[3, :, pooled._run.columns["b_x"]] += 0.5
     broken = type(pooled)(replace(pooled._run, draws={"values": values}), dict)
-    assert "b_x per tree" in broken.verdict.problems[0]
+    assert "disagree about b_x within a tree" in " ".join(broken.verdict.problems)
 
 
 def test_ancestors_and_species_with_no_data_are_the_conditional_normals(pooled, table, trees, exacts):
