@@ -114,6 +114,13 @@ def test_three_groups_of_counts_equal_quadrature():
     assert errors_off(fit, known) < 4
 
 
+def test_effects_centred_on_a_parameter_equal_quadrature():
+    known = groups.in_stan(groups.CENTRED, [88, 103, 109], 20, 130, 200)
+    fit = hyla.sample(known.model, draws=10_000, seed=1)
+    assert fit._run.survey["interweaves"]
+    assert errors_off(fit, known) < 4
+
+
 def test_a_long_tail_needs_more_draws_than_a_short_one():
     wide, narrow = (
         deceptive.alone("real<lower=0>", f"lognormal(0, {sd})", stats.lognorm(sd)) for sd in (1.5, 0.2)

@@ -13,6 +13,7 @@ from conformance.stopping import errors_off
 from hyla.core.chain import Plan
 from hyla.core.model import Variable
 from hyla.core.peaks import Peak, Survey
+from hyla.inference.jumps import Mixture
 from hyla.inference.nuts import Nuts
 from hyla.posterior.diagnostics import ess_bulk, mcse_mean
 from hyla.posterior.peaks import runs_that_missed_a_peak
@@ -41,6 +42,25 @@ def test_jumps_keep_a_posterior_of_unlike_peaks():
     x, y = unlike_ladder().advance(100_000)["values"].T[:2]
     assert stats.kstest(x, unlike_cdf).pvalue > 0.001
     assert y.mean() == pytest.approx(0.3 * 2 * np.euler_gamma + 0.7, abs=4 * mcse_mean(y[None]))
+
+
+def test_peaks_that_overlap_keep_the_posterior_too():
+    """Any mixture must leave the posterior as it is. Here most points could belong to either peak."""
+    model = hyla.StanModel(code="parameters { real x; } model { x ~ std_normal(); }")
+    ladder = Ladder(Nuts(model.target, Plan(1, 200, 10**6, 10**6, thin=20)), 1, Lane(0))
+    ladder.advance(200)
+    tuning, scales = ladder.rungs[0].tuning, np.array([[0.3], [1.0]])
+    mixture = Mixture(
+        centres=np.array([[-0.7], [1.0]]),
+        scales=scales,
+        bases=np.zeros((2, 0, 1)),
+        stretches=np.zeros((2, 0)),
+        log_volumes=np.log(scales[:, 0]),
+        weights=np.array([0.6, 0.4]),
+        averagings=np.array([tuning["averaging"]] * 2),
+    )
+    tuning.update({f"peak_{name}": array for name, array in mixture._asdict().items()})
+    assert stats.kstest(ladder.advance(400_000)["values"][:, 0], "norm").pvalue > 0.001
 
 
 def test_a_wrong_jacobian_of_a_jump_is_noticed():
