@@ -259,11 +259,16 @@ function(
     lambda random: 1 - sizes(3)(random),
 )
 
+
+def _log_first_share(*x):
+    return -log_sum_exp(*(each - x[0] for each in x))
+
+
 _VECTOR = "[{0}, {1}, {2}]'"
 function(f"log_sum_exp({_VECTOR})", log_sum_exp, exponent, exponent, exponent, is_log=True)
 function(
     f"log_softmax({_VECTOR})[1]",
-    lambda *x: -log_sum_exp(*(each - x[0] for each in x)),
+    _log_first_share,
     exponent,
     exponent,
     exponent,
@@ -271,14 +276,14 @@ function(
 )
 function(
     f"softmax({_VECTOR})[1]",
-    lambda *x: exp(-log_sum_exp(*(each - x[0] for each in x))),
+    lambda *x: exp(_log_first_share(*x)),
     exponent,
     exponent,
     exponent,
 )
 function(
     f"categorical_logit_lpmf(1 | {_VECTOR})",
-    lambda *x: -log_sum_exp(*(each - x[0] for each in x)),
+    _log_first_share,
     real,
     real,
     real,

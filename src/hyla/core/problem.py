@@ -1,5 +1,6 @@
 """A reason to distrust a run."""
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
 # What must change, from the most pressing:
@@ -20,3 +21,8 @@ class Problem(NamedTuple):
 def shortened(name: str, most: int = 90) -> str:
     """A user's name, cut to fit in a sentence. Names often differ only at their ends, so the middle goes."""
     return name if len(name) <= most else f"{name[: most - most // 3 - 3]}...{name[-(most // 3) :]}"
+
+
+def joined(parts: Sequence[str]) -> str:
+    """As in "a, b and c"."""
+    return parts[0] if len(parts) == 1 else f"{', '.join(parts[:-1])} and {parts[-1]}"

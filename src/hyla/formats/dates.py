@@ -95,15 +95,19 @@ def _spans(table: Layout, taxa: Sequence[str], times: TimeColumns) -> list[Span]
     return [(min(map(min, ends)), max(map(max, ends))) for ends in zip(*spans, strict=True)]
 
 
+def _look_like_years(spans: Sequence[Span]) -> bool:
+    return all(_RECENT < start < LIKELY_YEARS[1] for start, _ in spans)
+
+
 def _require_years(table: Layout, spans: Sequence[Span]) -> None:
-    if not all(_RECENT < start < LIKELY_YEARS[1] for start, _ in spans):
+    if not _look_like_years(spans):
         remedy = "Head their column 'date' if larger is later, or 'age' if larger is older."
         raise InputError("The numbers could be dates or ages.", remedy, table.file, table.header_line)
 
 
 def _check_plain_ages(table: Layout, spans: Sequence[Span], heading: str) -> None:
     """Nothing in the table says whose ages these are."""
-    if all(_RECENT < start < LIKELY_YEARS[1] for start, _ in spans):
+    if _look_like_years(spans):
         remedy = "Head their column 'date' if larger is later, or 'age (BP)' if larger is older."
         raise InputError("The numbers could be dates or ages.", remedy, table.file, table.header_line)
     _log.warning(

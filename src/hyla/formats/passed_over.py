@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import groupby
 from textwrap import shorten
 
+from hyla.core.problem import joined
 from hyla.formats.layout import Layout, as_headings
 
 _log = logging.getLogger("hyla")
@@ -13,9 +14,9 @@ _log = logging.getLogger("hyla")
 def lines_named(lines: Sequence[int]) -> str:
     """Such as "lines 2, 5-9 and 14"."""
     runs = [[line for _, line in run] for _, run in groupby(enumerate(lines), lambda each: each[1] - each[0])]
-    *first, last = (str(run[0]) if len(run) == 1 else f"{run[0]}-{run[-1]}" for run in runs)
+    spans = [str(run[0]) if len(run) == 1 else f"{run[0]}-{run[-1]}" for run in runs]
     noun = "line" if len(lines) == 1 else "lines"
-    return f"{noun} {', '.join(first)} and {last}" if first else f"{noun} {last}"
+    return f"{noun} {joined(spans)}"
 
 
 def note_lines(file: str, lines: Sequence[int], reason: str) -> None:

@@ -178,11 +178,8 @@ class VectorChain(ABC):
     def _pilot_from(self, position: Floats, random: np.random.Generator) -> Region:
         """A short chain that tunes itself to the posterior around a position, in this chain's coordinates."""
         pilot, (tuning, exploring) = copy(self), self.pilot_steps
-        pilot.is_pilot, pilot.position, pilot.stream = (
-            True,
-            position.copy(),
-            random.bit_generator.random_raw(4),
-        )
+        pilot.is_pilot, pilot.position = True, position.copy()
+        pilot.stream = random.bit_generator.random_raw(4)
         pilot._begin(Plan(1, tuning, tuning, tuning))
         rung = Rung(1.0, pilot.new_tuning(), np.zeros(1), np.zeros(1))
         pilot.advance(tuning, rung, record=False)

@@ -75,11 +75,7 @@ class NutsChain(VectorChain):
 
     def __init__(self, sampler: Nuts, density: Density, stream: Stream) -> None:
         super().__init__(sampler, density, stream)
-        self._sampler, self._max_treedepth, self._adapt_delta = (
-            sampler,
-            sampler.max_treedepth,
-            sampler.adapt_delta,
-        )
+        self._sampler = sampler
         self._points = trajectory.new_points(self.target.dimension)
         self._spare = np.zeros_like(self._points[0])
         self._stack = trajectory.new_stack(self.target.dimension, sampler.max_treedepth)
@@ -137,7 +133,7 @@ class NutsChain(VectorChain):
             self._system(rung),
             self.stream,
             rung.tuning["averaging"],
-            self._adapt_delta if self.is_tuning else 0.0,
+            self._sampler.adapt_delta if self.is_tuning else 0.0,
             self._points,
             self._stack[: _FIRST_DEPTH + 2] if is_first_window else self._stack,
             int(rung.tuning.get("least_depth", 0)),
@@ -208,7 +204,7 @@ class NutsChain(VectorChain):
         likeness = 1 - (np.diff(draws, axis=0) ** 2).mean(0) / (2 * draws.var(0))
         if len(draws) >= _FEWEST_FOR_LENGTH and (likeness > _SLUGGISH).any():
             depth = int(np.log2(leapfrogs / len(draws) + 1) + 0.3) + 1
-            rung.tuning["least_depth"] = np.array(min(depth, self._max_treedepth - 2))
+            rung.tuning["least_depth"] = np.array(min(depth, self._sampler.max_treedepth - 2))
 
     def _non_centred(self, rung: Rung) -> NonCentred:
         return NonCentred(self.workspace, np.empty(0, np.int64), np.empty((3, 0)), 0, 0, self.workspace)

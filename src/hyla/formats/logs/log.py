@@ -9,6 +9,7 @@ import numpy as np
 
 from hyla.core.arrays import Floats, Ints
 from hyla.core.model import Variable
+from hyla.core.problem import joined
 
 # What stands for the program where a file does not tell it.
 UNKNOWN_PROGRAMS = SOME_TABLE, SOME_NEXUS, SOME_NEWICK = "Tracer", "NEXUS", "Newick"
@@ -56,4 +57,4 @@ def counted(count: int, noun: str) -> str:
 
 def listed(names: Sequence[str], most: int = 4) -> str:
     shown = names if len(names) <= most else [*names[: most - 1], f"{len(names) - most + 1:,} more"]
-    return shown[0] if len(shown) == 1 else f"{', '.join(shown[:-1])} and {shown[-1]}"
+    return joined(shown)

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from hyla.core.problem import joined
 from hyla.phylo.commands.settings import Setting
 
 # In a reason, {it} stands for "it" or "them".
@@ -17,7 +18,7 @@ _MOST_NAMED = 8
 def listed(words: list[str], most: int = _MOST_NAMED) -> str:
     if len(words) > most:
         words = [*words[: most - 1], f"{len(words) - most + 1} more"]
-    return f"{', '.join(words[:-1])} and {words[-1]}" if len(words) > 1 else words[0]
+    return joined(words)
 
 
 def subsets_numbered(numbers: list[int]) -> str:

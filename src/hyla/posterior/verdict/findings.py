@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, get_args
 
 from hyla.core.interface import in_python, spelt
-from hyla.core.problem import Cure, Problem, shortened
+from hyla.core.problem import Cure, Problem, joined, shortened
 from hyla.core.terminal import escaped
 from hyla.posterior.run import Run
 from hyla.posterior.verdict.length import longer
@@ -56,13 +56,9 @@ class Verdict:
         return escaped("\n".join(lines))
 
 
-def _joined(parts: Sequence[str]) -> str:
-    return parts[0] if len(parts) == 1 else f"{', '.join(parts[:-1])} and {parts[-1]}"
-
-
 def listed(names: Sequence[str]) -> str:
     rest = [f"{len(names) - _MOST_NAMED:,} more"] if names[_MOST_NAMED:] else []
-    return _joined([*map(shortened, names[:_MOST_NAMED]), *rest])
+    return joined([*map(shortened, names[:_MOST_NAMED]), *rest])
 
 
 @dataclass
@@ -102,7 +98,7 @@ class Findings:
             shown.append(
                 f"{rest:,} more" if shown else f"{rest:,} other {'quantity' if rest == 1 else 'quantities'}"
             )
-        return _joined(shown)
+        return joined(shown)
 
     @property
     def is_hopeless(self) -> bool:
