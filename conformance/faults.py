@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 import hyla
-from hyla.runner import crew, job
+from hyla.runner import job, workers
 
 DEMO = files("hyla") / "demo"
 
@@ -121,7 +121,7 @@ def _survives(model: Any, options: dict[str, Any], folder: Path, kills: int, cha
 
 def main(kills: int, seed: int, chosen: list[str]) -> bool:
     # Checkpoints follow one another closely, so that many kills fall on one.
-    job._MOST_CHECKPOINT_SECONDS, crew.LEG_SECONDS = 0.01, 0.01
+    job._MOST_CHECKPOINT_SECONDS, workers.SEGMENT_SECONDS = 0.01, 0.01
     passed, chance = True, random.Random(seed)
     with TemporaryDirectory() as folder:
         for name, (model, options) in kinds(Path(folder)).items():

@@ -7,16 +7,26 @@ from hyla.core.errors import InputError, RunStopped
 from hyla.core.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from hyla.api.comparison import compare
-    from hyla.api.fit import Fit
+    from hyla.api.fitting import grid, optimize, resume, sample
     from hyla.api.loading import load
-    from hyla.api.methods import grid, optimize, sample
-    from hyla.api.priors import prior
-    from hyla.api.resuming import resume
     from hyla.formula.model import FormulaModel
     from hyla.phylo.model import PhyloModel
+    from hyla.results.comparison import compare
+    from hyla.results.fit import Fit
+    from hyla.results.prior import prior
     from hyla.stan.model import StanModel
 
+# Each is imported on first use, so that `import hyla` and `hyla --help` load neither Numba nor pandas.
+_HOMES = {
+    **dict.fromkeys(["sample", "grid", "optimize", "resume"], "hyla.api.fitting"),
+    "load": "hyla.api.loading",
+    "compare": "hyla.results.comparison",
+    "prior": "hyla.results.prior",
+    "Fit": "hyla.results.fit",
+    "FormulaModel": "hyla.formula.model",
+    "PhyloModel": "hyla.phylo.model",
+    "StanModel": "hyla.stan.model",
+}
 __all__ = [
     "Fit",
     "FormulaModel",
@@ -32,21 +42,6 @@ __all__ = [
     "resume",
     "sample",
 ]
-
-# Imported on first use, so that `import hyla` and `hyla --help` load neither Numba nor pandas.
-_HOMES = {
-    "Fit": "hyla.api.fit",
-    "FormulaModel": "hyla.formula.model",
-    "PhyloModel": "hyla.phylo.model",
-    "StanModel": "hyla.stan.model",
-    "compare": "hyla.api.comparison",
-    "grid": "hyla.api.methods",
-    "load": "hyla.api.loading",
-    "optimize": "hyla.api.methods",
-    "prior": "hyla.api.priors",
-    "resume": "hyla.api.resuming",
-    "sample": "hyla.api.methods",
-}
 
 
 def __getattr__(name: str) -> Any:

@@ -305,7 +305,7 @@ def test_copies_and_stepping_stones_are_pointed_out(write):
 
 def test_a_very_large_sample_is_thinned_with_progress(mrbayes, monkeypatch, capsys):
     monkeypatch.setattr("hyla.posterior.foreign.trees._MOST_NODES", 100)
-    monkeypatch.setattr("hyla.api.progress._LOADING_LINE_SECONDS", 0)
+    monkeypatch.setattr("hyla.methods.progress._LOADING_LINE_SECONDS", 0)
     assert hyla.load("out")._run.tree_steps.tolist() == [0, 30, 60, 90]
     assert not capsys.readouterr().err
     assert "thinned evenly to one in 3" in notes(hyla.load("out", progress=True))

@@ -12,6 +12,7 @@ from helpers import assert_within_error, finite_differences
 from scipy import stats
 
 import hyla
+from hyla.methods.outcome import Outcome
 from hyla.posterior.diagnostics import mcse_mean, mcse_sd, rhat
 from hyla.stan.lowering.programs import DensityOptions
 
@@ -139,7 +140,7 @@ def test_convergence_is_judged_within_each_tree(pooled):
     assert rhat(pooled["sd_species__Intercept"]) > 1.02
     values = pooled._run.draws["values"].copy()
     values[3, :, pooled._run.columns["b_x"]] += 0.5
-    broken = type(pooled)(replace(pooled._run, draws={"values": values}), dict)
+    broken = type(pooled)(Outcome(replace(pooled._run, draws={"values": values}), dict))
     assert "disagree about b_x within a tree" in " ".join(broken.verdict.problems)
 
 

@@ -11,7 +11,6 @@ import pytest
 from click.testing import CliRunner
 
 import hyla
-from hyla.api.effects import group_effects
 from hyla.cli.commands import hyla as command_line
 from hyla.formula import conditional
 from hyla.formula.frame import Frame
@@ -19,6 +18,7 @@ from hyla.formula.model import regression_in
 from hyla.formula.phylogeny.tree_set import tip_numbers
 from hyla.formula.scope import Scope
 from hyla.formula.syntax import parse
+from hyla.results.effects import group_effects
 
 CASES = Path(__file__).parent / "cases"
 ZIP = Path(__file__).parents[1] / "formats" / "cases" / "tables" / "zip.csv"

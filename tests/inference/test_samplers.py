@@ -9,7 +9,7 @@ from hyla.inference import metric
 from hyla.inference.metropolis import Metropolis
 from hyla.inference.nuts import Nuts
 from hyla.runner.ladder import Ladder, joined
-from hyla.runner.lane import Lane
+from hyla.runner.state import RunState
 
 SCHOOLS = {"y": [28, 8, -3, 7, -1, 1, 18, 12], "s": [15, 10, 16, 11, 9, 11, 10, 18]}
 SCHOOLS_HEAD = "data { vector[8] y; vector[8] s; } parameters { real mu; real<lower=0> tau; vector[8] z; }"
@@ -93,7 +93,7 @@ def test_nuts_keeps_a_skewed_target_at_any_depth(depth):
 @pytest.mark.parametrize("least_depth", [2, 4])
 def test_trajectories_that_outlast_their_turn_keep_a_skewed_target(least_depth):
     model = hyla.StanModel(code="parameters { vector<lower=0>[2] x; } model { x ~ gamma([0.7, 5], 1); }")
-    ladder = Ladder(Nuts(model.target, Plan(1, 200, 10**6, 10**6, thin=10)), 1, Lane(0))
+    ladder = Ladder(Nuts(model.target, Plan(1, 200, 10**6, 10**6, thin=10)), 1, RunState(0))
     ladder.advance(200)
     ladder.rungs[0].tuning["least_depth"] = np.array(least_depth)
     first, second, _, _, _, depths, *_ = ladder.advance(200_000)["values"].T
@@ -147,7 +147,9 @@ def test_a_start_where_the_density_is_astronomically_small():
 
 def ladder_of(method, heats):
     return Ladder(
-        method(heights_model().target, Plan(1, 200, 400, 400, thin=3, heats=heats, swap_every=4)), 1, Lane(0)
+        method(heights_model().target, Plan(1, 200, 400, 400, thin=3, heats=heats, swap_every=4)),
+        1,
+        RunState(0),
     )
 
 

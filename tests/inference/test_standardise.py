@@ -11,7 +11,7 @@ from hyla.inference.nuts import Nuts
 from hyla.inference.standardise import Frame
 from hyla.inference.start import Evaluator
 from hyla.runner.ladder import Ladder, joined
-from hyla.runner.lane import Lane
+from hyla.runner.state import RunState
 
 DATA = {"y": [0.3, -1.2, 2.5, 0.8, 1.1, -0.4], "g": [1, 2, 3, 3, 2, 1]}
 HEAD = """functions { real twice(real x) { return 2 * x; } }
@@ -103,6 +103,6 @@ def test_a_given_start_is_in_the_users_terms():
 
 def test_the_path_does_not_depend_on_how_steps_are_cut():
     target = model_of("a ~ normal(mu, tau); for (k in 1:2) b[k] ~ std_normal();").target
-    whole, cut = (Ladder(Nuts(target, Plan(1, 200, 400, 400)), 1, Lane(0)) for _ in range(2))
+    whole, cut = (Ladder(Nuts(target, Plan(1, 200, 400, 400)), 1, RunState(0)) for _ in range(2))
     pieces = joined([cut.advance(steps) for steps in (1, 9, 37, 153, 1, 199)])
     np.testing.assert_array_equal(whole.advance(400)["values"], pieces["values"])

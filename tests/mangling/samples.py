@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import hyla
-from hyla.api.methods import prepare
+from hyla.methods.registry import prepare
 
 
 @dataclass(frozen=True)

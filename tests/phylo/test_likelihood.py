@@ -78,7 +78,11 @@ def block_for(parts):
 
 
 def kernel_likelihood(target, tree, precision, values=None):
-    start = tree.parents, tree.lengths[None], target.table.values if values is None else values
+    table = target.table
+    row = [
+        (table.values if values is None else values)[each] / table.rows[each].unit for each in table.recorded
+    ]
+    start = {"parents": tree.parents, "lengths": tree.lengths, "values": np.array([0, 0, *row])}
     precisions = [precision] * len(target.divisions)
     return TreeChain(target, Plan(1, 0, 0, 0), MoveMix(1), precisions, new_stream(1), start=start).tempered
 

@@ -3,7 +3,6 @@
 import json
 import pickle
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +14,6 @@ from conformance import iqtree
 from hyla import InputError, PhyloModel
 from hyla.core.tree import Tree
 from hyla.formats.newick import parse_newick, write_newick
-from hyla.report.citation import methods
 
 CASES = Path(__file__).parent / "cases"
 # Commit 30518eb made these runs, when the notation's names had MrBayes's meanings. Never make them again.
@@ -198,10 +196,8 @@ def test_the_sets_of_joined_matrices_matter_only_if_they_are_used():
     ],
 )
 def test_the_methods_cite_the_program_whose_model_it_is(file, model, is_iqtrees):
-    run = hyla.load(FIRST_NOTATION / "model")._run
-    origin = replace(run.origin, description=PhyloModel(CASES / f"{file}.fasta", model).describe())
-    paragraph, references = methods(replace(run, origin=origin))
-    assert ("as in IQ-TREE" in paragraph) == any("IQ-TREE 2" in each for each in references) == is_iqtrees
+    text = hyla.sample(PhyloModel(CASES / f"{file}.fasta", model), generations=10, chains=1).methods()
+    assert ("as in IQ-TREE" in text) == ("IQ-TREE 2" in text) == is_iqtrees
 
 
 @pytest.mark.parametrize("mark", [" ", "\t", ";"])

@@ -8,7 +8,7 @@ import dendropy
 import numpy as np
 import pytest
 
-from hyla.core.model import Variable
+from hyla.core.variable import Variable
 from hyla.formats.newick import parse_newick
 from hyla.posterior.mrbayes import parameters, tree_text
 from hyla.posterior.mrbayes.files import write_mrbayes_files

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import hyla
-from hyla.api.checks import formula, stan, trees
 from hyla.compiler.work import WorkLimit
+from hyla.results.checks import formula, stan, trees
 from hyla.stan.lowering.terms import PriorTerms
 from hyla.stan.top_level import marginal_laws
 
@@ -56,7 +56,7 @@ def test_a_prior_of_endless_terms_spoils_only_its_own_parameter(monkeypatch):
 
 
 def test_the_prior_of_too_many_parameters_is_not_sampled(tmp_path, monkeypatch):
-    monkeypatch.setattr("hyla.api.checks.model._MOST_COORDINATES", 3)
+    monkeypatch.setattr("hyla.results.checks.model._MOST_COORDINATES", 3)
     page = page_of(hyla.sample(hyla.StanModel(code=HIERARCHY.replace("N", "3")), **SHORT), tmp_path)
     assert "For 3 more, no prior is drawn. The prior is not sampled, since the model has 4 parameters" in page
 

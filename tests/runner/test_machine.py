@@ -11,8 +11,8 @@ import pytest
 from helpers import DEMO
 
 import hyla
-from hyla.api import room
 from hyla.core import clock, memory
+from hyla.methods import resources
 
 GIB = 1 << 30
 
@@ -88,7 +88,7 @@ def limit_by(tmp_path, monkeypatch):
 )  # fmt: skip
 def test_a_run_is_held_to_the_limit_of_its_job(limit_by, monkeypatch, settings):
     limit_by(settings)
-    monkeypatch.setattr(room, "physical_memory", lambda: 512 * GIB)
+    monkeypatch.setattr(resources, "physical_memory", lambda: 512 * GIB)
     assert memory.memory_limit() == GIB
     with pytest.raises(hyla.InputError, match=r"this job or container is limited to 1\.1 GB"):
         hyla.sample(hyla.PhyloModel(DEMO / "frogs.nex"), runs=10, chains=1000, generations=1000)
@@ -104,7 +104,7 @@ def test_ulimit_counts_as_a_limit(limit_by, monkeypatch):
 
 def test_a_limit_above_the_computers_memory_gives_no_more(limit_by, monkeypatch):
     limit_by({"own": "0::/", "memory.max": 2**60})
-    monkeypatch.setattr(room, "physical_memory", lambda: GIB)
+    monkeypatch.setattr(resources, "physical_memory", lambda: GIB)
     with pytest.raises(hyla.InputError, match=r"this computer has 1\.1 GB"):
         hyla.sample(hyla.PhyloModel(DEMO / "frogs.nex"), runs=10, chains=1000, generations=1000)
 

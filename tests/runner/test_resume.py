@@ -18,10 +18,10 @@ from helpers import DEMO, heights_model
 
 import hyla
 from conformance.faults import kinds
-from hyla.api import room
 from hyla.cli.commands import hyla as command
+from hyla.methods import resources
 from hyla.posterior import manifest, stored
-from hyla.runner import crew, job
+from hyla.runner import job, workers
 
 ROOT = Path(__file__).resolve().parents[2]
 HYLA = [sys.executable, "-c", "from hyla.cli import main; main()"]
@@ -49,7 +49,7 @@ def models(tmp_path_factory):
 @pytest.fixture
 def frequent_checkpoints(monkeypatch):
     monkeypatch.setattr(job, "_MOST_CHECKPOINT_SECONDS", 0)
-    monkeypatch.setattr(crew, "LEG_SECONDS", 0.005)
+    monkeypatch.setattr(workers, "SEGMENT_SECONDS", 0.005)
 
 
 @pytest.mark.parametrize(
@@ -67,7 +67,7 @@ def frequent_checkpoints(monkeypatch):
     ],
 )
 def test_a_run_that_is_stopped_and_moved_ends_as_an_unbroken_one(models, kind, tmp_path, monkeypatch):
-    monkeypatch.setattr(crew, "LEG_SECONDS", 0.01)
+    monkeypatch.setattr(workers, "SEGMENT_SECONDS", 0.01)
     model, options = models[kind]
     whole = hyla.sample(model, seed=2, out=tmp_path / "whole", **options)
     fit, stops = hyla.sample(model, seed=2, out=tmp_path / "0", max_time=1e-3, **options), 0
@@ -185,7 +185,9 @@ def test_with_no_whole_checkpoint_the_draws_are_left_alone(tmp_path, frequent_ch
 @pytest.mark.parametrize("failing_call", range(1, 40, 5))
 def test_a_full_disk_loses_only_the_last_interval(tmp_path, monkeypatch, frequent_checkpoints, failing_call):
     """From some write on, each stores half of its bytes and fails."""
-    monkeypatch.setattr(crew, "LEG_SECONDS", 0.0005)  # so that even a fast run reaches the failing call
+    monkeypatch.setattr(
+        workers, "SEGMENT_SECONDS", 0.0005
+    )  # so that even a fast run reaches the failing call
     options, calls, real_open = (
         {"draws": 20_000, "chains": 2, "seed": 1, "method": "metropolis"},
         [],
@@ -245,7 +247,7 @@ def test_append_goes_on_with_the_run_of_the_same_model(tmp_path, monkeypatch, ca
 
 
 def test_a_run_that_cannot_fit_is_refused_with_the_figure(models, monkeypatch, tmp_path):
-    monkeypatch.setattr(room, "physical_memory", lambda: 8e9)
+    monkeypatch.setattr(resources, "physical_memory", lambda: 8e9)
     with pytest.raises(
         hyla.InputError, match=r"(?s)about [\d.,]+ GB of memory, but this computer has 8.0 GB.*--chains"
     ):

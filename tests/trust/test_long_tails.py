@@ -10,7 +10,7 @@ from conformance.stopping import errors_off
 from hyla.core.chain import Plan
 from hyla.inference.nuts import Nuts
 from hyla.runner.ladder import Ladder, joined
-from hyla.runner.lane import Lane
+from hyla.runner.state import RunState
 
 RANDOM = np.random.default_rng(1)
 TABLE = {
@@ -57,7 +57,7 @@ def form(name):
 
 
 def tuned(target, depth=10):
-    ladder = Ladder(Nuts(target, Plan(1, 200, 10**6, 10**6, thin=100), max_treedepth=depth), 1, Lane(0))
+    ladder = Ladder(Nuts(target, Plan(1, 200, 10**6, 10**6, thin=100), max_treedepth=depth), 1, RunState(0))
     ladder.advance(200)
     return ladder
 
@@ -89,10 +89,10 @@ def test_the_terms_of_a_formula_are_found(formula, terms, shifts):
 
 def test_the_path_with_these_moves_does_not_depend_on_cuts_or_on_a_restore():
     sampler = Nuts(form("centred").target, Plan(1, 200, 300, 300))
-    whole, lane, pieces = Ladder(sampler, 1, Lane(0)).advance(300), Lane(0), []
+    whole, state, pieces = Ladder(sampler, 1, RunState(0)).advance(300), RunState(0), []
     for steps in (47, 1, 1, 150, 2, 99):
-        pieces.append((ladder := Ladder(sampler, 1, lane)).advance(steps))
-        lane = ladder.lane()
+        pieces.append((ladder := Ladder(sampler, 1, state)).advance(steps))
+        state = ladder.state()
     np.testing.assert_array_equal(whole["values"], joined(pieces)["values"])
 
 

@@ -11,15 +11,15 @@ import hyla
 from conformance.known import deceptive, sound
 from conformance.stopping import errors_off
 from hyla.core.chain import Plan
-from hyla.core.model import Variable
 from hyla.core.peaks import Peak, Survey
+from hyla.core.variable import Variable
 from hyla.inference.jumps import Mixture
 from hyla.inference.nuts import Nuts
 from hyla.posterior.diagnostics import ess_bulk, mcse_mean
 from hyla.posterior.peaks import runs_that_missed_a_peak
 from hyla.posterior.run import Run
 from hyla.runner.ladder import Ladder, joined
-from hyla.runner.lane import Lane
+from hyla.runner.state import RunState
 
 # Skewed, of unlike widths, correlated in one peak alone, and near enough for a point to belong to either.
 UNLIKE = """parameters { real x; real y; }
@@ -28,7 +28,9 @@ UNLIKE = """parameters { real x; real y; }
 
 
 def unlike_ladder():
-    ladder = Ladder(Nuts(hyla.StanModel(code=UNLIKE).target, Plan(1, 500, 10**6, 10**6, thin=5)), 1, Lane(0))
+    ladder = Ladder(
+        Nuts(hyla.StanModel(code=UNLIKE).target, Plan(1, 500, 10**6, 10**6, thin=5)), 1, RunState(0)
+    )
     ladder.advance(500)
     assert len(ladder.rungs[0].tuning["peak_weights"]) == 2
     return ladder
@@ -47,7 +49,7 @@ def test_jumps_keep_a_posterior_of_unlike_peaks():
 def test_peaks_that_overlap_keep_the_posterior_too():
     """Any mixture must leave the posterior as it is. Here most points could belong to either peak."""
     model = hyla.StanModel(code="parameters { real x; } model { x ~ std_normal(); }")
-    ladder = Ladder(Nuts(model.target, Plan(1, 200, 10**6, 10**6, thin=20)), 1, Lane(0))
+    ladder = Ladder(Nuts(model.target, Plan(1, 200, 10**6, 10**6, thin=20)), 1, RunState(0))
     ladder.advance(200)
     tuning, scales = ladder.rungs[0].tuning, np.array([[0.3], [1.0]])
     mixture = Mixture(
@@ -71,10 +73,10 @@ def test_a_wrong_jacobian_of_a_jump_is_noticed():
 
 def test_the_path_with_jumps_does_not_depend_on_cuts_or_on_a_restore():
     sampler = Nuts(hyla.StanModel(code=UNLIKE).target, Plan(1, 500, 700, 700))
-    whole, lane, pieces = Ladder(sampler, 1, Lane(0)).advance(700), Lane(0), []
+    whole, state, pieces = Ladder(sampler, 1, RunState(0)).advance(700), RunState(0), []
     for steps in (437, 1, 1, 60, 2, 199):
-        pieces.append((ladder := Ladder(sampler, 1, lane)).advance(steps))
-        lane = ladder.lane()
+        pieces.append((ladder := Ladder(sampler, 1, state)).advance(steps))
+        state = ladder.state()
     np.testing.assert_array_equal(whole["values"], joined(pieces)["values"])
 
 

@@ -10,6 +10,7 @@ from helpers import DEMO, heights_model
 import hyla
 from hyla.cli.commands import hyla as command
 from hyla.core.interface import in_python
+from hyla.methods.chains import Lengths
 
 
 @pytest.mark.parametrize(
@@ -52,13 +53,15 @@ def test_long_names_of_taxa_do_not_swamp_it():
 @pytest.mark.parametrize(
     ("limit", "value", "advice"),
     [
-        ("_LENGTHS", {"nuts": (200, 20, 40)}, r"draws=1000\), as this run stopped at its cap of 40 draws"),
-        ("_ROOMY", 4 * 3 * 1000, r"thin=\d+\), as this run stopped at its cap on storage"),
+        ("nuts._LENGTHS", Lengths(200, 20, 40), r"draws=1000\), as this run stopped at its cap of 40 draws"),
+        ("chains._MOST_NUMBERS", 4 * 3 * 1000, r"thin=\d+\), as this run stopped at its cap on storage"),
     ],
 )
 def test_a_cap_is_named(monkeypatch, limit, value, advice):
-    monkeypatch.setattr(f"hyla.api.options.{limit}", value)
-    options = {"method": "metropolis", "window": 1, "init": {"mu": 153}} if limit == "_ROOMY" else {}
+    monkeypatch.setattr(f"hyla.methods.{limit}", value)
+    options = (
+        {"method": "metropolis", "window": 1, "init": {"mu": 153}} if limit == "chains._MOST_NUMBERS" else {}
+    )
     assert re.search(advice, hyla.sample(heights_model(), seed=1, **options).verdict.advice)
 
 

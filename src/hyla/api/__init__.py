@@ -1,1 +1,1 @@
-"""Joins models, methods and results behind the public names."""
+"""The public functions of Hyla."""

@@ -1,4 +1,4 @@
-"""`load`."""
+"""`load`: a stored run, of Hyla or of another program."""
 
 import os
 from collections.abc import Iterable
@@ -7,15 +7,17 @@ from os import PathLike
 from pathlib import Path
 from typing import TypeAlias
 
-from hyla.api.fit import Fit, fit_of
-from hyla.api.options import check_burnin
-from hyla.api.progress import loading_display
-from hyla.api.rebuilding import refuse_includes
 from hyla.core.errors import InputError
+from hyla.methods.models import refuse_includes
+from hyla.methods.options import check_burnin
+from hyla.methods.outcome import Outcome
+from hyla.methods.progress import loading_display
 from hyla.posterior.foreign.files import expanded
 from hyla.posterior.foreign.reading import Report, read_foreign
 from hyla.posterior.manifest import MANIFEST, folder_of, read_run
 from hyla.posterior.run import Run
+from hyla.results.fit import Fit
+from hyla.results.kinds import fit_of
 
 _Path: TypeAlias = str | PathLike[str]
 _NAME_FILES = "Name a run folder, or another program's output files."
@@ -51,11 +53,23 @@ def _summarise_trees(run: Run, report: Report) -> None:
 
 
 def load(*paths: _Path | Iterable[_Path], burnin: float | None = None, progress: bool = False) -> Fit:
-    """A run folder, or the output of MrBayes, BEAST, RevBayes, CmdStan, JAGS or ArviZ.
+    """Read a run folder, or the output of MrBayes, BEAST, RevBayes, CmdStan, JAGS or ArviZ.
 
-    For other programs, name files, their folder, their stem or a pattern. Several files of one kind are
-    independent runs. `burnin` is the share of each chain to drop, if that is more than its tuning; for
-    phylogenetic logs it is 0.25 unless given. With `progress`, a long wait is shown on standard error.
+    Args:
+        *paths: A run folder. For other programs, name files, their folder, their stem or a pattern. Several
+            files of one kind are independent runs.
+        burnin: The share of each chain to drop, if that is more than its tuning. For the logs of
+            phylogenetic programs, the default is 0.25.
+        progress: Show a long wait on standard error.
+
+    Returns:
+        The fit, with the same summary and verdict as a new one.
+
+    Examples:
+        >>> hyla.load("nuts").verdict.converged
+        True
+        >>> len(hyla.load("trees/frogs.run1.t", "trees/frogs.run2.t", burnin=0.5).trees.taxa)
+        10
     """
     share = None if burnin is None else check_burnin(burnin)
     sources: dict[str, str] = {}
@@ -78,4 +92,4 @@ def load(*paths: _Path | Iterable[_Path], burnin: float | None = None, progress:
             run = replace(run, burnin=share)
         if progress and run.taxa:
             _summarise_trees(run, report)
-    return fit_of(run, lambda: sources)
+    return fit_of(Outcome(run, lambda: sources))

@@ -2,14 +2,14 @@
 
 import csv
 import json
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
 import hyla as api
+from hyla.cli.options import options_for, together
 from hyla.cli.output import (
     BAD_INPUT,
     FAILED,
@@ -26,8 +26,12 @@ from hyla.cli.output import (
 from hyla.core.errors import InputError, RunStopped, check_probability
 from hyla.core.interface import on_command_line
 from hyla.core.terminal import escaped
+from hyla.methods.options import MethodName, check_seed
 
-Command = Callable[..., None]
+if TYPE_CHECKING:
+    from hyla.core.model import Model
+
+_METHODS = get_args(MethodName)
 
 
 class _Hyla(click.Group):
@@ -50,94 +54,20 @@ class _Hyla(click.Group):
         return list(self.commands)
 
 
-def _together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
-    def decorate(command: Command) -> Command:
-        for option in reversed(options):
-            command = option(command)
-        return command
-
-    return decorate
-
-
 def _probability(context: click.Context, option: click.Parameter, prob: float) -> float:
     check_probability(prob)
     return prob
 
 
-def _join_ranks(context: click.Context, option: click.Parameter, wanted: bool) -> bool:
-    """At once, so that only rank 0 reads the input or complains of it."""
-    if wanted:
-        from hyla.runner.mpi import join
-
-        join()
-    return wanted
-
-
 _prob = click.option(
     "--prob", default=0.95, callback=_probability, help="Mass of the intervals. Default 0.95."
 )
-_burnin = click.option("--burnin", type=float, help="Share of each chain to drop, if more than its tuning.")
-_quiet = click.option("--quiet", is_flag=True, help="Show no progress.")
+_burnin, _quiet = (options_for("trees", only=name) for name in ("burnin", "quiet"))
 _run_or_files = click.argument("paths", type=Path, nargs=-1, required=True, metavar="RUN_OR_FILES...")
-_summarising = _together(
-    _prob,
-    click.option("--json", "as_json", is_flag=True, help="Print JSON alone on standard output."),
-    _quiet,
-)
-_spreading = _together(
-    click.option("--max-time", type=float, metavar="SECONDS", help="Stop chains then, and summarise them."),
-    click.option("--threads", type=int, help="Default: the cores that this process may use."),
-    click.option(
-        "--mpi",
-        is_flag=True,
-        is_eager=True,
-        callback=_join_ranks,
-        help="Spread the chains over the ranks of mpirun.",
-    ),
-)
-_running = _together(
-    click.option(
-        "--out", type=Path, metavar="DIR", help="The run folder. Default: the input's name and a number."
-    ),
-    click.option("--seed", type=int, help="The same seed gives the same draws on the same computer."),
-    click.option("--check", is_flag=True, help="Check everything and print the model; sample nothing."),
-    click.option("--prior-only", is_flag=True, help="Leave the likelihood out."),
-    _spreading,
-    _summarising,
-)
-_sampling = _together(
-    click.option(
-        "--method", type=click.Choice(["nuts", "grid", "metropolis", "mc3", "optimize"]), help="Default nuts."
-    ),
-    click.option(
-        "--chains", type=int, help="Default 4, or 2 on each of several trees. For mc3, the heats in each run."
-    ),
-    click.option("--warmup", type=int, help="Steps of tuning in each chain."),
-    click.option("--draws", type=int, help="Draws to keep from each chain. Default: until converged."),
-    click.option("--iter", type=int, help="Steps in each chain, warm-up included, as in RStan."),
-    click.option("--thin", type=int, help="Keep one draw in this many steps."),
-    click.option(
-        "--init",
-        multiple=True,
-        metavar="FILE|RADIUS",
-        help="Initial values, once or for each chain; or a radius.",
-    ),
-    click.option(
-        "--adapt-delta",
-        type=float,
-        help="nuts: the acceptance rate to aim for. Default 0.8; on several trees, 0.9.",
-    ),
-    click.option("--max-treedepth", type=int, help="nuts: default 10."),
-    click.option(
-        "--limits", multiple=True, metavar="mu=149.5:157", help="grid: one parameter's range. Default: found."
-    ),
-    click.option("--points", type=int, help="grid: points along each range."),
-    click.option(
-        "--window", type=float, help="metropolis, mc3: the width of the sliding window. Default: tuned."
-    ),
-    click.option("--runs", type=int, help="mc3: independent runs. Default 4."),
-    click.option("--temp", type=float, help="mc3: heats are 1 / (1 + temp * i). Default: tuned."),
-)
+_json = click.option("--json", "as_json", is_flag=True, help="Print JSON alone on standard output.")
+_check = click.option("--check", is_flag=True, help="Check everything and print the model; sample nothing.")
+_method = click.option("--method", type=click.Choice(_METHODS), help="Default nuts.")
+_summarising, _running = together(_prob, _json, _quiet), together(_check, _prob, _json)
 
 
 @click.group(cls=_Hyla, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -155,30 +85,9 @@ def demo(out: Path | None) -> None:
     run_demo(out or free_folder("hyla-demo"))
 
 
-def _limits(texts: tuple[str, ...]) -> dict[str, Any] | None:
-    limits: dict[str, Any] = {}
-    for text in texts:
-        name, _, values = text.replace(" ", "").partition("=")
-        try:
-            if ":" in values:
-                limits[name] = tuple(float(end.replace(",", ".")) for end in values.split(":"))
-            else:
-                limits[name] = [float(value) for value in values.split(",")]
-        except ValueError:
-            remedy = "Give each parameter its own option: --limits mu=149.5:157 --limits k=1,2,3"
-            raise InputError(f"The limits '{text}' cannot be read.", remedy) from None
-    return limits or None
-
-
-def _init(texts: tuple[str, ...]) -> float | tuple[str, ...] | None:
-    try:
-        return float(texts[0]) if len(texts) == 1 else texts or None
-    except ValueError:
-        return texts
-
-
-def _run(model: Any, check: bool, prob: float, as_json: bool, **options: Any) -> None:
-    from hyla.api.methods import prepare
+def _run(model: "Model", check: bool, prob: float, as_json: bool, **options: Any) -> None:
+    from hyla.methods.registry import prepare
+    from hyla.results.kinds import fit_of
 
     options["out"] = options["out"] or folder_for(model)
     prepared = prepare(model, **options)
@@ -186,9 +95,9 @@ def _run(model: Any, check: bool, prob: float, as_json: bool, **options: Any) ->
         prepared.try_start()
         echo(json.dumps({"model": prepared.description}) if as_json else prepared.description)
         return
-    if not (options["quiet"] or hasattr(model, "sections")):  # a regression's summary starts with it
+    if not (options["quiet"] or model.kind == "formula"):  # A regression's summary starts with it.
         echo(prepared.description + "\n", err=True)
-    finish(prepared.run, options["out"], prob, as_json, options["quiet"])
+    finish(lambda: fit_of(prepared.run()), options["out"], prob, as_json, options["quiet"])
 
 
 @hyla.command()
@@ -199,17 +108,14 @@ def _run(model: Any, check: bool, prob: float, as_json: bool, **options: Any) ->
     metavar="FILE",
     help="Stan's JSON, R's dump, or a table whose columns are the variables.",
 )
-@_sampling
+@_method
+@options_for(*_METHODS)
 @_running
-def stan(
-    program: Path, data: Path | None, limits: tuple[str, ...], init: tuple[str, ...], **options: Any
-) -> None:
+def stan(program: Path, data: Path | None, **options: Any) -> None:
     """Run a Stan program."""
-    from hyla.api.options import check_seed
-
     options["seed"] = check_seed(options["seed"])
     model = api.StanModel(program, data, seed=options["seed"])
-    _run(model, limits=_limits(limits), init=_init(init), **options)
+    _run(model, **options)
 
 
 def _settings(texts: tuple[str, ...], example: str) -> dict[str, str]:
@@ -247,7 +153,8 @@ def _items(text: str) -> list[str]:
     "--outgroup", help="Root the trees on this taxon, or these. Default: the run's, or the midpoint."
 )
 @click.option("--stan-code", is_flag=True, help="Print the model as a Stan program; sample nothing.")
-@_sampling
+@_method
+@options_for(*_METHODS, but="burnin")
 @_running
 def fit(formula: str, table: Path, family: str | None, stan_code: bool, **options: Any) -> None:
     """Fit a regression, such as "y ~ x + (1 | g)", to a table."""
@@ -269,7 +176,7 @@ def fit(formula: str, table: Path, family: str | None, stan_code: bool, **option
     if stan_code:
         echo(model.stan_code, nl=False)
     else:
-        _run(model, limits=_limits(options.pop("limits")), init=_init(options.pop("init")), **options)
+        _run(model, **options)
 
 
 @hyla.command()
@@ -278,7 +185,6 @@ def fit(formula: str, table: Path, family: str | None, stan_code: bool, **option
     "--model", help="Such as GTR+I+G. Default: the file's MrBayes block, or else by the data's type."
 )
 @click.option("--partitions", type=Path, metavar="FILE", help="Subsets, in RAxML's or in NEXUS notation.")
-@click.option("--stones", type=int, help="Estimate the marginal likelihood on this many stepping stones.")
 @click.option(
     "--outgroup", help="The taxon from which trees are drawn; on a dated tree, the first to branch off."
 )
@@ -300,12 +206,7 @@ def fit(formula: str, table: Path, family: str | None, stan_code: bool, **option
 @click.option("--clock-rate", help='Substitutions per site and unit of time: a number, or "lognormal(-7,1)".')
 @click.option("--tree-prior", help="coalescent, birthdeath, fossilization or uniform. Default: by the dates.")
 @click.option("--sampleprob", type=float, help="The share of the living species in the tree. Default 1.")
-@click.option("--runs", type=int, help="Independent runs. Default 2.")
-@click.option("--chains", type=int, help="Coupled chains in each run.")
-@click.option("--generations", type=int, help="Default: until converged.")
-@click.option("--samplefreq", type=int, help="Generations between samples.")
-@click.option("--temp", type=float, help="Heats are 1 / (1 + temp * i). Default: tuned.")
-@_burnin
+@options_for("trees")
 @_running
 def phylo(
     alignment: Path, model: str | None, outgroup: str | None, partitions: Path | None, **options: Any
@@ -323,10 +224,9 @@ def phylo(
 
 @hyla.command()
 @click.argument("run", type=Path)
-@click.option("--draws", type=int, help="Extend each chain to this many draws in all.")
-@click.option("--generations", type=int, help="Extend a tree run to this many generations in all.")
-@_spreading
-@_summarising
+@options_for("resume")
+@_prob
+@_json
 def resume(run: Path, prob: float, as_json: bool, **options: Any) -> None:
     """Go on with a run that was stopped or killed, or extend one."""
     finish(

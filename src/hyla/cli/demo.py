@@ -6,10 +6,10 @@ from pathlib import Path
 import click
 
 import hyla
-from hyla.api.fit import report
 from hyla.cli.output import REPORT, WRITING_REPORT, echo
 from hyla.core.errors import InputError
 from hyla.report.playground import write_playground
+from hyla.results.fit import report
 
 _INPUTS = ("heights.stan", "heights.json", "frogs.nex", "traits.csv", "outbreak.fasta", "outbreak_dates.csv")
 _ACROSS_SPECIES = "log(mass) ~ altitude + (1 | gr(species, cov = tree))"

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, cast
 
 import click
 
@@ -14,7 +14,8 @@ from hyla.core.errors import InputError
 from hyla.core.terminal import escaped, ignoring_closed_pipe
 
 if TYPE_CHECKING:
-    from hyla import Fit
+    from hyla import Fit, PhyloModel
+    from hyla.core.model import Model
 
 REPORT = "report.html"
 WRITING_REPORT = "Writing the report..."
@@ -48,10 +49,10 @@ def free_folder(name: str) -> Path:
     return path
 
 
-def folder_for(model: Any) -> Path:
+def folder_for(model: "Model") -> Path:
     """A free one; or under MrBayes's `append=yes`, the latest that holds a run of the same model."""
-    if getattr(model, "appends", False):
-        from hyla.api.tree_runs import continues
+    if model.kind == "trees" and (trees := cast("PhyloModel", model)).appends:
+        from hyla.methods.trees import continues
 
         numbered = {path: path.name.removeprefix(f"{model.name}-") for path in Path().iterdir()}
         earlier = sorted(
@@ -60,7 +61,7 @@ def folder_for(model: Any) -> Path:
             if number.isdecimal() and number != path.name
         )
         for _, path in reversed(earlier):
-            if continues(model, path):
+            if continues(trees, path):
                 return path
     return free_folder(model.name)
 

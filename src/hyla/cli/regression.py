@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 
 import hyla
-from hyla.api.effects import beside
-from hyla.api.regression import RegressionFit
 from hyla.cli.output import echo
 from hyla.core.errors import InputError
 from hyla.posterior.foreign.files import expanded
 from hyla.posterior.presentation import finite
+from hyla.results.effects import beside
+from hyla.results.regression import RegressionFit
 
 
 def _regression(run: Path) -> RegressionFit:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from hyla.core.arrays import Arrays, Floats, Stream
-from hyla.core.model import Variable
+from hyla.core.variable import Variable
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Chain(Protocol):
         """
 
     def save(self) -> Arrays:
-        """A copy of the whole state: position, step count and random stream."""
+        """A copy of the whole state: the position, the random stream, and under "step" the count of steps."""
 
     def restore(self, state: Arrays) -> None: ...
 
@@ -84,8 +84,18 @@ class Sampler(Protocol):
     def memory(self) -> int:
         """About the bytes that one chain needs."""
 
+    @property
+    def numbers_in_a_draw(self) -> int:
+        """How many float64 a stored draw takes, with its tree if it has one."""
+
+    def cancel(self, cancelled: bool = True) -> None:
+        """Free any chain that is caught in a long loop of the user's program; `False` undoes it."""
+
     def sharing(self, threads: int) -> "Sampler":
         """The same, with up to this many threads at work on each chain. The draws do not change."""
+
+    def starting_at(self, draw: Arrays) -> "Sampler":
+        """The same, with every new chain at this stored draw, as far as a draw tells a chain's position."""
 
     def new_tuning(self) -> Arrays: ...
 

@@ -1,56 +1,104 @@
-"""What any model tells the rest of Hyla about itself."""
+"""What every model tells the methods, the run folder and the report."""
 
-import math
-from dataclasses import dataclass
-from itertools import product
-from typing import Literal, Protocol, TypeAlias
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from math import inf
+from numbers import Real
+from os import PathLike
+from typing import Any, ClassVar, Literal, Self, TypeAlias
 
-from hyla.core.arrays import Floats
+from hyla.core.description import Description
+from hyla.core.errors import InputError
+from hyla.core.problem import Problem
+from hyla.core.target import Init, Target
+from hyla.core.terminal import escaped
 
-# parameter: moved by the sampler, so it must vary.
-# derived:   a function of the draw, which may be constant (transformed parameters, `LnL`, `lp__`).
-# sampler:   a statistic of the method, stored but not summarised (`divergent__`).
-Role: TypeAlias = Literal["parameter", "derived", "sampler"]
+ModelKind: TypeAlias = Literal["stan", "formula", "trees", "function"]
 
 
-@dataclass(frozen=True)
-class Variable:
-    """A named quantity of a draw. Its elements are consecutive columns, the last index fastest.
+class Model(ABC):
+    """A probability model with its data."""
 
-    Group effects have `labels` in place of numbers for each index, and as in brms the first is fastest.
-    """
-
-    name: str
-    shape: tuple[int, ...] = ()
-    role: Role = "parameter"
-    labels: tuple[tuple[str, ...], ...] = ()
+    kind: ClassVar[ModelKind]
+    name: str  # This is the stem of the input file, and the default name of the run folder.
+    build_seconds = 0.0
 
     @property
-    def size(self) -> int:
-        return math.prod(self.shape)
+    @abstractmethod
+    def description(self) -> Description:
+        """The effective model and its priors, as data."""
 
-    def column_names(self) -> list[str]:
-        if not self.shape:
-            return [self.name]
-        if self.labels:
-            return [f"{self.name}[{','.join(index[::-1])}]" for index in product(*self.labels[::-1])]
-        indices = product(*(range(1, extent + 1) for extent in self.shape))
-        return [f"{self.name}[{','.join(map(str, index))}]" for index in indices]
+    @abstractmethod
+    def sources(self) -> dict[str, str]:
+        """The text of each file that is needed to build the model again. A run folder keeps them."""
 
-    def shaped(self, values: Floats) -> Floats:
-        """Its columns, on the last axis, in its own shape."""
-        if len(self.labels) < 2:
-            return values.reshape((*values.shape[:-1], *self.shape))
-        return values.reshape(*values.shape[:-1], *self.shape[::-1]).swapaxes(-1, -2)
+    @classmethod
+    @abstractmethod
+    def from_sources(cls, sources: Mapping[str, str], name: str = "model", seed: int | None = 1) -> Self:
+        """Build the model again. `seed` is that of its random data, if it has any."""
 
+    def settings(self) -> dict[str, Any]:
+        """Plain values that a run keeps, because its summaries need them."""
+        return {}
 
-class Model(Protocol):
-    @property
-    def name(self) -> str:
-        """The stem of the input file: the default name of the run folder."""
+    def known_problems(self, prior_only: bool) -> tuple[list[Problem], list[str]]:
+        """The reasons to distrust any run of this model, and notes that are no such reason."""
+        return [], []
 
     def describe(self) -> str:
-        """The effective model and priors, in plain words."""
+        """The effective model and its priors in plain words, as `--check` prints them."""
+        return str(self.description)
 
-    def sources(self) -> dict[str, str]:
-        """File name to text: all that is needed to build the model again. Kept in the run folder."""
+    def __repr__(self) -> str:
+        return escaped(self.describe())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Machine code cannot be pickled.
+        return type(self).from_sources, (self.sources(), self.name)
+
+
+class DensityModel(Model):
+    """A model whose unknowns are real numbers, which suits NUTS, Metropolis, the grid and the optimiser."""
+
+    # Under each title of a regression's table, the label of each column.
+    sections: Mapping[str, dict[str, str]] = {}
+
+    @abstractmethod
+    def target_for(self, prior_only: bool, grid: bool) -> Target:
+        """The log density. With `grid`, its first variables are the axes of a grid."""
+
+    def for_seed(self, seed: int) -> Self:
+        """The model that a run with this seed fits. It is another only if the model makes random data."""
+        return self
+
+    @property
+    def peak_problem(self) -> str | None:
+        """Why the most probable values of this model would mislead, if they would."""
+        return None
+
+    def read_values(self, path: str | PathLike[str]) -> dict[str, Any]:
+        """Values of parameters, from a file."""
+        raise InputError("This model cannot read its starts from a file.", "Give values by name.", path)
+
+    def starts(self, init: object) -> tuple[Init, ...]:
+        """The option `init` as one start for all chains, or as one for each if it is a list of starts."""
+        if isinstance(init, list | tuple) and init and all(map(_is_named_start, init)):
+            return tuple(map(self._start, init))
+        return (self._start(init),)
+
+    def _start(self, init: object) -> Init:
+        if isinstance(init, Real):
+            if not 0 <= float(init) < inf:
+                remedy = "Give a radius of 0 or more, or values by name."
+                raise InputError(f"init={init} is out of range.", remedy)
+            return float(init)
+        if isinstance(init, str | PathLike):
+            return self.read_values(init)
+        if not (init is None or isinstance(init, Mapping)):
+            remedy = "Give values by name, a file of them, or a radius."
+            raise InputError(f"init is a {type(init).__name__}.", remedy)
+        return init
+
+
+def _is_named_start(init: object) -> bool:
+    return isinstance(init, Mapping | str | PathLike)

@@ -1,13 +1,13 @@
 """A log density over real coordinates, as the methods see it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from hyla.core.arrays import Floats, Ints, Stream
-from hyla.core.model import Variable
+from hyla.core.variable import Variable
 
 # Slots of a workspace. The caller sets HEAT; the density fills BASE and TEMPERED.
 # The log density, to which the gradient belongs, is BASE + HEAT * TEMPERED.
@@ -20,6 +20,9 @@ OUT_OF_MEMORY = -(2**40) - 1
 # optimising:    unconstrained coordinates, no Jacobian, all constants.
 # declared:      the parameters' own values, all constants; a point outside the bounds is rejected.
 Scale: TypeAlias = Literal["sampling", "optimising", "declared"]
+
+# Values for some or all parameters, or as in Stan the radius within which coordinates are drawn.
+Init: TypeAlias = Mapping[str, ArrayLike] | float | None
 
 
 class Density(Protocol):
@@ -46,10 +49,7 @@ class Density(Protocol):
 
 
 class Standardised(Density, Protocol):
-    """The density for sampling, with group effects as in `hyla.inference.standardise`. For one thread.
-
-    A target that has such effects gives one from its method `standardised`.
-    """
+    """The density for sampling, with group effects as in `hyla.inference.standardise`. For one thread."""
 
     @property
     def effects(self) -> Ints:
@@ -72,6 +72,10 @@ class Containers(NamedTuple):
     unbounded: tuple[Ints, ...] = ()  # the coordinates of each vector or matrix, in its own shape
     correlation_factors: tuple[tuple[int, int], ...] = ()  # the first coordinate and the rows of each
     constrained: Ints = np.empty(0, np.int64)  # the coordinates that are logs, logits and the like
+
+
+def stans_start_region(dimension: int) -> tuple[Floats, Floats]:
+    return np.zeros(dimension), np.full(dimension, 2.0)
 
 
 class Target(Protocol):
@@ -99,6 +103,13 @@ class Target(Protocol):
     def evidence_obstacle(self) -> str | None:
         """Why the integral of the density is not the evidence, as a sentence; None if it is."""
 
+    @property
+    def start_region(self) -> tuple[Floats, Floats]:
+        """The middle and the half-width of random starts in each coordinate."""
+
+    def standardised(self) -> Standardised | None:
+        """The density for NUTS, if the model has centred group effects that Hyla can standardise."""
+
     def density(self, scale: Scale, *, gradient: bool) -> Density:
         """Without `gradient`, the function ignores its gradient argument."""
 
@@ -116,3 +127,14 @@ class Target(Protocol):
 
     def cancel(self, cancelled: bool = True) -> None:
         """Make every call, even one caught in a long loop, return a negative status; `False` undoes it."""
+
+
+class PooledTarget(Target, Protocol):
+    """A regression that is fitted to each of several trees."""
+
+    @property
+    def by_tree(self) -> Sequence[Target]: ...
+
+    @property
+    def shares_coordinates(self) -> bool:
+        """Whether the coordinates mean the same on every tree."""

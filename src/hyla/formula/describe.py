@@ -1,10 +1,22 @@
 """How a regression is shown: what was fitted to which rows, and the layout of brms's table."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+from hyla.core.description import Description, Entry, Reference
+from hyla.formula.priors import PriorTable
 from hyla.formula.program import KINDS, Output
 from hyla.formula.regression import Regression
 from hyla.formula.syntax import listed
+
+_BRMS = Reference(
+    "Bürkner 2017",
+    "Bürkner PC (2017). brms: an R package for Bayesian multilevel models using Stan. Journal of Statistical "
+    "Software 80(1).",
+)
+_FELSENSTEIN = Reference(
+    "Felsenstein 1985",
+    "Felsenstein J (1985). Phylogenies and the comparative method. The American Naturalist 125:1-15.",
+)
 
 
 def _coding(regression: Regression) -> list[str]:
@@ -30,7 +42,7 @@ def _factors(regression: Regression) -> list[str]:
     return found
 
 
-def heading(regression: Regression, formula: str) -> list[str]:
+def heading(regression: Regression, formula: str) -> dict[str, str]:
     family, scope = regression.family, regression.scope
     linked = [name for name in regression.predictors if name not in regression.outline.nonlinear_parameters]
     links = (f"{name} = {family.link('mu' if name in regression.logits else name)}" for name in linked)
@@ -54,7 +66,23 @@ def heading(regression: Regression, formula: str) -> list[str]:
         tips = {block.grouping.name: str(block.pruned) for block in blocks}
         lines |= {"Trees": blocks[0].whole.origin, "Rooted": blocks[0].whole.rooting}
         lines["Tips"] = "; ".join(f"for {name}, " * (len(tips) > 1) + text for name, text in tips.items())
-    return [f"{title}: {text}" for title, text in lines.items() if text]
+    return {title: text for title, text in lines.items() if text}
+
+
+def description(heading: Mapping[str, str], priors: PriorTable) -> Description:
+    sentences = [f"The family was {heading['Family']}, and the data were {heading['Data']}."]
+    references, statements = [_BRMS], priors.statements()
+    if "Trees" in heading:
+        references.append(_FELSENSTEIN)
+        sentences.append(
+            f"Species effects followed Brownian motion ({_FELSENSTEIN}) on trees ({heading['Trees']}) that "
+            f"were rooted {heading['Rooted']}, pruned, and scaled to a mean depth of 1."
+        )
+    sentences.append(f"The priors were: {'; '.join(text for text, _ in statements)}.")
+    printed = [f"{text} (default)" if is_default else text for text, is_default in statements]
+    entries = [*(Entry(*each) for each in heading.items()), Entry("Priors", items=printed)]
+    action = f"The regression {heading['Formula']}, in the notation of brms ({_BRMS}), was fitted"
+    return Description(entries, action, sentences, references)
 
 
 def sections(regression: Regression, outputs: Sequence[Output]) -> dict[str, dict[str, str]]:

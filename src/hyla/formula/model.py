@@ -8,9 +8,10 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
+from hyla.core.description import Description
 from hyla.core.errors import InputError
+from hyla.core.model import DensityModel
 from hyla.core.problem import Problem
-from hyla.core.terminal import escaped
 from hyla.formats.cells import tidy
 from hyla.formats.stan_json import write_stan_json
 from hyla.formula import describe
@@ -65,7 +66,7 @@ def regression_in(sources: Mapping[str, str]) -> Regression:
     return Regression(outline, Frame.from_json(sources[TABLE_FILE]), stored["learned"], trees, matrices)
 
 
-class FormulaModel:
+class FormulaModel(DensityModel):
     """A formula, a family and priors, each as brms takes them but in quotes.
 
     `data` is a file, a pandas or Polars frame, or a mapping of columns. `priors` may also map names to
@@ -75,6 +76,8 @@ class FormulaModel:
     `trees` are those behind `(1 | gr(species, cov = tree))`: a run of Hyla's or its fit, files, or Newick. Of
     those past the `burnin`, at most `max_trees` are fitted. Unrooted ones are rooted on the `outgroup`.
     """
+
+    kind = "formula"
 
     def __init__(
         self,
@@ -112,7 +115,7 @@ class FormulaModel:
         self.build_seconds = time.process_time() - started
 
     @classmethod
-    def from_sources(cls, sources: Mapping[str, str], name: str = "model") -> Self:
+    def from_sources(cls, sources: Mapping[str, str], name: str = "model", seed: int | None = 1) -> Self:
         model = cls.__new__(cls)
         model.name = name
         model._build(json.loads(sources[FORMULA_FILE])["written"], regression_in(sources), {})
@@ -128,23 +131,21 @@ class FormulaModel:
                     f"The formula does not use the matrix {name}.", f"Write (1 | gr(group, cov = {name}))."
                 )
         self._heading = describe.heading(regression, written["formula"])
+        self._comments = [f"{title}: {self._heading[title]}" for title in ("Formula", "Family")]
         self.sections = describe.sections(regression, self._program.outputs)
-        self.stan_code = self._program.text(self._heading[:2], likelihood)
+        self.stan_code = self._program.text(self._comments, likelihood)
         self._stan = _compiled(self._program, self.stan_code)
 
     @property
     def _trees(self) -> TreeSet | None:
         return next((block.whole for block in self._regression.blocks.phylogenetic), None)
 
-    @property
-    def tree_settings(self) -> dict[str, Any] | None:
-        """What summaries need to know."""
+    def settings(self) -> dict[str, Any]:
         if not (trees := self._trees):
-            return None
-        return {"count": len(trees.trees), "offered": trees.offered, "doubts": list(trees.doubts)}
+            return {}
+        return {"trees": {"count": len(trees.trees), "offered": trees.offered, "doubts": list(trees.doubts)}}
 
     def known_problems(self, prior_only: bool) -> tuple[list[Problem], list[str]]:
-        """The reasons to distrust any run of this model, and notes that are no such reason."""
         problems, notes = ([], []) if prior_only else separation(self._regression, self._priors.in_force)
         if self._trees and not self._trees.is_trusted:
             cause = "The trees are from a run that could not be trusted yet, as its own summary explains"
@@ -192,7 +193,7 @@ class FormulaModel:
     def _prior(self) -> tuple[StanTarget, Program]:
         """With no likelihood, there is none to integrate effects out of."""
         program = self._regression.write(self._new_priors(), {}, integrates=False)[0]
-        code = program.text(self._heading[:2], None)
+        code = program.text(self._comments, None)
         return _compiled(program, code).target, program
 
     def _new_priors(self) -> PriorTable:
@@ -207,14 +208,12 @@ class FormulaModel:
             "standard deviations mislead: sample the posterior instead."
         )
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self).from_sources, (self.sources(), self.name)
-
     def read_values(self, path: str | PathLike[str]) -> dict[str, Any]:
         return dict(values_in(path).values)
 
-    def describe(self) -> str:
-        return "\n".join([*self._heading, "", "Priors:", *(f"  {line}" for line in self._priors.lines())])
+    @property
+    def description(self) -> Description:
+        return describe.description(self._heading, self._priors)
 
     def sources(self) -> dict[str, str]:
         scope, headings = self._regression.scope, self._regression.outline.headings
@@ -228,6 +227,3 @@ class FormulaModel:
             FORMULA_FILE: json.dumps(stored),
             TABLE_FILE: scope.frame.to_json(),
         } | ({TREES_FILE: self._trees.to_json()} if self._trees else {})
-
-    def __repr__(self) -> str:
-        return escaped(self.describe())

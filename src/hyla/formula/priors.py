@@ -116,12 +116,11 @@ class PriorTable:
                     "0 + Intercept + ... in the formula, and this prior is for the value where all are zero.",
                 )
 
-    def lines(self) -> list[str]:
-        """One for each prior, with the parameters that share it."""
+    def statements(self) -> list[tuple[str, bool]]:
+        """Each prior with the parameters that share it, and whether it is a default."""
         sharing: dict[tuple[Row, str, bool], list[str]] = {}
         for name, prior in self.in_force.items():
             sharing.setdefault((prior.row, str(prior), prior.is_default), []).append(name)
         return [
-            f"{listed(names, 6)} ~ {text}{' (default)' * is_default}"
-            for (_, text, is_default), names in sharing.items()
+            (f"{listed(names, 6)} ~ {text}", is_default) for (_, text, is_default), names in sharing.items()
         ]

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hyla.core.model import Role, Variable
+from hyla.core.variable import Role, Variable
 from hyla.formats.cells import unaccented
 from hyla.formula.prior_syntax import Law
 from hyla.formula.priors import Prior, PriorTable

@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 
 from hyla.core.arrays import Floats, Stream
 from hyla.core.errors import InputError, suggest
-from hyla.core.model import Variable
 from hyla.core.seeding import new_stream
 from hyla.core.target import Containers, Density, Scale
+from hyla.core.variable import Variable
 from hyla.formula.program import KINDS, Output, Program
 from hyla.formula.syntax import listed
 from hyla.stan.target import StanTarget
@@ -79,11 +79,14 @@ class FormulaTarget:
 
     @cached_property
     def start_region(self) -> tuple[Floats, Floats]:
-        middle, width = np.zeros(self.dimension), np.full(self.dimension, 2.0)
+        middle, width = self._inner.start_region
         for leaf in self._inner.programs.parameters:
             own = slice(leaf.first_coordinate, leaf.first_coordinate + leaf.coordinates)
             middle[own], width[own] = self._program.starts.get(leaf.name, (0, 2))
         return middle, width
+
+    def standardised(self) -> None:
+        """A formula's group effects are written in non-centred form already."""
 
     def density(self, scale: Scale, *, gradient: bool) -> Density:
         return self._inner.density(scale, gradient=gradient)

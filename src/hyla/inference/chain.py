@@ -1,6 +1,7 @@
 """What NUTS and Metropolis share: a position, warm-up in windows, and the recording of draws."""
 
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -11,15 +12,17 @@ from numpy.typing import NDArray
 
 from hyla.core.arrays import Arrays, Floats, Stream
 from hyla.core.chain import Plan, Rung
+from hyla.core.errors import InputError
 from hyla.core.peaks import Survey
-from hyla.core.target import Density, Target
+from hyla.core.target import Density, Init, Target
+from hyla.core.variable import Variable
 from hyla.inference.improper import far_point_of_no_fall
 from hyla.inference.interweaving import interweaving_in
 from hyla.inference.metric import Metric
 from hyla.inference.objective import objective_of
 from hyla.inference.regions import Region, explore, region_of
 from hyla.inference.search import PeakSearch
-from hyla.inference.start import Evaluator, Init, find_start
+from hyla.inference.start import Evaluator, find_start
 
 # The first round of the search for other peaks takes this share of the evaluations that warm-up has taken,
 # which is about a twentieth of a default run.
@@ -29,7 +32,7 @@ _FAR_IN_SDS = 8.0
 
 
 @dataclass(frozen=True)
-class VectorSampler:
+class VectorSampler(ABC):
     """The part of a `Sampler` that is the same for any method on a `Target`."""
 
     target: Target
@@ -47,8 +50,33 @@ class VectorSampler:
         """Mostly the positions and gradients of the last window of warm-up, which is held thrice."""
         return 8 * self.target.dimension * (2 * self.plan.tuning + 100)
 
+    @property
+    @abstractmethod
+    def variables(self) -> tuple[Variable, ...]: ...
+
+    @property
+    def numbers_in_a_draw(self) -> int:
+        return sum(variable.size for variable in self.variables)
+
+    def cancel(self, cancelled: bool = True) -> None:
+        self.target.cancel(cancelled)
+
     def sharing(self, threads: int) -> Self:
         return self
+
+    def starting_at(self, draw: Arrays) -> Self:
+        target, values, first = self.target, dict[str, Floats](), 0
+        for variable in target.variables:
+            value, first = (
+                variable.shaped(draw["values"][first : first + variable.size]),
+                first + variable.size,
+            )
+            # A formula stores some parameters only in another form. They start as they would in a new run.
+            with suppress(InputError):
+                if variable.role == "parameter":
+                    target.unconstrain(values | {variable.name: value}, target.start_region[0])
+                    values[variable.name] = value
+        return replace(self, inits=(values,))
 
     def starting_as(self, run: int, attempt: int) -> Self:
         return replace(self, inits=(self.inits[run % len(self.inits)],), attempt=attempt)

@@ -10,12 +10,11 @@ import numpy as np
 from hyla.core.arrays import Floats
 from hyla.core.errors import InputError, suggest
 from hyla.core.grid import Axis, Grid
-from hyla.core.target import Target
+from hyla.core.target import Init, Target
 from hyla.inference.ends import with_ends
 from hyla.inference.grid_peaks import high_peaks
 from hyla.inference.limits import SIDES, LimitSearch, Unbounded, hull, midpoints
 from hyla.inference.omissions import starts_on, with_omissions
-from hyla.inference.start import Init
 from hyla.inference.tabulate import Tabulator, is_domain_error
 
 MAX_CELLS = 20_000_000

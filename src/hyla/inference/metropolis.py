@@ -12,9 +12,9 @@ import numpy as np
 from hyla.core.arrays import Arrays, Floats, Stream
 from hyla.core.chain import Plan, Rung
 from hyla.core.jit import kernel
-from hyla.core.model import Variable
 from hyla.core.stream import uniform
 from hyla.core.target import BASE, HEAT, TEMPERED
+from hyla.core.variable import Variable
 from hyla.inference import metric
 from hyla.inference.chain import VectorChain, VectorSampler, window_ends
 from hyla.inference.native import call_density

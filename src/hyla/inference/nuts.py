@@ -7,8 +7,8 @@ import numpy as np
 
 from hyla.core.arrays import Arrays, Floats, Stream
 from hyla.core.chain import Plan, Rung
-from hyla.core.model import Variable
-from hyla.core.target import HEAT, TEMPERED, Density, Standardised
+from hyla.core.target import HEAT, TEMPERED, Density, Init, Standardised
+from hyla.core.variable import Variable
 from hyla.inference import leapfrog, metric, trajectory
 from hyla.inference.chain import VectorChain, VectorSampler, window_ends
 from hyla.inference.composite import NonCentred, composite_transitions
@@ -16,7 +16,7 @@ from hyla.inference.interweaving import interweaving_in
 from hyla.inference.jumps import mixture_arrays, mixture_in
 from hyla.inference.optimise import climb
 from hyla.inference.standardise import Frame, first_evidence
-from hyla.inference.start import Evaluator, Init, find_start
+from hyla.inference.start import Evaluator, find_start
 from hyla.inference.step_size import averaged_step, new_averaging
 from hyla.inference.symmetries import MOST_GROUPS, find_interweaving
 
@@ -60,7 +60,7 @@ class Nuts(VectorSampler):
 
     def new_chain(self, stream: Stream, run: int = 0, attempt: int = 0) -> "NutsChain":
         sampler = self.starting_as(run, attempt)
-        if standardised := getattr(self.target, "standardised", lambda: None)():
+        if standardised := self.target.standardised():
             return HierarchyChain(sampler, standardised, stream)
         return NutsChain(sampler, self.target.density("sampling", gradient=True), stream)
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from hyla.core.arrays import Floats
-from hyla.core.target import Target
+from hyla.core.target import Init, Target
 from hyla.inference.lbfgs import LEVEL, ascend
 from hyla.inference.objective import FAILURE, objective_of
-from hyla.inference.start import Evaluator, Init, find_start
+from hyla.inference.start import Evaluator, find_start
 
 _STARTS = 8
 _MOST_ITERATIONS = 10_000

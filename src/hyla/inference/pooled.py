@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
@@ -29,6 +30,10 @@ class PooledNuts(Nuts):
     pilot_seed: int | None = None
     _pilots: dict[int, tuple[Floats, Arrays]] = field(default_factory=dict, compare=False)
     _lock: threading.Lock = field(default_factory=threading.Lock, compare=False)
+
+    def starting_at(self, draw: Arrays) -> Self:
+        """The pilots start there too, so they are not shared with any other start."""
+        return replace(super().starting_at(draw), _pilots={}, _lock=threading.Lock())
 
     def _on(self, target: Target, plan: Plan) -> Nuts:
         return Nuts(target, plan, self.inits, adapt_delta=self.adapt_delta, max_treedepth=self.max_treedepth)

@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 
 from hyla.core.arrays import Floats, Stream
 from hyla.core.errors import InputError, suggest
-from hyla.core.model import Variable
-from hyla.core.target import BASE, HEAT, TEMPERED, Containers, Scale
+from hyla.core.target import BASE, HEAT, TEMPERED, Containers, Scale, stans_start_region
+from hyla.core.variable import Variable
 
 _DOUBLES = ctypes.POINTER(ctypes.c_double)
 _CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, _DOUBLES, _DOUBLES, _DOUBLES)
@@ -131,6 +131,13 @@ class PythonTarget:
             cause = f"The gradient has {len(slopes)} values, but the parameters have {self.dimension}."
             raise InputError(cause, "Return a derivative for each, in the order of the function's arguments.")
         return slopes
+
+    @property
+    def start_region(self) -> tuple[Floats, Floats]:
+        return stans_start_region(self.dimension)
+
+    def standardised(self) -> None:
+        """Hyla cannot see the groups in a Python function."""
 
     def density(self, scale: Scale, *, gradient: bool) -> _PythonDensity:
         return _PythonDensity(self, gradient)

@@ -2,28 +2,14 @@
 
 import math
 from collections.abc import Callable, Mapping
-from typing import Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from hyla.core.arrays import Floats
-from hyla.core.target import BASE, TEMPERED, Density, Target
-
-# Values for some or all parameters, or as in Stan the radius within which coordinates are drawn.
-Init: TypeAlias = Mapping[str, ArrayLike] | float | None
+from hyla.core.target import BASE, TEMPERED, Density, Init, Target
 
 # Stan's radius first; where that fails, nearer to zero and then further out.
 _RADII = [2.0] * 40 + [0.1] * 10 + [10.0] * 25 + [200.0] * 25
-
-
-@runtime_checkable
-class Located(Protocol):
-    """A target that knows roughly where its mass lies."""
-
-    @property
-    def start_region(self) -> tuple[Floats, Floats]:
-        """The middle and the half-width in each coordinate, which take the place of Stan's 0 and 2."""
 
 
 class Evaluator:
@@ -52,7 +38,7 @@ def find_start(
     """A position at which the density and its gradient are finite."""
     tried = []
     has_radius = not (init is None or isinstance(init, Mapping))
-    middle, width = target.start_region if isinstance(target, Located) and not has_radius else (0.0, 2.0)
+    middle, width = (0.0, 2.0) if has_radius else target.start_region
     for radius in _RADII if init is None or isinstance(init, Mapping) else [init] * len(_RADII):
         position = middle + width / 2 * random.uniform(-radius, radius, target.dimension)
         if isinstance(init, Mapping):

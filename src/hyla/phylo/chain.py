@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from hyla.core.arrays import Arrays, Floats, Ints, Stream
+from hyla.core.arrays import Arrays, Stream
 from hyla.core.chain import Plan, Rung
 from hyla.phylo import starts, tuning
 from hyla.phylo.compiled_state import new_states
@@ -45,7 +45,7 @@ class TreeChain:
         precisions: Sequence[Precision],
         stream: Stream,
         stones: Stones | None = None,
-        start: tuple[Ints, Floats, Floats] | None = None,
+        start: Arrays | None = None,
         threads: int = 1,
     ) -> None:
         make = partial(new_states, target, plan, mix, precisions, stream, threads=threads)
@@ -63,10 +63,16 @@ class TreeChain:
         self._views: dict[tuple[int, ...], Proposals] = {}
 
     def _begin(
-        self, target: TreeTarget, random: np.random.Generator, start: Any, make: Callable[..., list[State]]
+        self,
+        target: TreeTarget,
+        random: np.random.Generator,
+        draw: Arrays | None,
+        make: Callable[..., list[State]],
     ) -> tuple[Sequence[Any], dict[str, int]]:
         """The state of each thread, and the widths of the arrays that hold a tree."""
-        parents, lengths, values = start or starts.random_start(target, random)
+        parents, lengths, values = (
+            starts.start_at(target, draw) if draw else starts.random_start(target, random)
+        )
         states = make(lambda: Topology.of(parents, lengths), values)
         return states, {"parents": parents.size, "lengths": lengths.size}
 

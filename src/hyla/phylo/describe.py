@@ -1,7 +1,9 @@
 """The model that an analysis comes to, subset by subset, in plain words."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
+from hyla.core.description import Description, Entry
+from hyla.phylo import references
 from hyla.phylo.analysis import Subset
 from hyla.phylo.assembly import Assembly
 from hyla.phylo.characters import Characters
@@ -40,33 +42,59 @@ def _topology(assembly: Assembly) -> str:
     return text if target.layout else f"{text}, drawn from {target.taxa[assembly.outgroup]}"
 
 
-def _lines(assembly: Assembly) -> Iterator[tuple[str, str]]:
+def _data_and_models(assembly: Assembly, origin: str) -> Iterator[Entry]:
     analysis, subsets = assembly.analysis, assembly.analysis.subsets
     taxa = f"{len(assembly.target.taxa)} taxa"
-    taxa += f" ({len(analysis.deleted)} more deleted)" * bool(analysis.deleted)
-    origin = f", {analysis.origin}" * bool(analysis.origin)
+    taxa += f" ({len(analysis.deleted)} more deleted)" if analysis.deleted else ""
     if len(subsets) == 1:
-        yield "Data", f"{taxa}, {_data(subsets[0], assembly.characters[0])}"
-        yield "Model", subsets[0].model.name + origin
-    else:
-        yield "Data", f"{taxa}, {len(subsets)} subsets{origin}"
-        for number, (subset, own) in enumerate(zip(subsets, assembly.characters, strict=True), 1):
-            text = f"{subset.model.name}; {_data(subset, own)}" if own else "no sites"
-            yield f"Subset {number}", f"{subset.name}: " * bool(subset.name) + text
+        yield Entry("Data", f"{taxa}, {_data(subsets[0], assembly.characters[0])}")
+        yield Entry("Model", subsets[0].model.name + origin)
+        return
+    yield Entry("Data", f"{taxa}, {len(subsets)} subsets{origin}")
+    for number, (subset, own) in enumerate(zip(subsets, assembly.characters, strict=True), 1):
+        text = f"{subset.model.name}; {_data(subset, own)}" if own else "no sites"
+        yield Entry(f"Subset {number}", f"{subset.name}: {text}" if subset.name else text)
+
+
+def _priors(assembly: Assembly) -> Iterator[Entry]:
     # Subsets in one pair of braces share the parameter.
     owners: dict[tuple[str, str], list[str]] = {}
     for each in assembly.shared:
         numbers = ",".join(str(number + 1) for number in each.subsets)
         owners.setdefault((each.title, each.prior), []).append(f"{{{numbers}}}")
     for (title, prior), sharing in owners.items():
-        whose = f"; one for {'each of ' * (len(sharing) > 1)}{' '.join(sharing)}"
-        yield title, prior + whose * (len(subsets) > 1)
+        whose = f"each of {' '.join(sharing)}" if len(sharing) > 1 else sharing[0]
+        yield Entry(title, f"{prior}; one for {whose}" if len(assembly.analysis.subsets) > 1 else prior)
     if assembly.target.layout:
-        yield from dating_lines(assembly.target.layout)
-    yield "Topology", _topology(assembly)
+        yield from (Entry(*each) for each in dating_lines(assembly.target.layout))
+    yield Entry("Topology", _topology(assembly))
 
 
-def describe(assembly: Assembly) -> str:
-    lines = list(_lines(assembly))
-    width = max(len(name) for name, _ in lines) + 1
-    return "\n".join(f"{name + ':':{width}} {text}" for name, text in lines)
+def _clauses(entries: Iterable[Entry]) -> str:
+    texts: dict[str, list[str]] = {}
+    for title, text, _ in entries:
+        texts.setdefault(title[0].lower() + title[1:], []).append(text)
+    return "; ".join(f"{title}, {', and '.join(own)}" for title, own in texts.items())
+
+
+def describe(assembly: Assembly, dated_by: str = "") -> Description:
+    """`dated_by` names the file and the columns that dated the tips."""
+    analysis, layout = assembly.analysis, assembly.target.layout
+    priors = [*_priors(assembly), *([Entry("Dated by", dated_by)] if dated_by else [])]
+    entries = [*_data_and_models(assembly, f", {analysis.origin}" if analysis.origin else ""), *priors]
+    data, *models = _data_and_models(assembly, "")
+    cited = references.of_models([each.model for each in analysis.subsets], layout)
+    named = models[0].text if len(models) == 1 else _clauses(models)
+    named += f" ({'; '.join(map(str, cited))})" if cited else ""
+    sentences = [
+        f"The data were {data.text}.",
+        f"The model was {named}.",
+        f"The priors were: {_clauses(priors)}.",
+    ]
+    definitions, cited = f"as MrBayes defines them ({references.MRBAYES})", [*cited, references.MRBAYES]
+    if exceptions := references.as_in_iqtree([each.model for each in analysis.subsets]):
+        definitions += f", but with {' and '.join(exceptions)} as in IQ-TREE ({references.IQTREE})"
+        cited.append(references.IQTREE)
+    return Description(
+        entries, "Trees were inferred", sentences, cited, f", under models {definitions}", is_aligned=True
+    )

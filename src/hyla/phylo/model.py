@@ -13,8 +13,10 @@ import numpy as np
 
 from hyla.core.arrays import Floats
 from hyla.core.chain import Plan
+from hyla.core.description import Description
 from hyla.core.errors import InputError, suggest
-from hyla.core.terminal import escaped
+from hyla.core.model import Model
+from hyla.core.problem import Problem
 from hyla.core.tree import Tree
 from hyla.formats.cells import tidy
 from hyla.formats.newick import parse_newick
@@ -56,7 +58,7 @@ def _merged(analyses: Sequence[Analysis]) -> list[Analysis]:
     return found
 
 
-class PhyloModel:
+class PhyloModel(Model):
     """An alignment under models of substitution, with MrBayes's priors.
 
     `alignment` is a NEXUS, FASTA or PHYLIP file, or a mapping from name to sequence. `model` is in IQ-TREE's
@@ -74,6 +76,8 @@ class PhyloModel:
     `date_column` and `name_column` choose among the columns of the table of dates, by heading or by number.
     The two ends of a range are given as "min_age:max_age".
     """
+
+    kind = "trees"
 
     def __init__(
         self,
@@ -118,6 +122,7 @@ class PhyloModel:
         self._input = given = read_input(
             alignment, model, outgroup, partitions, files, dating, notation_version
         )
+        self.name = Path(given.file).stem if given.file else "alignment"
         self._given: dict[str, Any] = {"files": given.order, "model": model, "outgroup": outgroup}
         self._given["partitions"] = given.partitions
         self._given["notation"] = notation_version
@@ -127,7 +132,7 @@ class PhyloModel:
         ]
 
     @classmethod
-    def from_sources(cls, sources: Mapping[str, str]) -> Self:
+    def from_sources(cls, sources: Mapping[str, str], name: str = "model", seed: int | None = 1) -> Self:
         model, given = cls.__new__(cls), json.loads(sources[OPTIONS_FILE])
         (first, *executed), options = given["files"], map(given.get, ("model", "outgroup", "partitions"))
         dating = DatingOptions.stored(given.get("dating", {}))
@@ -135,15 +140,12 @@ class PhyloModel:
         model._read(first, *options, dating=dating, files=files, notation_version=version)  # type: ignore[misc]
         return model.analyses[given["analysis"] - 1] if "analysis" in given else model
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self).from_sources, (self.sources(),)
-
     @property
     def analyses(self) -> list[Self]:
         """A model for each `mcmc` or `ss` command of the file."""
         found = [type(self).__new__(type(self)) for _ in self._assemblies]
         for number, (each, assembly) in enumerate(zip(found, self._assemblies, strict=True), 1):
-            each._input, each._assemblies = self._input, [assembly]
+            each.name, each._input, each._assemblies = self.name, self._input, [assembly]
             each._given = self._given | ({"analysis": number} if len(found) > 1 else {})
         return found
 
@@ -173,7 +175,7 @@ class PhyloModel:
     @property
     def fingerprint(self) -> str:
         """The same for the same data and model, whatever the length of the run."""
-        models = "\n\n".join(map(describe, self._assemblies))
+        models = "\n\n".join(str(describe(each)) for each in self._assemblies)
         digest = hashlib.sha256(f"{models} {self.taxa} {self.target.partings}".encode())
         if layout := self.target.layout:
             digest.update(repr([each.prior for each in layout.dating.calibrations]).encode())
@@ -185,24 +187,21 @@ class PhyloModel:
         return digest.hexdigest()[:16]
 
     @property
-    def name(self) -> str:
-        return Path(self._input.file).stem if self._input.file else "alignment"
+    def description(self) -> Description:
+        dates = self._input.dating.dates
+        return describe(self._assemblies[0], dates.origin if dates else "")
 
     def describe(self) -> str:
-        return "\n\n".join(self._with_dates(describe(each)) for each in self._assemblies)
+        return "\n\n".join(str(each.description) for each in self.analyses)
 
-    def _with_dates(self, description: str) -> str:
-        """It ends with the file and the columns that dated the tips."""
-        if not ((dates := self._input.dating.dates) and dates.origin):
-            return description
-        width = len(description) - len(description.partition(":")[2].lstrip())
-        return f"{description}\n{'Dated by:':{width - 1}} {dates.origin}"
+    def known_problems(self, prior_only: bool) -> tuple[list[Problem], list[str]]:
+        if prior_only or not self.target.layout:
+            return [], []
+        from hyla.phylo.dating.signal import check_dates
 
-    def __repr__(self) -> str:
-        return escaped(self.describe())
+        return check_dates(self.target)
 
     def settings(self) -> dict[str, Any]:
-        """What summaries need to know."""
         analysis = self._assemblies[0].analysis
         found = asdict(analysis.summaries) | {"stem": analysis.summaries.name, "name": None}
         found |= {"fingerprint": self.fingerprint, "has_outgroup": analysis.has_outgroup}

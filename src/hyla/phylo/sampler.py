@@ -7,7 +7,7 @@ import numpy as np
 
 from hyla.core.arrays import Arrays, Stream
 from hyla.core.chain import Plan
-from hyla.core.model import Variable
+from hyla.core.variable import Variable
 from hyla.phylo.chain import TreeChain
 from hyla.phylo.dating.chain import DatedChain
 from hyla.phylo.dating.compiled import extra_widths
@@ -38,6 +38,7 @@ class TreeSampler:
     mix: MoveMix
     stones: Stones | None = None
     threads: int = 1
+    start: Arrays | None = None  # It is a stored draw. Without it, each chain starts at random.
 
     holds_gil = False
 
@@ -57,13 +58,20 @@ class TreeSampler:
         return 0 if self.target.prior_only else int(2 * len(self.taxa) * each_node)
 
     @property
-    def tree_numbers(self) -> int:
-        """The size of one draw's tree, in float64: parents, and the lengths, or the ages and rates too."""
+    def numbers_in_a_draw(self) -> int:
+        """A tree takes its parents and its lengths, or its ages and rates too."""
         layout, sets = self.target.layout, self.target.sets
-        return len(self.taxa) * (1 + 2 * (2 + sets * layout.is_relaxed if layout else sets))
+        arrays = (2 + sets if layout.is_relaxed else 2) if layout else sets
+        return len(self.variables) + len(self.taxa) * (1 + 2 * arrays)
+
+    def cancel(self, cancelled: bool = True) -> None:
+        """No move of a tree takes long, so there is nothing to do."""
 
     def sharing(self, threads: int) -> Self:
         return replace(self, threads=threads)
+
+    def starting_at(self, draw: Arrays) -> Self:
+        return replace(self, start=draw)
 
     @property
     def taxa(self) -> tuple[str, ...]:
@@ -94,5 +102,6 @@ class TreeSampler:
             sufficient_precisions(self.target),
             stream,
             self.stones,
+            self.start,
             threads=self.threads,
         )

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hyla.core.arrays import Floats, Ints
+from hyla.core.arrays import Arrays, Floats, Ints
 from hyla.core.errors import InputError
 from hyla.phylo import constraints
 from hyla.phylo.parameters import BRANCH_LIMITS, GROUPED, ORDERED_RATIOS, TREE_LENGTH, limited
@@ -84,3 +84,8 @@ def random_start(target: TreeTarget, random: np.random.Generator) -> tuple[Ints,
     parents = random_topology(target, random)
     lengths = random_lengths(target, parents, random)
     return parents, lengths, random_values(target, lengths, random)
+
+
+def start_at(target: TreeTarget, draw: Arrays) -> tuple[Ints, Floats, Floats]:
+    parents = draw["parents"]
+    return parents, draw["lengths"].reshape(-1, len(parents)), target.table.values_in(draw["values"])

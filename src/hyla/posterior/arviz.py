@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from hyla.core.arrays import Floats
-from hyla.core.model import Variable
+from hyla.core.variable import Variable
 from hyla.core.version import __version__
 from hyla.formats.logs.arviz import STATISTICS, needing_extra
 from hyla.posterior.export import require_draws

@@ -17,8 +17,9 @@ from hyla.core.errors import InputError
 from hyla.posterior.paths import inside
 
 LATEST, PREVIOUS = "checkpoint.npz", "checkpoint-previous.npz"
-# Raised whenever a sampler's arrays change their shape or meaning, since its kernels take them on trust.
-_LAYOUT = 1
+# Raise this whenever a sampler's arrays change their shape or meaning, since its kernels take them on trust.
+# A run with another layout is resumed from its last draws.
+LAYOUT = 1
 # Seconds between tries to replace a file.
 _PAUSES = (0.01, 0.03, 0.1, 0.3, 0.6)
 _DAMAGE = (OSError, ValueError, KeyError, EOFError, RuntimeError, BadZipFile, zlib.error)
@@ -62,7 +63,7 @@ def write_atomically(path: Path, write: Callable[[BinaryIO], object], keep_as: s
 
 
 def write_checkpoint(folder: Path, state: Arrays) -> None:
-    arrays = state | {"names": np.array([*state, "layout"]), "layout": np.array(_LAYOUT)}
+    arrays = state | {"names": np.array([*state, "layout"]), "layout": np.array(LAYOUT)}
     write_atomically(folder / LATEST, lambda file: np.savez(file, **arrays), PREVIOUS)  # type: ignore[arg-type]
 
 
@@ -71,22 +72,18 @@ def _read(path: Path) -> Arrays:
         return {name: stored[name] for name in stored["names"].tolist()}
 
 
-def read_checkpoint(folder: Path, is_sound: Callable[[Arrays], bool], version: str) -> Arrays | None:
+def read_checkpoint(folder: Path, is_sound: Callable[[Arrays], bool]) -> Arrays | None:
     """The latest that is whole; None if there never was one. A damaged one is set aside."""
     damaged: list[Path] = []
     for path in filter(Path.exists, (inside(folder, LATEST), inside(folder, PREVIOUS))):
         try:
             state = _read(path)
-            is_whole = state["layout"] != _LAYOUT or is_sound(state)
+            is_whole = state["layout"] != LAYOUT or is_sound(state)
         except _DAMAGE:
             is_whole = False
         if not is_whole:
             damaged.append(path)
             continue
-        if state["layout"] != _LAYOUT:
-            raise InputError(
-                "The checkpoint is of another release's sampler.", f"Resume with Hyla {version}.", path
-            )
         for other in damaged:
             logging.getLogger("hyla").warning("%s is damaged, so the one before it is used.", other)
             _replace(other, other.with_name(f"{other.name}.damaged"))

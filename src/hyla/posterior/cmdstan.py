@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from hyla.core.errors import InputError
-from hyla.core.model import Variable
+from hyla.core.variable import Variable
 from hyla.posterior.export import new_files, require_draws
 from hyla.posterior.run import Run
 

@@ -206,7 +206,7 @@ def _summary(run: Run, prob: float) -> dict[str, Estimate]:
     names = _judged_names(run)
     if run.origin.method == "stones":
         return {}
-    if run.origin.method == "optimize":
+    if run.origin.is_optimum:
         return dict.fromkeys(names, Estimate())
     estimates = _from_grid(run.grid, prob) if run.grid else {}
     names = names[len(run.grid.axes) :] if run.grid else names

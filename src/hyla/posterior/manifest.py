@@ -7,7 +7,7 @@ import json
 import math
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -17,13 +17,13 @@ import numpy as np
 from hyla.core.arrays import Arrays
 from hyla.core.errors import InputError
 from hyla.core.grid import Axis, Grid, Tail
-from hyla.core.model import Variable
+from hyla.core.variable import Variable
 from hyla.formats.text import read_text
 from hyla.posterior.paths import inside
 from hyla.posterior.run import Origin, Run
 from hyla.posterior.stored import StoredArray
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MANIFEST = "run.json"
 
 TYPES = {
@@ -125,6 +125,18 @@ def _variable(entry: dict[str, Any]) -> Variable:
     return Variable(entry["name"], tuple(entry["shape"]), entry["role"], tuple(map(tuple, entry["labels"])))
 
 
+def _origin(manifest: dict[str, Any]) -> Origin:
+    origin = Origin(**manifest["origin"])
+    if manifest["format"] >= 3 or origin.is_foreign:
+        return origin
+    # The earlier formats do not name the kind of model, but each kind left a mark of its own.
+    if origin.method in ("trees", "stones"):
+        return replace(origin, model="trees")
+    if origin.settings.get("is_function"):
+        return replace(origin, model="function")
+    return replace(origin, model="formula" if origin.sections else "stan")
+
+
 def _run_of(folder: Path, manifest: dict[str, Any], with_draws: bool) -> Run:
     if manifest["format"] > FORMAT_VERSION:
         cause = f"The run has format {manifest['format']}, which is newer than this Hyla."
@@ -136,12 +148,29 @@ def _run_of(folder: Path, manifest: dict[str, Any], with_draws: bool) -> Run:
     return Run(
         tuple(map(_variable, manifest["variables"])),
         draws,
-        Origin(**manifest["origin"]),
+        _origin(manifest),
         taxa=tuple(manifest["taxa"]),
         mode=[math.nan if value is None else value for value in manifest["mode"]],
         grid=_read_grid(folder, manifest["grid"]) if manifest["grid"] else None,
         **{name: manifest[name] for name in _PLAIN if name in manifest},
     )
+
+
+def last_draws(folder: Path) -> tuple[list[int], list[Arrays]]:
+    """How many draws each run has stored, and the last row of each of its arrays."""
+    manifest = json.loads(read_text(folder / MANIFEST))
+
+    def last_row(run: int, name: str, width: int) -> np.ndarray:
+        path, rows = draws_file(folder, run, name), manifest["lengths"][run]
+        _require_values(path, TYPES[name], rows * width)
+        return np.fromfile(
+            path, TYPES[name], width, offset=(rows - 1) * width * np.dtype(TYPES[name]).itemsize
+        )
+
+    return manifest["lengths"], [
+        {name: last_row(run, name, width) for name, width in manifest["widths"].items() if length}
+        for run, length in enumerate(manifest["lengths"])
+    ]
 
 
 def folder_of(path: str | PathLike[str]) -> Path:

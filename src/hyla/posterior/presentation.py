@@ -81,7 +81,7 @@ def _regression_table(run: Run, prob: float) -> list[list[str]]:
 
 def table(run: Run, prob: float, most_rows: int = _MOST_ROWS) -> list[list[str]]:
     """The header and the rows. A row of one cell is a title."""
-    if run.origin.sections:
+    if run.origin.model == "formula":
         return _regression_table(run, prob)
     estimates, best = summarise(run, prob), modes(run)
     ends = percent((1 - prob) / 2), percent((1 + prob) / 2)
@@ -129,13 +129,13 @@ def method_line(run: Run) -> str:
             for axis in run.grid.axes
         )
         return f"{method} over {', '.join(axes)}."
-    if run.origin.method == "foreign":
+    if run.origin.is_foreign:
         dropped = f" after {run.skipped:,} dropped" * bool(run.skipped)
         return (
             f"{run.origin.settings['program']}: {counted(run.runs, 'run')}, {counted(kept, 'draw')} "
             f"each{dropped}."
         )
-    if run.origin.method == "optimize":
+    if run.origin.is_optimum:
         return f"{method} from several starts, seed {run.origin.seed}."
     layout = counted(run.runs // run.pooled_trees, "run" if run.taxa or run.heats else "chain")
     layout += f" on each of {run.pooled_trees:,} trees" * (run.pooled_trees > 1)
@@ -245,7 +245,7 @@ def tree_lines(trees: TreeSample, prob: float) -> list[str]:
 
 
 def as_text(run: Run, prob: float = 0.95) -> str:
-    sections = [[run.origin.description] if run.origin.sections else [], [method_line(run)]]
+    sections = [[run.origin.description] if run.origin.model == "formula" else [], [method_line(run)]]
     if summarise(run, prob) and run.has_estimates:
         sections.append(list(aligned(table(run, prob))))
     if run.has_estimates or run.origin.method == "stones":
@@ -285,7 +285,7 @@ def as_json(run: Run, prob: float = 0.95) -> dict[str, Any]:
         ages = trees.ages_of(trees.splits_of(trees.consensus().tree)[len(trees.taxa) :].tolist(), prob)
         result["ages"] = [{"taxa": trees.taxa_of(split), **asdict(age)} for split, age in ages.items()]
         result |= {"present": trees.present, "sampled_ancestors": trees.ancestors}
-    if "trees" in run.origin.settings:
+    if run.origin.has_species_trees:
         result |= {"trees": run.pooled_trees, "tree_shares": tree_shares(run)}
     if models := model_probabilities(run):
         result["models"] = models

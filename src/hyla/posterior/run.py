@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from hyla.core.arrays import Arrays, Floats, Ints
 from hyla.core.grid import Grid
-from hyla.core.model import Variable
+from hyla.core.model import ModelKind
+from hyla.core.variable import Variable
 from hyla.posterior.dated_trees import DatedTrees
 from hyla.posterior.diagnostics import by_chain
 from hyla.posterior.trees import TreeSample
@@ -19,14 +20,28 @@ from hyla.posterior.trees import TreeSample
 class Origin:
     """Where a run came from."""
 
-    method: str = ""  # nuts, metropolis, mc3, trees, stones, grid, optimize, simulation or foreign
+    # It is the name of one of Hyla's methods, or "simulation", or "foreign" for another program's run.
+    method: str = ""
     name: str = ""
     description: str = ""
     seed: int = 0
     settings: dict[str, Any] = field(default_factory=dict)
     version: str = ""
+    model: ModelKind | None = None  # Another program's run has none.
     # A regression's table: under each title, a label for each column that is shown.
     sections: dict[str, dict[str, str]] = field(default_factory=dict)
+
+    @property
+    def is_foreign(self) -> bool:
+        return self.method == "foreign"
+
+    @property
+    def is_optimum(self) -> bool:
+        return self.method == "optimize"
+
+    @property
+    def has_species_trees(self) -> bool:
+        return "trees" in self.settings
 
     @property
     def prior_only(self) -> bool:
@@ -173,3 +188,9 @@ class Run:
             return DatedTrees(self.taxa, kept, self.origin.settings["dating"], chains)
         parents, lengths = self.kept("parents"), self.kept("lengths")
         return TreeSample(self.taxa, parents, lengths, self.outgroup, self.is_rooted, chains)
+
+
+class HasRun:
+    """The base of every fit, by which the layers below the fits can know one."""
+
+    _run: Run

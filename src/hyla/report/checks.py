@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NoReturn
+from typing import Any, Literal, NamedTuple, NoReturn, TypeAlias
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from hyla.report.chart import BLUE, GREY, RED, Chart, Mark, Scale
 from hyla.report.comparative import Trait
 from hyla.report.dating import Calibrated
 from hyla.report.quantities import some_draws
+
+PredictionKind: TypeAlias = Literal["response", "mean", "linear"]
 
 _FEWEST_DRAWS = 100
 WEIGHED_DRAWS, FEWEST_WEIGHED_DRAWS = 4000, 400
@@ -38,14 +40,34 @@ class LogFactors:
     more: Mapping[str, Floats] = field(default_factory=dict)  # quantities that are not columns
 
 
+class PredictiveRequest(NamedTuple):
+    prior: bool = False  # Simulate from the prior too.
+    observed: str | None = None  # For a Stan program, these name the data and their generated copy.
+    replicated: str | None = None
+    is_limited: bool = False  # A check that would take more than some seconds is refused.
+
+
+class EffectRequest(NamedTuple):
+    """The options of `fit.conditional_effects`."""
+
+    conditions: Mapping[str, Any] | None = None
+    kind: PredictionKind = "mean"
+    parameter: str | None = None
+    prob: float = 0.95
+
+
 class Checks:
     has_model = False
 
     def __init__(self, run: Run) -> None:
         self.run = run
 
+    def methods_paragraph(self) -> tuple[str, list[str]]:
+        """A paragraph for a paper, and its references."""
+        self._refuse("paragraph of methods")
+
     def _refuse(self, subject: str) -> NoReturn:
-        source = "the run holds no model" if self.run.origin.method == "foreign" else "this model has none"
+        source = "the run holds no model" if self.run.origin.is_foreign else "this model has none"
         remedy = "Run it in Hyla as a Stan program, a formula or a tree model."
         raise InputError(f"There is no {subject}: {source}.", remedy)
 
@@ -68,7 +90,7 @@ class Checks:
         draws = some_draws(self.run, ["lprior", *columns], WEIGHED_DRAWS).reshape(-1, 1 + len(columns))
         return LogFactors(draws[:, 0], draws[:, 1:].sum(axis=1), "those that lprior adds up")
 
-    def predictive(self, prior: bool, **options: Any) -> list[Chart]:
+    def predictive(self, request: PredictiveRequest) -> list[Chart]:
         self._refuse("way to simulate data")
 
     def calibrations(self) -> list[Calibrated]:
@@ -77,12 +99,12 @@ class Checks:
     def trait(self, effect: str | None = None) -> Trait:
         raise InputError("This result has no trait on a tree.", "Fit a formula with trees.")
 
-    def effects(self, effect: str | None = None, *arguments: Any, **options: Any) -> list[Chart]:
+    def effects(self, effect: str | None, request: EffectRequest) -> list[Chart]:
         raise InputError("Conditional effects are for formulas.", "Use hyla.FormulaModel.")
 
     def effects_in_report(self) -> tuple[list[Chart], str]:
         """As many as take some seconds, and a sentence on any that were left out."""
-        return self.effects(), ""
+        return self.effects(None, EffectRequest()), ""
 
     def sensitivities(
         self, names: Sequence[str], is_limited: bool = False

@@ -13,7 +13,7 @@ from hyla.posterior.verdict import MIN_ESS, judge, least_mixed_tree, listed, tro
 from hyla.report import comparative, dating, marginals, mixing, tree_contents
 from hyla.report.blocks import Block, gallery
 from hyla.report.chart import padded
-from hyla.report.checks import Checks, sensitivity_chart
+from hyla.report.checks import Checks, PredictiveRequest, sensitivity_chart
 from hyla.report.packing import packed, packed_chart
 from hyla.report.quantities import Quantity, leading_names, quantities, result_names, stride
 
@@ -44,7 +44,7 @@ class Contents:
     def __init__(self, checks: Checks, prob: float) -> None:
         self._checks, self._run, self._prob = checks, checks.run, prob
         run = checks.run
-        self._has_draws = run.has_estimates and run.origin.method != "optimize"
+        self._has_draws = run.has_estimates and not run.origin.is_optimum
         self._names = leading_names(run) if self._has_draws else []
         self._troubled = troubled(run, summarise(run, prob)) if self._has_draws else []
 
@@ -159,10 +159,13 @@ class Contents:
     def _predictive(self) -> list[Block]:
         try:
             return gallery(
-                "Predictive check", _PREDICTIVE, self._checks.predictive(prior=True), is_stack=True
+                "Predictive check",
+                _PREDICTIVE,
+                self._checks.predictive(PredictiveRequest(prior=True)),
+                is_stack=True,
             )
         except InputError as error:
-            charts = self._checks.predictive(prior=False)
+            charts = self._checks.predictive(PredictiveRequest())
             return gallery("Predictive check", f"{_PREDICTIVE} {error.cause}", charts, is_stack=True)
 
     def _effects(self) -> list[Block]:
@@ -187,7 +190,7 @@ class Contents:
             yield self._table()
         if not self._shown:
             return
-        if "trees" in run.origin.settings:
+        if run.origin.has_species_trees:
             yield from _or_reason(
                 "The trait on the tree", lambda: comparative.trait_on_the_tree(self._checks.trait())
             )
@@ -197,7 +200,7 @@ class Contents:
         charts = (marginals.density(run, each, self._prob) for each in self._shown)
         yield from gallery("Marginal densities", caption + self._selection, charts)
         yield from self._pairs()
-        if run.origin.sections:
+        if run.origin.model == "formula":
             yield from _or_reason("Conditional effects", self._effects)
         if self._checks.has_model and not run.taxa:
             yield from _or_reason("Predictive check", self._predictive)
@@ -270,5 +273,7 @@ class Contents:
             title = "Could the model have made these data?"
             yield from _or_reason(
                 title,
-                lambda: gallery(title, _PREDICTIVE_OF_TREES, self._checks.predictive(False, is_limited=True)),
+                lambda: gallery(
+                    title, _PREDICTIVE_OF_TREES, self._checks.predictive(PredictiveRequest(is_limited=True))
+                ),
             )

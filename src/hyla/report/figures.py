@@ -15,7 +15,7 @@ from hyla.posterior.verdict import least_mixed_tree
 from hyla.report import marginals, mixing, tree_mixing
 from hyla.report.canvas import figure_of, tree_figure
 from hyla.report.chart import Chart
-from hyla.report.checks import Checks, sensitivity_chart
+from hyla.report.checks import Checks, EffectRequest, PredictionKind, PredictiveRequest, sensitivity_chart
 from hyla.report.comparative import tree_by_tree
 from hyla.report.dating import calibration_chart
 from hyla.report.phylogram import phylogram
@@ -102,18 +102,29 @@ class Plots:
         wanted = result_names(self._run) if names is None else names_of(self._run, names)
         return figure_of([sensitivity_chart(self._checks.sensitivities(wanted)[0])], name_points=True)
 
-    def predictive(self, prior: bool = False, **options: Any) -> Figure:
+    def predictive(
+        self, prior: bool = False, *, observed: str | None = None, replicated: str | None = None
+    ) -> Figure:
         """The data beside simulations from the posterior; with `prior`, from the prior too.
 
         For a Stan program, `observed` and `replicated` name the data and their generated copy.
         """
-        return figure_of(self._checks.predictive(prior, **options), 2 if self._run.taxa else 1)
+        if (observed or replicated) and self._run.origin.model != "stan":
+            raise InputError("observed and replicated are for Stan programs.", "Leave them out.")
+        charts = self._checks.predictive(PredictiveRequest(prior, observed, replicated))
+        return figure_of(charts, 2 if self._run.taxa else 1)
 
     def conditional_effects(
-        self, effect: str | None = None, conditions: Mapping[str, Any] | None = None, **options: Any
+        self,
+        effect: str | None = None,
+        conditions: Mapping[str, Any] | None = None,
+        *,
+        kind: PredictionKind = "mean",
+        parameter: str | None = None,
+        prob: float = 0.95,
     ) -> Figure:
         """The options are those of `fit.conditional_effects`."""
-        return figure_of(self._checks.effects(effect, conditions, **options))
+        return figure_of(self._checks.effects(effect, EffectRequest(conditions, kind, parameter, prob)))
 
     def tree(self, tree: SummaryTree | None = None, prob: float = 0.95) -> Figure:
         """The majority-rule consensus, or another summary tree, with its clades' probabilities.

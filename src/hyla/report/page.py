@@ -20,7 +20,6 @@ from hyla.posterior.run import Run
 from hyla.posterior.verdict import judge
 from hyla.report.chart import COLOURS
 from hyla.report.checks import Checks
-from hyla.report.citation import methods
 from hyla.report.contents import Contents
 
 _SCRIPTS = ("elements.js", "chart.js", "tree.js", "page.js")
@@ -38,7 +37,7 @@ def _asset(name: str) -> str:
 @np.errstate(all="ignore")  # generated quantities may be of any size
 def _part(title: str, checks: Checks, prob: float) -> dict[str, Any]:
     run, contents = checks.run, Contents(checks, prob)
-    paragraph, references = methods(run)
+    paragraph, references = checks.methods_paragraph()
     return {
         "title": title,
         "method": presentation.method_line(run),

@@ -52,7 +52,7 @@ def leading_names(run: Run) -> list[str]:
 
 def names_of(run: Run, wanted: str | Sequence[str] | None = None) -> list[str]:
     """The columns of these variables or elements; by default, the first parameters."""
-    if not run.has_estimates or run.origin.method == "optimize":
+    if not run.has_estimates or run.origin.is_optimum:
         raise InputError("This result has no draws to plot.", "Use hyla.sample or hyla.grid, to the end.")
     if wanted is None:
         free = {name for each in run.variables if each.role == "parameter" for name in each.column_names()}

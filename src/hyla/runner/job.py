@@ -18,15 +18,15 @@ from hyla.core.peaks import Survey
 from hyla.posterior.peaks import runs_that_missed_a_peak, summarise_surveys
 from hyla.posterior.run import Origin, Run
 from hyla.posterior.stopping import needs_more_draws
-from hyla.runner.crew import Crew, ThreadCrew
-from hyla.runner.lane import Lane, Leg, checkpoint_of, under
+from hyla.runner.state import RunState, Segment, checkpoint_of, under
 from hyla.runner.store import MemoryStore
+from hyla.runner.workers import ThreadWorkers, Workers
 
 # Checkpoints are this far apart, or further if they would take over a twentieth of the time.
 _CHECKPOINT_SECONDS, _MOST_CHECKPOINT_SECONDS = 5.0, 45.0
-# How long a stop waits for the legs in flight, once it has a checkpoint without them.
+# A stop waits this long for the segments under way, once it has a checkpoint without them.
 _GRACE_SECONDS = 1.0
-# A crew that has worked, and then is silent for this long and for 50 of its longest waits, is given up.
+# Workers are taken to be lost if they fall silent for this long, and for 50 of their longest waits.
 _PATIENCE_SECONDS = 600.0
 
 
@@ -64,9 +64,8 @@ def _goals(plan: Plan) -> Iterator[int]:
 
 def _problems_from(error: BaseException) -> list[str]:
     headline = f"{type(error).__name__}: {error}".splitlines()[0]
-    return (
-        [] if isinstance(error, KeyboardInterrupt | RunStopped) else [f"An error ended the run. {headline}"]
-    )
+    is_a_stop = isinstance(error, KeyboardInterrupt | RunStopped)
+    return [] if is_a_stop else [f"An error ended the run. {headline}"]
 
 
 def _ratios(counts: np.ndarray) -> list[float | None]:
@@ -76,8 +75,8 @@ def _ratios(counts: np.ndarray) -> list[float | None]:
 @dataclass
 class _Job:
     sampler: Sampler
-    crew: Crew
-    lanes: list[Lane]
+    workers: Workers
+    states: list[RunState]
     empty: Run
     store: Store
     report: Callable[[Progress], None]
@@ -91,19 +90,19 @@ class _Job:
 
     def described(self) -> Run:
         """The run so far, but for its draws."""
-        states, seconds = [lane.state for lane in self.lanes if lane.state], self.seconds()
+        begun, seconds = [state.arrays for state in self.states if state.arrays], self.seconds()
         seconds["sample"] = seconds.get("sample", 0.0) + self.remote_seconds
-        moves = sum((state["moves"] for state in states), np.zeros((2, len(self.sampler.moves))))
+        moves = sum((arrays["moves"] for arrays in begun), np.zeros((2, len(self.sampler.moves))))
         acceptance = dict(zip(self.sampler.moves, _ratios(moves), strict=True))
-        run = replace(self.empty, acceptance=acceptance, seconds=seconds, state=checkpoint_of(self.lanes))
+        run = replace(self.empty, acceptance=acceptance, seconds=seconds, state=checkpoint_of(self.states))
         run = replace(run, survey=self.survey or {})
-        if restarts := sum(lane.attempt for lane in self.lanes):
+        if restarts := sum(state.attempt for state in self.states):
             times = "Once" if restarts == 1 else f"{restarts} times"
             note = f"{times} in warm-up, a chain had missed a peak that another found, and was restarted."
             run = replace(run, notes=[note])
         if self.sampler.plan.heats > 1:
-            heats = [state["heats"].tolist() for state in states]
-            run = replace(run, heats=heats, swap_rates=[_ratios(state["swaps"]) for state in states])
+            heats = [arrays["heats"].tolist() for arrays in begun]
+            run = replace(run, heats=heats, swap_rates=[_ratios(arrays["swaps"]) for arrays in begun])
         return run
 
     def snapshot(self, finished: bool = False) -> Run:
@@ -115,36 +114,36 @@ class _Job:
         interval = min(max(_CHECKPOINT_SECONDS, 20 * (time.monotonic() - started)), _MOST_CHECKPOINT_SECONDS)
         self.next_checkpoint = time.monotonic() + interval
 
-    def _take(self, legs: Sequence[Leg]) -> None:
-        for leg in legs:
-            self.store.append(leg.lane.run, leg.draws)
-            self.lanes[leg.lane.run] = leg.lane
-            self.remote_seconds += leg.seconds
+    def _take(self, segments: Sequence[Segment]) -> None:
+        for segment in segments:
+            self.store.append(segment.state.run, segment.draws)
+            self.states[segment.state.run] = segment.state
+            self.remote_seconds += segment.seconds
 
-    def _hand_out(self, goal: int, flying: dict[Future[list[Leg]], list[int]]) -> None:
-        """The lanes that are furthest behind go first."""
-        busy = {run for runs in flying.values() for run in runs}
+    def _hand_out(self, goal: int, pending: dict[Future[list[Segment]], list[int]]) -> None:
+        """The runs that are furthest behind go first."""
+        busy = {run for runs in pending.values() for run in runs}
         waiting = sorted(
-            (lane for lane in self.lanes if lane.step < goal and lane.run not in busy),
-            key=lambda lane: lane.step,
+            (state for state in self.states if state.step < goal and state.run not in busy),
+            key=lambda state: state.step,
         )
-        orders = [waiting] * bool(waiting) if self.crew.is_joint else [[lane] for lane in waiting]
-        for order in orders[: self.crew.capacity - len(flying)]:
-            flying[self.crew.submit(order, goal)] = [lane.run for lane in order]
+        tasks = [waiting] if waiting and self.workers.is_joint else [[state] for state in waiting]
+        for task in tasks[: self.workers.capacity - len(pending)]:
+            pending[self.workers.submit(task, goal)] = [state.run for state in task]
 
     def reach(self, goal: int) -> bool:
-        """Advance the lanes until each is at step `goal` or beyond. False if the job was stopped first."""
-        flying: dict[Future[list[Leg]], list[int]] = {}
+        """Advance the runs until each is at step `goal` or beyond. False if the job was stopped first."""
+        pending: dict[Future[list[Segment]], list[int]] = {}
         waited = 0.0
-        while (least := min(lane.step for lane in self.lanes)) < goal:
+        while (least := min(state.step for state in self.states)) < goal:
             if self.should_stop():
                 self._checkpoint()
-                for future in wait(flying, _GRACE_SECONDS).done:
+                for future in wait(pending, _GRACE_SECONDS).done:
                     with suppress(RunStopped):  # Ctrl-C reaches the workers of a process pool too
                         self._take(future.result())
-                return all(lane.step >= goal for lane in self.lanes)
-            self._hand_out(goal, flying)
-            done = wait(flying, POLL_SECONDS, FIRST_COMPLETED).done
+                return all(state.step >= goal for state in self.states)
+            self._hand_out(goal, pending)
+            done = wait(pending, POLL_SECONDS, FIRST_COMPLETED).done
             # Polls are counted and not the clock, so that a laptop may sleep.
             self.longest_wait = max(self.longest_wait, waited + POLL_SECONDS) if done else self.longest_wait
             waited = 0.0 if done else waited + POLL_SECONDS
@@ -153,12 +152,12 @@ class _Job:
             if self.should_stop():
                 continue
             for future in done:
-                del flying[future]
+                del pending[future]
                 self._take(future.result())
             if done and time.monotonic() >= self.next_checkpoint:
-                self._hand_out(goal, flying)
+                self._hand_out(goal, pending)
                 self._checkpoint()
-            steps = sum(lane.step for lane in self.lanes) / len(self.lanes)
+            steps = sum(state.step for state in self.states) / len(self.states)
             self.report(Progress(steps, goal, least < self.empty.tuning, self.extensions))
         return True
 
@@ -168,22 +167,22 @@ class _Job:
         while self.survey is None:
             if not self.reach(plan.tuning):
                 return False
-            found = ((lane.run, Survey.held_in(under("rung0", lane.state))) for lane in self.lanes)
+            found = ((state.run, Survey.held_in(under("rung0", state.arrays))) for state in self.states)
             surveys = {number: survey for number, survey in found if survey}
-            may_restart = {lane.run for lane in self.lanes if lane.attempt < plan.restarts}
+            may_restart = {state.run for state in self.states if state.attempt < plan.restarts}
             if not (missed := runs_that_missed_a_peak(surveys, self.empty, may_restart)):
                 self.survey = summarise_surveys(surveys, self.empty) if surveys else {}
                 break
             for number in missed:
-                self.lanes[number] = Lane(number, self.lanes[number].attempt + 1)
+                self.states[number] = RunState(number, self.states[number].attempt + 1)
             self.store.discard(missed, self.described())
         return True
 
     def complete(self) -> Run:
         plan, suspects = self.sampler.plan, list[str]()
-        # A resumed job has passed the tests that lie behind its foremost lane.
+        # A resumed job has passed the tests that lie behind its furthest run.
         for self.extensions, goal in enumerate(_goals(plan)):
-            if goal < max(lane.step for lane in self.lanes):
+            if goal < max(state.step for state in self.states):
                 continue
             if not (self.tune() and self.reach(goal)):
                 break
@@ -209,25 +208,25 @@ def run(
     seed: int = 1,
     threads: int | None = None,
     *,
-    crew: Crew | None = None,
+    workers: Workers | None = None,
     empty: Run | None = None,
-    lanes: Sequence[Lane] = (),
+    states: Sequence[RunState] = (),
     store: Store | None = None,
     max_time: float | None = None,
     report: Callable[[Progress], None] = lambda progress: None,
     seconds: Callable[[], dict[str, float]] = dict,
 ) -> Run:
-    """Sample, from the start or from `lanes`. Ctrl-C or `max_time` gives a run that is not `finished`."""
+    """Sample, from the start or from `states`. Ctrl-C or `max_time` gives a run that is not `finished`."""
     plan = sampler.plan
     with (
         time_limit(max_time) as is_time_up,
         deferred_interrupt() as interrupted,
-        closing(crew or ThreadCrew(sampler, seed, threads)) as workers,
+        closing(workers or ThreadWorkers(sampler, seed, threads)) as own_workers,
     ):
         job = _Job(
             sampler,
-            workers,
-            list(lanes or map(Lane, range(plan.runs))),
+            own_workers,
+            list(states or map(RunState, range(plan.runs))),
             empty or empty_run(sampler, Origin(seed=seed)),
             store or MemoryStore(plan.runs, plan.max_steps // plan.thin),
             report,
@@ -237,7 +236,7 @@ def run(
         try:
             return job.complete()
         except BaseException as error:
-            if any(lane.step for lane in job.lanes):
+            if any(state.step for state in job.states):
                 with suppress(OSError, RunStopped):
                     job.store.checkpoint(replace(job.described(), problems=_problems_from(error)))
             raise

@@ -11,12 +11,12 @@ import numpy as np
 from hyla.core.arrays import Arrays
 from hyla.core.chain import Rung, Sampler
 from hyla.core.seeding import new_stream
-from hyla.runner.lane import Lane, prefixed, under
+from hyla.runner.state import RunState, prefixed, under
 
 # With swaps in alternating even and odd rounds, round trips are fastest near this rate (Syed et al. 2022).
 _SWAP_RATE = 0.5
-_FIRST_TEMP = 0.1
-# Bounds on the log of the ratio of neighbouring heats.
+_FIRST_TEMP = 0.1  # This is the default of MrBayes.
+# The log of the ratio of neighbouring heats stays within these bounds.
 _NARROWEST_GAP, _WIDEST_GAP = 1e-5, math.log(10)
 # Handing a chain to another thread pays only if it then works for this long.
 _SECONDS_WORTH_A_THREAD = 3e-4
@@ -40,29 +40,29 @@ class Ladder:
         self,
         sampler: Sampler,
         seed: int,
-        lane: Lane,
+        state: RunState,
         holds: Callable[[int], bool] = lambda chain: True,
         pool: Executor | None = None,
     ) -> None:
         self.plan = plan = sampler.plan
-        self.run, self.attempt, self._pool = lane.run, lane.attempt, pool
-        moves, first = len(sampler.moves), lane.attempt * plan.heats
+        self.run, self.attempt, self._pool = state.run, state.attempt, pool
+        moves, first = len(sampler.moves), state.attempt * plan.heats
         self.rungs = [
             Rung(heat, sampler.new_tuning(), np.zeros(moves), np.zeros(moves))
             for heat in heats_for(_FIRST_TEMP if plan.temp is None else plan.temp, plan.heats)
         ]
         self.order = list(range(plan.heats))
         self.chains = {
-            number: sampler.new_chain(new_stream(seed, lane.run, first + number), lane.run, lane.attempt)
+            number: sampler.new_chain(new_stream(seed, state.run, first + number), state.run, state.attempt)
             for number in filter(holds, self.order)
         }
-        self._swap_seed = np.random.SeedSequence(seed, spawn_key=(lane.run,))
+        self._swap_seed = np.random.SeedSequence(seed, spawn_key=(state.run,))
         self._random = np.random.default_rng(self._swap_seed)
-        self.step, self._seconds_per_step = lane.step, 0.0
-        self._swaps = np.zeros((2, plan.heats - 1), np.int64)  # made and tried, after tuning
-        self._coins = 0
-        if lane.state:
-            self._restore(lane.state)
+        self.step, self._seconds_per_step = state.step, 0.0
+        self._swaps = np.zeros((2, plan.heats - 1), np.int64)  # The rows count those made and those tried.
+        self._swap_draws = 0
+        if state.arrays:
+            self._restore(state.arrays)
 
     def advance(self, steps: int) -> Arrays:
         """Take this many steps with every chain; return the draws of whichever was unheated."""
@@ -78,7 +78,7 @@ class Ladder:
         return min(end, self.step + every - self.step % every) if self.plan.heats > 1 else end
 
     def walk_towards(self, end: int) -> Arrays:
-        """To the next stop. There are no draws if the unheated chain is elsewhere."""
+        """Take steps up to the next swap. There are no draws if the unheated chain is elsewhere."""
         steps = self.next_stop(end) - self.step
         places = [place for place, number in enumerate(self.order) if number in self.chains]
 
@@ -110,7 +110,7 @@ class Ladder:
             hotter = cooler + 1
             gain = tempered[order[hotter]] - tempered[order[cooler]]
             chance = math.exp(min((rungs[cooler].heat - rungs[hotter].heat) * gain, 0))
-            swapped, self._coins = self._random.random() < chance, self._coins + 1
+            swapped, self._swap_draws = self._random.random() < chance, self._swap_draws + 1
             if swapped:
                 order[cooler], order[hotter] = order[hotter], order[cooler]
             if self.step > self.plan.tuning:
@@ -126,32 +126,34 @@ class Ladder:
         for rung in self.rungs[cooler + 1 :]:
             rung.heat *= shift
 
-    def lane(self) -> Lane:
+    def state(self) -> RunState:
         """A copy of the state: that of the ladder, of the chains that are here, and of their rungs."""
-        state: dict[str, Any] = {
+        arrays: dict[str, Any] = {
             "order": self.order,
             "heats": [rung.heat for rung in self.rungs],
             "swaps": self._swaps,
-            "coins": self._coins,
+            "coins": self._swap_draws,
             "moves": [self.rungs[0].accepted, self.rungs[0].proposed],
         }
         for place, number in enumerate(self.order):
             if number in self.chains:
-                state |= prefixed(f"chain{number}", self.chains[number].save())
-                state |= prefixed(f"rung{place}", self.rungs[place].tuning)
-        return Lane(self.run, self.attempt, self.step, {name: np.array(part) for name, part in state.items()})
-
-    def _restore(self, state: Arrays) -> None:
-        self.order, self._swaps, self._coins = (
-            state["order"].tolist(),
-            state["swaps"].copy(),
-            int(state["coins"]),
+                arrays |= prefixed(f"chain{number}", self.chains[number].save())
+                arrays |= prefixed(f"rung{place}", self.rungs[place].tuning)
+        return RunState(
+            self.run, self.attempt, self.step, {name: np.array(part) for name, part in arrays.items()}
         )
-        self._random = np.random.Generator(np.random.PCG64(self._swap_seed).advance(self._coins))
-        for place, (rung, heat) in enumerate(zip(self.rungs, state["heats"].tolist(), strict=True)):
+
+    def _restore(self, arrays: Arrays) -> None:
+        self.order, self._swaps, self._swap_draws = (
+            arrays["order"].tolist(),
+            arrays["swaps"].copy(),
+            int(arrays["coins"]),
+        )
+        self._random = np.random.Generator(np.random.PCG64(self._swap_seed).advance(self._swap_draws))
+        for place, (rung, heat) in enumerate(zip(self.rungs, arrays["heats"].tolist(), strict=True)):
             rung.heat = heat
-            rung.tuning = {name: part.copy() for name, part in under(f"rung{place}", state).items()}
+            rung.tuning = {name: part.copy() for name, part in under(f"rung{place}", arrays).items()}
         if 0 in self.chains:  # the counts of several processes are added up, so one takes the old ones
-            self.rungs[0].accepted[:], self.rungs[0].proposed[:] = state["moves"]
+            self.rungs[0].accepted[:], self.rungs[0].proposed[:] = arrays["moves"]
         for number, chain in self.chains.items():
-            chain.restore(under(f"chain{number}", state))
+            chain.restore(under(f"chain{number}", arrays))

@@ -20,16 +20,17 @@ from hyla.core.arrays import Arrays
 from hyla.core.chain import Sampler
 from hyla.core.errors import InputError
 from hyla.runner.ladder import Ladder, joined
-from hyla.runner.lane import Lane, Leg, Pace
+from hyla.runner.state import Pace, RunState, Segment
 
-_LEG_SECONDS, _NAP_SECONDS = 0.4, 0.002
+_SEGMENT_SECONDS, _NAP_SECONDS = 0.4, 0.002
 
 
 class _Share:
-    """One rank's chains. An error is kept until the next exchange, so that all ranks leave a leg together."""
+    """One rank's chains. An error is kept until the next exchange, so that all ranks stop together."""
 
-    def __init__(self, world: Any, recipe: Callable[[], Sampler], seed: int, threads: int) -> None:
-        self._world, self._recipe, self._seed, self._threads = world, recipe, seed, threads
+    def __init__(self, world: Any, make_sampler: Callable[[], Sampler], seed: int, threads: int) -> None:
+        self._world, self._make_sampler = world, make_sampler
+        self._seed, self._threads = seed, threads
         self._ladders: dict[int, Ladder] = {}
         # By run and rung, the ranks whose copy of its tuning is up to date, where that is not all of them.
         self._informed: dict[tuple[int, int], set[int]] = {}
@@ -54,17 +55,17 @@ class _Share:
             raise _Abandoned from error
         return list(messages)
 
-    def _take_up(self, lanes: Sequence[Lane]) -> None:
-        sampler = self._sampler = self._sampler or self._recipe().sharing(self._threads)
-        for lane in lanes:
+    def _take_up(self, states: Sequence[RunState]) -> None:
+        sampler = self._sampler = self._sampler or self._make_sampler().sharing(self._threads)
+        for state in states:
             own = [
-                self._rank_of(sampler, lane.run, chain) == self._world.rank
+                self._rank_of(sampler, state.run, chain) == self._world.rank
                 for chain in range(sampler.plan.heats)
             ]
-            self._ladders[lane.run] = Ladder(sampler, self._seed, lane, own.__getitem__)
+            self._ladders[state.run] = Ladder(sampler, self._seed, state, own.__getitem__)
 
     def _swap(self, sampler: Sampler, ladders: Sequence[Ladder]) -> None:
-        """Of ladders that span ranks."""
+        """Make a round of swaps on the ladders that span several ranks."""
         found = self._exchange({ladder.run: ladder.tempered() for ladder in ladders})
         wanted = []
         for ladder in ladders:
@@ -112,15 +113,15 @@ class _Share:
                 self._swap(sampler, due)
         return blocks
 
-    def leg(self, fresh: Sequence[Lane], ends: dict[int, int]) -> list[Leg]:
-        """Every rank calls this with the same order. Only rank 0 gets the legs."""
+    def segment(self, fresh: Sequence[RunState], ends: dict[int, int]) -> list[Segment]:
+        """Every rank calls this with the same order. Only rank 0 gets the segments."""
         started = time.process_time()
         self._guarded(lambda: self._take_up(fresh))
         self._exchange(None)
         assert self._sampler
         blocks = self._advance(self._sampler, ends)
         self._exchange(None)
-        own = {run: (self._ladders[run].lane(), blocks[run]) for run in ends if self._ladders[run].chains}
+        own = {run: (self._ladders[run].state(), blocks[run]) for run in ends if self._ladders[run].chains}
         reports = self._world.gather((own, time.process_time() - started))
         if not reports:
             return []
@@ -132,12 +133,12 @@ class _Abandoned(Exception):
     """Some rank had the error that is the cause of this."""
 
 
-def _merged(parts: Sequence[tuple[Lane, dict[int, Arrays]]], seconds: float) -> Leg:
-    state = {name: array for lane, _ in parts for name, array in lane.state.items()}
-    state["moves"] = sum((lane.state["moves"] for lane, _ in parts[1:]), parts[0][0].state["moves"])
+def _merged(parts: Sequence[tuple[RunState, dict[int, Arrays]]], seconds: float) -> Segment:
+    arrays = {name: array for state, _ in parts for name, array in state.arrays.items()}
+    arrays["moves"] = sum((state.arrays["moves"] for state, _ in parts[1:]), parts[0][0].arrays["moves"])
     blocks = {start: block for _, own in parts for start, block in own.items() if block}
-    return Leg(
-        replace(parts[0][0], state=state), joined([blocks[start] for start in sorted(blocks)]), seconds
+    return Segment(
+        replace(parts[0][0], arrays=arrays), joined([blocks[start] for start in sorted(blocks)]), seconds
     )
 
 
@@ -155,9 +156,9 @@ def _serve(world: Any) -> None:
         match world.recv(source=0):
             case ("begin", *arguments):
                 share = _Share(world, *arguments)
-            case ("leg", fresh, ends):
+            case ("segment", fresh, ends):
                 with suppress(_Abandoned):
-                    share.leg(fresh, ends)
+                    share.segment(fresh, ends)
             case _:
                 return
 
@@ -182,36 +183,36 @@ def join() -> Any:
     raise SystemExit(0)
 
 
-class MpiCrew:
+class MpiWorkers:
     capacity, is_joint = 1, True
 
     def __init__(
-        self, recipe: Callable[[], Sampler], sampler: Sampler, seed: int, threads: int | None
+        self, make_sampler: Callable[[], Sampler], sampler: Sampler, seed: int, threads: int | None
     ) -> None:
         self._world = world = join()
         # A rank takes its chains in turn, so any more threads go into the likelihood.
-        _tell(world, "begin", recipe, seed, threads or 1)
+        _tell(world, "begin", make_sampler, seed, threads or 1)
         self._share = _Share(world, lambda: sampler, seed, threads or 1)
-        self._pool, self._pace = ThreadPoolExecutor(1, "hyla-mpi"), Pace(_LEG_SECONDS)
+        self._pool, self._pace = ThreadPoolExecutor(1, "hyla-mpi"), Pace(_SEGMENT_SECONDS)
         self._attempts: dict[int, int] = {}
 
-    def _advance(self, lanes: Sequence[Lane], goal: int) -> list[Leg]:
-        fresh, legs = [lane for lane in lanes if self._attempts.get(lane.run) != lane.attempt], []
-        self._attempts |= {lane.run: lane.attempt for lane in fresh}
+    def _advance(self, states: Sequence[RunState], goal: int) -> list[Segment]:
+        fresh, segments = [state for state in states if self._attempts.get(state.run) != state.attempt], []
+        self._attempts |= {state.run: state.attempt for state in fresh}
 
         def take(steps: int) -> None:
-            ends = {lane.run: min(lane.step + steps, goal) for lane in lanes}
-            _tell(self._world, "leg", fresh, ends)
-            legs.extend(self._share.leg(fresh, ends))
+            ends = {state.run: min(state.step + steps, goal) for state in states}
+            _tell(self._world, "segment", fresh, ends)
+            segments.extend(self._share.segment(fresh, ends))
 
         try:
-            self._pace.timed(goal - min(lane.step for lane in lanes), take)
+            self._pace.timed(goal - min(state.step for state in states), take)
         except _Abandoned as abandoned:
             raise abandoned.__cause__ or abandoned from None
-        return legs
+        return segments
 
-    def submit(self, lanes: Sequence[Lane], goal: int) -> Future[list[Leg]]:
-        return self._pool.submit(self._advance, lanes, goal)
+    def submit(self, states: Sequence[RunState], goal: int) -> Future[list[Segment]]:
+        return self._pool.submit(self._advance, states, goal)
 
     def close(self) -> None:
         self._pool.shutdown()

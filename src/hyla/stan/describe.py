@@ -3,11 +3,19 @@
 from collections.abc import Iterable
 
 from hyla.compiler.expression import value_of
+from hyla.core.description import Description, Entry, Reference
 from hyla.stan.context import show
 from hyla.stan.lowering.blocks import Leaf
 from hyla.stan.lowering.programs import Programs
 from hyla.stan.syntax import tree
 from hyla.stan.values import Value
+
+_STAN = Reference(
+    "Carpenter et al. 2017",
+    "Carpenter B et al. (2017). Stan: a probabilistic programming language. Journal of Statistical Software "
+    "76(1).",
+)
+_IN_A_SENTENCE = {"Likelihood": "likelihood was", "Prior": "priors were", "Other terms": "other terms were"}
 
 
 def _sized(name: str, extents: Iterable[int]) -> str:
@@ -31,7 +39,7 @@ def _terms(nodes: Iterable[tree.Expression]) -> list[str]:
     return [node.text for node in sorted(nodes, key=lambda node: (node.place.file or "", node.place.offset))]
 
 
-def describe(programs: Programs) -> str:
+def describe(programs: Programs) -> Description:
     split = programs.split
     lists = {
         "Data": [
@@ -43,5 +51,11 @@ def describe(programs: Programs) -> str:
     }
     terms = {"Prior": _terms(split.prior) or ["flat"], "Likelihood": _terms(split.likelihood)}
     terms["Other terms"] = _terms(split.others)
-    lines = [f"{title}: {', '.join(items)}" for title, items in lists.items() if items]
-    return "\n".join(lines + [f"{title}: {'; '.join(items)}" for title, items in terms.items() if items])
+    entries = [Entry(title, ", ".join(items)) for title, items in lists.items() if items]
+    texts = {title: "; ".join(items) for title, items in terms.items() if items}
+    entries += [Entry(*each) for each in texts.items()]
+    if split.prior and texts["Prior"].isidentifier():
+        texts["Prior"] = f"those that the program adds up in {texts['Prior']}"
+    sentences = [f"The {words} {texts[title]}." for title, words in _IN_A_SENTENCE.items() if title in texts]
+    action = f"The model was written in Stan ({_STAN}) and fitted"
+    return Description(entries, action, sentences if programs.parameters else [], [_STAN])

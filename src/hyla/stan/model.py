@@ -13,7 +13,9 @@ from numpy.typing import ArrayLike
 
 from hyla.compiler.work import WorkLimit
 from hyla.core.arrays import Floats
+from hyla.core.description import Description
 from hyla.core.errors import InputError
+from hyla.core.model import DensityModel
 from hyla.core.terminal import escaped
 from hyla.formats.stan_json import read_stan_json, write_stan_json
 from hyla.formats.text import read_text
@@ -33,12 +35,14 @@ PROGRAM_FILE, DATA_FILE = "model.stan", "data.json"
 _SEED_BEFORE_A_RUN = 1
 
 
-class StanModel:
+class StanModel(DensityModel):
     """A Stan program, from a file or from `code`, with its data.
 
     `data` is a mapping, a data frame, or a file: Stan's JSON, R's dump, or a table of the variables.
     `seed` fixes the random numbers of transformed data. Without it they follow each run's seed.
     """
+
+    kind = "stan"
 
     def __init__(
         self,
@@ -104,7 +108,6 @@ class StanModel:
         return type(self).from_sources, (self.sources(), self.name, self._fixed_seed)
 
     def for_seed(self, seed: int) -> Self:
-        """The model that a run with this seed fits. It is another only if transformed data are random."""
         reached = tree.reached_from(self._syntax.statements("transformed data"))
         is_random = any(isinstance(node, tree.Call) and node.name.endswith("_rng") for node in reached)
         if self._fixed_seed is not None or not is_random:
@@ -193,11 +196,12 @@ class StanModel:
     def data(self) -> Mapping[str, Any]:
         return self._data
 
-    def describe(self) -> str:
+    @property
+    def description(self) -> Description:
         return describe(self._programs)
+
+    def settings(self) -> dict[str, Any]:
+        return {"data_seed": self.seed}
 
     def sources(self) -> dict[str, str]:
         return {PROGRAM_FILE: self.code, DATA_FILE: write_stan_json(self._data)}
-
-    def __repr__(self) -> str:
-        return escaped(self.describe())

@@ -18,8 +18,8 @@ from hyla.compiler.program import Program
 from hyla.core import clock
 from hyla.core.arrays import Floats, Stream
 from hyla.core.errors import InputError, suggest
-from hyla.core.model import Variable
-from hyla.core.target import BASE, HEAT, TEMPERED, Containers, Scale
+from hyla.core.target import BASE, HEAT, TEMPERED, Containers, Scale, stans_start_region
+from hyla.core.variable import Variable
 from hyla.stan.data import Source, leaf_arrays
 from hyla.stan.evaluate import build, explain, stream_in
 from hyla.stan.evidence import evidence_obstacle
@@ -139,6 +139,10 @@ class StanTarget:
     def evidence_obstacle(self) -> str | None:
         with compiling(self.file):
             return "the likelihood was left out." if self.prior_only else evidence_obstacle(self.programs)
+
+    @property
+    def start_region(self) -> tuple[Floats, Floats]:
+        return stans_start_region(self.dimension)
 
     def _executable(self, key: Hashable, make: Callable[[], Program]) -> Executable:
         if key not in self._executables:

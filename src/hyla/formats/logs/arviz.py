@@ -11,7 +11,7 @@ import numpy as np
 
 from hyla.core.arrays import Arrays, Floats
 from hyla.core.errors import InputError
-from hyla.core.model import Variable
+from hyla.core.variable import Variable
 from hyla.formats.logs.log import Trace, listed
 from hyla.formats.text import read_text
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from hyla.core.arrays import Floats, Ints
-from hyla.core.model import Variable
 from hyla.core.problem import joined
+from hyla.core.variable import Variable
 
 # What stands for the program where a file does not tell it.
 UNKNOWN_PROGRAMS = SOME_TABLE, SOME_NEXUS, SOME_NEWICK = "Tracer", "NEXUS", "Newick"

@@ -10,7 +10,7 @@ import numpy as np
 
 from hyla.core.arrays import Floats
 from hyla.core.errors import InputError, suggest
-from hyla.core.model import Variable
+from hyla.core.variable import Variable
 from hyla.formula.components.base import ByRows, Owner, Request
 from hyla.formula.design import design
 from hyla.formula.grouping import Grouping, level_names, level_texts, read_covariance

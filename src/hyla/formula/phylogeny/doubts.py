@@ -24,7 +24,7 @@ def _is_a_chain(run: Run) -> bool:
 
 
 def is_trusted(run: Run) -> bool:
-    if run.origin.method != "foreign":
+    if not run.origin.is_foreign:
         return judge(run, summarise(run)).converged
     if not (_is_a_chain(run) and run.trees and len(run.trees) >= _FEWEST_JUDGED):
         return True
@@ -50,16 +50,11 @@ def are_files_trusted(paths: Sequence[Path], runs: Sequence[Run]) -> bool:
     if any(map(_is_an_untrusted_export, paths)):
         return False
     pairs = zip(paths, runs, strict=True)
-    sources = [
-        (_own_run_of(path, run.taxa) if run.origin.method == "foreign" else None) or run
-        for path, run in pairs
-    ]
+    sources = [(_own_run_of(path, run.taxa) if run.origin.is_foreign else None) or run for path, run in pairs]
     if not all(map(is_trusted, sources)):
         return False
     chains = [
-        path
-        for path, run in zip(paths, sources, strict=True)
-        if run.origin.method == "foreign" and _is_a_chain(run)
+        path for path, run in zip(paths, sources, strict=True) if run.origin.is_foreign and _is_a_chain(run)
     ]
     try:
         return len(chains) < 2 or is_trusted(

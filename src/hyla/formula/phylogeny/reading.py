@@ -20,7 +20,7 @@ from hyla.formula.syntax import listed
 from hyla.posterior.foreign.files import expanded
 from hyla.posterior.foreign.reading import read_foreign
 from hyla.posterior.manifest import MANIFEST, analyses_in, read_run
-from hyla.posterior.run import Run
+from hyla.posterior.run import HasRun, Run
 from hyla.posterior.trees import SummaryTree, TreeSample
 
 MOST_TREES = 100
@@ -68,7 +68,7 @@ def _doubts(run: Run) -> list[str]:
     if run.origin.prior_only:
         return ["The trees are from the prior, and owe nothing to an alignment."]
     # The runs of a folder may have been cut to one length.
-    return list(run.notes) if run.origin.method == "foreign" and run.runs > 1 else []
+    return list(run.notes) if run.origin.is_foreign and run.runs > 1 else []
 
 
 def _after(run: Run, burnin: float | None) -> Run:
@@ -76,7 +76,7 @@ def _after(run: Run, burnin: float | None) -> Run:
 
 
 def _of_run(run: Run, source: str, file: str | None = None) -> _Offer:
-    if run.origin.method == "stones" or (run.origin.method == "foreign" and run.problems):
+    if run.origin.method == "stones" or (run.origin.is_foreign and run.problems):
         cause = "These trees are from stepping stones, which move from the posterior to the prior."
         raise InputError(cause, "Give those of an ordinary run.", file)
     if not (run.taxa and run.trees):
@@ -126,9 +126,9 @@ def _is_path(given: Any) -> bool:
 
 
 def _offer(given: Any, burnin: float | None) -> _Offer:
-    if hasattr(given, "_run"):
+    if isinstance(given, HasRun):
         run = _after(given._run, burnin)
-        return replace(_of_run(run, given.name), is_trusted=is_trusted(run))
+        return replace(_of_run(run, run.origin.name), is_trusted=is_trusted(run))
     if isinstance(given, TreeSample):
         if burnin:
             raise InputError(

@@ -8,7 +8,7 @@ import numpy as np
 from hyla.core.arrays import Arrays
 from hyla.phylo.chain import TreeChain
 from hyla.phylo.dating.compiled import dated_state, topology_of
-from hyla.phylo.dating.starts import dated_start
+from hyla.phylo.dating.starts import dated_start, dated_start_at
 from hyla.phylo.kernels.dated.sweep import sweep, take_stock
 from hyla.phylo.kernels.state import State
 from hyla.phylo.target import TreeTarget
@@ -22,10 +22,15 @@ class DatedChain(TreeChain):
     _sweep = staticmethod(sweep)  # type: ignore[assignment]
 
     def _begin(
-        self, target: TreeTarget, random: np.random.Generator, start: Any, make: Callable[..., list[State]]
+        self,
+        target: TreeTarget,
+        random: np.random.Generator,
+        draw: Arrays | None,
+        make: Callable[..., list[State]],
     ) -> tuple[Sequence[Any], dict[str, int]]:
         assert target.layout
-        start, nodes = dated_start(target, random), 2 * len(target.taxa) - 1
+        start = dated_start_at(target, draw) if draw else dated_start(target, random)
+        nodes = 2 * len(target.taxa) - 1
         states = [
             dated_state(state, target, start) for state in make(lambda: topology_of(start), start.values)
         ]

@@ -134,10 +134,10 @@ def _scaler(scaler: scalers.Scaler, layout: Layout) -> Scaler:
 
 
 def _nodes(start: DatedStart) -> Nodes:
-    ages = _with_origin(start.ages)
-    return Nodes(
-        ages, np.zeros(len(ages), np.int64), _with_origin(start.logs).ravel(), *np.zeros((2, len(ages)))
-    )
+    ages, taxa = _with_origin(start.ages), (len(start.parents) + 1) // 2
+    is_ancestor = np.zeros(len(ages), np.int64)
+    is_ancestor[:taxa] = start.ages[:taxa] == start.ages[start.parents[:taxa]]
+    return Nodes(ages, is_ancestor, _with_origin(start.logs).ravel(), *np.zeros((2, len(ages))))
 
 
 def dated_state(state: State, target: TreeTarget, start: DatedStart) -> DatedState:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hyla.core.arrays import Floats, Ints
+from hyla.core.arrays import Arrays, Floats, Ints
 from hyla.core.tree import Tree
 from hyla.phylo import constraints, starts
 from hyla.phylo.dating.layout import Layout, Timescale
@@ -97,3 +97,19 @@ def dated_start(target: TreeTarget, random: np.random.Generator) -> DatedStart:
         if clock.kind in INDEPENDENT:
             own[:] = np.log(lengths)
     return DatedStart(parents, ages, logs, values)
+
+
+def dated_start_at(target: TreeTarget, draw: Arrays) -> DatedStart:
+    layout, parents, values = target.layout, draw["parents"], target.table.values_in(draw["values"])
+    assert layout
+    logs, tiny = np.zeros((len(layout.clocks), len(parents))), np.finfo(float).tiny
+    for own, clock, rates in zip(
+        logs, layout.clocks, draw.get("rates", logs).reshape(logs.shape), strict=True
+    ):
+        if clock.kind in INDEPENDENT:
+            own[:] = np.log(np.maximum(rates * values[layout.rate] * draw["lengths"], tiny))
+        elif clock.kind != "strict":
+            # A draw has the mean of the rates at the two ends of each branch, and the root's rate is 1.
+            for node in Tree(target.taxa, parents, np.empty(0)).postorder()[-2::-1]:
+                own[node] = math.log(max(2 * rates[node] - math.exp(own[parents[node]]), tiny))
+    return DatedStart(parents, draw["ages"], logs, values)

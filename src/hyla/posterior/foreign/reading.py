@@ -8,8 +8,8 @@ import numpy as np
 
 from hyla.core.arrays import Arrays
 from hyla.core.errors import InputError
-from hyla.core.model import Variable
 from hyla.core.problem import Problem
+from hyla.core.variable import Variable
 from hyla.core.version import __version__
 from hyla.formats.logs.arviz import read_arviz
 from hyla.formats.logs.cmdstan import read_cmdstan

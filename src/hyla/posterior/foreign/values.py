@@ -10,8 +10,8 @@ import numpy as np
 
 from hyla.core.arrays import Floats, Ints
 from hyla.core.errors import InputError
-from hyla.core.model import Variable
 from hyla.core.problem import Problem, shortened
+from hyla.core.variable import Variable
 from hyla.formats.logs.log import Trace, listed
 from hyla.posterior.foreign.rows import common_rows
 from hyla.posterior.mrbayes.indicators import as_held

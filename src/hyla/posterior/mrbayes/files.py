@@ -19,7 +19,7 @@ def write_mrbayes_files(run: Run, folder: str | PathLike[str], extra: Extra | No
     Stepping stones, and a run with no kept draws, get no summaries. Another program's run gets no files:
     it has its own, and these can hold neither its roots nor its steps.
     """
-    if run.origin.method == "foreign":
+    if run.origin.is_foreign:
         return []
     output = Output(run, folder)
     # A column with an infinite value is summarised as NA, which says all that a warning would.

@@ -59,7 +59,7 @@ def _note_missing_values(findings: Findings, estimates: Mapping[str, Estimate]) 
     missing = {name: draws for name in blank if (draws := np.isnan(run.column(name))).any()}
     if not missing:
         return
-    if run.origin.method == "optimize":
+    if run.origin.is_optimum:
         names = [each.name for each in derived if not missing.keys().isdisjoint(each.column_names())]
         findings.notes.append(f"There is no MAP of {listed(names)}: random or undefined values have none.")
     else:

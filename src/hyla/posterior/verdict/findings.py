@@ -85,7 +85,7 @@ class Findings:
 
     def spelt(self, advice: str) -> str:
         """Other programs' options look like Python's."""
-        return in_python(advice) if self.run.origin.method == "foreign" else spelt(advice)
+        return in_python(advice) if self.run.origin.is_foreign else spelt(advice)
 
     def named(self, quantities: Iterable[str]) -> str:
         """All the problems together name at most three quantities. The rest are counted."""

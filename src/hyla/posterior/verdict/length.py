@@ -18,7 +18,7 @@ def cap_reached(run: Run) -> str:
 def longer(run: Run, factor: float) -> str:
     """The advice to run about `factor` times as long, as an option with a round number."""
     factor = min(max(factor, _LEAST_FACTOR), _GREATEST_FACTOR)
-    if run.origin.method == "foreign":
+    if run.origin.is_foreign:
         return f"run it about {float(f'{factor:.0e}'):.0f} times as long"
     if not run.finished:
         return "let it finish, with hyla resume"

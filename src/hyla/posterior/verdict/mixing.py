@@ -74,12 +74,12 @@ def troubled(run: Run, estimates: Mapping[str, Estimate]) -> list[str]:
 
 
 def give_a_prior(run: Run) -> str:
-    return "give every parameter a proper prior" + (" with --prior" if run.origin.sections else "")
+    return "give every parameter a proper prior" + (" with --prior" if run.origin.model == "formula" else "")
 
 
 def cross_between_peaks(run: Run) -> str:
     """The remedy for chains that stay on separate peaks."""
-    if run.origin.method == "foreign":
+    if run.origin.is_foreign:
         return "compare the runs' traces, and run again with heated chains or with one peak ruled out"
     if run.taxa or run.origin.method == "mc3":
         heats = len(run.heats[0]) if run.heats else 1
@@ -96,7 +96,7 @@ def _judge_movement(findings: Findings, estimates: Mapping[str, Estimate]) -> No
     # Some elements of a matrix are constant by its type, such as the diagonal of a correlation matrix.
     still = [name for names in variables if all(estimates[each].sd == 0 for each in names) for name in names]
     # Another program's log does not say which columns are free, but some must be.
-    is_still = run.origin.method == "foreign" and all(each.sd == 0 for each in estimates.values())
+    is_still = run.origin.is_foreign and all(each.sd == 0 for each in estimates.values())
     if frozen := list(estimates) if is_still else still:
         findings.add(
             f"The chains never moved in {findings.named(frozen)}",
@@ -128,7 +128,7 @@ def _judge_agreement(findings: Findings, rhats: Mapping[str, float], limit: floa
         f"(R-hat up to {worst}; it should be under {round(limit, 3):g})"
     )
     # A run of trees may still leave a poor island, so it is the splits that show whether to give it up.
-    is_open_to_trees = bool(run.taxa) and run.origin.method != "foreign"
+    is_open_to_trees = bool(run.taxa) and not run.origin.is_foreign
     if rhats[apart[0]] > _FAR_APART and not is_open_to_trees and _has_each_settled(run, apart[0]):
         findings.add(
             f"{cause}, though each has settled, so they are on separate peaks", cross_between_peaks(run)
@@ -148,7 +148,7 @@ def _judge_sizes(findings: Findings, sizes: Mapping[str, float], enough: int) ->
         remedy = f"look at the traces, and if they drift, {give_a_prior(run)} that suits its scale"
         if run.origin.method != "nuts":
             remedy = "leave out any --window, or if the model has a gradient, use --method nuts"
-        elif run.origin.sections:
+        elif run.origin.model == "formula":
             remedy = "give tighter priors to what the data cannot determine, or simplify the formula"
         findings.add(f"After {steps:,} steps the chains have not begun to mix in {names} ({figures})", remedy)
     else:

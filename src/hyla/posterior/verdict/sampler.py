@@ -24,10 +24,10 @@ def _judge_divergences(findings: Findings) -> None:
             )
         return
     remedy = "declare the bounds of each parameter, write group effects in non-centred form"
-    if findings.run.origin.sections:  # a formula's program already does both
+    if findings.run.origin.model == "formula":  # a formula's program already does both
         remedy = "narrow the priors, use a link that keeps each parameter in its range"
     cause = f"{found}, so part of the posterior may be missing"
-    if count > _HOPELESS_SHARE * divergent.size and not findings.run.origin.sections:
+    if count > _HOPELESS_SHARE * divergent.size and findings.run.origin.model != "formula":
         findings.add(cause, f"give every parameter a proper prior, {remedy}, or try --adapt-delta 0.99")
     else:
         findings.add(cause, f"{remedy}, or try --adapt-delta 0.99", "setting")
@@ -43,7 +43,9 @@ def _judge_energy(findings: Findings) -> None:
     findings.add(
         "A chain moves too slowly between energies to reach the tails "
         f"(E-BFMI {bfmi:.2f}; it should be {MIN_BFMI} or more)",
-        remedy if findings.run.origin.sections else f"{remedy}, or write group effects in non-centred form",
+        remedy
+        if findings.run.origin.model == "formula"
+        else f"{remedy}, or write group effects in non-centred form",
         "setting",
     )
 

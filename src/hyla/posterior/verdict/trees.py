@@ -45,7 +45,7 @@ def _judge_splits(findings: Findings, trees: TreeSample) -> None:
     if findings.meets("Topological ESS", f"{size:,}", f"{MIN_ESS} or more", slowest.ess >= MIN_ESS):
         return
     name = trees.short_name_of(slowest.number)
-    if run.origin.method == "foreign":
+    if run.origin.is_foreign:
         has_had_time = len(trees) // run.runs >= _FOREIGN_TREES_TO_CROSS
     else:
         has_had_time = run.length * run.thin >= _GENERATIONS_PER_TAXON_TO_CROSS * len(run.taxa)

@@ -1,0 +1,1 @@
+"""The methods of inference. Each takes a model and its options, and gives a run."""

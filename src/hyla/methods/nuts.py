@@ -1,0 +1,67 @@
+"""The method `nuts`: the no-U-turn sampler."""
+
+from dataclasses import replace
+from typing import cast
+
+from hyla.core.chain import Plan, Sampler
+from hyla.core.description import Reference
+from hyla.core.errors import InputError
+from hyla.core.target import Init, PooledTarget, Target
+from hyla.methods.chains import ChainMethod, Lengths
+from hyla.methods.density import DensityRequest
+from hyla.posterior.run import Origin
+
+# The draws are Stan's default. The warm-up is half of Stan's, since the metric learns from gradients too.
+_LENGTHS = Lengths(warmup=500, draws=1000, most_draws=20_000)
+# Each of several trees has its own chains. They need less warm-up if they start from a pilot chain's.
+_CHAINS_ON_A_TREE, _FEWEST_DRAWS_ON_A_TREE = 2, 250
+_WARMUP_ON_A_TREE, _WARMUP_AFTER_A_PILOT = 300, 100
+# A chain that missed a peak which another found may start again this often.
+_RESTARTS = 2
+
+_HOFFMAN = Reference(
+    "Hoffman and Gelman 2014",
+    "Hoffman MD, Gelman A (2014). The No-U-Turn sampler: adaptively setting path lengths in Hamiltonian "
+    "Monte Carlo. Journal of Machine Learning Research 15:1593-1623.",
+)
+_BETANCOURT = Reference(
+    "Betancourt 2017",
+    "Betancourt M (2017). A conceptual introduction to Hamiltonian Monte Carlo. arXiv:1701.02434.",
+)
+
+
+class Nuts(ChainMethod):
+    name, uses_gradient = "nuts", True
+    algorithm = f"the no-U-turn sampler ({_HOFFMAN}; {_BETANCOURT})"
+    references = (_HOFFMAN, _BETANCOURT)
+
+    def plan(self, request: DensityRequest) -> Plan:
+        lengths, trees = _LENGTHS, request.origin.pooled_trees
+        if trees > 1:
+            has_pilot = cast(PooledTarget, request.target).shares_coordinates
+            lengths = lengths._replace(
+                warmup=_WARMUP_AFTER_A_PILOT if has_pilot else _WARMUP_ON_A_TREE,
+                draws=max(2 * lengths.draws // trees, _FEWEST_DRAWS_ON_A_TREE),
+                chains=_CHAINS_ON_A_TREE,
+            )
+        runs = trees * request.options.get("chains", lengths.chains)
+        return replace(self._plan(request, lengths, runs), restarts=_RESTARTS)
+
+    def _sampler(self, origin: Origin, target: Target, plan: Plan, starts: tuple[Init, ...]) -> Sampler:
+        if not target.has_gradient:
+            raise InputError(
+                "NUTS needs the gradient of the function.", "Give gradient=, or leave method out."
+            )
+        from hyla.inference import nuts, pooled
+
+        settings = origin.settings
+        tuning = {name: settings[name] for name in ("adapt_delta", "max_treedepth") if name in settings}
+        sampler = nuts.Nuts(target, plan, starts, **tuning)
+        if origin.pooled_trees > 1:
+            trees = cast(PooledTarget, target)
+            seed = origin.seed if trees.shares_coordinates else None
+            sampler = pooled.PooledNuts(
+                target, plan, starts, targets=trees.by_tree, pilot_seed=seed, **tuning
+            )
+        settings.update(adapt_delta=sampler.adapt_delta, max_treedepth=sampler.max_treedepth)
+        return sampler

@@ -1,0 +1,1 @@
+"""The fits that the methods give, and all that can be asked of them."""

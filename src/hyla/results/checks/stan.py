@@ -1,0 +1,124 @@
+"""The checks of a Stan program."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from hyla.compiler.work import WorkLimit
+from hyla.core.arrays import Floats
+from hyla.core.errors import InputError
+from hyla.core.prior import MarginalPrior
+from hyla.core.variable import Variable
+from hyla.posterior.run import Run
+from hyla.report import predictive
+from hyla.report.chart import Chart
+from hyla.report.checks import (
+    FEWEST_WEIGHED_DRAWS,
+    WEIGHED_DRAWS,
+    LogFactors,
+    PredictiveRequest,
+    too_large_to_weigh,
+)
+from hyla.report.quantities import some_draws
+from hyla.results.checks.model import PRIOR_REMEDY, ModelChecks, priors_of_laws
+from hyla.stan.model import StanModel
+from hyla.stan.priors import why_unclear
+from hyla.stan.syntax import tree
+from hyla.stan.top_level import hierarchical_terms, marginal_laws
+
+_COPY = re.compile(r"(.+?)_?(?:rep|pred|sim|new|tilde|ppc)|(?:rep|pred|sim|new)_(.+)", re.IGNORECASE)
+_VALUES_DRAWN, _NUMBERS_WEIGHED = 200_000, 10**7
+# Each is some seconds' work. The first is for one chain, which makes at least this many calls.
+_WORK_FOR_PRIOR, _WORK_FOR_SENSITIVITY = WorkLimit(3e10, calls=4000), WorkLimit(2e10)
+_ROWS_THAT_SHOW_THE_END = 10  # rounding may reject one stored draw, but not so many in a row
+
+
+def _values(run: Run, variable: Variable) -> Floats:
+    return some_draws(run, variable.column_names(), _VALUES_DRAWN // variable.size).ravel()
+
+
+def _listed(terms: Iterable[tree.Expression]) -> str:
+    return "; ".join(term.text for term in sorted(terms, key=lambda term: term.place.offset))
+
+
+class StanChecks(ModelChecks[StanModel]):
+    @property
+    def _parameters(self) -> list[str]:
+        free = (each for each in self.model.target.variables if each.role == "parameter")
+        return [name for each in free for name in each.column_names()]
+
+    def prior_model(self) -> StanModel:
+        super().prior_model()
+        cause = "The prior is not sampled, since the program needs too much arithmetic for each draw."
+        return self.model.with_work_limit(_WORK_FOR_PRIOR, cause, PRIOR_REMEDY)
+
+    def marginal_priors(self, names: Sequence[str]) -> dict[str, MarginalPrior]:
+        laws, columns = marginal_laws(self.model.target.programs), self._parameters
+        return priors_of_laws(
+            {columns[number]: law for number, law in laws.items() if columns[number] in names}
+        )
+
+    def _limited_densities(
+        self, values: Floats, left_out: frozenset[tree.Expression]
+    ) -> tuple[Floats, Floats]:
+        """The rows that the limit leaves out are NaN. A shuffled order spreads the others over all chains."""
+        refusal, order = too_large_to_weigh(), np.random.default_rng(0).permutation(len(values))
+        target = self.model.with_work_limit(_WORK_FOR_SENSITIVITY, refusal.cause, refusal.remedy).target
+        found = np.empty((2, len(values)))
+        found[:, order] = target.split_densities(values[order], left_out)
+        if np.isnan(found[0, order[:FEWEST_WEIGHED_DRAWS]][-_ROWS_THAT_SHOW_THE_END:]).all():
+            raise refusal
+        return found[0], found[1]
+
+    def log_factors(self, is_limited: bool = False) -> LogFactors:
+        target, names = self.model.target, self._parameters
+        split = target.programs.split
+        if not names:
+            raise InputError("The program has no parameters.", "A simulation has no prior to weigh.")
+        if not target.is_split:
+            if "lprior" in self.run.columns and "log_lik" in {each.name for each in self.run.variables}:
+                return super().log_factors()
+            cause = why_unclear(split.unclear) if split.unclear else "The program has no likelihood"
+            raise InputError(f"{cause}.", "Add up the priors in lprior, and the likelihood in log_lik.")
+        count = min(max(_NUMBERS_WEIGHED // len(names), FEWEST_WEIGHED_DRAWS), WEIGHED_DRAWS)
+        left_out = hierarchical_terms(target.programs)
+        densities = self._limited_densities if is_limited else target.split_densities
+        prior, likelihood = densities(some_draws(self.run, names, count).reshape(-1, len(names)), left_out)
+        if "lprior" in self.run.columns:
+            own = some_draws(self.run, ["lprior"], count).ravel()
+            return LogFactors(own, likelihood, "those that lprior adds up", count)
+        scaled = (_listed(split.prior - left_out) or "none") + (
+            f"; but not {_listed(left_out)}, as part of a hierarchy" * bool(left_out)
+        )
+        return LogFactors(prior, likelihood, scaled, count)
+
+    def _pair(self, observed: str | None, replicated: str | None) -> tuple[str, Variable]:
+        """The largest, of those whose sizes agree if there are any."""
+        declared = self.model.target.programs.syntax.declarations("data")
+        sizes = {
+            each.name: np.size(self.model.data.get(each.name, ()))
+            for each in declared
+            if not each.sized.parts
+        }
+        data, pairs = {name.lower(): name for name in sizes}, []
+        for each in self.run.variables:
+            words = _COPY.fullmatch(each.name)
+            source = observed or (words and data.get((words[1] or words[2]).lower())) or ""
+            is_wanted = each.name == replicated if replicated else words and each.role == "derived"
+            if is_wanted and each.size and sizes.get(source):
+                pairs.append((source, each))
+        if pairs:
+            return max(pairs, key=lambda pair: (sizes[pair[0]] == pair[1].size, pair[1].size))
+        raise InputError(
+            "The program generates no copy of its data.",
+            "In generated quantities, simulate y as y_rep; or name the two with observed= and replicated=.",
+        )
+
+    def predictive(self, request: PredictiveRequest) -> list[Chart]:
+        name, copy = self._pair(request.observed, request.replicated)
+        is_prior = self.run.origin.prior_only
+        values = {"Prior predictive": _values(self.prior_run, copy)} if request.prior or is_prior else {}
+        values[predictive.DATA] = np.ravel(self.model.data[name]).astype(float)
+        values |= {} if is_prior else {"Posterior predictive": _values(self.run, copy)}
+        return predictive.panels(name, values)

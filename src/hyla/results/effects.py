@@ -1,0 +1,65 @@
+"""Tables of a regression's effects."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hyla.core.arrays import Floats
+from hyla.core.errors import InputError
+from hyla.formula.components.groups import Block, Effect
+from hyla.formula.components.population import Coefficients
+from hyla.formula.grouping import level_texts
+from hyla.formula.predictors import Linear
+from hyla.formula.regression import Regression
+from hyla.formula.whole_coefficients import population_weights
+from hyla.results.prediction import FIGURES, figures
+
+
+def beside(given: Any, summary: pd.DataFrame) -> pd.DataFrame:
+    """A prediction's summary, with the columns that gave each row to its left."""
+    table = pd.DataFrame(given)
+    if "category" in summary.index.names and len(summary) > len(table):
+        summary = summary.reset_index("category")
+    table = table.iloc[np.arange(len(table)).repeat(len(summary) // len(table))]
+    table = table.rename(columns=lambda name: f"{name} (given)" if name in summary else name)
+    return pd.concat([table.set_axis(summary.index), summary], axis=1)
+
+
+def _population_parts(
+    regression: Regression, blocks: Sequence[Block], read: Callable[[str], Floats]
+) -> dict[Effect, Floats]:
+    """For each effect of one group, the draws of the coefficient that its levels deviate from."""
+    columns = {effect: x for block in blocks for effect, x in zip(block.effects, block.columns, strict=True)}
+    linear = (each for each in regression.predictors.values() if isinstance(each, Linear))
+    found = {}
+    for common in (part for each in linear for part in each.components if isinstance(part, Coefficients)):
+        if effects := [effect for effect in columns if effect.owner == common.owner]:
+            design = common.design(regression.scope)
+            weights = population_weights(np.column_stack([columns[each] for each in effects]), design.matrix)
+            for effect, own in zip(effects, weights, strict=True):
+                parts = (own[k] * read(common.owner.named("b", design.names[k])) for k in np.flatnonzero(own))
+                found[effect] = sum(parts, np.zeros(1))
+    return found
+
+
+def group_effects(
+    regression: Regression, read: Callable[[str], Floats], prob: float, total: bool
+) -> pd.DataFrame:
+    if not regression.blocks.by_group:
+        raise InputError("The model has no group effects.", "Add a term such as (1 | site).")
+    keys, tables = [], []
+    for group, blocks in regression.blocks.by_group.items():
+        levels = level_texts(blocks[0].grouping.known_levels(regression.scope))
+        common = _population_parts(regression, blocks, read) if total else {}
+        for block in blocks:
+            for effect, deviations in zip(block.effects, block.fitted(read, len(levels)), strict=True):
+                draws = deviations + common[effect] if total else deviations
+                shown = {effect.name: draws}
+                if total and regression.family.is_ordinal and effect.name == "Intercept":
+                    shown = {f"Intercept[{k}]": each - draws for k, each in enumerate(read("b_Intercept"), 1)}
+                tables += [figures(each, prob) for each in shown.values()]
+                keys += [(group, level, coef) for coef in shown for level in levels]
+    index = pd.MultiIndex.from_tuples(keys, names=["group", "level", "coef"])
+    return pd.DataFrame(np.vstack(tables), index, FIGURES)
