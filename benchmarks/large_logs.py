@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from hyla.posterior.mrbayes.tree_text import tree_texts
+from hyla.posterior.export.mrbayes.tree_text import tree_texts
 
 # Runs, trees in each, taxa, and whether each tree is drawn afresh from all topologies.
 CASES = {

@@ -20,7 +20,7 @@ import stanli
 import hyla
 from conformance.database import unzipped
 from conformance.posteriordb import posteriors
-from hyla.posterior.diagnostics import ess_bulk
+from hyla.posterior.diagnostics.convergence import ess_bulk
 
 BASELINE = [
     "heights",

@@ -16,9 +16,9 @@ from typing import NamedTuple
 import numpy as np
 
 import hyla
-from hyla.posterior.dated_trees import DatedTrees
-from hyla.posterior.diagnostics import ess_bulk
+from hyla.posterior.diagnostics.convergence import ess_bulk
 from hyla.posterior.run import Run
+from hyla.posterior.trees.dated import DatedTrees
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "phylo"
 

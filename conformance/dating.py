@@ -18,9 +18,9 @@ from scipy import stats
 import hyla
 from benchmarks.tree_runs import DATA, with_ages
 from benchmarks.trees import CALIBRATED
-from hyla.posterior.dated_trees import DatedTrees
-from hyla.posterior.diagnostics import mcse_mean
+from hyla.posterior.diagnostics.convergence import mcse_mean
 from hyla.posterior.run import Run
+from hyla.posterior.trees.dated import DatedTrees
 
 _DRAWS = 4000
 _SETTINGS = "set autoclose=yes nowarnings=yes seed=1 swapseed=1 usebeagle=no;"

@@ -15,8 +15,8 @@ from scipy import stats
 import hyla
 from conformance.mrbayes_cases import BLOCKS, UNLINKED, nexus
 from hyla.formats.newick import parse_newick
-from hyla.posterior.diagnostics import ess_mean, mcse_mean
-from hyla.posterior.trees import TreeSample
+from hyla.posterior.diagnostics.convergence import ess_mean, mcse_mean
+from hyla.posterior.trees.sample import TreeSample
 
 SAMPLES = Path(__file__).resolve().parents[1] / "tests" / "phylo" / "mrbayes_samples.json"
 _DRAWS = 2000

@@ -10,7 +10,7 @@ import stanli
 
 import hyla
 from conformance.database import root_of, unzipped
-from hyla.posterior.diagnostics import mcse_mean, mcse_sd
+from hyla.posterior.diagnostics.convergence import mcse_mean, mcse_sd
 
 POINTS = 3
 # Relative to the largest element. Two solvers of an ODE agree only to the tolerance that the program sets.

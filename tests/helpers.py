@@ -8,7 +8,7 @@ import pytest
 import stanli
 
 import hyla
-from hyla.posterior.diagnostics import mcse_mean, mcse_sd
+from hyla.posterior.diagnostics.convergence import mcse_mean, mcse_sd
 from hyla.stan.lowering.programs import DensityOptions
 
 DEMO = files("hyla") / "demo"

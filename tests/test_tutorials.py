@@ -23,7 +23,7 @@ from phylo.exact import quartet_marginal_likelihood
 from scipy import optimize, special, stats
 
 import hyla
-from hyla.posterior.sensitivity import THRESHOLD, sensitivity
+from hyla.posterior.diagnostics.sensitivity import THRESHOLD, sensitivity
 
 FOLDER = Path(__file__).resolve().parents[1] / "docs/tutorials"
 TRANSLATIONS = {"heights": "alturas", "trees": "arvores", "species": "especies"}

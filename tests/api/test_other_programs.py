@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import hyla
-from hyla.posterior.arviz import to_arviz
+from hyla.posterior.export.arviz import to_arviz
 
 AB = "((1:0.1,2:0.1):0.5,3:0.1,(4:0.1,5:0.1):0.2);"
 AC = "((1:0.1,3:0.1):0.7,2:0.1,(4:0.1,5:0.1):0.2);"

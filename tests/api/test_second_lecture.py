@@ -6,7 +6,7 @@ from helpers import DEMO
 from scipy import stats
 
 import hyla
-from hyla.posterior.diagnostics import rhat_basic
+from hyla.posterior.diagnostics.convergence import rhat_basic
 
 PEAKS = """parameters { real x; }
 model { target += log_mix(0.3, normal_lpdf(x | -15, 1), normal_lpdf(x | 15, 1)); }"""

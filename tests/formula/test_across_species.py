@@ -13,7 +13,7 @@ from scipy import stats
 
 import hyla
 from hyla.methods.outcome import Outcome
-from hyla.posterior.diagnostics import mcse_mean, mcse_sd, rhat
+from hyla.posterior.diagnostics.convergence import mcse_mean, mcse_sd, rhat
 from hyla.stan.lowering.programs import DensityOptions
 
 TERM = "(1 | gr(species, cov = tree))"

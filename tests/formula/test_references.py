@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 import hyla
-from hyla.posterior.diagnostics import mcse_mean, mcse_sd
+from hyla.posterior.diagnostics.convergence import mcse_mean, mcse_sd
 
 NAMES = """airquality_gamma_na cbpp epilepsy_negbinomial epilepsy_poisson heights heights_default howell
     infert_bernoulli inhaler_cumulative kidney_lognormal_cens pastes_nested sleepstudy sleepstudy_sigma

@@ -12,7 +12,7 @@ from hyla.formula.phylogeny import geometry
 from hyla.formula.phylogeny.brownian import bridged, contrast_weights
 from hyla.formula.phylogeny.reading import read_trees
 from hyla.formula.phylogeny.tree_set import SpeciesTrees
-from hyla.posterior.trees import SummaryTree
+from hyla.posterior.trees.sample import SummaryTree
 
 ROOTED = "((a_1:1,'b 2':1):1,(c:1.5,d:1.5):0.5);"
 UNROOTED = "(a_1:1,b_2:1,(c:1,d:5):1);"

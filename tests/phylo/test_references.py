@@ -11,7 +11,7 @@ import hyla
 from benchmarks.tree_runs import Result
 from benchmarks.trees import GOLDEN, golden_splits_of, split_rmsd
 from hyla.phylo.model import PhyloModel
-from hyla.posterior.diagnostics import ess_mean, mcse_mean, mcse_sd
+from hyla.posterior.diagnostics.convergence import ess_mean, mcse_mean, mcse_sd
 from hyla.posterior.estimates import summarise
 from hyla.posterior.verdict import judge
 from hyla.runner.job import run

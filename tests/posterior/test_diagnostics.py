@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from hyla.posterior import diagnostics
+from hyla.posterior.diagnostics import convergence
 from hyla.posterior.estimates import from_draws
 
 SUBSETS = {
@@ -27,7 +27,7 @@ def test_figures_equal_those_of_r_posterior(shared, subset):
     table = np.genfromtxt(folder / "draws.csv", delimiter=",", names=True)
     expected = json.loads((folder / "expected.json").read_text())[subset]
     draws = np.stack([table[name].reshape(4, -1)[SUBSETS[subset]] for name in expected])
-    found = {figure: getattr(diagnostics, figure)(draws) for figure in FIGURES}
+    found = {figure: getattr(convergence, figure)(draws) for figure in FIGURES}
     estimates = from_draws(draws.transpose(1, 2, 0), 0.95)
     found |= {figure: [getattr(each, figure) for each in estimates] for figure in ("mean", "sd")}
     for row, (name, figures) in enumerate(expected.items()):
@@ -40,11 +40,11 @@ def test_figures_equal_those_of_r_posterior(shared, subset):
 def test_ess_of_an_autoregression_is_known(correlation):
     draws = autoregression(correlation, (20, 4, 5000))
     exact = 20000 * (1 - correlation) / (1 + correlation)
-    assert diagnostics.ess_bulk(draws).mean() == pytest.approx(exact, rel=0.05)
+    assert convergence.ess_bulk(draws).mean() == pytest.approx(exact, rel=0.05)
 
 
 def test_chains_stuck_at_different_values_have_a_huge_rhat():
-    assert diagnostics.rhat(np.repeat([[0.0], [1.0]], 100, axis=1)) > 100
+    assert convergence.rhat(np.repeat([[0.0], [1.0]], 100, axis=1)) > 100
 
 
 def test_draws_that_are_not_finite_have_no_figures():
@@ -66,5 +66,5 @@ def test_a_summary_has_the_figures_of_each_diagnostic_alone():
     draws = np.stack(
         [autoregression(0.9, (4, 501)), autoregression(-0.3, (4, 501)).round(), np.ones((4, 501))]
     )
-    alone = [getattr(diagnostics, name)(draws) for name in ("rhat", "ess_bulk", "ess_tail", "mcse_mean")]
-    np.testing.assert_allclose(diagnostics.of_a_summary(draws), alone, rtol=1e-12)
+    alone = [getattr(convergence, name)(draws) for name in ("rhat", "ess_bulk", "ess_tail", "mcse_mean")]
+    np.testing.assert_allclose(convergence.of_a_summary(draws), alone, rtol=1e-12)

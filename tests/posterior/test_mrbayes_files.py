@@ -10,10 +10,10 @@ import pytest
 
 from hyla.core.variable import Variable
 from hyla.formats.newick import parse_newick
-from hyla.posterior.mrbayes import parameters, tree_text
-from hyla.posterior.mrbayes.files import write_mrbayes_files
-from hyla.posterior.mrbayes.names import taxon_words
-from hyla.posterior.mrbayes.numerals import joined, rounded, scientific
+from hyla.posterior.export.mrbayes import parameters, tree_text
+from hyla.posterior.export.mrbayes.files import write_mrbayes_files
+from hyla.posterior.export.mrbayes.names import taxon_words
+from hyla.posterior.export.mrbayes.numerals import joined, rounded, scientific
 from hyla.posterior.run import Origin, Run
 
 needs_mrbayes = pytest.mark.skipif(not shutil.which("mb"), reason="MrBayes is not on the PATH")
@@ -357,5 +357,7 @@ def test_a_tall_ladder_needs_no_recursion(tmp_path):
 
 
 def test_neither_pandas_nor_scipy_is_imported():
-    code = "import sys, hyla.posterior.mrbayes.files; assert not {'pandas', 'scipy'} & set(sys.modules)"
+    code = (
+        "import sys, hyla.posterior.export.mrbayes.files; assert not {'pandas', 'scipy'} & set(sys.modules)"
+    )
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from hyla.posterior.psis import leave_one_out
+from hyla.posterior.diagnostics.psis import leave_one_out
 
 
 def test_it_equals_r_loo():

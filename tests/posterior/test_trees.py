@@ -6,7 +6,7 @@ import pytest
 
 from hyla import InputError
 from hyla.formats.newick import parse_newick, write_newick
-from hyla.posterior.trees import TreeSample
+from hyla.posterior.trees.sample import TreeSample
 
 AB = "((a:1,b:1):{},c:1,(d:1,e:1):1);"
 AC = "(e:1,d:1,(b:1,(c:1,a:1):1):1);"
@@ -188,8 +188,8 @@ def test_small_pieces_of_lazy_arrays_give_the_same_summaries(monkeypatch, is_roo
     runs = [random_trees(rng, "abcdefg", 40, 3 - is_rooted) for _ in range(2)]
     whole = sample_of(runs, "abcdefg", is_rooted=is_rooted)
     expected = summaries(whole)
-    monkeypatch.setattr("hyla.posterior.splits._NODES_IN_A_PIECE", 7 * 13)
-    monkeypatch.setattr("hyla.posterior.splits._VALUES_IN_A_PASS", 100)
+    monkeypatch.setattr("hyla.posterior.trees.splits._NODES_IN_A_PIECE", 7 * 13)
+    monkeypatch.setattr("hyla.posterior.trees.splits._VALUES_IN_A_PASS", 100)
     lazy = TreeSample(whole.taxa, OnlyPieces(whole._parents), OnlyPieces(whole._lengths), 0, is_rooted)
     assert summaries(lazy) == expected
 
@@ -202,5 +202,5 @@ def test_screening_by_blocks_finds_the_slowest_split(monkeypatch):
     taxa = [*"abcd", *(f"t{tip}" for tip in range(25))]
     exact = sample_of([texts], taxa)
     assert len(exact.split_list(0.06)) > 60 and exact.ess < 100
-    monkeypatch.setattr("hyla.posterior.trees._MOST_INDICATORS", 0)
+    monkeypatch.setattr("hyla.posterior.trees.sample._MOST_INDICATORS", 0)
     assert TreeSample(exact.taxa, exact._parents, exact._lengths).ess == exact.ess

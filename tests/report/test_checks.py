@@ -13,8 +13,8 @@ from hyla.formats.newick import parse_newick
 from hyla.phylo import pruning
 from hyla.phylo.adequacy import simulate
 from hyla.phylo.marginals import marginal_priors, stated_log_prior
-from hyla.posterior.diagnostics import ess_mean
-from hyla.posterior.sensitivity import sensitivity
+from hyla.posterior.diagnostics.convergence import ess_mean
+from hyla.posterior.diagnostics.sensitivity import sensitivity
 from hyla.report.marginals import smoothed
 from hyla.stan.top_level import hierarchical_terms, marginal_laws
 

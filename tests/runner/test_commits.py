@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import hyla
-from hyla.posterior import checkpoints
+from hyla.posterior.storage import checkpoints
 from hyla.runner import job
 
 

@@ -13,8 +13,8 @@ from click.testing import CliRunner
 
 import hyla
 from hyla.cli.commands import hyla as command
-from hyla.posterior.manifest import TYPES
-from hyla.posterior.paths import inside
+from hyla.posterior.storage.manifest import TYPES
+from hyla.posterior.storage.paths import inside
 
 STORED = Path(__file__).parent / "formats" / "1"
 SECRET = "private_words"

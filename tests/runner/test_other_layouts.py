@@ -8,8 +8,8 @@ import hyla
 from conformance.faults import kinds
 from hyla.core.chain import Rung
 from hyla.core.seeding import new_stream
-from hyla.posterior import checkpoints
-from hyla.posterior.manifest import analyses_in, read_run
+from hyla.posterior.storage import checkpoints
+from hyla.posterior.storage.manifest import analyses_in, read_run
 from hyla.runner import workers
 
 

@@ -20,7 +20,7 @@ import hyla
 from conformance.faults import kinds
 from hyla.cli.commands import hyla as command
 from hyla.methods import resources
-from hyla.posterior import manifest, stored
+from hyla.posterior.storage import manifest, stored
 from hyla.runner import job, workers
 
 ROOT = Path(__file__).resolve().parents[2]

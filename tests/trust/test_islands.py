@@ -7,7 +7,7 @@ import hyla
 from conformance.known import trees
 from conformance.stopping import errors_off
 from hyla.formats.newick import parse_newick
-from hyla.posterior.trees import TreeSample
+from hyla.posterior.trees.sample import TreeSample
 
 TAXA = tuple("abcd")
 TOPOLOGIES = np.array([parse_newick(text, TAXA).parents for text in ("((a,b),c,d);", "((a,c),b,d);")])

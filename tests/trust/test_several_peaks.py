@@ -15,8 +15,8 @@ from hyla.core.peaks import Peak, Survey
 from hyla.core.variable import Variable
 from hyla.inference.jumps import Mixture
 from hyla.inference.nuts import Nuts
-from hyla.posterior.diagnostics import ess_bulk, mcse_mean
-from hyla.posterior.peaks import runs_that_missed_a_peak
+from hyla.posterior.diagnostics.convergence import ess_bulk, mcse_mean
+from hyla.posterior.diagnostics.peaks import runs_that_missed_a_peak
 from hyla.posterior.run import Run
 from hyla.runner.ladder import Ladder, joined
 from hyla.runner.state import RunState

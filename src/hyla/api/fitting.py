@@ -22,7 +22,7 @@ from hyla.methods.options import (
 from hyla.methods.outcome import in_turn
 from hyla.methods.registry import METHODS, prepare
 from hyla.methods.resume import go_on
-from hyla.posterior.manifest import MANIFEST, analyses_in, folder_of, read_run
+from hyla.posterior.storage.manifest import MANIFEST, analyses_in, folder_of, read_run
 from hyla.results.fit import Fit, Optimum
 from hyla.results.kinds import fit_of
 

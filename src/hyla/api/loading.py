@@ -14,8 +14,8 @@ from hyla.methods.outcome import Outcome
 from hyla.methods.progress import loading_display
 from hyla.posterior.foreign.files import expanded
 from hyla.posterior.foreign.reading import Report, read_foreign
-from hyla.posterior.manifest import MANIFEST, folder_of, read_run
 from hyla.posterior.run import Run
+from hyla.posterior.storage.manifest import MANIFEST, folder_of, read_run
 from hyla.results.fit import Fit
 from hyla.results.kinds import fit_of
 

@@ -68,7 +68,7 @@ def folder_for(model: "Model") -> Path:
 
 def report_path(given: Path, name: str) -> Path:
     """In a run's own folder, or else under a free name in the current one."""
-    from hyla.posterior.mrbayes.names import file_stem
+    from hyla.posterior.export.mrbayes.names import file_stem
 
     folder = given.parent if given.name == "run.json" else given
     if (folder / "run.json").is_file():
@@ -78,7 +78,7 @@ def report_path(given: Path, name: str) -> Path:
 
 
 def export_path(run: Path) -> Path:
-    from hyla.posterior.paths import inside
+    from hyla.posterior.storage.paths import inside
 
     return inside(run if run.is_dir() else run.parent, "export")
 

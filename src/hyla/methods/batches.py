@@ -10,7 +10,7 @@ from hyla.core.errors import InputError
 from hyla.core.interrupt import POLL_SECONDS, deferred_interrupt, time_limit
 from hyla.methods.outcome import Outcome
 from hyla.methods.registry import prepare
-from hyla.posterior.folder import RunFolder
+from hyla.posterior.storage.folder import RunFolder
 
 _MOST_AT_ONCE = 64  # Each model under way has a thread that waits for the executor's workers.
 

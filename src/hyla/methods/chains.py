@@ -20,8 +20,8 @@ from hyla.methods.outcome import Outcome
 from hyla.methods.resources import require_space_for
 from hyla.methods.session import Session
 from hyla.methods.simulation import prepare_simulation
-from hyla.posterior.folder import RunFolder
 from hyla.posterior.run import Origin
+from hyla.posterior.storage.folder import RunFolder
 from hyla.runner.job import empty_run
 
 # No run extends itself past this many numbers, which is 400 MB.

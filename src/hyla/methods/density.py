@@ -13,8 +13,8 @@ from hyla.core.target import Init, Scale
 from hyla.inference.start import Evaluator, find_start
 from hyla.methods.method import CpuTimer, Prepared, Request
 from hyla.methods.outcome import Outcome
-from hyla.posterior.folder import RunFolder
 from hyla.posterior.run import Run
+from hyla.posterior.storage.folder import RunFolder
 
 
 class DensityRequest(Request):

@@ -10,8 +10,8 @@ from typing import Any, Self
 from hyla.core.interrupt import time_limit
 from hyla.core.model import Model
 from hyla.methods.models import stored_model
-from hyla.posterior.folder import RunFolder
 from hyla.posterior.run import Run
+from hyla.posterior.storage.folder import RunFolder
 
 
 @dataclass(frozen=True)

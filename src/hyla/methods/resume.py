@@ -20,10 +20,10 @@ from hyla.methods.models import refuse_includes, stored_model
 from hyla.methods.outcome import Outcome
 from hyla.methods.resources import require_space_for
 from hyla.methods.session import Session
-from hyla.posterior.checkpoints import LATEST, LAYOUT, read_checkpoint
-from hyla.posterior.folder import RunFolder
-from hyla.posterior.manifest import MANIFEST, TYPES, draws_file, has_values, last_draws, read_run
 from hyla.posterior.run import Origin, Run
+from hyla.posterior.storage.checkpoints import LATEST, LAYOUT, read_checkpoint
+from hyla.posterior.storage.folder import RunFolder
+from hyla.posterior.storage.manifest import MANIFEST, TYPES, draws_file, has_values, last_draws, read_run
 from hyla.runner.job import empty_run
 from hyla.runner.retuning import retuned
 from hyla.runner.state import states_in, under

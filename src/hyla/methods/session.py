@@ -12,10 +12,10 @@ from hyla.methods.mcmc import McmcMethod, SamplerMaker
 from hyla.methods.method import CpuTimer
 from hyla.methods.outcome import Outcome
 from hyla.methods.progress import progress_display
-from hyla.posterior.folder import RunFolder
-from hyla.posterior.manifest import MANIFEST
 from hyla.posterior.run import Run
 from hyla.posterior.stones import evidence
+from hyla.posterior.storage.folder import RunFolder
+from hyla.posterior.storage.manifest import MANIFEST
 from hyla.runner import job
 from hyla.runner.state import RunState
 from hyla.runner.workers import ThreadWorkers, Workers

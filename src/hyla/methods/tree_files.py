@@ -7,10 +7,10 @@ from typing import cast
 from hyla.core.arrays import Floats
 from hyla.methods.outcome import Outcome
 from hyla.phylo.model import PhyloModel
-from hyla.posterior.checkpoints import drafted
-from hyla.posterior.mrbayes.files import write_mrbayes_files
-from hyla.posterior.mrbayes.names import file_stem
+from hyla.posterior.export.mrbayes.files import write_mrbayes_files
+from hyla.posterior.export.mrbayes.names import file_stem
 from hyla.posterior.stones import evidence, write_stones
+from hyla.posterior.storage.checkpoints import drafted
 
 
 def write_tree_files(outcome: Outcome, folder: Path) -> None:

@@ -18,11 +18,11 @@ from hyla.methods.outcome import Outcome, in_turn
 from hyla.methods.resources import require_space_for
 from hyla.methods.resume import go_on
 from hyla.methods.session import Session
-from hyla.posterior.folder import RunFolder
-from hyla.posterior.manifest import MANIFEST, analyses_in, read_run
 from hyla.posterior.presentation import counted
 from hyla.posterior.run import Origin, Run
 from hyla.posterior.stones import evidence
+from hyla.posterior.storage.folder import RunFolder
+from hyla.posterior.storage.manifest import MANIFEST, analyses_in, read_run
 from hyla.runner.job import empty_run
 
 if TYPE_CHECKING:  # A run of any other kind of model does not pay for these imports.

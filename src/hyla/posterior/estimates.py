@@ -10,11 +10,11 @@ import numpy as np
 from hyla.core.arrays import Floats, Ints
 from hyla.core.errors import check_probability
 from hyla.core.grid import Grid
-from hyla.posterior import diagnostics
-from hyla.posterior.dated_trees import DatedTrees
+from hyla.posterior.diagnostics import convergence
 from hyla.posterior.intervals import shortest_intervals
 from hyla.posterior.pooling import ByTree, by_tree
 from hyla.posterior.run import Run
+from hyla.posterior.trees.dated import DatedTrees
 
 # Columns are summarised in batches of about this many values, which stay in the cache.
 _BATCH = 1 << 16
@@ -55,10 +55,10 @@ def _batches(draws: Floats, columns: Sequence[int]) -> Iterator[Floats]:
 
 def _diagnostics(batch: Floats, coupled: Ints | None) -> list[Floats]:
     """Those of a summary. Coupled chains are judged by time and by chain, and the worse figure stands."""
-    rhat, bulk, tail, error = diagnostics.of_a_summary(batch)
+    rhat, bulk, tail, error = convergence.of_a_summary(batch)
     if coupled is None:
         return [rhat, bulk, tail, error]
-    _, own_bulk, own_tail, own_error = diagnostics.of_a_summary(diagnostics.by_chain(batch, coupled))
+    _, own_bulk, own_tail, own_error = convergence.of_a_summary(convergence.by_chain(batch, coupled))
     return [rhat, np.fmin(bulk, own_bulk), np.fmin(tail, own_tail), np.fmax(error, own_error)]
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hyla.core.arrays import Floats
-from hyla.posterior import diagnostics
+from hyla.posterior.diagnostics import convergence
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +56,6 @@ def by_tree(batch: Floats, trees: int) -> Iterable[ByTree]:
                 ByTree,
                 draws.mean(axis=(2, 3)),
                 draws.var(axis=(2, 3)),
-                *diagnostics.of_a_summary(draws),
+                *convergence.of_a_summary(draws),
             )
         )

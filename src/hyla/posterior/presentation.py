@@ -7,11 +7,11 @@ from dataclasses import asdict
 from typing import Any
 
 from hyla.core.terminal import escaped, escaped_cell
-from hyla.posterior.dated_trees import DatedTrees
 from hyla.posterior.estimates import Estimate, summarise, tree_shares
 from hyla.posterior.run import Run
 from hyla.posterior.stones import evidence
-from hyla.posterior.trees import SummaryTree, TreeSample
+from hyla.posterior.trees.dated import DatedTrees
+from hyla.posterior.trees.sample import SummaryTree, TreeSample
 from hyla.posterior.verdict import judge
 
 METHODS = {

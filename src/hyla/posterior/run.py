@@ -11,9 +11,9 @@ from hyla.core.arrays import Arrays, Floats, Ints
 from hyla.core.grid import Grid
 from hyla.core.model import ModelKind
 from hyla.core.variable import Variable
-from hyla.posterior.dated_trees import DatedTrees
-from hyla.posterior.diagnostics import by_chain
-from hyla.posterior.trees import TreeSample
+from hyla.posterior.diagnostics.convergence import by_chain
+from hyla.posterior.trees.dated import DatedTrees
+from hyla.posterior.trees.sample import TreeSample
 
 
 @dataclass(frozen=True)

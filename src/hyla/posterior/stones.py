@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from hyla.core.arrays import Floats
-from hyla.posterior.diagnostics import ess_mean
+from hyla.posterior.diagnostics.convergence import ess_mean
 from hyla.posterior.run import Run
 
 

@@ -9,8 +9,8 @@ import numpy as np
 from hyla.core.arrays import Floats
 from hyla.core.errors import InputError
 from hyla.core.prior import MarginalPrior
+from hyla.posterior.diagnostics.sensitivity import THRESHOLD, Sensitivity, sensitivity
 from hyla.posterior.run import Run
-from hyla.posterior.sensitivity import THRESHOLD, Sensitivity, sensitivity
 from hyla.report.chart import BLUE, GREY, RED, Chart, Mark, Scale
 from hyla.report.comparative import Trait
 from hyla.report.dating import Calibrated

@@ -9,7 +9,7 @@ from hyla.core.arrays import Floats
 from hyla.posterior import presentation
 from hyla.posterior.estimates import summarise_by_tree
 from hyla.posterior.run import Run
-from hyla.posterior.trees import TreeSample
+from hyla.posterior.trees.sample import TreeSample
 from hyla.report import marginals
 from hyla.report.blocks import Block, gallery
 from hyla.report.chart import GREY, Chart, Mark, Scale

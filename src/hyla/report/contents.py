@@ -6,9 +6,9 @@ from functools import cached_property
 
 from hyla.core.errors import InputError
 from hyla.posterior import presentation
-from hyla.posterior.dated_trees import DatedTrees
+from hyla.posterior.diagnostics.sensitivity import THRESHOLD, UNCLEAR
 from hyla.posterior.estimates import summarise
-from hyla.posterior.sensitivity import THRESHOLD, UNCLEAR
+from hyla.posterior.trees.dated import DatedTrees
 from hyla.posterior.verdict import MIN_ESS, judge, least_mixed_tree, listed, troubled
 from hyla.report import comparative, dating, marginals, mixing, tree_contents
 from hyla.report.blocks import Block, gallery

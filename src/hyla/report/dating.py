@@ -8,8 +8,8 @@ import numpy as np
 from hyla.core.arrays import Floats
 from hyla.core.prior import MarginalPrior
 from hyla.posterior import presentation
-from hyla.posterior.dated_trees import DatedTrees
-from hyla.posterior.diagnostics import ess_bulk
+from hyla.posterior.diagnostics.convergence import ess_bulk
+from hyla.posterior.trees.dated import DatedTrees
 from hyla.posterior.verdict import listed
 from hyla.report.blocks import Block, gallery
 from hyla.report.chart import BARE, BLUE, GREY, RED, Chart, Mark, Scale, padded

@@ -10,7 +10,7 @@ from hyla.core.errors import InputError
 from hyla.posterior.estimates import summarise
 from hyla.posterior.presentation import coefficients
 from hyla.posterior.run import Run
-from hyla.posterior.trees import SummaryTree, TreeSample
+from hyla.posterior.trees.sample import SummaryTree, TreeSample
 from hyla.posterior.verdict import least_mixed_tree
 from hyla.report import marginals, mixing, tree_mixing
 from hyla.report.canvas import figure_of, tree_figure

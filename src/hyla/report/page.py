@@ -14,9 +14,9 @@ from jinja2 import Environment, PackageLoader
 from hyla.core.errors import InputError
 from hyla.core.version import __version__
 from hyla.posterior import presentation
-from hyla.posterior.checkpoints import write_atomically
 from hyla.posterior.estimates import summarise
 from hyla.posterior.run import Run
+from hyla.posterior.storage.checkpoints import write_atomically
 from hyla.posterior.verdict import judge
 from hyla.report.chart import COLOURS
 from hyla.report.checks import Checks

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from hyla.core.arrays import Floats, Ints
-from hyla.posterior.dated_trees import DatedTrees
-from hyla.posterior.trees import SummaryTree, TreeSample
+from hyla.posterior.trees.dated import DatedTrees
+from hyla.posterior.trees.sample import SummaryTree, TreeSample
 
 STRONG_SUPPORT = 0.95
 _TICKS = 8

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from hyla.posterior import presentation
-from hyla.posterior.dated_trees import DatedTrees
-from hyla.posterior.trees import SummaryTree, TreeSample
+from hyla.posterior.trees.dated import DatedTrees
+from hyla.posterior.trees.sample import SummaryTree, TreeSample
 from hyla.posterior.verdict import MAX_ASDSF, MAX_SPLIT_DIFFERENCE
 from hyla.report import dating, marginals, tree_mixing
 from hyla.report.blocks import Block, gallery

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from hyla.core.arrays import Floats, Ints
-from hyla.posterior.trees import TreeSample
+from hyla.posterior.trees.sample import TreeSample
 from hyla.posterior.verdict import MAX_ASDSF, MAX_SPLIT_DIFFERENCE
 from hyla.report.chart import BLUE, GREY, RED, Chart, Mark, Scale, padded
 

@@ -12,7 +12,7 @@ from hyla.formula.components.phylogenetic import PhylogeneticBlock, by_tree
 from hyla.formula.phylogeny import geometry
 from hyla.formula.phylogeny.brownian import bridged
 from hyla.formula.phylogeny.tree_set import names_in, tip_numbers
-from hyla.posterior.trees import TreeSample
+from hyla.posterior.trees.sample import TreeSample
 from hyla.results.regression_draws import RegressionDraws
 
 

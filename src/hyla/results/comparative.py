@@ -8,7 +8,7 @@ from hyla.core.arrays import Floats
 from hyla.core.errors import InputError, check_probability
 from hyla.posterior.estimates import summarise_by_tree
 from hyla.posterior.presentation import coefficients
-from hyla.posterior.trees import TreeSample
+from hyla.posterior.trees.sample import TreeSample
 from hyla.results.ancestors import Ancestors
 from hyla.results.prediction import FIGURES, figures
 from hyla.results.regression import RegressionFit

@@ -15,12 +15,12 @@ from hyla.core.grid import Grid
 from hyla.core.model import Model
 from hyla.methods.outcome import Outcome
 from hyla.posterior import presentation
-from hyla.posterior.cmdstan import write_cmdstan_csv
 from hyla.posterior.estimates import summarise
-from hyla.posterior.export import write_trees
+from hyla.posterior.export.cmdstan import write_cmdstan_csv
+from hyla.posterior.export.newick import write_trees
 from hyla.posterior.run import HasRun
 from hyla.posterior.stones import evidence
-from hyla.posterior.trees import TreeSample
+from hyla.posterior.trees.sample import TreeSample
 from hyla.posterior.verdict import Verdict, judge
 
 if TYPE_CHECKING:
@@ -180,7 +180,7 @@ class Fit(HasRun):
 
     def to_arviz(self) -> Any:
         """The draws in ArviZ's layout. This needs the `arviz` extra."""
-        from hyla.posterior.arviz import to_arviz
+        from hyla.posterior.export.arviz import to_arviz
 
         return to_arviz(self._run)
 

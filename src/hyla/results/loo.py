@@ -7,8 +7,8 @@ import pandas as pd
 
 from hyla.core.arrays import Floats
 from hyla.formula.syntax import listed
+from hyla.posterior.diagnostics.psis import greatest_reliable_k
 from hyla.posterior.presentation import aligned
-from hyla.posterior.psis import greatest_reliable_k
 
 
 def standard_error_of_sum(values: Floats) -> float:

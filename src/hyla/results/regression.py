@@ -12,7 +12,7 @@ from hyla.formula import conditional
 from hyla.formula.model import FORMULA_FILE, FormulaModel
 from hyla.formula.regression import Regression
 from hyla.methods.registry import prepare
-from hyla.posterior import psis
+from hyla.posterior.diagnostics import psis
 from hyla.results.fit import Fit
 from hyla.results.prediction import FIGURES, Prediction, figures, row_index
 from hyla.results.regression_draws import RegressionDraws

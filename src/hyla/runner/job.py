@@ -15,7 +15,7 @@ from hyla.core.chain import Plan, Sampler
 from hyla.core.errors import RunStopped
 from hyla.core.interrupt import POLL_SECONDS, deferred_interrupt, time_limit
 from hyla.core.peaks import Survey
-from hyla.posterior.peaks import runs_that_missed_a_peak, summarise_surveys
+from hyla.posterior.diagnostics.peaks import runs_that_missed_a_peak, summarise_surveys
 from hyla.posterior.run import Origin, Run
 from hyla.posterior.stopping import needs_more_draws
 from hyla.runner.state import RunState, Segment, checkpoint_of, under

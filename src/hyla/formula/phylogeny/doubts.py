@@ -8,10 +8,10 @@ from hyla.core.errors import InputError
 from hyla.formats.logs.log import UNKNOWN_PROGRAMS
 from hyla.formula.phylogeny.tree_set import spelling
 from hyla.posterior.estimates import summarise
-from hyla.posterior.export import UNTRUSTED
+from hyla.posterior.export.newick import UNTRUSTED
 from hyla.posterior.foreign.reading import read_foreign
-from hyla.posterior.manifest import MANIFEST, read_run
 from hyla.posterior.run import Run
+from hyla.posterior.storage.manifest import MANIFEST, read_run
 from hyla.posterior.verdict import MIN_ESS, judge
 
 # Other programs' trees are often a few hundred, thinned from a long run. They can have no large ESS, so it

@@ -19,9 +19,9 @@ from hyla.formula.phylogeny.tree_set import TreeSet, names_in, spelling, tip_num
 from hyla.formula.syntax import listed
 from hyla.posterior.foreign.files import expanded
 from hyla.posterior.foreign.reading import read_foreign
-from hyla.posterior.manifest import MANIFEST, analyses_in, read_run
 from hyla.posterior.run import HasRun, Run
-from hyla.posterior.trees import SummaryTree, TreeSample
+from hyla.posterior.storage.manifest import MANIFEST, analyses_in, read_run
+from hyla.posterior.trees.sample import SummaryTree, TreeSample
 
 MOST_TREES = 100
 _NEWICK = re.compile(r"\s*(\[[^]]*\]\s*)*\(")

@@ -18,10 +18,10 @@ from hyla.formats.logs.kinds import Kind
 from hyla.formats.logs.log import UNKNOWN_PROGRAMS, Log, Trace, TreeLog, counted, listed
 from hyla.formats.logs.table import read_table
 from hyla.formats.logs.tree_file import read_tree_file
+from hyla.posterior.export.mrbayes.indicators import PROTEIN_MODELS
 from hyla.posterior.foreign.files import analysis_of, find_logs, name_of, natural_order
 from hyla.posterior.foreign.trees import Trees, stack_trees
 from hyla.posterior.foreign.values import Values, stack_values
-from hyla.posterior.mrbayes.indicators import PROTEIN_MODELS
 from hyla.posterior.run import Origin, Run
 
 # Told a stage, how much of it is done, and how much there is.

@@ -12,7 +12,7 @@ from hyla.core.errors import InputError
 from hyla.formats.logs.log import UNKNOWN_PROGRAMS, TreeLog, listed
 from hyla.formats.logs.tree_batch import TipNumbers, forks_at_root, labels_in, parse_trees, unroot
 from hyla.posterior.foreign.rows import common_rows
-from hyla.posterior.splits import Reals
+from hyla.posterior.trees.splits import Reals
 
 # Counted over all trees of all runs. A node then takes ten bytes, with the number of its split.
 _MOST_NODES = 50_000_000

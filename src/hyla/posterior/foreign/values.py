@@ -13,8 +13,8 @@ from hyla.core.errors import InputError
 from hyla.core.problem import Problem, shortened
 from hyla.core.variable import Variable
 from hyla.formats.logs.log import Trace, listed
+from hyla.posterior.export.mrbayes.indicators import as_held
 from hyla.posterior.foreign.rows import common_rows
-from hyla.posterior.mrbayes.indicators import as_held
 
 # With more indices than these, which NumPy's arrays might not have, each column stands alone.
 _ELEMENT = re.compile(r"([^\[\]]+)\[([1-9]\d{0,8}(?:,[1-9]\d{0,8}){0,31})\]")

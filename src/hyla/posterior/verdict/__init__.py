@@ -6,9 +6,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from hyla.core.problem import Problem
-from hyla.posterior.dated_trees import DatedTrees
 from hyla.posterior.estimates import Estimate, summarise_ages, tree_shares
 from hyla.posterior.run import Run
+from hyla.posterior.trees.dated import DatedTrees
 from hyla.posterior.verdict.findings import Findings, Verdict, listed
 from hyla.posterior.verdict.grid import judge_grid
 from hyla.posterior.verdict.mixing import (

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from hyla.posterior import diagnostics
+from hyla.posterior.diagnostics import convergence
 from hyla.posterior.estimates import Estimate, summarise_by_tree
 from hyla.posterior.run import Run
 from hyla.posterior.verdict.findings import Findings
@@ -112,7 +112,7 @@ def _judge_movement(findings: Findings, estimates: Mapping[str, Estimate]) -> No
 def _has_each_settled(run: Run, name: str) -> bool:
     if name not in run.columns or run.runs == run.pooled_trees:
         return False
-    return bool((diagnostics.ess_bulk(run.column(name)[:, None]) >= _SETTLED_ESS).all())
+    return bool((convergence.ess_bulk(run.column(name)[:, None]) >= _SETTLED_ESS).all())
 
 
 def _judge_agreement(findings: Findings, rhats: Mapping[str, float], limit: float) -> None:

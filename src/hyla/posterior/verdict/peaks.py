@@ -8,8 +8,8 @@ import numpy as np
 
 from hyla.core.peaks import NOTICEABLE_SHARE
 from hyla.core.problem import shortened
-from hyla.posterior.diagnostics import ess_mean
-from hyla.posterior.peaks import nearest_peaks
+from hyla.posterior.diagnostics.convergence import ess_mean
+from hyla.posterior.diagnostics.peaks import nearest_peaks
 from hyla.posterior.verdict.findings import Findings
 from hyla.posterior.verdict.mixing import cross_between_peaks, give_a_prior, mixing_limits
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hyla.core.arrays import Floats
-from hyla.posterior.diagnostics import ess_far_tail
+from hyla.posterior.diagnostics.convergence import ess_far_tail
 from hyla.posterior.estimates import Estimate
 from hyla.posterior.run import Run
 from hyla.posterior.verdict.findings import Findings, listed

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 
 from hyla.posterior.estimates import Estimate
-from hyla.posterior.trees import TreeSample
+from hyla.posterior.trees.sample import TreeSample
 from hyla.posterior.verdict.findings import Findings
 from hyla.posterior.verdict.mixing import MIN_ESS, cross_between_peaks
 

@@ -18,7 +18,7 @@ from hyla.core.model import DensityModel, Model
 from hyla.core.prior import MarginalPrior
 from hyla.methods.outcome import Outcome
 from hyla.methods.registry import prepare
-from hyla.posterior.diagnostics import ess_bulk, rhat
+from hyla.posterior.diagnostics.convergence import ess_bulk, rhat
 from hyla.posterior.run import Run
 from hyla.report.checks import Checks
 from hyla.report.quantities import quantities

@@ -20,8 +20,9 @@ from filelock import FileLock, Timeout
 
 from hyla.core.arrays import Arrays
 from hyla.core.errors import InputError, RunStopped
-from hyla.posterior.checkpoints import drafted, write_atomically, write_checkpoint
-from hyla.posterior.manifest import (
+from hyla.posterior.run import Run
+from hyla.posterior.storage.checkpoints import drafted, write_atomically, write_checkpoint
+from hyla.posterior.storage.manifest import (
     GRID_FILE,
     MANIFEST,
     TYPES,
@@ -30,8 +31,7 @@ from hyla.posterior.manifest import (
     read_draws,
     source_files,
 )
-from hyla.posterior.paths import inside
-from hyla.posterior.run import Run
+from hyla.posterior.storage.paths import inside
 
 _LOCK = "run.lock"
 _NUMBERS_IN_A_PIECE = 1 << 20

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from hyla.core.arrays import Floats
-from hyla.posterior.mrbayes.numerals import table_row
+from hyla.posterior.export.mrbayes.numerals import table_row
 
 PROTEIN_MODELS = [
     *("Poisson", "Jones", "Dayhoff", "Mtrev", "Mtmam", "Wag"),

@@ -8,7 +8,7 @@ from hyla.core.arrays import Floats
 from hyla.core.variable import Variable
 from hyla.core.version import __version__
 from hyla.formats.logs.arviz import STATISTICS, needing_extra
-from hyla.posterior.export import require_draws
+from hyla.posterior.export.newick import require_draws
 from hyla.posterior.run import Run
 
 _TYPES = {"divergent__": bool, "treedepth__": int, "n_leapfrog__": int}

@@ -10,15 +10,15 @@ from functools import partial
 import numpy as np
 
 from hyla.core.arrays import Floats
-from hyla.posterior.dated_trees import DatedTrees
-from hyla.posterior.mrbayes.branches import Branches
-from hyla.posterior.mrbayes.consensus import newick_of, preamble, support_comment
-from hyla.posterior.mrbayes.numerals import BATCH
-from hyla.posterior.mrbayes.output import Output
-from hyla.posterior.mrbayes.tree_text import rooted_texts
+from hyla.posterior.export.mrbayes.branches import Branches
+from hyla.posterior.export.mrbayes.consensus import newick_of, preamble, support_comment
+from hyla.posterior.export.mrbayes.numerals import BATCH
+from hyla.posterior.export.mrbayes.output import Output
+from hyla.posterior.export.mrbayes.tree_text import rooted_texts
 from hyla.posterior.run import Run
-from hyla.posterior.splits import Measure
-from hyla.posterior.trees import SummaryTree
+from hyla.posterior.trees.dated import DatedTrees
+from hyla.posterior.trees.sample import SummaryTree
+from hyla.posterior.trees.splits import Measure
 
 _LABELS = {"igr": "IgrBrlens", "wn": "WNBrlens", "iln": "IlnBrlens", "tk02": "TK02Brlens"}
 

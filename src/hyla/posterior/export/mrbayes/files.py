@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from hyla.posterior.mrbayes.output import Output
-from hyla.posterior.mrbayes.parameters import Extra, write_parameters
-from hyla.posterior.mrbayes.trees import write_trees
+from hyla.posterior.export.mrbayes.output import Output
+from hyla.posterior.export.mrbayes.parameters import Extra, write_parameters
+from hyla.posterior.export.mrbayes.trees import write_trees
 from hyla.posterior.run import Run
 
 

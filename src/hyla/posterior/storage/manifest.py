@@ -19,9 +19,9 @@ from hyla.core.errors import InputError
 from hyla.core.grid import Axis, Grid, Tail
 from hyla.core.variable import Variable
 from hyla.formats.text import read_text
-from hyla.posterior.paths import inside
 from hyla.posterior.run import Origin, Run
-from hyla.posterior.stored import StoredArray
+from hyla.posterior.storage.paths import inside
+from hyla.posterior.storage.stored import StoredArray
 
 FORMAT_VERSION = 3
 MANIFEST = "run.json"

@@ -11,7 +11,7 @@ import numpy as np
 
 from hyla.core.errors import InputError
 from hyla.core.variable import Variable
-from hyla.posterior.export import new_files, require_draws
+from hyla.posterior.export.newick import new_files, require_draws
 from hyla.posterior.run import Run
 
 _STATISTICS = [

@@ -14,7 +14,7 @@ import numpy as np
 
 from hyla.core.arrays import Arrays
 from hyla.core.errors import InputError
-from hyla.posterior.paths import inside
+from hyla.posterior.storage.paths import inside
 
 LATEST, PREVIOUS = "checkpoint.npz", "checkpoint-previous.npz"
 # Raise this whenever a sampler's arrays change their shape or meaning, since its kernels take them on trust.

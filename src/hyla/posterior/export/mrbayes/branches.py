@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from hyla.core.arrays import Ints
-from hyla.posterior.mrbayes.numerals import rounded, table_row
-from hyla.posterior.mrbayes.output import Output
-from hyla.posterior.mrbayes.statistics import Summary, summarise
-from hyla.posterior.splits import Measure
-from hyla.posterior.trees import TreeSample
+from hyla.posterior.export.mrbayes.numerals import rounded, table_row
+from hyla.posterior.export.mrbayes.output import Output
+from hyla.posterior.export.mrbayes.statistics import Summary, summarise
+from hyla.posterior.trees.sample import TreeSample
+from hyla.posterior.trees.splits import Measure
 
 
 class Branches:

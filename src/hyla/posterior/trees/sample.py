@@ -14,8 +14,8 @@ from hyla.core.errors import InputError, check_probability, suggest
 from hyla.core.terminal import escaped
 from hyla.core.tree import Tree
 from hyla.formats.newick import write_newick
-from hyla.posterior.diagnostics import by_chain, ess_mean, mcse_mean
-from hyla.posterior.splits import Keys, Reals, Splits
+from hyla.posterior.diagnostics.convergence import by_chain, ess_mean, mcse_mean
+from hyla.posterior.trees.splits import Keys, Reals, Splits
 
 if TYPE_CHECKING:
     import pandas as pd

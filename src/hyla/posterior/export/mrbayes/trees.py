@@ -8,15 +8,15 @@ from itertools import accumulate, chain, islice
 import numpy as np
 
 from hyla.core.arrays import Floats
-from hyla.posterior.dated_trees import DatedTrees
-from hyla.posterior.mrbayes import dated
-from hyla.posterior.mrbayes.branches import Branches
-from hyla.posterior.mrbayes.consensus import consensus_lines
-from hyla.posterior.mrbayes.numerals import BATCH
-from hyla.posterior.mrbayes.output import Output
-from hyla.posterior.mrbayes.tree_text import rooted_texts, tree_texts
+from hyla.posterior.export.mrbayes import dated
+from hyla.posterior.export.mrbayes.branches import Branches
+from hyla.posterior.export.mrbayes.consensus import consensus_lines
+from hyla.posterior.export.mrbayes.numerals import BATCH
+from hyla.posterior.export.mrbayes.output import Output
+from hyla.posterior.export.mrbayes.tree_text import rooted_texts, tree_texts
 from hyla.posterior.run import Run
-from hyla.posterior.trees import SummaryTree, TreeSample
+from hyla.posterior.trees.dated import DatedTrees
+from hyla.posterior.trees.sample import SummaryTree, TreeSample
 
 _TREE_LENGTH = re.compile(r"TL(\{(?:all|[0-9,]+)\})?")
 # As many lines as MrBayes's note.

@@ -7,9 +7,9 @@ from os import PathLike
 from pathlib import Path
 from typing import TextIO
 
-from hyla.posterior.checkpoints import drafted
-from hyla.posterior.mrbayes.names import file_stem, taxon_words
+from hyla.posterior.export.mrbayes.names import file_stem, taxon_words
 from hyla.posterior.run import Run
+from hyla.posterior.storage.checkpoints import drafted
 
 # The files that `outputname` renames.
 _SUMMARIES = {

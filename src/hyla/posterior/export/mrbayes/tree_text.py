@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from hyla.core.arrays import Floats, Ints
-from hyla.posterior.mrbayes.numerals import BATCH, joined, scientific
+from hyla.posterior.export.mrbayes.numerals import BATCH, joined, scientific
 
 
 def _tours(parents: Ints, outgroup: int) -> tuple[Ints, Ints, Ints]:

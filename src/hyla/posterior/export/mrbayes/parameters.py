@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hyla.core.arrays import Floats
-from hyla.posterior.mrbayes.indicators import as_written, is_indicator, is_whole, model_table
-from hyla.posterior.mrbayes.names import heading
-from hyla.posterior.mrbayes.numerals import BATCH, joined, rounded, scientific, table_row
-from hyla.posterior.mrbayes.output import Output
-from hyla.posterior.mrbayes.statistics import Moments, effective_size, log_mean_exp, summarise
+from hyla.posterior.export.mrbayes.indicators import as_written, is_indicator, is_whole, model_table
+from hyla.posterior.export.mrbayes.names import heading
+from hyla.posterior.export.mrbayes.numerals import BATCH, joined, rounded, scientific, table_row
+from hyla.posterior.export.mrbayes.output import Output
+from hyla.posterior.export.mrbayes.statistics import Moments, effective_size, log_mean_exp, summarise
 from hyla.posterior.run import Run
 
 # The names of more columns, and a function from a run's number (from 0) to a row for each of its draws.

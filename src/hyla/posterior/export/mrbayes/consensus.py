@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator
 
 from hyla.core.tree import Tree
-from hyla.posterior.mrbayes.branches import Branches
-from hyla.posterior.mrbayes.output import Output
+from hyla.posterior.export.mrbayes.branches import Branches
+from hyla.posterior.export.mrbayes.output import Output
 
 # As many lines as MrBayes's notes, since scripts pick the trees out by line number.
 _FIRST_NOTE = """\

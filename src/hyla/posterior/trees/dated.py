@@ -10,8 +10,8 @@ import numpy as np
 from hyla.core.arrays import Arrays, Floats, Ints
 from hyla.core.errors import check_probability
 from hyla.posterior.intervals import shortest_intervals
-from hyla.posterior.splits import Measure, Reals, clade_sums
-from hyla.posterior.trees import SummaryTree, TreeSample
+from hyla.posterior.trees.sample import SummaryTree, TreeSample
+from hyla.posterior.trees.splits import Measure, Reals, clade_sums
 
 if TYPE_CHECKING:
     import pandas as pd

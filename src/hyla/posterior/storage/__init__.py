@@ -1,0 +1,1 @@
+"""The run folder: its format, and its reading and writing."""
