@@ -1,4 +1,4 @@
-"""Names for the array types that cross between parts."""
+"""Names for the types of array that the subpackages pass to one another."""
 
 from typing import Any, TypeAlias
 
@@ -11,14 +11,17 @@ Ints: TypeAlias = NDArray[np.signedinteger[Any]]
 # State and draws travel as named plain arrays, so they can be stored or sent without pickle.
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 
-# The four words of a random stream: see `hyla.core.stream`.
+# The state of a random stream is four 64-bit integers: see `hyla.core.stream`.
 Stream: TypeAlias = NDArray[np.uint64]
 
-_CACHE_LINE = 64
+_CACHE_LINE = 64  # This is the size in bytes on x86 processors.
 
 
 def aligned_zeros(size: int, dtype: type[np.generic] = np.float64) -> NDArray[Any]:
-    """A flat array on cache lines of its own: no vector load straddles two, no threads share one."""
+    """A flat array that starts a cache line and shares none with another array.
+
+    So no vector load reads from two lines, and no two threads write to one.
+    """
     length = size * np.dtype(dtype).itemsize
     memory = np.zeros(length + 2 * _CACHE_LINE, np.uint8)
     start = -memory.ctypes.data % _CACHE_LINE

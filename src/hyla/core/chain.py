@@ -1,4 +1,4 @@
-"""The shape that NUTS, Metropolis and the tree sampler share, so that one runner drives them all."""
+"""The interface that NUTS, Metropolis and the tree sampler share, so that one runner drives them all."""
 
 from dataclasses import dataclass
 from typing import Literal, Protocol
@@ -9,30 +9,46 @@ from hyla.core.variable import Variable
 
 @dataclass(frozen=True)
 class Plan:
-    """How a job is laid out. Lengths count steps of one chain, from its start, tuning included."""
+    """How a job is laid out. Lengths count the steps of one chain from its start, tuning included.
 
-    runs: int  # independent: they share nothing, not even tuning
-    tuning: int  # steps 1..tuning adapt the proposals; later steps never do
-    steps: int  # where the job first stops
-    max_steps: int  # above `steps`, the job is extended by halves until it converges or gets here
-    thin: int = 1  # a draw is recorded after each step whose number is a multiple of this
-    burnin: float = 0.0  # summaries drop the larger of this share of the draws and the tuning
-    heats: int = 1  # coupled chains in each run
-    temp: float | None = None  # heats are 1 / (1 + temp * i); None tunes the ladder
-    swap_every: int = 1  # steps between rounds of swaps
-    keeps_tuning: bool = False  # after step `tuning` too, as on each of the stepping stones
-    restarts: int = 0  # how often a run may start again, if its warm-up missed a peak that another found
-    records_chains: bool = False  # with each draw, which of the coupled chains made it
-    cap: Literal["", "length", "storage"] = ""  # what set `max_steps`, unless the user did
+    Attributes:
+        runs: The number of independent runs. They share nothing, not even tuning.
+        tuning: Steps 1 to `tuning` adapt the proposals, and later steps do not.
+        steps: The step at which the job first stops.
+        max_steps: If this is above `steps`, the job grows by half until it converges or reaches this step.
+        thin: A draw is recorded after each step whose number is a multiple of this.
+        burnin: Summaries drop this share of the draws, or the tuning if that is longer.
+        heats: The number of Metropolis-coupled chains in each run.
+        temp: Chain i has the heat 1 / (1 + temp * i). With None, the heats are tuned.
+        swap_every: The number of steps between rounds of swaps.
+        keeps_tuning: Whether tuning goes on after step `tuning`, as it does on each stepping stone.
+        restarts: How often a run may start again, if its warm-up missed a peak that another run found.
+        records_chains: Whether each draw records which of the coupled chains made it.
+        cap: The limit that set `max_steps`. It is empty if the user set it.
+    """
+
+    runs: int
+    tuning: int
+    steps: int
+    max_steps: int
+    thin: int = 1
+    burnin: float = 0.0
+    heats: int = 1
+    temp: float | None = None
+    swap_every: int = 1
+    keeps_tuning: bool = False
+    restarts: int = 0
+    records_chains: bool = False
+    cap: Literal["", "length", "storage"] = ""
 
 
 @dataclass
 class Rung:
-    """A place on the ladder of heats, with all that belongs to the place and not to the chain on it."""
+    """One heat of a Metropolis-coupled run, with the tuning that stays there when chains swap heats."""
 
     heat: float
-    tuning: Arrays  # step sizes, covariances and their accumulators; updated in place
-    proposed: Floats  # for each of `Sampler.moves`, counted after tuning
+    tuning: Arrays  # It holds step sizes, covariances and their running sums, and is updated in place.
+    proposed: Floats  # Each of `Sampler.moves` has a count, which starts after tuning.
     accepted: Floats
 
 
@@ -61,7 +77,7 @@ class Chain(Protocol):
 
 
 class Sampler(Protocol):
-    """A method applied to a model: the maker of its chains."""
+    """A method applied to a model. It makes the chains."""
 
     @property
     def plan(self) -> Plan: ...
@@ -82,7 +98,7 @@ class Sampler(Protocol):
 
     @property
     def memory(self) -> int:
-        """About the bytes that one chain needs."""
+        """The approximate number of bytes that one chain needs."""
 
     @property
     def numbers_in_a_draw(self) -> int:
@@ -92,10 +108,10 @@ class Sampler(Protocol):
         """Free any chain that is caught in a long loop of the user's program; `False` undoes it."""
 
     def sharing(self, threads: int) -> "Sampler":
-        """The same, with up to this many threads at work on each chain. The draws do not change."""
+        """A copy that puts up to this many threads to work on each chain. The draws do not change."""
 
     def starting_at(self, draw: Arrays) -> "Sampler":
-        """The same, with every new chain at this stored draw, as far as a draw tells a chain's position."""
+        """A copy whose new chains start at this stored draw, as far as a draw determines a position."""
 
     def new_tuning(self) -> Arrays: ...
 

@@ -1,4 +1,4 @@
-"""Time spent on making machine code, which a run reports apart from its sampling and does not count."""
+"""The time spent on compiling, which a run reports apart from its sampling time."""
 
 import threading
 import time
@@ -7,14 +7,14 @@ from contextlib import contextmanager
 
 
 class Stopwatch:
-    """`seconds` is CPU time, added up over threads. Spans may nest, and only the outermost counts."""
+    """Adds up CPU time over threads, in `seconds`. Timed spans may nest, and only the outermost counts."""
 
     def __init__(self) -> None:
         self.seconds = 0.0
         self._thread = threading.local()
         self._lock = threading.Lock()
         self._open_spans = 0
-        # By the wall clock: when the open spans began, and how long all earlier ones lasted.
+        # These are wall-clock times: when the open spans began, and how long all earlier ones lasted.
         self._opened = self._elapsed = 0.0
 
     def start(self) -> None:

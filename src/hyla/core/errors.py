@@ -1,4 +1,4 @@
-"""The one error that bad input raises, and the one that cuts a sound run short."""
+"""Hyla's two errors: one for bad input, and one for a valid run that cannot go on."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -11,7 +11,7 @@ _LONGEST_TEXT = 3000
 
 
 def _clipped(text: str) -> str:
-    """A message may quote a user's word, which can be of any length."""
+    """Shorten a very long message. It may quote a user's word, which can be of any length."""
     return text if len(text) <= _LONGEST_TEXT else f"{text[:300]} [...] {text[-300:]}"
 
 

@@ -16,8 +16,8 @@ class Axis:
     name: str
     points: Floats
     discrete: bool = False
-    labels: tuple[str, ...] = ()  # of a discrete axis of words, whose points are then 0, 1, ...
-    bounds: tuple[bool, bool] = (False, False)  # whether each end point is on the edge of the support
+    labels: tuple[str, ...] = ()  # If the values are words, these are the words, and the points are 0, 1, ...
+    bounds: tuple[bool, bool] = (False, False)  # An end point is True if it is on the edge of the support.
 
     @property
     def width(self) -> float:
@@ -36,18 +36,20 @@ class Tail:
     """Posterior mass beyond one limit of an axis. The mass is None where it could not be measured."""
 
     axis: str
-    side: str  # "below" or "above"
+    side: str  # This is "below" or "above".
     limit: float
     mass: float | None
 
 
 @dataclass(frozen=True, eq=False)
 class Grid:
+    """A log density at every combination of the axes' points."""
+
     axes: tuple[Axis, ...]
-    log_density: Floats  # one dimension for each axis; not normalised
+    log_density: Floats  # It has one dimension for each axis, and is not normalised.
     tails: list[Tail] = field(default_factory=list)
     mass_outside: float | None = 0.0
-    unresolved: tuple[str, ...] = ()  # the axes along which a peak is narrower than the cells
+    unresolved: tuple[str, ...] = ()  # Along these axes, a peak is narrower than the cells.
 
     def _weights(self) -> Floats:
         weights = np.exp(self.log_density - self.log_density.max())
@@ -79,7 +81,7 @@ class Grid:
         return leading.sum(tuple(range(len(kept), len(self.axes))))
 
     def density(self, *kept: int) -> Floats:
-        """The marginal as a height at each point, which a half cell does not lower."""
+        """The marginal density at each point. Unlike the probability, it is not halved in a cell at a bound."""
         widths = np.ix_(*(self.axes[number].width * self.axes[number].shares for number in kept))
         return self.marginal(*kept) / math.prod(widths)
 

@@ -1,4 +1,4 @@
-"""Advice is written for the command line, and spelt again for those who use Python."""
+"""Advice is written with command-line options, and translated for those who use Python."""
 
 import re
 from contextvars import ContextVar
@@ -24,5 +24,5 @@ def in_python(advice: str) -> str:
 
 
 def spelt(advice: str) -> str:
-    """For the interface in use."""
+    """The advice, with its options written for the interface in use: the command line or Python."""
     return advice if on_command_line.get() else in_python(advice)

@@ -17,7 +17,7 @@ Result = TypeVar("Result")
 POLL_SECONDS = 0.1
 
 
-# Jobs on other threads stop with that of the main thread.
+# All threads share this flag, so Ctrl-C also stops the jobs that other threads run.
 _pressed = threading.Event()
 _deadline = ContextVar("deadline", default=math.inf)
 
@@ -32,12 +32,12 @@ def deferred_interrupt() -> Iterator[Callable[[], bool]]:
     numbers = [
         each
         for each in (signal.SIGINT, signal.SIGTERM)
-        if signal.getsignal(each) is signal.default_int_handler
-    ] * is_main
+        if is_main and signal.getsignal(each) is signal.default_int_handler
+    ]
 
     def note(number: int, _: object) -> None:
         _pressed.set()
-        # A scheduler and mpirun may each pass SIGTERM on.
+        # A second SIGTERM must not raise, because a scheduler and mpirun may each pass the same one on.
         signal.signal(number, signal.default_int_handler if number == signal.SIGINT else note)
 
     for number in numbers:

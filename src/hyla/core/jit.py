@@ -35,9 +35,10 @@ _IMPORTED = re.compile(rb"^from hyla\.([\w.]+) import", re.MULTILINE)
 
 @cache
 def _cache_folder(part: str) -> Path:
-    """Numba misses a change to a callee or a constant in another file.
+    """The folder for the compiled kernels of one subpackage.
 
-    So the folder is named after the release, the part's files that have compiled code, and those they import.
+    Numba does not notice a change to a function or a constant in another file. So the folder's name is a hash
+    of the release, of the subpackage's files that have compiled code, and of the files that they import.
     """
     sources = {
         path: path.read_bytes() for folder in ("core", part) for path in (_PACKAGE / folder).rglob("*.py")
@@ -65,17 +66,20 @@ def helper(function: Function) -> Function:
 
 
 def inner_helper(function: Function) -> Function:
-    """For innermost loops: it dissolves into its caller and counts no references, so it cannot allocate."""
+    """A helper for innermost loops. It is inlined and counts no references, so it cannot allocate."""
     return cast(Function, numba.njit(**_INNER)(function))
 
 
 def summing_helper(function: Function) -> Function:
-    """An inner helper whose sums may be reordered, so that its loops vectorise. Infinities and NaN hold."""
+    """An inner helper whose sums may be reordered, so that its loops vectorise.
+
+    Infinities and NaN keep their usual meaning.
+    """
     return cast(Function, numba.njit(**_INNER, fastmath={"reassoc", "contract"})(function))
 
 
 class _CompileClock(event.Listener):  # type: ignore[misc]
-    """Numba's compiler lock covers both compiling a kernel and loading it from the cache."""
+    """Times Numba's compiler lock, which covers both compiling a kernel and loading it from the cache."""
 
     def on_start(self, locking: Any) -> None:
         clock.compiling.start()
@@ -88,7 +92,7 @@ event.register("numba:compiler_lock", _CompileClock())
 
 
 class _FirstUseNotice(event.Listener):  # type: ignore[misc]
-    """Explains the pause, once for each part, when a kernel is not in the cache."""
+    """Explains the pause, once for each subpackage, when a kernel is not in the cache."""
 
     def __init__(self) -> None:
         self.announced: set[str] = set()

@@ -49,7 +49,7 @@ class KernelCache(NullCache):  # type: ignore[misc]
         return self._folder / f"{function.__name__}-{hashlib.sha256(key).hexdigest()[:16]}.bin"
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        """None makes Numba compile the kernel."""
+        """The stored kernel, or None, which makes Numba compile it."""
         context.refresh()
         try:
             content = self._path(signature, context.codegen()).read_bytes()

@@ -11,7 +11,10 @@ _MEBIBYTE = 1 << 20
 
 
 def _of_control_groups() -> Iterator[int]:
-    """Linux's containers and most schedulers use these. A group is also held to the limits above it."""
+    """The limits of Linux's control groups, which containers and most schedulers use.
+
+    A group is also held to the limits of the groups above it.
+    """
     try:
         lines = _OWN_GROUPS.read_text(encoding="utf-8", errors="surrogateescape").splitlines()
     except OSError:
@@ -31,7 +34,7 @@ def _of_control_groups() -> Iterator[int]:
 
 
 def _of_slurm() -> Iterator[int]:
-    """Some clusters enforce these by watching the job, with no control group."""
+    """Slurm's limits. Some clusters enforce them by watching the job, with no control group."""
 
     def number(name: str) -> int:
         text = os.environ.get(name, "")
@@ -42,7 +45,7 @@ def _of_slurm() -> Iterator[int]:
 
 
 def _of_process() -> Iterator[int]:
-    """These are set by `ulimit`, and by Grid Engine and PBS. Only Linux enforces them."""
+    """The limits that `ulimit`, Grid Engine and PBS set. Only Linux enforces them."""
     if sys.platform == "linux":
         import resource
 

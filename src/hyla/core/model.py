@@ -60,7 +60,7 @@ class Model(ABC):
 class DensityModel(Model):
     """A model whose unknowns are real numbers, which suits NUTS, Metropolis, the grid and the optimiser."""
 
-    # Under each title of a regression's table, the label of each column.
+    # For each title in a regression's table, this gives the label of each column under it.
     sections: Mapping[str, dict[str, str]] = {}
 
     @abstractmethod

@@ -1,4 +1,4 @@
-"""What a chain's warm-up finds out about the posterior as a whole: its peaks, and whether it has an end."""
+"""What a chain's warm-up learns about the whole posterior: its peaks, and whether it is proper."""
 
 import math
 from collections.abc import Sequence
@@ -13,14 +13,17 @@ from hyla.core.arrays import Arrays, Floats, Ints
 NEGLIGIBLE_SHARE = 1e-5
 # A peak with this share could move a 2.5% point or a mean, so every chain must visit it.
 NOTICEABLE_SHARE = 1e-3
-# Two like normals whose means differ by this many times the sum of their SDs have a valley between them that
-# is a tenth as high as they are. A chain crosses a shallower one unaided.
+# Two normal densities of equal mass and SD, whose means differ by this many times the sum of their SDs, have
+# a valley between them that is a tenth as high as they are. A chain crosses a shallower one unaided.
 _APART = 2.5
 
 
 @dataclass(frozen=True, eq=False)
 class Peak:
-    """Its log mass is known to within `doubt`. The means and SDs are those of the parameters on it."""
+    """A mode of the posterior, with the means and SDs of the parameters around it.
+
+    `doubt` is the margin of error of `log_mass`.
+    """
 
     log_mass: float
     doubt: float
@@ -36,19 +39,26 @@ class Peak:
         return bool((self.gaps(other) > _APART).any())
 
     def greatest_share(self, peaks: Sequence[Self]) -> float:
-        """The most that it could hold, beside the largest of these."""
+        """An upper bound on its mass, as a share of the mass of the largest of these peaks."""
         floor = max(each.log_mass - each.doubt for each in peaks)
         return math.exp(min(self.log_mass + self.doubt - floor, 0))
 
 
 @dataclass(frozen=True, eq=False)
 class Survey:
-    """One chain's findings. A rung's tuning holds them, so they travel and are saved with it."""
+    """What one chain's search found. It is kept in a rung's tuning, so checkpoints hold it.
+
+    Attributes:
+        peaks: The separate peaks.
+        is_complete: Whether the search had stopped finding new peaks of noticeable mass.
+        unbounded: The parameters that can grow without limit while the density does not fall.
+        interweaves: Whether the chain found group SDs, and moves them together with their effects.
+    """
 
     peaks: Sequence[Peak]
-    is_complete: bool  # whether new peaks of noticeable mass had stopped turning up
-    unbounded: Ints  # the parameters that can go far out with no fall in the density
-    interweaves: bool  # whether it found group SDs, and moves them with their effects
+    is_complete: bool
+    unbounded: Ints
+    interweaves: bool
 
     def as_arrays(self) -> Arrays:
         rows = [[each.log_mass, each.doubt, *each.means, *each.sds] for each in self.peaks]

@@ -10,6 +10,6 @@ from hyla.core.arrays import Floats
 @dataclass(frozen=True)
 class MarginalPrior:
     text: str
-    log_density: Callable[[Floats], Floats]  # up to a constant, within the bounds
+    log_density: Callable[[Floats], Floats]  # It is right up to a constant, within the bounds.
     lower: float = -math.inf
     upper: float = math.inf

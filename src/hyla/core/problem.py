@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
-# What must change, from the most pressing:
+# A cure says what must change. The most pressing comes first.
 # model:   the model, the data or the method. More draws cannot help, so the run stops.
 # setting: something else that more draws do not mend, though the run is still worth finishing.
 # length:  only the length of the run.
@@ -11,7 +11,10 @@ Cure: TypeAlias = Literal["model", "setting", "length"]
 
 
 class Problem(NamedTuple):
-    """Neither sentence has a full stop. The remedy starts in lower case, and has options as typed."""
+    """A cause and its remedy, each a sentence with no full stop.
+
+    The remedy starts in lower case, and writes options as they are typed on the command line.
+    """
 
     cause: str
     remedy: str
@@ -24,5 +27,5 @@ def shortened(name: str, most: int = 90) -> str:
 
 
 def joined(parts: Sequence[str]) -> str:
-    """As in "a, b and c"."""
+    """The parts as an English list, such as "a, b and c"."""
     return parts[0] if len(parts) == 1 else f"{', '.join(parts[:-1])} and {parts[-1]}"

@@ -31,19 +31,22 @@ def next_word(stream: Stream) -> np.uint64:
 
 @helper
 def uniform(stream: Stream) -> float:
-    """Uniform on the open interval (0, 1), so its logarithm is finite."""
+    """A uniform variate on the open interval (0, 1), so its logarithm is finite."""
     return (float(next_word(stream) >> np.uint64(12)) + 0.5) * 2.0**-52
 
 
 @helper
 def below(stream: Stream, count: int) -> int:
-    """Uniform on 0..count-1."""
+    """A uniform integer from 0 to `count - 1`."""
     return int(uniform(stream) * count)
 
 
 @helper
 def normal(stream: Stream) -> float:
-    """Marsaglia's polar method. Its second variate is dropped, to keep the four words the whole state."""
+    """A standard normal variate, by Marsaglia's polar method.
+
+    The method's second variate is dropped, so that the four words remain the whole state.
+    """
     while True:
         x = 2.0 * uniform(stream) - 1.0
         y = 2.0 * uniform(stream) - 1.0
@@ -56,7 +59,7 @@ def normal(stream: Stream) -> float:
 def log_of_gamma(stream: Stream, shape: float) -> float:
     """The log of a gamma variate, which for a small shape would underflow (Marsaglia and Tsang 2000)."""
     boost = math.log(uniform(stream)) / shape if shape < 1.0 else 0.0
-    mode = shape + (shape < 1.0) - 1.0 / 3.0
+    mode = (shape + 1.0 if shape < 1.0 else shape) - 1.0 / 3.0
     while True:
         x = normal(stream)
         root = 1.0 + x / math.sqrt(9.0 * mode)
@@ -68,7 +71,7 @@ def log_of_gamma(stream: Stream, shape: float) -> float:
 
 @helper
 def fill_normal(stream: Stream, values: Floats) -> None:
-    """As `normal`, but with both variates of each pair."""
+    """Fill an array with standard normal variates. Unlike `normal`, this uses both of each pair."""
     left = len(values)
     while left:
         x = 2.0 * uniform(stream) - 1.0

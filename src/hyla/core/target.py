@@ -9,11 +9,12 @@ from numpy.typing import ArrayLike
 from hyla.core.arrays import Floats, Ints, Stream
 from hyla.core.variable import Variable
 
-# Slots of a workspace. The caller sets HEAT; the density fills BASE and TEMPERED.
+# These are the first slots of a workspace. The caller sets HEAT; the density fills BASE and TEMPERED.
 # The log density, to which the gradient belongs, is BASE + HEAT * TEMPERED.
 HEAT, BASE, TEMPERED = range(3)
 
-# A status. At a point that is only proposed, NUTS takes it for a divergence: a wild step must not end a run.
+# At a point that is only proposed, NUTS treats this status as a divergence, because one wild step must not
+# end a run.
 OUT_OF_MEMORY = -(2**40) - 1
 
 # sampling:      unconstrained coordinates, with the Jacobian; constants of `~` dropped (Stan's `lp__`).
@@ -21,7 +22,7 @@ OUT_OF_MEMORY = -(2**40) - 1
 # declared:      the parameters' own values, all constants; a point outside the bounds is rejected.
 Scale: TypeAlias = Literal["sampling", "optimising", "declared"]
 
-# Values for some or all parameters, or as in Stan the radius within which coordinates are drawn.
+# A start gives values for some or all parameters, or, as in Stan, a radius for random coordinates.
 Init: TypeAlias = Mapping[str, ArrayLike] | float | None
 
 
@@ -49,36 +50,42 @@ class Density(Protocol):
 
 
 class Standardised(Density, Protocol):
-    """The density for sampling, with group effects as in `hyla.inference.standardise`. For one thread."""
+    """The density for sampling, with its group effects standardised. Only one thread may use it.
+
+    `hyla.inference.hmc.standardise` explains the coordinates.
+    """
 
     @property
     def effects(self) -> Ints:
-        """Their coordinates."""
+        """The coordinates of the group effects."""
 
     def evidence_in(self, workspace: Floats) -> Floats:
-        """A view of their evidence, which the caller must set."""
+        """A view of what the data say of each effect, which the caller must set."""
 
     def laws(self, points: Floats) -> tuple[Floats, Floats]:
-        """Their prior means and precisions at each point. These depend on other coordinates alone."""
+        """The effects' prior means and precisions at each point. They depend only on other coordinates."""
 
     @property
     def laws_function(self) -> Density:
-        """The same for kernels: in place of a gradient, it writes the means and then the precisions."""
+        """`laws` for kernels to call. In place of a gradient, it writes the means and then the precisions."""
 
 
 class Containers(NamedTuple):
     """Where each kind of parameter lies among the coordinates."""
 
-    unbounded: tuple[Ints, ...] = ()  # the coordinates of each vector or matrix, in its own shape
-    correlation_factors: tuple[tuple[int, int], ...] = ()  # the first coordinate and the rows of each
-    constrained: Ints = np.empty(0, np.int64)  # the coordinates that are logs, logits and the like
+    unbounded: tuple[Ints, ...] = ()  # Each vector or matrix has its coordinates in its own shape.
+    correlation_factors: tuple[tuple[int, int], ...] = ()  # Each has its first coordinate and its row count.
+    constrained: Ints = np.empty(0, np.int64)  # These coordinates are logs, logits and the like.
 
 
 def stans_start_region(dimension: int) -> tuple[Floats, Floats]:
+    """Stan draws each unconstrained coordinate of a start from -2 to 2."""
     return np.zeros(dimension), np.full(dimension, 2.0)
 
 
 class Target(Protocol):
+    """A model's posterior: its density, and the map between coordinates and named values."""
+
     @property
     def dimension(self) -> int: ...
 
@@ -111,7 +118,7 @@ class Target(Protocol):
         """The density for NUTS, if the model has centred group effects that Hyla can standardise."""
 
     def density(self, scale: Scale, *, gradient: bool) -> Density:
-        """Without `gradient`, the function ignores its gradient argument."""
+        """The density on this scale. Without `gradient`, the function ignores its gradient argument."""
 
     def unconstrain(self, values: Mapping[str, ArrayLike], fallback: Floats | None = None) -> Floats:
         """The position of these parameter values. Parameters left out take `fallback`'s coordinates."""

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TextIO
 
-# A terminal obeys these: the control characters, and those that reverse the direction of the text.
+# A terminal obeys control characters, and the characters that reverse the direction of the text.
 _CONTROLS = "\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069"
 _IN_TEXT, _IN_A_CELL = re.compile(f"[{_CONTROLS}]"), re.compile(f"[{_CONTROLS}\t\n]")
 # Windows reports a closed pipe as an invalid argument.
@@ -20,12 +20,12 @@ def _escape(control: re.Match[str]) -> str:
 
 
 def escaped(text: str) -> str:
-    """With each control character spelt as Python spells it. Tabs and line feeds stay."""
+    """The text with each control character written as a Python escape. Tabs and line feeds stay."""
     return _IN_TEXT.sub(_escape, text)
 
 
 def escaped_cell(text: str) -> str:
-    """For a cell of a table, in which a tab or a line feed would also break the layout."""
+    """The escaped text of a table's cell, where a tab or a line feed would also break the layout."""
     return _IN_A_CELL.sub(_escape, text)
 
 

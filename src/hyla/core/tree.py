@@ -19,7 +19,7 @@ class Tree:
     taxa: tuple[str, ...]
     parents: Ints
     lengths: Floats
-    is_trusted: bool = True  # whether the run that it comes from is, as far as is known
+    is_trusted: bool = True  # It is False if the run that gave the tree is known to be unreliable.
 
     @property
     def root(self) -> int:
@@ -33,7 +33,7 @@ class Tree:
         return below
 
     def with_tips(self, taxa: tuple[str, ...], nodes: Sequence[int]) -> "Tree":
-        """With these nodes as the tips, so named. Any other tip becomes a node with nothing below."""
+        """The tree with `nodes` as its tips, named `taxa`. Any other tip becomes a childless inner node."""
         order = [*nodes, *sorted(set(range(len(self.parents))) - set(nodes))]
         renumbered = np.append(np.argsort(order), -1)
         return Tree(taxa, renumbered[self.parents[order]], self.lengths[order])
@@ -48,7 +48,7 @@ class Tree:
         return Tree(self.taxa, parents, lengths)
 
     def postorder(self) -> list[int]:
-        """Every node, each after its children. Not recursive: a ladder of any height is fine."""
+        """Every node, each after its children. There is no recursion, so a tree may be of any depth."""
         children = self.children()
         order, pending = [], [self.root]
         while pending:
