@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import hyla
-from hyla.formula.columns import collated
-from hyla.formula.defaults import r_round
-from hyla.formula.syntax import parse
+from hyla.formula.data.columns import collated
+from hyla.formula.families.defaults import r_round
+from hyla.formula.parsing.syntax import parse
 
 RANDOM = np.random.default_rng(1)
 TABLE = {name: RANDOM.uniform(1, 2, 60) for name in ("y", "x", "z", "body mass")} | {

@@ -10,7 +10,7 @@ from scipy.integrate import quad
 from scipy.special import expit, ndtr
 
 import hyla
-from hyla.formula.families import FAMILIES
+from hyla.formula.families.registry import FAMILIES
 
 TRIALS = 12
 

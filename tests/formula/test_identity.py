@@ -12,12 +12,12 @@ from click.testing import CliRunner
 
 import hyla
 from hyla.cli.commands import hyla as command_line
-from hyla.formula import conditional
-from hyla.formula.frame import Frame
+from hyla.formula.data.frame import Frame
+from hyla.formula.data.scope import Scope
 from hyla.formula.model import regression_in
+from hyla.formula.parsing.syntax import parse
 from hyla.formula.phylogeny.tree_set import tip_numbers
-from hyla.formula.scope import Scope
-from hyla.formula.syntax import parse
+from hyla.formula.prediction import conditional
 from hyla.results.effects import group_effects
 
 CASES = Path(__file__).parent / "cases"

@@ -8,9 +8,9 @@ import pytest
 
 import hyla
 from hyla.formats.text import read_text
-from hyla.formula.columns import Factor
-from hyla.formula.reading import read_frame
-from hyla.formula.sources import source_of
+from hyla.formula.data.columns import Factor
+from hyla.formula.data.reading import read_frame
+from hyla.formula.data.sources import source_of
 
 CASES = Path(__file__).parents[1] / "formats" / "cases" / "tables"
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from hyla.formula import variates
-from hyla.formula.families import FAMILIES
+from hyla.formula.families import variates
+from hyla.formula.families.registry import FAMILIES
 
 VALUES = {"mu": 0.4, "sigma": 0.7, "nu": 3.0, "alpha": -4.0, "shape": 0.6, "phi": 5.0, "trials": 7}
 NAMES = [name for name, each in FAMILIES.items() if each.distribution and each.zeros in (None, "hu")]

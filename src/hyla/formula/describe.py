@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 
 from hyla.core.description import Description, Entry, Reference
-from hyla.formula.priors import PriorTable
-from hyla.formula.program import KINDS, Output
+from hyla.formula.parsing.syntax import listed
+from hyla.formula.program.builder import KINDS, Output
+from hyla.formula.program.priors import PriorTable
 from hyla.formula.regression import Regression
-from hyla.formula.syntax import listed
 
 _BRMS = Reference(
     "Bürkner 2017",

@@ -15,19 +15,19 @@ from hyla.core.problem import Problem
 from hyla.formats.cells import tidy
 from hyla.formats.stan_json import write_stan_json
 from hyla.formula import describe
-from hyla.formula.frame import Frame
-from hyla.formula.levels import declared_factors, with_levels
+from hyla.formula.data.frame import Frame
+from hyla.formula.data.levels import declared_factors, with_levels
+from hyla.formula.data.reading import read_frame
+from hyla.formula.data.sources import source_of
 from hyla.formula.outline import Outline
+from hyla.formula.parsing.priors import statements, texts_of
+from hyla.formula.parsing.syntax import listed
 from hyla.formula.phylogeny.tree_set import TreeSet, names_in
-from hyla.formula.prior_syntax import statements, texts_of
-from hyla.formula.priors import Prior, PriorTable
-from hyla.formula.program import Program
-from hyla.formula.reading import read_frame
+from hyla.formula.program.builder import Program
+from hyla.formula.program.priors import Prior, PriorTable
+from hyla.formula.program.target import FormulaTarget
 from hyla.formula.regression import Regression
 from hyla.formula.separation import separation
-from hyla.formula.sources import source_of
-from hyla.formula.syntax import listed
-from hyla.formula.target import FormulaTarget
 from hyla.stan.data_files import values_in
 from hyla.stan.model import DATA_FILE, PROGRAM_FILE, StanModel
 from hyla.stan.target import StanTarget

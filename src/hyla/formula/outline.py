@@ -6,15 +6,15 @@ from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 
 from hyla.core.errors import InputError
-from hyla.formula import nonlinear
-from hyla.formula.design import INTERCEPT
-from hyla.formula.families import Family, family_of
-from hyla.formula.functions import CONSTANTS
-from hyla.formula.grouping import groupings
-from hyla.formula.scope import FACTOR_CALLS
-from hyla.formula.specification import Specification, specification
-from hyla.formula.syntax import Call, Name, Node, is_call, parse, walk
-from hyla.formula.terms import Terms, expand
+from hyla.formula.data.design import INTERCEPT
+from hyla.formula.data.functions import CONSTANTS
+from hyla.formula.data.scope import FACTOR_CALLS
+from hyla.formula.families.registry import Family, family_of
+from hyla.formula.parsing.expansion import Terms, expand
+from hyla.formula.parsing.specification import Specification, specification
+from hyla.formula.parsing.syntax import Call, Name, Node, is_call, parse, walk
+from hyla.formula.terms import nonlinear
+from hyla.formula.terms.groups.grouping import groupings
 
 # Arguments that hold a setting, and never a column.
 _SETTINGS = "cov id cor dist bs k raw ordered na.rm sigma levels labels ref"

@@ -10,26 +10,26 @@ import numpy as np
 from hyla.core.arrays import Floats
 from hyla.core.errors import InputError
 from hyla.formats.passed_over import note_lines
-from hyla.formula import response
-from hyla.formula.columns import Rows, collated, is_missing
-from hyla.formula.components.base import Owner, Request
-from hyla.formula.components.phylogenetic import PhylogeneticBlock
-from hyla.formula.defaults import Defaults
-from hyla.formula.design import distinct
-from hyla.formula.families import Dpar
-from hyla.formula.frame import Frame
-from hyla.formula.likelihood import Likelihood, Operand, keeps_link_scale
-from hyla.formula.links import LINKS
+from hyla.formula.data.columns import Rows, collated, is_missing
+from hyla.formula.data.design import distinct
+from hyla.formula.data.frame import Frame
+from hyla.formula.data.scope import Scope
+from hyla.formula.families import response
+from hyla.formula.families.defaults import Defaults
+from hyla.formula.families.links import LINKS
+from hyla.formula.families.registry import Dpar
 from hyla.formula.outline import Outline
+from hyla.formula.parsing.priors import Slot
+from hyla.formula.parsing.specification import Part
+from hyla.formula.parsing.syntax import listed
 from hyla.formula.phylogeny.signal import residual_variance
 from hyla.formula.phylogeny.tree_set import TreeSet
-from hyla.formula.predictors import Blocks, Linear, Nonlinear, offsets
-from hyla.formula.prior_syntax import Slot
-from hyla.formula.priors import PriorTable, Row
-from hyla.formula.program import Program, number, real, role_of
-from hyla.formula.scope import Scope
-from hyla.formula.specification import Part
-from hyla.formula.syntax import listed
+from hyla.formula.program.builder import Program, number, real, role_of
+from hyla.formula.program.likelihood import Likelihood, Operand, keeps_link_scale
+from hyla.formula.program.priors import PriorTable, Row
+from hyla.formula.terms.groups.phylogenetic import PhylogeneticBlock
+from hyla.formula.terms.owner import Owner, Request
+from hyla.formula.terms.predictors import Blocks, Linear, Nonlinear, offsets
 
 
 def complete_rows(frame: Frame, names: Collection[str]) -> tuple[Rows, dict[str, int]]:

@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 
 from hyla.core.arrays import Floats
 from hyla.core.problem import Problem
-from hyla.formula.components.population import Coefficients
-from hyla.formula.predictors import Linear
-from hyla.formula.priors import Prior
+from hyla.formula.families.response import LEFT, RIGHT
+from hyla.formula.parsing.syntax import listed
+from hyla.formula.program.priors import Prior
 from hyla.formula.regression import Regression
-from hyla.formula.response import LEFT, RIGHT
-from hyla.formula.syntax import listed
+from hyla.formula.terms.population import Coefficients
+from hyla.formula.terms.predictors import Linear
 
 _UNIT_LINKS = ("logit", "probit", "probit_approx", "cloglog", "cauchit", "softit")
 # Each step of Newton's method adds about 1 to the margin of a separated row, which then passes this.

@@ -7,11 +7,11 @@ import numpy as np
 
 from hyla.core.arrays import Floats
 from hyla.core.errors import InputError, suggest
-from hyla.formula.components.groups import Effect
-from hyla.formula.components.phylogenetic import PhylogeneticBlock, by_tree
 from hyla.formula.phylogeny import geometry
 from hyla.formula.phylogeny.brownian import bridged
 from hyla.formula.phylogeny.tree_set import names_in, tip_numbers
+from hyla.formula.terms.groups.block import Effect
+from hyla.formula.terms.groups.phylogenetic import PhylogeneticBlock, by_tree
 from hyla.posterior.trees.sample import TreeSample
 from hyla.results.regression_draws import RegressionDraws
 

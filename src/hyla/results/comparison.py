@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hyla.core.errors import InputError
-from hyla.formula.columns import label
+from hyla.formula.data.columns import label
 from hyla.formula.regression import Regression
 from hyla.results.loo import Loo, standard_error_of_sum
 from hyla.results.regression import RegressionFit

@@ -8,12 +8,12 @@ import pandas as pd
 
 from hyla.core.arrays import Floats
 from hyla.core.errors import InputError
-from hyla.formula.components.groups import Block, Effect
-from hyla.formula.components.population import Coefficients
-from hyla.formula.grouping import level_texts
-from hyla.formula.predictors import Linear
+from hyla.formula.prediction.whole_coefficients import population_weights
 from hyla.formula.regression import Regression
-from hyla.formula.whole_coefficients import population_weights
+from hyla.formula.terms.groups.block import Block, Effect
+from hyla.formula.terms.groups.grouping import level_texts
+from hyla.formula.terms.population import Coefficients
+from hyla.formula.terms.predictors import Linear
 from hyla.results.prediction import FIGURES, figures
 
 

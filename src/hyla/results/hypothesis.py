@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from hyla.core.errors import InputError, suggest
-from hyla.formula.columns import Column
-from hyla.formula.frame import Frame
-from hyla.formula.functions import CONSTANTS
-from hyla.formula.scope import Scope
-from hyla.formula.syntax import Call, Name, listed, parse, walk
+from hyla.formula.data.columns import Column
+from hyla.formula.data.frame import Frame
+from hyla.formula.data.functions import CONSTANTS
+from hyla.formula.data.scope import Scope
+from hyla.formula.parsing.syntax import Call, Name, listed, parse, walk
 from hyla.posterior.run import Run
 from hyla.results.prediction import FIGURES, figures
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from hyla.core.arrays import Floats
-from hyla.formula.syntax import listed
+from hyla.formula.parsing.syntax import listed
 from hyla.posterior.diagnostics.psis import greatest_reliable_k
 from hyla.posterior.presentation import aligned
 

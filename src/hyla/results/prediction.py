@@ -11,7 +11,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from hyla.core.arrays import Floats
 from hyla.core.errors import check_probability
 from hyla.core.terminal import escaped
-from hyla.formula.columns import Rows
+from hyla.formula.data.columns import Rows
 from hyla.methods.resources import require_space
 from hyla.posterior.intervals import shortest_intervals
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 
 from hyla.core.errors import InputError
-from hyla.formula import conditional
 from hyla.formula.model import FORMULA_FILE, FormulaModel
+from hyla.formula.prediction import conditional
 from hyla.formula.regression import Regression
 from hyla.methods.registry import prepare
 from hyla.posterior.diagnostics import psis

@@ -9,14 +9,14 @@ import numpy as np
 
 from hyla.core.arrays import Floats
 from hyla.core.errors import InputError, suggest
-from hyla.formula.columns import Factor, as_factor
+from hyla.formula.data.columns import Factor, as_factor
+from hyla.formula.data.reading import read_frame
+from hyla.formula.data.scope import Scope
+from hyla.formula.data.sources import source_of
 from hyla.formula.model import FORMULA_FILE, regression_in
-from hyla.formula.reading import read_frame
+from hyla.formula.parsing.syntax import listed
+from hyla.formula.prediction.simulation import Simulation
 from hyla.formula.regression import Regression, complete_rows
-from hyla.formula.scope import Scope
-from hyla.formula.simulation import Simulation
-from hyla.formula.sources import source_of
-from hyla.formula.syntax import listed
 from hyla.methods.options import check_seed
 from hyla.methods.outcome import Outcome
 from hyla.posterior.run import Run

@@ -13,10 +13,10 @@ import numpy as np
 from hyla.core.errors import InputError
 from hyla.core.tree import Tree
 from hyla.formats.newick import parse_newick
+from hyla.formula.parsing.syntax import listed
 from hyla.formula.phylogeny import geometry
 from hyla.formula.phylogeny.doubts import are_files_trusted, is_trusted
 from hyla.formula.phylogeny.tree_set import TreeSet, names_in, spelling, tip_numbers
-from hyla.formula.syntax import listed
 from hyla.posterior.foreign.files import expanded
 from hyla.posterior.foreign.reading import read_foreign
 from hyla.posterior.run import HasRun, Run

@@ -6,7 +6,7 @@ stand-in for a residual variance (Nakagawa, Johnson and Schielzeth 2017).
 
 from collections.abc import Mapping
 
-from hyla.formula.families import Family
+from hyla.formula.families.registry import Family
 
 _OF_LINKS = {"logit": "square(pi()) / 3", "probit": "1", "probit_approx": "1", "cloglog": "square(pi()) / 6"}
 # By the family, less any zeros, and its link. {mean} is that of the response.

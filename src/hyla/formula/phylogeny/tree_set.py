@@ -11,9 +11,9 @@ import numpy as np
 from hyla.core.errors import InputError, suggest
 from hyla.core.tree import Tree
 from hyla.formats.cells import tidy
-from hyla.formula.columns import levels_meant
+from hyla.formula.data.columns import levels_meant
+from hyla.formula.parsing.syntax import listed
 from hyla.formula.phylogeny import geometry
-from hyla.formula.syntax import listed
 
 # Tips count as level if their distances from the root differ by less than this share, as after rounding.
 _LEVEL = 0.001

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from hyla.formula.syntax import word
+from hyla.formula.parsing.syntax import word
 from hyla.report.comparative import Trait
 from hyla.results.ancestors import Ancestors
 from hyla.results.checks.formula import FormulaChecks

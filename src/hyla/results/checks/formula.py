@@ -10,10 +10,10 @@ import numpy as np
 from hyla.core.arrays import Floats
 from hyla.core.errors import InputError
 from hyla.core.prior import MarginalPrior
-from hyla.formula import conditional
+from hyla.formula.families.response import EXACT, RIGHT
 from hyla.formula.model import FormulaModel
-from hyla.formula.response import EXACT, RIGHT
-from hyla.formula.syntax import word
+from hyla.formula.parsing.syntax import word
+from hyla.formula.prediction import conditional
 from hyla.methods.outcome import Outcome
 from hyla.posterior.run import Run
 from hyla.report import predictive

@@ -1,1 +1,0 @@
-"""The kinds of term in a linear predictor. Each writes itself in Stan, and computes itself from draws."""

@@ -1,0 +1,1 @@
+"""Tables, the values of expressions on their rows, and design matrices."""

@@ -1,0 +1,179 @@
+"""Design matrices with the columns of R's `model.matrix` and the names of brms."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+
+from hyla.core.arrays import Floats
+from hyla.core.errors import InputError
+from hyla.formula.data import polynomials
+from hyla.formula.data.columns import Basis, Factor
+from hyla.formula.data.scope import Scope
+from hyla.formula.parsing.expansion import Term, Terms, in_order
+from hyla.formula.parsing.syntax import Name, Node, is_call, word
+
+INTERCEPT = Name("Intercept")  # as a term, an intercept that is an ordinary coefficient
+MOST_COLUMNS, MOST_CELLS = 5000, 2 * 10**8
+# Compiling takes about 50 bytes for each cell, and the columns of a factor with many levels are nearly all 0.
+_MANY_LEVELS, _MOST_CELLS_OF_LEVELS = 100, 2 * 10**7
+
+_SPELLED = {"+": "P", "-": "M", "*": "MU", "/": "D", "^": "E", "=": "EQ", "$": "USD"}
+
+
+@dataclass(frozen=True)
+class Design:
+    names: list[str]
+    matrix: Floats
+    terms: list[Term]  # from which each column comes
+
+
+def brms_name(text: str) -> str:
+    return "".join(_SPELLED.get(each, each) for each in re.sub(r"""[ ()\[\],"?`]""", "", text))
+
+
+def distinct(texts: Sequence[str], names: Sequence[str]) -> list[str]:
+    """brms's names, but where two would be the same, each keeps the text from which it was made."""
+    counts = Counter(names)
+    kept = [text if counts[name] > 1 else name for text, name in zip(texts, names, strict=True)]
+    for name, count in Counter(kept).items():
+        if count > 1:
+            raise InputError(f"Two coefficients would both be named '{name}'.", "Rename a column or a level.")
+    return kept
+
+
+def _contrasts(factor: Factor) -> Basis:
+    count = len(factor.levels)
+    if not factor.ordered:
+        return Basis(np.eye(count)[:, 1:], factor.levels[1:])
+    scores = np.arange(count, dtype=float)
+    suffixes = (".L", ".Q", ".C", *(f"^{degree}" for degree in range(4, count)))[: count - 1]
+    return Basis(polynomials.evaluate(scores, polynomials.recurrence(scores, count - 1)), suffixes)
+
+
+def _value(scope: Scope, variable: Node) -> Factor | Basis:
+    if variable == INTERCEPT or is_call(variable, "mo"):  # a monotonic term multiplies its column later
+        return Basis(np.ones((len(scope), 1)), ("",))
+    if isinstance(variable, Name) and variable.text not in scope.frame.columns:  # such as pi
+        raise InputError(
+            f"The table has no column '{variable.text}'.", "Check its capitals.", scope.frame.file
+        )
+    value = scope.value(variable)
+    if not isinstance(value, Factor):
+        return value if isinstance(value, Basis) else Basis(value[:, None], ("",))
+    factor = scope.levelled(str(variable), value)
+    if len(factor.levels) < 2:
+        cause = f"{variable} is '{factor.levels[0]}' in every row that is used."
+        raise InputError(cause, "Leave it out of the formula.", scope.frame.file)
+    return factor
+
+
+def _needs_every_level(variable: Node, term: Term, earlier: Sequence[Term]) -> bool:
+    """Contrasts suffice where the term without this factor is already in the model."""
+    rest = set(term) - {variable}
+    return bool(rest) and not any(rest.issubset(other) for other in earlier)
+
+
+def _too_large(scope: Scope, name: str, columns: int, remedy: str) -> InputError:
+    cause = f"With {name}, the design has {columns:,} columns of {len(scope):,} rows, which is too many."
+    return InputError(cause, remedy, scope.frame.file)
+
+
+def require_room(scope: Scope, name: str, columns: int, remedy: str) -> None:
+    if columns > MOST_COLUMNS or columns * len(scope) > MOST_CELLS:
+        raise _too_large(scope, name, columns, remedy)
+
+
+def _fully_coded(
+    terms: Terms, ordered: Sequence[Term], values: Mapping[Node, Factor | Basis]
+) -> list[set[Node]]:
+    """For each term, the factors that have a column for every level, and not contrasts."""
+    # With no intercept, the first factor stands in for it.
+    lacks_intercept = terms.has_cell_means and not terms.intercept and (INTERCEPT,) not in ordered
+    found: list[set[Node]] = [set() for _ in ordered]
+    for number, term in enumerate(ordered):
+        for variable in (each for each in term if isinstance(values[each], Factor)):
+            if lacks_intercept or _needs_every_level(variable, term, ordered[:number]):
+                found[number].add(variable)
+            lacks_intercept = False
+    return found
+
+
+def _width(value: Factor | Basis, is_full: bool) -> int:
+    if isinstance(value, Basis):
+        return len(value.suffixes)
+    return len(value.levels) if is_full else len(value.levels) - 1
+
+
+def _require_room_for(scope: Scope, widths: Mapping[Term, int]) -> None:
+    """A stored run is held only to the limits that every run has met."""
+    columns = wide_columns = 0
+    for term, width in widths.items():
+        name = ":".join(map(str, term))
+        remedy = f"A factor with many levels is better as a group: (1 | {name})."
+        columns += width
+        require_room(scope, name, columns, remedy)
+        if scope.is_new_fit and width > _MANY_LEVELS:
+            wide_columns += width
+            if wide_columns * len(scope) > _MOST_CELLS_OF_LEVELS:
+                raise _too_large(scope, name, columns, remedy)
+
+
+def _coded(value: Factor | Basis, is_full: bool) -> Basis:
+    if isinstance(value, Basis):
+        return value
+    return (Basis(np.eye(len(value.levels)), value.levels) if is_full else _contrasts(value))[value.codes]
+
+
+def _product(term: Term, parts: Sequence[Basis]) -> tuple[Floats, list[str], list[str]]:
+    """Its columns, the first variable's changing fastest, with R's name and brms's for each."""
+    block, texts, names = np.ones((len(parts[0].values), 1)), [""], [""]
+    for variable, part in zip(term, parts, strict=True):
+        block = (part.values[:, :, None] * block[:, None, :]).reshape(
+            len(block), len(part.suffixes) * len(texts)
+        )
+        stem = word(variable)
+        texts = [f"{text}:{stem}{suffix}" for suffix in part.suffixes for text in texts]
+        # brms would leave nothing of a level such as "?".
+        names = [
+            f"{name}:{brms_name(stem)}{brms_name(suffix) or suffix}"
+            for suffix in part.suffixes
+            for name in names
+        ]
+    return block, [text[1:] for text in texts], [name[1:] for name in names]
+
+
+def design(scope: Scope, terms: Terms) -> Design:
+    values = {variable: _value(scope, variable) for variable in terms.variables}
+    ordered = in_order(terms.terms, terms.variables)
+    fully_coded = dict(zip(ordered, _fully_coded(terms, ordered, values), strict=True))
+    _require_room_for(
+        scope,
+        {
+            term: prod(_width(values[each], each in full) for each in term)
+            for term, full in fully_coded.items()
+        },
+    )
+    texts, names = ["Intercept"] * terms.intercept, ["Intercept"] * terms.intercept
+    blocks = [np.ones((len(scope), len(texts)))]
+    origins: list[Term] = [()] * terms.intercept
+    for term, full in fully_coded.items():
+        parts = [_coded(values[variable], variable in full) for variable in term]
+        block, own_texts, own_names = _product(term, parts)
+        blocks.append(block)
+        texts += own_texts
+        names += own_names
+        origins += [term] * len(own_texts)
+    return Design(distinct(texts, names), np.hstack(blocks), origins)
+
+
+def first_redundant(matrix: Floats) -> int | None:
+    """The first column that is a combination of those before it."""
+    norms = np.linalg.norm(matrix, axis=0)
+    heights = np.zeros(matrix.shape[1])
+    diagonal = abs(np.diag(np.linalg.qr(matrix / np.where(norms > 0, norms, 1), mode="r")))
+    heights[: len(diagonal)] = diagonal
+    return int(np.argmax(heights < 1e-9)) if (heights < 1e-9).any() else None

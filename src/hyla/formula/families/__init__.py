@@ -1,0 +1,1 @@
+"""The families of responses. docs/extending-formulas.md says how to add one."""

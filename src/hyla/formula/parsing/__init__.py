@@ -1,0 +1,1 @@
+"""The text of formulas and priors, read into expressions and terms."""

@@ -1,0 +1,165 @@
+"""Priors as users write them: brms's `prior(...)`, or `sigma ~ exponential(0.1)`."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from hyla.core.errors import InputError, suggest
+from hyla.formula.data.scope import constant
+from hyla.formula.parsing.syntax import Call, Node, Text, is_call, listed, number_text, operands, parse, word
+
+# Each argument is a real (r), positive (p) or a share (u).
+_ON_THE_LINE = {
+    **dict.fromkeys(["normal", "cauchy", "logistic", "double_exponential", "gumbel"], "rp"),
+    "std_normal": "",
+    "student_t": "prp",
+    "skew_normal": "rpr",
+    "exp_mod_normal": "rpp",
+}
+_POSITIVE = {
+    **dict.fromkeys(["exponential", "rayleigh", "chi_square", "inv_chi_square"], "p"),
+    **dict.fromkeys(["gamma", "inv_gamma", "weibull", "frechet", "scaled_inv_chi_square"], "pp"),
+    "lognormal": "rp",
+}
+_SHARES = {"beta": "pp", "beta_proportion": "up"}
+_ARGUMENTS = (
+    _ON_THE_LINE | _POSITIVE | _SHARES | {"uniform": "rr", "pareto": "pp", "constant": "r", "lkj": "p"}
+)
+_RANGES = {"r": (-math.inf, math.inf), "p": (0, math.inf), "u": (0, 1)}
+_PRIOR_CALLS = ("prior", "set_prior", "prior_string", "prior_")
+
+
+class Law(NamedTuple):
+    """A distribution with its arguments. The flat prior has no name."""
+
+    name: str = ""
+    arguments: tuple[float, ...] = ()
+
+    def __str__(self) -> str:
+        return f"{self.name}({', '.join(map(number_text, self.arguments))})" if self.name else "flat"
+
+    @property
+    def support(self) -> tuple[float, float]:
+        if self.name in ("uniform", "pareto"):
+            return self.arguments[0], self.arguments[1] if self.name == "uniform" else math.inf
+        return _RANGES["p" if self.name in _POSITIVE else "u" if self.name in _SHARES else "r"]
+
+    @property
+    def location_and_scale(self) -> tuple[float, float] | None:
+        if self.name not in _ON_THE_LINE:
+            return None
+        location, scale = self.arguments[self.name == "student_t" :][:2] or (0, 1)
+        return location, scale
+
+
+class Slot(NamedTuple):
+    """A row of brms's table of priors."""
+
+    kind: str  # brms's class
+    coef: str = ""
+    group: str = ""
+    dpar: str = ""
+    nlpar: str = ""
+
+    def __str__(self) -> str:
+        keys = ("class", *self._fields[1:])
+        return ", ".join(f"{key} = {value}" for key, value in zip(keys, self, strict=True) if value)
+
+
+@dataclass(frozen=True)
+class Statement:
+    target: Slot | str  # a name is a class, or one parameter
+    law: Law
+    lower: float | None = None
+    upper: float | None = None
+
+
+def _dirichlet(call: Call) -> Law:
+    weights: list[float] = []
+    for each in (part for argument in call.arguments for part in operands(argument, "c")):
+        if isinstance(each, Call) and each.function in ("rep", "rep_vector"):
+            value, times = map(constant, map(each.bind("x", "times", required=2).__getitem__, ("x", "times")))
+            weights += [value] * int(min(times, 10_000))
+        else:
+            weights.append(constant(each))
+    if call.named or not all(0 < weight < math.inf for weight in weights) or not weights:
+        raise InputError(f"{call} needs weights above 0.", "Write, for one, dirichlet(c(2, 1, 1)).")
+    return Law("dirichlet", tuple(weights))
+
+
+def law_of(node: Node | str) -> Law:
+    if isinstance(node, Text | str):
+        text = node.value if isinstance(node, Text) else node
+        return law_of(parse(text, "prior")) if text.strip() else Law()
+    if word(node) in ("flat", "flat()", "(flat)"):
+        return Law()
+    if not isinstance(node, Call) or not node.function.isidentifier():
+        raise InputError(f"{node} is not a distribution.", "Write, for one, normal(0, 1).")
+    name = re.sub(r"^lkj_corr(_cholesky)?$", "lkj", node.function)
+    if name == "dirichlet":
+        return _dirichlet(node)
+    if name in ("horseshoe", "R2D2", "lasso"):
+        raise InputError(f"Hyla lacks brms's {name} prior.", "Use a narrow normal or student_t prior.")
+    if name not in _ARGUMENTS:
+        remedy = suggest(name, _ARGUMENTS, f"The priors are: {listed(sorted(_ARGUMENTS), 40)} and dirichlet.")
+        raise InputError(f"There is no prior '{name}'.", remedy)
+    kinds, law = _ARGUMENTS[name], Law(name, tuple(map(constant, node.arguments)))
+    if node.named or len(kinds) != len(law.arguments):
+        remedy = "Give them in Stan's order, with no names, and with decimal points."
+        raise InputError(f"{name} takes {len(kinds)} arguments, which {node} does not match.", remedy)
+    for number, (kind, value) in enumerate(zip(kinds, law.arguments, strict=True), 1):
+        low, high = _RANGES[kind]
+        if not low < value < high:
+            raise InputError(
+                f"Argument {number} of {node} is out of range.", f"Keep it between {low} and {high}."
+            )
+    if law.support[0] >= law.support[1]:
+        raise InputError(f"{node} has no width.", "Put the lower end first.")
+    return law
+
+
+def _bound(node: Node | None) -> float | None:
+    if node is None or word(node) in ("NA", "NULL", ""):
+        return None
+    return constant(parse(node.value, "prior") if isinstance(node, Text) else node)
+
+
+def _brms_statements(node: Node) -> Iterator[Statement]:
+    if not (isinstance(node, Call) and node.function in _PRIOR_CALLS):
+        remedy = 'Write "sigma ~ exponential(0.1)", or as in brms prior(exponential(0.1), class = sigma).'
+        raise InputError(f"{node} does not say which parameter it is for.", remedy)
+    bound = node.bind("prior", "class", "coef", "group", "resp", "dpar", "nlpar", "lb", "ub", "tag", "check")
+    if word(bound.get("resp", Text(""))):
+        raise InputError("The model has one response, so its priors have no resp.", "Leave it out.")
+    law = bound["prior"]
+    law = law.arguments[0] if isinstance(law, Call) and is_call(law, "~") else law
+    slots: list[tuple[str, ...]] = [()]
+    for key in ("class", "coef", "group", "dpar", "nlpar"):
+        choices = [
+            word(each).lstrip("~") for each in operands(bound.get(key, Text("b" * (key == "class"))), "c")
+        ]
+        slots = [(*slot, choice) for slot in slots for choice in choices]
+    for kind, *rest in slots:
+        slot = Slot("cor" if kind == "L" else kind, *rest)
+        yield Statement(slot, law_of(law), _bound(bound.get("lb")), _bound(bound.get("ub")))
+
+
+def texts_of(priors: Any) -> list[str]:
+    """From one text, a list of them, or a mapping from name to distribution."""
+    if isinstance(priors, Mapping):
+        return [f"{name} ~ {law}" for name, law in priors.items()]
+    if isinstance(priors, list | tuple):
+        return [text for each in priors for text in texts_of(each)]
+    if not isinstance(priors, str | None):
+        raise InputError(f"The priors are a {type(priors).__name__}.", 'Give {"sigma": "exponential(0.1)"}.')
+    return [priors] if priors else []
+
+
+def statements(text: str) -> list[Statement]:
+    # A parameter's name can hold any character, so it is not parsed.
+    name, tilde, law = text.rpartition("~")
+    if tilde and not re.match(rf"\s*(brms::)?(c|{'|'.join(_PRIOR_CALLS)})\s*\(", text):
+        return [Statement(" ".join(name.split()).strip("`"), law_of(law))]
+    return [each for node in operands(parse(text, "prior"), "c", "+") for each in _brms_statements(node)]

@@ -1,0 +1,1 @@
+"""What the draws of a regression predict."""

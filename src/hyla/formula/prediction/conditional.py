@@ -1,0 +1,61 @@
+"""Rows on which one or two predictors vary and the rest are typical: for conditional effects."""
+
+from collections.abc import Mapping
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from hyla.core.errors import InputError, suggest
+from hyla.formula.data.columns import Factor
+from hyla.formula.parsing.syntax import Name, listed, walk
+from hyla.formula.regression import Regression
+
+_POINTS = 100
+
+
+def predictors(regression: Regression) -> list[str]:
+    return regression.outline.columns(response=False, conditions=False, groups=False)
+
+
+def _values(regression: Regression, name: str) -> tuple[list[Any], list[Any], Any]:
+    """As in brms: those along an axis, those of separate lines, and the one held while others vary."""
+    column = regression.scope.frame.columns[name][regression.scope.rows]
+    if isinstance(column, Factor):
+        return column.used, column.used, column.used[0]
+    if name in regression.outline.stepped:
+        steps = np.unique(column).tolist()
+        if name not in regression.outline.monotonic:
+            return steps, steps, steps[0]
+        # Fractions are steps only through an expression, such as mo(2 * x), which a rounded one may not suit.
+        middle = (
+            np.quantile(column, 0.5, method="lower") if (column % 1).any() else np.rint(np.median(column))
+        )
+        return steps, steps, float(middle)
+    middle, spread = float(column.mean()), float(column.std(ddof=1))
+    return (
+        np.linspace(column.min(), column.max(), _POINTS).tolist(),
+        [middle - spread, middle, middle + spread],
+        middle,
+    )
+
+
+def varying(
+    regression: Regression, effect: str, conditions: Mapping[str, Any]
+) -> tuple[list[str], dict[str, list[Any]]]:
+    """The columns that vary, and the table. `effect` is "x" or "x:z"; a condition may list several values."""
+    known, needed = predictors(regression), regression.outline.columns(response=False, groups=False)
+    names = [effect] if effect in known else [part.strip() for part in effect.split(":", 1)]
+    for name in (set(names) - set(known)) | (conditions.keys() - needed):
+        remedy = suggest(name, known, f"They are: {listed(known) or 'none'}.")
+        raise InputError(f"'{name}' is not a predictor.", remedy)
+    axes = {name: _values(regression, name)[place] for place, name in enumerate(names)}
+    axes |= {name: np.atleast_1d(values).tolist() for name, values in conditions.items()}
+    held = {name: _values(regression, name)[2] for name in needed}
+    if trials := regression.specification.additions.get("trials"):  # any whole number will do
+        held |= {each.text: 1 for each in walk(trials) if isinstance(each, Name) and each.text not in known}
+    rows = [
+        held | dict(zip(reversed(axes), values, strict=True)) for values in product(*reversed(axes.values()))
+    ]
+    along = [name for name, values in axes.items() if name in names or len(values) > 1]
+    return along, {name: [row[name] for row in rows] for name in needed}

@@ -1,0 +1,126 @@
+"""The table of a model's priors: brms's defaults, and what the user's statements change."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from hyla.core.errors import InputError, suggest
+from hyla.formula.parsing.priors import Law, Slot, Statement, law_of
+from hyla.formula.parsing.syntax import listed, number_text
+
+_OWN_LAWS = {"cor": "lkj", "simo": "dirichlet"}  # these classes take one law, which no other takes
+
+
+@dataclass(frozen=True)
+class Row:
+    slot: Slot
+    name: str  # what stands for it on the left of a ~
+    default: str = ""  # if empty, that of the next row in the chain
+    lower: float = -math.inf
+    upper: float = math.inf
+
+
+@dataclass(frozen=True)
+class Prior:
+    """What is in force for one parameter. The bounds lie within the law's support."""
+
+    law: Law
+    lower: float
+    upper: float
+    row: Row  # from which the law comes
+    is_default: bool
+
+    @property
+    def constant(self) -> float | None:
+        return self.law.arguments[0] if self.law.name == "constant" else None
+
+    @property
+    def is_proper(self) -> bool:
+        return bool(self.law.name) or math.isfinite(self.upper - self.lower)
+
+    def __str__(self) -> str:
+        low, high = self.law.support
+        bounds = [f"above {number_text(self.lower)}"] * (self.lower > low)
+        bounds += [f"below {number_text(self.upper)}"] * (self.upper < high)
+        return ", ".join([str(self.law), *([] if self.constant is not None else bounds)])
+
+
+class PriorTable:
+    """It fills as the model's terms ask for their priors."""
+
+    def __init__(self, statements: Sequence[Statement]) -> None:
+        self._statements = statements
+        self.rows: dict[Slot, Row] = {}
+        self._names: dict[str, Slot] = {}
+        self.in_force: dict[str, Prior] = {}
+
+    def _stated(self, row: Row) -> Statement | None:
+        # A column may be called shape: b_shape is then its coefficient, and not the class of shape's.
+        name = row.name if self._names.setdefault(row.name, row.slot) == row.slot else None
+        found = [each for each in self._statements if each.target in (row.slot, name)]
+        if len(found) > 1:
+            raise InputError(f"There are two priors for {row.name}.", "Keep one.")
+        return found[0] if found else None
+
+    def resolve(self, name: str, *chain: Row) -> Prior:
+        """The prior of the parameter `name`. The chain runs from its own row to that of its class."""
+        self.rows |= {row.slot: row for row in chain}
+        stated = [(row, statement) for row in chain if (statement := self._stated(row))]
+        # As in brms, an empty prior on a coefficient inherits, and one on a class is flat.
+        sources = [(row, each.law) for row, each in stated if each.law.name or row.default]
+        row = next((row for row in chain if row.default), chain[-1])
+        row, law = sources[0] if sources else (row, law_of(row.default))
+        lower = next((each.lower for _, each in stated if each.lower is not None), -math.inf)
+        upper = next((each.upper for _, each in stated if each.upper is not None), math.inf)
+        own = _OWN_LAWS.get(row.slot.kind)
+        if (law.name != own) if own else (law.name in _OWN_LAWS.values()):
+            remedy = f"Use {own}()." if own else "Use a distribution of one number, such as normal(0, 1)."
+            raise InputError(f"{law} cannot be the prior of {name}.", remedy)
+        if own and (lower, upper) != (-math.inf, math.inf):
+            raise InputError(f"{name} cannot have bounds.", "Leave lb and ub out.")
+        lower, upper = (
+            max(lower, chain[-1].lower, law.support[0]),
+            min(upper, chain[-1].upper, law.support[1]),
+        )
+        prior = self.in_force[name] = Prior(law, lower, upper, row, not sources)
+        if lower >= upper or not (prior.constant is None or lower <= prior.constant <= upper):
+            raise InputError(
+                f"{law} has no mass within the bounds of {name}.", "Change the prior or its bounds."
+            )
+        return prior
+
+    def require_all_used(self) -> None:
+        names = self._names
+        for target in (statement.target for statement in self._statements):
+            if target in self.rows or target in names:
+                continue
+            self._refuse_uncentred_intercept(target)
+            valid = f"These can have priors: {listed(list(names), 60)}."
+            if isinstance(target, Slot):
+                alike = [str(slot) for slot in self.rows if slot.kind == target.kind]
+                valid += f" In brms's spelling: {'; '.join(alike[:20])}." if alike else ""
+            elif near := suggest(f"b_{target}" if f"b_{target}" in names else target, names, ""):
+                valid = f"{near} {valid}"
+            raise InputError(f"The prior for {target} matches no parameter.", valid)
+
+    def _refuse_uncentred_intercept(self, target: Slot | str) -> None:
+        for slot, row in self.rows.items():
+            uncentred = (
+                Slot("b", "Intercept", dpar=slot.dpar),
+                "_".join(filter(None, ["b", slot.dpar, "Intercept"])),
+            )
+            if slot == Slot("Intercept", dpar=slot.dpar) and target in uncentred:
+                raise InputError(
+                    f"{uncentred[1]} has no prior of its own: the predictors are centred, and it is derived.",
+                    f"Put the prior on {row.name}, the value where every predictor is at its mean. Or write "
+                    "0 + Intercept + ... in the formula, and this prior is for the value where all are zero.",
+                )
+
+    def statements(self) -> list[tuple[str, bool]]:
+        """Each prior with the parameters that share it, and whether it is a default."""
+        sharing: dict[tuple[Row, str, bool], list[str]] = {}
+        for name, prior in self.in_force.items():
+            sharing.setdefault((prior.row, str(prior), prior.is_default), []).append(name)
+        return [
+            (f"{listed(names, 6)} ~ {text}", is_default) for (_, text, is_default), names in sharing.items()
+        ]

@@ -1,0 +1,1 @@
+"""The kinds of term in a predictor. Each writes itself in Stan, and computes itself from draws."""
