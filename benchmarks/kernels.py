@@ -17,9 +17,9 @@ import numpy as np
 
 import hyla
 from hyla.core.seeding import new_stream
-from hyla.phylo.kernels.lanes import Vectors, new_vectors
-from hyla.phylo.kernels.simd import LANES
-from hyla.phylo.kernels.structs import Struct, call
+from hyla.phylo.compiled.simd import LANES
+from hyla.phylo.compiled.structs import Struct, call
+from hyla.phylo.compiled.vectors import Vectors, new_vectors
 
 TAXA, SITES, TURNS = 24, 512, 15
 _CODONS = [

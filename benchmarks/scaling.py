@@ -25,7 +25,9 @@ import hyla
 from benchmarks.tree_runs import DATA
 from hyla.core.tree import Tree
 from hyla.formats.newick import write_newick
-from hyla.phylo import adequacy, constraints, pruning
+from hyla.phylo.checks import adequacy
+from hyla.phylo.likelihood import pruning
+from hyla.phylo.trees import constraints
 from hyla.runner import job
 
 MODEL = "GTR+G"

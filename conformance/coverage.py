@@ -5,7 +5,8 @@ import numpy as np
 import hyla
 from benchmarks.species import SLOPE, TERM, traits, yule_tree
 from hyla.core.tree import Tree
-from hyla.phylo import adequacy, pruning
+from hyla.phylo.checks import adequacy
+from hyla.phylo.likelihood import pruning
 
 SPECIES, SITES, DEPTH = 30, 150, 0.1
 _LEVEL = 0.9

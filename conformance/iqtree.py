@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import hyla
 from hyla.formats.sequences import STATES
-from hyla.phylo import notation
-from hyla.phylo.state_spaces import states_of
+from hyla.phylo.input import notation
+from hyla.phylo.substitution.state_spaces import states_of
 
 RECORDED = Path(__file__).resolve().parents[1] / "tests" / "phylo" / "iqtree_likelihoods.json"
 # The programs round the same published frequencies differently, in the sixth or seventh decimal place.

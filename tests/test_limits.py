@@ -16,7 +16,7 @@ import hyla
 from hyla.formats import lines, spreadsheet
 from hyla.formats.headings import as_wanted
 from hyla.formats.logs import tree_file
-from hyla.phylo.commands.reading import read_input
+from hyla.phylo.input.reading import read_input
 
 LONG, DIGITS = 500_000, "9" * 5000
 DNA = {"a": "ACGTAC", "b": "ACGTAA", "c": "ACCTAC", "d": "AGGTAC"}

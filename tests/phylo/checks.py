@@ -8,7 +8,7 @@ from phylo import exact
 from hyla.core.chain import Rung
 from hyla.core.seeding import new_stream
 from hyla.phylo.model import PhyloModel
-from hyla.phylo.priors import Exponential, IndependentBranches
+from hyla.phylo.parameters.priors import Exponential, IndependentBranches
 from hyla.runner.job import run
 
 # No test compares more than a few hundred figures, so a right sampler passes 999 times in 1000.

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.linalg import expm
 
-from hyla.phylo.amino_acids import MATRICES, MIXED
+from hyla.phylo.substitution.protein import MATRICES, MIXED
 
 # MrBayes 3.2.7a with BEAGLE in double precision, on (a:0.1,b:0.2,(c:0.3,d:0.4):0.05). There is a site for
 # each pair i <= j of amino acids, at which a and c have i, and b and d have j.

@@ -8,9 +8,9 @@ from phylo import exact
 from scipy import stats
 
 from hyla.core.tree import Tree
+from hyla.phylo.likelihood.pruning import Process
 from hyla.phylo.model import PhyloModel
-from hyla.phylo.priors import GammaDirichlet
-from hyla.phylo.pruning import Process
+from hyla.phylo.parameters.priors import GammaDirichlet
 from hyla.runner.job import run
 
 TAXA = tuple("abcdef")

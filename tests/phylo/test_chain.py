@@ -9,8 +9,8 @@ from phylo.checks import SIX_TAXA, Z_LIMIT, new_rung, topology_z_scores
 from scipy import stats
 
 from hyla.core.seeding import new_stream
-from hyla.phylo.constraints import random_topology
 from hyla.phylo.model import PhyloModel
+from hyla.phylo.trees.constraints import random_topology
 from hyla.runner.job import run
 from hyla.runner.ladder import joined
 

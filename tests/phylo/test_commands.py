@@ -9,11 +9,10 @@ from hypothesis import strategies as st
 
 from hyla.core.errors import InputError
 from hyla.formats.newick import write_newick
-from hyla.phylo.amino_acids import MIXED
 from hyla.phylo.analysis import Summaries
-from hyla.phylo.commands.reading import find_taxon, read_input
-from hyla.phylo.notation import parse_model
-from hyla.phylo.priors import (
+from hyla.phylo.input.notation import parse_model
+from hyla.phylo.input.reading import find_taxon, read_input
+from hyla.phylo.parameters.priors import (
     Beta,
     BetaOdds,
     Dirichlet,
@@ -27,7 +26,8 @@ from hyla.phylo.priors import (
     OrderedRatios,
     Uniform,
 )
-from hyla.phylo.substitution import SubstitutionModel
+from hyla.phylo.substitution.model import SubstitutionModel
+from hyla.phylo.substitution.protein import MIXED
 
 DNA = dict(
     zip("abcdef", ["ACGACGACGACG", "ACGACTACGAAG", "ACTACTACGACG", "AGGACGCCGACG", "ACGACGCCGACC", "ACGCCGACGACC"], strict=True)

@@ -6,8 +6,8 @@ from phylo import exact
 from phylo.checks import BRANCH_RATE, SIX_TAXA, Z_LIMIT, pooled, six_taxon_file, topology_z_scores
 
 import hyla
-from hyla.phylo import constraints
-from hyla.phylo.constraints import Parting
+from hyla.phylo.trees import constraints
+from hyla.phylo.trees.constraints import Parting
 from hyla.runner.job import run
 
 JC = f"prset statefreqpr=fixed(equal) brlenspr=unconstrained:exp({BRANCH_RATE});"

@@ -12,8 +12,8 @@ from scipy import integrate, stats
 import hyla
 from hyla.core.seeding import new_stream
 from hyla.core.tree import Tree
-from hyla.phylo import pruning
-from hyla.phylo.adequacy import simulate
+from hyla.phylo.checks.adequacy import simulate
+from hyla.phylo.likelihood import pruning
 from hyla.phylo.model import PhyloModel
 from hyla.runner.job import run
 

@@ -1,6 +1,6 @@
 from itertools import product
 
-from hyla.phylo.genetic_codes import CODES, CODONS
+from hyla.phylo.substitution.genetic_codes import CODES, CODONS
 
 # NCBI's translation tables 1 to 6, 9 and 10, whose codons run TTT, TTC, TTA, TTG, TCT, ...
 NCBI = {

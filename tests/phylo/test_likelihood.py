@@ -14,11 +14,12 @@ from hyla.core.errors import InputError
 from hyla.core.seeding import new_stream
 from hyla.core.tree import Tree
 from hyla.formats.newick import parse_newick, write_newick
-from hyla.phylo import pruning, starts
-from hyla.phylo.chain import TreeChain
-from hyla.phylo.kernels.quantiles import fill_gamma_rates, symmetric_beta_quantile
+from hyla.phylo.likelihood import pruning
+from hyla.phylo.likelihood.quantiles import fill_gamma_rates, symmetric_beta_quantile
 from hyla.phylo.model import PhyloModel
-from hyla.phylo.sampler import sufficient_precisions
+from hyla.phylo.sampler import starts
+from hyla.phylo.sampler.chain import TreeChain
+from hyla.phylo.sampler.sampler import sufficient_precisions
 from hyla.phylo.target import MoveMix
 
 FIXED_GTR = "GTR{1,8,1,1,9}+F{0.3,0.3,0.1,0.3}+I{0.1}+G4{0.6}"

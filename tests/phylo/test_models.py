@@ -14,7 +14,7 @@ from conformance.mrbayes_cases import BLOCKS, nexus
 from hyla.core.seeding import new_stream
 from hyla.core.tree import Tree
 from hyla.formats.newick import parse_newick
-from hyla.phylo import pruning
+from hyla.phylo.likelihood import pruning
 from hyla.phylo.model import PhyloModel
 
 MRBAYES = json.loads(SAMPLES.read_text())

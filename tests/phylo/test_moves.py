@@ -23,7 +23,7 @@ from phylo.checks import (
 from scipy import stats
 
 from hyla.phylo.model import PhyloModel
-from hyla.phylo.tuning import GRADES
+from hyla.phylo.sampler.tuning import GRADES
 from hyla.runner.job import run
 
 NO_MOVES = {"branch": 0, "nni": 0, "spr": 0, "proposals": 0}

@@ -10,9 +10,9 @@ from scipy import stats
 
 import hyla
 from hyla.formats.newick import parse_newick
-from hyla.phylo import pruning
-from hyla.phylo.adequacy import simulate
-from hyla.phylo.marginals import marginal_priors, stated_log_prior
+from hyla.phylo.checks.adequacy import simulate
+from hyla.phylo.checks.marginals import marginal_priors, stated_log_prior
+from hyla.phylo.likelihood import pruning
 from hyla.posterior.diagnostics.convergence import ess_mean
 from hyla.posterior.diagnostics.sensitivity import sensitivity
 from hyla.report.marginals import smoothed

@@ -13,7 +13,7 @@ import hyla
 from hyla.cli.commands import hyla as command
 from hyla.core.tree import Tree
 from hyla.formats.newick import write_newick
-from hyla.phylo.constraints import random_topology
+from hyla.phylo.trees.constraints import random_topology
 from hyla.report import tree_mixing
 
 NAMES = ["</script><img src=x onerror=alert(1)>", "a&amp;b", "$x^2$", "sapo-cururú", "{{7*7}}"]

@@ -16,7 +16,7 @@ import hyla
 from conformance.faults import kinds
 from hyla.core.seeding import new_stream
 from hyla.formats.newick import write_newick
-from hyla.phylo import shards
+from hyla.phylo.likelihood import shards
 from hyla.runner import executors, job, ladder
 
 ROOT = Path(__file__).resolve().parents[2]

@@ -6,9 +6,9 @@ from helpers import DEMO
 
 import hyla
 from hyla.formats.newick import parse_newick
-from hyla.phylo.dating.distances import neighbour_joining
-from hyla.phylo.dating.root_to_tip import Rootings
-from hyla.phylo.dating.signal import check_dates
+from hyla.phylo.checks.distances import neighbour_joining
+from hyla.phylo.checks.root_to_tip import Rootings
+from hyla.phylo.checks.temporal_signal import check_dates
 
 OUTBREAK = DEMO / "outbreak.fasta"
 ROWS = [line.split(",") for line in (DEMO / "outbreak_dates.csv").read_text().splitlines()[1:]]

@@ -27,7 +27,7 @@ from hyla.runner.job import empty_run
 
 if TYPE_CHECKING:  # A run of any other kind of model does not pay for these imports.
     from hyla.phylo.model import PhyloModel
-    from hyla.phylo.sampler import TreeSampler
+    from hyla.phylo.sampler.sampler import TreeSampler
 
 _OF_THE_PLAN = ("runs", "chains", "generations", "samplefreq", "temp", "burnin", "prior_only", "stones")
 # A run keeps these options for good. Its plan has them under these names.
@@ -97,7 +97,7 @@ class TreeMcmc(McmcMethod):
 
     @clock.compiling.running()
     def sampler(self, origin: Origin, model: Model) -> Sampler:
-        from hyla.phylo.stones import Stones
+        from hyla.phylo.sampler.stones import Stones
 
         stones = Stones(**origin.settings["stone_path"]) if "stone_path" in origin.settings else None
         return cast("PhyloModel", model).sampler_for(

@@ -9,9 +9,9 @@ from typing import Literal
 
 from hyla.core.tree import Tree
 from hyla.phylo.dating.settings import Clock, Dating
-from hyla.phylo.priors import BranchPrior, GammaDirichlet
+from hyla.phylo.parameters.priors import BranchPrior, GammaDirichlet
 from hyla.phylo.run_options import RunOptions
-from hyla.phylo.substitution import SubstitutionModel
+from hyla.phylo.substitution.model import SubstitutionModel
 
 
 @dataclass(frozen=True)

@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 
 from hyla.core.errors import InputError
 from hyla.formats.sequences import STATES, UNKNOWN, Alignment
-from hyla.phylo import constraints
 from hyla.phylo.analysis import Analysis, Constraint
-from hyla.phylo.characters import Characters, characters_of
+from hyla.phylo.data.characters import Characters, characters_of
+from hyla.phylo.data.patterns import Patterns
 from hyla.phylo.dating.clades import ORIGIN, calibrated_clades, with_origin, with_origin_above
-from hyla.phylo.dating.layout import Timescale
-from hyla.phylo.linking import Linking, Shared
-from hyla.phylo.patterns import Patterns
+from hyla.phylo.dating.model import Timescale
+from hyla.phylo.parameters.linking import Linking, Shared
 from hyla.phylo.target import Start, TreeTarget
+from hyla.phylo.trees import constraints
 
 _GUIDING_SITES = 8192  # more would hardly sharpen the guidance, which every thread of a chain repeats
 _GUIDING_STATES = 4  # of morphology, which few sites pass; each number of states costs a compilation

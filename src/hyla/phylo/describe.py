@@ -6,7 +6,7 @@ from hyla.core.description import Description, Entry
 from hyla.phylo import references
 from hyla.phylo.analysis import Subset
 from hyla.phylo.assembly import Assembly
-from hyla.phylo.characters import Characters
+from hyla.phylo.data.characters import Characters
 from hyla.phylo.dating.describe import dating_lines
 
 _UNITS = {

@@ -20,24 +20,26 @@ from hyla.core.problem import Problem
 from hyla.core.tree import Tree
 from hyla.formats.cells import tidy
 from hyla.formats.newick import parse_newick
-from hyla.phylo import amino_acids, notation, pruning
 from hyla.phylo.analysis import Analysis, Subset
 from hyla.phylo.assembly import assemble
-from hyla.phylo.commands.dating_options import DatingOptions
-from hyla.phylo.commands.files import OPTIONS_FILE, Files, StoredFiles
-from hyla.phylo.commands.reading import read_input
 from hyla.phylo.dating.describe import for_summaries
 from hyla.phylo.dating.settings import Clock
 from hyla.phylo.describe import describe
-from hyla.phylo.parameters import TREE_LENGTH
-from hyla.phylo.planning import make_plan, make_stones
+from hyla.phylo.input import notation
+from hyla.phylo.input.dating_options import DatingOptions
+from hyla.phylo.input.files import OPTIONS_FILE, Files, StoredFiles
+from hyla.phylo.input.reading import read_input
+from hyla.phylo.likelihood import pruning
+from hyla.phylo.parameters.table import TREE_LENGTH
 from hyla.phylo.reports import Reports
 from hyla.phylo.run_options import RunOptions
-from hyla.phylo.stones import Stones
+from hyla.phylo.sampler.planning import make_plan, make_stones
+from hyla.phylo.sampler.stones import Stones
+from hyla.phylo.substitution import protein
 from hyla.phylo.target import MoveMix, TreeTarget
 
 if TYPE_CHECKING:
-    from hyla.phylo.sampler import TreeSampler
+    from hyla.phylo.sampler.sampler import TreeSampler
 
 _log = logging.getLogger("hyla")
 
@@ -197,7 +199,7 @@ class PhyloModel(Model):
     def known_problems(self, prior_only: bool) -> tuple[list[Problem], list[str]]:
         if prior_only or not self.target.layout:
             return [], []
-        from hyla.phylo.dating.signal import check_dates
+        from hyla.phylo.checks.temporal_signal import check_dates
 
         return check_dates(self.target)
 
@@ -207,7 +209,7 @@ class PhyloModel(Model):
         found |= {"fingerprint": self.fingerprint, "has_outgroup": analysis.has_outgroup}
         found |= {"stopval": analysis.options.stopval if analysis.options.stop_early else None}
         is_mixed = any(each.model.matrices and each.model.matrices.names[1:] for each in analysis.subsets)
-        found |= {"aamodels": list(amino_acids.MIXED) if is_mixed else None}
+        found |= {"aamodels": list(protein.MIXED) if is_mixed else None}
         found |= (
             {"dating": for_summaries(self.target.layout, self.target.divisions)} if self.target.layout else {}
         )
@@ -284,7 +286,7 @@ class PhyloModel(Model):
         return self.sampler_for(plan, target.prior_only, make_stones(chosen))
 
     def sampler_for(self, plan: Plan, prior_only: bool, stones: Stones | None) -> "TreeSampler":
-        from hyla.phylo.sampler import TreeSampler  # loads Numba
+        from hyla.phylo.sampler.sampler import TreeSampler  # loads Numba
 
         target = replace(self.target, prior_only=prior_only)
         return TreeSampler(target, plan, MoveMix.suited_to(target, plan.tuning), stones)

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from hyla.core.description import Reference
-from hyla.phylo.dating.layout import Layout
-from hyla.phylo.priors import Groupings
-from hyla.phylo.substitution import SubstitutionModel
+from hyla.phylo.dating.model import Layout
+from hyla.phylo.parameters.priors import Groupings
+from hyla.phylo.substitution.model import SubstitutionModel
 
 MRBAYES = Reference(
     "Ronquist et al. 2012",

@@ -6,12 +6,12 @@ import numpy as np
 
 from hyla.core.arrays import Floats, Ints
 from hyla.core.tree import Tree
-from hyla.phylo import pruning
 from hyla.phylo.analysis import Subset
-from hyla.phylo.constraints import clades
-from hyla.phylo.linking import Division
-from hyla.phylo.state_spaces import NUCLEOTIDES_IN, states_of
+from hyla.phylo.likelihood import pruning
+from hyla.phylo.parameters.linking import Division
+from hyla.phylo.substitution.state_spaces import NUCLEOTIDES_IN, states_of
 from hyla.phylo.target import TreeTarget
+from hyla.phylo.trees.constraints import clades
 
 _SITE_COLUMNS = {"siterates": "r", "possel": "pr+", "siteomega": "omega"}
 

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hyla.core.tree import Tree
-from hyla.phylo.blocks import Block, make_blocks
-from hyla.phylo.constraints import Parting
-from hyla.phylo.dating.layout import Layout
-from hyla.phylo.linking import Division
-from hyla.phylo.parameters import ParameterTable
-from hyla.phylo.priors import BranchPrior
+from hyla.phylo.dating.model import Layout
+from hyla.phylo.parameters.blocks import Block, make_blocks
+from hyla.phylo.parameters.linking import Division
+from hyla.phylo.parameters.priors import BranchPrior
+from hyla.phylo.parameters.table import ParameterTable
+from hyla.phylo.trees.constraints import Parting
 
 _ROUNDS_IN_TUNING = 500
 _SHORTEST_PERIOD = 50  # gives parameters about the share of generations that they have in MrBayes

@@ -1,1 +1,1 @@
-"""Dated trees: their priors, clocks and calibrations."""
+"""The model of a dated tree: its calibrations, with its clocks and its tree prior."""

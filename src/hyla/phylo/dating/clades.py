@@ -13,9 +13,9 @@ import numpy as np
 from hyla.core.errors import InputError
 from hyla.core.tree import Tree
 from hyla.phylo.analysis import Constraint
-from hyla.phylo.constraints import bits
 from hyla.phylo.dating.settings import Calibration, Dating
-from hyla.phylo.priors import Fixed
+from hyla.phylo.parameters.priors import Fixed
+from hyla.phylo.trees.constraints import bits
 
 ORIGIN = -1  # its number as a taxon of the alignment
 

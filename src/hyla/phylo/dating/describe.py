@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from hyla.phylo.dating.layout import Layout, Timescale
+from hyla.phylo.dating.model import Layout, Timescale
 from hyla.phylo.dating.settings import ROOT, UNIT_RATE, Dating
-from hyla.phylo.linking import Division
-from hyla.phylo.parameters import suffix_of
-from hyla.phylo.priors import Fixed
+from hyla.phylo.parameters.linking import Division
+from hyla.phylo.parameters.priors import Fixed
+from hyla.phylo.parameters.table import suffix_of
 
 _PROCESSES = {
     "uniform": "uniform, given the root's age",

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from hyla.phylo.priors import Beta, Exponential, Fixed, Gamma, PositivePrior
+from hyla.phylo.parameters.priors import Beta, Exponential, Fixed, Gamma, PositivePrior
 
 Process: TypeAlias = Literal["uniform", "birthdeath", "coalescent", "fossilization"]
 Sampling: TypeAlias = Literal["random", "diversity", "fossiltip"]

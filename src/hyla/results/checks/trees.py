@@ -11,11 +11,11 @@ from hyla.core.arrays import Floats
 from hyla.core.errors import InputError
 from hyla.core.prior import MarginalPrior
 from hyla.core.tree import Tree
-from hyla.phylo.adequacy import STATISTICS, adequacy
-from hyla.phylo.linking import Division
-from hyla.phylo.marginals import log_density, marginal_priors, stated_log_prior, top_log_prior
+from hyla.phylo.checks.adequacy import STATISTICS, adequacy
+from hyla.phylo.checks.marginals import log_density, marginal_priors, stated_log_prior, top_log_prior
 from hyla.phylo.model import PhyloModel
-from hyla.phylo.priors import Fixed
+from hyla.phylo.parameters.linking import Division
+from hyla.phylo.parameters.priors import Fixed
 from hyla.report import predictive
 from hyla.report.chart import Chart
 from hyla.report.checks import WEIGHED_DRAWS, LogFactors, PredictiveRequest

@@ -1,0 +1,1 @@
+"""Molecular clocks, which turn the durations of branches into their lengths."""

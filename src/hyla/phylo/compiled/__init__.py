@@ -1,0 +1,1 @@
+"""Vectors and C structs for Numba. Importing any module here loads Numba."""

@@ -1,1 +1,0 @@
-"""The compiled half of the tree sampler. Importing any module here loads Numba."""

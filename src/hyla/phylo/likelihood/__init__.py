@@ -1,0 +1,1 @@
+"""The likelihood of a tree: in plain NumPy in `pruning`, and compiled in the other files."""

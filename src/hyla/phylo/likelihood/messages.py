@@ -1,0 +1,217 @@
+"""The likelihood's inner loops for few states, compiled once for each number of them and each precision.
+
+A node's *message* is its partial likelihood carried across its branch towards the focal edge. With messages
+kept, moving the focus costs one `send`, and any change at the focal edge, an NNI included, one `join`.
+
+A message is laid out as (block of 16 patterns, category), each a vector with a row per state, times a
+power of two. Every lane of every category has its own exponent, so no tree is too large for float32.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Self, TypeAlias
+
+import numpy as np
+
+from hyla.core.arrays import Floats
+from hyla.core.jit import kernel
+from hyla.phylo.compiled import simd
+from hyla.phylo.compiled.simd import LANES, Vector, inlined
+from hyla.phylo.compiled.structs import Struct
+from hyla.phylo.compiled.vectors import Precision, Vectors, in_lanes, new_vectors
+from hyla.phylo.likelihood.jacobi import diagonalise
+from hyla.phylo.likelihood.process import Process
+from hyla.phylo.likelihood.site_sums import (
+    SPARE_MESSAGES,
+    add_scaled,
+    faintest_for,
+    floor_for,
+    log_of_condition,
+    log_sites,
+)
+from hyla.phylo.parameters.linking import Division
+from hyla.phylo.trees.topology import NO_NODE
+
+MOST_STATES = 4  # so that a matrix is one vector
+
+_Ends: TypeAlias = tuple[int, int, int, int]
+
+
+@dataclass(eq=False)
+class Messages(Struct):
+    process: Process
+    tips: Vectors  # (taxon, block)
+    weights: Vectors
+    recorded: int
+    values: Vectors  # (node, block, category)
+    exponents: Vectors
+    floor: float
+    faintest: float
+
+    # P(t) = I + the sum over k of expm1(decay[k] t) projector[k], always in double precision.
+    eigenvalues: Floats  # (class, k)
+    decay: Vectors  # (category, k)
+    projectors: Vectors  # (category, k)
+    identity: Vectors
+    stationary: Vectors  # for each entry of a category's matrix, the prior probability of it and of the row
+
+    # Work space.
+    growth: Vectors
+    matrices: Vectors
+    matrix: Floats
+    eigenvectors: Floats
+
+    @classmethod
+    def of(cls, division: Division, process: Process, precision: Precision) -> Self:
+        (taxa, _, states), categories = division.patterns.tips.shape, process.categories
+        cells, decays = (
+            (2 * taxa - 2 + SPARE_MESSAGES) * process.blocks * categories,
+            -(-categories * states // LANES),
+        )
+        return cls(
+            process,
+            in_lanes(division.patterns.tips, 1, precision),
+            in_lanes(division.patterns.weights[:, None], 0),
+            division.recorded,
+            new_vectors(cells, states, precision),
+            new_vectors(cells, 1, precision),
+            floor_for(precision),
+            faintest_for(precision),
+            eigenvalues=np.zeros(process.classes * states),
+            decay=new_vectors(decays),
+            projectors=new_vectors(categories * states),
+            identity=in_lanes(np.eye(states).reshape(-1, 1), 0),
+            stationary=new_vectors(categories),
+            growth=new_vectors(decays),
+            matrices=new_vectors(categories, dtype=precision),
+            matrix=np.zeros(states * states),
+            eigenvectors=np.zeros(states * states),
+        )
+
+
+@inlined
+def _fill_projectors(messages: Messages, group: int) -> None:
+    process, vectors = messages.process, messages.eigenvectors
+    states, first = process.states, group * process.rates
+    for entry in range(states * states):
+        messages.matrix[entry] = process.generators[group * states * states + entry]
+    diagonalise(messages.matrix, vectors, states)
+    for k in range(states):
+        messages.eigenvalues[group * states + k] = min(messages.matrix[k * states + k], 0.0)
+        for i in range(states):
+            for j in range(states):
+                unscale = math.sqrt(
+                    process.frequencies[group * states + j] / process.frequencies[group * states + i]
+                )
+                entry = (first * states + k) * LANES + i * states + j
+                simd.scalars(messages.projectors)[entry] = (
+                    vectors[k * states + i] * vectors[k * states + j] * unscale
+                )
+        for category in range(first + 1, first + process.rates):
+            messages.projectors[category * states + k] = messages.projectors[first * states + k]
+
+
+@kernel
+def prepare(messages: Messages) -> float:
+    """Take up the process as it was last set."""
+    process = messages.process
+    states = process.states
+    for group in range(process.classes if process.is_new else 0):
+        _fill_projectors(messages, group)
+    for category in range(process.categories):
+        first = category // process.rates * states
+        for i in range(states):
+            simd.scalars(messages.decay)[category * states + i] = (
+                messages.eigenvalues[first + i] * process.speeds[category]
+            )
+            for j in range(states):
+                chance = process.frequencies[first + i] * process.weights[category]
+                simd.scalars(messages.stationary)[category * LANES + i * states + j] = chance
+    return 0.0  # kernels that are called by address all return a float
+
+
+@inlined
+def _fill_matrices(messages: Messages, length: float, weighted: bool) -> None:
+    """The transition matrix of each category; if `weighted`, times the chance of starting in each row."""
+    states, categories = messages.process.states, messages.process.categories
+    for piece in range((categories * states + LANES - 1) // LANES):
+        messages.growth[piece] = simd.expm1(messages.decay[piece] * length)
+    for category in range(categories):
+        entries = messages.identity[0]
+        for k in range(category * states, (category + 1) * states):
+            entries = entries + messages.projectors[k] * simd.scalars(messages.growth)[k]
+        entries = simd.maximum(entries, messages.floor)
+        messages.matrices[category] = entries * messages.stationary[category] if weighted else entries
+
+
+@kernel
+def send(messages: Messages, target: int, left: int, right: int, length: float) -> float:
+    """Carry the product of two messages, or tip `left` if `right` is NO_NODE, along a branch."""
+    _fill_matrices(messages, length, False)
+    values, exponents, tips = messages.values, messages.exponents, messages.tips
+    matrices, blocks, categories = (
+        simd.scalars(messages.matrices),
+        messages.process.blocks,
+        messages.process.categories,
+    )
+    cells = blocks * categories
+    for block in range(blocks):
+        for category in range(categories):
+            cell = block * categories + category
+            out, first, second = target * cells + cell, left * cells + cell, right * cells + cell
+            if right == NO_NODE:
+                partial = tips[left * blocks + block]
+                exponents[out] = 0.0
+            else:
+                partial = values[first] * values[second]
+                shift = simd.exponent_of(simd.largest_row(partial))
+                partial = partial * simd.power_of_two(0.0 - shift)
+                exponents[out] = exponents[first] + exponents[second] + shift
+            values[out] = simd.transform(matrices, category * LANES, partial)
+    return 0.0
+
+
+@inlined
+def _meet(messages: Messages, ends: _Ends, block: int, category: int) -> tuple[Vector, Vector]:
+    """One category's share of a block's likelihoods, and its exponent."""
+    values, exponents, process = messages.values, messages.exponents, messages.process
+    cells, cell = process.blocks * process.categories, block * process.categories + category
+    a, b, c, d = ends
+    far = values[c * cells + cell] * values[d * cells + cell]
+    exponent = exponents[c * cells + cell] + exponents[d * cells + cell]
+    if b == NO_NODE:
+        near = messages.tips[a * process.blocks + block]
+    else:
+        near = values[a * cells + cell] * values[b * cells + cell]
+        exponent = exponent + (exponents[a * cells + cell] + exponents[b * cells + cell])
+    carried = simd.transform(simd.scalars(messages.matrices), category * LANES, far)
+    return simd.sum_of_rows(near * carried), exponent
+
+
+@kernel
+def join(messages: Messages, a: int, b: int, c: int, d: int, length: float) -> float:
+    """The log likelihood when messages a and b (or tip a, if b is NO_NODE) face c and d across a branch."""
+    _fill_matrices(messages, length, True)
+    process, faintest = messages.process, messages.faintest
+    total = simd.like(messages.weights[0], 0.0)
+    for block in range(process.blocks):
+        site, exponent = _meet(messages, (a, b, c, d), block, 0)
+        for category in range(1, process.categories):
+            term, term_exponent = _meet(messages, (a, b, c, d), block, category)
+            site, exponent = add_scaled(site, exponent, term, term_exponent, faintest)
+        total = total + messages.weights[block] * log_sites(process, block, site, exponent, faintest)
+    return simd.sum_of_lanes(total)
+
+
+@kernel
+def join_unseen(messages: Messages, a: int, b: int, c: int, d: int, length: float) -> float:
+    """For patterns that could not be recorded: what makes the likelihood conditional on there being none."""
+    _fill_matrices(messages, length, True)
+    total = simd.like(messages.weights[0], 0.0)
+    for block in range(messages.process.blocks):
+        for category in range(messages.process.categories):
+            term, exponent = _meet(messages, (a, b, c, d), block, category)
+            total = total + messages.weights[block] * term * simd.power_of_two(
+                simd.maximum(exponent, messages.faintest)
+            )
+    return log_of_condition(simd.sum_of_lanes(total), messages.recorded)

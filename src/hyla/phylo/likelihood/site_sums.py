@@ -1,0 +1,52 @@
+"""Sums of site likelihoods, each of which is a vector times two to the power of another."""
+
+import math
+
+import numpy as np
+
+from hyla.phylo.compiled import simd
+from hyla.phylo.compiled.simd import Vector, inlined
+from hyla.phylo.compiled.vectors import Precision
+from hyla.phylo.likelihood.process import Process
+
+# Beyond one for each node: messages of a tree that is only proposed.
+SPARE_MESSAGES = 2
+
+
+def floor_for(precision: Precision) -> float:
+    """Transition probabilities stay above this, so that a product of two messages is a normal number."""
+    return float(2.0 ** (np.finfo(precision).minexp // 2 + 3))
+
+
+def faintest_for(precision: Precision) -> float:
+    """Terms of a sum are scaled down by 2 ** this at most: they are negligible, and subnormals are slow."""
+    return float(math.ceil(np.finfo(precision).minexp * 2 / 3))
+
+
+@inlined
+def add_scaled(
+    site: Vector, exponent: Vector, term: Vector, term_exponent: Vector, faintest: float
+) -> tuple[Vector, Vector]:
+    top = simd.maximum(exponent, term_exponent)
+    site = site * simd.power_of_two(simd.maximum(exponent - top, faintest))
+    return site + term * simd.power_of_two(simd.maximum(term_exponent - top, faintest)), top
+
+
+@inlined
+def log_sites(process: Process, block: int, site: Vector, exponent: Vector, faintest: float) -> Vector:
+    """In double precision, with the invariable sites added."""
+    if process.has_invariable:
+        invariable = simd.like(site, process.invariable[block])
+        unscaled = invariable + site * simd.power_of_two(simd.maximum(exponent, faintest))
+        site = simd.where_positive(invariable, unscaled, site)
+        exponent = simd.where_positive(invariable, 0.0, exponent)
+    remainder, shift = simd.split_log(site)
+    double = process.invariable[block]
+    return simd.like(double, remainder) + simd.like(double, exponent + shift) * simd.LOG_2
+
+
+@inlined
+def log_of_condition(unseen: float, recorded: int) -> float:
+    """What the recorded sites gain from being none of the patterns whose total probability is `unseen`."""
+    seen = 1.0 - unseen
+    return -recorded * math.log(seen) if seen > 1e-12 else -math.inf

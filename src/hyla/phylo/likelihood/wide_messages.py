@@ -1,0 +1,196 @@
+"""The kernels of `messages` for more states than fit in registers. One compilation serves any number.
+
+States are padded to whole *tiles* of four rows. A product with a matrix keeps a tile of sums in registers
+while it runs along the matrix's columns. For a tip it visits only the states that a block of patterns shows.
+"""
+
+from dataclasses import dataclass
+from typing import Self, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hyla.core.arrays import Ints
+from hyla.core.jit import kernel
+from hyla.phylo.compiled import simd
+from hyla.phylo.compiled.simd import LANES, Vector, inlined
+from hyla.phylo.compiled.structs import Struct
+from hyla.phylo.compiled.vectors import Precision, Vectors, in_lanes, new_vectors
+from hyla.phylo.likelihood.process import Process
+from hyla.phylo.likelihood.site_sums import (
+    SPARE_MESSAGES,
+    add_scaled,
+    faintest_for,
+    log_of_condition,
+    log_sites,
+)
+from hyla.phylo.likelihood.transitions import Transitions, matrices_for, renew
+from hyla.phylo.parameters.linking import Division
+from hyla.phylo.trees.topology import NO_NODE
+
+_TILE = 4
+
+_Ends: TypeAlias = tuple[int, int, int, int]
+
+
+def _sparse_rows(tips: NDArray[np.bool_], precision: Precision) -> tuple[Ints, Ints, Vectors]:
+    """The rows that are not all zero. A cell that is wholly unknown counts as one further state."""
+    is_unknown = tips.all(axis=2, keepdims=True)
+    cells = np.concatenate([tips & ~is_unknown, is_unknown], axis=2)
+    rows = in_lanes(np.pad(cells, [(0, 0), (0, -tips.shape[1] % LANES), (0, 0)], "edge"), 0, np.bool_)
+    blocks, states = np.nonzero(rows.any(axis=2))
+    starts = np.searchsorted(blocks, np.arange(len(rows) + 1))
+    return starts, states.astype(np.int64), in_lanes(rows[blocks, states, :, None], 0, precision)
+
+
+@dataclass(eq=False)
+class WideMessages(Struct):
+    process: Process
+    transitions: Transitions
+    tiles: int  # in a column of states
+    tip_starts: Ints  # (taxon, block): where its rows start
+    tip_states: Ints  # of each row
+    tip_rows: Vectors
+    weights: Vectors
+    recorded: int
+    values: Vectors  # (node, block, category, tile)
+    exponents: Vectors
+    chances: Vectors  # (category, piece): the prior probability of the category and each state
+    faintest: float
+
+    # Work space, seen both by tiles and by single rows.
+    partial: Vectors
+    partial_rows: Vectors
+
+    @classmethod
+    def of(cls, division: Division, process: Process, precision: Precision) -> Self:
+        taxa, _, states = division.patterns.tips.shape
+        transitions, tiles = Transitions.of(process, 2 * taxa - 2, precision), -(-states // _TILE)
+        cells = (2 * taxa - 2 + SPARE_MESSAGES) * process.blocks * process.categories
+        partial = new_vectors(tiles, _TILE, precision)
+        return cls(
+            process,
+            transitions,
+            tiles,
+            *_sparse_rows(division.patterns.tips, precision),
+            in_lanes(division.patterns.weights[:, None], 0),
+            division.recorded,
+            new_vectors(cells * tiles, _TILE, precision),
+            new_vectors(cells, 1, precision),
+            new_vectors(process.categories * transitions.pieces, 1, precision),
+            faintest_for(precision),
+            partial=partial,
+            partial_rows=partial.reshape(-1, 1, LANES),
+        )
+
+
+@kernel
+def prepare(messages: WideMessages) -> float:
+    process, width = messages.process, messages.transitions.pieces * LANES
+    renew(messages.transitions)
+    for category in range(process.categories):
+        first = category // process.rates * process.states
+        for i in range(process.states):
+            chance = process.frequencies[first + i] * process.weights[category]
+            simd.scalars(messages.chances)[category * width + i] = chance
+    return 0.0
+
+
+@inlined
+def _multiply(messages: WideMessages, first: int, second: int) -> Vector:
+    """Put the product of two cells in `partial`, scaled to about 1, and return its exponent."""
+    values, partial, tiles = messages.values, messages.partial, messages.tiles
+    largest = simd.like(partial[0], 0.0)
+    for tile in range(tiles):
+        product = values[first * tiles + tile] * values[second * tiles + tile]
+        partial[tile], largest = product, simd.maximum(largest, product)
+    shift = simd.exponent_of(simd.largest_row(largest))
+    scale = simd.power_of_two(0.0 - shift)
+    for tile in range(tiles):
+        partial[tile] = partial[tile] * scale
+    return messages.exponents[first] + messages.exponents[second] + shift
+
+
+@inlined
+def _carried(messages: WideMessages, matrix: int, tile: int, left: int, right: int, block: int) -> Vector:
+    """One tile of a matrix times `partial`, or times tip `left` if `right` is NO_NODE."""
+    transitions = messages.transitions
+    entries, width = simd.scalars(transitions.matrices), transitions.pieces * LANES
+    first = matrix * transitions.columns * width + tile * _TILE
+    # From a normal number no sum becomes subnormal.
+    total = simd.like(messages.partial[0], transitions.floor * transitions.floor)
+    if right == NO_NODE:
+        place = left * messages.process.blocks + block
+        for row in range(messages.tip_starts[place], messages.tip_starts[place + 1]):
+            column = simd.spread(total, entries, first + messages.tip_states[row] * width)
+            total = total + column * messages.tip_rows[row]
+    else:
+        for state in range(messages.process.states):
+            total = total + simd.spread(total, entries, first + state * width) * messages.partial_rows[state]
+    return total
+
+
+@kernel
+def send(messages: WideMessages, target: int, left: int, right: int, length: float) -> float:
+    matrices = matrices_for(messages.transitions, target, length)
+    tiles, blocks, categories = messages.tiles, messages.process.blocks, messages.process.categories
+    cells = blocks * categories
+    for category in range(categories):  # outermost, so that one matrix stays in the cache
+        for block in range(blocks):
+            cell = block * categories + category
+            out = target * cells + cell
+            if right == NO_NODE:
+                messages.exponents[out] = 0.0
+            else:
+                messages.exponents[out] = _multiply(messages, left * cells + cell, right * cells + cell)
+            for tile in range(tiles):
+                messages.values[out * tiles + tile] = _carried(
+                    messages, matrices + category, tile, left, right, block
+                )
+    return 0.0
+
+
+@inlined
+def _meet(
+    messages: WideMessages, ends: _Ends, matrices: int, block: int, category: int
+) -> tuple[Vector, Vector]:
+    """The process is reversible, so the side that is carried across may be the one that can be a tip."""
+    values, tiles, process = messages.values, messages.tiles, messages.process
+    cells, cell = process.blocks * process.categories, block * process.categories + category
+    a, b, c, d = ends
+    exponent = messages.exponents[c * cells + cell] + messages.exponents[d * cells + cell]
+    if b != NO_NODE:
+        exponent = exponent + _multiply(messages, a * cells + cell, b * cells + cell)
+    total, first_chance = simd.like(values[0], 0.0), category * messages.transitions.pieces * LANES
+    for tile in range(tiles):
+        carried = _carried(messages, matrices + category, tile, a, b, block)
+        chances = simd.spread(total, simd.scalars(messages.chances), first_chance + tile * _TILE)
+        far = values[(c * cells + cell) * tiles + tile] * values[(d * cells + cell) * tiles + tile]
+        total = total + far * (chances * carried)
+    return simd.sum_of_rows(total), exponent
+
+
+@kernel
+def join(messages: WideMessages, a: int, b: int, c: int, d: int, length: float) -> float:
+    process, faintest, transitions = messages.process, messages.faintest, messages.transitions
+    matrices = matrices_for(transitions, transitions.holders - 1, length)
+    total = simd.like(messages.weights[0], 0.0)
+    for block in range(process.blocks):
+        site, exponent = _meet(messages, (a, b, c, d), matrices, block, 0)
+        for category in range(1, process.categories):
+            term, term_exponent = _meet(messages, (a, b, c, d), matrices, block, category)
+            site, exponent = add_scaled(site, exponent, term, term_exponent, faintest)
+        total = total + messages.weights[block] * log_sites(process, block, site, exponent, faintest)
+    return simd.sum_of_lanes(total)
+
+
+@kernel
+def join_unseen(messages: WideMessages, a: int, b: int, c: int, d: int, length: float) -> float:
+    matrices = matrices_for(messages.transitions, messages.transitions.holders - 1, length)
+    total = simd.like(messages.weights[0], 0.0)
+    for block in range(messages.process.blocks):
+        for category in range(messages.process.categories):
+            term, exponent = _meet(messages, (a, b, c, d), matrices, block, category)
+            scale = simd.power_of_two(simd.maximum(exponent, messages.faintest))
+            total = total + messages.weights[block] * term * scale
+    return log_of_condition(simd.sum_of_lanes(total), messages.recorded)

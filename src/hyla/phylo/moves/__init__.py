@@ -1,0 +1,1 @@
+"""The proposals of the sampler. Both kinds of tree share those of the parameters."""

@@ -1,0 +1,44 @@
+"""How often a change of topology is worth its likelihood, learned in tuning for each kind of situation.
+
+Most branches are beyond doubt, and an NNI or SPR there is wasted. Which ones those are depends on the data:
+where parsimony misleads, or long branches are in doubt, moves succeed there too and go on being tried.
+"""
+
+import math
+
+from hyla.core.jit import helper
+from hyla.phylo.sampler.state import Proposals, State
+from hyla.phylo.sampler.tuning import GRADES
+
+_LEAST_CHANCE = 0.05
+_SHORTEST_OCTAVE = -20.0
+
+
+@helper
+def _grade(value: float) -> int:
+    return int(min(max(value, 0.0), GRADES - 1.0))
+
+
+@helper
+def nni_situation(length: float) -> int:
+    """The octave of the focal edge's length."""
+    return _grade(math.log2(length) - _SHORTEST_OCTAVE)
+
+
+@helper
+def spr_situation(staying: float, leaving: float) -> int:
+    """How much more weight parsimony gives to the subtree's place than to all others."""
+    return GRADES + _grade(2.0 + math.log2(staying / leaving) / 2.0)
+
+
+@helper
+def chance_to_try(state: State, proposals: Proposals, situation: int) -> float:
+    rate = (proposals.successes[situation] + 1.0) / (proposals.attempts[situation] + 1.0)
+    return min(max(state.schedule.patience * rate, _LEAST_CHANCE), 1.0)
+
+
+@helper
+def note_outcome(state: State, proposals: Proposals, situation: int, accepted: bool) -> None:
+    if state.step <= state.schedule.tuning:
+        proposals.attempts[situation] += 1.0
+        proposals.successes[situation] += accepted

@@ -1,0 +1,275 @@
+"""Moves at the focal edge u->v. Each leaves the focus where it is."""
+
+import math
+
+from hyla.core.jit import helper
+from hyla.core.stream import uniform
+from hyla.phylo.compiled.structs import call
+from hyla.phylo.likelihood.evaluation import focal_gain, join, send, send_from
+from hyla.phylo.moves.attempts import chance_to_try, nni_situation, note_outcome, spr_situation
+from hyla.phylo.parameters.table import TREE_LENGTH
+from hyla.phylo.sampler.log_prior import branch_prior, tree_length_prior
+from hyla.phylo.sampler.state import NNI, SPR, Proposals, State, accepts, bactrian, count
+from hyla.phylo.trees.constraint_bits import allows
+from hyla.phylo.trees.topology import SPARE_SLOTS, Topology, behind, following, link, list_nodes, parent_of
+
+# How much one step of parsimony counts against a place, in the log of its weight, at heat 1.
+_GUIDANCE = 1.5
+_FLOOR = -30.0  # of that log
+# An NNI reaches the adjacent places for less, so an SPR gives them only this share of their weight.
+_ADJACENT = 0.03
+# An SPR's use of the spare slots.
+_MERGED, _NEAR, _FAR = range(SPARE_SLOTS)
+
+
+@helper
+def move_focus(state: State) -> None:
+    """From u->v to v->w, where w follows u round v. At a tip, w is u."""
+    tree = state.tree
+    stem = tree.across[tree.focus]
+    if stem >> 2 >= tree.taxa:
+        send_from(state, state.everything.reach, tree.focus, tree.focus >> 2, tree.focus)
+    tree.focus = following(tree, stem)
+
+
+@helper
+def change_branch(state: State, lengths: int, width: float) -> bool:
+    """A step in the cube root of the length, whose posterior is then near normal, and about as wide on a
+    short branch as on a long one (Wilson and Hilferty 1931). So one width serves all branches."""
+    tree = state.tree
+    focus, stem, first, spare = tree.focus, tree.across[tree.focus], lengths * tree.slots, 4 * tree.nodes
+    old = tree.lengths[first + focus]
+    old_root = old ** (1.0 / 3.0)
+    new_root = abs(old_root + width * bactrian(state.stream))
+    new = tree.lengths[first + spare] = new_root**3
+    old_sum = state.values[TREE_LENGTH + lengths]
+    new_sum = old_sum - old + new
+    log_ratio = (
+        2.0 * math.log(new_root / old_root)
+        + (branch_prior(state, lengths, focus, stem, new) - branch_prior(state, lengths, focus, stem, old))
+        + (tree_length_prior(state, lengths, new_sum) - tree_length_prior(state, lengths, old_sum))
+    )
+    reach = state.by_set[lengths]
+    if not (log_ratio > -math.inf and accepts(state, reach, focal_gain(state, reach, spare), log_ratio)):
+        return False
+    tree.lengths[first + focus] = tree.lengths[first + stem] = new
+    state.values[TREE_LENGTH + lengths] = new_sum
+    return True
+
+
+@helper
+def _shuffled_slots(state: State, half: int) -> tuple[int, int]:
+    """The two other half-edges of an inner node, in the order that a fair coin gives."""
+    first = following(state.tree, half)
+    second = following(state.tree, first)
+    return (first, second) if uniform(state.stream) < 0.5 else (second, first)
+
+
+@helper
+def _interchange(state: State) -> bool:
+    """NNI: a subtree at u and one at v, each with its branch, take each other's slots."""
+    tree = state.tree
+    near, near_other = _shuffled_slots(state, tree.focus)
+    far, far_other = _shuffled_slots(state, tree.across[tree.focus])
+    leaving, arriving = tree.across[near], tree.across[far]
+    staying_near, staying_far = tree.across[near_other] >> 2, tree.across[far_other] >> 2
+    if not allows(state.fences, tree, ((near, arriving), (far, leaving), (far, leaving))):
+        return False
+    reach = state.everything.reach
+    gain = join(state, reach, arriving >> 2, staying_near, leaving >> 2, staying_far, tree.focus)
+    if not accepts(state, reach, gain, 0.0):
+        return False
+    link(tree, near, arriving, arriving)
+    link(tree, far, leaving, leaving)
+    return True
+
+
+@helper
+def try_interchange(state: State, proposals: Proposals) -> None:
+    """An NNI leaves the focal edge's length as it is, so the way back is tried with the same chance."""
+    situation = nni_situation(state.tree.lengths[state.tree.focus])
+    if uniform(state.stream) < chance_to_try(state, proposals, situation):
+        accepted = _interchange(state)
+        count(state, proposals, NNI, accepted)
+        note_outcome(state, proposals, situation, accepted)
+
+
+@helper
+def weigh_places(state: State, far_side: int) -> None:
+    """Fill `costs` with the weight of regrafting above each node beyond v."""
+    tree = state.tree
+    for node in range(tree.nodes):
+        tree.costs[node] = 0.0
+    for number in range(state.guide_count):
+        call(state.guides[2 * number], (state.guides[2 * number + 1], tree, far_side))
+    least = math.inf
+    for place in range(far_side + 1, tree.nodes):
+        least = min(least, tree.costs[tree.order[place]])
+    # A hot chain is guided less, but never not at all. The floor keeps every place within reach.
+    guidance = _GUIDANCE * max(state.heat, 0.25)
+    for place in range(far_side + 1, tree.nodes):
+        node = tree.order[place]
+        log_weight = guidance * (least - tree.costs[node])
+        tree.costs[node] = math.exp(log_weight) if log_weight > _FLOOR else math.exp(_FLOOR)
+
+
+@helper
+def _upper_end(tree: Topology, node: int) -> int:
+    """Of the branch above a node, were v taken out."""
+    stem, parent = tree.across[tree.focus], parent_of(tree, node)
+    if parent != stem >> 2:
+        return parent
+    left, right = behind(tree, stem)
+    return left + right - node
+
+
+@helper
+def _weight_from(tree: Topology, here: int, here_end: int, there: int) -> float:
+    if there == here:
+        return 0.0
+    end = _upper_end(tree, there)
+    is_adjacent = (end == here) | (end == here_end) | (there == here_end)
+    return tree.costs[there] * (_ADJACENT if is_adjacent else 1.0)
+
+
+@helper
+def _weight_of_leaving(tree: Topology, far_side: int, here: int) -> float:
+    total, here_end = 0.0, _upper_end(tree, here)
+    for place in range(far_side + 1, tree.nodes):
+        total += _weight_from(tree, here, here_end, tree.order[place])
+    return total
+
+
+@helper
+def _choose_place(state: State, far_side: int, current: int, leaving: float) -> int:
+    tree = state.tree
+    remaining = uniform(state.stream) * leaving
+    chosen, current_end = current, _upper_end(tree, current)
+    for place in range(far_side + 1, tree.nodes):
+        weight = _weight_from(tree, current, current_end, tree.order[place])
+        if weight > 0.0 and remaining >= 0.0:
+            chosen = tree.order[place]
+            remaining -= weight
+    return chosen
+
+
+@helper
+def log_choice_ratio(staying: float, leaving: float, arriving: float, leaving_again: float) -> float:
+    """The chance of choosing the way back over that of the way there. Both prune to the same tree."""
+    return math.log((staying / leaving_again) / (arriving / leaving))
+
+
+@helper
+def _carry(state: State, steps: int, start: int, keep: bool) -> None:
+    """Send messages along `path`, from where v was to the two sides of where it goes.
+
+    They go to the two spare messages or, to `keep` them, to their nodes.
+    """
+    tree, path, reach, spare = state.tree, state.path, state.everything.reach, 4 * state.tree.nodes
+    carried = start if keep else tree.nodes
+    send_from(state, reach, tree.inward[start], carried, spare + _MERGED)
+    for step in range(steps, 0, -1):
+        node, onward = path[step], path[step - 1]
+        left, right = behind(tree, tree.inward[node])
+        target = node if keep else tree.nodes
+        slot = spare + _NEAR if step == 1 else tree.inward[onward]
+        send(state, reach, target, carried, right if left == onward else left, slot)
+        carried = target
+    send_from(state, reach, tree.inward[path[0]], path[0] if keep else tree.nodes + 1, spare + _FAR)
+
+
+@helper
+def _propose_lengths(state: State, ahead_end: int, astern_end: int, far_end: int) -> float:
+    """Fill the spare slots, and return the log ratio of priors and Jacobians.
+
+    Either the two branches that v leaves merge, and the one that it joins is cut at a uniform point; or v
+    takes along its branch that lies on the way, and no length changes. Each kind is its own way back.
+    """
+    tree, stem, near_end = state.tree, state.tree.across[state.tree.focus], state.tree.across[far_end]
+    is_merging, share, log_ratio = uniform(state.stream) < 0.5, uniform(state.stream), 0.0
+    for lengths in range(tree.sets):
+        first = lengths * tree.slots
+        ahead, astern, cut = (
+            tree.lengths[first + ahead_end],
+            tree.lengths[first + astern_end],
+            tree.lengths[first + far_end],
+        )
+        merged, near, far = astern, ahead, cut
+        if is_merging:
+            merged, near, far = ahead + astern, cut * share, cut - cut * share
+            log_ratio += math.log(cut / merged)
+        spare = first + 4 * tree.nodes
+        tree.lengths[spare + _MERGED], tree.lengths[spare + _NEAR], tree.lengths[spare + _FAR] = (
+            merged,
+            near,
+            far,
+        )
+        log_ratio += (
+            branch_prior(state, lengths, ahead_end, astern_end, merged)
+            + branch_prior(state, lengths, stem, near_end, near)
+            + branch_prior(state, lengths, stem, far_end, far)
+            - branch_prior(state, lengths, stem, ahead_end, ahead)
+            - branch_prior(state, lengths, stem, astern_end, astern)
+            - branch_prior(state, lengths, near_end, far_end, cut)
+        )
+    return log_ratio
+
+
+@helper
+def _regraft(state: State, chosen: int, log_ratio: float) -> bool:
+    """v, with the subtree behind u, moves to the branch above `chosen`."""
+    tree, path = state.tree, state.path
+    stem = tree.across[tree.focus]
+    left, right = behind(tree, stem)
+    steps, path[0] = 0, chosen
+    while path[steps] != left and path[steps] != right:
+        path[steps + 1] = parent_of(tree, path[steps])
+        steps += 1
+    start = right if path[steps] == left else left
+
+    ahead_end, astern_end, far_end = tree.inward[path[steps]], tree.inward[start], tree.inward[chosen]
+    near_end, spare, reach = tree.across[far_end], 4 * tree.nodes, state.everything.reach
+    first, second = _shuffled_slots(state, stem)
+    if not allows(state.fences, tree, ((ahead_end, astern_end), (first, near_end), (second, far_end))):
+        return False
+    log_ratio += _propose_lengths(state, ahead_end, astern_end, far_end)
+    a, b = behind(tree, tree.focus)
+    _carry(state, steps, start, False)
+    if not accepts(state, reach, join(state, reach, a, b, tree.nodes, tree.nodes + 1, stem), log_ratio):
+        return False
+
+    _carry(state, steps, start, True)
+    link(tree, ahead_end, astern_end, spare + _MERGED)
+    link(tree, first, near_end, spare + _NEAR)
+    link(tree, second, far_end, spare + _FAR)
+    return True
+
+
+@helper
+def try_regraft(state: State, proposals: Proposals) -> None:
+    """SPR guided by parsimony (Zhang, Huelsenbeck and Ronquist 2020)."""
+    tree = state.tree
+    left, right = behind(tree, tree.across[tree.focus])
+    far_side = list_nodes(tree)
+    weigh_places(state, far_side)
+    tree.costs[right] = 0.0  # `left` stands for staying
+    staying, leaving = tree.costs[left], _weight_of_leaving(tree, far_side, left)
+    situation = spr_situation(staying, leaving)
+    chance = chance_to_try(state, proposals, situation)
+    if uniform(state.stream) < chance:
+        chosen = _choose_place(state, far_side, left, leaving)
+        arriving, leaving_again = tree.costs[chosen], _weight_of_leaving(tree, far_side, chosen)
+        chance_back = chance_to_try(state, proposals, spr_situation(arriving, leaving_again))
+        log_ratio = math.log(chance_back / chance)
+        log_ratio += log_choice_ratio(staying, leaving, arriving, leaving_again)
+        accepted = _regraft(state, chosen, log_ratio)
+        count(state, proposals, SPR, accepted)
+        note_outcome(state, proposals, situation, accepted)
+
+
+@helper
+def can_regraft(tree: Topology) -> bool:
+    """Whether there is another branch for v to move to."""
+    stem = tree.across[tree.focus]
+    left, right = behind(tree, stem)
+    return max(left, right) >= tree.taxa

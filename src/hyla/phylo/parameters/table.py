@@ -1,0 +1,171 @@
+"""All parameters in one flat table, into which each division of the data points.
+
+Divisions that point at the same rows are linked. A fixed value is a row that no move touches.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from hyla.core.arrays import Floats
+from hyla.phylo.parameters.priors import Fixed, Prior, Terms
+
+# The first rows of every table. A tree length follows for each set of branch lengths.
+ZERO, ONE, TREE_LENGTH = range(3)
+
+# Hard limits keep the arithmetic finite. All but the last are MrBayes's.
+BRANCH_LIMITS = (1e-8, 100.0)
+RATIO_LIMITS = (1e-3, 1e3)
+SHAPE_LIMITS = (1e-5, 100.0)
+SHARE_LIMITS = (1e-8, 1 - 1e-8)
+
+# The priors that are not a product over rows.
+GROUPED, ORDERED_RATIOS, SYMMETRIC, WEIGHTED_CHOICE = range(4)
+
+
+def limited(terms: Terms, limits: tuple[float, float]) -> Terms:
+    return replace(terms, lower=max(terms.lower, limits[0]), upper=min(terms.upper, limits[1]))
+
+
+def suffix_of(members: Sequence[int], subsets: int) -> str:
+    """What MrBayes adds to the name of a parameter that these subsets share."""
+    which = "all" if len(members) == subsets else ",".join(str(each + 1) for each in members)
+    return f"{{{which}}}" * (subsets > 1)
+
+
+@dataclass(frozen=True)
+class Row:
+    """A parameter, which is fixed if it has no `terms`. The rows of a `simplex` sum to 1."""
+
+    name: str
+    value: float  # if it is free, a central value to start from
+    terms: Terms | None = None
+    simplex: range = range(0)
+    unit: float = 1.0  # it is reported in this unit, as a share of the rate is as a multiplier
+    is_discrete: bool = False
+    # On a dated tree. What only its prior depends on is moved with it, and not in a block.
+    is_of_tree: bool = False
+    is_derived: bool = False  # worked out for each draw
+    is_hidden: bool = False  # from the draws
+
+
+class Coupling(NamedTuple):
+    """A prior on the rows from `start` to `stop` together.
+
+    GROUPED: six rates, tied as the row `other` spells it; the row after `other` counts the groups, and the
+    next holds the Dirichlet weight. SYMMETRIC: a Dirichlet whose weights are all the row `other`.
+    WEIGHTED_CHOICE: the row `other` picks one of the rows, which hold the prior probabilities.
+    """
+
+    kind: int
+    start: int
+    stop: int
+    other: int = ZERO
+
+
+@dataclass(frozen=True)
+class Links:
+    """The rows that make up one division's substitution process.
+
+    Sites fall into classes that differ in omega or in their frequencies, and those into categories of rate.
+    """
+
+    exchangeabilities: tuple[int, ...]  # for each pair of states i < j, with j fastest
+    frequencies: tuple[int, ...]
+    shape: int = ONE
+    pinvar: int = ZERO
+    rate_categories: int = 1
+    is_lognormal: bool = False
+
+    class_shares: tuple[int, ...] = (ONE,)  # in proportion
+    omegas: tuple[int, ...] = ()  # for each class
+    is_nonsynonymous: tuple[bool, ...] = ()  # for each pair
+    symmetry: int = ZERO  # if it is given, the classes' two frequencies are quantiles of a beta
+    # Among several matrices: the row that says which, and how far apart their rows lie.
+    choice: int = ZERO
+    stride: int = 0
+
+    lengths: int = 0  # which set of branch lengths
+    rate: int = ONE  # this row, times `speed`, multiplies them
+    speed: float = 1.0
+
+    @property
+    def categories(self) -> int:
+        return len(self.class_shares) * self.rate_categories
+
+    @property
+    def rows(self) -> set[int]:
+        """All that the process depends on, but for its rate and the branches."""
+        single = self.shape, self.pinvar, self.symmetry, self.choice
+        return {*self.exchangeabilities, *self.frequencies, *self.class_shares, *self.omegas, *single}
+
+
+@dataclass
+class ParameterTable:
+    rows: list[Row] = field(default_factory=lambda: [Row("0", 0.0), Row("1", 1.0)])
+    couplings: list[Coupling] = field(default_factory=list)
+    sets: int = 0  # of branch lengths
+
+    @property
+    def values(self) -> Floats:
+        return np.array([row.value for row in self.rows])
+
+    @property
+    def free(self) -> list[int]:
+        return [number for number, row in enumerate(self.rows) if row.terms]
+
+    @property
+    def recorded(self) -> list[int]:
+        """The rows that a draw holds."""
+        return [k for k, row in enumerate(self.rows) if (row.terms or row.is_derived) and not row.is_hidden]
+
+    @property
+    def simplexes(self) -> list[range]:
+        return list(dict.fromkeys(row.simplex for row in self.rows if row.simplex))
+
+    def values_in(self, draw: Floats) -> Floats:
+        """Of all rows, from a draw as the sampler records it: `LnL`, `LnPr`, and the recorded rows."""
+        values, rows = self.values, self.recorded
+        values[rows] = draw[2 : 2 + len(rows)] * [self.rows[row].unit for row in rows]
+        return values
+
+    def append(self, rows: Sequence[Row] | Iterator[Row]) -> range:
+        start = len(self.rows)
+        self.rows += rows
+        return range(start, len(self.rows))
+
+    def add_tree_length(self, name: str = "TL", is_fixed: bool = False) -> None:
+        """Before any other row. Its prior is that of the branches."""
+        self.sets += len(self.append([Row(name, 1.0, None if is_fixed else Terms())]))
+
+    def fix(self, values: Sequence[float] | Floats) -> range:
+        return self.append(Row("", float(value)) for value in values)
+
+    def add(
+        self,
+        names: Sequence[str],
+        prior: Prior | Sequence[Terms],
+        limits: tuple[float, float] = SHARE_LIMITS,
+        start: float | Sequence[float] | Floats = 1.0,
+    ) -> range:
+        """Add one parameter, or several that form a simplex. Returns their rows."""
+        if isinstance(prior, Fixed):
+            return self.append(map(Row, names, prior.values))
+        simplex = range(len(self.rows), len(self.rows) + len(names)) if len(names) > 1 else range(0)
+        starts = np.broadcast_to(start, len(names))
+        starts, rows = starts / starts.sum() if simplex else starts, []
+        each = prior if isinstance(prior, Sequence) else prior.terms()
+        for name, unlimited, value in zip(names, each, starts.tolist(), strict=True):
+            terms = limited(unlimited, limits)
+            is_inside = terms.lower < value < terms.upper
+            rows.append(
+                Row(
+                    name,
+                    value if is_inside else min(2 * terms.lower + 1, (terms.lower + terms.upper) / 2),
+                    terms,
+                    simplex,
+                )
+            )
+        return self.append(rows)

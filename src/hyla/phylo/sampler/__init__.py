@@ -1,0 +1,1 @@
+"""The tree sampler: its plan, its state, its loop over the moves, and its tuning."""

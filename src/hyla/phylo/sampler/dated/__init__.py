@@ -1,0 +1,1 @@
+"""What the sampler adds for dated trees."""

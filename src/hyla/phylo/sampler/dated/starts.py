@@ -1,0 +1,116 @@
+"""Where a dated chain starts: at random ages that the calibrations allow, on a clock far from saturation."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from hyla.core.arrays import Arrays, Floats, Ints
+from hyla.core.tree import Tree
+from hyla.phylo.dating.model import Layout, Timescale
+from hyla.phylo.dating.settings import INDEPENDENT
+from hyla.phylo.moves.dated.scalers import VARIANCE_POWERS
+from hyla.phylo.parameters.priors import Fixed
+from hyla.phylo.sampler import starts
+from hyla.phylo.target import TreeTarget
+from hyla.phylo.trees import constraints
+
+# In substitutions from the root to a tip. On a much taller tree the likelihood is flat, and gives no lead.
+_HEIGHT = 0.1
+
+
+@dataclass(frozen=True)
+class DatedStart:
+    parents: Ints  # numbered as in a draw
+    ages: Floats
+    logs: Floats  # (clock, node), as in `kernels.dated.state.Nodes`
+    values: Floats
+
+
+def _rooted(parents: Ints, timescale: Timescale) -> Ints:
+    """From an unrooted tree whose last tip is the origin."""
+    taxa = timescale.taxa
+    above = Tree((), parents, np.zeros(len(parents))).hung_from(taxa).parents.tolist()
+    numbers = {clade: number for number, clade in enumerate(timescale.locked, taxa)}
+    clades, spare = constraints.clades(np.array(above), taxa + 1), iter(range(taxa + len(numbers), 2 * taxa))
+    new = [*range(taxa), -1, *(numbers.get(clade) or next(spare) for clade in clades[taxa + 1 :])]
+    found = np.empty(2 * taxa - 1, np.int32)
+    for old, number in enumerate(new):
+        if number >= 0:
+            found[number] = new[above[old]]
+    return found
+
+
+def _root_age(layout: Layout, floor: float, random: np.random.Generator) -> float:
+    timescale, rate = layout.timescale, layout.dating.rate
+    calibration, share = timescale.calibrations.get(timescale.taxa), random.uniform(0.25, 0.75)
+    tips = [each.limits[0] for node, each in timescale.calibrations.items() if node < timescale.taxa]
+    span = floor - (min(tips) if len(tips) == timescale.taxa else 0.0) or _HEIGHT / rate.quantile(0.5)
+    if calibration is None:
+        return floor + 2 * share * span
+    (lower, upper), drawn = calibration.limits, calibration.prior.quantile(share)
+    if drawn <= floor or (isinstance(rate, Fixed) and (drawn - floor) * rate.values[0] > 10 * _HEIGHT):
+        floor = max(floor, lower)
+        return floor + share * min(2 * span, upper - floor)
+    return drawn
+
+
+def _ages(tree: Tree, layout: Layout, random: np.random.Generator) -> Floats:
+    calibrations, order, above = layout.timescale.calibrations, tree.postorder(), tree.parents.tolist()
+    floors, levels = [0.0] * len(order), [0] * len(order)
+    for node in order[:-1]:
+        floors[node] = max(floors[node], calibrations[node].limits[0] if node in calibrations else 0.0)
+        floors[above[node]] = max(floors[above[node]], floors[node])
+        levels[above[node]] = max(levels[above[node]], levels[node] + 1)
+    ages = np.zeros(len(order))
+    ages[tree.root] = _root_age(layout, floors[tree.root], random)
+    for node in order[-2::-1]:
+        floor, ceiling = floors[node], ages[above[node]] if levels[node] else 0.0
+        drawn = math.nan
+        if node in calibrations:
+            ceiling = min(ages[above[node]], calibrations[node].limits[1])
+            drawn = calibrations[node].prior.quantile(random.uniform(0.1, 0.9))
+        share = random.uniform(0.25, 0.75) ** (1 / (levels[node] or 1))
+        ages[node] = drawn if floor < drawn < ceiling else floor + share * (ceiling - floor)
+    return ages
+
+
+def dated_start(target: TreeTarget, random: np.random.Generator) -> DatedStart:
+    layout = target.layout
+    assert layout
+    parents = _rooted(starts.random_topology(target, random), layout.timescale)
+    ages = _ages(Tree(target.taxa, parents, np.empty(0)), layout, random)
+    values, span = starts.random_values(target, np.ones((1, 1)), random), float(np.ptp(ages))
+
+    def place(row: int, centre: float) -> None:
+        if terms := target.table.rows[row].terms:
+            values[row] = starts.near(centre, terms, random, 2)
+
+    place(layout.rate, min(layout.dating.rate.quantile(0.5), _HEIGHT / span))
+    for row in layout.birth_death[0]:
+        place(row, 1 / span)
+    place(layout.population, span / 4)
+    lengths = values[layout.rate] * np.where(parents < 0, span, ages[parents] - ages)
+    logs = np.zeros((len(layout.clocks), len(parents)))
+    for own, clock, row in zip(logs, layout.clocks, layout.variances, strict=True):
+        # Rates that vary by about a third.
+        place(row, 0.1 * float(lengths.mean()) ** VARIANCE_POWERS.get(clock.kind, 0))
+        if clock.kind in INDEPENDENT:
+            own[:] = np.log(lengths)
+    return DatedStart(parents, ages, logs, values)
+
+
+def dated_start_at(target: TreeTarget, draw: Arrays) -> DatedStart:
+    layout, parents, values = target.layout, draw["parents"], target.table.values_in(draw["values"])
+    assert layout
+    logs, tiny = np.zeros((len(layout.clocks), len(parents))), np.finfo(float).tiny
+    for own, clock, rates in zip(
+        logs, layout.clocks, draw.get("rates", logs).reshape(logs.shape), strict=True
+    ):
+        if clock.kind in INDEPENDENT:
+            own[:] = np.log(np.maximum(rates * values[layout.rate] * draw["lengths"], tiny))
+        elif clock.kind != "strict":
+            # A draw has the mean of the rates at the two ends of each branch, and the root's rate is 1.
+            for node in Tree(target.taxa, parents, np.empty(0)).postorder()[-2::-1]:
+                own[node] = math.log(max(2 * rates[node] - math.exp(own[parents[node]]), tiny))
+    return DatedStart(parents, draw["ages"], logs, values)

@@ -1,0 +1,107 @@
+"""The tree sampler, as the runner sees it."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from hyla.core.arrays import Arrays, Stream
+from hyla.core.chain import Plan
+from hyla.core.variable import Variable
+from hyla.phylo.compiled.vectors import Precision
+from hyla.phylo.sampler.chain import TreeChain
+from hyla.phylo.sampler.dated import state as dated
+from hyla.phylo.sampler.dated.chain import DatedChain
+from hyla.phylo.sampler.dated.new_state import extra_widths
+from hyla.phylo.sampler.state import MOVES
+from hyla.phylo.sampler.stones import Stones
+from hyla.phylo.sampler.tuning import new_tuning
+from hyla.phylo.target import MoveMix, TreeTarget
+
+# The rounding error of a float32 log likelihood has an SD of about 3e-8 times the sites times the root of the
+# taxa. Up to this size, three SDs of the error in a difference stay under 0.01.
+_LARGEST_IN_FLOAT32 = 75_000
+
+
+def sufficient_precisions(target: TreeTarget) -> list[Precision]:
+    """For each division. Their errors are independent, so they add in squares."""
+    sites = np.linalg.norm([each.patterns.weights.sum() for each in target.divisions])
+    usual = np.float32 if sites * len(target.taxa) ** 0.5 <= _LARGEST_IN_FLOAT32 else np.float64
+    # The chance of an unseen pattern is taken from 1, which it can be very near.
+    return [np.float64 if each.recorded else usual for each in target.divisions]
+
+
+@dataclass(frozen=True)
+class TreeSampler:
+    target: TreeTarget
+    plan: Plan
+    mix: MoveMix
+    stones: Stones | None = None
+    threads: int = 1
+    start: Arrays | None = None  # It is a stored draw. Without it, each chain starts at random.
+
+    holds_gil = False
+
+    @property
+    def moves(self) -> tuple[str, ...]:
+        return dated.MOVES if self.target.layout else MOVES
+
+    @property
+    def memory(self) -> int:
+        """At each node, matrices and a message (its states and an exponent); at half of them the data."""
+        each_node = sum(
+            (len(each.patterns.weights) + each.patterns.states)
+            * (each.links.categories * (each.patterns.states + 1) + each.patterns.states / 2)
+            * np.dtype(precision).itemsize
+            for each, precision in zip(self.target.divisions, sufficient_precisions(self.target), strict=True)
+        )
+        return 0 if self.target.prior_only else int(2 * len(self.taxa) * each_node)
+
+    @property
+    def numbers_in_a_draw(self) -> int:
+        """A tree takes its parents and its lengths, or its ages and rates too."""
+        layout, sets = self.target.layout, self.target.sets
+        arrays = (2 + sets if layout.is_relaxed else 2) if layout else sets
+        return len(self.variables) + len(self.taxa) * (1 + 2 * arrays)
+
+    def cancel(self, cancelled: bool = True) -> None:
+        """No move of a tree takes long, so there is nothing to do."""
+
+    def sharing(self, threads: int) -> Self:
+        return replace(self, threads=threads)
+
+    def starting_at(self, draw: Arrays) -> Self:
+        return replace(self, start=draw)
+
+    @property
+    def taxa(self) -> tuple[str, ...]:
+        return self.target.taxa
+
+    @property
+    def variables(self) -> tuple[Variable, ...]:
+        rows = [self.target.table.rows[row] for row in self.target.table.recorded]
+        # A model that the data leave no doubt of never changes, and rightly so.
+        parameters = (
+            Variable(row.name, role="derived" if row.is_discrete or row.is_derived else "parameter")
+            for row in rows
+        )
+        weights = (Variable(name, role="sampler") for name in ("power__", "log_weight__") if self.stones)
+        return Variable("LnL", role="derived"), Variable("LnPr", role="derived"), *parameters, *weights
+
+    def new_tuning(self) -> Arrays:
+        target = self.target
+        return new_tuning(
+            target.table, target.blocks, target.sets, extra_widths(target) if target.layout else 0
+        )
+
+    def new_chain(self, stream: Stream, run: int = 0, attempt: int = 0) -> TreeChain:
+        return (DatedChain if self.target.layout else TreeChain)(
+            self.target,
+            self.plan,
+            self.mix,
+            sufficient_precisions(self.target),
+            stream,
+            self.stones,
+            self.start,
+            threads=self.threads,
+        )

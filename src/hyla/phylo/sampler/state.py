@@ -1,0 +1,213 @@
+"""What the moves work on: a chain's state, its prior, its mix of moves, and the rung that it stands on."""
+
+import math
+from dataclasses import asdict, dataclass
+
+import numpy as np
+
+from hyla.core.arrays import Floats, Ints, Stream
+from hyla.core.jit import helper
+from hyla.core.stream import uniform
+from hyla.phylo.compiled.structs import Struct
+from hyla.phylo.likelihood.compiled_shard import Partition
+from hyla.phylo.likelihood.thread_group import Team
+from hyla.phylo.parameters.priors import Terms
+from hyla.phylo.trees.constraint_bits import Fences
+from hyla.phylo.trees.topology import Topology
+
+MOVES = ("branch length", "NNI", "SPR", "one parameter", "joint walk", "joint leap", "model jump")
+BRANCH, NNI, SPR, SINGLE, WALK, LEAP, JUMP = range(len(MOVES))
+
+
+@dataclass(eq=False)
+class Density(Struct):
+    """`priors.Terms`, for kernels."""
+
+    constant: float
+    power: float
+    rate: float
+    tail: float
+    head: float
+    lower: float
+    upper: float
+    offset: float
+    centre: float
+    square: float
+    log_square: float
+
+    @classmethod
+    def of(cls, terms: Terms) -> "Density":
+        return cls(**asdict(terms))
+
+
+@helper
+def log_density(density: Density, x: float) -> float:
+    if not density.lower <= x <= density.upper:
+        return -math.inf
+    x -= density.offset
+    value = density.constant - density.rate * x
+    if density.square:
+        value -= density.square * (x - density.centre) ** 2
+    if density.log_square:
+        value -= density.log_square * (math.log(x) - density.centre) ** 2
+    if density.power:
+        value += density.power * math.log(x)
+    if density.tail:
+        value -= density.tail * math.log1p(x)
+    if density.head:
+        value += density.head * math.log1p(-x)
+    return value
+
+
+@dataclass(eq=False)
+class Priors(Struct):
+    topology: float  # the log probability of each
+    internal: tuple[Density, ...]  # for each set of branch lengths
+    external: tuple[Density, ...]
+    # For each row of the parameter table:
+    rows: tuple[Density, ...]
+    simplex_starts: Ints  # the extent of its simplex; empty for a scalar
+    simplex_stops: Ints
+    scales: Ints  # the row that multiplies it while it is moved
+    units: Floats
+    recorded: Ints  # the rows that a draw holds
+    recorded_count: int
+
+
+@dataclass(eq=False)
+class Selection(Struct):
+    """Some of the partitions."""
+
+    partitions: tuple[Partition, ...]
+    count: int
+
+
+@dataclass(eq=False)
+class Block(Struct):
+    """`blocks.Block`, for kernels."""
+
+    number: int
+    reach: Selection
+    rows: Ints  # those that are moved, and then any others that change with them
+    moved: int
+    changed: int
+    couplings: Ints  # four numbers each
+    coupling_count: int
+    first_set: int  # the sets of branch lengths that it stretches
+    last_set: int
+    first_rate: int
+    last_rate: int
+    jumps: int  # whether it moves between models, under its first coupling
+    proposals: int  # in a round
+    first_coordinate: int  # where its fit starts in the arrays of `Proposals`
+    first_factor: int
+
+
+@dataclass(eq=False)
+class Schedule(Struct):
+    branch: float  # the chance of each tree move at a step
+    nni: float
+    spr: float
+    patience: float  # a change of topology that succeeds once in this many attempts is always tried
+    period: int  # steps between rounds of parameter moves
+    single: float  # the chances of the parameter moves, once joint proposals are fitted; the rest are leaps
+    walk: float
+    thin: int
+    tuning: int  # the last step that adapts
+    noted_from: int  # the history holds the steps after this one, up to the next
+    noted_to: int
+    gap: float  # on stepping stones, the power of the likelihood that weighs each step; otherwise NaN
+
+
+@dataclass(eq=False)
+class State(Struct):
+    """Between moves, every node but the focal edge's two has a message that is up to date."""
+
+    stream: Stream
+    step: int
+    tree: Topology
+    values: Floats  # of the parameter table
+    log_likelihood: float
+    heat: float
+
+    everything: Block
+    by_set: tuple[Selection, ...]  # the partitions of each set of branch lengths
+    blocks: tuple[Block, ...]
+    block_count: int
+    guides: Ints  # pairs of addresses: `add_regraft_costs`, and its state sets
+    guide_count: int
+    fences: Fences
+    priors: Priors
+    schedule: Schedule
+    team: Team
+
+    # Work space.
+    saved_values: Floats
+    saved_lengths: Floats
+    standardised: Floats
+    path: Ints
+    groups: Ints
+
+
+@dataclass(eq=False)
+class Proposals(Struct):
+    """A rung's arrays, for kernels. `hyla.phylo.tuning` says what they hold."""
+
+    widths: Floats
+    tries: Floats
+    attempts: Floats
+    successes: Floats
+    history: Floats
+    dimensions: Ints
+    coordinates: Ints
+    remainders: Ints
+    powers: Floats
+    centre: Floats
+    factor: Floats
+    stone: Floats
+    proposed: Floats
+    accepted: Floats
+
+
+@helper
+def take_on(state: State, selection: Selection) -> None:
+    """Make the likelihoods that were last proposed those of the state."""
+    for number in range(selection.count):
+        selection.partitions[number].log_likelihood = selection.partitions[number].proposed
+    whole, total = state.everything.reach, 0.0
+    for number in range(whole.count):
+        total += whole.partitions[number].log_likelihood
+    state.log_likelihood = total
+
+
+@helper
+def accepts(state: State, selection: Selection, gain: float, log_other_ratios: float) -> bool:
+    """The Metropolis-Hastings test of a gain in log likelihood, which it takes on. A NaN is rejected."""
+    log_ratio = state.heat * gain + log_other_ratios
+    if log_ratio >= 0.0 or math.log(uniform(state.stream)) < log_ratio:
+        take_on(state, selection)
+        return True
+    return False
+
+
+@helper
+def count(state: State, proposals: Proposals, move: int, accepted: bool) -> None:
+    if state.step > state.schedule.tuning:
+        proposals.proposed[move] += 1.0
+        proposals.accepted[move] += accepted
+
+
+@helper
+def adapt(state: State, proposals: Proposals, width: int, accepted: bool, goal: float, widest: float) -> None:
+    """During tuning, nudge a width towards the acceptance rate `goal` (Robbins and Monro 1951)."""
+    if state.step <= state.schedule.tuning:
+        proposals.tries[width] += 1.0
+        nudge = math.exp((accepted - goal) / math.sqrt(proposals.tries[width]))
+        proposals.widths[width] = min(proposals.widths[width] * nudge, widest)
+
+
+@helper
+def bactrian(stream: Stream) -> float:
+    """A symmetric step of about 1 that is never small, and so wastes none (Yang and Rodriguez 2013)."""
+    step = 2.0 * uniform(stream) - 1.0
+    return step + np.copysign(0.5, step)

@@ -1,0 +1,1 @@
+"""Models of substitution, with one file for each kind of data."""

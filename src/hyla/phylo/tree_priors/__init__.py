@@ -1,0 +1,1 @@
+"""The priors of dated trees, one in each file. `prior` has their interface, and `registry` lists them."""

@@ -1,0 +1,1 @@
+"""Trees as the sampler holds them, and the constraints on their topology."""

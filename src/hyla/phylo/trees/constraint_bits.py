@@ -1,0 +1,90 @@
+"""Whether a proposed topology keeps to the constraints. Each is a bit, so 64 are tested at once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self, TypeAlias
+
+import numpy as np
+
+from hyla.core.arrays import Ints
+from hyla.core.jit import helper
+from hyla.phylo.compiled.structs import Struct
+from hyla.phylo.trees.constraints import Parting
+from hyla.phylo.trees.topology import Topology, behind, list_nodes
+
+_Pair: TypeAlias = tuple[int, int]
+
+
+@dataclass(eq=False)
+class Fences(Struct):
+    words: int
+    # (word, node): the constraints that have a taxon of their inside, or outside, below the node.
+    inside: Ints
+    outside: Ints
+    wanted: Ints  # for each word, the constraints that some branch must meet
+    # Work space.
+    inside_above: Ints
+    outside_above: Ints
+    trial: Topology
+
+    @classmethod
+    def of(cls, partings: Sequence[Parting], trial: Topology) -> Self:
+        words = -(-len(partings) // 64)
+        marks, wanted = np.zeros((2, words, trial.nodes), np.uint64), np.zeros(words, np.uint64)
+        for number, parting in enumerate(partings):
+            word, bit = number // 64, np.uint64(1 << number % 64)
+            wanted[word] |= bit * (not parting.is_negative)
+            for side, taxa in zip(marks, (parting.inside, parting.outside), strict=True):
+                side[word, [tip for tip in range(trial.taxa) if taxa >> tip & 1]] |= bit
+        inside, outside = marks.view(np.int64).reshape(2, -1)
+        inside_above, outside_above = np.zeros((2, trial.nodes), np.int64)
+        return cls(words, inside, outside, wanted.view(np.int64), inside_above, outside_above, trial)
+
+
+@helper
+def _met(fences: Fences, word: int, far_side: int) -> int:
+    """The constraints whose sides some branch parts."""
+    tree, inside, outside, first = fences.trial, fences.inside, fences.outside, word * fences.trial.nodes
+    inside_above, outside_above = fences.inside_above, fences.outside_above
+    for place in range(tree.nodes - 1, -1, -1):
+        node = tree.order[place]
+        if node >= tree.taxa:
+            left, right = behind(tree, tree.inward[node])
+            inside[first + node] = inside[first + left] | inside[first + right]
+            outside[first + node] = outside[first + left] | outside[first + right]
+    near, far, met = tree.order[0], tree.order[far_side], 0
+    for node, other in ((near, far), (far, near)):
+        inside_above[node], outside_above[node] = inside[first + other], outside[first + other]
+    for place in range(tree.nodes):
+        node = tree.order[place]
+        met |= (inside[first + node] & outside_above[node] & ~outside[first + node] & ~inside_above[node]) | (
+            outside[first + node] & inside_above[node] & ~inside[first + node] & ~outside_above[node]
+        )
+        if node >= tree.taxa:
+            left, right = behind(tree, tree.inward[node])
+            for child, sister in ((left, right), (right, left)):
+                inside_above[child] = inside_above[node] | inside[first + sister]
+                outside_above[child] = outside_above[node] | outside[first + sister]
+    return met
+
+
+@helper
+def allows(fences: Fences, tree: Topology, links: tuple[_Pair, _Pair, _Pair]) -> bool:
+    """Whether the tree would keep to the constraints, with these pairs of half-edges linked."""
+    if not fences.words:
+        return True
+    trial = fences.trial
+    for half in range(4 * tree.nodes):
+        trial.across[half] = tree.across[half]
+    for half, other in links:
+        trial.across[half], trial.across[other] = other, half
+    return encloses_trial(fences)
+
+
+@helper
+def encloses_trial(fences: Fences) -> bool:
+    far_side = list_nodes(fences.trial)
+    for word in range(fences.words):  # noqa: SIM110 (Numba has no `all` over a generator)
+        if _met(fences, word, far_side) != fences.wanted[word]:
+            return False
+    return True

@@ -1,0 +1,110 @@
+"""An unrooted binary tree as half-edges, with one directed edge in focus.
+
+Node v owns the half-edges 4v, 4v + 1 and 4v + 2, in cyclic order; a tip owns only 4v. The cyclic orders and
+the focus are part of the Markov chain's state: nothing may sort, rebuild or reset them.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hyla.core.arrays import Floats, Ints
+from hyla.core.jit import helper
+from hyla.phylo.compiled.structs import Struct
+
+NO_NODE = -1
+
+
+# Each set of branch lengths has a slot for every half-edge, and then these, for lengths that are proposed.
+SPARE_SLOTS = 3
+
+
+@dataclass(eq=False)
+class Topology(Struct):
+    taxa: int
+    nodes: int
+    sets: int  # of branch lengths
+    slots: int  # in each
+    focus: int  # the half-edge at u of the focal edge u->v
+    across: Ints  # the other half of each half-edge
+    lengths: Floats  # (set, slot): of each half-edge's branch; 0 where there is none
+    # Filled by `list_nodes`.
+    order: Ints
+    inward: Ints
+    pending: Ints
+    costs: Floats  # of regrafting above each node: see `parsimony`
+
+    @classmethod
+    def of(cls, parents: Ints, lengths: Floats) -> "Topology":
+        """From a binary tree that hangs from a node with three children, and its lengths (set, node)."""
+        sets, nodes = lengths.shape
+        across, slots = np.zeros(4 * nodes, np.int64), np.zeros((sets, 4 * nodes + SPARE_SLOTS))
+        unused = list(range(0, 4 * nodes, 4))
+        for node, parent in enumerate(parents.tolist()):
+            if parent >= 0:
+                halves = [unused[node], unused[parent]]
+                across[halves], slots[:, halves] = halves[::-1], lengths[:, node, None]
+                unused[node] += 1
+                unused[parent] += 1
+        order, inward, pending = np.zeros((3, nodes), np.int64)
+        sizes = nodes // 2 + 1, nodes, sets, slots.shape[1]
+        return cls(*sizes, 0, across, slots.ravel(), order, inward, pending, np.zeros(nodes))
+
+
+@helper
+def following(tree: Topology, half: int) -> int:
+    """The next half-edge round the same node."""
+    if half >> 2 < tree.taxa:
+        return half
+    return half - 2 if half & 3 == 2 else half + 1
+
+
+@helper
+def behind(tree: Topology, half: int) -> tuple[int, int]:
+    """The two other neighbours of the half-edge's node; for a tip, itself and NO_NODE."""
+    if half >> 2 < tree.taxa:
+        return half >> 2, NO_NODE
+    second = following(tree, half)
+    return tree.across[second] >> 2, tree.across[following(tree, second)] >> 2
+
+
+@helper
+def is_external(tree: Topology, half: int, other: int) -> bool:
+    return min(half, other) >> 2 < tree.taxa
+
+
+@helper
+def link(tree: Topology, half: int, other: int, slot: int) -> None:
+    """By a branch with the lengths in `slot`."""
+    tree.across[half], tree.across[other] = other, half
+    for first in range(0, tree.sets * tree.slots, tree.slots):
+        tree.lengths[first + half] = tree.lengths[first + other] = tree.lengths[first + slot]
+
+
+@helper
+def list_nodes(tree: Topology) -> int:
+    """List the nodes in preorder, first u's side and then v's, and return v's place in `order`.
+
+    `inward` gets each node's half-edge that leads towards the focal edge.
+    """
+    stem = tree.across[tree.focus]
+    tree.pending[0], tree.pending[1] = stem, tree.focus
+    waiting, far_side = 2, 0
+    for place in range(tree.nodes):
+        waiting -= 1
+        half = tree.pending[waiting]
+        tree.order[place], tree.inward[half >> 2] = half >> 2, half
+        if half == stem:
+            far_side = place
+        outward = following(tree, half)
+        while outward != half:
+            tree.pending[waiting] = tree.across[outward]
+            waiting += 1
+            outward = following(tree, outward)
+    return far_side
+
+
+@helper
+def parent_of(tree: Topology, node: int) -> int:
+    """The next node towards the focal edge, as of the last `list_nodes`. u and v are each other's."""
+    return tree.across[tree.inward[node]] >> 2
