@@ -5,9 +5,9 @@ from scipy import stats
 
 import hyla
 from hyla.core.chain import Plan
-from hyla.inference import metric
+from hyla.inference.adaptation import metric
+from hyla.inference.hmc.nuts import Nuts
 from hyla.inference.metropolis import Metropolis
-from hyla.inference.nuts import Nuts
 from hyla.runner.ladder import Ladder, joined
 from hyla.runner.state import RunState
 

@@ -7,8 +7,8 @@ from scipy import stats
 
 import hyla
 from hyla.core.chain import Plan
-from hyla.inference.nuts import Nuts
-from hyla.inference.standardise import Frame
+from hyla.inference.hmc.nuts import Nuts
+from hyla.inference.hmc.standardise import Frame
 from hyla.inference.start import Evaluator
 from hyla.runner.ladder import Ladder, joined
 from hyla.runner.state import RunState

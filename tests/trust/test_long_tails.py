@@ -8,7 +8,7 @@ import hyla
 from conformance.known import deceptive, groups
 from conformance.stopping import errors_off
 from hyla.core.chain import Plan
-from hyla.inference.nuts import Nuts
+from hyla.inference.hmc.nuts import Nuts
 from hyla.runner.ladder import Ladder, joined
 from hyla.runner.state import RunState
 

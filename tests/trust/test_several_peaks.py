@@ -13,8 +13,8 @@ from conformance.stopping import errors_off
 from hyla.core.chain import Plan
 from hyla.core.peaks import Peak, Survey
 from hyla.core.variable import Variable
-from hyla.inference.jumps import Mixture
-from hyla.inference.nuts import Nuts
+from hyla.inference.hmc.jumps import Mixture
+from hyla.inference.hmc.nuts import Nuts
 from hyla.posterior.diagnostics.convergence import ess_bulk, mcse_mean
 from hyla.posterior.diagnostics.peaks import runs_that_missed_a_peak
 from hyla.posterior.run import Run

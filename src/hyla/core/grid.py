@@ -81,7 +81,7 @@ class Grid:
         return leading.sum(tuple(range(len(kept), len(self.axes))))
 
     def density(self, *kept: int) -> Floats:
-        """The marginal density at each point. Unlike the probability, it is not halved in a cell at a bound."""
+        """The marginal density at each point. Unlike the probability, it is not halved at a bound."""
         widths = np.ix_(*(self.axes[number].width * self.axes[number].shares for number in kept))
         return self.marginal(*kept) / math.prod(widths)
 

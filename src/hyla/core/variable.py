@@ -38,7 +38,7 @@ class Variable:
         return [f"{self.name}[{','.join(map(str, index))}]" for index in indices]
 
     def shaped(self, values: Floats) -> Floats:
-        """The values, whose last axis holds this variable's columns, with that axis in the variable's shape."""
+        """The values with their last axis, which holds this variable's columns, in the variable's shape."""
         if len(self.labels) < 2:
             return values.reshape((*values.shape[:-1], *self.shape))
         return values.reshape(*values.shape[:-1], *self.shape[::-1]).swapaxes(-1, -2)

@@ -16,18 +16,17 @@ from hyla.core.errors import InputError
 from hyla.core.peaks import Survey
 from hyla.core.target import Density, Init, Target
 from hyla.core.variable import Variable
-from hyla.inference.improper import far_point_of_no_fall
-from hyla.inference.interweaving import interweaving_in
-from hyla.inference.metric import Metric
-from hyla.inference.objective import objective_of
-from hyla.inference.regions import Region, explore, region_of
-from hyla.inference.search import PeakSearch
+from hyla.inference.adaptation.metric import Metric
+from hyla.inference.optimisation.objective import objective_of
+from hyla.inference.peaks.improper import far_point_if_improper
+from hyla.inference.peaks.regions import Region, explore, region_of
+from hyla.inference.peaks.search import PeakSearch
 from hyla.inference.start import Evaluator, find_start
 
 # The first round of the search for other peaks takes this share of the evaluations that warm-up has taken,
-# which is about a twentieth of a default run.
+# which is about a twentieth of a default run. A larger share finds more peaks, and slows every run.
 _SEARCH_SHARE, _LEAST_SEARCH = 0.15, 1000
-# A parameter that moves this far along a ray with no end is named as the cause.
+# In an improper posterior, the parameters that move this many SDs along the level direction are blamed.
 _FAR_IN_SDS = 8.0
 
 
@@ -37,7 +36,7 @@ class VectorSampler(ABC):
 
     target: Target
     plan: Plan
-    inits: tuple[Init, ...] = (None,)  # one for all runs, or one for each
+    inits: tuple[Init, ...] = (None,)  # There is one start for all runs, or one for each.
     taxa: tuple[str, ...] = ()
     attempt: int = 0
 
@@ -47,7 +46,7 @@ class VectorSampler(ABC):
 
     @property
     def memory(self) -> int:
-        """Mostly the positions and gradients of the last window of warm-up, which is held thrice."""
+        """The approximate bytes of one chain: mostly three copies of the last window of warm-up."""
         return 8 * self.target.dimension * (2 * self.plan.tuning + 100)
 
     @property
@@ -67,10 +66,8 @@ class VectorSampler(ABC):
     def starting_at(self, draw: Arrays) -> Self:
         target, values, first = self.target, dict[str, Floats](), 0
         for variable in target.variables:
-            value, first = (
-                variable.shaped(draw["values"][first : first + variable.size]),
-                first + variable.size,
-            )
+            value = variable.shaped(draw["values"][first : first + variable.size])
+            first += variable.size
             # A formula stores some parameters only in another form. They start as they would in a new run.
             with suppress(InputError):
                 if variable.role == "parameter":
@@ -82,20 +79,11 @@ class VectorSampler(ABC):
         return replace(self, inits=(self.inits[run % len(self.inits)],), attempt=attempt)
 
 
-def window_ends(first: int, last_end: int, growth: float) -> list[int]:
-    """Windows that grow from `first` steps up to step `last_end`; the last takes in a short remainder."""
-    ends, length = [0], float(first)
-    while ends[-1] + length * (1 + growth) <= last_end:
-        ends.append(ends[-1] + round(length))
-        length *= growth
-    return [*ends[1:], last_end] if last_end >= first else []
-
-
 class VectorChain(ABC):
-    """The states that a window of warm-up has visited so far are kept on the rung, under "window"."""
+    """A chain over real coordinates. A rung's tuning keeps the unfinished window under "window"."""
 
     has_gradient: bool
-    pilot_steps: tuple[int, int]  # of tuning, and then of exploring
+    pilot_steps: tuple[int, int]  # A pilot chain takes these steps to tune, and then to explore.
 
     def __init__(self, sampler: VectorSampler, density: Density, stream: Stream) -> None:
         self.target, self.density, self._attempt = sampler.target, density, sampler.attempt
@@ -110,29 +98,29 @@ class VectorChain(ABC):
         self._begin(sampler.plan)
 
     def _begin(self, plan: Plan) -> None:
-        """At step 0 of this plan. A subclass then sets its `windows`: the steps at which they end."""
+        """Go to step 0 of this plan. A subclass then sets `windows` to the steps at which its windows end."""
         self.plan, self.step, self.windows = plan, 0, list[int]()
 
     @abstractmethod
     def new_tuning(self) -> Arrays: ...
 
     @abstractmethod
-    def _shape(self, draws: Floats, rung: Rung) -> Metric:
-        """That of the posterior, where a chain on this rung has made these draws."""
+    def _posterior_metric(self, draws: Floats, rung: Rung) -> Metric:
+        """The scales and correlations of the posterior, where a chain on this rung has made these draws."""
 
     def _start(self, init: Init, random: np.random.Generator) -> Floats:
         return find_start(self.target, self.evaluate, init, random)
 
     def _positions(self, points: Floats) -> Floats:
-        """For a chain that moves in coordinates of its own: the same in the target's."""
+        """The points in the target's coordinates, which may differ from those in which the chain moves."""
         return points
 
     def _recorded(self, points: Floats, statistics: Floats) -> tuple[Floats, Floats]:
-        """The same, with the statistics that go with them."""
+        """The points and their statistics, as they are stored: in the target's coordinates."""
         return points, statistics
 
     @abstractmethod
-    def _walk(self, steps: int, rung: Rung) -> tuple[Floats, Floats]:
+    def _take_steps(self, steps: int, rung: Rung) -> tuple[Floats, Floats]:
         """Take steps. For each, give the state (step, row, coordinate), position first, and statistics."""
 
     @abstractmethod
@@ -147,7 +135,11 @@ class VectorChain(ABC):
         return self.step < self.plan.tuning
 
     def count(self, chances: Floats, rung: Rung) -> None:
-        """Of acceptance. Rounded to multiples of a power of two, they sum alike however they are grouped."""
+        """Add up acceptance probabilities, once tuning is over.
+
+        They are rounded to multiples of a power of two, so that the sum is the same however steps are
+        grouped.
+        """
         if not self.is_tuning:
             rung.proposed += len(chances)
             rung.accepted += (chances * 2**20).round().sum() / 2**20
@@ -157,19 +149,18 @@ class VectorChain(ABC):
             raise self.density.explain(status, self.workspace)
 
     def advance(self, steps: int, rung: Rung, record: bool) -> Arrays:
-        ends = sorted(
-            {self.step + steps, min(max(self.plan.tuning, self.step), self.step + steps)} - {self.step}
-        )
-        blocks = [self._advance_to(end, rung, record) for end in ends]
+        last = self.step + steps
+        ends = [self.plan.tuning, last] if self.step < self.plan.tuning < last else [last]
+        blocks = [self._advance_to(end, rung, record) for end in ends if end > self.step]
         return {"values": np.concatenate(blocks) if blocks[1:] else blocks[0]} if record else {}
 
     def _advance_to(self, end: int, rung: Rung, record: bool) -> Floats:
-        """Within the warm-up, or after it."""
+        """Take steps that are all within the warm-up, or all after it."""
         generator, recorded = None if self.is_tuning else self.generator, []
         while self.step < end:
             pause = next((each for each in self.windows if each > self.step), self.plan.tuning)
             pause = pause if self.is_tuning else end
-            visited, own = self._walk(min(pause, end) - self.step, rung)
+            visited, own = self._take_steps(min(pause, end) - self.step, rung)
             due = slice(-(self.step + 1) % self.plan.thin, None, self.plan.thin)
             recorded.append(self._recorded(visited[due, 0], own[due]))
             self.step += len(visited)
@@ -201,7 +192,7 @@ class VectorChain(ABC):
     @np.errstate(all="ignore")
     def _region(self, draws: Floats, rung: Rung) -> Region:
         objective = objective_of(self.evaluate, self.has_gradient)
-        return region_of(objective, draws, self._shape(draws, rung), rung.tuning, self._parameters)
+        return region_of(objective, draws, self._posterior_metric(draws, rung), rung.tuning, self._parameters)
 
     def _pilot_from(self, position: Floats, random: np.random.Generator) -> Region:
         """A short chain that tunes itself to the posterior around a position, in this chain's coordinates."""
@@ -211,29 +202,35 @@ class VectorChain(ABC):
         pilot._begin(Plan(1, tuning, tuning, tuning))
         rung = Rung(1.0, pilot.new_tuning(), np.zeros(1), np.zeros(1))
         pilot.advance(tuning, rung, record=False)
-        return self._region(pilot._walk(exploring, rung)[0][:, 0], rung)
+        return self._region(pilot._take_steps(exploring, rung)[0][:, 0], rung)
 
     def _side_stream(self) -> np.random.Generator:
-        """For a search, so that one that finds nothing changes no draw."""
+        """Random numbers for a search. They leave the chain's stream as it is, so a search changes no draw."""
         return np.random.default_rng(self.stream)
 
     @np.errstate(all="ignore")
-    def _survey(self, home: Region, gradients: Floats | None, evaluations: int, rung: Rung) -> list[Region]:
-        """Look beyond `home`, after a warm-up of so many evaluations. The rung keeps the findings."""
+    def _survey(
+        self, current: Region, gradients: Floats | None, evaluations: int, rung: Rung, interweaves: bool
+    ) -> list[Region]:
+        """Search for peaks other than `current`, after a warm-up of so many evaluations.
+
+        The findings are stored in the rung's tuning.
+        """
         objective, random = objective_of(self.evaluate, self.has_gradient), self._side_stream()
-        regions, is_complete, unbounded = [home], True, np.empty(0, np.int64)
+        regions, is_complete, unbounded = [current], True, np.empty(0, np.int64)
         constrained = self.target.containers.constrained
-        if (far := far_point_of_no_fall(objective, home.draws, gradients, constrained)) is not None:
-            there, here = self._parameters(np.array([far, home.draws[-1]]))
-            spreads = np.where(np.isfinite(home.peak.sds), home.peak.sds, 0)
+        if (far := far_point_if_improper(objective, current.draws, gradients, constrained)) is not None:
+            there, here = self._parameters(np.array([far, current.draws[-1]]))
+            spreads = np.where(np.isfinite(current.peak.sds), current.peak.sds, 0)
             changes = np.nan_to_num(np.abs(there - here) / spreads)
             unbounded = np.flatnonzero(changes >= min(changes.max(), _FAR_IN_SDS))
         else:
-            search = PeakSearch(objective, home.draws[-1], home.metric.scale, self.target.containers, random)
+            search = PeakSearch(
+                objective, current.draws[-1], current.metric.scale, self.target.containers, random
+            )
             latest = search.run(max(int(_SEARCH_SHARE * evaluations), _LEAST_SEARCH), self._attempt)
             pilot = partial(self._pilot_from, random=random)
-            regions, is_complete = explore(search.worth_a_look(), latest, home, pilot)
-        interweaves = len(interweaving_in(rung.tuning).terms) > 0
+            regions, is_complete = explore(search.candidates(), latest, current, pilot)
         rung.tuning.update(
             Survey([each.peak for each in regions], is_complete, unbounded, interweaves).as_arrays()
         )

@@ -1,7 +1,7 @@
 """Metropolis with a sliding window. One step proposes a slide along each direction in turn.
 
 With a given window the directions are the coordinates. Otherwise warm-up tunes a window for each
-direction, and turns the directions so that they are uncorrelated.
+direction, and rotates the directions so that they are uncorrelated.
 """
 
 import math
@@ -15,13 +15,18 @@ from hyla.core.jit import kernel
 from hyla.core.stream import uniform
 from hyla.core.target import BASE, HEAT, TEMPERED
 from hyla.core.variable import Variable
-from hyla.inference import metric
-from hyla.inference.chain import VectorChain, VectorSampler, window_ends
+from hyla.inference.adaptation import metric
+from hyla.inference.adaptation.windows import window_ends
+from hyla.inference.chain import VectorChain, VectorSampler
 from hyla.inference.native import call_density
 
-# Best for one coordinate of a normal (Gelman, Roberts and Gilks 1996), where the window is near 7 SDs.
+# This acceptance rate is best for one coordinate of a normal (Gelman, Roberts and Gilks 1996), and a window
+# of about 7 SDs gives it.
 _WANTED_ACCEPTANCE, _WINDOW_IN_SDS = 0.44, 7.0
-_MOST_TURNED = 50
+# Beyond this many coordinates the directions are not rotated: a window has too few draws for a covariance.
+_MOST_ROTATED = 50
+# Changes to a width shrink as this power of the step. Robbins-Monro tuning needs a power from 0.5 to 1.
+_TUNING_DECAY = 0.6
 
 
 @kernel
@@ -38,14 +43,17 @@ def _slide(
     visited: Floats,
     statistics: Floats,
 ) -> int:
-    """`parts` holds BASE and TEMPERED at `position`. Windows are tuned unless `tuned_steps` is negative."""
+    """Take a step for each row of `visited`, and return the status.
+
+    `parts` holds BASE and TEMPERED at `position`. The windows are tuned unless `tuned_steps` is negative.
+    """
     heat, dimension = workspace[HEAT], len(position)
     for row in range(len(visited)):
         proposal, accepted = visited[row, 0], 0
         for move in range(dimension):
             distance = windows[move] * (uniform(stream) - 0.5)
             for i in range(dimension):
-                along = directions[move, i] if len(directions) else 1.0 * (i == move)
+                along = directions[move, i] if len(directions) else 1.0 if i == move else 0.0
                 proposal[i] = position[i] + distance * along
             status = call_density(address, context, proposal, proposal, workspace)
             if status < 0:
@@ -58,7 +66,9 @@ def _slide(
                 for i in range(dimension):
                     position[i] = proposal[i]
             if tuned_steps >= 0:
-                windows[move] *= math.exp(2 * (chance - _WANTED_ACCEPTANCE) * (tuned_steps + row + 1) ** -0.6)
+                windows[move] *= math.exp(
+                    2 * (chance - _WANTED_ACCEPTANCE) * (tuned_steps + row + 1) ** -_TUNING_DECAY
+                )
         for i in range(dimension):
             proposal[i] = position[i]
         statistics[row, 0] = parts[BASE] + heat * parts[TEMPERED]
@@ -98,22 +108,22 @@ class MetropolisChain(VectorChain):
     def _begin(self, plan: Plan) -> None:
         super()._begin(plan)
         self._is_tuned = self.is_pilot or self._sampler.window is None
-        if self._is_tuned and 1 < self.target.dimension <= _MOST_TURNED:
-            self.windows = window_ends(50, plan.tuning * 4 // 5, growth=1.5)
+        if self._is_tuned and 1 < self.target.dimension <= _MOST_ROTATED:
+            self.windows = window_ends(50, plan.tuning * 4 // 5)
         self.evaluate(self.position)
         self._parts = self.evaluate.workspace[: TEMPERED + 1].copy()
 
     def new_tuning(self) -> Arrays:
         return self._sampler.new_tuning()
 
-    def _shape(self, draws: Floats, rung: Rung) -> metric.Metric:
-        return metric.of_draws(draws, with_correlations=draws.shape[1] <= _MOST_TURNED)
+    def _posterior_metric(self, draws: Floats, rung: Rung) -> metric.Metric:
+        return metric.of_draws(draws, with_correlations=draws.shape[1] <= _MOST_ROTATED)
 
     @property
     def tempered(self) -> float:
         return float(self._parts[TEMPERED])
 
-    def _walk(self, steps: int, rung: Rung) -> tuple[Floats, Floats]:
+    def _take_steps(self, steps: int, rung: Rung) -> tuple[Floats, Floats]:
         visited, statistics = np.empty((steps, 1, len(self.position))), np.empty((steps, 2))
         tuned_steps = -1
         if self._is_tuned and self.is_tuning:
@@ -147,10 +157,10 @@ class MetropolisChain(VectorChain):
             rung.tuning["windows"] = _WINDOW_IN_SDS * np.sqrt(np.maximum(variances, 1e-10))
 
     def _end_tuning(self, rung: Rung) -> None:
-        """The windows stay as they are. The chain never jumps, but the verdict must know of other peaks."""
+        """Search for other peaks. This chain never jumps to them, but the verdict must know of them."""
         if rung.heat == 1 and not self.is_pilot:
-            home = self._pilot_from(self.position, self._side_stream())
-            self._survey(home, None, self.step * self.target.dimension, rung)
+            current = self._pilot_from(self.position, self._side_stream())
+            self._survey(current, None, self.step * self.target.dimension, rung, interweaves=False)
 
     def save(self) -> Arrays:
         return super().save() | {"parts": self._parts.copy()}

@@ -63,7 +63,7 @@ class _PythonDensity:
             if self._with_gradient and value > -np.inf:
                 for i, slope in enumerate(target.slopes(arguments)):
                     gradient[i] = workspace[HEAT] * slope
-        except BaseException as error:  # it cannot cross the kernel, so `explain` hands it on
+        except BaseException as error:  # An exception cannot pass through a kernel, so `explain` hands it on.
             self._raised, self._raised_at = error, np.array(position[: target.dimension])
             return _RAISED
         return 0 if value > -np.inf else 1
@@ -77,7 +77,7 @@ class _PythonDensity:
 
 
 class PythonTarget:
-    """`shapes` names the parameters that are known from starts or limits; `choices` lists discrete values."""
+    """`shapes` has the parameters that starts or limits name, and `choices` has the discrete values."""
 
     holds_gil = True
     is_split = False
@@ -156,8 +156,8 @@ class PythonTarget:
         return ", ".join(f"{name} = {value}" for name, value in self.arguments(position).items())
 
     def with_point(self, error: _Error, position: Floats) -> _Error:
-        """A traceback shows the line that failed, but not the values that Hyla chose."""
-        if _OUTSIDE not in getattr(error, "__notes__", ()):  # one target may call another
+        """Add the point to an error, since a traceback does not show the values that Hyla chose."""
+        if _OUTSIDE not in vars(error).get("__notes__", ()):  # One target may call another.
             error.add_note(f"Hyla called the function with {self._place(position)}.")
             error.add_note(_OUTSIDE)
         return error

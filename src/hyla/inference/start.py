@@ -8,7 +8,7 @@ import numpy as np
 from hyla.core.arrays import Floats
 from hyla.core.target import BASE, TEMPERED, Density, Init, Target
 
-# Stan's radius first; where that fails, nearer to zero and then further out.
+# Stan's radius of 2 is tried first, then points nearer to zero, then further out. Like Stan, it tries 100.
 _RADII = [2.0] * 40 + [0.1] * 10 + [10.0] * 25 + [200.0] * 25
 
 

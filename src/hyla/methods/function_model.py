@@ -58,7 +58,7 @@ class FunctionModel(DensityModel):
         return dict(zip(names, init if len(names) > 1 else [init], strict=True))
 
     def target_for(self, prior_only: bool, grid: bool) -> Target:
-        from hyla.inference.grid import discrete_axis, read_limits
+        from hyla.inference.grid.layout import discrete_axis, read_limits
         from hyla.inference.python_target import PythonTarget
 
         if prior_only:

@@ -20,7 +20,7 @@ class Grid(Method):
     name = "grid"
 
     def prepare(self, model: Model, options: Mapping[str, Any]) -> Prepared:
-        from hyla.inference.grid import Layout, make_grid, read_limits
+        from hyla.inference.grid.layout import Layout, make_grid, read_limits
 
         request = DensityRequest(self.name, model, options)
         target, init, seed = request.target, request.only_start(), request.seed

@@ -52,7 +52,7 @@ class Nuts(ChainMethod):
             raise InputError(
                 "NUTS needs the gradient of the function.", "Give gradient=, or leave method out."
             )
-        from hyla.inference import nuts, pooled
+        from hyla.inference.hmc import nuts, pooled
 
         settings = origin.settings
         tuning = {name: settings[name] for name in ("adapt_delta", "max_treedepth") if name in settings}

@@ -36,7 +36,7 @@ class Optimize(Method):
     name = "optimize"
 
     def prepare(self, model: Model, options: Mapping[str, Any]) -> Prepared:
-        from hyla.inference.optimise import find_peaks
+        from hyla.inference.optimisation.climb import find_peaks
 
         request = DensityRequest(self.name, model, options)
         target, init = request.target, request.only_start()

@@ -1,4 +1,7 @@
-"""Group effects in standardised coordinates. `hyla.inference.standardise` explains them, and is the twin."""
+"""Group effects in standardised coordinates, which `hyla.inference.hmc.standardise` explains.
+
+This is the compiled form of the same change of coordinates, so the two must agree.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple

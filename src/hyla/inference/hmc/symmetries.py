@@ -1,4 +1,4 @@
-"""Finding the group effects of a model, by the changes to which its likelihood is blind.
+"""Finding the group effects of a model, by the changes that leave its likelihood the same.
 
 A change that leaves the likelihood as it is shows as an exact relation among its gradients, at every point.
 So this works for formulas and Stan programs alike, however they are written, and a relation that holds only
@@ -12,17 +12,19 @@ import numpy as np
 
 from hyla.core.arrays import Floats, Ints
 from hyla.core.target import HEAT, Containers
-from hyla.inference import interweaving as columns
-from hyla.inference.interweaving import Interweaving, along, fill_loadings, log_base
+from hyla.inference.hmc import interweaving as columns
+from hyla.inference.hmc.interweaving import Interweaving, along, fill_loadings, log_base
 from hyla.inference.start import Evaluator
 
-# With more groups than this an SD has no long tail, and NUTS needs no help.
+# An SD's tail shortens as the groups increase. Beyond this many, NUTS is left to explore it alone.
 MOST_GROUPS = 12
+# These limit the cost: correlated effects in a group, terms in a model, and coordinates that offset a shift.
 _MOST_EFFECTS, _MOST_TERMS, _MOST_PARTNERS = 6, 24, 60
 # Relations hold to this share of the gradients, which leaves room for the rounding of a difference of two.
 _EXACT = 1e-6
 _POINTS_FOR_AN_SD = 4
-# Effects may have another prior, such as a Student t, whose pull to zero is about that of a standard normal.
+# Effects may have another prior, such as a Student t. Its pull towards zero must be from 1/16 to 4 times that
+# of a standard normal.
 _LIKE_STANDARD = 4.0
 
 
@@ -36,7 +38,7 @@ def _gradients(evaluate: Evaluator, points: Floats, heat: float) -> Floats:
 
 
 def _candidates(containers: Containers, is_standard: np.ndarray) -> Iterator[list[int]]:
-    """Each way to read a standard normal vector or matrix as effects by group: a term, but for its SD."""
+    """Each way to read a standard normal vector or matrix as effects by group: a term without its SD."""
     for block in (each.reshape(len(each), -1) for each in containers.unbounded if is_standard[each].all()):
         for table in (block, block.T):
             groups, size = table.shape
@@ -82,10 +84,8 @@ def _shifts(
     _, misfits, directions = np.linalg.svd(rises - others @ falls, full_matrices=False)
     for direction in directions[misfits < _EXACT * np.linalg.norm(rises)]:
         if (size := np.linalg.norm(rises @ direction)) > _EXACT * np.linalg.norm(rises):
-            yield (
-                direction,
-                np.where(np.abs(falls @ direction) * sizes > _EXACT * size, falls @ direction, 0.0),
-            )
+            along_direction = falls @ direction
+            yield direction, np.where(np.abs(along_direction) * sizes > _EXACT * size, along_direction, 0.0)
 
 
 def _partners(containers: Containers, terms: Ints, dimension: int) -> Ints:
@@ -104,7 +104,10 @@ def _partners(containers: Containers, terms: Ints, dimension: int) -> Ints:
 def find_interweaving(
     evaluate: Evaluator, containers: Containers, position: Floats, scale: Floats, random: np.random.Generator
 ) -> Interweaving | None:
-    """From points spread by `scale` around a position. The density must part prior from likelihood."""
+    """Find the moves from points spread by `scale` around a position.
+
+    The density must keep the prior apart from the likelihood.
+    """
 
     def points_and_slopes(count: int) -> tuple[Floats, Floats]:
         points = position + scale * random.normal(size=(count, len(position)))

@@ -10,7 +10,8 @@ from hyla.core.jit import helper
 LOG_STEP, _LOG_AVERAGE, _CENTRE, _SHORTFALL, _COUNT = range(5)
 
 # With Stan's shrinkage of 0.05 the trial steps swing so widely that their average is accepted far more often
-# than was asked, 0.9 for 0.8, and is needlessly short.
+# than was asked, 0.9 for 0.8, and is needlessly short. The delay (t0) and the forgetting (kappa) are the
+# paper's.
 _SHRINKAGE, _DELAY, _FORGETTING = 0.2, 10.0, 0.75
 
 

@@ -11,18 +11,20 @@ from hyla.core.target import BASE, TEMPERED
 from hyla.inference.native import call_density
 from hyla.inference.start import Evaluator
 
-# The places of `Objective.record`.
+# These are the indices of `Objective.record`.
 EVALUATIONS, FAILURE = range(2)
 
-# The cube root of the rounding error, which is the best relative step for central differences.
+# This is the cube root of the rounding error, which is the best relative step for central differences.
 _DIFFERENCE = 6e-6
+# A log density that changes by `_NOISE` when the position is multiplied by these is only rounding error.
 _LAST_DIGITS, _NOISE = 1 + np.array([[0], [1e-13], [-3e-13], [1e-11], [-3e-11]]), 0.01
 
 
 class Objective(NamedTuple):
-    """`record` counts the evaluations, and holds the negative status of a program that broke.
+    """A density for kernels to search.
 
-    Until that status is cleared every point is rejected, so the workspace can still explain it.
+    `record` counts the evaluations, and holds the negative status of a program that broke. Until that status
+    is cleared every point is rejected, so that the workspace can still explain it.
     """
 
     address: int
@@ -66,7 +68,7 @@ def _difference(objective: Objective, position: Floats, value: float, i: int, gr
 
 @helper
 def value_and_gradient(objective: Objective, position: Floats, gradient: Floats) -> float:
-    """Minus infinity at a rejected point. A density with no gradient gets one by finite differences."""
+    """The log density, or minus infinity if rejected. A missing gradient comes from finite differences."""
     value = _value(objective, position, gradient)
     for i in range(len(position) if value > -math.inf else 0):
         if not objective.has_gradient:
@@ -98,7 +100,7 @@ def densities_along(objective: Objective, paths: Floats) -> Floats:
 
 
 def densities_at(objective: Objective, points: Floats) -> Floats:
-    """The same for unrelated points. One that breaks the program counts as rejected."""
+    """The log density and the log prior at separate points. One that breaks the program is rejected."""
     return densities_along(objective, points[:, None])[..., 0]
 
 

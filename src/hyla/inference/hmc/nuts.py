@@ -1,4 +1,8 @@
-"""NUTS as a chain: its warm-up, around the transition of `hyla.inference.trajectory`."""
+"""NUTS as a chain: its warm-up, around the transition of `hyla.inference.hmc.trajectory`.
+
+The thresholds below are judgements, not values from a paper or fitted to data, so each comment says what its
+threshold trades off. They affect how fast a chain mixes, and never the distribution that it samples.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,41 +13,58 @@ from hyla.core.arrays import Arrays, Floats, Stream
 from hyla.core.chain import Plan, Rung
 from hyla.core.target import HEAT, TEMPERED, Density, Init, Standardised
 from hyla.core.variable import Variable
-from hyla.inference import leapfrog, metric, trajectory
-from hyla.inference.chain import VectorChain, VectorSampler, window_ends
-from hyla.inference.composite import NonCentred, composite_transitions
-from hyla.inference.interweaving import interweaving_in
-from hyla.inference.jumps import mixture_arrays, mixture_in
-from hyla.inference.optimise import climb
-from hyla.inference.standardise import Frame, first_evidence
+from hyla.inference.adaptation import metric
+from hyla.inference.adaptation.step_size import averaged_step, new_averaging
+from hyla.inference.adaptation.windows import window_ends
+from hyla.inference.chain import VectorChain, VectorSampler
+from hyla.inference.hmc import leapfrog, trajectory
+from hyla.inference.hmc.composite import NonCentred, composite_transitions
+from hyla.inference.hmc.interweaving import interweaving_in
+from hyla.inference.hmc.jumps import mixture_arrays, mixture_in
+from hyla.inference.hmc.standardise import Frame, first_evidence
+from hyla.inference.hmc.symmetries import MOST_GROUPS, find_interweaving
+from hyla.inference.optimisation.climb import climb
 from hyla.inference.start import Evaluator, find_start
-from hyla.inference.step_size import averaged_step, new_averaging
-from hyla.inference.symmetries import MOST_GROUPS, find_interweaving
 
-_FIRST_STEP = 0.25
-# Before any scale is known, longer trajectories would teach little for their cost.
-_FIRST_DEPTH = 7
-# A step this short, in coordinates that should have unit scale, means that the chain is on rough ground.
-_JAMMED_STEP = 2e-4
-# A log density that still rises by this much, or is below minus its square, is nowhere near the posterior.
-_REMOTE = 1e6
-_RESCUE_ITERATIONS = 100
-# The fewest draws that show how fast a chain moves, and where it is.
-_FEWEST_FOR_LENGTH, _FEWEST_FOR_SURVEY = 50, 20
-# A metric with less misfit than this is kept, and the step size goes on settling.
-_SETTLED = 0.2
-# Before the last window, one with up to this much will do.
-_SERVICEABLE = 1.0
-# With this much misfit left in each dimension, the posterior is bent. Its correlations then hold only where
-# the chain has been and keep it from going further, so they must promise a far greater gain, unless
-# trajectories are too long to do without them.
-_BENT, _GAIN_IF_BENT, _SHORT_TRAJECTORY = 0.5, 6.0, 24
-# Successive draws this alike mean that trajectories turn back before the slowest coordinate has got anywhere.
-_SLUGGISH = 0.55
+# Dual averaging soon corrects the first step size. Too long a one wastes draws, and too short a one
+# gradients.
+_FIRST_STEP_SIZE = 0.25
+# A new metric should give the posterior unit scale, so the step size starts again within these limits.
+_SHORTEST_RESTART_STEP, _LONGEST_RESTART_STEP = 0.1, 2.0
+# Before any scale is known, deeper trees would teach little for their cost. This allows 127 leapfrog steps.
+_FIRST_WINDOW_DEPTH = 7
+# The first window is shorter than Stan's 25 steps, because gradients give a scale from very few draws.
+_FIRST_WINDOW = 10
+# The last steps of warm-up keep the metric fixed. This is the default length of Stan's `term_buffer`.
+_TERMINAL_BUFFER = 50
+
+# A stuck chain is moved uphill by the optimiser. That narrows the spread of the starts, so both tests are
+# extreme. One is a step size this small, in coordinates that should have unit scale.
+_STUCK_STEP_SIZE = 2e-4
+# The other is a log density that rises by this much in half a window, or is below minus its square.
+_REMOTE_LOG_DENSITY = 1e6
+# The optimiser need only bring the chain near the posterior, so its effort and its tolerance are modest.
+_RESCUE_HALVINGS, _RESCUE_ITERATIONS, _RESCUE_TOLERANCE = 20, 100, 1e-3
+
+# A metric whose Fisher divergence is below these is kept, because a new one restarts the tuning of the step
+# size. They equal one direction whose scale is wrong by a factor of 1.25 (the final metric) or 1.6 (others).
+_FINAL_METRIC_TOLERANCE, _INTERIM_METRIC_TOLERANCE = 0.2, 1.0
+# With this Fisher divergence left in each dimension (every scale wrong by 1.4), the posterior is a curved
+# ridge. Its correlations hold only where the chain has been, and keep it from going further. So they must
+# divide the work by this much, unless a draw takes so many leapfrog steps that the chain cannot do without.
+_CURVED_FISHER_DIVERGENCE, _LEAST_GAIN_IF_CURVED, _MANY_LEAPFROGS = 0.5, 6.0, 24
+
+# A lag-1 autocorrelation above this means that trajectories turn back before the slowest coordinate has
+# moved far. For an AR(1) process it is an ESS of 0.29 a draw. A lower limit doubles the cost of more runs.
+_HIGH_AUTOCORRELATION = 0.55
+# With fewer draws than these, a window says too little of the autocorrelation, or of where the chain is.
+_FEWEST_DRAWS_FOR_AUTOCORRELATION, _FEWEST_DRAWS_FOR_SEARCH = 50, 20
 
 
 @dataclass(frozen=True)
 class Nuts(VectorSampler):
+    """The No-U-Turn sampler. The defaults of `adapt_delta` and `max_treedepth` are Stan's."""
+
     adapt_delta: float = 0.8
     max_treedepth: int = 10
     moves: tuple[str, ...] = ("nuts",)
@@ -56,7 +77,7 @@ class Nuts(VectorSampler):
 
     def new_tuning(self) -> Arrays:
         unit = metric.diagonal(np.ones(self.target.dimension))
-        return {**unit._asdict(), "averaging": new_averaging(_FIRST_STEP), "leapfrogs": np.zeros(1)}
+        return {**unit._asdict(), "averaging": new_averaging(_FIRST_STEP_SIZE), "leapfrogs": np.zeros(1)}
 
     def new_chain(self, stream: Stream, run: int = 0, attempt: int = 0) -> "NutsChain":
         sampler = self.starting_as(run, attempt)
@@ -83,23 +104,21 @@ class NutsChain(VectorChain):
     def _begin(self, plan: Plan) -> None:
         super()._begin(plan)
         # The last steps of warm-up tune the step size and the length, for the final metric.
-        self._last_metric = plan.tuning - max(plan.tuning // 8, min(plan.tuning // 3, 50))
-        windows = window_ends(10, self._last_metric, growth=1.5)
-        self.windows = windows and [*windows, plan.tuning]
+        self._last_metric = plan.tuning - max(plan.tuning // 8, min(plan.tuning // 3, _TERMINAL_BUFFER))
+        windows = window_ends(_FIRST_WINDOW, self._last_metric)
+        self.windows = [*windows, plan.tuning] if windows else []
         self._inherited: Arrays = {}
 
     def new_tuning(self) -> Arrays:
         return self._sampler.new_tuning()
 
-    def _shape(self, draws: Floats, rung: Rung) -> metric.Metric:
+    def _posterior_metric(self, draws: Floats, rung: Rung) -> metric.Metric:
         return _metric_of(rung)
 
     def take_over(self, position: Floats, tuning: Arrays) -> None:
-        """From a chain that is tuned to a like target. Its metric is kept unless it proves not to fit."""
-        self.position, self._inherited = (
-            position.copy(),
-            {name: tuning[name] for name in (*metric.Metric._fields, "averaging")},
-        )
+        """Start from a chain that is tuned to a similar target. Its metric is kept unless it fits badly."""
+        self.position = position.copy()
+        self._inherited = {name: tuning[name] for name in (*metric.Metric._fields, "averaging")}
         self.windows = self.windows[-2:]
 
     @property
@@ -114,10 +133,10 @@ class NutsChain(VectorChain):
             density.address, density.context, self.workspace, _metric_of(rung), halvings, self._spare
         )
 
-    def _reframe(self, visited: Floats, rung: Rung) -> None:
-        """Choose better coordinates, and put the window in them."""
+    def _reparameterise(self, visited: Floats, rung: Rung) -> None:
+        """Choose better coordinates, and convert the window's states to them."""
 
-    def _walk(self, steps: int, rung: Rung) -> tuple[Floats, Floats]:
+    def _take_steps(self, steps: int, rung: Rung) -> tuple[Floats, Floats]:
         visited = np.empty((steps, 2, self.target.dimension))
         statistics = np.zeros((steps, len(trajectory.STATISTICS)))
         self.workspace[HEAT] = rung.heat
@@ -125,9 +144,9 @@ class NutsChain(VectorChain):
         if self.step == 0 and self._inherited:
             rung.tuning.update({name: part.copy() for name, part in self._inherited.items()})
         elif self.step == 0 and self.windows:
-            # Far out, the curvature is of the order of the slope.
+            # Far from the posterior, the curvature is of the order of the slope.
             slope = np.abs(self.evaluate(self.position)[1]).max()
-            rung.tuning["averaging"] = new_averaging(min(_FIRST_STEP, (slope + 1) ** -0.5))
+            rung.tuning["averaging"] = new_averaging(min(_FIRST_STEP_SIZE, (slope + 1) ** -0.5))
         is_first_window = bool(self.windows) and self.step < self.windows[0] and not self._inherited
         arguments = (
             self._system(rung),
@@ -135,7 +154,7 @@ class NutsChain(VectorChain):
             rung.tuning["averaging"],
             self._sampler.adapt_delta if self.is_tuning else 0.0,
             self._points,
-            self._stack[: _FIRST_DEPTH + 2] if is_first_window else self._stack,
+            self._stack[: _FIRST_WINDOW_DEPTH + 2] if is_first_window else self._stack,
             int(rung.tuning.get("least_depth", 0)),
             visited,
             statistics,
@@ -152,14 +171,33 @@ class NutsChain(VectorChain):
         return visited, statistics
 
     def _rescue(self) -> None:
-        """From the chain's own position, never a shared mode, so that the chains stay independent.
+        """Move uphill from the chain's own position, never to a shared mode, so the chains stay independent.
 
         Moving towards zero comes first: it undoes an overflowing exponent faster than any gradient step.
         """
-        nearer = max(
-            (self.position * 0.5**halvings for halvings in range(20)), key=lambda q: self.evaluate(q)[0]
-        )
-        self.position = climb(self.evaluate, True, nearer, _RESCUE_ITERATIONS, near=1e-3).position
+        shrunk = (self.position * 0.5**halvings for halvings in range(_RESCUE_HALVINGS))
+        best = max(shrunk, key=lambda position: self.evaluate(position)[0])
+        self.position = climb(self.evaluate, True, best, _RESCUE_ITERATIONS, _RESCUE_TOLERANCE).position
+
+    def _is_lost(self, draws: Floats) -> bool:
+        """Whether a window's draws are nowhere near the posterior, or have not moved at all."""
+        halfway, end = (self.evaluate(draws[row])[0] for row in (len(draws) // 2, -1))
+        is_remote = end < -(_REMOTE_LOG_DENSITY**2) or end - halfway > _REMOTE_LOG_DENSITY
+        return is_remote or bool((draws[0] == draws[-1]).all())
+
+    def _new_metric(self, visited: Floats, previous: metric.Metric, leapfrogs: int) -> metric.Metric:
+        draws, gradients = visited[:, leapfrog.POSITION], visited[:, leapfrog.GRADIENT]
+        learned = metric.learn(draws, gradients, previous, leapfrogs)
+        is_final, is_cheap = self.step == self._last_metric, leapfrogs < _MANY_LEAPFROGS * len(draws)
+        limit = _CURVED_FISHER_DIVERGENCE * draws.shape[1]
+        if (
+            is_final
+            and is_cheap
+            and len(learned.basis)
+            and leapfrog.fisher_divergence(learned, visited) > limit
+        ):
+            return metric.learn(draws, gradients, learned, leapfrogs, _LEAST_GAIN_IF_CURVED)
+        return learned
 
     def _learn(self, visited: Floats, rung: Rung) -> None:
         draws, gradients = visited[:, leapfrog.POSITION], visited[:, leapfrog.GRADIENT]
@@ -167,42 +205,42 @@ class NutsChain(VectorChain):
         rung.tuning["leapfrogs"][0] = 0
         if self.step == self.plan.tuning:
             if not len(mixture_in(rung.tuning).weights):
-                self._choose_length(draws, leapfrogs, rung)
+                self._choose_least_depth(draws, leapfrogs, rung)
             return
-        is_first, is_last = (
-            self.step == self.windows[0] and not self._inherited,
-            self.step == self._last_metric,
-        )
+        is_first = self.step == self.windows[0] and not self._inherited
+        is_last = self.step == self._last_metric
+        # A rescue must leave most of the warm-up for tuning.
         if self.step <= self.plan.tuning // 4:
-            halfway, end = (self.evaluate(draws[row])[0] for row in (len(draws) // 2, -1))
-            is_rising = end - halfway > _REMOTE
-            is_lost = end < -(_REMOTE**2) or is_rising or (draws[0] == draws[-1]).all()
-            if is_lost or (step < _JAMMED_STEP and not is_first):
+            is_lost = self._is_lost(draws)
+            if is_lost or (step < _STUCK_STEP_SIZE and not is_first):
                 self._rescue()
             if is_lost:
                 rung.tuning.update(self.new_tuning())
                 return
-        if is_first or not leapfrog.misfit(_metric_of(rung), visited) < (
-            _SETTLED if is_last else _SERVICEABLE
-        ):
-            self._reframe(visited, rung)
-            learned = metric.learn(draws, gradients, _metric_of(rung), leapfrogs)
-            is_in_question = is_last and len(learned.basis) and leapfrogs < _SHORT_TRAJECTORY * len(draws)
-            if is_in_question and leapfrog.misfit(learned, visited) > _BENT * draws.shape[1]:
-                learned = metric.learn(draws, gradients, learned, leapfrogs, _GAIN_IF_BENT)
-            rung.tuning.update(learned._asdict())
-            rung.tuning["averaging"] = new_averaging(min(max(step, 0.1), 2.0))
-        # The earlier the moves begin, the more of the tail the metric and the step size are tuned to.
+        tolerance = _FINAL_METRIC_TOLERANCE if is_last else _INTERIM_METRIC_TOLERANCE
+        if is_first or not leapfrog.fisher_divergence(_metric_of(rung), visited) < tolerance:
+            self._reparameterise(visited, rung)
+            rung.tuning.update(self._new_metric(visited, _metric_of(rung), leapfrogs)._asdict())
+            step = min(max(step, _SHORTEST_RESTART_STEP), _LONGEST_RESTART_STEP)
+            rung.tuning["averaging"] = new_averaging(step)
+        # The earlier interweaving begins, the more of the tail the metric and the step size are tuned to.
         if self.step == self.windows[min(2, len(self.windows) - 2)]:
             self._find_interweaving(rung)
-        if is_last and len(draws) >= _FEWEST_FOR_SURVEY and rung.heat == 1 and not self.is_pilot:
-            self._take_up_peaks(draws, gradients, leapfrogs * self.step // len(draws), rung)
+        if is_last and len(draws) >= _FEWEST_DRAWS_FOR_SEARCH and rung.heat == 1 and not self.is_pilot:
+            self._adopt_peaks(draws, gradients, leapfrogs * self.step // len(draws), rung)
 
     @np.errstate(all="ignore")
-    def _choose_length(self, draws: Floats, leapfrogs: int, rung: Rung) -> None:
-        """Twice the usual trajectory takes a slow coordinate twice as far, with four times the variance."""
-        likeness = 1 - (np.diff(draws, axis=0) ** 2).mean(0) / (2 * draws.var(0))
-        if len(draws) >= _FEWEST_FOR_LENGTH and (likeness > _SLUGGISH).any():
+    def _choose_least_depth(self, draws: Floats, leapfrogs: int, rung: Rung) -> None:
+        """Double the trajectories if a coordinate mixes slowly.
+
+        Twice the length takes it twice as far, which is four times the variance for twice the cost.
+        """
+        autocorrelations = 1 - (np.diff(draws, axis=0) ** 2).mean(0) / (2 * draws.var(0))
+        if (
+            len(draws) >= _FEWEST_DRAWS_FOR_AUTOCORRELATION
+            and (autocorrelations > _HIGH_AUTOCORRELATION).any()
+        ):
+            # A tree of depth d has 2**d - 1 steps. A mean depth with a fraction of 0.7 or more is rounded up.
             depth = int(np.log2(leapfrogs / len(draws) + 1) + 0.3) + 1
             rung.tuning["least_depth"] = np.array(min(depth, self._sampler.max_treedepth - 2))
 
@@ -220,11 +258,12 @@ class NutsChain(VectorChain):
             if moves := find_interweaving(evaluate, containers, position, scale, self._side_stream()):
                 rung.tuning.update(moves.as_arrays())
 
-    def _take_up_peaks(self, draws: Floats, gradients: Floats, leapfrogs: int, rung: Rung) -> None:
+    def _adopt_peaks(self, draws: Floats, gradients: Floats, leapfrogs: int, rung: Rung) -> None:
         """Leave a negligible peak for the largest; and if several matter, jump between them from now on."""
-        home = self._region(draws, rung)
-        regions = self._survey(home, gradients, leapfrogs, rung)
-        if home not in regions:
+        current = self._region(draws, rung)
+        interweaves = len(interweaving_in(rung.tuning).terms) > 0
+        regions = self._survey(current, gradients, leapfrogs, rung, interweaves)
+        if current not in regions:
             largest = max(regions, key=lambda each: each.peak.log_mass)
             self.position = largest.draws[-1].copy()
             rung.tuning.update(largest.tuning)
@@ -237,11 +276,11 @@ class NutsChain(VectorChain):
 
 
 class HierarchyChain(NutsChain):
-    """Its position has the group effects standardised."""
+    """A chain whose position has the group effects standardised, as `standardise.py` explains."""
 
     density: Standardised
 
-    def _take_up(self, evidence: Floats) -> None:
+    def _set_evidence(self, evidence: Floats) -> None:
         self._evidence = evidence
         for workspace in (self.workspace, self.evaluate.workspace):
             self.density.evidence_in(workspace)[:] = evidence
@@ -250,7 +289,7 @@ class HierarchyChain(NutsChain):
         def standardised(position: Floats) -> Floats:
             return Frame(self.density, position[None]).standardised(position[None], self._evidence)[0]
 
-        self._take_up(first_evidence(len(self.density.effects)))
+        self._set_evidence(first_evidence(len(self.density.effects)))
         return standardised(
             find_start(self.target, lambda each: self.evaluate(standardised(each)), init, random)
         )
@@ -288,14 +327,14 @@ class HierarchyChain(NutsChain):
         statistics[:, trajectory.LOG_DENSITY] -= log_jacobians
         return positions, statistics
 
-    def _reframe(self, visited: Floats, rung: Rung) -> None:
-        if self.is_pilot:  # its findings must hold in the coordinates of the chain that sent it
+    def _reparameterise(self, visited: Floats, rung: Rung) -> None:
+        if self.is_pilot:  # A pilot's findings must hold in the coordinates of the chain that started it.
             return
         # A rescue may have moved the chain since its last draw.
         points = np.vstack([visited[:, leapfrog.POSITION], self.position])
         whole, window = Frame(self.density, points), Frame(self.density, points[:-1])
         positions = whole.positions(self._evidence)[0]
-        self._take_up(window.learned(visited[:, leapfrog.GRADIENT], self._evidence))
+        self._set_evidence(window.learned(visited[:, leapfrog.GRADIENT], self._evidence))
         points = whole.standardised(positions, self._evidence)
         visited[:, leapfrog.POSITION], self.position = points[:-1], points[-1].copy()
         self.check(trajectory.fill_gradients(self._system(rung), visited))
@@ -305,4 +344,4 @@ class HierarchyChain(NutsChain):
 
     def restore(self, state: Arrays) -> None:
         super().restore(state)
-        self._take_up(state["evidence"].copy())
+        self._set_evidence(state["evidence"].copy())

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from hyla.core.arrays import Floats
-from hyla.inference.tabulate import Tabulator
+from hyla.inference.grid.tabulate import Tabulator
 
 SIDES = ("below", "above")
 
 _MOST_ROUNDS = 60
-# By the number of continuous axes: points of a trial grid, and Gauss-Legendre nodes in each piece of an axis.
+# For each number of continuous axes, these give the points on an axis of a trial grid, and the Gauss-Legendre
+# nodes in each piece of an axis. They fall with the number, to keep a trial grid under 60,000 cells.
 _TRIAL_POINTS = {1: 201, 2: 41, 3: 21, 4: 13, 5: 9}
 _NODES = {1: 64, 2: 32, 3: 16, 4: 8, 5: 5}
 
@@ -44,7 +45,7 @@ class LimitSearch:
     tabulate: Tabulator
     dimension: int
     discrete: Mapping[int, Floats]
-    negligible: float  # a marginal density below this share of its peak
+    negligible: float  # A marginal density below this share of its peak is left out.
 
     @property
     def continuous(self) -> list[int]:

@@ -14,28 +14,29 @@ import numpy as np
 from hyla.core.arrays import Arrays, Floats, Stream
 from hyla.core.jit import helper
 from hyla.core.stream import uniform
-from hyla.inference.leapfrog import stretch
-from hyla.inference.metric import Metric, log_volume
-from hyla.inference.regions import Region
+from hyla.inference.adaptation.metric import Metric, log_volume
+from hyla.inference.hmc.leapfrog import stretch
+from hyla.inference.peaks.regions import Region
 
-# Tails this heavy give a peak's outskirts to that peak, and not to a wider one far away.
-_DEGREES = 7.0
-# This share of the jumps is spread evenly, so that a peak whose mass was underrated does not hold a chain
-# long.
+# These are the Student t's degrees of freedom. Its heavy tails assign the edge of a peak to that peak, and
+# not to a wider one far away.
+_DEGREES_OF_FREEDOM = 7.0
+# This share of the jumps is spread evenly over the peaks, so that one whose mass was underestimated does not
+# hold a chain for long. A larger share wastes more jumps on small peaks.
 _EVEN_SHARE = 0.2
 _PREFIX = "peak_"
 
 
 class Mixture(NamedTuple):
-    """A row for each peak. The metrics are padded with zeros to one rank."""
+    """The peaks, with a row of each array for each. The metrics are padded with zeros to the same rank."""
 
     centres: Floats
     scales: Floats
     bases: Floats
     stretches: Floats
     log_volumes: Floats
-    weights: Floats  # the chance of proposing each
-    averagings: Floats  # of the step sizes
+    weights: Floats  # This is the probability of proposing each peak.
+    averagings: Floats  # This is the state of the dual averaging of each peak's step size.
 
 
 def mixture_arrays(regions: Sequence[Region]) -> Arrays:
@@ -63,7 +64,7 @@ _NO_PEAKS = Mixture(*(np.empty((0,) * axes) for axes in (2, 2, 3, 2, 1, 1, 2)))
 
 
 def mixture_in(tuning: Arrays) -> Mixture:
-    """It is empty if the posterior has one peak."""
+    """The mixture that a rung's tuning holds. It is empty if the posterior has one peak."""
     if _PREFIX + "centres" not in tuning:
         return _NO_PEAKS
     return Mixture(*(tuning[_PREFIX + name] for name in Mixture._fields))
@@ -94,7 +95,7 @@ def chances_at(mixture: Mixture, position: Floats) -> Floats:
         squares = 0.0
         for each in white:
             squares += each**2
-        fall = (_DEGREES + len(white)) / 2 * math.log1p(squares / _DEGREES)
+        fall = (_DEGREES_OF_FREEDOM + len(white)) / 2 * math.log1p(squares / _DEGREES_OF_FREEDOM)
         chances[peak] = math.log(mixture.weights[peak]) - mixture.log_volumes[peak] - fall
         highest = max(highest, chances[peak])
     for peak in range(len(chances)):
@@ -117,7 +118,7 @@ def choose(stream: Stream, chances: Floats) -> int:
 
 @helper
 def propose_jump(mixture: Mixture, source: int, target: int, position: Floats, proposal: Floats) -> float:
-    """Fill `proposal`, and return the log of all but the densities in its acceptance ratio."""
+    """Fill `proposal`, and return the log of the acceptance ratio without the two posterior densities."""
     _whiten(mixture, source, position, proposal)
     stretch(mixture.bases[target], mixture.stretches[target], proposal)
     for i in range(len(proposal)):

@@ -10,6 +10,7 @@ from hyla.core.jit import kernel
 from hyla.core.target import BASE, TEMPERED, Density
 from hyla.inference.native import call_density
 
+# Points are made in batches, so that a large grid never holds all its coordinates at once.
 _BATCH = 1 << 14
 
 
@@ -28,18 +29,18 @@ def _evaluate(
 
 
 def is_domain_error(error: BaseException) -> bool:
-    """What Python's arithmetic raises where compiled code gives NaN or an infinity."""
+    """Whether Python's arithmetic raises this error where compiled code gives NaN or an infinity."""
     return type(error) in (ValueError, ZeroDivisionError, OverflowError)
 
 
 class Tabulator:
-    """`forgives` tells whether an error at a point only means that the density is zero there."""
+    """`means_zero` tells whether an error at a point only means that the density is zero there."""
 
     def __init__(
-        self, density: Density, forgives: Callable[[BaseException, Floats], bool] = lambda *_: False
+        self, density: Density, means_zero: Callable[[BaseException, Floats], bool] = lambda *_: False
     ) -> None:
         self.density = density
-        self.forgives = forgives
+        self.means_zero = means_zero
         self.workspace = density.new_workspace()
 
     def __call__(self, axes: Sequence[Floats]) -> Floats:
@@ -64,7 +65,7 @@ class Tabulator:
                 )
             if status:
                 error = density.explain(status, self.workspace)
-                if not self.forgives(error, points[done + row]):
+                if not self.means_zero(error, points[done + row]):
                     raise error
             done += row + 1
         return values

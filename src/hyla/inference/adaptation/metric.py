@@ -4,21 +4,23 @@ The position is `A z`, with `A = diag(scale) (I + basis' diag(stretch) basis)`, 
 `z` were standard normal. No rows of `basis` give a diagonal metric, a few a low-rank one, all a dense one.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from hyla.core.arrays import Floats
+from hyla.core.arrays import Floats, Ints
 
+# This is added to the diagonal of a covariance, which is singular if there are fewer draws than dimensions.
 _RIDGE = 1e-5
+# Correlations are tested on a third of the draws, so with fewer than this the test would be mere noise.
 _FEWEST_DRAWS = 16
-# A direction is kept if its variance is off by more than a factor; each is tried. The last keeps none.
+# A direction is kept if its variance is wrong by more than a factor. Each is tried, and the last keeps none.
 _FACTORS = np.array([8.0, 2.0, 1.0, np.inf])
 
 
 class Metric(NamedTuple):
     scale: Floats
-    basis: Floats  # orthonormal rows
+    basis: Floats  # Its rows are orthonormal.
     stretch: Floats
 
 
@@ -38,7 +40,7 @@ def whitened(metric: Metric, offsets: Floats) -> Floats:
 
 @np.errstate(all="ignore")
 def of_draws(draws: Floats, with_correlations: bool) -> Metric:
-    """From their covariance alone, where there are no gradients."""
+    """A metric from the covariance of the draws alone, for a chain that has no gradients."""
     scale = np.maximum(draws.std(0), 1e-150)
     standardised = (draws - draws.mean(0)) / scale
     if not (with_correlations and np.isfinite(standardised).all()):
@@ -74,8 +76,11 @@ def _stretches(variances: Floats, factors: Floats) -> Floats:
     return np.where(np.abs(np.log(variances)) >= np.log(factors)[:, None], np.sqrt(variances), 1.0)
 
 
-def _step_work(dimension: int, rank: Any) -> Any:
-    """Operations in one leapfrog step of a cheap model. Not timed: draws must not depend on the clock."""
+def _step_work(dimension: int, rank: Ints | int) -> Ints | int:
+    """A rough count of the operations in one leapfrog step of a cheap model.
+
+    The step is not timed, because the draws must not depend on the clock.
+    """
     return 2000 + dimension * (30 + rank)
 
 
@@ -112,8 +117,8 @@ def learn(
     count, dimension = draws.shape
     algebra = 30 * min(dimension, 2 * count) ** 2 * dimension
     is_affordable = len(previous.basis) or algebra < leapfrogs * _step_work(dimension, 0)
-    is_tame = max(np.abs(draws).max(), np.abs(gradients).max()) < 1e30
-    if dimension == 1 or count < _FEWEST_DRAWS or not (is_affordable and is_tame):
+    is_in_range = max(np.abs(draws).max(), np.abs(gradients).max()) < 1e30
+    if dimension == 1 or count < _FEWEST_DRAWS or not (is_affordable and is_in_range):
         return diagonal(scale)
 
     cut = count * 2 // 3

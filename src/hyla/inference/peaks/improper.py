@@ -3,18 +3,21 @@
 import numpy as np
 
 from hyla.core.arrays import Floats, Ints
-from hyla.inference.objective import Objective, densities_at, is_rounding_noise
+from hyla.inference.optimisation.objective import Objective, densities_at, is_rounding_noise
 
-# Distances, in widths of the posterior or in units if those are larger. The last tell a flat prior from a
-# wide one.
+# Each ray is probed at these distances, in posterior SDs or in units if those are larger. The furthest, ten
+# million, tells a flat prior from a wide one.
 _NEAR, _DISTANCES = 3.0, 20 * 3.0 ** np.arange(13)
-# The first three must be level. Further out, rounding or the overflow of an exponential may hide the answer.
+# The first three probes must be level. Further out, rounding or an overflowing exponential may hide the
+# answer.
 _FEWEST_LEVEL, _OVERFLOWING_LOG = 3, 300.0
-# A level stretch that is further below the peak than this holds too little mass to matter under any prior
-# that ends within the range of the arithmetic.
+# A level stretch that is further below the peak than this, in log density, holds too little mass to matter
+# under any prior that ends within the range of the arithmetic.
 _LOWEST_LEVEL = 15.0
-# A fall this small over all those distances is rounding, or a tail that is too slow to be sampled.
+# A fall this small over all those distances is rounding, or a tail that is too slow to be sampled. The second
+# limit applies where rounding error dominates the log density.
 _SLIGHT_FALL, _NOISY_FALL = 1.0, 1000.0
+# Only the widest axes are probed, which bounds the cost in a large model.
 _MOST_AXES = 50
 
 
@@ -48,14 +51,14 @@ def _never_falls(objective: Objective, start: Floats, ray: Floats, constrained: 
     return True
 
 
-def far_point_of_no_fall(
+def far_point_if_improper(
     objective: Objective, draws: Floats, gradients: Floats | None, constrained: Ints
 ) -> Floats | None:
     """A point far from the last draw, on a ray along which the density does not fall, if there is one."""
     if not (np.abs(draws).max() < 1e100 and (gradients is None or np.abs(gradients).max() < 1e50)):
         return None
     start, rays = draws[-1], _directions(draws, gradients)
-    # A near look spares most rays the far one, which can take a solver long.
+    # A near probe rules out most rays, and saves the far probe, which can take an ODE solver long.
     here = densities_at(objective, start[None])[0]
     rays = rays[densities_at(objective, start + _NEAR * rays)[0] > here - _LOWEST_LEVEL - _DISTANCES[0]]
     is_level = densities_at(objective, start + _DISTANCES[0] * rays)[0] > here - _LOWEST_LEVEL

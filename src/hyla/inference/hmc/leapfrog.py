@@ -1,8 +1,8 @@
-"""One step along a trajectory, in the whitened coordinates of `hyla.inference.metric`.
+"""One leapfrog step, in the whitened coordinates of `hyla.inference.adaptation.metric`.
 
 Where the posterior narrows, as in the neck of a funnel, a step that suits the rest would diverge. It is then
-cut into 2, 4, 8, ... parts until it keeps the energy, as in WALNUTS (Bou-Rabee et al. 2025). The step counts
-only if the way back would be cut in the same way, which keeps the chain reversible.
+cut into 2, 4, 8, ... parts until it conserves the energy, as in WALNUTS (Bou-Rabee et al. 2025). The step
+counts only if the way back would be cut in the same way, which keeps the chain reversible.
 """
 
 import math
@@ -13,16 +13,18 @@ import numpy as np
 from hyla.core.arrays import Floats
 from hyla.core.jit import inner_helper, kernel, summing_helper
 from hyla.core.target import BASE, HEAT, OUT_OF_MEMORY, TEMPERED
-from hyla.inference.metric import Metric
+from hyla.inference.adaptation.metric import Metric
 from hyla.inference.native import call_density
 
-# Rows of a point. FORCE is the gradient in whitened coordinates.
+# These are the rows of a point. FORCE is the gradient in whitened coordinates.
 POSITION, GRADIENT, MOMENTUM, FORCE = range(4)
-# How a step ends, unless with the negative status of a broken program.
-TAKEN, DIVERGED, ONE_WAY = range(3)
+# A step ends in one of these ways, or with the negative status of a broken program.
+TAKEN, DIVERGED, IRREVERSIBLE = range(3)
 
+# A step is cut into at most 128 parts. More would reach deeper into a funnel, and make each divergence
+# dearer.
 MOST_HALVINGS = 7
-# An ordinary step changes the energy by much less than this.
+# A step is cut if it changes the energy by more than this. An ordinary step changes it by much less.
 _ENERGY_TOLERANCE = 2.0
 
 
@@ -32,7 +34,7 @@ class System(NamedTuple):
     workspace: Floats
     metric: Metric
     most_halvings: int
-    spare: Floats  # a point
+    spare: Floats  # This is scratch space for one point.
 
 
 @inner_helper
@@ -70,7 +72,7 @@ def kick(metric: Metric, point: Floats, time: float) -> float:
 
 @summing_helper
 def _kick_and_drift(metric: Metric, start: Floats, end: Floats, time: float) -> None:
-    velocity = end[FORCE]  # the force is spent, and is computed anew at the next position
+    velocity = end[FORCE]  # The row is free until the force is computed at the next position.
     for i in range(len(velocity)):
         velocity[i] = end[MOMENTUM, i] = start[MOMENTUM, i] + 0.5 * time * start[FORCE, i]
     stretch(metric.basis, metric.stretch, velocity)
@@ -100,7 +102,10 @@ def _leapfrog(system: System, start: Floats, end: Floats, time: float, parts: in
 def step(
     system: System, start: Floats, end: Floats, time: float, energy: float
 ) -> tuple[int, int, float, float]:
-    """From a point of this energy. Gives the outcome, the gradients taken, the new energy and log density."""
+    """Step from a point of this energy.
+
+    Return the outcome, the number of gradients taken, and the new energy and log density.
+    """
     gradients = 0
     for halvings in range(system.most_halvings + 1):
         status, count, new_energy = _leapfrog(system, start, end, time, 1 << halvings)
@@ -113,16 +118,16 @@ def step(
                 status, count, old_energy = _leapfrog(system, end, system.spare, -time, 1 << fewer)
                 gradients += count
                 if status < 0 or abs(old_energy - new_energy) <= _ENERGY_TOLERANCE:
-                    return status if status < 0 else ONE_WAY, gradients, 0.0, 0.0
+                    return status if status < 0 else IRREVERSIBLE, gradients, 0.0, 0.0
             return TAKEN, gradients, new_energy, density
     return DIVERGED, gradients, 0.0, 0.0
 
 
 @kernel
-def misfit(metric: Metric, visited: Floats) -> float:
-    """How far these positions and gradients are from a standard normal's, where the two are opposite.
+def fisher_divergence(metric: Metric, visited: Floats) -> float:
+    """How far the whitened positions and gradients are from a standard normal's, where the two are opposite.
 
-    It is the Fisher divergence, to which a direction whose scale is off by a factor r adds (r - 1 / r) ** 2.
+    A direction whose scale is wrong by a factor r adds (r - 1 / r) ** 2.
     """
     count, _, dimension = visited.shape
     means, point, shrinks = np.zeros((2, dimension)), np.empty((2, dimension)), np.empty(len(metric.stretch))

@@ -6,19 +6,20 @@ import numpy as np
 
 from hyla.core.arrays import Floats
 from hyla.core.target import Init, Target
-from hyla.inference.lbfgs import LEVEL, ascend
-from hyla.inference.objective import FAILURE, objective_of
+from hyla.inference.optimisation.lbfgs import LEVEL, ascend
+from hyla.inference.optimisation.objective import FAILURE, objective_of
 from hyla.inference.start import Evaluator, find_start
 
+# More starts would find more of the lower peaks, at a cost in proportion.
 _STARTS = 8
 _MOST_ITERATIONS = 10_000
 
 
 @dataclass(frozen=True)
-class Peak:
+class Optimum:
     position: Floats
     value: float
-    is_level: bool  # whether the slope vanished, as it must at a smooth peak
+    is_level: bool  # The slope vanishes at a smooth peak, but not in a funnel's neck or at a corner.
 
 
 @np.errstate(all="ignore")
@@ -27,20 +28,20 @@ def climb(
     has_gradient: bool,
     start: Floats,
     iterations: int = _MOST_ITERATIONS,
-    near: float = 0.0,
-) -> Peak:
-    """Go uphill from a point where the density is finite, until no step rises or the peak is `near`."""
+    tolerance: float = 0.0,
+) -> Optimum:
+    """Go uphill from a point of finite density, until the rise that is left is less than `tolerance`."""
     objective, point = objective_of(evaluate, has_gradient), np.array([start, start], float)
-    value, ending = ascend(objective, point, np.ones(len(start)), iterations, near)
+    value, ending = ascend(objective, point, np.ones(len(start)), iterations, tolerance)
     if status := int(objective.record[FAILURE]):
         raise evaluate.density.explain(status, evaluate.workspace)
     position, gradient = point
     # In the neck of a funnel the curvature is so great that little rise is expected, yet the slope stays.
     is_flat = np.abs(gradient).max() < 1e-2 * max(abs(value), 1)
-    return Peak(position, value, bool(ending == LEVEL and is_flat and np.abs(position).max() < 1e15))
+    return Optimum(position, value, bool(ending == LEVEL and is_flat and np.abs(position).max() < 1e15))
 
 
-def find_peaks(target: Target, init: Init, seed: int) -> list[Peak]:
+def find_peaks(target: Target, init: Init, seed: int) -> list[Optimum]:
     """The peaks reached from several starts, the highest first. The density has no Jacobian."""
     evaluate = Evaluator(target.density("optimising", gradient=target.has_gradient))
     random = np.random.default_rng(seed)

@@ -10,16 +10,19 @@ import numpy as np
 
 from hyla.core.arrays import Floats
 from hyla.core.jit import helper, kernel
-from hyla.inference.objective import Objective, value_and_gradient
+from hyla.inference.optimisation.objective import Objective, value_and_gradient
 
 # How a climb ends: with its iterations spent, where no step rises, or where the slope has vanished.
 UNFINISHED, STALLED, LEVEL = range(3)
 
+# Nocedal and Wright suggest remembering from 3 to 20 steps.
 _MEMORY = 20
+# This many halvings exhaust the 53 bits of a double.
 _MOST_BISECTIONS = 60
-# The usual constants of the Wolfe conditions: the least share of the promised rise, and of the slope left.
+# These are Nocedal and Wright's constants for the Wolfe conditions: the least share of the predicted rise
+# that a step must gain, and the greatest share of the slope that may be left.
 _SUFFICIENT_RISE, _SUFFICIENT_FLATTENING = 1e-4, 0.9
-# Rows of a point, and of one step of the history: the move, and the fall in the gradient that came with it.
+# These are the rows of a point. In the history they hold a step, and the fall in the gradient over it.
 _POSITION, _GRADIENT = range(2)
 
 
@@ -90,12 +93,12 @@ def _line_search(
 
 @kernel
 def ascend(
-    objective: Objective, here: Floats, scale: Floats, iterations: int, near: float
+    objective: Objective, here: Floats, scale: Floats, iterations: int, tolerance: float
 ) -> tuple[float, int]:
     """Move `here`, a position and its gradient, uphill. Returns the value there, and how the climb ended.
 
     `scale` is roughly the width of the peak in each coordinate. The climb ends once the rise that is left is
-    expected to be less than `near`.
+    expected to be less than `tolerance`.
     """
     dimension = len(scale)
     history, spare = np.zeros((min(2 * dimension + 1, _MEMORY), 2, dimension)), np.zeros((3, 2, dimension))
@@ -106,8 +109,8 @@ def ascend(
             return value, LEVEL
         _find_direction(here[_GRADIENT], scale, history, steps, direction)
         expected_rise, size = _dot(here[_GRADIENT], direction), max(abs(value), 1.0)
-        # A short history knows little of the curvature, so its promise must be far smaller.
-        if steps and 0 < expected_rise < (near if steps >= len(history) else near**3):
+        # A short history says little of the curvature, so the rise that it predicts must be far smaller.
+        if steps and 0 < expected_rise < (tolerance if steps >= len(history) else tolerance**3):
             return value, LEVEL
         is_level = is_level or (steps > 0 and abs(expected_rise) < 1e-9 * size)
         rise = _line_search(objective, here, value, direction, trial, best) - value

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from hyla.core.arrays import Floats
-from hyla.inference.limits import LimitSearch
-from hyla.inference.optimise import climb
+from hyla.inference.grid.limits import LimitSearch
+from hyla.inference.optimisation.climb import climb
 from hyla.inference.python_target import PythonTarget
 from hyla.inference.start import Evaluator
 
@@ -14,8 +14,9 @@ from hyla.inference.start import Evaluator
 _RADII, _STARTS_AT_EACH = (10.0, 200.0), 8
 # Along each axis a scan also looks for peaks whose slopes are too short for a random start to land on.
 _SCAN = np.linspace(-max(_RADII), max(_RADII), 2001)
-_MOST_BUMPS = 4
-# A peak this far below the highest, in log density, is left outside the limits.
+_MOST_LINE_MAXIMA = 4
+# A peak this far below the highest in log density, which is a factor of 500 million, is left outside the
+# limits.
 _LOW_PEAK = 20.0
 
 
@@ -34,7 +35,10 @@ def _peak_from(search: LimitSearch, start: Floats) -> Floats:
 
 
 def _scattered(search: LimitSearch, centre: Floats, radius: float, random: np.random.Generator) -> Floats:
-    """One axis moves at a time, so that a narrow support on one does not hold back the others."""
+    """A random point near the centre.
+
+    One axis moves at a time, so that a narrow support on one does not hold back the others.
+    """
     point = centre
     for axis in random.permutation(search.dimension).tolist():
         moved = point.copy()
@@ -46,12 +50,12 @@ def _scattered(search: LimitSearch, centre: Floats, radius: float, random: np.ra
     return point
 
 
-def _bumps(search: LimitSearch, centre: Floats) -> Iterator[Floats]:
+def _line_maxima(search: LimitSearch, centre: Floats) -> Iterator[Floats]:
     for axis in search.continuous:
         line = centre + np.outer(_SCAN, np.arange(search.dimension) == axis)
         values = search.tabulate.at_rows(line)
         tops = 1 + np.flatnonzero((values[1:-1] > values[:-2]) & (values[1:-1] >= values[2:]))
-        yield from line[tops[np.argsort(-values[tops], kind="stable")[:_MOST_BUMPS]]]
+        yield from line[tops[np.argsort(-values[tops], kind="stable")[:_MOST_LINE_MAXIMA]]]
 
 
 def high_peaks(search: LimitSearch, starts: Sequence[Floats], random: np.random.Generator) -> list[Floats]:
@@ -60,7 +64,7 @@ def high_peaks(search: LimitSearch, starts: Sequence[Floats], random: np.random.
     peaks = [_peak_from(search, start) for start in np.unique(starts, axis=0)]
     best = max(peaks, key=height)
     wider = [_scattered(search, best, radius, random) for radius in _RADII * _STARTS_AT_EACH]
-    peaks += [_peak_from(search, start) for start in np.unique([*wider, *_bumps(search, best)], axis=0)]
+    peaks += [_peak_from(search, start) for start in np.unique([*wider, *_line_maxima(search, best)], axis=0)]
     peaks.sort(key=height, reverse=True)
     floor = height(peaks[0]) - _LOW_PEAK
     return [peak for peak in peaks if height(peak) >= floor]

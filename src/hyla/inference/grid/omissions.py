@@ -7,7 +7,7 @@ import numpy as np
 
 from hyla.core.arrays import Floats
 from hyla.core.grid import Grid, Tail
-from hyla.inference.limits import SIDES, LimitSearch, Unbounded
+from hyla.inference.grid.limits import SIDES, LimitSearch, Unbounded
 
 _DRAWN_STARTS = 8
 # The core of a peak is where the density is over this share of its top. One with less mass does no harm.
@@ -52,7 +52,7 @@ def _unresolved(search: LimitSearch, grid: Grid, peaks: Sequence[Floats]) -> tup
 def with_omissions(
     search: LimitSearch, grid: Grid, box: Floats, ranges: Collection[int], peaks: Sequence[Floats]
 ) -> Grid:
-    """`box` holds the grid's limits, and `ranges` are the axes whose limits the user gave."""
+    """The grid with its omissions marked. `box` has its limits, and the user gave those of `ranges`."""
     inside = [peak for peak in peaks if search.holds(box, peak)]
     grid = replace(grid, unresolved=_unresolved(search, grid, inside))
     passed = [

@@ -1,11 +1,14 @@
 """The search for a posterior's other peaks, which each chain makes by itself in warm-up.
 
-It goes in rounds. A round scans each axis and some slanted lines, and climbs from the bumps on those lines
-and from random points of the prior and beyond. If the first round finds only the chain's own peak, that is
-all. Otherwise each round has twice the evaluations of the last, until one finds nothing new.
+It goes in rounds. A round scans each axis and some slanted lines, and climbs from the local maxima on them
+and from random points of the prior and beyond. If the first round finds only the chain's own peak, the search
+ends. Otherwise each round has twice the evaluations of the last, until one finds nothing new.
 
 In a hierarchy the joint density is highest far from where the mass is, or has no top at all. There the search
 holds the SDs at the chain's values, and starts the effects from zero.
+
+The constants below are judgements that trade the chance of missing a peak against the time of every run.
+`docs/verdict.md` says how often a peak is missed.
 """
 
 import math
@@ -18,8 +21,8 @@ import numpy as np
 from hyla.core.arrays import Floats, Ints
 from hyla.core.peaks import NEGLIGIBLE_SHARE
 from hyla.core.target import Containers
-from hyla.inference.lbfgs import UNFINISHED, ascend
-from hyla.inference.objective import (
+from hyla.inference.optimisation.lbfgs import UNFINISHED, ascend
+from hyla.inference.optimisation.objective import (
     EVALUATIONS,
     FAILURE,
     Objective,
@@ -28,13 +31,16 @@ from hyla.inference.objective import (
     is_rounding_noise,
 )
 
-_FEWEST_ROUNDS, _MOST_ROUNDS = 3, 6  # once there are two peaks
+# These limits on the rounds apply once a second peak is known.
+_FEWEST_ROUNDS, _MOST_ROUNDS = 3, 6
+# The first round climbs from up to this many starts of each kind, and each later round from twice as many.
 _FIRST_CLIMBS, _MOST_ITERATIONS = 14, 200
+# A line is scanned at up to 160 points in the first round, and not at all if the budget allows under 24.
 _FEWEST_ON_A_LINE, _FIRST_ON_A_LINE, _MOST_SLANTS = 24, 160, 9
-# Climbs end this near the top in log density, so heights that are ten times as far apart really differ.
-_NEAR, _TOLERANCE = 2e-3, 2e-2
-# On a bent ridge a climb seems done too soon, so one that seems to have found a new peak goes on to this.
-_VERY_NEAR = 1e-7
+# Climbs end this tolerance the top in log density, so heights that are ten times as far apart really differ.
+_ROUGH_TOLERANCE, _SAME_HEIGHT = 2e-3, 2e-2
+# On a curved ridge a climb ends too soon, so one that seems to have found a new peak goes on to this.
+_FINE_TOLERANCE = 1e-7
 # The prior reaches as far as its log density falls by this much, which for a normal is 3.5 SDs.
 _PRIOR_FALL = 6.0
 _MOST_DOUBLINGS, _MOST_PRIORS_MEASURED = 24, 24
@@ -42,17 +48,18 @@ _MOST_DOUBLINGS, _MOST_PRIORS_MEASURED = 24, 24
 _BEYOND_THE_PRIOR = 4.0
 # With no prior to go by, the search reaches this far, or this many widths of the chain's own peak.
 _REACH = 200.0
-_REACH_OF_A_LOG = 12.0  # which is a factor of 160,000
-# A hierarchy has a vector of at least this many effects, and an SD whose top is this many of its own SDs off.
-_FEWEST_EFFECTS, _ATYPICAL = 8, 3.5
-_NECK_OF_A_HIERARCHY = 3.0  # in the log of an SD that is not held
-_MOST_HIDDEN = 30  # in log mass
-# Where a valley between two peaks is looked for. The shares are uneven, so as not to fall on a periodic peak.
-_BETWEEN = np.array([0.13, 0.38, 0.87])[:, None]
+_REACH_OF_A_LOG = 12.0  # On a log scale, this is a factor of 160,000.
+# A model counts as hierarchical if it has a vector of at least this many effects, and an SD whose value at
+# the maximum is this many posterior SDs from the chain's.
+_FEWEST_EFFECTS, _ATYPICAL_IN_SDS = 8, 3.5
+_NECK_OF_A_HIERARCHY = 3.0  # A climb that changes the log of another SD by this much is in a funnel's neck.
+_MOST_HIDDEN_LOG_MASS = 30  # Correlations may hide one unit of log mass for each coordinate, up to this many.
+# A valley is sought at these shares of the way between two peaks. They are uneven, to miss periodic peaks.
+_VALLEY_PROBES = np.array([0.13, 0.38, 0.87])[:, None]
 
 
 @dataclass(frozen=True, eq=False)
-class Summit:
+class Maximum:
     """The top of a peak. Its log mass is rough, as it takes no account of correlations."""
 
     position: Floats
@@ -61,7 +68,7 @@ class Summit:
 
 
 class PeakSearch:
-    """From a chain's `position`, where the posterior has about this `scale` in each coordinate."""
+    """A search from a chain's `position`, where the posterior has about this `scale` in each coordinate."""
 
     def __init__(
         self,
@@ -72,34 +79,40 @@ class PeakSearch:
         random: np.random.Generator,
     ) -> None:
         self._objective, self._scale, self._random = objective, scale, random
-        self._home, self._dimension = position, len(position)
-        self._is_constrained, self._is_held, self._is_effect = np.zeros((3, len(position)), bool)
+        self._start, self._dimension = position, len(position)
+        self._is_constrained, self._is_fixed, self._is_effect = np.zeros((3, len(position)), bool)
         self._is_constrained[containers.constrained] = True
         self._reach = np.where(self._is_constrained, _REACH_OF_A_LOG, _REACH * np.maximum(scale, 1))
-        top, height, self._has_top = self._climb(position, _VERY_NEAR)
+        top, height, self._has_top = self._climb(position, _FINE_TOLERANCE)
         effects = [each.ravel() for each in containers.unbounded if each.size >= _FEWEST_EFFECTS]
-        while effects and (is_sd := self._is_constrained & (abs(top - position) > _ATYPICAL * scale)).any():
-            self._is_held |= is_sd
+        while (
+            effects
+            and (is_sd := self._is_constrained & (abs(top - position) > _ATYPICAL_IN_SDS * scale)).any()
+        ):
+            self._is_fixed |= is_sd
             self._is_effect[np.concatenate(effects)] = True
-            top, height, _ = self._climb(position, _VERY_NEAR)
-        self._scanned = np.flatnonzero(~(self._is_held | self._is_effect))
+            top, height, _ = self._climb(position, _FINE_TOLERANCE)
+        self._scanned = np.flatnonzero(~(self._is_fixed | self._is_effect))
         self._slants = min(3 * (len(self._scanned) - 1), _MOST_SLANTS)
-        self.summits = [Summit(top, height, math.nan)]  # the first is the chain's own
-        self._positions, self._highest = top[None], self.summits[0]
+        self.maxima = [Maximum(top, height, math.nan)]  # The first is the chain's own.
+        self._positions, self._highest = top[None], self.maxima[0]
         self._lower, self._upper = self._prior_limits(position)
 
     @property
     def _spent(self) -> int:
         return int(self._objective.record[EVALUATIONS])
 
-    def _climb(self, start: Floats, near: float) -> tuple[Floats, float, bool]:
-        """Where it ends, the log density there, and whether that is a top."""
-        point = np.array([np.where(self._is_held, self._home, start), start])
-        height, ending = ascend(self._objective, point, self._scale * ~self._is_held, _MOST_ITERATIONS, near)
-        # In the neck of a funnel the density rises until an SD or a correlation meets the end of the
-        # arithmetic.
-        neck = _NECK_OF_A_HIERARCHY + _ATYPICAL * self._scale if self._is_held.any() else _REACH_OF_A_LOG
-        is_in_a_neck = (np.abs(point[0] - self._home) > neck)[self._is_constrained].any()
+    def _climb(self, start: Floats, tolerance: float) -> tuple[Floats, float, bool]:
+        """Where a climb ends, the log density there, and whether that is a local maximum."""
+        point = np.array([np.where(self._is_fixed, self._start, start), start])
+        height, ending = ascend(
+            self._objective, point, np.where(self._is_fixed, 0.0, self._scale), _MOST_ITERATIONS, tolerance
+        )
+        # In a funnel's neck the density rises until an SD or a correlation is lost to rounding.
+        neck = (
+            _NECK_OF_A_HIERARCHY + _ATYPICAL_IN_SDS * self._scale if self._is_fixed.any() else _REACH_OF_A_LOG
+        )
+        is_in_a_neck = (np.abs(point[0] - self._start) > neck)[self._is_constrained].any()
         is_sound = not (self._objective.record[FAILURE] or is_in_a_neck)
         self._objective.record[FAILURE] = 0
         return point[0], height, is_sound and ending != UNFINISHED
@@ -142,7 +155,7 @@ class PeakSearch:
         reach = np.where(has_prior, _BEYOND_THE_PRIOR * ends, self._reach[axes])
         # Far out on a log scale a solver takes long, so the search goes there only once it has a reason to.
         furthest = np.where(
-            self._is_constrained[axes], _REACH_OF_A_LOG if self.summits[1:] else _REACH_OF_A_LOG / 2, np.inf
+            self._is_constrained[axes], _REACH_OF_A_LOG if self.maxima[1:] else _REACH_OF_A_LOG / 2, np.inf
         )
         lower, upper = np.maximum(lower, middle - furthest), np.minimum(upper, middle + furthest)
         reach = np.minimum(reach, furthest)
@@ -164,7 +177,7 @@ class PeakSearch:
         slanted[..., self._scanned] += slants / np.abs(slants).max(2, keepdims=True) * steps.T
         return np.concatenate([lines, slanted])
 
-    def _bumps(self, centre: Floats, count: int) -> Floats:
+    def _line_maxima(self, centre: Floats, count: int) -> Floats:
         """The local maxima among `count` points along each line, the highest first."""
         if count < _FEWEST_ON_A_LINE or not len(self._scanned):
             return np.empty((0, self._dimension))
@@ -179,7 +192,7 @@ class PeakSearch:
         return lines[is_bump][np.argsort(-heights[is_bump], kind="stable")]
 
     def _random_starts(self, centre: Floats, count: int) -> Floats:
-        """The kinds take turns.
+        """Starts of seven kinds, in turn.
 
         A start is from the prior, or has signs changed, or has values in one another's places, or is
         anywhere, or has a few values changed, or has all moved the same way, or is near zero.
@@ -207,7 +220,7 @@ class PeakSearch:
         return kinds[np.arange(count) % len(kinds), np.arange(count)]
 
     def _log_mass(self, position: Floats, height: float) -> float:
-        """From the curvature along each axis. Where there is none, the peak counts as very wide."""
+        """A Laplace estimate from the curvature along each axis. A flat axis counts as very wide."""
         axes, steps = np.arange(self._dimension), self._scale / 4
         sides = (
             densities_at(self._objective, self._moved(position, axes, position + sign * steps))[0]
@@ -219,37 +232,37 @@ class PeakSearch:
     def _is_known(self, position: Floats, height: float) -> bool:
         """The hill-valley test (Ursem 1999): two points are on one peak if no lower point lies between."""
         distances = (np.abs(self._positions - position) / self._scale).max(1)
-        nearest = self.summits[distances.argmin()]
-        if abs(height - nearest.height) < _TOLERANCE and distances.min() < 0.5:
+        nearest = self.maxima[distances.argmin()]
+        if abs(height - nearest.height) < _SAME_HEIGHT and distances.min() < 0.5:
             return True
-        between = densities_at(self._objective, position + _BETWEEN * (nearest.position - position))[0]
-        return bool(between.min() > min(height, nearest.height) - _TOLERANCE)
+        between = densities_at(self._objective, position + _VALLEY_PROBES * (nearest.position - position))[0]
+        return bool(between.min() > min(height, nearest.height) - _SAME_HEIGHT)
 
-    def _climb_from(self, position: Floats) -> Summit | None:
-        """The summit that it leads to, if that is new."""
-        for near in (_NEAR, _VERY_NEAR):
-            position, height, is_top = self._climb(position, near)
-            # A hierarchy may have no top at all. Where the chain's own peak has one, any higher point is
-            # news.
-            is_news = is_top or (self._has_top and height > self._highest.height + 1)
-            if not is_news or self._is_known(position, height):
+    def _climb_from(self, position: Floats) -> Maximum | None:
+        """The maximum that a climb from this position reaches, if it is a new one."""
+        for tolerance in (_ROUGH_TOLERANCE, _FINE_TOLERANCE):
+            position, height, is_top = self._climb(position, tolerance)
+            # A hierarchy may have no maximum at all. If the chain's own peak has one, any higher point
+            # counts.
+            is_of_interest = is_top or (self._has_top and height > self._highest.height + 1)
+            if not is_of_interest or self._is_known(position, height):
                 return None
         if is_rounding_noise(self._objective, position):
             return None
-        if len(self.summits) == 1:
-            own = self.summits[0]
-            self.summits[0] = Summit(own.position, own.height, self._log_mass(own.position, own.height))
-        found = Summit(position, height, self._log_mass(position, height))
-        self.summits.append(found)
+        if len(self.maxima) == 1:
+            own = self.maxima[0]
+            self.maxima[0] = Maximum(own.position, own.height, self._log_mass(own.position, own.height))
+        found = Maximum(position, height, self._log_mass(position, height))
+        self.maxima.append(found)
         self._positions = np.vstack([self._positions, position])
         self._highest = found if height > self._highest.height else self._highest
         return found
 
-    def _round(self, effort: int, evaluations: int) -> Iterator[Summit]:
-        """Half the evaluations go to the scans, a quarter to their bumps, and the rest to random starts."""
+    def _round(self, effort: int, evaluations: int) -> Iterator[Maximum]:
+        """Half the evaluations go to the scans, a quarter to their maxima, the rest to random starts."""
         centre, end = self._highest.position, self._spent + evaluations
         lines = max(len(self._scanned) + self._slants, 1)
-        bumps = self._bumps(centre, min(evaluations // (2 * lines), effort * _FIRST_ON_A_LINE))
+        bumps = self._line_maxima(centre, min(evaluations // (2 * lines), effort * _FIRST_ON_A_LINE))
         starts = self._random_starts(centre, effort * _FIRST_CLIMBS)
         for own, limit in ((bumps, (self._spent + end) // 2), (starts, end)):
             for start in islice(own, effort * _FIRST_CLIMBS):
@@ -258,25 +271,26 @@ class PeakSearch:
                 if self._spent > limit:
                     break
 
-    def worth_a_look(self) -> dict[Summit, float]:
+    def candidates(self) -> dict[Maximum, float]:
         """The other peaks that may not be negligible, in order, each with its rough share of the largest.
 
         Correlations can hide more of a peak's mass the more coordinates there are.
         """
-        largest, least = max(each.log_mass for each in self.summits), math.log(NEGLIGIBLE_SHARE)
-        others = sorted(self.summits[1:], key=lambda each: -each.log_mass)
-        floor = largest + least - min(self._dimension, _MOST_HIDDEN)
+        largest, least = max(each.log_mass for each in self.maxima), math.log(NEGLIGIBLE_SHARE)
+        others = sorted(self.maxima[1:], key=lambda each: -each.log_mass)
+        floor = largest + least - min(self._dimension, _MOST_HIDDEN_LOG_MASS)
         return {each: math.exp(each.log_mass - largest) for each in others if each.log_mass > floor}
 
-    def run(self, evaluations: int, attempt: int) -> list[Summit]:
-        """Returns the summits that were still new in the last round. `evaluations` are those of the first.
+    def run(self, evaluations: int, attempt: int) -> list[Maximum]:
+        """Search, and return the maxima that were new in the last round.
 
-        A chain starts again when it has missed another's peak, so a later `attempt` searches for longer.
+        The first round takes `evaluations`. A chain starts again when it has missed a peak that another
+        found, so a later `attempt` searches for longer.
         """
-        found: list[Summit] = []
+        found: list[Maximum] = []
         for number in range(_MOST_ROUNDS + attempt):
             found = list(self._round(2**number, 2**number * evaluations))
             has_searched_widely = number + 1 >= _FEWEST_ROUNDS + 2 * attempt
-            if not found and (has_searched_widely or not (attempt or self.summits[1:])):
+            if not found and (has_searched_widely or not (attempt or self.maxima[1:])):
                 break
         return found

@@ -1,7 +1,7 @@
 """Moves of a group SD and of an intercept that leave every group's mean as it is (Yu and Meng 2011).
 
 With few groups the SD has a long tail. Out there the data pin each effect, the SD times a standard normal
-`z`, so the posterior is a thin bent ridge that NUTS seldom enters and is slow to leave. Two moves follow it:
+`z`, so the posterior is a thin curved ridge that NUTS seldom enters and leaves slowly. Two moves follow it:
 
 - The SD is multiplied by a factor, and each `z` divided by it.
 - The effects all rise, and the intercept, or whatever else can make up for that, falls.
@@ -34,10 +34,10 @@ class Interweaving(NamedTuple):
     terms: Ints
     # The SD is a multiple of this power of its coordinate's exponential, or with IS_BOUNDED of its logistic.
     powers: Floats
-    shifted: Ints  # the term of each shift
-    rises: Floats  # (shift, group), of unit length
-    partners: Ints  # coordinates
-    falls: Floats  # (shift, partner), for a unit rise of the effects
+    shifted: Ints  # This gives the term of each shift.
+    rises: Floats  # Each shift has a row of unit length: how much it raises each group's effect.
+    partners: Ints  # These coordinates make up for the shifts.
+    falls: Floats  # Each shift has a row: how far each partner falls for a unit rise of the effects.
 
     def as_arrays(self) -> Arrays:
         return {_PREFIX + name: array for name, array in self._asdict().items()}
@@ -94,7 +94,7 @@ def along(term: Ints, vector: Floats, group: int, weights: Floats) -> float:
 
 @register_jitable(_nrt=False)  # type: ignore[untyped-decorator]
 def log_base(term: Ints, position: Floats) -> float:
-    """The log of what the SD is a power of."""
+    """The log of the quantity of which the SD is a power: its coordinate's exponential or logistic."""
     coordinate = position[term[SD]]
     if term[IS_BOUNDED]:
         return min(coordinate, 0.0) - math.log1p(math.exp(-abs(coordinate)))

@@ -7,11 +7,11 @@ import numpy as np
 
 from hyla.core.arrays import Floats
 from hyla.core.grid import Axis, Grid
-from hyla.inference.tabulate import Tabulator
+from hyla.inference.grid.tabulate import Tabulator
 
-# In cells. An end has half a cell or a whole one, whichever is nearer to what the support leaves of it.
+# The support is probed this many cells beyond an end, which is halfway between a half cell and a whole one.
 _BEYOND = 0.25
-# In cells. A log density that changes by more than `_STEADY` between these distances has no finite limit.
+# A log density that changes by more than `_STEADY` between these distances, in cells, has no finite limit.
 _NEAR, _NEARER, _STEADY = 1e-6, 1e-9, 0.01
 
 
@@ -21,7 +21,7 @@ def _is_bound(tabulate: Tabulator, grid: Grid, number: int, side: int) -> bool:
     return bool(tabulate(lattice).max() == -np.inf)
 
 
-def _drawn_in(axis: Axis, cells: float) -> Floats:
+def _with_ends_moved_inwards(axis: Axis, cells: float) -> Floats:
     points = axis.points.copy()
     distance = cells * max(axis.width, np.spacing(np.abs(points).max()) / _NEARER)
     points[[0, -1]] += min(distance, axis.width / 2) * np.array([1, -1])
@@ -33,7 +33,7 @@ def _limits_from_inside(
 ) -> Floats:
     def values(distance: float) -> Floats:
         axes = tuple(
-            replace(axis, points=_drawn_in(axis, distance)) if number in ranges else axis
+            replace(axis, points=_with_ends_moved_inwards(axis, distance)) if number in ranges else axis
             for number, axis in enumerate(grid.axes)
         )
         return tabulate.at_rows(replace(grid, axes=axes).points_at(cells))

@@ -8,20 +8,20 @@ import numpy as np
 from hyla.core.arrays import Floats, Ints, Stream
 from hyla.core.jit import helper, inner_helper, kernel
 from hyla.core.stream import uniform
-from hyla.inference.interweaving import GROUPS, Interweaving, propose_scale, propose_shift
-from hyla.inference.jumps import Mixture, chances_at, choose, metric_on, propose_jump
-from hyla.inference.leapfrog import GRADIENT, POSITION, System, log_density
+from hyla.inference.hmc.interweaving import GROUPS, Interweaving, propose_scale, propose_shift
+from hyla.inference.hmc.jumps import Mixture, chances_at, choose, metric_on, propose_jump
+from hyla.inference.hmc.leapfrog import GRADIENT, POSITION, System, log_density
+from hyla.inference.hmc.trajectory import DRAW, LOG_DENSITY, transitions
 from hyla.inference.native import call_density
-from hyla.inference.trajectory import DRAW, LOG_DENSITY, transitions
 
-# The SD of so few groups has the longest tail. Its moves are repeated, as each costs just one gradient.
+# The SD of so few groups has the longest tail. Its moves are repeated, since each costs only one gradient.
 _VERY_FEW_GROUPS, _REPEATS = 4, 4
 
 
 class NonCentred(NamedTuple):
-    """The density in coordinates where each effect is a standard normal, and the way to them.
+    """The density in coordinates where each effect is a standard normal, and the map to those coordinates.
 
-    With no `effects`, they are the chain's own. `hyla.inference.standardise` explains the rest.
+    With no `effects`, they are the chain's own coordinates. `standardise.py` explains the other fields.
     """
 
     workspace: Floats
@@ -40,7 +40,10 @@ def _copy(source: Floats, target: Floats) -> None:
 
 @inner_helper
 def _density_at(system: System, workspace: Floats, point: Floats) -> float:
-    """A proposal that breaks the program is rejected. If the fault is in the posterior, NUTS meets it too."""
+    """The log density at a proposal, or minus infinity if the proposal breaks the program.
+
+    If the fault lies within the posterior, NUTS meets it too, and reports it.
+    """
     status = call_density(system.address, system.context, point[POSITION], point[GRADIENT], workspace)
     value = log_density(workspace)
     for slope in point[GRADIENT]:
@@ -51,7 +54,7 @@ def _density_at(system: System, workspace: Floats, point: Floats) -> float:
 
 @inner_helper
 def _change_coordinates(view: NonCentred, position: Floats, laws: Floats, is_leaving: bool) -> None:
-    """To the non-centred coordinates, or with `is_leaving` back to the chain's."""
+    """Convert a position to the non-centred coordinates, or with `is_leaving` back to the chain's."""
     count = len(view.effects)
     if not count:
         return
@@ -100,7 +103,7 @@ def _interweave(
 
 @helper
 def _jump(system: System, mixture: Mixture, stream: Stream, point: Floats) -> tuple[int, float]:
-    """Returns the peak that the point then belongs to, and its log density. Its gradient is renewed."""
+    """Try a jump. Return the point's peak and log density afterwards, and update its gradient."""
     value = _density_at(system, system.workspace, point)
     source, target = choose(stream, chances_at(mixture, point[POSITION])), choose(stream, mixture.weights)
     if target == source:
@@ -129,7 +132,7 @@ def composite_transitions(
     moves: Interweaving,
     view: NonCentred,
 ) -> int:
-    """As `transitions`. Either the mixture or the interweaving may be empty."""
+    """Do as `transitions`, with the other moves before each. The mixture or the moves may be empty."""
     draw, before = points[DRAW], np.empty((2, points.shape[2]))
     work, laws = np.zeros((3, 2, points.shape[2])), np.zeros(2 * len(view.effects))
     for row in range(len(visited)):
@@ -148,8 +151,7 @@ def composite_transitions(
         status = transitions(own, stream, own_averaging, wanted_acceptance, points, stack, least_depth, *rows)
         if status:
             return status
-        # NUTS keeps the posterior alone, so the chance of still belonging to this peak needs a test of its
-        # own.
+        # NUTS ignores which peak a position belongs to, so that needs a Metropolis test of its own.
         if peak >= 0:
             belonging = (
                 chances_at(mixture, draw[POSITION])[peak] / chances_at(mixture, before[POSITION])[peak]

@@ -11,10 +11,11 @@ import numpy as np
 from hyla.core.arrays import Floats, Stream
 from hyla.core.jit import inner_helper, kernel, summing_helper
 from hyla.core.stream import fill_normal, uniform
-from hyla.inference.leapfrog import (
+from hyla.inference.adaptation.step_size import LOG_STEP, learn_step
+from hyla.inference.hmc.leapfrog import (
     GRADIENT,
+    IRREVERSIBLE,
     MOMENTUM,
-    ONE_WAY,
     POSITION,
     TAKEN,
     System,
@@ -24,7 +25,6 @@ from hyla.inference.leapfrog import (
     step,
 )
 from hyla.inference.native import call_density
-from hyla.inference.step_size import LOG_STEP, learn_step
 
 STATISTICS = ("lp__", "accept_stat__", "stepsize__", "treedepth__", "n_leapfrog__", "divergent__", "energy__")
 LOG_DENSITY, ACCEPTANCE, _STEP, _DEPTH, LEAPFROGS, _DIVERGENT, _ENERGY = range(len(STATISTICS))
@@ -32,11 +32,13 @@ LOG_DENSITY, ACCEPTANCE, _STEP, _DEPTH, LEAPFROGS, _DIVERGENT, _ENERGY = range(l
 # The points that a transition keeps: its draw, and the new subtree's. The other three take turns as the two
 # ends of the trajectory and as the point that is being made.
 DRAW, _CANDIDATE, _POINTS = 0, 1, 5
-# Rows of a subtree on the stack: the momenta of its ends in the order of travel, and the sum of all.
+# A subtree on the stack has three rows: the momenta of its ends in the order of travel, and the sum of all.
 _FIRST, _LAST, _SUM = range(3)
 
+# As in Stan, a trajectory has diverged once its energy has risen by this much.
 _DIVERGENCE = 1000.0
-# Weights are not kept as logarithms. Only a chain still far from the posterior gains this much energy.
+# Weights are not kept as logarithms, so they are capped below overflow, at about exp(709). Only a chain that
+# is still far from the posterior loses this much energy.
 _LARGEST_LOG_WEIGHT = 600.0
 
 
@@ -98,7 +100,9 @@ def _transition(
     least_depth: int,
     statistics: Floats,
 ) -> int:
-    """Replace `points[DRAW]`. `statistics` comes with its log density and the step. Negative on failure.
+    """Replace `points[DRAW]` with the next draw. Return 0, or the negative status of a broken program.
+
+    `statistics` must already hold the draw's log density and the step size.
 
     A tree ends the trajectory if any part of it has turned and it has `least_depth`. That depends on the tree
     alone, and not on where in it the trajectory began, so the chain stays reversible.
@@ -106,7 +110,7 @@ def _transition(
     draw, candidate = points[DRAW], points[_CANDIDATE]
     fill_normal(stream, draw[MOMENTUM])
     first_energy = statistics[_ENERGY] = kick(system.metric, draw, 0.0) - statistics[LOG_DENSITY]
-    near, far, free = _POINTS - 3, _POINTS - 2, _POINTS - 1  # the trajectory grows at the near end
+    near, far, free = _POINTS - 3, _POINTS - 2, _POINTS - 1  # The trajectory grows at the near end.
     copy(draw, points[near])
     copy(draw, points[far])
     _push_leaf(draw, stack[0], 3)
@@ -131,7 +135,7 @@ def _transition(
             statistics[LEAPFROGS] += gradients
             leaves += 1
             if outcome != TAKEN or not energy - first_energy < _DIVERGENCE:
-                statistics[_DIVERGENT], ended = outcome != ONE_WAY, True
+                statistics[_DIVERGENT], ended = outcome != IRREVERSIBLE, True
                 break
 
             leaf_weight = math.exp(min(first_energy - energy, _LARGEST_LOG_WEIGHT))
@@ -206,7 +210,7 @@ def transitions(
 
 @kernel
 def fill_gradients(system: System, visited: Floats) -> int:
-    """At each position. Negative on failure."""
+    """Compute the gradient at each position. Return 0, or the negative status of a broken program."""
     for point in visited:
         status = call_density(
             system.address, system.context, point[POSITION], point[GRADIENT], system.workspace

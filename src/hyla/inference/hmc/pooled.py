@@ -11,28 +11,29 @@ from hyla.core.arrays import Arrays, Floats, Stream
 from hyla.core.chain import Plan, Rung
 from hyla.core.seeding import new_stream
 from hyla.core.target import Target
-from hyla.inference.nuts import Nuts, NutsChain
+from hyla.inference.hmc.nuts import Nuts, NutsChain
 
-_PILOT_STEPS = 500
-_FIRST_PILOT = 2**30  # the key of its random stream, which no run has
+_PILOT_STEPS = 500  # This is the default warm-up of NUTS.
+_FIRST_PILOT = 2**30  # This is the key of its random stream, which no run has.
 
 
 @dataclass(frozen=True)
 class PooledNuts(Nuts):
-    """The runs come target by target, equally many of each.
+    """NUTS with equally many runs on each target, ordered by target.
 
     If coordinates mean the same in all targets, each chain starts from the end of a pilot's warm-up on the
-    first. A target's chains have different pilots, so they still share nothing.
+    first target. The chains of one target have different pilots, so they are still independent.
     """
 
-    adapt_delta: float = 0.9  # among hundreds of chains, some would learn too long a step and stick
+    # With Stan's 0.8, some among hundreds of chains would learn too long a step size and get stuck.
+    adapt_delta: float = 0.9
     targets: Sequence[Target] = ()
     pilot_seed: int | None = None
     _pilots: dict[int, tuple[Floats, Arrays]] = field(default_factory=dict, compare=False)
     _lock: threading.Lock = field(default_factory=threading.Lock, compare=False)
 
     def starting_at(self, draw: Arrays) -> Self:
-        """The pilots start there too, so they are not shared with any other start."""
+        """A copy that starts at this draw. Its pilots start there too, so it needs pilots of its own."""
         return replace(super().starting_at(draw), _pilots={}, _lock=threading.Lock())
 
     def _on(self, target: Target, plan: Plan) -> Nuts:

@@ -4,8 +4,9 @@ Given the rest, an effect has a normal prior, and a likelihood whose log is near
 Its posterior is then near a normal with the sum of the two precisions, and is standardised by that. This is
 the non-centred form where the data say little and the centred one where they say much, for each effect and
 at each scale. The pull may grow with the prior mean, since with crossed effects the data fix only sums.
-The *evidence* of an effect is its weight, and the intercept and the slope of its pull. Any evidence gives the
-same posterior; warm-up learns that which makes it easy.
+
+The *evidence* of an effect is three numbers: its weight, and the intercept and the slope of its pull. (It is
+unrelated to a model's evidence.) Any values give the same posterior; warm-up learns those that mix best.
 """
 
 import numpy as np
@@ -19,7 +20,7 @@ def first_evidence(count: int) -> Floats:
 
 
 class Frame:
-    """The change of coordinates at some points, which may be given in either."""
+    """The change of coordinates at some points, which may be standardised or in the model's coordinates."""
 
     def __init__(self, density: Standardised, points: Floats) -> None:
         self._points, self._effects = points, density.effects
@@ -40,7 +41,7 @@ class Frame:
         return self._with_effects((positions[:, self._effects] - centres) / widths)
 
     def positions(self, evidence: Floats) -> tuple[Floats, Floats]:
-        """Of standardised points; and the log Jacobian at each."""
+        """The standardised points in the model's coordinates, and the log Jacobian at each."""
         centres, widths = self._centres_and_widths(evidence)
         return self._with_effects(centres + widths * self._points[:, self._effects]), np.log(widths).sum(1)
 
@@ -52,12 +53,10 @@ class Frame:
         the posterior. Unlike a regression on the effect, this holds however it is correlated with others.
         """
         centres, widths = self._centres_and_widths(evidence)
-        effects, slopes = (
-            centres + widths * self._points[:, self._effects],
-            gradients[:, self._effects] / widths,
-        )
+        effects = centres + widths * self._points[:, self._effects]
+        slopes = gradients[:, self._effects] / widths
         own = slopes + self._precisions * (effects - self._means)
-        # Deep in the neck an effect is pinned by its prior, and shows little of its likelihood.
+        # Deep in a funnel's neck an effect is fixed by its prior, and shows little of its likelihood.
         shares = widths**2 / (widths**2).sum(0)
 
         def mean(values: Floats) -> Floats:

@@ -11,18 +11,22 @@ from hyla.core.arrays import Floats
 from hyla.core.errors import InputError, suggest
 from hyla.core.grid import Axis, Grid
 from hyla.core.target import Init, Target
-from hyla.inference.ends import with_ends
-from hyla.inference.grid_peaks import high_peaks
-from hyla.inference.limits import SIDES, LimitSearch, Unbounded, hull, midpoints
-from hyla.inference.omissions import starts_on, with_omissions
-from hyla.inference.tabulate import Tabulator, is_domain_error
+from hyla.inference.grid.ends import with_ends
+from hyla.inference.grid.limits import SIDES, LimitSearch, Unbounded, hull, midpoints
+from hyla.inference.grid.omissions import starts_on, with_omissions
+from hyla.inference.grid.peaks import high_peaks
+from hyla.inference.grid.tabulate import Tabulator, is_domain_error
 
+# The log densities of this many cells take 160 MB, and leave under 30 points for each of five axes.
 MAX_CELLS = 20_000_000
 MAX_CONTINUOUS_AXES = 5
 
+# By default an axis has a number of points within these limits, chosen to give about this many cells. A
+# Python function gets fewer, because each call is slower.
 _FEWEST_POINTS, _MOST_POINTS = 24, 2000
 _COMPILED_CELLS, _PYTHON_CELLS = 250_000, 40_000
 _STARTS = 8
+# Stan's radius of 2 is tried first, then points nearer to zero, then further out.
 _START_RADII = [2.0] * 40 + [0.1] * 10 + [10.0] * 50 + [200.0] * 50
 
 
@@ -30,7 +34,7 @@ _START_RADII = [2.0] * 40 + [0.1] * 10 + [10.0] * 50 + [200.0] * 50
 class Range:
     lower: float
     upper: float
-    points: int | None = None  # None leaves the number to the option `points`, or to Hyla
+    points: int | None = None  # With None, the option `points` or Hyla chooses the number.
 
 
 def discrete_axis(name: str, values: Any) -> Axis:
@@ -110,7 +114,7 @@ class Layout:
         # Tails are followed further where there are points to spare.
         is_fine = all(count >= 100 for number, count in enumerate(self.counts) if number not in self.discrete)
         self.search = LimitSearch(
-            Tabulator(self.density, self._forgives_in_search),
+            Tabulator(self.density, self._means_zero_in_search),
             len(self.names),
             {number: axis.points for number, axis in self.discrete.items()},
             1e-7 if is_fine else 1e-4,
@@ -129,8 +133,11 @@ class Layout:
         count = points or min(max(round(budget ** (1 / max(others, 1))), _FEWEST_POINTS), _MOST_POINTS)
         return [fixed.get(number, count) for number in range(len(self.names))]
 
-    def _forgives_in_search(self, error: BaseException, point: Floats) -> bool:
-        """Beyond the user's limits a model need not work at all, but a cancelled run must still end."""
+    def _means_zero_in_search(self, error: BaseException, point: Floats) -> bool:
+        """Whether an error only means zero density.
+
+        Beyond the user's limits a model need not work at all, but a cancelled run must still end.
+        """
         if is_domain_error(error):
             return True
         is_failure = isinstance(error, Exception) and not isinstance(error, InterruptedError)
@@ -138,12 +145,12 @@ class Layout:
             not r.lower <= point[number] <= r.upper for number, r in self.ranges.items()
         )
 
-    def _forgives_in_grid(self, error: BaseException, point: Floats) -> bool:
+    def _means_zero_in_grid(self, error: BaseException, point: Floats) -> bool:
         is_end = any(point[number] in (each.lower, each.upper) for number, each in self.ranges.items())
         return is_end and is_domain_error(error)
 
     def _positions(self, init: Init, random: np.random.Generator) -> Iterator[Floats]:
-        """`init` is only a hint, since a grid does not depend on where its search began."""
+        """Positions to try as starts. `init` is only a hint, since a grid does not depend on its start."""
         target = self.target
         if isinstance(init, Mapping):
             for radius in _START_RADII:
@@ -166,7 +173,9 @@ class Layout:
         """A point of positive density."""
         positions = list(self._positions(init, random))
         if not (self.ranges or self.discrete):
-            tabulate = Tabulator(self.target.density("optimising", gradient=False), self._forgives_in_search)
+            tabulate = Tabulator(
+                self.target.density("optimising", gradient=False), self._means_zero_in_search
+            )
             for position in positions:
                 if np.isfinite(tabulate.at(position)):
                     return self._point(position, random)
@@ -201,12 +210,12 @@ class Layout:
             ) from None
 
     def tabulated(self, box: Floats) -> Grid:
-        """A range that was found has its points in the middles of its cells, so none is on a bound."""
+        """The density on the grid. A range that Hyla found has its points mid-cell, so none is on a bound."""
         axes = []
         for number, name in enumerate(self.names):
             spread = _with_both_ends if number in self.ranges else midpoints
             axes.append(self.discrete.get(number) or Axis(name, spread(box[number], self.counts[number])))
-        values = Tabulator(self.density, self._forgives_in_grid)([axis.points for axis in axes])
+        values = Tabulator(self.density, self._means_zero_in_grid)([axis.points for axis in axes])
         grid = with_ends(self.search.tabulate, Grid(tuple(axes), values), self.ranges)
         if grid.log_density.max() == -np.inf:
             raise _zero_everywhere()

@@ -1,0 +1,1 @@
+"""The grid approximation: choosing its limits, evaluating it, and measuring what it leaves out."""

@@ -1,0 +1,1 @@
+"""Finding a local maximum of a log density."""
