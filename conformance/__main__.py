@@ -3,6 +3,8 @@
 `verdicts`, `faults` and `coverage` need no path. They measure how often the verdict is wrong, kill and resume
 runs, and simulate regressions across species. Nor does `library`, which checks functions against mpmath.
 `reports` writes a report for every program in a checkout of posteriordb or of example-models.
+`platforms` runs Hyla under wine, on emulated ARM, and on the oldest and the newest Python. Its path is a work
+folder outside the checkout, by default in your cache folder.
 """
 
 import argparse
@@ -16,6 +18,7 @@ from conformance import (
     faults,
     iqtree,
     mrbayes,
+    platforms,
     posteriordb,
     reports,
     stanc3,
@@ -40,11 +43,19 @@ if __name__ == "__main__":
             "coverage",
             "library",
             "reports",
+            "platforms",
         ],
     )
     parser.add_argument("checkout", type=Path, metavar="path", nargs="?")
     parser.add_argument("--model", action="append", default=[], help="only this model or analysis")
-    parser.add_argument("--only", choices=["gradients", "draws"])
+    parts = {"posteriordb": ["gradients", "draws"], "platforms": list(platforms.platforms(platforms.WORK))}
+    parser.add_argument(
+        "--only",
+        action="append",
+        default=[],
+        metavar="PART",
+        help="; ".join(f"of {suite}: {', '.join(names)}" for suite, names in parts.items()),
+    )
     parser.add_argument(
         "--record", action="store_true", help="renew the results of MrBayes or IQ-TREE that the tests use"
     )
@@ -54,6 +65,9 @@ if __name__ == "__main__":
     parser.add_argument("--replicates", type=int, default=400, help="for coverage")
     parser.add_argument("--points", type=int, default=300, help="for each function of the library")
     options = parser.parse_args()
+    for part in options.only:
+        if part not in parts.get(options.suite, []):
+            parser.error(f"{options.suite} has no part '{part}'")
     logging.getLogger("hyla").setLevel(logging.ERROR)
     if options.suite == "verdicts":
         passed = bool(options.model) or verdicts.main(options.seed)
@@ -64,6 +78,8 @@ if __name__ == "__main__":
         passed = coverage.main(options.replicates, options.seed)
     elif options.suite == "library":
         passed = sweep.main(options.points, options.seed, options.model)
+    elif options.suite == "platforms":
+        passed = platforms.main(options.checkout or platforms.WORK, options.only)
     elif not options.checkout:
         parser.error(f"{options.suite} needs a path")
     elif options.suite == "reports":
@@ -81,8 +97,9 @@ if __name__ == "__main__":
     elif options.suite == "brms":
         passed = brms.main(options.checkout)
     else:
-        passed = options.only == "draws" or posteriordb.gradients(options.checkout, options.model)
-        passed &= options.only == "gradients" or posteriordb.reference_draws(
+        chosen = options.only or parts["posteriordb"]
+        passed = "gradients" not in chosen or posteriordb.gradients(options.checkout, options.model)
+        passed &= "draws" not in chosen or posteriordb.reference_draws(
             options.checkout, options.model, options.seed
         )
     raise SystemExit(0 if passed else 1)
