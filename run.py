@@ -3,8 +3,9 @@
 python run.py demo        both lectures, with a report
 python run.py test        the test suite; further arguments go to pytest
 python run.py lint        ruff, mypy and import-linter
+python run.py docs        the manual, in site/index.html
 python run.py benchmark   Hyla beside stanli, Bambi and MrBayes
-python run.py conformance Hyla on the programs of posteriordb or stanc3, or beside brms or MrBayes
+python run.py conformance long checks: beside Stan, brms or MrBayes, and on other platforms
 """
 
 import os
@@ -22,6 +23,7 @@ TASKS = {
     "demo": ("", [["hyla", "demo"]]),
     "test": ("[test]", [["pytest", "--numprocesses=2", "--dist=loadfile"]]),
     "lint": ("[lint]", [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]]),
+    "docs": ("[docs]", [["sphinx-build", "--fail-on-warning", "--fresh-env", "--quiet", "docs", "site"]]),
     "benchmark": ("[test]", [["python", "-m", "benchmarks"]]),
     "conformance": ("[test]", [["python", "-m", "conformance"]]),
 }
