@@ -1,7 +1,7 @@
 """Run Hyla as on Windows and on ARM, and on the oldest and the newest Python, all from Linux on x86-64.
 
 On each platform the demo must work, a killed run must resume to the draws of an unbroken one, and two threads
-on one tree chain must give the draws of one. Each platform's Python stays in the work folder for the next time.
+on one tree chain must give the draws of one. The work folder keeps each Python for the next time.
 """
 
 import os
