@@ -85,7 +85,7 @@ def test_summaries_equal_those_of_mrbayes(shared, name):
     }
     consensus = hyla.load(folder, burnin=0.25).trees.consensus()
     numbers = fit.trees.splits_of(consensus.tree)[list(consensus.support)]
-    assert {frozenset(taxa[tip] for tip in fit.trees.side(split, 0)) for split in numbers} == expected
+    assert {frozenset(taxa[tip] for tip in fit.trees._side(split, 0)) for split in numbers} == expected
     assert not fit.verdict.converged
     assert name != "DS1" or "disagree about the tree" in " ".join(fit.verdict.problems)
 
@@ -147,7 +147,7 @@ def test_trees_may_be_logged_less_often_and_saved(write):
     fit.save("saved")
     for each in (fit, hyla.load("saved")):
         assert (each["TL"].shape, len(each.trees), each.trees.is_rooted) == ((1, 9), 3, True)
-        assert each._run.tree_steps.tolist() == [0, 30, 60, 90]
+        assert each._run.draws["tree_steps"][0, :, 0].tolist() == [0, 30, 60, 90]
         assert each.to_json() == fit.to_json()
     assert len(fit.export("newick")[1].read_text().splitlines()) == 3
 
@@ -306,7 +306,7 @@ def test_copies_and_stepping_stones_are_pointed_out(write):
 def test_a_very_large_sample_is_thinned_with_progress(mrbayes, monkeypatch, capsys):
     monkeypatch.setattr("hyla.posterior.foreign.trees._MOST_NODES", 100)
     monkeypatch.setattr("hyla.methods.progress._LOADING_LINE_SECONDS", 0)
-    assert hyla.load("out")._run.tree_steps.tolist() == [0, 30, 60, 90]
+    assert hyla.load("out")._run.draws["tree_steps"][0, :, 0].tolist() == [0, 30, 60, 90]
     assert not capsys.readouterr().err
     assert "thinned evenly to one in 3" in notes(hyla.load("out", progress=True))
     assert "Reading trees: 8 of 8" in capsys.readouterr().err

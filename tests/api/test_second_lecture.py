@@ -6,7 +6,7 @@ from helpers import DEMO
 from scipy import stats
 
 import hyla
-from hyla.posterior.diagnostics.convergence import rhat_basic
+from hyla.posterior.diagnostics.convergence import rhat
 
 PEAKS = """parameters { real x; }
 model { target += log_mix(0.3, normal_lpdf(x | -15, 1), normal_lpdf(x | 15, 1)); }"""
@@ -79,7 +79,7 @@ def test_convergence_between_runs_and_summaries_of_trees(tmp_path):
     trees, credible = fit.trees, fit.trees.credible_set(0.95)
     assert fit.verdict.converged
     assert 0 < trees.asdsf < 0.01
-    assert rhat_basic(fit["TL"]) == pytest.approx(1, abs=0.01)
+    assert rhat(fit["TL"]) == pytest.approx(1, abs=0.01)
     assert credible[0].newick == trees.most_probable().newick
     assert (
         sum(tree.probability for tree in credible[:-1])

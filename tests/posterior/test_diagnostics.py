@@ -11,7 +11,16 @@ SUBSETS = {
     "first_101_draws_of_each_chain": np.s_[:, :101],
     "chain_1_only": np.s_[:1, :],
 }
-FIGURES = ["rhat", "rhat_basic", "ess_bulk", "ess_tail", "ess_mean", "mcse_mean", "mcse_sd", "mcse_median"]
+FIGURES = ["rhat", "ess_bulk", "ess_mean", "mcse_mean", "mcse_sd"]
+
+
+def basic_rhat(draws):
+    return convergence._scale_reduction(convergence._split(draws))
+
+
+def tail_ess(draws):
+    limits = np.quantile(draws, [0.05, 0.95], axis=(1, 2), keepdims=True)
+    return np.minimum(*(convergence.ess_mean((draws <= limit).astype(float)) for limit in limits))
 
 
 def autoregression(correlation, shape, seed=1):
@@ -29,8 +38,10 @@ def test_figures_equal_those_of_r_posterior(shared, subset):
     draws = np.stack([table[name].reshape(4, -1)[SUBSETS[subset]] for name in expected])
     found = {figure: getattr(convergence, figure)(draws) for figure in FIGURES}
     estimates = from_draws(draws.transpose(1, 2, 0), 0.95)
-    found |= {figure: [getattr(each, figure) for each in estimates] for figure in ("mean", "sd")}
+    found |= {figure: [getattr(each, figure) for each in estimates] for figure in ("mean", "sd", "ess_tail")}
+    found["rhat_basic"] = convergence._for_defined(basic_rhat, draws)
     for row, (name, figures) in enumerate(expected.items()):
+        figures.pop("mcse_median", None)  # Hyla reports no error of the median.
         for figure, value in figures.items():
             wanted = np.nan if value is None else value
             assert found[figure][row] == pytest.approx(wanted, rel=1e-9, nan_ok=True), (name, figure)
@@ -66,5 +77,7 @@ def test_a_summary_has_the_figures_of_each_diagnostic_alone():
     draws = np.stack(
         [autoregression(0.9, (4, 501)), autoregression(-0.3, (4, 501)).round(), np.ones((4, 501))]
     )
-    alone = [getattr(convergence, name)(draws) for name in ("rhat", "ess_bulk", "ess_tail", "mcse_mean")]
+    alone = [
+        each(draws) for each in (convergence.rhat, convergence.ess_bulk, tail_ess, convergence.mcse_mean)
+    ]
     np.testing.assert_allclose(convergence.of_a_summary(draws), alone, rtol=1e-12)

@@ -43,6 +43,12 @@ def test_splits_name_the_side_without_the_first_taxon(small):
     assert small.largest_difference == 0.25
 
 
+@pytest.mark.parametrize("part", [np.s_[:3], np.s_[2:6], np.s_[-2:], np.s_[::-3], np.s_[5:99], np.s_[3:3]])
+def test_a_slice_gives_the_trees_that_a_list_would(small, part):
+    assert isinstance(small[part], list)
+    assert list(map(write_newick, small[part])) == list(map(write_newick, small))[part]
+
+
 def test_consensus_has_support_and_median_lengths(small):
     assert str(small.consensus()) == "(a:1,b:1,(c:1,(d:1,e:1)1.000:1)0.625:3);"
 
@@ -74,7 +80,7 @@ def test_greedy_consensus_of_many_taxa_equals_one_made_with_sets():
     sample = sample_of([texts], taxa, outgroup=70)
     chosen = {}
     for split in sorted(np.flatnonzero(sample.is_inner), key=lambda split: -sample.counts[0, split]):
-        side = sample.side(split, without=0)
+        side = sample._side(split, without=0)
         if all(side <= other or side >= other or not side & other for other in chosen.values()):
             chosen[split] = side
     assert set(sample.splits_of(sample.consensus(all_compatible=True).tree)[151:]) == set(chosen)
@@ -160,11 +166,11 @@ def test_a_split_is_called_by_its_smaller_side(small):
 def test_lengths_come_from_evenly_spaced_trees():
     sample = sample_of([[text for length in range(100) for text in (AB.format(length), AC)]])
     split = sample.splits_of(sample[0])[6]
-    few, tip, again = sample.lengths_of([split, sample.split_at[0, 0, 0], split], most=4)
+    few, tip, again = sample._lengths_of([split, sample.split_at[0, 0, 0], split], most=4)
     assert few.tolist() == again.tolist() == [0, 25, 50, 75]
     assert tip.tolist() == [1] * 4
-    assert sample.lengths_of([split])[0].tolist() == list(range(100))
-    assert sample.lengths_of([]) == []
+    assert sample._lengths_of([split])[0].tolist() == list(range(100))
+    assert sample._lengths_of([]) == []
 
 
 class OnlyPieces:
@@ -180,9 +186,9 @@ class OnlyPieces:
 @pytest.mark.parametrize("is_rooted", [False, True])
 def test_small_pieces_of_lazy_arrays_give_the_same_summaries(monkeypatch, is_rooted):
     def summaries(trees):
-        lengths = [each.tolist() for each in trees.lengths_of(range(len(trees.is_inner)), most=9)]
+        lengths = [each.tolist() for each in trees._lengths_of(range(len(trees.is_inner)), most=9)]
         texts = map(str, [trees.consensus(), trees.consensus(True), *trees.credible_set()])
-        return trees.split_list(), trees.ess, trees.topology_counts(), lengths, list(texts)
+        return trees.split_list(), trees.ess, trees._topology_counts(), lengths, list(texts)
 
     rng = np.random.default_rng(2)
     runs = [random_trees(rng, "abcdefg", 40, 3 - is_rooted) for _ in range(2)]

@@ -30,14 +30,14 @@ def echo(message: object, *, err: bool = False, nl: bool = True, bold: bool = Fa
 
 
 def free_folder(name: str) -> Path:
-    """Reserved at once, since a job array starts many runs together; and given back if it stays empty."""
+    """A new folder. It is made at once, since a job array starts many runs, and removed if it stays empty."""
     for number in count(1):
         path = Path(f"{name}-{number}")
         try:
             path.mkdir()
         except FileExistsError:
             continue
-        except OSError:  # which the run explains
+        except OSError:  # The run will explain why the folder cannot be written.
             pass
         break
 
@@ -50,7 +50,7 @@ def free_folder(name: str) -> Path:
 
 
 def folder_for(model: "Model") -> Path:
-    """A free one; or under MrBayes's `append=yes`, the latest that holds a run of the same model."""
+    """A free folder; or under MrBayes's `append=yes`, the latest that holds a run of the same model."""
     if model.kind == "trees" and (trees := cast("PhyloModel", model)).appends:
         from hyla.methods.trees import continues
 
@@ -67,7 +67,7 @@ def folder_for(model: "Model") -> Path:
 
 
 def report_path(given: Path, name: str) -> Path:
-    """In a run's own folder, or else under a free name in the current one."""
+    """Where a report goes: in a run's own folder, or else under a free name in the current one."""
     from hyla.posterior.export.mrbayes.names import file_stem
 
     folder = given.parent if given.name == "run.json" else given
@@ -87,7 +87,7 @@ def show(fit: "Fit", prob: float, as_json: bool) -> None:
     echo(json.dumps(fit.to_json(prob), indent=1) if as_json else fit.to_text(prob))
 
 
-def _has_report(fit: "Fit", folder: Path, prob: float) -> bool:
+def _try_to_report(fit: "Fit", folder: Path, prob: float) -> bool:
     """The run is safe in its folder, so nothing that goes wrong here changes the status."""
     try:
         fit.report(folder / REPORT, prob)
@@ -106,11 +106,11 @@ def finish(run: Callable[[], "Fit"], folder: Path, prob: float, as_json: bool, q
         try:
             show(fit, prob, as_json)
         except OSError:  # Standard output may be a file on a full disk.
-            _has_report(fit, folder, prob)
+            _try_to_report(fit, folder, prob)
             raise
         if not quiet:
             echo(f"\nThe run is in {folder}.\n{WRITING_REPORT}", err=True)
-        has_report = _has_report(fit, folder, prob)
+        has_report = _try_to_report(fit, folder, prob)
     except KeyboardInterrupt:
         if not any(folder.glob("**/run.json")):
             raise

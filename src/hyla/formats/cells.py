@@ -38,7 +38,7 @@ _PATTERNS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 
 
 def tidy(cell: Any) -> Any:
-    """Without what cannot be seen, and would still make two levels of one."""
+    """The cell without what cannot be seen, which would still make two levels of one."""
     if not isinstance(cell, str):
         return cell
     visible = cell if cell.isprintable() else cell.translate(_INVISIBLE)
@@ -50,7 +50,7 @@ def unaccented(text: str) -> str:
 
 
 def number(cell: Any, decimal: str = ".") -> float | None:
-    """NaN if the cell is missing, and None if it is no number."""
+    """The number in a cell: NaN if it is missing, and None if it is no number."""
     if not isinstance(cell, str):
         return float(cell) if isinstance(cell, int | float) else None
     text = cell.replace("\N{MINUS SIGN}", "-")
@@ -62,7 +62,7 @@ def number(cell: Any, decimal: str = ".") -> float | None:
 
 
 def is_number(cell: Any) -> bool:
-    """Under either decimal mark. A missing value is none."""
+    """Whether a cell is a number under either decimal mark. A missing value is not."""
     if isinstance(cell, str):
         text = cell.replace("\N{MINUS SIGN}", "-")
         return any(pattern.fullmatch(text) for pattern in _PATTERNS.values())
@@ -93,7 +93,7 @@ def _odd_cell(cells: Sequence[Any], distinct: Collection[Any]) -> UnclearCell:
 
 
 def numbers(cells: Sequence[Any], expected_mark: str = ".") -> Floats:
-    """NaN where a value is missing. `expected_mark` is the decimal mark that the rest of the file implies."""
+    """The numbers, with NaN for missing ones. The rest of the file implies the decimal `expected_mark`."""
     distinct = dict.fromkeys(cells)
     with_point, with_comma = (_reading(distinct, mark) for mark in ".,")
     reading = with_comma if with_point is None else with_point

@@ -3,7 +3,7 @@
 import datetime
 import re
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from hyla.formats.cells import MISSING, UnclearCell, is_number, numbers, unaccented
 
@@ -13,30 +13,14 @@ LIKELY_YEARS = (1500, 2200)
 HOW = "Write dates as 2014-03-25, 2014-03 or 2014.23, and an uncertain one as a range, such as 2010:2014."
 _HOW_FOR_AGES = "Give a number from 0 up, or a range such as 66:72."
 _ABSENT = {each.lower() for each in MISSING} | {"?", "-", "--", "none", "null", ".", "unknown"}
-_ABSENT |= {
-    "xxxx-xx-xx",
-    "19xx-xx-xx",
-    "20xx-xx-xx",
-}  # Nextstrain writes these where not even the decade is known.
+_ABSENT |= {"xxxx-xx-xx", "19xx-xx-xx", "20xx-xx-xx"}  # Nextstrain writes these for an unknown decade.
 
-_MONTH_NAMES = (
-    "january janeiro",
-    "february fevereiro",
-    "march marco",
-    "april abril",
-    "may maio",
-    "june junho",
-    "july julho",
-    "august agosto",
-    "september setembro",
-    "october outubro",
-    "november novembro",
-    "december dezembro",
-)
+_ENGLISH = "january february march april may june july august september october november december"
+_PORTUGUESE = "janeiro fevereiro marco abril maio junho julho agosto setembro outubro novembro dezembro"
 _MONTHS = {
     name[:length]: number
-    for number, names in enumerate(_MONTH_NAMES, 1)
-    for name in names.split()
+    for number, names in enumerate(zip(_ENGLISH.split(), _PORTUGUESE.split(), strict=True), 1)
+    for name in names
     for length in range(3, len(name) + 1)
 }
 _PARTS = {
@@ -60,7 +44,7 @@ _LONGEST_CELL = 100
 
 class Time(NamedTuple):
     span: Span
-    form: str  # "day", "period" for a month or the like, "number" or "range"
+    form: Literal["day", "period", "number", "range"]  # A period is a month, a year or a decade.
 
 
 def years(day: datetime.date) -> float:
@@ -83,9 +67,8 @@ def _calendar(text: str, is_day_first: bool) -> Time:
     if found := _DECADE.fullmatch(text):
         return Time((10 * int(found[1]), 10 * int(found[1]) + 10), "period")
     if found := _YEAR_LAST.fullmatch(text):
-        return (
-            _period(found[4], found[3], found[1]) if is_day_first else _period(found[4], found[1], found[3])
-        )
+        day, month = (found[1], found[3]) if is_day_first else (found[3], found[1])
+        return _period(found[4], month, day)
     parts = next(found for form in _FORMS if (found := form.fullmatch(text))).groupdict()
     return _period(parts["year"], parts["month"], parts.get("day"))
 
@@ -127,25 +110,20 @@ def _ends(cell: Any, are_ages: bool) -> list[Any]:
 
 
 def _is_day_first(cells: Sequence[Any], ends: Sequence[tuple[int, Any]]) -> bool:
-    found = [
-        (row, int(each[1]), int(each[3])) for row, end in ends if (each := _YEAR_LAST.fullmatch(str(end)))
-    ]
+    matches = ((row, _YEAR_LAST.fullmatch(str(end))) for row, end in ends)
+    found = [(row, int(each[1]), int(each[3])) for row, each in matches if each]
     day_first, month_first = (any(each[place] > 12 for each in found) for place in (1, 2))
     remedy = "Put the year first, as in 2014-03-25."
     if day_first == month_first and (odd := [row for row, first, second in found if first != second]):
-        cause = (
-            f"'{cells[odd[0]]}' is ambiguous, as the column does not show whether days or months come first"
-        )
-        raise UnclearCell(odd[0], cause, remedy)
+        reason = "the column does not show whether days or months come first"
+        raise UnclearCell(odd[0], f"'{cells[odd[0]]}' is ambiguous, as {reason}", remedy)
     # A spreadsheet that expects months first swaps the days that it can, and leaves the others as text.
     converted = [(row, cell) for row, cell in enumerate(cells) if isinstance(cell, datetime.date)]
     if found and all(day.day <= 12 for _, day in converted):
         for row, day in converted:
             if day.day != day.month:
-                cause = (
-                    f"the day and month of {day:%Y-%m-%d} may be swapped, as other dates were left as text"
-                )
-                raise UnclearCell(row, cause, remedy)
+                cause = f"the day and month of {day:%Y-%m-%d} may be swapped"
+                raise UnclearCell(row, f"{cause}, as other dates were left as text", remedy)
     return day_first
 
 
@@ -170,10 +148,8 @@ def read_times(cells: Sequence[Any], are_ages: bool, decimal_mark: str) -> list[
     ends = []
     for row, cell in enumerate(cells):
         if is_absent(cell):
-            remedy = (
-                _HOW_FOR_AGES if are_ages else "Give a range, such as 2010:2014, or leave the sequence out."
-            )
-            raise UnclearCell(row, "a value is missing", remedy)
+            remedy = "Give a range, such as 2010:2014, or leave the sequence out."
+            raise UnclearCell(row, "a value is missing", _HOW_FOR_AGES if are_ages else remedy)
         if not (own := _ends(cell, are_ages)):
             raise UnclearCell(row, f"'{cell}' cannot be read", _HOW_FOR_AGES if are_ages else HOW)
         ends += [(row, end) for end in own]

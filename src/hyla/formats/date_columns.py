@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from hyla.core.errors import InputError, suggest
 from hyla.formats.cells import is_number, number, unaccented
@@ -50,7 +50,7 @@ _CHOOSE = "Name the right one with --{0}-column, or in Python with {0}_column=."
 
 
 def _words(heading: str) -> frozenset[str]:
-    """Those of CollectionDate, collection_date and "Data de coleta" alike."""
+    """The words of a heading, however it is written: CollectionDate, collection_date or "Data de coleta"."""
     plain = _INITIAL.sub(lambda letter: letter[1].upper(), unaccented(heading))
     found = " ".join(_WORD.findall(plain)).lower()
     words = _set(_RUN_TOGETHER.sub(r"\1 \2", found))
@@ -71,8 +71,8 @@ def recognised(headings: list[str]) -> list[int]:
 
 class TimeColumns(NamedTuple):
     places: tuple[int, ...]
-    form: str  # "one" column, the two ends of a "range", or the "parts" of a date from its year down
-    are_ages: bool | None  # None if the headings do not say
+    form: Literal["one", "range", "parts"]  # The parts are those of a date, from its year down.
+    are_ages: bool | None  # It is None if the headings do not say.
 
 
 @dataclass(frozen=True)
@@ -81,9 +81,8 @@ class Columns:
 
     def shown(self, places: Sequence[int], joint: str = ", ") -> str:
         headings = self.table.headings
-        return joint.join(
-            repr(headings[place]) if headings[place] else f"number {place + 1}" for place in places
-        )
+        names = (repr(headings[place]) if headings[place] else f"number {place + 1}" for place in places)
+        return joint.join(names)
 
     def error(self, cause: str, remedy: str) -> InputError:
         return InputError(cause, remedy, self.table.file, self.table.header_line)
@@ -95,7 +94,7 @@ class Columns:
         return [cells[place] for _, cells in self.table.rows]
 
     def place_of(self, name: str) -> int:
-        """By its heading, or else by its number from 1."""
+        """The column with this heading, or else with this number, counted from 1."""
         headings = as_wanted(self.table.headings, [name])
         if headings.count(name) > 1:
             raise self.error(f"Two columns are named '{name}'.", "Rename one, or give its number.")
@@ -130,10 +129,8 @@ def name_column_of(columns: Columns, taxon_named: Callable[[str], str | None]) -
         and any(own and other and own != other for own, other in zip(taxa[place], taxa[best], strict=True))
     ]
     if rivals:
-        cause = (
-            f"The columns {columns.shown(sorted([best, *rivals]), ' and ')} name different taxa in one row."
-        )
-        raise columns.error(cause, _CHOOSE.format("name"))
+        shown = columns.shown(sorted([best, *rivals]), " and ")
+        raise columns.error(f"The columns {shown} name different taxa in one row.", _CHOOSE.format("name"))
     return best
 
 
@@ -151,7 +148,7 @@ def _is_finer_than_year(cell: Any) -> bool:
 
 
 def _are_ages(words: frozenset[str]) -> bool | None:
-    """None if the heading leaves it open, as "years" and "radiocarbon date" do."""
+    """Whether a heading means ages; None if it leaves that open, as "years" and "radiocarbon date" do."""
     if words & (_AGE | _BEFORE_PRESENT):
         return True
     return False if words & (_DATE | _YEAR) and words - _BOUND_WORDS <= _OF_CALENDAR | _NEUTRAL else None
@@ -173,12 +170,10 @@ def _holds_whole_years(columns: Columns, place: int) -> bool:
 def _starting_at(columns: Columns, place: int) -> TimeColumns:
     """A column of years takes with it any columns of their months and days."""
     words, places = columns.words(place), [place]
-    others = [each for each in range(len(columns.table.headings)) if each != place]
+    others = {each: columns.words(each) for each in range(len(columns.table.headings)) if each != place}
     if not _are_ages(words) and _holds_whole_years(columns, place):
         for part in (_MONTH, _DAY):
-            found = [
-                each for each in others if columns.words(each) & part and columns.words(each) - part <= words
-            ]
+            found = [each for each, own in others.items() if own & part and own - part <= words]
             if len(found) != 1:
                 break
             places += found
@@ -186,7 +181,7 @@ def _starting_at(columns: Columns, place: int) -> TimeColumns:
 
 
 def _candidates(columns: Columns, places: Sequence[int]) -> list[TimeColumns]:
-    """Those whose heading speaks of time, and those whose cells look like dates."""
+    """The columns whose heading speaks of time, and those whose cells look like dates."""
     found = []
     for place in places:
         words, cells = columns.words(place), columns.cells(place)
@@ -198,11 +193,8 @@ def _candidates(columns: Columns, places: Sequence[int]) -> list[TimeColumns]:
             continue
         if words & _LOWER:
             uppers = [each for each in places if columns.words(each) & _UPPER]
-            found += [
-                _range(columns, place, each)
-                for each in uppers
-                if columns.words(each) - _UPPER == words - _LOWER
-            ]
+            partners = [each for each in uppers if columns.words(each) - _UPPER == words - _LOWER]
+            found += [_range(columns, place, each) for each in partners]
         else:
             found.append(_starting_at(columns, place))
     return found
@@ -219,11 +211,8 @@ def _gives_way(columns: Columns, other: TimeColumns, date: TimeColumns) -> bool:
     if date.form == other.form == "one" and columns.cells(date.places[0]) == columns.cells(other.places[0]):
         return True
     is_plain = bool(own & _DATE) and _says_sampled(own)
-    if (
-        words & _DATE
-        or (words & _YEAR and other.form == "parts")
-        or _share(columns.cells(other.places[0]), is_calendar_date)
-    ):
+    is_whole_date = words & _DATE or (words & _YEAR and other.form == "parts")
+    if is_whole_date or _share(columns.cells(other.places[0]), is_calendar_date):
         return is_plain and not _says_sampled(words)
     # What is left is a column of years, or of numbers that only look like years, such as lengths.
     if not _is_time(words):
@@ -235,7 +224,7 @@ def _gives_way(columns: Columns, other: TimeColumns, date: TimeColumns) -> bool:
 
 
 def _says_sampled(words: frozenset[str]) -> bool:
-    """As "date" and "collection date" do, and "date of onset" does not."""
+    """Whether a heading means the time of sampling, as "date" does and "date of onset" does not."""
     return bool(words & _SAMPLING) or (bool(words) and words <= _DATE)
 
 

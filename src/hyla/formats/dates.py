@@ -21,7 +21,7 @@ from hyla.formats.date_columns import (
     time_columns_of,
 )
 from hyla.formats.headings import as_wanted
-from hyla.formats.layout import Layout, Row, as_headings, read_layout, second_header
+from hyla.formats.layout import Layout, TableRow, as_headings, read_layout, second_header
 from hyla.formats.odd_dates import refuse_odd_dates
 from hyla.formats.passed_over import lines_named, note_layout, note_lines
 
@@ -37,7 +37,7 @@ class TipTimes:
 
     are_ages: bool
     spans: Mapping[str, Sequence[float]]
-    origin: str = ""  # the file and the columns that they were read from
+    origin: str = ""  # This names the file and the columns that were read.
 
 
 def _table(path: str | PathLike[str], taxon_named: TaxonNamed, given: Sequence[str]) -> Layout:
@@ -58,16 +58,15 @@ def _table(path: str | PathLike[str], taxon_named: TaxonNamed, given: Sequence[s
         is_just_below = row == 0 and not any(map(str.isdigit, "".join(as_headings(cells))))
         if cells != table.headings and len(recognise(as_headings(cells))) >= (1 if is_just_below else 2):
             raise InputError(*second_header(table.header_line), path, line)
-    if is_data(table.headings) or (
-        any(map(is_number, table.headings)) and not recognised(table.headings)[1:]
-    ):
+    has_numbers = any(map(is_number, table.headings))
+    if is_data(table.headings) or (has_numbers and not recognised(table.headings)[1:]):
         rows = [(table.header_line, table.headings), *table.rows]
         return replace(table, headings=[""] * len(table.headings), rows=rows)
     return table
 
 
 def _whole_date(parts: Sequence[Any]) -> str:
-    """From the year down, as far as the parts are known."""
+    """A date from its parts, from the year down, as far as they are known."""
     year, *rest = (text.removesuffix(".0") for text in as_headings(parts))
     if is_absent(year):
         return year
@@ -145,12 +144,10 @@ def _by_taxon(table: Layout, taxa: Sequence[str], spans: Sequence[Span]) -> dict
 
 def _of_mapping(source: Mapping[str, Any]) -> Layout:
     def plain(value: Any) -> Any:
-        is_numpy_number = isinstance(value, np.integer | np.floating) and not isinstance(
-            value, np.timedelta64
-        )
-        return value.item() if is_numpy_number else tidy(value)
+        is_numeric = isinstance(value, np.integer | np.floating) and not isinstance(value, np.timedelta64)
+        return value.item() if is_numeric else tidy(value)
 
-    rows: list[Row] = [(0, [str(name), plain(value)]) for name, value in source.items()]
+    rows: list[TableRow] = [(0, [str(name), plain(value)]) for name, value in source.items()]
     return Layout("", "", "", 0, ["name", "date"], rows, [], [], False)
 
 
@@ -160,7 +157,7 @@ def tip_times(
     date_column: str | None = None,
     name_column: str | None = None,
 ) -> tuple[TipTimes, list[str]]:
-    """Those of the taxa, and the names that are of no taxon. A mapping holds dates, by name."""
+    """The times of the taxa, and the names that are of no taxon. A mapping holds dates, by name."""
     if isinstance(source, str | PathLike):
         given = [name_column, date_column, *(date_column or "").split(":")]
         table = _table(source, taxon_named, list(filter(None, given)))

@@ -18,12 +18,12 @@ from hyla.formats.spreadsheet import SPREADSHEETS, read_sheets
 from hyla.formats.text import read_text
 
 # A row is its line in the file and its cells: text, or from a spreadsheet also numbers and dates.
-Row: TypeAlias = tuple[int, list[Any]]
-# From the cells of a row, the places of those that head a column which the reader is looking for.
+TableRow: TypeAlias = tuple[int, list[Any]]
+# It takes the cells of a row, and gives the places of those that head a column which is wanted.
 Recogniser: TypeAlias = Callable[[list[str]], list[int]]
 
 _MOST_TITLE_ROWS, _ROWS_SAMPLED = 100, 1000
-_RARE = 3  # Older versions of Excel leave out the empty cells at the ends of whole blocks of rows.
+_RARE = 3  # Older versions of Excel leave out the empty cells at the ends of whole stretches of rows.
 
 
 @dataclass(frozen=True)
@@ -31,14 +31,14 @@ class Layout:
     """Every row has a cell for each heading."""
 
     file: str
-    separator: str  # empty for a spreadsheet, or for text with one column
-    sheet: str  # empty unless the workbook has several
+    separator: str  # It is empty for a spreadsheet, or for text with one column.
+    sheet: str  # It is empty unless the workbook has several.
     header_line: int
     headings: list[str]
-    rows: list[Row]
-    above: list[Row]
-    below: list[Row]
-    has_row_names: bool  # as R writes them, with no heading; here theirs is empty
+    rows: list[TableRow]
+    above: list[TableRow]
+    below: list[TableRow]
+    has_row_names: bool  # R writes these with no heading, and here theirs is empty.
 
     @cached_property
     def decimal_mark(self) -> str:
@@ -153,9 +153,8 @@ class _Reading:
     def _wrong_length(self, row: Written) -> tuple[str, str] | None:
         """The cause and the remedy, if the row's cells may not be under their own headings."""
         width, filled = len(self.headings), _filled(row.cells)
-        counts = (
-            f"The row has {len(row.cells) if self.separator else filled} cells, but the header has {width}"
-        )
+        cells = len(row.cells) if self.separator else filled
+        counts = f"The row has {cells} cells, but the header has {width}"
         is_longer = len(row.cells) > max(width, len(self.header.cells)) and not self._has_extra_column
         if self.separator == "," and (is_longer or filled > width) and (joined := _split_number(row.cells)):
             remedy = "With decimal commas, separate the cells with semicolons. Or give each column a heading."
@@ -165,9 +164,8 @@ class _Reading:
         if filled > width or (is_longer and self._is_odd_length(row)):
             remedy = "Give each column a heading, and put quotation marks around text that has the separator."
             return f"{counts}.", remedy
-        if len(row.cells) < width and (
-            self.separator == BLANK or self._is_odd_length(row) or self._may_have_slipped(row)
-        ):
+        is_short = len(row.cells) < width
+        if is_short and (self.separator == BLANK or self._is_odd_length(row) or self._may_have_slipped(row)):
             return f"{counts}, so it does not show which value is missing.", "Write NA in the place of each."
         return None
 
@@ -219,17 +217,8 @@ class _Reading:
             for line, cells, _ in self.body
         ]
         above, below = ([(row.line, row.cells) for row in part] for part in (self.above, self.below))
-        return Layout(
-            self.file,
-            self.separator,
-            sheet,
-            self.header.line,
-            self.headings,
-            rows,
-            above,
-            below,
-            self.has_row_names,
-        )
+        source = self.file, self.separator, sheet
+        return Layout(*source, self.header.line, self.headings, rows, above, below, self.has_row_names)
 
 
 def _is_tidy(text: str) -> bool:
@@ -250,7 +239,7 @@ def _empty(file: str) -> InputError:
 
 
 def _blanks_may_separate(reading: _Reading, rows: Sequence[Written]) -> bool:
-    """They do only where no other mark does: "Altura (cm),Peso (kg)" has two columns."""
+    """Blanks separate only where no other mark does: "Altura (cm),Peso (kg)" has two columns."""
     marked = {row.line for row in rows if set(SEPARATORS).intersection("".join(row.cells))}
     if reading.header.line in marked:
         return not reading.found and not any(reading.errors())

@@ -21,16 +21,15 @@ def read_head(path: Path) -> bytes:
 
 
 def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
-    """As `read_text` gives them, counted from 1. Only the last can lack its line feed."""
-    head = read_head(path).rstrip(_BEYOND_ASCII)  # it may end inside a character
+    """The lines as `read_text` would give them, counted from 1. Only the last can lack its line feed."""
+    head = read_head(path).rstrip(_BEYOND_ASCII)  # It may end inside a character.
     try:
         with path.open(encoding=decoded(head, path).encoding, errors="replace") as file:
             for number, line in enumerate(iter(partial(file.readline, LONGEST_LINE + 1), ""), 1):
                 if len(line) > LONGEST_LINE:
                     cause = f"The line has more than {LONGEST_LINE:,} characters."
-                    raise InputError(
-                        cause, "Check that this is a log, with a line for each draw.", path, number
-                    )
+                    remedy = "Check that this is a log, with a line for each draw."
+                    raise InputError(cause, remedy, path, number)
                 yield number, line if number > 1 else line.removeprefix("\ufeff")
     except OSError as error:
         raise unreadable(path, error) from None

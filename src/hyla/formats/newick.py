@@ -25,13 +25,19 @@ def refuse_decimal_commas(text: str, file: str | PathLike[str] | None = None) ->
         raise InputError(cause, "Save the tree again with decimal points.", file)
 
 
+def numbers_by_name(taxa: Sequence[str]) -> dict[str, int]:
+    """An underscore stands for a blank in Newick, but programs disagree on it, so either matches."""
+    numbers = {name.replace("_", " "): number for number, name in enumerate(taxa)}
+    return numbers | {name: number for number, name in enumerate(taxa)}
+
+
 @dataclass
 class _Node:
     parent: int
     name: str | None = None
     length: float = math.nan
     is_tip: bool = True
-    offset: int = 0  # of its name in the text, or else of its start
+    offset: int = 0  # Its name, or else the node itself, starts here in the text.
 
 
 class _Reader:
@@ -101,9 +107,7 @@ class _Reader:
         return length
 
     def number_tips(self, tips: list[_Node], taxa: Sequence[str]) -> list[int]:
-        # An underscore stands for a blank in Newick, but programs disagree on it, so either matches.
-        index = {name.replace("_", " "): number for number, name in enumerate(taxa)}
-        index |= {name: number for number, name in enumerate(taxa)}
+        index = numbers_by_name(taxa)
         numbers: dict[int, None] = {}
         for tip in tips:
             if not tip.name:

@@ -11,10 +11,10 @@ QUOTED = r"""(?<![^\s=(,;])(?:'(?:[^'\n]|'')*'|"[^"\n]*")"""
 _COMMENT_OR_QUOTED = re.compile(rf"{QUOTED}|\[")
 _END_OR_QUOTED = re.compile(rf"{QUOTED}|;")
 _BRACKET = re.compile(r"[\[\]]")
-_TOKEN = re.compile(rf"{QUOTED}|[=(),:]|\d+(?:,\d+)+(?![^\s(),])|[^\s=(),:]+")  # 0,5 stays whole
+_TOKEN = re.compile(rf"{QUOTED}|[=(),:]|\d+(?:,\d+)+(?![^\s(),])|[^\s=(),:]+")  # 0,5 stays whole.
 _WORD = re.compile(rf"{QUOTED}|\S+")
 _SIGNATURE = re.compile(r"#nexus", re.IGNORECASE)
-_PADDING = "\x00\x1a"  # what old systems leave at the end of a file
+_PADDING = "\x00\x1a"  # Old systems leave these at the end of a file.
 # Where files were pasted together, the signature of each stands before its first command.
 _SEAM = re.compile(rf"(?:[\s\ufeff{_PADDING}]|#nexus)++", re.IGNORECASE)
 
@@ -74,18 +74,19 @@ class Command:
                     break
                 if depth and token not in ("(", ")", ",") and value[-1] not in "(,":
                     value += ","
-                depth += (token == "(") - (token == ")")
+                depth += {"(": 1, ")": -1}.get(token, 0)
                 value += unquoted(pending.pop()[0])
             if depth:
-                raise self.error(
-                    f"The brackets of '{name}' do not match.", "Close each '(' with a ')'.", line
-                )
+                cause = f"The brackets of '{name}' do not match."
+                raise self.error(cause, "Close each '(' with a ')'.", line)
             options.append(Option(name.lower(), value, line))
         return options
 
 
 @dataclass(frozen=True)
 class Block:
+    """A block of a NEXUS file, from `begin name;` to `end;`."""
+
     name: str
     line: int
     commands: list[Command] = field(default_factory=list)
@@ -102,18 +103,24 @@ def end_of_comment(text: str, start: int) -> int | None:
     return None
 
 
-def _without_comments(text: str, file: str | None) -> str:
-    pieces, copied, position = [], 0, 0
-    while found := _COMMENT_OR_QUOTED.search(text, position):
+def comment_spans(text: str, opening_or_quoted: re.Pattern[str]) -> Iterator[tuple[int, int | None]]:
+    """The start and end of each comment outside quotes. If the last is never closed, its end is None."""
+    position: int | None = 0
+    while position is not None and (found := opening_or_quoted.search(text, position)):
         position = found.end()
-        if found[0] != "[":
-            continue
-        if (end := end_of_comment(text, found.start())) is None:
-            line = text.count("\n", 0, found.start()) + 1
+        if found[0] == "[":
+            position = end_of_comment(text, found.start())
+            yield found.start(), position
+
+
+def _without_comments(text: str, file: str | None) -> str:
+    pieces, copied = [], 0
+    for start, end in comment_spans(text, _COMMENT_OR_QUOTED):
+        if end is None:
+            line = text.count("\n", 0, start) + 1
             raise InputError("This comment is never closed.", "Add the missing ']'.", file, line)
-        position = end
-        pieces += [text[copied : found.start()], " ", "\n" * text.count("\n", found.start(), position)]
-        copied = position
+        pieces += [text[copied:start], " ", "\n" * text.count("\n", start, end)]
+        copied = end
     return "".join(pieces) + text[copied:]
 
 
@@ -160,8 +167,6 @@ def parse_blocks(
         elif is_command(command.name):
             blocks.append(Block("mrbayes", command.line, [command], file))
         else:
-            raise command.error(
-                f"'{command.name[:30]}' stands outside any block.",
-                "Put it between 'begin ...;' and 'end;', or make it a comment with [ and ].",
-            )
+            remedy = "Put it between 'begin ...;' and 'end;', or make it a comment with [ and ]."
+            raise command.error(f"'{command.name[:30]}' stands outside any block.", remedy)
     return blocks

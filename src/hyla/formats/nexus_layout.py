@@ -55,11 +55,11 @@ class Division:
 
 
 @dataclass
-class Layout:
+class MatrixLayout:
     taxa: int | None = None
     sites: int | None = None
     interleaved: bool = False
-    divisions: list[Division] = field(default_factory=list)  # none if no datatype is declared
+    divisions: list[Division] = field(default_factory=list)  # There are none if no datatype is declared.
     notation: Notation = field(default_factory=Notation)
 
     def read_dimensions(self, command: Command) -> None:
@@ -70,7 +70,10 @@ class Layout:
             if name is None or not re.fullmatch("[0-9]{1,12}", option.value or ""):
                 cause = f"The dimension '{option.name}' cannot be read."
                 raise command.error(cause, "Write them as in 'dimensions ntax=12 nchar=898;'.", option.line)
-            setattr(self, "taxa" if name == "ntaxa" else "sites", int(option.value or 0))
+            if name == "ntaxa":
+                self.taxa = int(option.value or 0)
+            else:
+                self.sites = int(option.value or 0)
 
     def read_format(self, command: Command) -> None:
         for option in _options(command):

@@ -9,7 +9,7 @@ import numpy as np
 from hyla.core.errors import InputError, suggest
 from hyla.formats.newick import quoted
 from hyla.formats.nexus import Block, Command, unquoted
-from hyla.formats.nexus_layout import Layout
+from hyla.formats.nexus_layout import MatrixLayout
 from hyla.formats.nexus_rows import name_key, read_rows
 from hyla.formats.rows import Row, encode, kind_of
 from hyla.formats.sequences import STATES, UNKNOWN, Alignment
@@ -44,7 +44,7 @@ def _matrices(blocks: Sequence[Block], kind: str | None) -> Iterator[_Matrix]:
     for block in blocks:
         if block.name not in ("taxa", "data", "characters"):
             continue
-        layout, title = Layout(), ""
+        layout, title = MatrixLayout(), ""
         taxa = latest if block.name == "characters" else _Taxa(latest.count if block.name == "data" else None)
         for command in block.commands:
             name = _command_name(command)
@@ -87,7 +87,7 @@ def _read_labels(command: Command, count: int | None) -> _Taxa:
     return _Taxa(len(labels), labels)
 
 
-def _read(matrix: Command, layout: Layout, labels: Sequence[str], kind: str | None) -> Alignment:
+def _read(matrix: Command, layout: MatrixLayout, labels: Sequence[str], kind: str | None) -> Alignment:
     rows = read_rows(matrix, layout)
     for division in layout.divisions:
         if kind not in (None, division.kind):

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from hyla.core.errors import suggest
 from hyla.formats.nexus import QUOTED, Command, unquoted
-from hyla.formats.nexus_layout import Layout
+from hyla.formats.nexus_layout import MatrixLayout
 from hyla.formats.rows import Row, check_shape, count_sites
 from hyla.formats.symbols import STATE_LIST, guess_kind, resembles
 
@@ -20,7 +20,7 @@ def name_key(name: str) -> str:
     return name.replace(" ", "_").casefold()
 
 
-def read_rows(matrix: Command, layout: Layout) -> list[Row]:
+def read_rows(matrix: Command, layout: MatrixLayout) -> list[Row]:
     """The rows, which have the declared number and length."""
     sites = layout.sites
     if sites is None:
@@ -68,9 +68,7 @@ def _interleaved(matrix: Command, taxa: int | None) -> list[Row]:
 
 def _with_lists_unwrapped(matrix: Command) -> Command:
     """Line ends inside a list of states move to after it, so that lines keep their numbers."""
-    text = _WRAPPED_LIST.sub(
-        lambda found: "".join(found[0].split()) + "\n" * found[0].count("\n"), matrix.text
-    )
+    text = _WRAPPED_LIST.sub(lambda each: "".join(each[0].split()) + "\n" * each[0].count("\n"), matrix.text)
     return replace(matrix, text=text)
 
 
@@ -89,7 +87,7 @@ def _sequential(matrix: Command, continues: Callable[[Row, re.Match[str]], bool]
     return rows
 
 
-def _likely_symbols(matrix: Command, layout: Layout) -> str:
+def _likely_symbols(matrix: Command, layout: MatrixLayout) -> str:
     kinds = [division.kind for division in layout.divisions]
     kinds = kinds or [guess_kind("".join(word for _, line in matrix.lines() for word in line.split()[-1:]))]
     return "".join(symbol for kind in kinds for symbol in layout.notation.cells(kind)) + layout.notation.match

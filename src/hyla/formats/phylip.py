@@ -41,7 +41,7 @@ def _first_line(number: int, line: str, naming: _Naming) -> Row:
 def _sequential(
     lines: _Lines, sites: int, naming: _Naming, symbols: str, most: float = math.inf
 ) -> list[Row]:
-    """Gives up once there are more than `most` rows."""
+    """The rows if the file is sequential. It gives up once there are more than `most`."""
     rows: list[Row] = []
     for number, line in lines:
         fits = rows and rows[-1].length + count_sites(line) <= sites
@@ -59,7 +59,7 @@ def _interleaved(lines: _Lines, taxa: int, naming: _Naming) -> list[Row]:
     for place, (number, line) in enumerate(lines[taxa:]):
         row = rows[place % taxa]
         name, rest = naming(line)
-        row.extend(rest if name == row.name else line, number)  # some programs repeat the names
+        row.extend(rest if name == row.name else line, number)  # Some programs repeat the names.
     return rows
 
 
@@ -91,7 +91,7 @@ def parse_phylip(text: str, file: str | None = None, kind: str | None = None) ->
         flags = header[3].upper()
         if "I" not in flags and "S" not in flags:
             return _only_valid(complete, file, kind, header_line)
-        complete = [complete["I" in flags]]
+        complete = complete[1:] if "I" in flags else complete[:1]
     # If no reading fits, the nearest one gives the message that points at the mistake.
     rows = complete[0] if complete else min(chain(sequential(), interleaved()), key=misfit)
     alignment = plain_alignment(rows, file, kind, sites)

@@ -52,23 +52,22 @@ class _Reader:
     def error(self, cause: str, remedy: str = _EXAMPLE) -> InputError:
         return InputError(cause, remedy, self.file, self.line_at(self.offset))
 
+    def unexpected(self, wanted: str, remedy: str = _EXAMPLE) -> InputError:
+        found = repr(self.word) if self.word else "the end"
+        return self.error(f"Expected {wanted}, but found {found}.", remedy)
+
     def expect(self, *words: str) -> None:
         if not self.accept(*words):
-            raise self.error(
-                f"Expected '{words[0]}', but found {repr(self.word) if self.word else 'the end'}."
-            )
+            raise self.unexpected(f"'{words[0]}'")
 
     def number(self) -> float:
         if self.word in _MISSING:
-            raise self.error(
-                "A value is missing (NA).", "Stan has no missing values: drop it, or make it a parameter."
-            )
+            remedy = "Stan has no missing values: drop it, or make it a parameter."
+            raise self.error("A value is missing (NA).", remedy)
         try:
             number = _WORDS[self.word] if self.word in _WORDS else float(self.word.removesuffix("L"))
         except ValueError:
-            raise self.error(
-                f"Expected a number, but found {repr(self.word) if self.word else 'the end'}."
-            ) from None
+            raise self.unexpected("a number") from None
         self.take()
         return number
 
@@ -81,11 +80,8 @@ class _Reader:
             while self.accept(","):
                 items.append(self.value(depth + 1))
             self.expect(")")
-            return (
-                np.array(items)
-                if all(type(item) is float for item in items)
-                else np.hstack(list(map(np.ravel, items)))
-            )
+            is_flat = all(type(item) is float for item in items)
+            return np.array(items) if is_flat else np.hstack(list(map(np.ravel, items)))
         if self.accept("integer", "double", "numeric"):
             self.expect("(")
             self.accept("0")
@@ -107,8 +103,7 @@ class _Reader:
     def skip_argument(self) -> None:
         brackets = 0
         while self.word and (brackets or self.word not in (",", ")")):
-            word = self.take()
-            brackets += (word == "(") - (word == ")")
+            brackets += {"(": 1, ")": -1}.get(self.take(), 0)
 
     def skip_value(self) -> None:
         """A word, a call or a range, whatever it holds."""
@@ -130,10 +125,7 @@ class _Reader:
         while self.accept(","):
             attribute = self.word
             if not self.accept(".Dim", "dim", *_LABELS):
-                raise self.error(
-                    f"Expected '.Dim', but found {repr(attribute) if attribute else 'the end'}.",
-                    "Save plain numbers, as from as.integer() or as.matrix().",
-                )
+                raise self.unexpected("'.Dim'", "Save plain numbers, as from as.integer() or as.matrix().")
             self.expect("=")
             if attribute in _LABELS:
                 self.skip_argument()
@@ -143,9 +135,8 @@ class _Reader:
                 is_from_bugs = self.is_in_list and names_data and attribute == ".Dim"
         shape = [len(values)] if shape is None else shape
         if not all(extent >= 0 and extent % 1 == 0 for extent in shape) or math.prod(shape) != len(values):
-            raise self.error(
-                f"There are {len(values)} values, which do not fill the dimensions.", "Check .Dim."
-            )
+            cause = f"There are {len(values)} values, which do not fill the dimensions."
+            raise self.error(cause, "Check .Dim.")
         # With one extent of zero, the others are not held down by the number of values.
         if len(shape) > _MOST_DIMENSIONS or math.prod(filter(None, shape)) > 2**53:
             raise self.error("The dimensions are too many or too large.", "Check .Dim.")

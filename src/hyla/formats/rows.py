@@ -27,7 +27,7 @@ class Row:
     name: str
     line: int | None = None
     pieces: list[tuple[str, int | None]] = field(default_factory=list)
-    lists: dict[int, str] = field(default_factory=dict)  # the symbols of each site that lists its states
+    lists: dict[int, str] = field(default_factory=dict)  # A site that lists its states has them here.
     length: int = 0
 
     def extend(self, text: str, line: int | None) -> None:
@@ -118,12 +118,8 @@ def _check_names(rows: Sequence[Row], file: str | None) -> None:
             raise InputError("A sequence has no name.", "Give each sequence a name.", file, row.line)
         first = seen.setdefault(row.name, row)
         if first is not row:
-            raise InputError(
-                f"The taxon '{row.name}' appears twice; it is first on line {first.line}.",
-                "Rename one of the two sequences, or remove it.",
-                file,
-                row.line,
-            )
+            cause = f"The taxon '{row.name}' appears twice; it is first on line {first.line}."
+            raise InputError(cause, "Rename one of the two sequences, or remove it.", file, row.line)
 
 
 def _check_lengths(rows: Sequence[Row], file: str | None, declared: int | None) -> None:

@@ -30,7 +30,7 @@ def _unmerged(
 
 
 def _check_unpacked_size(data: bytes, path: str | PathLike[str]) -> None:
-    if not data.startswith(b"PK"):  # .xls is not zipped
+    if not data.startswith(b"PK"):  # An .xls file is not zipped.
         return
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
@@ -48,7 +48,7 @@ def read_sheets(path: str | PathLike[str]) -> dict[str, list[list[Any]]]:
 
     data = read_bytes(path)
     _check_unpacked_size(data, path)
-    has_merges = Path(path).suffix.lower() != ".ods"  # which the reader does not report
+    has_merges = Path(path).suffix.lower() != ".ods"  # The reader does not report them in that format.
     sheets, cells = {}, 0
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))

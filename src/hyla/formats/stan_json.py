@@ -37,9 +37,8 @@ def read_stan_json(
     except json.JSONDecodeError as error:
         found = spelled_out[error.pos : error.pos + 12].split("\n")[0]
         where = f"at {found!r}" if found else "at the end"
-        raise InputError(
-            f"This is not valid JSON {where}: {error.msg}.", _EXAMPLE, file, error.lineno
-        ) from None
+        cause = f"This is not valid JSON {where}: {error.msg}."
+        raise InputError(cause, _EXAMPLE, file, error.lineno) from None
     except InputError:
         raise
     except (RecursionError, ValueError):

@@ -58,13 +58,13 @@ _SUMMARIES = [
     *(_Summary(re.compile(rf"^({label})[.:]?$"), _is_near(each)) for label, each in _STATISTICS.items()),
 ]
 _ANY_LABEL = re.compile("|".join(summary.label.pattern for summary in _SUMMARIES))
-_WORDS = re.compile(r"\n([^\d\n]++(?=\n)|[^ \n]*+ .*)")  # a line with no digit, or with a blank
+_WORDS = re.compile(r"\n([^\d\n]++(?=\n)|[^ \n]*+ .*)")  # It finds lines with no digit, or with a blank.
 _SUBTOTAL = re.compile(r"sub-? ?tota(l|ls|is):?|(grand total|total geral|total general)\b.*")
 _ONLY_TOTAL = re.compile(r"(total|totais|totals|soma|sum):?")
 
 
 def _values(table: Layout, place: int) -> Floats:
-    """NaN where a cell is no number."""
+    """The numbers of a column, with NaN where a cell is no number."""
     cells, mark = [row[place] for _, row in table.rows], table.decimal_mark
     known = {cell: number(cell, mark) for cell in dict.fromkeys(cells)}
     values = np.array([known[cell] for cell in cells], float)
@@ -128,7 +128,7 @@ def _are_summaries(table: Layout, rows: Sequence[int], summary: _Summary) -> boo
 
 
 def _refuse_unlabelled_subtotals(table: Layout, cells: list[Any]) -> None:
-    """Rows that leave a column of labels empty, and in which every number adds up a block of other rows."""
+    """Rows that leave a column of labels empty, and in which every number adds up a stretch of other rows."""
     if not 1 < cells.count("") <= len(cells) / _FEWEST_PARTS:
         return
     rows = [row for row, cell in enumerate(cells) if cell == ""]

@@ -43,9 +43,9 @@ def cell_of(symbols: str, cells: Mapping[str, int]) -> int:
 class Notation:
     """What a file says about its own symbols."""
 
-    symbols: str = ""  # of standard data
-    missing: str = ""  # gaps too
-    match: str = ""  # repeats the first row
+    symbols: str = ""  # These are the states of standard data.
+    missing: str = ""  # Gaps count as missing too.
+    match: str = ""  # This symbol repeats the first row.
     equates: dict[str, str] = field(default_factory=dict)
 
     def cells(self, kind: str) -> dict[str, int]:

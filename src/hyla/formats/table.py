@@ -22,7 +22,7 @@ from hyla.formats.summary_rows import refuse_summary_rows
 @dataclass(frozen=True)
 class Table:
     layout: Layout
-    columns: list[str]  # the headings, spelled as they are wanted
+    columns: list[str]  # These are the headings, spelled as they are wanted.
 
     @property
     def names(self) -> list[str]:
@@ -62,9 +62,8 @@ class Table:
                 remedy = odd.remedy or "Correct it; code groups as 1, 2, 3."
                 raise self._error(name, odd.row, odd.cause, remedy) from None
             for row in np.flatnonzero(np.isnan(found[name])).tolist():
-                raise self._error(
-                    name, row, "a value is missing", "Stan has no missing values: drop the row."
-                )
+                remedy = "Stan has no missing values: drop the row."
+                raise self._error(name, row, "a value is missing", remedy)
         return found
 
 
@@ -132,9 +131,8 @@ def read_table(path: str | PathLike[str], wanted: Collection[str], text: str | N
     layout = read_layout(path, partial(_places, wanted), text)
     if _places(wanted, layout.headings):
         if not layout.rows:
-            raise InputError(
-                "The table has no rows.", "Put the values under the names.", path, layout.header_line
-            )
+            remedy = "Put the values under the names."
+            raise InputError("The table has no rows.", remedy, path, layout.header_line)
         _refuse_second_header(layout, wanted)
         _refuse_data_above(layout)
         _refuse_other_separator(layout)

@@ -11,7 +11,7 @@ from bs4 import UnicodeDammit
 
 from hyla.core.errors import InputError
 
-# Of a file that is held whole. Logs are read a line at a time, and have no such limit.
+# This limits a file that is held whole. Logs are read a line at a time, and have no such limit.
 MOST_BYTES = 2 * 10**9
 _PIECE_BYTES = 1 << 20
 
@@ -30,9 +30,8 @@ def unreadable(path: str | PathLike[str], error: OSError) -> InputError:
 
 
 def not_text(path: str | PathLike[str]) -> InputError:
-    return InputError(
-        "The file is not text in UTF-8, UTF-16 or Windows-1252.", "Save it as plain text in UTF-8.", path
-    )
+    cause = "The file is not text in UTF-8, UTF-16 or Windows-1252."
+    return InputError(cause, "Save it as plain text in UTF-8.", path)
 
 
 def read_bytes(path: str | PathLike[str], most: int = MOST_BYTES) -> bytes:
@@ -52,7 +51,7 @@ def read_bytes(path: str | PathLike[str], most: int = MOST_BYTES) -> bytes:
 
 
 def decoded(data: bytes, path: str | PathLike[str]) -> Decoded:
-    """By its byte-order mark, or else as UTF-8 if it is valid, or else as Windows-1252."""
+    """The text, by its byte-order mark; or else as UTF-8 if that is valid; or else as Windows-1252."""
     found = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
     text, encoding = found.unicode_markup or "", found.original_encoding or ""
     # Any other encoding is the guess of a detector that happens to be installed.

@@ -18,7 +18,7 @@ from hyla.posterior.trees.dated import DatedTrees
 
 # Columns are summarised in batches of about this many values, which stay in the cache.
 _BATCH = 1 << 16
-_VALUES_READ = 1 << 22
+_VALUES_READ = 1 << 22  # Draws on the disk are read 32 MB at a time.
 # A column that varies by less than this share of itself is a constant that was summed in changing orders.
 _ROUNDING = 1e-13
 
@@ -30,7 +30,7 @@ _AGES: "WeakKeyDictionary[DatedTrees, dict[str, Estimate]]" = WeakKeyDictionary(
 
 @dataclass(frozen=True)
 class Estimate:
-    """A figure that does not exist is NaN."""
+    """The summary of one quantity. A figure that does not exist is NaN."""
 
     mean: float = math.nan
     sd: float = math.nan
@@ -45,7 +45,7 @@ class Estimate:
 
 
 def _batches(draws: Floats, columns: Sequence[int]) -> Iterator[Floats]:
-    """Each shaped (column, chain, draw). Draws on the disk are read once for many batches."""
+    """The columns in batches, each shaped (column, chain, draw). One reading of the disk serves many."""
     each = draws.shape[0] * draws.shape[1]
     width, read = max(_BATCH // each, 1), max(_VALUES_READ // each, 1)
     for first in range(0, len(columns), read):
@@ -54,7 +54,7 @@ def _batches(draws: Floats, columns: Sequence[int]) -> Iterator[Floats]:
 
 
 def _diagnostics(batch: Floats, coupled: Ints | None) -> list[Floats]:
-    """Those of a summary. Coupled chains are judged by time and by chain, and the worse figure stands."""
+    """R-hat, both ESSs and the mean's error. Coupled chains get the worse of two orders: by time or chain."""
     rhat, bulk, tail, error = convergence.of_a_summary(batch)
     if coupled is None:
         return [rhat, bulk, tail, error]
@@ -119,8 +119,8 @@ def from_draws(
 def estimates_of(
     run: Run, names: Sequence[str], prob: float, checks: Sequence[Sequence[float]] = ()
 ) -> list[Estimate]:
-    """Of a tree run it is the splits that are judged by chain, as they are what its islands differ in."""
-    coupled = run.chains if "chains" in run.draws and not run.taxa else None
+    """The estimates of these columns. Islands of trees show in the splits, so those are judged by chain."""
+    coupled = run.chains if "chains" in run.draws and not run.is_phylogeny else None
     return from_draws(run.kept(), prob, [run.columns[name] for name in names], checks, coupled)
 
 
@@ -163,10 +163,6 @@ def summarise(run: Run, prob: float = 0.95) -> dict[str, Estimate]:
     return known[prob]
 
 
-def _judged_names(run: Run) -> list[str]:
-    return [name for each in run.variables if each.role != "sampler" for name in each.column_names()]
-
-
 def within_trees(run: Run, names: Sequence[str]) -> dict[str, ByTree]:
     batches = _batches(run.kept(), [run.columns[name] for name in names])
     found = (each for batch in batches for each in by_tree(batch, run.pooled_trees))
@@ -175,36 +171,30 @@ def within_trees(run: Run, names: Sequence[str]) -> dict[str, ByTree]:
 
 def summarise_by_tree(run: Run) -> dict[str, ByTree]:
     if run not in _BY_TREE:
-        _BY_TREE[run] = within_trees(run, _judged_names(run)) if run.has_estimates else {}
+        _BY_TREE[run] = within_trees(run, run.summarised_names) if run.has_estimates else {}
     return _BY_TREE[run]
 
 
 def tree_shares(run: Run) -> dict[str, float]:
-    """Of the variance of each quantity in a regression's table, what comes from not knowing the tree."""
+    """For each quantity in a regression's table, the share of its variance that is due to the tree."""
     found = summarise_by_tree(run) if run.pooled_trees > 1 else {}
-    return {
-        name: found[name].tree_share
-        for labels in run.origin.sections.values()
-        for name in labels
-        if name in found
-    }
+    return {name: found[name].tree_share for name in run.origin.labels if name in found}
 
 
 def summarise_ages(trees: DatedTrees) -> dict[str, Estimate]:
-    """For judging how well they mixed, by the name of each clade."""
+    """The ages whose mixing is judged, by the name of each clade."""
     if trees not in _AGES:
-        _AGES[trees] = {
-            f"the age of {trees.short_name_of(split) if split else 'the root'}": from_draws(
-                ages[..., None], 0.95
-            )[0]
-            for split, ages in trees.age_series()
-        }
+        found = {}
+        for split, ages in trees._age_series():
+            name = trees._short_name_of(split) if split else "the root"
+            found[f"the age of {name}"] = from_draws(ages[..., None], 0.95)[0]
+        _AGES[trees] = found
     return _AGES[trees]
 
 
 def _summary(run: Run, prob: float) -> dict[str, Estimate]:
-    names = _judged_names(run)
-    if run.origin.method == "stones":
+    names = run.summarised_names
+    if run.origin.is_stepping_stones:
         return {}
     if run.origin.is_optimum:
         return dict.fromkeys(names, Estimate())

@@ -3,7 +3,6 @@
 The trees rightly differ, so chains are compared only within a tree.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,7 +24,7 @@ class ByTree:
 
     @property
     def tree_share(self) -> float:
-        """Of the pooled variance, that between the trees' means, less what Monte Carlo error alone gives."""
+        """The share of the variance that lies between the trees' means, less what Monte Carlo error gives."""
         noise = np.mean(np.nan_to_num(self.mcse_mean) ** 2) * (1 - 1 / len(self.mean))
         between = max(float(self.mean.var() - noise), 0.0)
         return between / (between + float(self.variance.mean())) if self.variance.any() else np.nan
@@ -42,20 +41,13 @@ class ByTree:
 
     @property
     def pooled(self) -> tuple[float, float, float, float]:
-        """The same for all the trees together, and the error of the pooled mean, given these trees."""
+        """R-hat and both ESSs of all the trees together, and the pooled mean's error given these trees."""
         (rhat, bulk, tail), trees = self.judged, len(self.mean)
         return rhat, trees * bulk, trees * tail, float(np.linalg.norm(self.mcse_mean)) / trees
 
 
-def by_tree(batch: Floats, trees: int) -> Iterable[ByTree]:
-    """From draws shaped (quantity, chain, draw)."""
+def by_tree(batch: Floats, trees: int) -> list[ByTree]:
+    """Each quantity's figures, from draws shaped (quantity, chain, draw)."""
     draws = batch.reshape(len(batch), trees, -1, batch.shape[2])
     with np.errstate(all="ignore"):
-        return list(
-            map(
-                ByTree,
-                draws.mean(axis=(2, 3)),
-                draws.var(axis=(2, 3)),
-                *convergence.of_a_summary(draws),
-            )
-        )
+        return list(map(ByTree, draws.mean((2, 3)), draws.var((2, 3)), *convergence.of_a_summary(draws)))

@@ -7,23 +7,15 @@ from dataclasses import asdict
 from typing import Any
 
 from hyla.core.terminal import escaped, escaped_cell
+from hyla.formats.logs.log import counted as counted
 from hyla.posterior.estimates import Estimate, summarise, tree_shares
-from hyla.posterior.run import Run
+from hyla.posterior.export.mrbayes.indicators import is_indicator, is_protein_model
+from hyla.posterior.methods import facts_of
+from hyla.posterior.run import COEFFICIENTS_SECTION, Run
 from hyla.posterior.stones import evidence
 from hyla.posterior.trees.dated import DatedTrees
 from hyla.posterior.trees.sample import SummaryTree, TreeSample
 from hyla.posterior.verdict import judge
-
-METHODS = {
-    "nuts": "NUTS",
-    "metropolis": "Metropolis",
-    "mc3": "Metropolis coupling",
-    "trees": "Tree MCMC",
-    "stones": "Stepping stones",
-    "grid": "Grid",
-    "optimize": "Optimisation",
-    "simulation": "Simulation",
-}
 
 # A table longer than this shows only the first elements of each variable.
 _MOST_ROWS = 100
@@ -40,7 +32,7 @@ def percent(share: float) -> str:
 
 
 def figure(value: float, scale: float) -> str:
-    """To about three significant digits of `scale`."""
+    """The value as text, to about three significant digits of `scale`."""
     if not math.isfinite(value):
         return "" if math.isnan(value) else str(value)
     if not 0 < scale < math.inf or not 1e-5 < max(abs(value), scale) < 1e9:
@@ -48,15 +40,15 @@ def figure(value: float, scale: float) -> str:
     return f"{value:.{min(max(2 - math.floor(math.log10(scale)), 0), 12)}f}"
 
 
+def interval(median: float, lower: float, upper: float) -> str:
+    return "{} ({} to {})".format(*(figure(each, upper - lower) for each in (median, lower, upper)))
+
+
 def _cells(estimate: Estimate, mode: float) -> list[str]:
     spread = [estimate.mean, estimate.sd, estimate.median, *estimate.eti, *estimate.hpd]
     cells = [figure(value, estimate.sd) for value in (mode, *spread)]
-    checks = (
-        (estimate.rhat, ".3f"),
-        (estimate.ess_bulk, ".0f"),
-        (estimate.ess_tail, ".0f"),
-        (estimate.mcse_mean, ".2g"),
-    )
+    values = estimate.rhat, estimate.ess_bulk, estimate.ess_tail, estimate.mcse_mean
+    checks = zip(values, (".3f", ".0f", ".0f", ".2g"), strict=True)
     figures = ["" if math.isnan(value) else format(value, form) for value, form in checks]
     return cells + (["constant", *figures[1:]] if estimate.sd == 0 else figures)
 
@@ -67,7 +59,7 @@ def _without_empty_columns(header: list[str], rows: list[list[str]]) -> list[lis
 
 
 def _regression_table(run: Run, prob: float) -> list[list[str]]:
-    """Laid out as brms's."""
+    """The table in the layout of brms's summary."""
     estimates, best, shares, rows = summarise(run, prob), modes(run), tree_shares(run), []
     header = ["", "MAP", "Estimate", "Est.Error", f"l-{percent(prob)} CI", f"u-{percent(prob)} CI"]
     for title, labels in run.origin.sections.items():
@@ -81,7 +73,7 @@ def _regression_table(run: Run, prob: float) -> list[list[str]]:
 
 def table(run: Run, prob: float, most_rows: int = _MOST_ROWS) -> list[list[str]]:
     """The header and the rows. A row of one cell is a title."""
-    if run.origin.model == "formula":
+    if run.origin.is_formula:
         return _regression_table(run, prob)
     estimates, best = summarise(run, prob), modes(run)
     ends = percent((1 - prob) / 2), percent((1 + prob) / 2)
@@ -108,18 +100,18 @@ def aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
     def line(row: Sequence[str]) -> str:
         return "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
 
-    for number, row in enumerate(rows[len(full) < len(rows) :]):
-        yield from (
-            [line(row)] if len(row) == len(header) else [*[""] * bool(number), f"{row[0]}:", line(header)]
-        )
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    has_titles = len(full) < len(rows)
+    for number, row in enumerate(rows[1:] if has_titles else rows):
+        if len(row) == len(header):
+            yield line(row)
+            continue
+        if number:
+            yield ""
+        yield from (f"{row[0]}:", line(header))
 
 
 def method_line(run: Run) -> str:
-    method, kept = METHODS.get(run.origin.method, "MCMC"), run.length - run.skipped
+    method, kept = facts_of(run).title, run.length - run.skipped
     method += " (prior only)" if run.origin.prior_only else ""
     if run.grid:
         axes = (
@@ -130,18 +122,18 @@ def method_line(run: Run) -> str:
         )
         return f"{method} over {', '.join(axes)}."
     if run.origin.is_foreign:
-        dropped = f" after {run.skipped:,} dropped" * bool(run.skipped)
-        return (
-            f"{run.origin.settings['program']}: {counted(run.runs, 'run')}, {counted(kept, 'draw')} "
-            f"each{dropped}."
-        )
+        layout = f"{counted(run.runs, 'run')}, {counted(kept, 'draw')} each"
+        dropped = f" after {run.skipped:,} dropped" if run.skipped else ""
+        return f"{run.origin.settings['program']}: {layout}{dropped}."
     if run.origin.is_optimum:
         return f"{method} from several starts, seed {run.origin.seed}."
-    layout = counted(run.runs // run.pooled_trees, "run" if run.taxa or run.heats else "chain")
-    layout += f" on each of {run.pooled_trees:,} trees" * (run.pooled_trees > 1)
+    layout = counted(run.runs // run.pooled_trees, "run" if run.is_phylogeny or run.heats else "chain")
+    layout += f" on each of {run.pooled_trees:,} trees" if run.pooled_trees > 1 else ""
     layout += f" of {len(run.heats[0])} coupled chains" if run.heats else ""
-    length = f"{run.length * run.thin:,} generations, " if run.taxa else ""
-    dropped = f" after {run.skipped:,} of {'burn-in' if run.taxa else 'warm-up'}" if run.skipped else ""
+    length = f"{run.length * run.thin:,} generations, " if run.is_phylogeny else ""
+    dropped = (
+        f" after {run.skipped:,} of {'burn-in' if run.is_phylogeny else 'warm-up'}" if run.skipped else ""
+    )
     return f"{method}: {layout}, {length}{counted(kept, 'draw')} each{dropped}, seed {run.origin.seed}."
 
 
@@ -152,19 +144,17 @@ def _rate(rate: float | None) -> str:
 def model_probabilities(run: Run) -> dict[str, dict[str, float]]:
     """For each column that names a model, the probability of each, the likeliest first."""
     found = {}
-    for name in run.columns if run.origin.method in ("trees", "foreign") and run.has_estimates else ():
-        if name.startswith(("gtrsubmodel", "aamodel")):
-            models = run.column(name).astype(int).ravel().tolist()
-            labels = dict(enumerate(run.origin.settings.get("aamodels", ()))) if name[0] == "a" else {}
-            found[name] = {
-                labels.get(model, str(model)): count / len(models)
-                for model, count in Counter(models).most_common()
-            }
+    is_named_as_in_mrbayes = run.is_phylogeny or run.origin.is_foreign
+    for name in filter(is_indicator, run.columns) if is_named_as_in_mrbayes and run.has_estimates else ():
+        models = run.column(name).astype(int).ravel().tolist()
+        labels = dict(enumerate(run.origin.settings.get("aamodels", ()))) if is_protein_model(name) else {}
+        counts = Counter(models).most_common()
+        found[name] = {labels.get(model, str(model)): count / len(models) for model, count in counts}
     return found
 
 
 def coefficients(run: Run) -> list[str]:
-    return list(run.origin.sections.get("Regression Coefficients", ()))
+    return list(run.origin.sections.get(COEFFICIENTS_SECTION, ()))
 
 
 def result_lines(run: Run) -> list[str]:
@@ -188,8 +178,9 @@ def result_lines(run: Run) -> list[str]:
 
 def sampler_lines(run: Run) -> list[str]:
     lines = []
-    if run.origin.method != "nuts" and (rates := {m: r for m, r in run.acceptance.items() if r is not None}):
-        lines.append(f"Acceptance: {', '.join(f'{move} {_rate(rate)}' for move, rate in rates.items())}.")
+    rates = [f"{move} {_rate(rate)}" for move, rate in run.acceptance.items() if rate is not None]
+    if rates and not facts_of(run).is_nuts:
+        lines.append(f"Acceptance: {', '.join(rates)}.")
     for number, (heats, swaps) in enumerate(zip(run.heats, run.swap_rates, strict=True), 1):
         ladder = ", ".join(f"{heat:.3g}" for heat in heats)
         lines.append(f"Run {number}: heats {ladder}; swap rates {', '.join(map(_rate, swaps))}.")
@@ -207,24 +198,21 @@ def tree_line(trees: TreeSample, prob: float) -> str:
 
 
 def _dates(trees: DatedTrees, consensus: SummaryTree, prob: float) -> dict[int, str]:
-    """Of each node whose age is not known beforehand."""
+    """The age or the date of each node for which it is not known beforehand, with its interval."""
     splits, found = trees.splits_of(consensus.tree).tolist(), {}
-    ages = trees.ages_of(splits, prob)
+    ages = trees._ages_of(splits, prob)
     for node, age in enumerate(map(ages.__getitem__, splits)):
         times = [each if trees.present is None else trees.present - each for each in (age.median, *age.hpd)]
         if node >= len(trees.taxa) or age.hpd[0] < age.hpd[1]:
-            texts = (figure(each, age.hpd[1] - age.hpd[0]) for each in (times[0], *sorted(times[1:])))
-            found[node] = "  {} ({} to {})".format(*texts)
+            found[node] = f"  {interval(times[0], *sorted(times[1:]))}"
     return found
 
 
 def drawn(consensus: SummaryTree, notes: Mapping[int, str]) -> list[str]:
     """The tree as an outline, with the support of each clade."""
     tree, children = consensus.tree, consensus.tree.children()
-    lines, pending = (
-        [f"root{notes[tree.root]}"] if notes else [],
-        [(child, "", child == children[tree.root][-1]) for child in reversed(children[tree.root])],
-    )
+    lines = [f"root{notes[tree.root]}"] if notes else []
+    pending = [(child, "", child == children[tree.root][-1]) for child in reversed(children[tree.root])]
     while pending:
         node, indent, is_last = pending.pop()
         label = f"{consensus.support[node]:.3f}" if children[node] else tree.taxa[node]
@@ -245,10 +233,10 @@ def tree_lines(trees: TreeSample, prob: float) -> list[str]:
 
 
 def as_text(run: Run, prob: float = 0.95) -> str:
-    sections = [[run.origin.description] if run.origin.model == "formula" else [], [method_line(run)]]
+    sections = [[run.origin.description] if run.origin.is_formula else [], [method_line(run)]]
     if summarise(run, prob) and run.has_estimates:
         sections.append(list(aligned(table(run, prob))))
-    if run.has_estimates or run.origin.method == "stones":
+    if run.has_estimates or run.origin.is_stepping_stones:
         sections.append(result_lines(run) + sampler_lines(run))
     if run.trees:
         sections.append(tree_lines(run.trees, prob))
@@ -275,21 +263,22 @@ def as_json(run: Run, prob: float = 0.95) -> dict[str, Any]:
         },
         "verdict": {name: getattr(verdict, name) for name in ("converged", "advice", "problems", "notes")},
     }
-    if run.taxa:
+    if run.is_phylogeny:
         splits = run.trees.split_list() if run.trees else []
         result["splits"] = [{"taxa": split.taxa, "probability": split.probability} for split in splits]
         result["topological_ess"] = run.trees.ess if run.trees else None
         result["asdsf"] = run.trees.asdsf if run.trees else None
         result["consensus"] = run.trees.consensus().newick if run.trees else None
     if isinstance(trees := run.trees, DatedTrees):
-        ages = trees.ages_of(trees.splits_of(trees.consensus().tree)[len(trees.taxa) :].tolist(), prob)
+        ages = trees._clade_ages(prob)
+
         result["ages"] = [{"taxa": trees.taxa_of(split), **asdict(age)} for split, age in ages.items()]
         result |= {"present": trees.present, "sampled_ancestors": trees.ancestors}
     if run.origin.has_species_trees:
         result |= {"trees": run.pooled_trees, "tree_shares": tree_shares(run)}
     if models := model_probabilities(run):
         result["models"] = models
-    if run.origin.method == "stones":
+    if run.origin.is_stepping_stones:
         found = evidence(run)
         result |= {"log_evidence": found and found.log_evidence, "log_evidence_error": found and found.error}
     if run.grid:

@@ -2,18 +2,23 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hyla.core.arrays import Arrays, Floats, Ints
+from hyla.core.errors import InputError
 from hyla.core.grid import Grid
 from hyla.core.model import ModelKind
 from hyla.core.variable import Variable
 from hyla.posterior.diagnostics.convergence import by_chain
 from hyla.posterior.trees.dated import DatedTrees
 from hyla.posterior.trees.sample import TreeSample
+
+# These titles of a regression's table are keys in run.json, so they must not be reworded.
+COEFFICIENTS_SECTION, SIGNAL_SECTION = "Regression Coefficients", "Phylogenetic Signal"
 
 
 @dataclass(frozen=True)
@@ -40,8 +45,21 @@ class Origin:
         return self.method == "optimize"
 
     @property
+    def is_stepping_stones(self) -> bool:
+        return self.method == "stones"
+
+    @property
+    def is_formula(self) -> bool:
+        return self.model == "formula"
+
+    @property
     def has_species_trees(self) -> bool:
         return "trees" in self.settings
+
+    @property
+    def labels(self) -> dict[str, str]:
+        """The label of each column in a regression's table."""
+        return {name: label for section in self.sections.values() for name, label in section.items()}
 
     @property
     def prior_only(self) -> bool:
@@ -56,20 +74,20 @@ class Origin:
 @dataclass(frozen=True, eq=False)
 class Run:
     variables: tuple[Variable, ...]
-    # "values"; for trees "parents" and "lengths"; for dated ones "ages" and perhaps "rates". Each is (run,
-    # draw, ...), tuning included. Another program may log its trees at other steps than its values; "steps"
-    # and "tree_steps" then hold the numbers. "chains" says which of a run's coupled chains made a draw.
-    # A large one is a `StoredArray`, so a slice of it needs `np.asarray` before any arithmetic.
+    # Every run has "values". Trees add "parents" and "lengths", and dated ones "ages" and perhaps "rates".
+    # Each is shaped (run, draw, ...), tuning included. "chains" says which coupled chain made each draw.
+    # "steps" and "tree_steps" number another program's draws, since it may log its trees at other steps.
+    # A large array is a `StoredArray`, so a slice of it needs `np.asarray` before any arithmetic.
     draws: Arrays
     origin: Origin = field(default_factory=Origin)
     finished: bool = True
 
-    thin: int = 1  # draw i, counting from 1, was taken at step i * thin, unless there are "steps"
-    tuning: int = 0  # in steps
+    thin: int = 1  # Draw i, counting from 1, was taken at step i * thin, unless there are "steps".
+    tuning: int = 0  # This counts steps, and not draws.
     burnin: float = 0.0
-    acceptance: dict[str, float | None] = field(default_factory=dict)  # of unheated chains, by move
-    heats: list[list[float]] = field(default_factory=list)  # of each run, if its chains are coupled
-    swap_rates: list[list[float | None]] = field(default_factory=list)  # between neighbouring heats
+    acceptance: dict[str, float | None] = field(default_factory=dict)  # Heated chains do not count.
+    heats: list[list[float]] = field(default_factory=list)  # They are empty unless the chains are coupled.
+    swap_rates: list[list[float | None]] = field(default_factory=list)
 
     taxa: tuple[str, ...] = ()
     outgroup: int = 0
@@ -77,20 +95,29 @@ class Run:
 
     grid: Grid | None = None
     log_evidence: float | None = None
-    mode: list[float] = field(default_factory=list)  # the MAP of each column, from a grid or the optimiser
+    mode: list[float] = field(default_factory=list)  # A grid or the optimiser gives each column's MAP.
 
-    # What the method itself has to say; the verdict adds what the draws show.
+    # These are what the method itself has to say. The verdict adds what the draws show.
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    # What the chains found in warm-up: the "peaks", if there are several; whether that list "is_complete";
+    # The chains found these in warm-up: the "peaks", if there are several; whether that list "is_complete";
     # the parameters that are "unbounded"; and whether the sampler "interweaves" group SDs.
     survey: dict[str, Any] = field(default_factory=dict)
     seconds: dict[str, float] = field(default_factory=dict)
-    state: Arrays = field(default_factory=dict)  # of the chains, from which they can go on
+    state: Arrays = field(default_factory=dict)  # The chains can go on from this.
 
     @property
     def is_mcmc(self) -> bool:
         return self.origin.method not in ("grid", "optimize", "simulation")
+
+    @property
+    def is_phylogeny(self) -> bool:
+        """Whether trees were sampled, by Hyla or by another program. A regression on trees samples none."""
+        return bool(self.taxa)
+
+    @property
+    def is_dated(self) -> bool:
+        return "ages" in self.draws
 
     @property
     def runs(self) -> int:
@@ -101,7 +128,7 @@ class Run:
         return self.origin.pooled_trees
 
     def on_tree(self, number: int) -> "Run":
-        """Just the chains of one."""
+        """The run with only the chains of one of a regression's trees."""
         each, settings = self.runs // self.pooled_trees, {**self.origin.settings, "trees": {}}
         values = np.asarray(self.draws["values"][number * each : (number + 1) * each])
         return replace(self, draws={"values": values}, origin=replace(self.origin, settings=settings))
@@ -122,21 +149,14 @@ class Run:
     @property
     def steps(self) -> Ints:
         """The step at which each draw of "values" was taken."""
-        return self._steps("steps", "values")
-
-    @property
-    def tree_steps(self) -> Ints:
-        return self._steps("tree_steps", "parents")
-
-    def _steps(self, logged: str, array: str) -> Ints:
-        if logged in self.draws:
-            return np.asarray(self.draws[logged][0])[:, 0]
-        return self.thin * np.arange(1, self.draws[array].shape[1] + 1)
+        if "steps" in self.draws:
+            return np.asarray(self.draws["steps"][0])[:, 0]
+        return self.thin * np.arange(1, self.length + 1)
 
     @property
     def has_estimates(self) -> bool:
-        """Stepping stones have none: their draws are from many distributions."""
-        return self.length > self.skipped and self.origin.method != "stones"
+        """Whether any draw is kept. Stepping stones give no estimates, as they sample many distributions."""
+        return self.length > self.skipped and not self.origin.is_stepping_stones
 
     def kept(self, array: str = "values") -> NDArray[Any]:
         return self.draws[array][:, self.skipped_in(array) :]
@@ -145,6 +165,21 @@ class Run:
     def columns(self) -> dict[str, int]:
         names = (name for variable in self.variables for name in variable.column_names())
         return {name: column for column, name in enumerate(names)}
+
+    @cached_property
+    def spans(self) -> list[tuple[Variable, slice]]:
+        """Each variable, with the columns that hold it."""
+        ends = accumulate(each.size for each in self.variables)
+        return [(each, slice(end - each.size, end)) for each, end in zip(self.variables, ends, strict=True)]
+
+    @property
+    def parameter_names(self) -> list[str]:
+        return [name for each in self.variables if each.role == "parameter" for name in each.column_names()]
+
+    @property
+    def summarised_names(self) -> list[str]:
+        """Every column but the sampler's own statistics."""
+        return [name for each in self.variables if each.role != "sampler" for name in each.column_names()]
 
     def column(self, name: str) -> Floats:
         return self.kept()[..., self.columns[name]]
@@ -161,17 +196,15 @@ class Run:
         return by_chain(series, self.chains) if "chains" in self.draws else series
 
     def clock_rates(self, number: int, draws: slice) -> Floats:
-        """Of a dated run, as a column."""
-        values, fixed = (
-            np.asarray(self.draws["values"][number, draws]),
-            self.origin.settings["dating"]["rate"],
-        )
+        """The rate of the clock in these draws of a dated run, as a column."""
+        values = np.asarray(self.draws["values"][number, draws])
+        fixed = self.origin.settings["dating"]["rate"]
         return np.full((len(values), 1), fixed) if fixed else values[:, [self.columns["clockrate"]]]
 
     def substitutions(self, number: int, draws: slice) -> Floats:
         """The branch lengths of each set or clock, one after another. A dated run stores durations."""
         lengths = np.asarray(self.draws["lengths"][number, draws])
-        if "ages" in self.draws:
+        if self.is_dated:
             lengths = lengths * self.clock_rates(number, draws)
         if "rates" in self.draws:
             rates = np.asarray(self.draws["rates"][number, draws])
@@ -180,14 +213,19 @@ class Run:
 
     @cached_property
     def trees(self) -> TreeSample | None:
-        if not (self.taxa and self.has_estimates):
+        if not (self.is_phylogeny and self.has_estimates):
             return None
         chains = self.chains if "chains" in self.draws else None
-        if "ages" in self.draws:
+        if self.is_dated:
             kept = {name: self.kept(name) for name in self.draws}
             return DatedTrees(self.taxa, kept, self.origin.settings["dating"], chains)
         parents, lengths = self.kept("parents"), self.kept("lengths")
         return TreeSample(self.taxa, parents, lengths, self.outgroup, self.is_rooted, chains)
+
+    def require_trees(self) -> TreeSample:
+        if not self.trees:
+            raise InputError("This result has no trees.", "Sample a PhyloModel, past its burn-in.")
+        return self.trees
 
 
 class HasRun:

@@ -13,11 +13,11 @@ from hyla.posterior.run import Run
 
 @dataclass(frozen=True)
 class Evidence:
-    powers: Floats  # of the stones, in the order in which they were crossed
-    by_run: Floats  # (run, stone): the log of each ratio of marginal likelihoods
+    powers: Floats  # The stones are in the order in which they were crossed.
+    by_run: Floats  # The log of each ratio of marginal likelihoods is shaped (run, stone).
     log_evidence: float
-    error_within: float  # from the scatter and autocorrelation of the weights
-    fewest_effective: float  # on any stone, the draws that its weights amount to
+    error_within: float  # This comes from the scatter and the autocorrelation of the weights.
+    fewest_effective: float  # The weights on the worst stone amount to this many draws.
 
     @property
     def error_between(self) -> float:
@@ -31,7 +31,7 @@ class Evidence:
 
 def evidence(run: Run) -> Evidence | None:
     """None unless every stone was crossed. A draw's weight is the mean over all the steps that led to it."""
-    if run.origin.method != "stones" or not run.finished:
+    if not (run.origin.is_stepping_stones and run.finished):
         return None
     powers, logs = run.column("power__")[0], run.column("log_weight__")
     is_kept = ~np.isnan(logs[0])
@@ -44,15 +44,14 @@ def evidence(run: Run) -> Evidence | None:
         weights = np.exp(own - mean)
         size = float(ess_mean(weights)) if own.shape[1] >= 8 else math.nan
         total += mean
-        variance += weights.var(ddof=min(1, weights.size - 1)) / (
-            size if size < weights.size else weights.size
-        )
+        effective = size if size < weights.size else weights.size
+        variance += weights.var(ddof=min(1, weights.size - 1)) / effective
         fewest = min(fewest, weights.size / (weights**2).mean())
     return Evidence(crossed, np.array(by_run).T, float(total), math.sqrt(variance), float(fewest))
 
 
 def write_stones(run: Run, path: Path) -> None:
-    """As MrBayes's .ss file."""
+    """Write the ratios in the layout of MrBayes's .ss file."""
     if found := evidence(run):
         runs = [f"run{number + 1}" for number in range(run.runs)]
         lines = ["[The log of the ratio of marginal likelihoods that each run found at each step]"]

@@ -7,8 +7,8 @@ from hyla.posterior.verdict.mixing import mixing_limits, troubled
 from hyla.posterior.verdict.peaks import judge_peaks
 from hyla.posterior.verdict.tails import is_too_soon_to_stop
 
-_MOST_SUSPECTS = 4
-_FEW = 16  # quantities, which cost hardly more to summarise than one
+# These change only the cost of the test. So few quantities take hardly longer to summarise than one.
+_MOST_SUSPECTS, _FEW = 4, 16
 
 
 def _failing(run: Run, names: list[str], quantities: int) -> list[str]:

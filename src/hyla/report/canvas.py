@@ -13,7 +13,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 
-from hyla.report.chart import COLOURS, GREY, RED, Chart, Mark
+from hyla.report.chart import BLUE, COLOURS, GREY, RED, Chart, Mark
 from hyla.report.phylogram import STRONG_SUPPORT, Phylogram
 
 # Users' names are text: a dollar sign in one starts no formula.
@@ -76,7 +76,9 @@ def _draw_margins(axes: Axes, chart: Chart) -> None:
 def _name_points(axes: Axes, chart: Chart) -> None:
     """Paper has no pointer to show names with, so write those that fit: the flagged ones, if any are."""
     (left, right), (bottom, top) = chart.x_limits, chart.y_limits
-    taken: list[tuple[float, float, float]] = []  # each name's two ends and its height, as shares of the axes
+    taken: list[
+        tuple[float, float, float]
+    ] = []  # Each name has two ends and a height, as shares of the axes.
     flagged = [mark for mark in chart.marks if mark.colour == RED and mark.names]
     for mark in flagged or chart.marks:
         for name, x, y in zip(mark.names, np.ravel(mark.x), np.ravel(mark.y), strict=False):
@@ -96,7 +98,7 @@ def _name_points(axes: Axes, chart: Chart) -> None:
 def _draw_chart(axes: Axes, chart: Chart, is_crowded: bool) -> None:
     drawn = {mark: _draw_mark(axes, mark) for mark in chart.marks}
     axes.set(xlim=chart.x_limits, ylim=chart.y_limits)
-    axes.set_title(chart.title + "\n" * is_crowded, size=10, loc="left", **_PLAIN)
+    axes.set_title(f"{chart.title}\n" if is_crowded else chart.title, size=10, loc="left", **_PLAIN)
     axes.set_title(chart.note, size=7, loc="right", color="#666666", **_PLAIN)
     for axis, scale in ((axes.xaxis, chart.x), (axes.yaxis, chart.y)):
         axis.set_label_text(scale.label, size=9, **_PLAIN)
@@ -106,7 +108,8 @@ def _draw_chart(axes: Axes, chart: Chart, is_crowded: bool) -> None:
     for label in axes.get_xticklabels() if len(labels) * max(map(len, labels), default=0) > 30 else ():
         label.set(rotation=45, horizontalalignment="right")
     axes.tick_params(labelsize=8)
-    axes.spines[["top", "right", *["left"] * (chart.y.ticks == {})]].set_visible(False)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.spines["left"].set_visible(chart.y.ticks != {})
     if named := {mark.label: artist for mark, artist in drawn.items() if mark.label}:
         is_long = len(named) > 4 or max(map(len, named)) > 20
         beside: dict[str, Any] = {"loc": "center left", "bbox_to_anchor": (1, 0.5)} if is_long else {}
@@ -126,7 +129,7 @@ def figure_of(charts: Sequence[Chart], most_columns: int = 3, name_points: bool 
     is_crowded = any(
         0.075 * len(each.title) + 0.052 * len(each.note) > width - 0.3 for each in charts if each.note
     )
-    figure = _new_figure(width * columns, (height + 0.2 * is_crowded) * rows)
+    figure = _new_figure(width * columns, (height + 0.2 if is_crowded else height) * rows)
     for number, chart in enumerate(charts, 1):
         axes = figure.add_subplot(rows, columns, number)
         _draw_chart(axes, chart, is_crowded)
@@ -142,9 +145,8 @@ def tree_figure(tree: Phylogram) -> Figure:
     line: dict[str, Any] = {"color": _INK, "linewidth": 1, "capstyle": "projecting"}
     for node, (left, right) in tree.intervals.items():
         axes.hlines(down[node], left, right, color=COLOURS[2], alpha=0.3, linewidth=6)
-    shaded: dict[str, Any] = (
-        {"color": [tree.colours[node] for node in below.tolist()], "linewidth": 2} if tree.colours else {}
-    )
+    colours = [tree.colours[node] for node in below.tolist()] if tree.colours else _INK
+    shaded: dict[str, Any] = {"color": colours, "linewidth": 2 if tree.colours else 1}
     axes.hlines(down[below], across[above], across[below], **line | shaded)
     axes.vlines(across[above], down[above], down[below], **line)
 
@@ -155,7 +157,9 @@ def tree_figure(tree: Phylogram) -> Figure:
     for tip, taxon in enumerate(tree.taxa):
         write(taxon, tree.intervals.get(tip, (0, across[tip]))[1], down[tip], 9)
     for node, support in tree.support.items():
-        write(f"{support:.2f}", across[node], down[node], 7, COLOURS[support < STRONG_SUPPORT])
+        write(
+            f"{support:.2f}", across[node], down[node], 7, _colour(RED if support < STRONG_SUPPORT else BLUE)
+        )
     if tree.bar:
         axes.hlines(len(tree.taxa), 0, tree.bar, **line)
         write(f"{tree.bar:g} {tree.unit}", tree.bar, len(tree.taxa), 8)

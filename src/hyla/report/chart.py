@@ -2,19 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import Literal
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
+
+from hyla.core.arrays import Floats
 
 # Okabe and Ito's colours, which people with any common colour blindness can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7a5195", "#8c6d31")
-BLUE, RED, GREEN, GREY = 0, 1, 2, -1
+BLUE, RED, GREY = 0, 1, -1
 
 
 @dataclass(frozen=True, eq=False)
 class Mark:
-    """NaN breaks a line. By kind:
+    """One thing that is drawn on a chart. NaN breaks a line. The kinds are drawn as follows.
 
     line, thread (a thin line), rule (a dashed one) and points: through `x` and `y`.
     area: between `base` and `y`.    stems: from `base` up to `y` at each `x`.
@@ -27,15 +30,23 @@ class Mark:
     y: ArrayLike = ()
     base: ArrayLike = 0.0
     colour: int = BLUE
-    label: str = ""  # in the legend
-    names: Sequence[str] = ()  # of the points, shown when one is pointed at
+    label: str = ""  # It is shown in the legend.
+    names: Sequence[str] = ()  # Each point's name is shown when it is pointed at.
+
+
+def flagged_points(x: Floats, y: Floats, names: Sequence[str], is_flagged: NDArray[np.bool_]) -> list[Mark]:
+    """Named points, of which the flagged ones are red."""
+    groups = (~is_flagged, BLUE), (is_flagged, RED)
+    return [
+        Mark("points", x[own], y[own], 0, colour, names=list(compress(names, own))) for own, colour in groups
+    ]
 
 
 @dataclass(frozen=True)
 class Scale:
     label: str = ""
     limits: tuple[float, float] | None = None
-    ticks: dict[float, str] | None = None  # by default, round numbers; if empty, there is no axis
+    ticks: dict[float, str] | None = None  # The default is round numbers. With no ticks there is no axis.
 
 
 BARE = Scale(ticks={})
@@ -45,8 +56,8 @@ def padded(values: ArrayLike, share: float = 0.05) -> tuple[float, float]:
     finite = np.asarray(values, float).ravel()
     finite = finite[np.abs(finite) < 1e300]
     low, high = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 1.0)
-    room = share * (high - low) or 0.1 * abs(low) or 1.0
-    return low - room, high + room
+    margin = share * (high - low) or 0.1 * abs(low) or 1.0
+    return low - margin, high + margin
 
 
 @dataclass(frozen=True)
@@ -56,8 +67,8 @@ class Chart:
     x: Scale = field(default_factory=Scale)
     y: Scale = field(default_factory=Scale)
     note: str = ""
-    aspect: float = 0.6  # height over width
-    margins: Sequence[Mark] = ()  # the marginal densities of x and of y, drawn above and beside it
+    aspect: float = 0.6  # This is the height over the width.
+    margins: Sequence[Mark] = ()  # The marginal densities of x and y are drawn above and beside it.
 
     @property
     def x_limits(self) -> tuple[float, float]:

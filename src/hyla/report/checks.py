@@ -11,13 +11,14 @@ from hyla.core.errors import InputError
 from hyla.core.prior import MarginalPrior
 from hyla.posterior.diagnostics.sensitivity import THRESHOLD, Sensitivity, sensitivity
 from hyla.posterior.run import Run
-from hyla.report.chart import BLUE, GREY, RED, Chart, Mark, Scale
+from hyla.report.chart import GREY, Chart, Mark, Scale, flagged_points
 from hyla.report.comparative import Trait
 from hyla.report.dating import Calibrated
 from hyla.report.quantities import some_draws
 
 PredictionKind: TypeAlias = Literal["response", "mean", "linear"]
 
+# Sensitivity reweights some of the draws. These judgements weigh its noise against the time for the report.
 _FEWEST_DRAWS = 100
 WEIGHED_DRAWS, FEWEST_WEIGHED_DRAWS = 4000, 400
 
@@ -35,9 +36,9 @@ class LogFactors:
 
     prior: Floats
     likelihood: Floats
-    scaled: str  # which priors these are
+    scaled: str  # This says which priors they are.
     draws: int = WEIGHED_DRAWS
-    more: Mapping[str, Floats] = field(default_factory=dict)  # quantities that are not columns
+    more: Mapping[str, Floats] = field(default_factory=dict)  # These quantities are not columns.
 
 
 class PredictiveRequest(NamedTuple):
@@ -72,11 +73,11 @@ class Checks:
         raise InputError(f"There is no {subject}: {source}.", remedy)
 
     def priors(self, names: Sequence[str]) -> dict[str, MarginalPrior | Floats]:
-        """Of those that are known, each as a formula or as draws."""
+        """The priors that are known for these quantities, each as a formula or as draws."""
         self._refuse("separate prior")
 
     def why_priors_lack(self) -> str:
-        """To be asked if `priors` has left any out."""
+        """The reason why `priors` left some quantities out."""
         self._refuse("separate prior")
 
     def log_factors(self, is_limited: bool = False) -> LogFactors:
@@ -109,7 +110,7 @@ class Checks:
     def sensitivities(
         self, names: Sequence[str], is_limited: bool = False
     ) -> tuple[dict[str, Sensitivity], str]:
-        """Of those that vary, the most sensitive first; and which priors were scaled."""
+        """The sensitivity of each quantity that varies, the highest first; and which priors were scaled."""
         if self.run.origin.prior_only:
             raise InputError("These are draws of the prior.", "Fit the model with its likelihood.")
         factors = self.log_factors(is_limited)
@@ -122,9 +123,8 @@ class Checks:
             cause = "The priors are flat, so they have no power to scale; their bounds may still matter."
             raise InputError(cause, "Look for a posterior that presses against one.")
         quantities = dict(zip(names, draws, strict=True)) | dict(factors.more)
-        found = [
-            (name, each) for name, own in quantities.items() if (each := sensitivity(own[is_known], *logs))
-        ]
+        every = ((name, sensitivity(own[is_known], *logs)) for name, own in quantities.items())
+        found = [(name, each) for name, each in every if each]
         return dict(sorted(found, key=lambda item: -item[1].prior)), factors.scaled
 
 
@@ -132,9 +132,7 @@ def sensitivity_chart(found: Mapping[str, Sensitivity]) -> Chart:
     x, y = np.array([(each.prior, each.likelihood) for each in found.values()]).reshape(-1, 2).T
     right, top = (1.15 * max([2 * THRESHOLD, *own]) for own in (x, y))
     rules = [THRESHOLD, THRESHOLD, np.nan, THRESHOLD, right], [0, top, np.nan, THRESHOLD, THRESHOLD]
-    marks, names = [Mark("rule", *rules, colour=GREY)], np.array(list(found))
     is_moved = np.array([each.is_moved for each in found.values()], bool)
-    for own, colour in ((~is_moved, BLUE), (is_moved, RED)):
-        marks.append(Mark("points", x[own], y[own], colour=colour, names=names[own].tolist()))
+    marks = [Mark("rule", *rules, colour=GREY), *flagged_points(x, y, list(found), is_moved)]
     scales = Scale("to the prior", (-right / 50, right)), Scale("to the likelihood", (0, top))
     return Chart("Sensitivity", marks, *scales, aspect=0.75)

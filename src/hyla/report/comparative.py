@@ -1,6 +1,5 @@
 """What a report says about a regression across species: the trait on the tree, and each tree's estimates."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,14 +7,14 @@ import numpy as np
 from hyla.core.arrays import Floats
 from hyla.posterior import presentation
 from hyla.posterior.estimates import summarise_by_tree
-from hyla.posterior.run import Run
+from hyla.posterior.run import SIGNAL_SECTION, Run
 from hyla.posterior.trees.sample import TreeSample
 from hyla.report import marginals
-from hyla.report.blocks import Block, gallery
 from hyla.report.chart import GREY, Chart, Mark, Scale
 from hyla.report.packing import packed_chart
-from hyla.report.phylogram import STRONG_SUPPORT, Phylogram, colour_of, phylogram
-from hyla.report.tree_contents import drawing
+from hyla.report.panels import Panel, gallery
+from hyla.report.phylogram import Phylogram, colour_of, phylogram
+from hyla.report.tree_contents import drawing, tree_panel
 
 _MOST_TIPS, _MOST_CHARTS, _BINS, _DRAWS = 1000, 12, 32, 2000
 
@@ -23,9 +22,9 @@ _MOST_TIPS, _MOST_CHARTS, _BINS, _DRAWS = 1000, 12, 32, 2000
 @dataclass(frozen=True, eq=False)
 class Trait:
     trees: TreeSample
-    values: dict[int, Floats]  # the draws at each node of the consensus, by its clade
+    values: dict[int, Floats]  # Each node of the consensus has its draws, under its clade.
     label: str
-    observed: Floats | None  # the mean response of each species
+    observed: Floats | None  # This is the mean response of each species.
 
     def drawn(self) -> Phylogram:
         """Each branch has the colour of the value at its lower end."""
@@ -38,19 +37,14 @@ class Trait:
         taxa = tree.taxa
         if self.observed is not None:
             taxa = tuple(f"{taxon}  {value:.3g}" for taxon, value in zip(taxa, self.observed, strict=True))
-        return replace(
-            tree,
-            taxa=taxa,
-            colours=dict(enumerate(map(colour_of, shades))),
-            legend=legend,
-            unit="of the mean depth",
-        )
+        colours = dict(enumerate(map(colour_of, shades)))
+        return replace(tree, taxa=taxa, colours=colours, legend=legend, unit="of the mean depth")
 
 
-def trait_on_the_tree(trait: Trait) -> list[Block]:
+def trait_on_the_tree(trait: Trait) -> list[Panel]:
     title, trees = "The trait on the tree", trait.trees
     if len(trees.taxa) > _MOST_TIPS:
-        return [Block("text", title, f"It has over {_MOST_TIPS:,} species: use fit.ancestral_values().")]
+        return [Panel("text", title, f"It has over {_MOST_TIPS:,} species: use fit.ancestral_values().")]
     drawn, name = trait.drawn(), "Majority-rule consensus" if len(trees) > 1 else "The tree"
     charts = {
         split: packed_chart(marginals.lengths("", own[:: len(own) // _DRAWS + 1], _BINS, trait.label))
@@ -60,11 +54,10 @@ def trait_on_the_tree(trait: Trait) -> list[Block]:
         "Colours show what the tree itself accounts for: the value at each branch's lower end, with the "
         "predictors at their means. Click a branch for its distribution."
     )
-    caption += " After each name is the species' mean response." * (trait.observed is not None)
-    data = {"taxa": drawn.taxa, "trees": [drawing(trees, name, trees.consensus(), drawn)], "lengths": charts}
-    return [
-        Block("tree", title, caption, data | {"strong": STRONG_SUPPORT, "hint": "the value at its lower end"})
-    ]
+    if trait.observed is not None:
+        caption += " After each name is the species' mean response."
+    drawings = [drawing(trees, name, trees.consensus(), drawn)]
+    return [tree_panel(title, caption, drawn.taxa, drawings, charts, "the value at its lower end")]
 
 
 def tree_by_tree(run: Run, name: str, prob: float) -> Chart:
@@ -73,23 +66,20 @@ def tree_by_tree(run: Run, name: str, prob: float) -> Chart:
     (lower, upper), along = np.quantile(draws[order], ends, axis=1), np.arange(1, len(draws) + 1)
     gaps, edges = np.full(len(draws), np.nan), [0, len(draws) + 1]
     bottom, top = np.quantile(draws, ends)
+    names = [f"tree {each + 1}" for each in order.tolist()]
     marks = [
         Mark("area", edges, [top, top], [bottom, bottom], colour=GREY),
         Mark("thread", np.ravel([along, along, gaps], "F"), np.ravel([lower, upper, gaps], "F")),
-        Mark(
-            "points", along, draws[order].mean(axis=1), names=[f"tree {each + 1}" for each in order.tolist()]
-        ),
+        Mark("points", along, draws[order].mean(axis=1), names=names),
     ]
     share = f"{summarise_by_tree(run)[name].tree_share:.0%} of the variance is from the tree"
     return Chart(name, marks, Scale("trees, by their estimate", (0, len(draws) + 1), {}), note=share)
 
 
-def estimates_by_tree(run: Run, prob: float) -> Iterator[Block]:
+def estimates_by_tree(run: Run, prob: float) -> list[Panel]:
     caption = (
         f"Each tree's mean and {presentation.percent(prob)} interval, over the pooled interval in grey. "
         "Where the trees agree, not knowing the tree costs little."
     )
-    names = [*presentation.coefficients(run), *(name for name in run.columns if name.startswith("signal_"))]
-    yield from gallery(
-        "Tree by tree", caption, (tree_by_tree(run, name, prob) for name in names[:_MOST_CHARTS])
-    )
+    names = [*presentation.coefficients(run), *run.origin.sections.get(SIGNAL_SECTION, ())]
+    return gallery("Tree by tree", caption, (tree_by_tree(run, name, prob) for name in names[:_MOST_CHARTS]))

@@ -7,16 +7,17 @@ import numpy as np
 
 from hyla.core.arrays import Floats
 from hyla.core.prior import MarginalPrior
-from hyla.posterior import presentation
 from hyla.posterior.diagnostics.convergence import ess_bulk
+from hyla.posterior.presentation import interval, percent
 from hyla.posterior.trees.dated import DatedTrees
-from hyla.posterior.verdict import listed
-from hyla.report.blocks import Block, gallery
+from hyla.posterior.verdict.findings import listed
 from hyla.report.chart import BARE, BLUE, GREY, RED, Chart, Mark, Scale, padded
 from hyla.report.marginals import smoothed
+from hyla.report.panels import Panel, gallery, table_panel
 
 _MOST_CLADES, _MOST_CHARTS, _POINTS = 200, 12, 200
-# The largest gap between two distribution functions that still passes for the same prior; and its noise.
+# Two distribution functions pass for the same prior if their largest gap is under 0.1, which is a judgement,
+# plus what the Kolmogorov test allows for noise at its 5% level.
 _ALIKE, _KOLMOGOROV_95 = 0.1, 1.36
 _FEWEST_EFFECTIVE = 100
 LEVELS = np.linspace(0.0025, 0.9975, 200)
@@ -28,7 +29,7 @@ class Calibrated:
 
     name: str
     specified: MarginalPrior
-    quantiles: Floats  # of that, at LEVELS
+    quantiles: Floats  # These are the specified prior's, at LEVELS.
     effective: Floats  # (run, draw)
     posterior: Floats
 
@@ -58,39 +59,24 @@ def calibration_chart(each: Calibrated) -> Chart:
     heights = np.exp(each.specified.log_density(along))
     marks = [Mark("rule", np.pad(along, 1, "edge"), np.pad(heights, 1), colour=GREY, label="specified")]
     peaks = [np.quantile(heights, 0.97)]
-    for label, draws, colour in (
-        ("effective prior", each.effective, RED),
-        ("posterior", each.posterior, BLUE),
-    ):
+    curves = ("effective prior", each.effective, RED), ("posterior", each.posterior, BLUE)
+    for label, draws, colour in curves:
         inside = draws[(draws >= low) & (draws <= high)]
         points, density = smoothed(inside, 96)
         density = density / (density.sum() * (points[1] - points[0])) * inside.size / draws.size
-        marks += [
-            Mark("area", points, density, colour=colour, label=label),
-            Mark("line", points, density, colour=colour),
-        ]
+        marks.append(Mark("area", points, density, colour=colour, label=label))
+        marks.append(Mark("line", points, density, colour=colour))
         peaks.append(density.max())
-    return Chart(
-        each.name,
-        marks,
-        Scale("age", (low, high)),
-        Scale("", (0, 1.08 * max(peaks)), BARE.ticks),
-        each.specified.text,
-    )
+    up = Scale("", (0, 1.08 * max(peaks)), BARE.ticks)
+    return Chart(each.name, marks, Scale("age", (low, high)), up, each.specified.text)
 
 
-def _interval(median: float, lower: float, upper: float) -> str:
-    figures = (presentation.figure(each, upper - lower) for each in (median, lower, upper))
-    return "{} ({} to {})".format(*figures)
-
-
-def calibrations(found: Sequence[Calibrated], prob: float) -> list[Block]:
-    shifted = [each.name for each in found if each.is_shifted]
-    answer = (
-        f"The prior in force is not the one that was specified for {listed(shifted)}."
-        if shifted
-        else "Each calibration acts much as it was specified."
-    )
+def calibrations(found: Sequence[Calibrated], prob: float) -> list[Panel]:
+    if not found:
+        return []
+    answer = "Each calibration acts much as it was specified."
+    if shifted := [each.name for each in found if each.is_shifted]:
+        answer = f"The prior in force is not the one that was specified for {listed(shifted)}."
     caption = (
         f"{answer} A node must be older than its descendants, and the tree prior has its own view of every "
         "age. The effective prior is what is left of a calibration after both; it comes from a run without "
@@ -100,56 +86,33 @@ def calibrations(found: Sequence[Calibrated], prob: float) -> list[Block]:
         caption += f" It is only rough for {listed(rough)}: sample it in full with --prior-only."
     rows = [["", "calibration", "as specified", "effective prior", "posterior"]]
     rows += [
-        [each.name, each.specified.text, *(_interval(*own) for own in each.intervals(prob).values())]
+        [each.name, each.specified.text, *(interval(*own) for own in each.intervals(prob).values())]
         for each in found
     ]
-    table = Block(
-        "table",
-        "",
-        f"Median ages, with {presentation.percent(prob)} equal-tailed intervals.",
-        None,
-        rows,
-        frozenset(shifted),
-    )
-    return (
-        [*gallery("Calibrations", caption, map(calibration_chart, found[:_MOST_CHARTS])), table]
-        if found
-        else []
-    )
+    table = table_panel("", f"Median ages, with {percent(prob)} equal-tailed intervals.", rows, shifted)
+    return [*gallery("Calibrations", caption, map(calibration_chart, found[:_MOST_CHARTS])), table]
 
 
-def ages(trees: DatedTrees, prob: float) -> Iterator[Block]:
-    splits = trees.splits_of(trees.consensus().tree)[len(trees.taxa) :].tolist()
-    found = sorted(trees.ages_of(splits, prob).items(), key=lambda item: -item[1].median)
-    rows = [["clade", "probability", "age", *["date"] * (trees.present is not None)]]
+def ages(trees: DatedTrees, prob: float) -> Iterator[Panel]:
+    found = sorted(trees._clade_ages(prob).items(), key=lambda item: -item[1].median)
+    rows = [["clade", "probability", "age"] + ([] if trees.present is None else ["date"])]
     for split, age in found[:_MOST_CLADES]:
-        rows.append(
-            [
-                trees.name_of(split, 6) if split else "the root",
-                f"{trees.counts[:, split].sum() / len(trees):.3f}",
-                _interval(age.median, *age.hpd),
-            ]
+        name, share = (
+            trees.name_of(split, 6) if split else "the root",
+            trees.counts[:, split].sum() / len(trees),
         )
+        rows.append([name, f"{share:.3f}", interval(age.median, *age.hpd)])
         if trees.present is not None:
-            rows[-1].append(_interval(*(trees.present - each for each in (age.median, *age.hpd[::-1]))))
+            rows[-1].append(interval(*(trees.present - each for each in (age.median, *age.hpd[::-1]))))
     caption = (
-        f"Of the consensus, from the oldest: medians with {presentation.percent(prob)} HPD intervals, over "
+        f"Of the consensus, from the oldest: medians with {percent(prob)} HPD intervals, over "
         "the trees that have the clade."
     )
-    yield Block(
-        "table",
-        "Ages of the clades",
-        caption + f" These are the {_MOST_CLADES} oldest." * (len(found) > _MOST_CLADES),
-        None,
-        rows,
-    )
+    if len(found) > _MOST_CLADES:
+        caption += f" These are the {_MOST_CLADES} oldest."
+    yield table_panel("Ages of the clades", caption, rows)
     if trees.ancestors:
         likeliest = sorted(trees.ancestors.items(), key=lambda item: -item[1])[:_MOST_CLADES]
         rows = [["fossil", "probability"], *([name, f"{share:.3f}"] for name, share in likeliest)]
-        yield Block(
-            "table",
-            "Sampled ancestors",
-            "The probability that a fossil is a direct ancestor of another taxon in the tree.",
-            None,
-            rows,
-        )
+        caption = "The probability that a fossil is a direct ancestor of another taxon in the tree."
+        yield table_panel("Sampled ancestors", caption, rows)

@@ -1,7 +1,7 @@
 """Charts of the posterior of one quantity, alone and beside its prior, and of two together."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,7 @@ _BINS, _MOST_VALUES, _CLOUD = 128, 60, 3000
 CONTOUR_MASSES = (0.99, 0.95, 0.8, 0.5, 0.2)
 # A prior is followed this many times the posterior's range to each side.
 _PRIOR_REACH = 5
-_VISIBLE = 0.02  # of a curve's peak
+_VISIBLE = 0.02  # Below this share of its peak, a curve cannot be told from the axis.
 
 
 def bulk(draws: NDArray[Any], tail: float = 0.002) -> tuple[float, float]:
@@ -33,7 +33,7 @@ def bulk(draws: NDArray[Any], tail: float = 0.002) -> tuple[float, float]:
 
 
 def _blurred(counts: NDArray[Any], width: float) -> Floats:
-    """By a normal kernel so many bins wide, reflected at the ends so that bounds show."""
+    """The counts smoothed by a normal kernel so many bins wide. It is reflected so that bounds show."""
     reach = min(math.ceil(5 * width), len(counts))
     kernel = np.exp(-0.5 * (np.arange(-reach, reach + 1) / width) ** 2)
     return np.convolve(np.pad(counts, reach, "symmetric"), kernel / kernel.sum(), "valid")
@@ -78,7 +78,7 @@ def _curve(run: Run, quantity: Quantity) -> tuple[Floats, Floats, Axis | None]:
 
 
 def _scale_of(axis: Axis, label: str = "") -> Scale:
-    labels = axis.labels or [f"{point:.6g}" for point in axis.points] * (len(axis.points) <= 6)
+    labels = axis.labels or ([f"{point:.6g}" for point in axis.points] if len(axis.points) <= 6 else [])
     return Scale(label, padded(axis.points, 0.25), dict(zip(axis.points, labels, strict=False)) or None)
 
 
@@ -86,9 +86,8 @@ def density(run: Run, quantity: Quantity, prob: float) -> Chart:
     points, heights, axis = _curve(run, quantity)
     if axis:
         marks = [Mark("stems", points, heights), Mark("points", points, heights)]
-        return Chart(
-            quantity.name, marks, _scale_of(axis), Scale("probability"), "constant" * (len(points) == 1)
-        )
+        note = "constant" if len(points) == 1 else ""
+        return Chart(quantity.name, marks, _scale_of(axis), Scale("probability"), note)
     marks, note = [Mark("line", points, heights)], ""
     if (estimate := summarise(run, prob).get(quantity.name)) and math.isfinite(sum(estimate.hpd)):
         low, high = estimate.hpd
@@ -120,7 +119,7 @@ def _exact_curve(prior: MarginalPrior, start: float, end: float) -> tuple[Floats
 
 @np.errstate(all="ignore")
 def _prior_curve(prior: MarginalPrior | Floats, low: float, high: float) -> tuple[Floats, Floats]:
-    """As a share of its peak, near the posterior; and as far as its own bulk, if it is negligible there."""
+    """The prior as a share of its peak, near the posterior; or out to its own bulk if it is tiny there."""
     start, end = low - _PRIOR_REACH * (high - low), high + _PRIOR_REACH * (high - low)
     if isinstance(prior, MarginalPrior):
         return _exact_curve(prior, start, end)
@@ -132,7 +131,13 @@ def _prior_curve(prior: MarginalPrior | Floats, low: float, high: float) -> tupl
     return points, heights / heights.max()
 
 
-def against_prior(run: Run, quantity: Quantity, prior: MarginalPrior | Floats) -> Chart | None:
+def against_priors(
+    run: Run, shown: Sequence[Quantity], priors: Mapping[str, MarginalPrior | Floats]
+) -> Iterator[Chart | None]:
+    return (_against_prior(run, each, priors[each.name]) for each in shown if each.name in priors)
+
+
+def _against_prior(run: Run, quantity: Quantity, prior: MarginalPrior | Floats) -> Chart | None:
     """The prior is a formula or draws. Each curve is scaled to its own peak."""
     points, heights, axis = _curve(run, quantity)
     if axis:
@@ -145,7 +150,8 @@ def against_prior(run: Run, quantity: Quantity, prior: MarginalPrior | Floats) -
         Mark("rule", along, levels, colour=RED, label="prior"),
     ]
     across = Scale(limits=padded([low, high, *along[levels > _VISIBLE]], 0.01))
-    return Chart(quantity.name, marks, across, Scale("", (0, 1.08), {}), getattr(prior, "text", ""))
+    note = prior.text if isinstance(prior, MarginalPrior) else ""
+    return Chart(quantity.name, marks, across, Scale("", (0, 1.08), {}), note)
 
 
 def _contours(x: Floats, y: Floats, surface: Floats) -> list[Mark]:
@@ -186,9 +192,8 @@ def joint(run: Run, x: str, y: str) -> Chart:
     curves = [(grid.axes[number].points, grid.density(number)) for number in (across, up)]
     scales = [Scale(name, _occupied(*curve)) for name, curve in zip((x, y), curves, strict=True)]
     peak = Mark("points", [grid.highest_point[across]], [grid.highest_point[up]], colour=RED, label="MAP")
-    return _with_margins(
-        [*_contours(curves[0][0], curves[1][0], grid.density(up, across)), peak], scales, curves
-    )
+    contours = _contours(curves[0][0], curves[1][0], grid.density(up, across))
+    return _with_margins([*contours, peak], scales, curves)
 
 
 def distribution(title: str, draws: NDArray[Any], log_density: Callable[[Floats], Floats]) -> Chart:
@@ -199,19 +204,20 @@ def distribution(title: str, draws: NDArray[Any], log_density: Callable[[Floats]
         points = np.unique(points.round()) if is_discrete else points
         if draws.ndim == 1:
             heights = np.exp(log_density(points))
+        elif is_discrete:
+            heights = (column == points[:, None]).mean(1)
         else:
-            points, heights = (
-                (points, (column == points[:, None]).mean(1)) if is_discrete else smoothed(column)
-            )
-        label = f"element {number + 1}" * (draws.ndim > 1)
-        points = points + 0.12 * number * is_discrete  # or the stems would hide one another
+            points, heights = smoothed(column)
+        if is_discrete:
+            points = points + 0.12 * number  # Otherwise the stems would hide one another.
+        label = f"element {number + 1}" if draws.ndim > 1 else ""
         marks.append(Mark("points" if is_discrete else "line", points, heights, 0, number, label))
         marks.append(Mark("stems" if is_discrete else "area", points, heights, 0, number))
     return Chart(title, marks)
 
 
 def lengths(title: str, draws: Floats, bins: int = _BINS, label: str = "branch length") -> Chart:
-    """Of one branch, or the ages of one node."""
+    """The density of the lengths of one branch, or of the ages of one node."""
     draws = draws[np.isfinite(draws)]
     if len(draws) < 2:
         return Chart(title, [Mark("stems", draws, np.ones(len(draws)), colour=GREY)], y=BARE)

@@ -7,8 +7,8 @@ import numpy as np
 
 from hyla.posterior.estimates import Estimate, summarise
 from hyla.posterior.run import Run
-from hyla.posterior.verdict import MIN_ESS, rhat_limit
-from hyla.report.chart import BARE, BLUE, GREY, RED, Chart, Mark, Scale, padded
+from hyla.posterior.verdict.mixing import MIN_ESS, rhat_limit
+from hyla.report.chart import BARE, GREY, Chart, Mark, Scale, flagged_points, padded
 from hyla.report.quantities import Quantity
 
 _MOST_CHAINS, _RANK_BINS, _MOST_POINTS = 16, 20, 1500
@@ -27,20 +27,13 @@ def traces(run: Run, shown: Sequence[Quantity], points: int = 1000) -> list[Char
     columns = [run.columns[each.name] for each in shown]
     steps, draws = run.steps, np.asarray(run.draws["values"][:_MOST_CHAINS, ::every, columns])
     dropped = [Mark("span", steps[[0, run.skipped]], colour=GREY)] if run.skipped else []
-    along = Scale("generation" if run.taxa else "iteration", padded(steps[[0, -1]], 1e-9))
-    return [
-        Chart(
-            each.name,
-            [
-                *dropped,
-                *(Mark("thread", steps[::every], own, colour=k) for k, own in enumerate(draws[..., number])),
-            ],
-            along,
-            Scale(limits=padded(each.finite, 0.2)),
-            _figures(estimates.get(each.name)),
-        )
-        for number, each in enumerate(shown)
-    ]
+    along = Scale("generation" if run.is_phylogeny else "iteration", padded(steps[[0, -1]], 1e-9))
+    charts = []
+    for each, chains in zip(shown, np.moveaxis(draws, -1, 0), strict=True):
+        threads = [Mark("thread", steps[::every], own, colour=number) for number, own in enumerate(chains)]
+        up, note = Scale(limits=padded(each.finite, 0.2)), _figures(estimates.get(each.name))
+        charts.append(Chart(each.name, dropped + threads, along, up, note))
+    return charts
 
 
 def ranks(quantity: Quantity) -> Chart:
@@ -49,13 +42,11 @@ def ranks(quantity: Quantity) -> Chart:
     order = np.lexsort((np.random.default_rng(0).random(draws.size), draws.ravel()))
     bins = (order.argsort() * _RANK_BINS // draws.size).reshape(draws.shape)
     heights = np.array([np.bincount(own, minlength=_RANK_BINS) for own in bins]) * _RANK_BINS / len(bins[0])
-    room, edges, marks = max(1.1 * heights.max(), 1.8), np.linspace(0, 1, _RANK_BINS + 1), []
+    spacing, edges, marks = max(1.1 * heights.max(), 1.8), np.linspace(0, 1, _RANK_BINS + 1), []
     for number, own in enumerate(heights):
-        base = (len(heights) - 1 - number) * room
-        marks += [
-            Mark("bars", edges, base + own, base, number),
-            Mark("rule", (0, 1), [base + 1] * 2, 0, GREY),
-        ]
+        base = (len(heights) - 1 - number) * spacing
+        marks.append(Mark("bars", edges, base + own, base, number))
+        marks.append(Mark("rule", (0, 1), [base + 1] * 2, 0, GREY))
     return Chart(quantity.name, marks, Scale("rank", (0, 1), {0: "lowest", 1: "highest"}), BARE)
 
 
@@ -66,17 +57,12 @@ def convergence(estimates: Mapping[str, Estimate]) -> Chart | None:
         return None
     limit = rhat_limit(len(judged))
     sizes = {name: float(np.fmin(each.ess_bulk, each.ess_tail)) for name, each in judged.items()}
-    names = np.array(sorted(sizes, key=sizes.__getitem__)[:_MOST_POINTS])
+    names = sorted(sizes, key=sizes.__getitem__)[:_MOST_POINTS]
     x, y = np.log10([sizes[name] for name in names]), np.array([judged[name].rhat for name in names])
     across, up = padded([*x, *np.log10([MIN_ESS, 1000])], 0.15), padded([*y, 1, limit], 0.15)
     is_bad = (x < math.log10(MIN_ESS)) | (y >= limit)
-    marks = [
-        Mark("rule", [math.log10(MIN_ESS)] * 2 + [across[1]], [up[0], limit, limit], colour=GREY),
-        *(
-            Mark("points", x[own], y[own], colour=colour, names=names[own].tolist())
-            for own, colour in ((~is_bad, BLUE), (is_bad, RED))
-        ),
-    ]
+    limits = Mark("rule", [math.log10(MIN_ESS)] * 2 + [across[1]], [up[0], limit, limit], colour=GREY)
+    marks = [limits, *flagged_points(x, y, names, is_bad)]
     steps = (1, 2, 4) if across[1] - across[0] < 2.2 else (1,)
     ticks = {math.log10(size): f"{size:,}" for size in (k * 10**power for power in range(9) for k in steps)}
     ticks = {place: text for place, text in ticks.items() if across[0] <= place <= across[1]}
@@ -88,7 +74,7 @@ def _rates(title: str, labels: Sequence[str], rates: Sequence[Sequence[float | N
     for number, own in enumerate(rates):
         x, y = places + 0.4 * ((number + 0.5) / len(rates) - 0.5), np.array(own, float)
         names = [f"{label}: {rate:.1%}" for label, rate in zip(labels, y, strict=True)]
-        legend = f"run {number + 1}" * (len(rates) > 1)
+        legend = f"run {number + 1}" if len(rates) > 1 else ""
         marks += [Mark("stems", x, y, colour=number), Mark("points", x, y, 0, number, legend, names)]
     shares = Scale(limits=(0, 1.04), ticks={share: f"{share:.0%}" for share in (0, 0.25, 0.5, 0.75, 1)})
     return Chart(title, marks, Scale("", (-0.6, len(labels) - 0.4), dict(enumerate(labels))), shares)

@@ -28,11 +28,8 @@ def packed(values: ArrayLike, limits: tuple[float, float] | None = None) -> Any:
     if np.abs(numbers - np.linspace(low, high, len(numbers))).max() <= 1e-6 * (high - low):
         return {"low": low, "high": high, "count": len(numbers)}
     levels = np.where(is_known, (numbers - low) / (high - low or 1) * (_MISSING - 1), _MISSING)
-    return {
-        "low": low,
-        "high": high,
-        "bits": base64.b64encode(levels.round().astype("<u2").tobytes()).decode(),
-    }
+    bits = base64.b64encode(levels.round().astype("<u2").tobytes()).decode()
+    return {"low": low, "high": high, "bits": bits}
 
 
 def _scale(scale: Scale, limits: tuple[float, float]) -> dict[str, Any]:

@@ -34,7 +34,7 @@ def _asset(name: str) -> str:
     return files("hyla.report").joinpath("assets", name).read_text(encoding="utf-8")
 
 
-@np.errstate(all="ignore")  # generated quantities may be of any size
+@np.errstate(all="ignore")  # Generated quantities may be of any size.
 def _part(title: str, checks: Checks, prob: float) -> dict[str, Any]:
     run, contents = checks.run, Contents(checks, prob)
     paragraph, references = checks.methods_paragraph()
@@ -72,17 +72,15 @@ def write_report(
         # A title comes from a file name, whose bytes need not be UTF-8.
         write_atomically(Path(path), lambda file: file.write(page.encode(errors="replace")))
     except OSError as error:
-        raise InputError(
-            f"The report cannot be written ({error.strerror}).", "Choose another place.", path
-        ) from None
+        cause = f"The report cannot be written ({error.strerror})."
+        raise InputError(cause, "Choose another place.", path) from None
 
 
 def notebook_html(run: Run) -> str:
-    lines = presentation.result_lines(run) + presentation.sampler_lines(run)
     return _templates.get_template("notebook.html").render(
         method=presentation.method_line(run),
         verdict=judge(run, summarise(run)),
         rows=presentation.table(run, 0.95) if run.has_estimates else [],
-        lines=lines,
+        lines=presentation.result_lines(run) + presentation.sampler_lines(run),
         tree="\n".join(presentation.tree_lines(run.trees, 0.95)) if run.trees else "",
     )

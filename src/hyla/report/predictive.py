@@ -10,7 +10,7 @@ from hyla.core.arrays import Floats
 from hyla.report.chart import BLUE, GREY, RED, Chart, Mark, Scale, padded
 
 DATA, _BINS = "Data", 60
-EXTREME = 0.025
+EXTREME = 0.025  # A statistic misfits if it lies outside the middle 95% of the simulations.
 
 
 def panels(name: str, values: Mapping[str, Floats], ticks: dict[float, str] | None = None) -> list[Chart]:
@@ -20,9 +20,8 @@ def panels(name: str, values: Mapping[str, Floats], ticks: dict[float, str] | No
     ends = np.array([np.quantile(own, [0.005, 0.995]) for own in values.values() if len(own)])
     # A heavy-tailed prior must not squeeze the data into one bin.
     reach = 5 * (np.ptp(y) or 1)
-    low, high = np.clip(
-        [min(ends.min(), y.min()), max(ends.max(), y.max())], y.min() - reach, y.max() + reach
-    )
+    widest = min(ends.min(), y.min()), max(ends.max(), y.max())
+    low, high = np.clip(widest, y.min() - reach, y.max() + reach)
     edges = np.linspace(*padded([low, high], 1e-9), _BINS + 1)
     if all((own == own.round()).all() for own in values.values()):
         width = math.ceil((high - low + 1) / _BINS)
@@ -30,8 +29,8 @@ def panels(name: str, values: Mapping[str, Floats], ticks: dict[float, str] | No
     charts = []
     for number, (title, own) in enumerate(values.items(), 1):
         shares = np.histogram(own, edges)[0] / max(len(own), 1)
-        note = f"{1 - shares.sum():.0%} lies beyond the axis" * bool(shares.sum() < 0.98)
-        across = Scale(name * (number == len(values)), (edges[0], edges[-1]), ticks)
+        note = f"{1 - shares.sum():.0%} lies beyond the axis" if shares.sum() < 0.98 else ""
+        across = Scale(name if number == len(values) else "", (edges[0], edges[-1]), ticks)
         marks = [Mark("bars", edges, shares, colour=GREY if title == DATA else BLUE)]
         charts.append(Chart(title, marks, across, Scale(ticks={}), note, 0.24))
     return charts
@@ -62,7 +61,7 @@ def statistic(title: str, observed: float, simulated: Floats) -> Chart:
         Mark("bars", edges, counts, label="simulated"),
         Mark("stems", [observed], [1.1 * counts.max()], colour=RED if is_extreme else GREY, label="observed"),
     ]
-    note = f"{'misfit: ' * is_extreme}{above:.0%} of simulations are higher"
+    note = f"{'misfit: ' if is_extreme else ''}{above:.0%} of simulations are higher"
     return Chart(title, marks, y=Scale(ticks={}), note=note)
 
 
@@ -74,9 +73,7 @@ def effect(name: str, response: str, x: Sequence[str] | Floats, lines: Mapping[s
             marks += [Mark("area", x, upper, lower, number), Mark("line", x, middle, 0, number, label)]
         else:
             places = np.arange(len(x)) + 0.5 * ((number + 0.5) / len(lines) - 0.5)
-            marks += [
-                Mark("stems", places, upper, lower, number),
-                Mark("points", places, middle, 0, number, label),
-            ]
+            marks.append(Mark("stems", places, upper, lower, number))
+            marks.append(Mark("points", places, middle, 0, number, label))
     across = Scale() if isinstance(x, np.ndarray) else Scale("", (-0.5, len(x) - 0.5), dict(enumerate(x)))
     return Chart(name, marks, across, Scale(response), aspect=0.7)

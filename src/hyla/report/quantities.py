@@ -10,8 +10,8 @@ from hyla.core.arrays import Floats
 from hyla.core.errors import InputError, suggest
 from hyla.posterior.run import Run
 
-MOST_SHOWN = 12
-_MOST_DRAWS = 12_000
+# Both are judgements: four rows of three charts fill a page, and more draws would not change a curve.
+MOST_SHOWN, _MOST_DRAWS = 12, 12_000
 _LOG_DENSITIES = {"lp__", "lprior", "log_lik", "LnL", "LnPr"}
 
 
@@ -22,18 +22,18 @@ class Quantity:
 
     @property
     def finite(self) -> Floats:
-        """Within the range where a square and a density still fit in a float."""
+        """The draws that are small enough for their squares and densities to fit in a float."""
         draws = self.draws[np.abs(self.draws) < 1e150]
         return np.where(np.abs(draws) < 1e-280, 0.0, draws)
 
 
 def stride(run: Run, most: int = _MOST_DRAWS) -> int:
-    """Which leaves about so many of the kept draws, in all."""
+    """The step between draws that leaves about `most` of the kept ones, over all runs."""
     return max(math.ceil((run.length - run.skipped) / max(most // run.runs, 10)), 1)
 
 
 def some_draws(run: Run, names: Sequence[str], most: int = _MOST_DRAWS) -> Floats:
-    """Shaped (run, draw, name)."""
+    """Evenly spaced kept draws of these columns, shaped (run, draw, name)."""
     return np.asarray(run.kept()[:, :: stride(run, most), [run.columns[name] for name in names]])
 
 
@@ -44,18 +44,19 @@ def quantities(run: Run, names: Sequence[str]) -> list[Quantity]:
 
 def leading_names(run: Run) -> list[str]:
     """All that is summarised, with a regression's table or else the parameters first."""
-    tabled = [name for labels in run.origin.sections.values() for name in labels]
-    variables = sorted(run.variables, key=lambda each: each.role != "parameter")
-    others = (name for each in variables if each.role != "sampler" for name in each.column_names())
-    return list(dict.fromkeys([*tabled, *others]))
+    return list(dict.fromkeys([*run.origin.labels, *run.parameter_names, *run.summarised_names]))
+
+
+def require_draws(run: Run) -> None:
+    if not run.has_estimates or run.origin.is_optimum:
+        raise InputError("This result has no draws to plot.", "Use hyla.sample or hyla.grid, to the end.")
 
 
 def names_of(run: Run, wanted: str | Sequence[str] | None = None) -> list[str]:
     """The columns of these variables or elements; by default, the first parameters."""
-    if not run.has_estimates or run.origin.is_optimum:
-        raise InputError("This result has no draws to plot.", "Use hyla.sample or hyla.grid, to the end.")
+    require_draws(run)
     if wanted is None:
-        free = {name for each in run.variables if each.role == "parameter" for name in each.column_names()}
+        free = set(run.parameter_names)
         return [name for name in leading_names(run) if name in free or not free][:MOST_SHOWN]
     elements = {each.name: each.column_names() for each in run.variables}
     elements |= {name: [name] for name in run.columns}
@@ -67,6 +68,9 @@ def names_of(run: Run, wanted: str | Sequence[str] | None = None) -> list[str]:
     return [element for name in wanted for element in elements[name]]
 
 
-def result_names(run: Run) -> list[str]:
-    """Without the log densities, which follow the prior and the likelihood by definition."""
+def result_names(run: Run, wanted: str | Sequence[str] | None = None) -> list[str]:
+    """The wanted columns. The default leaves out the log densities, which always follow the prior."""
+    if wanted is not None:
+        return names_of(run, wanted)
+
     return [name for name in leading_names(run) if name.partition("[")[0] not in _LOG_DENSITIES]

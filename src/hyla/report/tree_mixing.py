@@ -6,25 +6,19 @@ from itertools import pairwise
 import numpy as np
 
 from hyla.core.arrays import Floats, Ints
-from hyla.posterior.trees.sample import TreeSample
-from hyla.posterior.verdict import MAX_ASDSF, MAX_SPLIT_DIFFERENCE
+from hyla.posterior.trees.sample import ASDSF_FREQUENCY, TreeSample
+from hyla.posterior.verdict.trees import MAX_ASDSF, MAX_SPLIT_DIFFERENCE
 from hyla.report.chart import BLUE, GREY, RED, Chart, Mark, Scale, padded
 
 _STAGES, _FOLLOWED, _MOST_POINTS, _MOST_RUNS = 50, 6, 1500, 8
 _MAPPED_TREES, _MAPPED_SPLITS = 600, 4000
-_ASDSF_FREQUENCY = 0.1
 _SHARES = (-0.03, 1.03)
 _ALONG = "trees of each run, after the burn-in"
 
 
-def _frequencies(trees: TreeSample) -> Floats:
-    """(run, split)."""
-    return np.asarray(trees.counts / len(trees.split_at[0]))
-
-
 def doubtful_splits(trees: TreeSample, most: int) -> Ints:
-    """First those on which the runs differ most, and then those nearest to even odds."""
-    frequencies = _frequencies(trees)
+    """The splits on which the runs differ most, and then those nearest to even odds."""
+    frequencies = trees._frequencies()
     pooled = frequencies.mean(0)
     doubt = (np.ptp(frequencies, axis=0) + pooled * (1 - pooled)) * trees.is_inner
     splits = np.flatnonzero(doubt > 0.005)
@@ -44,7 +38,7 @@ def _stages(trees: TreeSample) -> Iterator[tuple[int, Floats]]:
 def asdsf(trees: TreeSample) -> Chart:
     points = []
     for end, frequencies in _stages(trees):
-        common = frequencies[:, trees.is_inner & (frequencies.max(0) >= _ASDSF_FREQUENCY)]
+        common = frequencies[:, trees.is_inner & (frequencies.max(0) >= ASDSF_FREQUENCY)]
         points.append((end, common.std(0, ddof=1).mean() if common.size else 0.0))
     x, y = np.array(points).T
     marks = [Mark("rule", (0, x[-1]), [MAX_ASDSF] * 2, colour=GREY), Mark("line", x, y)]
@@ -53,11 +47,11 @@ def asdsf(trees: TreeSample) -> Chart:
 
 
 def run_against_run(trees: TreeSample) -> Chart:
-    """With more than two runs, the two that differ most."""
-    frequencies = _frequencies(trees)[:, trees.is_inner]
+    """Each split's probability in two runs. Of more than two, those that differ most are shown."""
+    frequencies = trees._frequencies()[:, trees.is_inner]
     worst = frequencies[:, np.ptp(frequencies, axis=0).argmax()] if frequencies.size else np.zeros(2)
     first, second = sorted(np.argsort(worst, kind="stable")[[0, -1]].tolist())
-    x, y = _frequencies(trees)[[first, second]]
+    x, y = trees._frequencies()[[first, second]]
     splits = np.flatnonzero(trees.is_inner & (np.maximum(x, y) >= 0.01))
     splits = splits[np.argsort(-np.abs(x - y)[splits], kind="stable")[:_MOST_POINTS]]
     is_far, marks = np.abs(x - y)[splits] >= MAX_SPLIT_DIFFERENCE, [Mark("rule", (0, 1), (0, 1), colour=GREY)]
@@ -75,10 +69,8 @@ def cumulative(trees: TreeSample) -> list[Chart]:
     x, charts = np.array(list(stages)), []
     for split, runs in zip(splits.tolist(), np.array(list(stages.values())).T, strict=True):
         marks = [Mark("line", x, own, colour=number) for number, own in enumerate(runs)]
-        scales, note = (
-            (Scale(_ALONG, (0, x[-1])), Scale("", _SHARES)),
-            f"probability {runs[:, -1].mean():.2f}",
-        )
+        scales = Scale(_ALONG, (0, x[-1])), Scale("", _SHARES)
+        note = f"probability {runs[:, -1].mean():.2f}"
         charts.append(Chart(trees.name_of(split, 2), marks, *scales, note))
     return charts
 

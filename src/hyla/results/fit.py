@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hyla.core.arrays import Floats
 from hyla.core.errors import InputError, check_probability, suggest
@@ -25,13 +26,34 @@ from hyla.posterior.verdict import Verdict, judge
 
 if TYPE_CHECKING:
     import pandas as pd
+    import xarray
 
     from hyla.report.checks import Checks
     from hyla.report.figures import Plots
 
 
 class Fit(HasRun):
-    """A posterior. `fit["mu"]` gives draws shaped (chain or run, draw, ...); printing it gives a summary."""
+    """A posterior: the draws of a model, their summary, and a verdict on whether to trust them.
+
+    `hyla.sample`, `hyla.grid` and `hyla.load` each give one. Work with it in this order:
+
+    1. `print(fit)` shows the estimates and the verdict. Do what `fit.verdict` advises before you go on.
+    2. `fit["mu"]` gives the draws of one variable, `fit.summary()` a table of all, and `fit.trees` the trees.
+    3. `fit.plot` draws figures, and `fit.report("report.html")` puts them all on one page.
+    4. `fit.save(folder)` keeps the run, and `fit.methods()` describes it for a paper.
+
+    Examples:
+        >>> fit = hyla.load("nuts")
+        >>> fit.verdict.converged
+        True
+        >>> round(fit["mu"].mean())
+        153
+
+        A probability is a share of the draws. This is the probability that the mean height is over 140 cm:
+
+        >>> print((fit["mu"] > 140).mean())
+        1.0
+    """
 
     def __init__(self, outcome: Outcome) -> None:
         self._outcome, self._run = outcome, outcome.run
@@ -45,6 +67,15 @@ class Fit(HasRun):
         return tuple(map(Fit, self._outcome.earlier))
 
     def keys(self) -> list[str]:
+        """The names of the variables. `for name in fit` goes through the same names.
+
+        Returns:
+            The names in the order of the draws. Those that end in `__` are the sampler's own.
+
+        Examples:
+            >>> [name for name in hyla.load("nuts").keys() if not name.endswith("__")]
+            ['mu', 'sigma', 'y_new']
+        """
         return [variable.name for variable in self._run.variables]
 
     def __iter__(self) -> Iterator[str]:
@@ -53,15 +84,27 @@ class Fit(HasRun):
     def __contains__(self, name: object) -> bool:
         return name in self._run.columns or name in self.keys()
 
-    def __getitem__(self, name: str) -> Any:
-        run, start = self._run, 0
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        """The draws of one variable, without the warm-up and the burn-in.
+
+        Args:
+            name: A variable such as "theta", or one of its elements such as "theta[1,2]", counted from 1.
+
+        Returns:
+            A copy of the draws, shaped (chain or run, draw, ...). A grid's axis of words gives words.
+
+        Examples:
+            >>> chains, draws = hyla.load("nuts")["mu"].shape
+            >>> chains
+            4
+        """
+        run = self._run
         for axis in run.grid.axes if run.grid else ():
             if axis.name == name and axis.labels:
                 return np.array(axis.labels)[run.column(name).astype(int)]
-        for variable in run.variables:
+        for variable, columns in run.spans:
             if variable.name == name:
-                return variable.shaped(np.array(run.kept()[..., start : start + variable.size]))
-            start += variable.size
+                return variable.shaped(np.array(run.kept()[..., columns]))
         for column in (name, str(name).replace(" ", "")):
             if column in run.columns:
                 return run.column(column).copy()
@@ -70,38 +113,54 @@ class Fit(HasRun):
         )
 
     def summary(self, prob: float = 0.95) -> "pd.DataFrame":
-        """A row for each quantity, with equal-tailed (eti) and highest-density (hpd) intervals."""
+        """The estimates of every quantity, with their diagnostics.
+
+        Args:
+            prob: The probability that each interval holds.
+
+        Returns:
+            A row for each quantity. The columns are `mean`, `sd`, `variance` and `median`; the two
+            ends of the equal-tailed interval (`eti`) and of the highest-density interval (`hpd`); `rhat`,
+            `ess_bulk` and `ess_tail`; and the Monte Carlo errors (`mcse`). A grid and an optimum add `map`.
+            A figure that does not exist is NaN.
+
+        Examples:
+            >>> table = hyla.load("nuts").summary(prob=0.89)
+            >>> round(table.loc["mu", "mean"])
+            153
+        """
         import pandas as pd
 
         rows, modes = {}, presentation.modes(self._run)
         for name, estimate in summarise(self._run, prob).items():
             row = rows[name] = {"map": modes.get(name, np.nan)} if modes else {}
             for figure, value in asdict(estimate).items():
-                is_interval = isinstance(value, tuple)
-                row |= (
-                    {f"{figure}_lower": value[0], f"{figure}_upper": value[1]}
-                    if is_interval
-                    else {figure: value}
-                )
-                row |= {"variance": value**2} if figure == "sd" else {}
+                if isinstance(value, tuple):
+                    row[f"{figure}_lower"], row[f"{figure}_upper"] = value
+                else:
+                    row[figure] = value
+                if figure == "sd":
+                    row["variance"] = value**2
         return pd.DataFrame.from_dict(rows, orient="index")
 
     @cached_property
     def verdict(self) -> Verdict:
+        """Whether to trust the run and, if not, what to do."""
         return judge(self._run, summarise(self._run))
 
     @property
     def finished(self) -> bool:
-        """False if Ctrl-C or `max_time` stopped the run."""
+        """Whether the run reached its end. It has not if Ctrl-C or `max_time` stopped it."""
         return self._run.finished
 
     @property
     def name(self) -> str:
-        """That of the input file, without its ending."""
+        """The name of the input file, without its ending."""
         return self._run.origin.name
 
     @property
     def seed(self) -> int:
+        """The seed of the run. On the same computer, the same seed and options give the same draws."""
         return self._run.origin.seed
 
     @property
@@ -111,112 +170,214 @@ class Fit(HasRun):
 
     @property
     def heats(self) -> Floats:
-        """Shaped (run, chain); empty if the chains are not coupled."""
+        """The power to which each coupled chain raises its density, shaped (run, chain); empty if none is."""
         return np.array(self._run.heats, float)
 
     @property
     def swap_rates(self) -> Floats:
-        """Between neighbouring heats, shaped (run, pair)."""
+        """The share of swaps that were accepted between neighbouring heats, shaped (run, pair)."""
         return np.array(self._run.swap_rates, float)
 
     @property
     def trees(self) -> TreeSample:
-        if not self._run.trees:
-            raise InputError("This result has no trees.", "Sample a PhyloModel, past its burn-in.")
-        self._run.trees.is_trusted = self.verdict.converged
-        return self._run.trees
+        """The sampled trees past the burn-in, and their summaries. A clock model gives `DatedTrees`."""
+        trees = self._run.require_trees()
+        trees.is_trusted = self.verdict.converged
+        return trees
 
     @property
     def grid(self) -> Grid:
-        """Its `axes`, the probability `mass` of each point, and the `mass_outside` its limits."""
+        """The grid of `hyla.grid`: its `axes`, the probability `mass` of each point, and `mass_outside`."""
         if not self._run.grid:
             raise InputError("This result is not a grid.", "Use hyla.grid.")
         return self._run.grid
 
     def marginal(self, name: str) -> "pd.Series":
-        """The probability of each value along one axis of a grid."""
+        """The marginal posterior along one axis of a grid.
+
+        Args:
+            name: The parameter of that axis.
+
+        Returns:
+            The probability of each point, indexed by the parameter's value. They add up to 1.
+
+        Examples:
+            >>> round(hyla.load("grid").marginal("mu").idxmax())
+            153
+        """
         import pandas as pd
 
         names = [axis.name for axis in self.grid.axes]
         if name not in names:
             raise InputError(f"The grid has no axis '{name}'.", f"Its axes are {', '.join(names)}.")
-        axis = self.grid.axes[names.index(name)]
-        return pd.Series(
-            self.grid.marginal(names.index(name)), pd.Index(axis.labels or axis.points, name=name)
-        )
+        number = names.index(name)
+        axis = self.grid.axes[number]
+        return pd.Series(self.grid.marginal(number), pd.Index(axis.labels or axis.points, name=name))
 
     @property
     def log_evidence(self) -> float | None:
-        """From a grid or stepping stones. Where it is withheld, the verdict's notes say why."""
+        """The log of the marginal likelihood, from a grid or from stepping stones; otherwise None.
+
+        If a grid withholds it, the notes of the verdict say why.
+        """
         return self._run.log_evidence
 
     @property
     def log_evidence_error(self) -> float | None:
-        """The standard error of stepping stones."""
+        """The standard error of `log_evidence` if that is from stepping stones; otherwise None."""
         found = evidence(self._run)
         return found.error if found else None
 
     @property
-    def map(self) -> dict[str, Any]:
-        """The most probable values, from a grid or the optimiser."""
+    def map(self) -> dict[str, float | str | Floats]:
+        """The most probable value (MAP) of each variable, from a grid or from the optimiser."""
         if not self._run.mode:
             raise InputError("Draws do not give the MAP.", "Use hyla.optimize or hyla.grid.")
-        run, best, start = self._run, {}, 0
-        for variable in run.variables:
-            values = variable.shaped(np.array(run.mode[start : start + variable.size]))
-            best[variable.name], start = values if variable.shape else values.item(), start + variable.size
+        run, best = self._run, dict[str, Any]()
+        for variable, columns in run.spans:
+            values = variable.shaped(np.array(run.mode[columns]))
+            best[variable.name] = values if variable.shape else values.item()
         labelled = [axis for axis in run.grid.axes if axis.labels] if run.grid else []
         return best | {axis.name: axis.labels[int(best[axis.name])] for axis in labelled}
 
     def to_pandas(self) -> "pd.DataFrame":
-        """The kept draws: a row each, indexed by chain and draw from 1."""
+        """The kept draws as a table.
+
+        Returns:
+            A row for each draw, indexed by chain and draw from 1, and a column for each quantity.
+
+        Examples:
+            >>> draws = hyla.load("nuts").to_pandas()
+            >>> draws.index.names
+            FrozenList(['chain', 'draw'])
+            >>> round(draws["mu"].median())
+            153
+        """
         import pandas as pd
 
         chains, draws, _ = self._run.kept().shape
-        index = pd.MultiIndex.from_product(
-            [range(1, chains + 1), range(1, draws + 1)], names=["chain", "draw"]
-        )
+        numbers = [range(1, chains + 1), range(1, draws + 1)]
+        index = pd.MultiIndex.from_product(numbers, names=["chain", "draw"])
         return pd.DataFrame({name: Fit.__getitem__(self, name).ravel() for name in self._run.columns}, index)
 
-    def to_arviz(self) -> Any:
-        """The draws in ArviZ's layout. This needs the `arviz` extra."""
+    def to_arviz(self) -> "xarray.DataTree":
+        """The draws in the layout of ArviZ. This needs `pip install "hyla[arviz]"`.
+
+        Returns:
+            The groups `posterior` and `sample_stats`. The dropped draws are in groups that start `warmup_`.
+
+        Examples:
+            >>> hyla.load("nuts").to_arviz()["posterior"]["mu"].dims
+            ('chain', 'draw')
+        """
         from hyla.posterior.export.arviz import to_arviz
 
         return to_arviz(self._run)
 
     def to_cmdstan(self, folder: str | PathLike[str]) -> list[Path]:
-        """Write the kept draws as CmdStan's CSV files, one for each chain."""
+        """Write the kept draws as CmdStan's CSV files, which cmdstanpy and ArviZ read.
+
+        Args:
+            folder: Where to write them. It is made if need be, and no file in it is overwritten.
+
+        Returns:
+            The path of each chain's file.
+
+        Examples:
+            >>> hyla.load("nuts").to_cmdstan("for-cmdstan")[0].name
+            'heights-1.csv'
+        """
         return write_cmdstan_csv(self._run, folder)
 
     def export(self, folder: str | PathLike[str]) -> list[Path]:
-        """Write the kept draws for other programs: trees in Newick, and all else as CmdStan's CSV files."""
-        return write_trees(self._run, folder, self.verdict) if self._run.taxa else self.to_cmdstan(folder)
+        """Write the kept draws for other programs: trees in Newick, and all else as CmdStan's CSV files.
 
-    def generate(self, code: str, data: Mapping[str, Any] | None = None, seed: int | None = None) -> Self:
-        """The same draws of a Stan program, with new generated quantities in place of the old.
+        If the trees are not to be trusted, the verdict goes into `untrusted.md` beside them.
 
-        `code` is a `generated quantities` block or its statements. Blocks of functions and of data may come
-        before it, and `data` gives the values of the latter. A whole program also serves.
+        Args:
+            folder: Where to write them. It is made if need be, and no file in it is overwritten.
+
+        Returns:
+            The paths of the files of draws. For trees, the consensus comes first.
+
+        Examples:
+            >>> [path.name for path in hyla.load("trees").export("newick")]
+            ['consensus.nwk', 'run1.nwk', 'run2.nwk']
+        """
+        if self._run.is_phylogeny:
+            return write_trees(self._run, folder, self.verdict)
+        return self.to_cmdstan(folder)
+
+    def generate(self, code: str, data: Mapping[str, object] | None = None, seed: int | None = None) -> Self:
+        """Compute new quantities from the draws of a Stan program, without sampling again.
+
+        Args:
+            code: A `generated quantities` block, or just its statements. Blocks of functions and of data may
+                come before it. A whole program also serves.
+            data: The values of any data that `code` declares.
+            seed: The seed of the random numbers that `code` draws.
+
+        Returns:
+            A fit with the same draws, and with the new generated quantities in place of the old.
+
+        Examples:
+            >>> metres = hyla.load("nuts").generate("real mean_in_metres = mu / 100;")
+            >>> print(f"{metres['mean_in_metres'].mean():.1f}")
+            1.5
         """
         from hyla.results.generate import generated
 
         return type(self)(generated(self._outcome, code, data, seed))
 
     def hypothesis(self, *claims: str, alpha: float = 0.05) -> "pd.DataFrame":
-        """The probability of claims such as "Days > 0", and the estimate of their left side less their right.
+        """The posterior probability of claims about the parameters.
 
-        As in brms, the interval holds 1 - alpha for an equality, and 1 - 2 alpha for an inequality.
+        Args:
+            *claims: Comparisons with <, > or =, such as "Days > 0". A coefficient needs no prefix `b_`.
+            alpha: As in brms, the interval holds 1 - alpha for an equality, and otherwise 1 - 2 alpha.
+
+        Returns:
+            A row for each claim, with the estimate and the interval of its left side minus its right side,
+            and the probability of an inequality.
+
+        Examples:
+            >>> hyla.load("nuts").hypothesis("mu > 140")["probability"].tolist()
+            [1.0]
         """
         from hyla.results.hypothesis import weigh
 
         return weigh(self._run, claims, alpha)
 
     def to_json(self, prob: float = 0.95) -> dict[str, Any]:
-        """What `--json` prints."""
+        """The results as plain values, as `--json` prints them.
+
+        Args:
+            prob: The probability that each interval holds.
+
+        Returns:
+            The `parameters`, the `verdict`, and what the method adds. A figure that does not exist is None.
+
+        Examples:
+            >>> round(hyla.load("nuts").to_json()["parameters"]["mu"]["mean"])
+            153
+        """
         earlier = {"earlier": [each.to_json(prob) for each in self.earlier]} if self.earlier else {}
         return presentation.as_json(self._run, prob) | earlier
 
     def to_text(self, prob: float = 0.95) -> str:
+        """The summary and the verdict as text, as `print(fit)` shows them.
+
+        Args:
+            prob: The probability that each interval holds.
+
+        Returns:
+            The method, the table of estimates, any consensus tree, and the verdict.
+
+        Examples:
+            >>> print(hyla.load("nuts").to_text(prob=0.89))
+            NUTS: 4 chains, ...
+            You can trust this run: ...
+        """
         texts = [presentation.as_text(each._run, prob) for each in (*self.earlier, self)]
         if not self.earlier:
             return texts[0]
@@ -250,22 +411,49 @@ class Fit(HasRun):
         return RunChecks(self._outcome)
 
     def sensitivity(self, names: str | Sequence[str] | None = None) -> "pd.DataFrame":
-        """How much each result moves with the power of the prior, and with that of the likelihood."""
+        """How much each result depends on the prior, and how much on the likelihood.
+
+        Each is made a little stronger and weaker by reweighting the draws (Kallioinen et al. 2024),
+        so nothing is sampled again.
+
+        Args:
+            names: The variables or elements to try. The default is all but the log densities.
+
+        Returns:
+            A row for each quantity that varies, the most sensitive first. `prior` and `likelihood` are its
+            sensitivities, which are notable from 0.05. `pull` is about how many SDs the prior has moved the
+            mean. `diagnosis` is empty where the prior does not matter.
+
+        Examples:
+            >>> list(hyla.load("nuts").sensitivity("mu").columns)
+            ['prior', 'likelihood', 'pull', 'diagnosis']
+        """
         import pandas as pd
 
-        from hyla.report.quantities import names_of, result_names
+        from hyla.report.quantities import require_draws, result_names
 
-        names_of(self._run)  # which needs draws
-        found = self._checks.sensitivities(
-            result_names(self._run) if names is None else names_of(self._run, names)
-        )[0]
+        require_draws(self._run)
+        found, _ = self._checks.sensitivities(result_names(self._run, names))
         rows = {name: asdict(each) for name, each in found.items()}
         return pd.DataFrame.from_dict(rows, orient="index")
 
     def calibrations(self, prob: float = 0.95) -> "pd.DataFrame":
-        """For each calibrated age: as it was specified, its effective prior, and its posterior.
+        """What became of each calibration of a dated tree.
 
-        Each has a median and an equal-tailed interval. The effective prior takes a run without the data.
+        The other priors change a calibration into its effective prior. A run without the data finds that.
+
+        Args:
+            prob: The probability that each equal-tailed interval holds.
+
+        Returns:
+            A row for each calibrated age. It has the `calibration` as text, and the median and the lower and
+            upper ends of three distributions: `specified`, `effective` and `posterior`.
+
+        Examples:
+            >>> model = hyla.PhyloModel("frogs.nex", "HKY", calibrations={"root": "uniform(20,30)"})
+            >>> fit = hyla.sample(model, generations=1000, chains=1, seed=1)
+            >>> fit.calibrations()["specified_median"].round().tolist()
+            [25.0]
         """
         import pandas as pd
 
@@ -282,34 +470,78 @@ class Fit(HasRun):
         return pd.DataFrame.from_dict(rows, orient="index")
 
     def methods(self) -> str:
-        """A paragraph for a paper, and its references."""
+        """A description of the model and the run, for the methods section of a paper.
+
+        Returns:
+            One paragraph, followed by its references.
+
+        Examples:
+            >>> "no-U-turn sampler" in hyla.load("nuts").methods()
+            True
+        """
         paragraph, references = self._checks.methods_paragraph()
         return "\n\n".join([paragraph, *references])
 
     @property
     def plot(self) -> "Plots":
+        """The figures of this fit, such as `fit.plot.trace()`. `help(fit.plot)` lists them."""
         from hyla.report.figures import Plots
 
         return Plots(self._checks)
 
     def report(self, path: str | PathLike[str], prob: float = 0.95) -> None:
-        """Write one HTML file with the verdict, the estimates and the figures."""
+        """Write one HTML file with the verdict, the estimates and the figures. It works offline.
+
+        Args:
+            path: The file to write. Its name must end in .html.
+            prob: The probability that each interval holds.
+
+        Examples:
+            >>> hyla.load("grid").report("heights.html")
+        """
         fits = {f"Analysis {number}": fit for number, fit in enumerate((*self.earlier, self), 1)}
         report(path, self._run.origin.name, fits, prob)
 
     def save(self, folder: str | PathLike[str]) -> None:
-        """Write a run folder, which `hyla.load` reads."""
+        """Write a run folder, which `hyla.load` reads. A run of trees also gets MrBayes's files.
+
+        Args:
+            folder: A new or empty folder. Hyla never overwrites a run.
+
+        Examples:
+            >>> hyla.load("nuts").save("copy")
+            >>> hyla.load("copy").name
+            'heights'
+        """
         self._outcome.save(folder)
-        if self._run.taxa:
+        if self._run.is_phylogeny:
             from hyla.methods.tree_files import write_tree_files
 
             write_tree_files(self._outcome, Path(folder))
 
 
 class Optimum(Fit):
-    """The MAP: `best["mu"]` is its value."""
+    """The most probable values (MAP), which `hyla.optimize` finds. A peak says nothing of uncertainty.
 
-    def __getitem__(self, name: str) -> Any:
+    Examples:
+        >>> best = hyla.optimize(hyla.StanModel("heights.stan", "heights.json"), seed=1)
+        >>> round(best["mu"]), round(best.map["mu"])
+        (153, 153)
+    """
+
+    def __getitem__(self, name: str) -> float | Floats:  # type: ignore[override]
+        """The most probable value of one variable.
+
+        Args:
+            name: A variable such as "theta", or one of its elements such as "theta[1,2]", counted from 1.
+
+        Returns:
+            A number, or an array in the shape of the variable.
+
+        Examples:
+            >>> round(hyla.optimize(lambda x: -((x - 3) ** 2))["x"])
+            3
+        """
         return super().__getitem__(name)[0, 0]
 
 
@@ -320,7 +552,7 @@ def report(
     prob: float = 0.95,
     links: Mapping[str, str] | None = None,
 ) -> None:
-    """One page with a section for each fit."""
+    """Write one page with a section for each fit."""
     from hyla.report.page import write_report
 
     write_report(path, title, {heading: fit._checks for heading, fit in fits.items()}, prob, links or {})

@@ -26,14 +26,15 @@ STATISTICS = {
     "energy__": ("energy",),
 }
 _GROUPS = ("posterior", "sample_stats", "warmup_posterior", "warmup_sample_stats")
-_MOST_NUMBERS = 10**9
+_MOST_NUMBERS = 10**9  # These take 8 GB.
+_DAMAGE = (OSError, ValueError, LookupError, TypeError, AttributeError, RuntimeError, OverflowError)
 _SAVE_AGAIN = "Save it again with ArviZ's to_netcdf or to_json."
 
 
 @dataclass
 class _Contents:
     groups: dict[str, Arrays]
-    dims: dict[str, list[str]] = field(default_factory=dict)  # of each variable, after chain and draw
+    dims: dict[str, list[str]] = field(default_factory=dict)  # Chain and draw are not among them.
     coords: dict[str, list[Any]] = field(default_factory=dict)
 
 
@@ -131,9 +132,7 @@ def _traces(path: Path, contents: _Contents) -> list[Trace]:
     kept, early, notes = _arrays(contents, ""), _arrays(contents, "warmup_"), []
     if words := [name for name, array in kept.items() if array.dtype.kind not in "biuf"]:
         notes.append(f"Variables of {path.name} that are not real numbers were left out: {listed(words)}.")
-    variables = [
-        _variable(name, array.shape[2:], contents) for name, array in kept.items() if name not in words
-    ]
+    variables = [_variable(name, kept[name].shape[2:], contents) for name in kept if name not in words]
     values, warmup = _table(variables, kept), 0
     if not values.size or any(kept[each.name].shape[:2] != values.shape[:2] for each in variables):
         raise InputError("The posterior is empty, or its variables differ in length.", _SAVE_AGAIN, path)
@@ -164,14 +163,7 @@ def read_arviz(path: Path, is_json: bool) -> list[Trace]:
         return _traces(path, _from_json(path) if is_json else _from_netcdf(path))
     except InputError:
         raise
-    except (
-        OSError,
-        ValueError,
-        LookupError,
-        TypeError,
-        AttributeError,
-        RuntimeError,
-        OverflowError,
-    ) as error:
+    except _DAMAGE as error:
         cause = "The file is damaged, or is not laid out as ArviZ's are."
-        raise InputError(cause, _SAVE_AGAIN, path, getattr(error, "lineno", None)) from None
+        line = error.lineno if isinstance(error, json.JSONDecodeError) else None
+        raise InputError(cause, _SAVE_AGAIN, path, line) from None

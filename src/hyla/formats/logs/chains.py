@@ -75,9 +75,8 @@ def chains_in(
         own += rows[start:end].tolist()
 
     if len(restarts) >= _MANY_RESTARTS and replaced > _MOST_REPLACED * len(rows):
-        cause = (
-            f"The steps go back {len(restarts):,} times, so the lines seem to be of several chains in turn."
-        )
+        times = f"{len(restarts):,} times"
+        cause = f"The steps go back {times}, so the lines seem to be of several chains in turn."
         remedy = "Add a column called chain that says whose each line is, or give each chain its own file."
         raise InputError(cause, remedy, path, lines[restarts[0]])
     if restarts:
@@ -86,8 +85,6 @@ def chains_in(
             f"a restart. The later lines count, and replace {counted(replaced, 'earlier draw')}."
         )
     if chains[1:]:
-        notes.append(
-            f"{path.name} starts again at line {lines[chains[1][0]]:,}, "
-            f"so it was read as {len(chains):,} runs."
-        )
+        line = lines[chains[1][0]]
+        notes.append(f"{path.name} starts again at line {line:,}, so it was read as {len(chains):,} runs.")
     return [Chain(np.array(each, np.intp), notes) for each in chains]

@@ -40,9 +40,8 @@ def read_cmdstan(path: Path) -> list[Trace]:
     def setting(*names: str) -> float | None:
         text = next((settings[name] for name in names if name in settings), None)
         if text is not None and not re.fullmatch(r"\d{1,15}(\.\d*)?", text):
-            raise InputError(
-                f"The setting {names[0]} is '{text}', not a number.", "Copy the file again.", path
-            )
+            cause = f"The setting {names[0]} is '{text}', not a number."
+            raise InputError(cause, "Copy the file again.", path)
         return None if text is None else float(text)
 
     thin = int(setting("thin") or 1)
@@ -51,9 +50,8 @@ def read_cmdstan(path: Path) -> list[Trace]:
     warmup = math.ceil((setting("num_warmup", "warmup") or 0) / thin) if has_warmup else 0
     planned = warmup + math.ceil((setting("num_samples") or 0) / thin)
     rows = table.rows()
-    chains = table.chains(
-        rows, _steps_within_chains(table, rows, planned if "num_samples" in settings else 0)
-    )
+    steps = _steps_within_chains(table, rows, planned if "num_samples" in settings else 0)
+    chains = table.chains(rows, steps)
     notes = table.note_on_words(list(rows.words)) + table.notes_on_gaps(rows)
     if "num_samples" in settings and (longest := max(len(each.rows) for each in chains)) > planned:
         notes.append(

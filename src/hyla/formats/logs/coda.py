@@ -52,18 +52,16 @@ def read_coda(index: Path, paths: list[Path]) -> list[Trace]:
     other_index = f"Name the index that was written with it, if that is not {index.name}."
     for path, chain in chains.items():
         if len(chain) > length:
-            raise InputError(
-                f"The chain has more than the index's {length:,} lines.", other_index, path, length + 1
-            )
+            cause = f"The chain has more than the index's {length:,} lines."
+            raise InputError(cause, other_index, path, length + 1)
 
     # The quantities follow one another, so a file that is cut short lacks whole quantities.
     shortest, notes = min(paths, key=lambda path: len(chains[path])), []
     lost = [name for name, span in spans.items() if span.stop > len(chains[shortest])]
     if len(lost) == len(spans):
         cause = "The chain ends before its first quantity does."
-        raise InputError(
-            cause, "Wait until it is written, or copy it again.", shortest, len(chains[shortest])
-        )
+        remedy = "Wait until it is written, or copy it again."
+        raise InputError(cause, remedy, shortest, len(chains[shortest]))
     if lost:
         notes.append(f"{shortest.name} is cut short, which leaves out {listed(lost)}.")
     spans = {name: span for name, span in spans.items() if span.stop <= len(chains[shortest])}

@@ -11,7 +11,7 @@ from hyla.core.arrays import Floats, Ints
 from hyla.core.problem import joined
 from hyla.core.variable import Variable
 
-# What stands for the program where a file does not tell it.
+# These stand for the program where a file does not tell it.
 UNKNOWN_PROGRAMS = SOME_TABLE, SOME_NEXUS, SOME_NEWICK = "Tracer", "NEXUS", "Newick"
 MEND = "Mend or delete that line, or copy the file again."
 
@@ -20,7 +20,7 @@ MEND = "Mend or delete that line, or copy the file again."
 class Log:
     path: Path
     program: str
-    steps: Ints  # one for each draw, rising
+    steps: Ints  # There is one for each draw, in rising order.
     notes: list[str] = field(default_factory=list)
     is_finished: bool = True
 
@@ -34,9 +34,9 @@ class Log:
 class Trace(Log):
     names: list[str]
     values: Floats  # (draw, column)
-    line: int | None = None  # of the names
-    warmup: int = 0  # in draws
-    variables: tuple[Variable, ...] = ()  # where the file knows more than the names tell
+    line: int | None = None  # The names are on this line.
+    warmup: int = 0  # This counts draws, and not steps.
+    variables: tuple[Variable, ...] = ()  # They are given if the file knows more than the names tell.
     settings: dict[str, Any] = field(default_factory=dict)
 
 
@@ -44,11 +44,11 @@ class Trace(Log):
 class TreeLog(Log):
     """Where the trees are. They are parsed on a second reading, once it is known which are wanted."""
 
-    places: Ints  # of each draw's tree, among those of `texts`
-    texts: Callable[[], Iterator[tuple[int, str]]]  # every tree's line and Newick text
+    places: Ints  # Each draw's tree has this place among the `texts`.
+    texts: Callable[[], Iterator[tuple[int, str]]]  # It gives every tree's line and Newick text.
     translation: dict[str, str] = field(default_factory=dict)
     listed_taxa: list[str] = field(default_factory=list)
-    is_rooted: bool | None = None  # None if the file does not say
+    is_rooted: bool | None = None  # It is None if the file does not say.
 
 
 def counted(count: int, noun: str) -> str:

@@ -5,7 +5,7 @@ import re
 from array import array
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property, partial
 from itertools import compress, islice, pairwise, repeat
 from pathlib import Path
@@ -17,17 +17,15 @@ from hyla.core.arrays import Floats, Ints
 from hyla.core.errors import InputError
 from hyla.formats.lines import numbered_lines
 from hyla.formats.logs.chains import Chain, chains_in
-from hyla.formats.logs.log import MEND, SOME_TABLE, Trace, TreeLog, listed
+from hyla.formats.logs.log import MEND, SOME_TABLE, Log, Trace, TreeLog, listed
 
-# By the name of the first column, which counts the steps.
+# A program is known by the name of the first column, which counts the steps.
 _PROGRAMS = {"Gen": "MrBayes", "state": "BEAST", "Sample": "BEAST", "Iteration": "RevBayes"}
 _COUNTERS = {"gen", "generation", "state", "sample", "iteration", "iter", "cycle", "step", "draw"}
-# Of the column that says whose each row is. RevBayes adds Replicate_ID when it joins the logs of several
-# runs.
+# Such a column says whose each row is. RevBayes adds Replicate_ID when it joins the logs of several runs.
 _CHAINS = {"chain", "chain_id", "run", "run_id", "replicate", "replicate_id", "walker"}
-_WORDS = {"true": 1.0, "false": 0.0, "∞": math.inf, "-∞": -math.inf} | dict.fromkeys(
-    ["", "na", "?"], math.nan
-)
+_WORDS = {"true": 1.0, "false": 0.0, "∞": math.inf, "-∞": -math.inf}
+_WORDS |= dict.fromkeys(["", "na", "?"], math.nan)
 _DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+(?:[eE][-+]?\d+)?")
 _TREE = re.compile(r"(?:\[&[RU]\]\s*)?\(.*[:;]")
 _MOST_CHAINS = 1000
@@ -68,28 +66,27 @@ def _is_word(cell: str) -> bool:
 
 @dataclass(frozen=True)
 class Rows:
-    names: list[str]  # of the columns of numbers
+    names: list[str]  # Only the columns of numbers are named here.
     values: Floats
     lines: list[int]
     is_whole: NDArray[np.bool_]
-    words: dict[int, str]  # the first cell of each other column
+    words: dict[int, str]  # Each other column has its first cell here.
 
 
 class Table:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.comments: list[str] = []  # those above the heading
+        self.comments: list[str] = []  # Only those above the heading are kept.
         for _, text in numbered_lines(path):
             if text.strip() and not is_comment(text.lstrip()):
                 break
             self.comments.append(text)
         self.line = len(self.comments) + 1
-        self.repeated_headings: set[int] = set()  # their lines, once the rows are read
+        self.repeated_headings: set[int] = set()  # Reading the rows fills this with their lines.
         self._separator = separator_of(text.strip())
         # MrBayes puts a second tab before the first rate of a process with epochs, in the heading alone.
-        self._heading = cells_of(
-            re.sub("\t\t", "\t", text) if text.startswith("Gen\t") else text, self._separator
-        )
+        heading = text.replace("\t\t", "\t") if text.startswith("Gen\t") else text
+        self._heading = cells_of(heading, self._separator)
         # BEAST lets a quantity be logged twice.
         seen: Counter[str] = Counter()
         self.names = []
@@ -144,9 +141,8 @@ class Table:
         if (number := _number(cell)) is not None:
             return number
         remedy = "Write numbers with a decimal point." if _DECIMAL_COMMA.fullmatch(cell.strip()) else MEND
-        raise InputError(
-            f"'{cell[:30]}' under {self.names[column]} is not a number.", remedy, self.path, line
-        )
+        cause = f"'{cell[:30]}' under {self.names[column]} is not a number."
+        raise InputError(cause, remedy, self.path, line)
 
     @cached_property
     def chain_column(self) -> int | None:
@@ -161,31 +157,25 @@ class Table:
 
     def quantities(self, rows: Rows) -> list[int]:
         """The columns of `rows` that do more than number them. Those with no name are R's or pandas's."""
+        named = list(enumerate(rows.names))
         if self.chain_column is None:
-            return [
-                column for column, name in enumerate(rows.names) if column or _plain(name) not in _COUNTERS
-            ]
+            return [column for column, name in named if column or _plain(name) not in _COUNTERS]
         labels = {self.names[self.chain_column], ""}
-        return [
-            column
-            for column, name in enumerate(rows.names)
-            if name not in labels and _plain(name) not in _COUNTERS
-        ]
+        return [column for column, name in named if name not in labels and _plain(name) not in _COUNTERS]
 
     def chains(self, rows: Rows, steps: Ints) -> list[Chain]:
-        """By the column that names them, and then by where their steps start again."""
+        """The chains, told apart by the column that names them, and then by where their steps start again."""
         fault = f"The line has too few values for the {len(self.names)} columns of the heading."
         groups: dict[str, list[int]] = defaultdict(list)
-        labels = (
-            repeat("") if self.chain_column is None else (cell for _, cell in self.column(self.chain_column))
-        )
+        column = self.chain_column
+        labels = repeat("") if column is None else (cell for _, cell in self.column(column))
         last = ""
         for row, label in zip(range(len(steps)), labels, strict=False):
             groups[last := label.strip() or last].append(row)
         found = []
         for own in map(np.array, groups.values() or [np.empty(0, np.intp)]):
             if self.chain_column is not None and len(np.unique(steps[own])) == len(own):
-                own = own[np.argsort(steps[own])]  # a data frame may have been sorted by anything
+                own = own[np.argsort(steps[own])]  # A data frame may have been sorted by anything.
             lines = [rows.lines[row] for row in own.tolist()]
             chains = chains_in(self.path, lines, steps[own], rows.is_whole[own], fault)
             found += [Chain(own[each.rows], each.notes) for each in chains]
@@ -209,10 +199,8 @@ class Table:
 
 
 def _have_one_form(cells: list[str]) -> bool:
-    return (
-        len(cells) > 1
-        and len({re.sub(r"\d", "0", cell).replace("+", "-").lstrip("-") for cell in cells}) == 1
-    )
+    forms = {re.sub(r"\d", "0", cell).replace("+", "-").lstrip("-") for cell in cells}
+    return len(cells) > 1 and len(forms) == 1
 
 
 def _program(table: Table) -> str:
@@ -236,13 +224,12 @@ def _unrounded(table: Table, name: str, steps: Ints) -> Ints:
 
 
 def _steps(table: Table, rows: Rows) -> Ints:
-    """From the first column that counts them; with none, the rows are counted."""
+    """The step of each row, from the first column that counts them. With none, the rows are counted."""
     column = next((number for number, name in enumerate(rows.names) if _plain(name) in _COUNTERS), None)
     if column is None:
         if table.chain_column is None:
-            raise InputError(
-                "No column counts the steps.", "Add a first one called iteration.", table.path, table.line
-            )
+            remedy = "Add a first one called iteration."
+            raise InputError("No column counts the steps.", remedy, table.path, table.line)
         return np.arange(1, len(rows.lines) + 1)
     steps = np.where(rows.is_whole | (np.abs(rows.values[:, column]) < 2**53), rows.values[:, column], 0)
     for row in np.flatnonzero(rows.is_whole & ~((np.abs(steps) < 2**53) & (steps == np.round(steps))))[:1]:
@@ -255,9 +242,8 @@ def read_table(path: Path) -> tuple[list[Trace], list[TreeLog]]:
     """A trace for each run in a phylogenetic log, and as many tree logs if a column holds trees."""
     table = Table(path)
     if any(re.search(r"\$(acc|[a-z]+_run\d)", name) for name in table.names):
-        raise InputError(
-            "This is MrBayes's record of moves, not its draws.", "Name the .p and .t files.", path
-        )
+        cause = "This is MrBayes's record of moves, not its draws."
+        raise InputError(cause, "Name the .p and .t files.", path)
     rows, program = table.rows(), _program(table)
     steps = _steps(table, rows)
     tree_column = next((column for column, cell in rows.words.items() if _TREE.match(cell)), None)
@@ -278,8 +264,6 @@ def read_table(path: Path) -> tuple[list[Trace], list[TreeLog]]:
         )
         traces.append(trace)
         if tree_column is not None:
-            shared = {
-                name: getattr(trace, name) for name in ("path", "program", "steps", "notes", "is_finished")
-            }
+            shared = {each.name: getattr(trace, each.name) for each in fields(Log)}
             trees.append(TreeLog(**shared, places=kept, texts=partial(table.column, tree_column)))
     return traces, trees

@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 from hyla.core.arrays import Floats, Ints
 from hyla.core.errors import InputError, suggest
 from hyla.formats.logs.log import MEND
-from hyla.formats.newick import refuse_decimal_commas
-from hyla.formats.nexus import QUOTED, end_of_comment, unquoted
+from hyla.formats.newick import numbers_by_name, refuse_decimal_commas
+from hyla.formats.nexus import QUOTED, comment_spans, unquoted
 
 _OPEN, _CLOSE, _COMMA, _END, _COLON, _STRAY, _LABEL, _LENGTH, _BLANK = range(9)
 _NAMES = ("'('", "')'", "','", "';'", "':'", "square bracket", "name", "number")
@@ -44,20 +44,17 @@ _OPENING_OR_QUOTED = re.compile(rf"\[|{_QUOTED.pattern}")
 
 
 def without_comments(text: str) -> str:
-    """One that is never closed stays."""
+    """The text without its comments. One that is never closed stays."""
     # Most trees have no comment, or else no quoted name and no comment within another.
     if "[" not in text:
         return text
     if "'" not in text and "[" not in (plain := _COMMENT.sub("", text)):
         return plain
-    pieces, copied, position = [], 0, 0
-    while found := _OPENING_OR_QUOTED.search(text, position):
-        position = found.end()
-        if found[0] == "[":
-            if (end := end_of_comment(text, found.start())) is None:
-                break
-            pieces.append(text[copied : found.start()])
-            copied = position = end
+    pieces, copied = [], 0
+    for start, end in comment_spans(text, _OPENING_OR_QUOTED):
+        if end is not None:
+            pieces.append(text[copied:start])
+            copied = end
     return "".join(pieces) + text[copied:]
 
 
@@ -102,12 +99,12 @@ def _lengths(words: list[bytes]) -> Floats:
 
 @dataclass(frozen=True)
 class _Nodes:
-    """Of all the trees, in postorder."""
+    """The nodes of all the trees, in postorder."""
 
     tree: Ints
     parents: Ints
     lengths: Floats
-    children: Ints  # how many
+    children: Ints  # This counts them.
     has_label: NDArray[np.bool_]
     labels: list[bytes]
 
@@ -149,7 +146,7 @@ def _nodes(texts: Sequence[str]) -> _Nodes:
 
 
 def labels_in(text: str) -> tuple[list[str], list[str]]:
-    """Of one tree's tips, and of its nodes with a single child, which may be sampled ancestors."""
+    """The labels of one tree's tips, and of its nodes with one child, which may be sampled ancestors."""
     nodes = _nodes([text])
     tips, others = (list(map(_name, nodes.labels_of(nodes.children == count))) for count in (0, 1))
     return tips, others
@@ -161,8 +158,7 @@ class TipNumbers(dict[bytes, int]):
     def __init__(self, taxa: Sequence[str], name_of: Callable[[str], str]) -> None:
         self.taxa = taxa
         self.name_of = name_of
-        # An underscore stands for a blank in Newick, but programs disagree on it, so either matches.
-        self._numbers = {name.replace("_", " "): number for number, name in enumerate(taxa)}
+        self._numbers = numbers_by_name(taxa)
         self._numbers |= {name: number for number, name in enumerate(taxa)}
 
     def __missing__(self, label: bytes) -> int:
@@ -180,9 +176,8 @@ _SAME_TAXA = "Every tree of every run must have the same taxa."
 def _check_taxa(uses: Ints, taxa: Sequence[str]) -> None:
     for place in np.flatnonzero(uses != 1)[:1]:
         name = taxa[place % len(taxa)]
-        raise InputError(
-            f"The tree has '{name}' twice." if uses[place] else f"The tree lacks '{name}'.", _SAME_TAXA
-        )
+        cause = f"The tree has '{name}' twice." if uses[place] else f"The tree lacks '{name}'."
+        raise InputError(cause, _SAME_TAXA)
 
 
 def parse_trees(texts: Sequence[str], numbers: TipNumbers) -> tuple[Ints, Floats]:

@@ -33,7 +33,7 @@ def _cut_at_semicolons(text: str, depth: int) -> tuple[list[str], int]:
     pieces, start, position = [], 0, 0
     while mark := (_MARK_IN_COMMENT if depth else _MARK).search(text, position):
         position = mark.end()
-        depth = max(depth + (mark[0] == "[") - (mark[0] == "]"), 0)
+        depth = max(depth + {"[": 1, "]": -1}.get(mark[0], 0), 0)
         if mark[0] == ";":
             pieces.append(text[start:position])
             start = position
@@ -85,13 +85,13 @@ def _texts(path: Path) -> Iterator[tuple[int, str]]:
             yield line, statement[start:]
 
 
-class _Survey:
+class _Contents:
     def __init__(self, path: Path, is_nexus: bool) -> None:
         self.path = path
         self.is_nexus = is_nexus
         self.program = SOME_NEXUS if is_nexus else SOME_NEWICK
         self.lines: list[int] = []
-        self.steps: list[int] = []  # -1 where the name has none
+        self.steps: list[int] = []  # A tree whose name has no step gets -1.
         self.wholes: list[bool] = []
         self.translation: dict[str, str] = {}
         self.taxa: list[str] = []
@@ -114,9 +114,8 @@ class _Survey:
         if weight := _WEIGHT.search(head):
             if self.weight not in (None, weight[1]):
                 cause = "The trees have weights, so they are a summary and not a chain's draws."
-                raise InputError(
-                    cause, "Name the sampled trees, such as MrBayes's .t files.", self.path, line
-                )
+                remedy = "Name the sampled trees, such as MrBayes's .t files."
+                raise InputError(cause, remedy, self.path, line)
             self.weight = weight[1]
 
     def add_command(self, line: int, statement: str) -> None:
@@ -152,35 +151,35 @@ class _Survey:
 
 
 def read_tree_file(path: Path, is_nexus: bool) -> list[TreeLog]:
-    survey = _Survey(path, is_nexus)
+    contents = _Contents(path, is_nexus)
     for line, statement in _statements(path):
         if (start := _start_of_tree(statement)) is None:
-            survey.add_command(line, statement)
+            contents.add_command(line, statement)
         else:
-            survey.add_tree(line, statement[:start], statement.endswith(";"))
-    if not survey.lines and survey.block != "trees":
+            contents.add_tree(line, statement[:start], statement.endswith(";"))
+    if not contents.lines and contents.block != "trees":
         remedy = "Name the files that the sampler wrote, such as MrBayes's .p and .t files."
         raise InputError("This NEXUS file has no trees.", remedy, path)
 
-    steps, is_whole = np.array(survey.steps, np.int64), np.array(survey.wholes, bool)
+    steps, is_whole = np.array(contents.steps, np.int64), np.array(contents.wholes, bool)
     named = steps[is_whole]
     if (named < 0).any() or (len(named) > 1 and not np.ptp(named)):
         steps = np.arange(1, len(steps) + 1)
-    chains = chains_in(path, survey.lines, steps, is_whole, "The tree does not end in ';'.")
-    is_open = survey.block == "trees"
+    chains = chains_in(path, contents.lines, steps, is_whole, "The tree does not end in ';'.")
+    is_open = contents.block == "trees"
     open_notes = [f"{path.name} has no 'end;' yet; it was read up to its last complete tree."]
     return [
         TreeLog(
             path=path,
-            program=survey.program,
+            program=contents.program,
             steps=steps[places],
             notes=notes + open_notes if is_open and is_whole[-1] else notes,
             is_finished=bool(is_whole[-1]) and not is_open,
             places=places,
             texts=partial(_texts, path),
-            translation=survey.translation,
-            listed_taxa=survey.taxa or list(survey.translation.values()),
-            is_rooted=survey.rooting == "R" if survey.rooting else None,
+            translation=contents.translation,
+            listed_taxa=contents.taxa or list(contents.translation.values()),
+            is_rooted=contents.rooting == "R" if contents.rooting else None,
         )
         for places, notes in chains
     ]

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from hyla.core.arrays import Floats, Ints
 
 _EACH = (-2, -1)
-_FEWEST_DRAWS = 6
+_FEWEST_DRAWS = 6  # R's `posterior` package also needs three draws in each half of a chain.
 # Most chains forget within this many draws, and so few sums cost less than a Fourier transform.
 _FEW_LAGS = 24
 
@@ -69,10 +69,9 @@ def _rank_normalise(draws: Floats) -> Floats:
     starts[:, 1:] = np.diff(np.sort(pooled), axis=1) > 0
     firsts = np.flatnonzero(starts)
     sizes = np.diff(firsts, append=starts.size)
+    places = (order + count * np.arange(len(pooled))[:, None]).ravel()
     scores = np.empty(pooled.size)
-    scores[(order + count * np.arange(len(pooled))[:, None]).ravel()] = _normal_scores(count)[
-        2 * (firsts % count) + sizes - 1
-    ].repeat(sizes)
+    scores[places] = _normal_scores(count)[2 * (firsts % count) + sizes - 1].repeat(sizes)
     return scores.reshape(draws.shape)
 
 
@@ -84,7 +83,7 @@ def _scale_reduction(chains: Floats) -> Floats:
 
 
 def _autocovariance(chains: Floats, lags: int) -> Floats:
-    """At each of the first lags, averaged over chains."""
+    """The autocovariance at each of the first lags, averaged over chains."""
     length, centred = chains.shape[-1], chains - chains.mean(-1, keepdims=True)
     if lags < length:
         sums = [np.vecdot(centred[..., lag:], centred[..., : length - lag]).mean(-1) for lag in range(lags)]
@@ -96,7 +95,7 @@ def _autocovariance(chains: Floats, lags: int) -> Floats:
 
 
 def _effective_size(chains: Floats, lags: int = _FEW_LAGS) -> Floats:
-    """From Geyer's (1992) initial monotone sequence, with a last half term for antithetic chains."""
+    """The ESS from Geyer's (1992) initial monotone sequence, with a last half term for antithetic chains."""
     length, count = chains.shape[-1], chains.shape[-2] * chains.shape[-1]
     autocovariance, between = _autocovariance(chains, lags), chains.mean(-1, keepdims=True).var(-2, ddof=1)
     variance = autocovariance[:, :1]
@@ -125,16 +124,6 @@ def _quantiles(draws: Floats, *probabilities: float) -> Floats:
     return np.quantile(ordered, probabilities, axis=1, overwrite_input=True)[..., None, None]
 
 
-def _below(draws: Floats, limit: Floats) -> Floats:
-    return _split((draws <= limit).astype(float))
-
-
-@_where_defined
-def rhat_basic(draws: Floats) -> Floats:
-    """The potential scale reduction factor of split chains, with no ranks."""
-    return _scale_reduction(_split(draws))
-
-
 @_where_defined
 def rhat(draws: Floats) -> Floats:
     """The larger of the rank-normalised R-hats for location and for spread."""
@@ -147,20 +136,11 @@ def ess_bulk(draws: Floats) -> Floats:
     return _effective_size(_rank_normalise(_split(draws)))
 
 
-def _size_in_tails(draws: Floats, share: float) -> Floats:
-    lower, upper = (_effective_size(_below(draws, limit)) for limit in _quantiles(draws, share, 1 - share))
-    return np.minimum(lower, upper)
-
-
-@_where_defined
-def ess_tail(draws: Floats) -> Floats:
-    return _size_in_tails(draws, 0.05)
-
-
 @_where_defined
 def ess_far_tail(draws: Floats) -> Floats:
-    """The same for the outermost 1%."""
-    return _size_in_tails(draws, 0.01)
+    """The lesser ESS of the outermost 1% on each side."""
+    below = (_split((draws <= limit).astype(float)) for limit in _quantiles(draws, 0.01, 0.99))
+    return np.minimum(*map(_effective_size, below))
 
 
 @_where_defined
@@ -175,23 +155,9 @@ def mcse_mean(draws: Floats) -> Floats:
 
 @_where_defined
 def mcse_sd(draws: Floats) -> Floats:
-    """By the delta method, from the error of the variance."""
+    """The Monte Carlo error of the SD, by the delta method from that of the variance."""
     squares = (draws - draws.mean(_EACH, keepdims=True)) ** 2
     return np.sqrt(squares.var(_EACH) / ess_mean(squares) / squares.mean(_EACH) / 4)
-
-
-@_where_defined
-def mcse_median(draws: Floats) -> Floats:
-    """Half the distance between the order statistics that bound the median with probability 0.68."""
-    from scipy.special import betaincinv
-
-    shape = _effective_size(_below(draws, _quantiles(draws, 0.5)[0])) / 2 + 1
-    ordered = np.sort(draws.reshape(len(draws), -1))
-    rows, count = np.arange(len(ordered)), ordered.shape[1]
-    share = np.nan_to_num(betaincinv(shape, shape, NormalDist().cdf(-1)))
-    lower = np.maximum(np.floor(share * count), 1).astype(int)
-    upper = np.ceil((1 - share) * count).astype(int)
-    return np.where(np.isnan(shape), np.nan, (ordered[rows, upper - 1] - ordered[rows, lower - 1]) / 2)
 
 
 def _all_four(draws: Floats) -> Floats:

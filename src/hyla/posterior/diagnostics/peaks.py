@@ -13,25 +13,20 @@ from hyla.posterior.run import Run
 
 
 @dataclass(frozen=True, eq=False)
-class _Shared:
+class _MergedPeak:
     peak: Peak
     finders: frozenset[int]
 
 
-def _merged(surveys: Mapping[int, Survey]) -> list[_Shared]:
+def _merged(surveys: Mapping[int, Survey]) -> list[_MergedPeak]:
     """Each peak once, with the runs that found it, from the largest."""
     groups: list[dict[int, list[Peak]]] = []
     leaders: list[Peak] = []
-    found = [
-        (run, peak)
-        for run, survey in surveys.items()
-        for peak in survey.peaks
-        if math.isfinite(peak.log_mass)
-    ]
+    found = [(run, peak) for run, survey in surveys.items() for peak in survey.peaks]
+    found = [(run, peak) for run, peak in found if math.isfinite(peak.log_mass)]
     for run, peak in sorted(found, key=lambda item: -item[1].log_mass):
-        number = next(
-            (number for number, each in enumerate(leaders) if not peak.is_apart_from(each)), len(leaders)
-        )
+        alike = (number for number, each in enumerate(leaders) if not peak.is_apart_from(each))
+        number = next(alike, len(leaders))
         if number == len(leaders):
             leaders.append(peak)
             groups.append({})
@@ -40,9 +35,8 @@ def _merged(surveys: Mapping[int, Survey]) -> list[_Shared]:
     for leader, group in zip(leaders, groups, strict=True):
         masses = [np.logaddexp.reduce([each.log_mass for each in own]) for own in group.values()]
         doubt = min(own[0].doubt for own in group.values())
-        shared.append(
-            _Shared(replace(leader, log_mass=float(np.mean(masses)), doubt=doubt), frozenset(group))
-        )
+        peak = replace(leader, log_mass=float(np.mean(masses)), doubt=doubt)
+        shared.append(_MergedPeak(peak, frozenset(group)))
     return sorted(shared, key=lambda each: -each.peak.log_mass)
 
 
@@ -60,7 +54,7 @@ def _is_complete(surveys: Mapping[int, Survey]) -> bool:
 
 
 def runs_that_missed_a_peak(surveys: Mapping[int, Survey], run: Run, may_restart: set[int]) -> list[int]:
-    """Those that should start again. Every noticeable peak stays known to some run that does not."""
+    """The runs that should start again. Every noticeable peak stays known to some run that does not."""
     if not _is_complete(surveys) or any(each.unbounded.size for each in surveys.values()):
         return []
     chosen: set[int] = set()
@@ -69,15 +63,14 @@ def runs_that_missed_a_peak(surveys: Mapping[int, Survey], run: Run, may_restart
         peaks = [each.peak for each in shared]
         finders = [each.finders for each in shared if each.peak.greatest_share(peaks) >= NOTICEABLE_SHARE]
         for number in sorted(own.keys() & may_restart):
-            if any(number not in each for each in finders) and all(
-                each - chosen - {number} for each in finders
-            ):
+            has_missed_one = any(number not in each for each in finders)
+            if has_missed_one and all(each - chosen - {number} for each in finders):
                 chosen.add(number)
     return sorted(chosen)
 
 
-def _described(shared: Sequence[_Shared], names: Sequence[str], tree: int) -> list[dict[str, Any]]:
-    """By the few parameters that best tell the peaks apart."""
+def _described(shared: Sequence[_MergedPeak], names: Sequence[str], tree: int) -> list[dict[str, Any]]:
+    """Each peak's share and place, in the few parameters that best tell the peaks apart."""
     everyone = [each.peak for each in shared]
     peaks = [each for each in everyone if each.greatest_share(everyone) >= NEGLIGIBLE_SHARE]
     columns = dict.fromkeys(
@@ -96,11 +89,11 @@ def _described(shared: Sequence[_Shared], names: Sequence[str], tree: int) -> li
 
 
 def summarise_surveys(surveys: Mapping[int, Survey], run: Run) -> dict[str, Any]:
-    """As `Run.survey` holds them.
+    """The runs' searches for peaks, in the form of `Run.survey`.
 
     Peaks are listed only if some one chain saw two. Chains that are merely slow also end warm-up far apart.
     """
-    names = [name for each in run.variables if each.role == "parameter" for name in each.column_names()]
+    names = run.parameter_names
     unbounded = sorted({column for each in surveys.values() for column in each.unbounded.tolist()})
     peaks = [
         peak

@@ -6,7 +6,7 @@ import numpy as np
 
 from hyla.core.arrays import Floats
 
-FEWEST_DRAWS = 100
+FEWEST_DRAWS = 100  # The tail that is fitted is a fifth of the draws, which then leaves it 20.
 
 
 def greatest_reliable_k(draws: int) -> float:

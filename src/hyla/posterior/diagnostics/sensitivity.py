@@ -7,7 +7,7 @@ import numpy as np
 
 from hyla.core.arrays import Floats
 
-THRESHOLD = 0.05
+THRESHOLD = 0.05  # This and the power are those of Kallioinen et al. (2024).
 # So near 1, the importance weights hardly differ, and need no smoothing.
 _POWER = 1.01
 UNCLEAR = "too few draws to tell"
@@ -22,7 +22,7 @@ class Sensitivity:
     likelihood: float
     # The slope of the mean in the prior's power, in SDs: about how far the prior has moved it.
     pull: float
-    diagnosis: str  # empty if the prior does not matter
+    diagnosis: str  # It is empty if the prior does not matter.
 
     @property
     def is_moved(self) -> bool:
@@ -38,7 +38,7 @@ def _distance(widths: Floats, weights: Floats) -> float:
 
 
 def _gradient(widths: Floats, log_factor: Floats) -> float:
-    """Of the distance, in the log of the power. It is measured from both ends, and the larger is taken."""
+    """The slope of the distance in the log of the power. It is measured from both ends; the larger counts."""
     distances = []
     for power in (1 / _POWER, _POWER):
         logs = (power - 1) * log_factor

@@ -33,10 +33,8 @@ def _groups(run: Run, values: Floats) -> dict[str, dict[str, Any]]:
     """For each group, the axes and the draws of its variables."""
     posterior: dict[str, Any] = {}
     statistics: dict[str, Any] = {}
-    start = 0
-    for variable in run.variables:
-        draws = variable.shaped(np.array(values[..., start : start + variable.size]))
-        start += variable.size
+    for variable, columns in run.spans:
+        draws = variable.shaped(np.array(values[..., columns]))
         axes = {"chain": np.arange(draws.shape[0]), "draw": np.arange(draws.shape[1])} | _axes(run, variable)
         if variable.role != "sampler" and variable.name != "lp__":
             posterior[_name(variable.name)] = axes, draws
@@ -58,13 +56,10 @@ def to_arviz(run: Run) -> Any:
         early = _groups(run, run.draws["values"][:, : run.skipped])
         groups |= {f"warmup_{name}": arrays for name, arrays in early.items()}
     made_by = {"inference_library": "hyla", "inference_library_version": __version__}
-    return xarray.DataTree.from_dict(
-        {
-            group: xarray.Dataset(
-                {name: xarray.DataArray(draws, axes, list(axes)) for name, (axes, draws) in arrays.items()},
-                attrs=made_by,
-            )
-            for group, arrays in groups.items()
-            if arrays
-        }
-    )
+    datasets = {}
+    for group, arrays in groups.items():
+        if named := {
+            name: xarray.DataArray(draws, axes, list(axes)) for name, (axes, draws) in arrays.items()
+        }:
+            datasets[group] = xarray.Dataset(named, attrs=made_by)
+    return xarray.DataTree.from_dict(datasets)

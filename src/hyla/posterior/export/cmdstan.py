@@ -11,19 +11,11 @@ import numpy as np
 
 from hyla.core.errors import InputError
 from hyla.core.variable import Variable
+from hyla.formats.logs.arviz import STATISTICS
 from hyla.posterior.export.newick import new_files, require_draws
 from hyla.posterior.run import Run
 
-_STATISTICS = [
-    "lp__",
-    "accept_stat__",
-    "stepsize__",
-    "treedepth__",
-    "n_leapfrog__",
-    "divergent__",
-    "energy__",
-]
-
+_STATISTICS = list(STATISTICS)
 _SETTINGS = "_config.json"
 _STAN_VERSION = {"major": "2", "minor": "39", "patch": "0"}
 _ADAPTATION = "Adaptation terminated\nStep size = {step}\nNo free parameters for unit metric"
@@ -42,7 +34,7 @@ def _settings(run: Run, path: Path, chain: int, is_nuts: bool) -> dict[str, Any]
     """What readers expect of CmdStan, in its own nesting. The metric is Hyla's own, so none is claimed."""
     engine = {"value": "nuts", "nuts": {"max_depth": run.origin.settings.get("max_treedepth", 10)}}
     hmc = {"value": "hmc", "hmc": {"engine": engine, "metric": {"value": "unit_e"}}}
-    warmup = max(run.skipped, 1)  # cmdstanpy 1 refuses none
+    warmup = max(run.skipped, 1)  # cmdstanpy 1 refuses a warm-up of 0.
     sample = {"num_samples": run.length - run.skipped, "num_warmup": warmup, "save_warmup": False, "thin": 1}
     algorithm = hmc if is_nuts else {"value": "fixed_param"}
     return {
@@ -57,9 +49,8 @@ def _indented(settings: dict[str, Any], indent: str = "") -> Iterator[str]:
     for name, setting in settings.items():
         value = setting.get("value") if isinstance(setting, dict) else setting
         if name != "value":
-            yield indent + (
-                name if value is None else f"{name} = {str(value).lower() if value is False else value}"
-            )
+            shown = "false" if value is False else value
+            yield indent + (name if value is None else f"{name} = {shown}")
         if isinstance(setting, dict):
             yield from _indented(setting, indent + "  ")
 
@@ -80,7 +71,7 @@ def _model_columns(run: Run) -> dict[str, int]:
 
 
 def write_cmdstan_csv(run: Run, folder: str | PathLike[str]) -> list[Path]:
-    if run.taxa:
+    if run.is_phylogeny:
         raise InputError("CmdStan's format cannot hold trees.", "Use fit.export(folder) or fit.to_pandas().")
     require_draws(run)
     name, is_nuts = re.sub(r"\W", "_", run.origin.name, flags=re.ASCII), "divergent__" in run.columns
@@ -88,10 +79,8 @@ def write_cmdstan_csv(run: Run, folder: str | PathLike[str]) -> list[Path]:
     paths = new_files(folder, names)[: run.runs]
     statistics, columns = _STATISTICS if is_nuts else _STATISTICS[:2], _model_columns(run)
     for chain, (path, draws) in enumerate(zip(paths, map(np.asarray, run.kept()), strict=True), 1):
-        leading = [
-            draws[:, run.columns[each]] if each in run.columns else np.zeros(len(draws))
-            for each in statistics
-        ]
+        zeros = np.zeros(len(draws))
+        leading = [draws[:, run.columns[each]] if each in run.columns else zeros for each in statistics]
         settings = _settings(run, path, chain, is_nuts)
         versions = {f"stan_{part}_version": number for part, number in _STAN_VERSION.items()}
         beside = json.dumps(versions | {"model_name": f"{name}_model"} | settings, indent=1)

@@ -35,8 +35,9 @@ def new_files(folder: str | PathLike[str], names: list[str]) -> list[Path]:
 def write_trees(run: Run, folder: str | PathLike[str], verdict: Verdict) -> list[Path]:
     """The consensus, and then the kept trees of each independent run: Newick, with a tree on each line."""
     require_draws(run)
-    assert run.trees
-    trees, kept = run.trees, len(run.trees) // run.runs
+    trees = run.require_trees()
+    kept = len(trees) // run.runs
+
     paths = new_files(folder, ["consensus.nwk", *(f"run{number + 1}.nwk" for number in range(run.runs))])
     if not verdict.converged:
         new_files(folder, [UNTRUSTED])[0].write_text(f"{verdict}\n", encoding="utf-8", newline="\n")

@@ -10,7 +10,7 @@ from hyla.formats.logs.kinds import Kind, kind_of
 from hyla.formats.logs.log import listed
 
 _TREE_LOGS = {".t", ".trees", ".treelist"}
-_SINGLE_TREES = {".tre", ".tree", ".nwk", ".newick"}  # as often a summary as a sample
+_SINGLE_TREES = {".tre", ".tree", ".nwk", ".newick"}  # These hold a summary as often as a sample.
 # Only files with these endings are looked into, unless they are named.
 _ENDINGS = {".p", ".log", ".csv", ".tsv", ".txt", ".ind", ".out", ".nc", ".json"} | _TREE_LOGS | _SINGLE_TREES
 _INPUTS = {".nex", ".nexus", ".nxs", ".xml", ".stan"}
@@ -94,9 +94,8 @@ def _meant_by(path: Path) -> dict[Path, Kind]:
     if (is_input or not path.exists()) and (logs := _with_stem(path)):
         return logs
     if not path.exists():
-        raise InputError(
-            "There is no such folder or file.", "Check the name, and the folder that you are in.", path
-        )
+        remedy = "Check the name, and the folder that you are in."
+        raise InputError("There is no such folder or file.", remedy, path)
     if not path.is_file():
         raise InputError("This is not a file that can be read twice.", "Save the draws in a file.", path)
     kind = kind_of(path)
@@ -119,9 +118,8 @@ def _with_coda_partners(logs: dict[Path, Kind]) -> dict[Path, Kind]:
     coda = {Kind.CODA_INDEX, Kind.CODA_CHAIN}
     missing = coda - set(logs.values())
     for path in [path for path, kind in logs.items() if kind in coda and missing][:1]:
-        siblings = _logs_among(
-            each for each in _files_in(path.parent) if analysis_of(each) == analysis_of(path)
-        )
+        stem = analysis_of(path)
+        siblings = _logs_among(each for each in _files_in(path.parent) if analysis_of(each) == stem)
         logs |= {each: kind for each, kind in siblings.items() if kind in missing}
     return logs
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -24,10 +24,10 @@ from hyla.posterior.foreign.trees import Trees, stack_trees
 from hyla.posterior.foreign.values import Values, stack_values
 from hyla.posterior.run import Origin, Run
 
-# Told a stage, how much of it is done, and how much there is.
+# It is told the name of a stage, how much of that is done, and how much there is.
 Report: TypeAlias = Callable[[str, float, float], None]
 
-_BURNIN = 0.25
+_BURNIN = 0.25  # This is MrBayes's default.
 _WITH_OWN_WARMUP = ("CmdStan", "JAGS", "ArviZ")
 
 
@@ -35,13 +35,11 @@ def _read_coda(files: dict[Path, Kind]) -> list[Trace]:
     indexes = [path for path, kind in files.items() if kind is Kind.CODA_INDEX]
     chains: dict[Path, list[Path]] = {index: [] for index in indexes}
     for path in (path for path, kind in files.items() if kind is Kind.CODA_CHAIN):
-        own = (
-            each for each in indexes if (each.parent, analysis_of(each)) == (path.parent, analysis_of(path))
-        )
+        stem = path.parent, analysis_of(path)
+        own = (each for each in indexes if (each.parent, analysis_of(each)) == stem)
         if not (index := indexes[0] if len(indexes) == 1 else next(own, None)):
-            raise InputError(
-                "This CODA chain has no index.", "Name its index too, such as CODAindex.txt.", path
-            )
+            remedy = "Name its index too, such as CODAindex.txt."
+            raise InputError("This CODA chain has no index.", remedy, path)
         chains[index].append(path)
     for index in (index for index, paths in chains.items() if not paths):
         raise InputError("This CODA index has no chains.", "Name them too, such as CODAchain1.txt.", index)
@@ -101,19 +99,16 @@ def _paired(traces: Sequence[Trace], trees: list[TreeLog]) -> tuple[list[TreeLog
             f"but trees of {len(trees)} ({names[1]})."
         )
         raise InputError(cause, "Name one file of each kind for every run, or files of one kind only.")
-    ranks = np.argsort(
-        sorted(range(len(traces)), key=lambda run: natural_order(traces[run].path.with_suffix("")))
-    )
+    by_name = sorted(range(len(traces)), key=lambda run: natural_order(traces[run].path.with_suffix("")))
     ordered = sorted(trees, key=lambda log: natural_order(log.path.with_suffix("")))
-    trees = [ordered[rank] for rank in ranks]
+    trees = [ordered[rank] for rank in np.argsort(by_name)]
     strangers = [
         f"{trace.path.name} with {log.path.name}"
         for trace, log in zip(traces, trees, strict=True)
         if not log.path.name.startswith(analysis_of(trace.path))
     ]
-    return trees, [
-        f"Files with unlike names were taken as one run: {listed(strangers)}."
-    ] if strangers else []
+    notes = [f"Files with unlike names were taken as one run: {listed(strangers)}."] if strangers else []
+    return trees, notes
 
 
 def _tree_lengths(trees: Trees) -> Values:
@@ -125,10 +120,8 @@ def _tree_lengths(trees: Trees) -> Values:
 
 
 def _copies(values: Values, logs: Sequence[Log]) -> list[Problem]:
-    is_varied = (
-        values.table.size
-        and (values.table[0] != values.table[0, 0])[:, np.isfinite(values.table[0, 0])].any()
-    )
+    first = values.table[0]
+    is_varied = first.size and (first != first[0])[:, np.isfinite(first[0])].any()
     by_ending: dict[bytes, int] = {}
     for other, draws in enumerate(values.table if is_varied else ()):
         one = by_ending.setdefault(draws[-10:].tobytes(), other)
@@ -139,25 +132,13 @@ def _copies(values: Values, logs: Sequence[Log]) -> list[Problem]:
     return []
 
 
-def _problems(path: Path, program: str) -> list[str]:
+def _signs_of_stepping_stones(path: Path, program: str) -> list[str]:
     if program != "MrBayes" or not (stones := path.with_name(f"{analysis_of(path)}.ss")).is_file():
         return []
     return [
         f"{stones.name} shows that these files are from stepping stones, whose draws move from the posterior "
         "to the prior: summarise a run of mcmc instead."
     ]
-
-
-def _origin(files: Sequence[Path], program: str, settings: dict[str, Any]) -> Origin:
-    return Origin(
-        method="foreign",
-        name=name_of(files) or program,
-        description=f"{program} output: {listed([path.name for path in files], 8)}.",
-        settings={"program": program}
-        | settings
-        | ({"aamodels": PROTEIN_MODELS} if program == "MrBayes" else {}),
-        version=__version__,
-    )
 
 
 def read_foreign(paths: Sequence[Path], report: Report) -> Run:
@@ -177,15 +158,18 @@ def read_foreign(paths: Sequence[Path], report: Report) -> Run:
     assert values
     notes += [*pairing, *(note for log in logs for note in log.notes), *values.notes]
     notes += trees.notes if trees else ()
-    problems = [list(each) for each in (*_copies(values, traces or tree_logs), *values.problems)]
+    settings = {"program": program} | (traces[0].settings if traces else {})
+    if problems := [*_copies(values, traces or tree_logs), *values.problems]:
+        settings["problems"] = list(map(list, problems))
+    if program == "MrBayes":
+        settings["aamodels"] = PROTEIN_MODELS
+    description = f"{program} output: {listed([path.name for path in files], 8)}."
     thin = int(np.median(np.diff(values.steps[0]))) if values.steps.shape[1] > 1 else 1
     return Run(
         values.variables,
         {"values": values.table, "steps": values.steps[..., None]} | draws,
-        _origin(
-            list(files),
-            program,
-            (traces[0].settings if traces else {}) | ({"problems": problems} if problems else {}),
+        Origin(
+            "foreign", name_of(list(files)) or program, description, settings=settings, version=__version__
         ),
         finished=all(log.is_finished for log in logs),
         thin=thin,
@@ -193,6 +177,6 @@ def read_foreign(paths: Sequence[Path], report: Report) -> Run:
         burnin=0.0 if program in _WITH_OWN_WARMUP else _BURNIN,
         taxa=trees.taxa if trees else (),
         is_rooted=bool(trees and trees.is_rooted),
-        problems=_problems(logs[0].path, program),
+        problems=_signs_of_stepping_stones(logs[0].path, program),
         notes=list(dict.fromkeys(notes)),
     )

@@ -1,11 +1,19 @@
 """Runs are compared draw by draw, so they must have as many draws, as far apart."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from hyla.core.arrays import Ints
 from hyla.formats.logs.log import Log, counted, listed
+
+
+def differences(own: Mapping[str, str], first: Mapping[str, str]) -> str:
+    """The names that a file lacks and adds, beside the first file. Names are matched by their keys."""
+    lacking = [name for key, name in first.items() if key not in own]
+    added = [name for key, name in own.items() if key not in first]
+    parts = [f"{verb} {listed(names)}" for verb, names in (("lacks", lacking), ("adds", added)) if names]
+    return ", and ".join(parts)
 
 
 def common_rows(logs: Sequence[Log], noun: str) -> tuple[list[Ints], list[str]]:
@@ -30,5 +38,4 @@ def common_rows(logs: Sequence[Log], noun: str) -> tuple[list[Ints], list[str]]:
             f"The runs differ in length, so each was cut to its first {counted(length, noun)}, "
             f"which leaves out the last {listed(losses)}."
         )
-    chosen = [rows[:length] for rows in chosen]
-    return chosen, notes
+    return [rows[:length] for rows in chosen], notes

@@ -9,12 +9,12 @@ import numpy as np
 
 from hyla.core.arrays import Ints
 from hyla.core.errors import InputError
-from hyla.formats.logs.log import UNKNOWN_PROGRAMS, TreeLog, listed
+from hyla.formats.logs.log import UNKNOWN_PROGRAMS, TreeLog
 from hyla.formats.logs.tree_batch import TipNumbers, forks_at_root, labels_in, parse_trees, unroot
-from hyla.posterior.foreign.rows import common_rows
+from hyla.posterior.foreign.rows import common_rows, differences
 from hyla.posterior.trees.splits import Reals
 
-# Counted over all trees of all runs. A node then takes ten bytes, with the number of its split.
+# Nodes are counted over all trees of all runs. Each then takes ten bytes, with its split's number.
 _MOST_NODES = 50_000_000
 _MOST_NODES_IN_DOUBLE_PRECISION = 8_000_000
 _CHARACTERS_IN_A_BATCH = 1 << 18
@@ -40,7 +40,7 @@ def _placed(log: TreeLog, line: int) -> Iterator[None]:
 
 
 def _texts(log: TreeLog, places: Ints) -> Iterator[tuple[int, str]]:
-    """Stops after the last of them, since the file may have grown."""
+    """The lines and texts of these trees. Reading stops after the last, since the file may have grown."""
     texts = zip(count(), log.texts())
     for place in places.tolist():
         found = next((text for number, text in texts if number == place), None)
@@ -72,15 +72,8 @@ def _tip_numbers(logs: Sequence[TreeLog]) -> list[TipNumbers]:
     namings = list(map(_naming, logs))
     taxa = namings[0][1]
     for log, (line, own, _) in zip(logs, namings, strict=True):
-        differences = []
-        for verb, these, those in (("lacks", taxa, own), ("adds", own, taxa)):
-            known = {name.replace("_", " ") for name in those}
-            if names := [name for name in these if name.replace("_", " ") not in known]:
-                differences.append(f"{verb} {listed(names)}")
-        if differences:
-            cause = (
-                f"The taxa differ from those of {logs[0].path.name}: this file {', and '.join(differences)}."
-            )
+        if found := differences(*({name.replace("_", " "): name for name in each} for each in (own, taxa))):
+            cause = f"The taxa differ from those of {logs[0].path.name}: this file {found}."
             raise InputError(
                 cause, "Name only runs on the same taxa; load others separately.", log.path, line
             )
@@ -133,9 +126,8 @@ def stack_trees(logs: Sequence[TreeLog], report: Callable[[int, int], None]) -> 
         )
     runs, draws = len(logs), len(chosen[0])
     parents: Ints = np.empty((runs, draws, nodes), np.int16 if nodes < 2**15 else np.int32)
-    lengths: Reals = np.empty(
-        parents.shape, np.float32 if parents.size > _MOST_NODES_IN_DOUBLE_PRECISION else float
-    )
+    precision = np.float32 if parents.size > _MOST_NODES_IN_DOUBLE_PRECISION else float
+    lengths: Reals = np.empty(parents.shape, precision)
     for run, log in enumerate(logs):
         for done in _parse(log, log.places[chosen[run]], numbers[run], parents[run], lengths[run]):
             report(run * draws + done, runs * draws)

@@ -12,9 +12,9 @@ from hyla.core.arrays import Floats, Ints
 from hyla.core.errors import InputError
 from hyla.core.problem import Problem, shortened
 from hyla.core.variable import Variable
-from hyla.formats.logs.log import Trace, listed
+from hyla.formats.logs.log import Trace
 from hyla.posterior.export.mrbayes.indicators import as_held
-from hyla.posterior.foreign.rows import common_rows
+from hyla.posterior.foreign.rows import common_rows, differences
 
 # With more indices than these, which NumPy's arrays might not have, each column stands alone.
 _ELEMENT = re.compile(r"([^\[\]]+)\[([1-9]\d{0,8}(?:,[1-9]\d{0,8}){0,31})\]")
@@ -29,7 +29,7 @@ class Values:
     variables: tuple[Variable, ...]
     table: Floats  # (run, draw, column)
     steps: Ints  # (run, draw)
-    warmup: int  # in draws
+    warmup: int  # This counts draws, and not steps.
     notes: list[str]
     problems: Sequence[Problem] = ()
 
@@ -60,17 +60,8 @@ def _variables(trace: Trace) -> tuple[Variable, ...]:
 
 
 def _check_columns(trace: Trace, first: Trace) -> None:
-    own, expected = set(trace.names), set(first.names)
-    differences = [
-        f"{verb} {listed(names)}"
-        for verb, names in (
-            ("lacks", [name for name in first.names if name not in own]),
-            ("adds", [name for name in trace.names if name not in expected]),
-        )
-        if names
-    ]
-    if differences:
-        cause = f"The columns differ from those of {first.path.name}: this file {', and '.join(differences)}."
+    if found := differences(*({name: name for name in each.names} for each in (trace, first))):
+        cause = f"The columns differ from those of {first.path.name}: this file {found}."
         raise InputError(
             cause, "Name only runs of one model; load others separately.", trace.path, trace.line
         )
@@ -106,17 +97,14 @@ def stack_values(traces: Sequence[Trace]) -> Values:
     notes = []
     for trace in traces[1:]:
         _check_columns(trace, traces[0])
-    if (
-        any(trace.warmup for trace in traces)
-        and len({(trace.warmup, trace.interval) for trace in traces}) > 1
-    ):
+    layouts = {(trace.warmup, trace.interval) for trace in traces}
+    if len(layouts) > 1 and any(trace.warmup for trace in traces):
         traces = list(map(_without_warmup, traces))
         notes.append("The chains saved different warm-ups, so those were left out.")
     chosen, cuts = common_rows(traces, "draw")
     variables = _variables(traces[0])
-    columns = {
-        name: place for place, name in enumerate(name for each in variables for name in each.column_names())
-    }
+    names = (name for each in variables for name in each.column_names())
+    columns = {name: place for place, name in enumerate(names)}
     table = np.full((len(traces), len(chosen[0]), len(columns)), np.nan)
     for own, trace, rows in zip(table, traces, chosen, strict=True):
         own[:, [columns[name] for name in trace.names]] = trace.values[rows]
@@ -124,6 +112,5 @@ def stack_values(traces: Sequence[Trace]) -> Values:
         for name, column in columns.items():
             table[..., column] = as_held(name, table[..., column])
     steps = np.array([trace.steps[rows] for trace, rows in zip(traces, chosen, strict=True)])
-    return Values(
-        variables, table, steps, traces[0].warmup, notes + cuts, _changes_past_the_cut(traces, chosen)
-    )
+    problems = _changes_past_the_cut(traces, chosen)
+    return Values(variables, table, steps, traces[0].warmup, notes + cuts, problems)

@@ -20,7 +20,7 @@ LATEST, PREVIOUS = "checkpoint.npz", "checkpoint-previous.npz"
 # Raise this whenever a sampler's arrays change their shape or meaning, since its kernels take them on trust.
 # A run with another layout is resumed from its last draws.
 LAYOUT = 1
-# Seconds between tries to replace a file.
+# These are the seconds between tries to replace a file. Together they hold a run up for about one.
 _PAUSES = (0.01, 0.03, 0.1, 0.3, 0.6)
 _DAMAGE = (OSError, ValueError, KeyError, EOFError, RuntimeError, BadZipFile, zlib.error)
 
@@ -73,7 +73,7 @@ def _read(path: Path) -> Arrays:
 
 
 def read_checkpoint(folder: Path, is_sound: Callable[[Arrays], bool]) -> Arrays | None:
-    """The latest that is whole; None if there never was one. A damaged one is set aside."""
+    """The latest checkpoint that is whole; None if there never was one. A damaged one is set aside."""
     damaged: list[Path] = []
     for path in filter(Path.exists, (inside(folder, LATEST), inside(folder, PREVIOUS))):
         try:
@@ -90,7 +90,6 @@ def read_checkpoint(folder: Path, is_sound: Callable[[Arrays], bool]) -> Arrays 
         return state
     for path in damaged:
         remedy = "Copy the whole run folder again. Its draws are untouched, and hyla summary reads them."
-        raise InputError(
-            "The checkpoint is damaged or does not fit the run, and no earlier one is whole.", remedy, path
-        )
+        cause = "The checkpoint is damaged or does not fit the run, and no earlier one is whole."
+        raise InputError(cause, remedy, path)
     return None

@@ -57,7 +57,7 @@ def _cut(path: Path, size: int) -> None:
 
 
 def _is_free(path: Path) -> bool:
-    """Absent or empty; or left by a run that was killed before it had stored anything."""
+    """Whether the folder is absent, empty, or left by a run that was killed before it stored anything."""
     if not path.is_dir():
         return not path.exists()
     names = {each.name for each in path.iterdir()}
@@ -77,7 +77,7 @@ class RunFolder:
 
     def _begin(self, path: Path) -> None:
         self.path, self._is_open = path, False
-        # The fallback is a marker file, which a killed job would leave behind to block its own resume.
+        # The fallback is a marker file, which a killed job would leave behind to draws its own resume.
         self._lock = FileLock(path / _LOCK, timeout=0, thread_local=False, fallback_to_soft=False)
         self._lengths: Counter[int] = Counter()
         self._widths: dict[str, int] = {}
@@ -123,7 +123,8 @@ class RunFolder:
             raise _unwritable(path, error.strerror) from None
         if not is_free:
             remedy = "Name a new or empty folder; Hyla never overwrites a run."
-            remedy += " To go on with that one, use hyla resume." * (path / MANIFEST).is_file()
+            if (path / MANIFEST).is_file():
+                remedy += " To go on with that one, use hyla resume."
             raise InputError("Something is already there.", remedy, path)
         if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
             raise _unwritable(path, f"{nearest} is not a folder that you can write to")
@@ -131,7 +132,7 @@ class RunFolder:
     def create(self) -> None:
         if self._is_open:
             return
-        self._take_lock()  # which makes the folder
+        self._take_lock()  # This makes the folder.
         self.check_place(self.path)
         with self.writing():
             model = inside(self.path, "model")
@@ -145,7 +146,7 @@ class RunFolder:
 
     @cached_property
     def model_checksums(self) -> list[int]:
-        """Of each file's name and text, without the carriage returns that a move between systems may add."""
+        """A checksum of each file's name and text, without the carriage returns that a copy may add."""
         return [
             zlib.crc32(_encoded(normalize("NFC", file.name)) + file.read_bytes().replace(b"\r", b""))
             for file in source_files(self.path)
@@ -158,18 +159,18 @@ class RunFolder:
         except OSError as error:
             raise RunStopped(f"{self.path} cannot be written ({error.strerror}).") from error
 
-    def append(self, run: int, block: Arrays) -> None:
+    def append(self, run: int, draws: Arrays) -> None:
         self.create()
         with self.writing():
             inside(self.path, "draws").mkdir(exist_ok=True)
-            for name, rows in block.items():
+            for name, rows in draws.items():
                 self._widths[name], path = rows.shape[1], draws_file(self.path, run, name)
                 step = max(_NUMBERS_IN_A_PIECE // max(rows.shape[1], 1), 1)
                 with path.open("ab") as file:
                     for start in range(0, len(rows), step):
                         file.write(np.asarray(rows[start : start + step], TYPES[name]).tobytes())
                 self._unsynced.add(path)
-        self._lengths[run] += len(block["values"])
+        self._lengths[run] += len(draws["values"])
 
     def _sizes(self, runs: Sequence[int]) -> dict[Path, int]:
         """The bytes that belong in each file of draws that these runs have."""
@@ -181,7 +182,7 @@ class RunFolder:
         }
 
     def rewind(self, run: Run, widths: Mapping[str, int], lengths: Sequence[int]) -> None:
-        """To a checkpoint. The draws after it will be made again."""
+        """Go back to a checkpoint. The draws after it will be made again."""
         self._widths, self._lengths = dict(widths), Counter(dict(enumerate(lengths)))
         with self.writing():
             sizes = self._sizes(range(len(lengths)))  # This comes first, so that a refusal changes nothing.
@@ -193,7 +194,7 @@ class RunFolder:
         for number in numbers:
             self._lengths[number] = 0
         self.commit(run)
-        self.commit(run)  # so that neither checkpoint counts on the draws that go
+        self.commit(run)  # Both of the last two checkpoints must forget the draws that go.
         with self.writing():
             for path, size in self._sizes(numbers).items():
                 _cut(path, size)
@@ -218,7 +219,7 @@ class RunFolder:
             self._write_manifest(run)
 
     def checkpoint(self, run: Run) -> None:
-        """For a run under way. If another program holds a file open, the next one makes up for this."""
+        """Commit a run that is under way. If another program holds a file open, wait for the next one."""
         try:
             self.commit(run)
         except RunStopped as stop:
@@ -238,8 +239,5 @@ class RunFolder:
 
 
 def _unwritable(path: Path, reason: str | None) -> InputError:
-    return InputError(
-        f"The run folder cannot be written ({reason}).",
-        "Choose another place, with --out for a new run.",
-        path,
-    )
+    remedy = "Choose another place, with --out for a new run."
+    return InputError(f"The run folder cannot be written ({reason}).", remedy, path)

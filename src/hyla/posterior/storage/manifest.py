@@ -39,7 +39,7 @@ TYPES = {
 GRID_FILE = "grid.bin"
 _STRUCTURED = {"variables", "draws", "origin", "taxa", "grid", "mode", "state"}
 _PLAIN = [each.name for each in fields(Run) if each.name not in _STRUCTURED]
-# A larger array stays on the disk.
+# An array of over 64 MB stays on the disk, so that a long run of trees opens on a small computer.
 _MOST_BYTES_HELD = 1 << 26
 
 
@@ -90,10 +90,8 @@ def _read_array(path: Path, dtype: str, shape: tuple[int, ...]) -> np.ndarray:
 def read_draws(folder: Path, runs: int, widths: Mapping[str, int], rows: Mapping[str, int]) -> Arrays:
     draws: dict[str, Any] = {}
     for name, width in widths.items():
-        paths, dtype = (
-            tuple(draws_file(folder.absolute(), run, name) for run in range(runs)),
-            np.dtype(TYPES[name]),
-        )
+        paths = tuple(draws_file(folder.absolute(), run, name) for run in range(runs))
+        dtype = np.dtype(TYPES[name])
         for path in paths:
             _require_values(path, TYPES[name], rows[name] * width)
         if runs * rows[name] * width * dtype.itemsize > _MOST_BYTES_HELD:
@@ -105,17 +103,13 @@ def read_draws(folder: Path, runs: int, widths: Mapping[str, int], rows: Mapping
     return draws
 
 
+def _axis(entry: dict[str, Any]) -> Axis:
+    points = np.array(entry["points"], float)
+    return Axis(entry["name"], points, entry["discrete"], tuple(entry["labels"]), tuple(entry["bounds"]))
+
+
 def _read_grid(folder: Path, entry: dict[str, Any]) -> Grid:
-    axes = tuple(
-        Axis(
-            axis["name"],
-            np.array(axis["points"], float),
-            axis["discrete"],
-            tuple(axis["labels"]),
-            tuple(axis["bounds"]),
-        )
-        for axis in entry["axes"]
-    )
+    axes = tuple(map(_axis, entry["axes"]))
     log_density = _read_array(inside(folder, GRID_FILE), "<f8", tuple(len(axis.points) for axis in axes))
     tails = [Tail(**tail) for tail in entry["tails"]]
     return Grid(axes, log_density, tails, entry["mass_outside"], tuple(entry["unresolved"]))
@@ -142,9 +136,8 @@ def _run_of(folder: Path, manifest: dict[str, Any], with_draws: bool) -> Run:
         cause = f"The run has format {manifest['format']}, which is newer than this Hyla."
         raise InputError(cause, f"Install Hyla {manifest['origin']['version']} or later.", folder)
     rows = dict.fromkeys(manifest["widths"], min(manifest["lengths"])) | manifest.get("rows", {})
-    draws = read_draws(
-        folder, len(manifest["lengths"]), manifest["widths"], rows if with_draws else dict.fromkeys(rows, 0)
-    )
+    rows = rows if with_draws else dict.fromkeys(rows, 0)
+    draws = read_draws(folder, len(manifest["lengths"]), manifest["widths"], rows)
     return Run(
         tuple(map(_variable, manifest["variables"])),
         draws,
@@ -163,9 +156,8 @@ def last_draws(folder: Path) -> tuple[list[int], list[Arrays]]:
     def last_row(run: int, name: str, width: int) -> np.ndarray:
         path, rows = draws_file(folder, run, name), manifest["lengths"][run]
         _require_values(path, TYPES[name], rows * width)
-        return np.fromfile(
-            path, TYPES[name], width, offset=(rows - 1) * width * np.dtype(TYPES[name]).itemsize
-        )
+        offset = (rows - 1) * width * np.dtype(TYPES[name]).itemsize
+        return np.fromfile(path, TYPES[name], width, offset=offset)
 
     return manifest["lengths"], [
         {name: last_row(run, name, width) for name, width in manifest["widths"].items() if length}
@@ -195,18 +187,15 @@ def read_run(path: str | PathLike[str], with_draws: bool = True) -> tuple[Run, d
     folder = folder_of(path)
     if not inside(folder, MANIFEST).is_file():
         cause = "This is not a Hyla run folder." if folder.exists() else "There is no such folder."
-        inner = [each.name for each in analyses_in(folder)]
-        remedy = (
-            f"Name one of the runs in it: {', '.join(inner)}."
-            if inner
-            else f"Name the folder that a run wrote: it holds {MANIFEST}."
-        )
-        raise InputError(cause, remedy, path)
+        if inner := [each.name for each in analyses_in(folder)]:
+            raise InputError(cause, f"Name one of the runs in it: {', '.join(inner)}.", path)
+        raise InputError(cause, f"Name the folder that a run wrote: it holds {MANIFEST}.", path)
     try:
         run = _run_of(folder, json.loads(read_text(folder / MANIFEST)), with_draws)
     except InputError:
         raise
     except (ValueError, KeyError, TypeError) as error:
-        cause, line = "The description of the run is damaged.", getattr(error, "lineno", None)
+        cause = "The description of the run is damaged."
+        line = error.lineno if isinstance(error, json.JSONDecodeError) else None
         raise InputError(cause, "Copy the whole run folder again.", folder / MANIFEST, line) from None
     return run, {file.name: read_text(file) for file in (source_files(folder) if with_draws else ())}

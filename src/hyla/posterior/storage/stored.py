@@ -13,21 +13,23 @@ _BYTES_IN_A_PIECE = 1 << 23
 
 @dataclass(frozen=True)
 class StoredArray:
-    """Shaped (run, draw, column), with a file for each run; or (draw, column) for one of them.
+    """An array shaped (run, draw, column), with a file for each run; or
+    (draw, column) for one of them.
 
-    Slices and a run's number give another of these. Any other index, or `np.asarray`, reads the values.
+       Slices and a run's number give another of these. Any other index, or `np.asarray`, reads the values.
     """
 
     paths: tuple[Path, ...]
     dtype: np.dtype[Any]
-    width: int  # of a row in the files
+    width: int  # A row in the files has this many columns.
     rows: range
     columns: range
     has_runs: bool = True
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return (*[len(self.paths)] * self.has_runs, len(self.rows), len(self.columns))
+        shape = len(self.paths), len(self.rows), len(self.columns)
+        return shape if self.has_runs else shape[1:]
 
     def __len__(self) -> int:
         return self.shape[0]

@@ -21,22 +21,32 @@ if TYPE_CHECKING:
     import pandas as pd
 
 # As in MrBayes, ASDSF averages over the splits that reach this frequency in some run.
-_ASDSF_FREQUENCY = 0.1
+ASDSF_FREQUENCY = 0.1
+# The other limits are judgements, which weigh the time of a summary against the risk of missing a slow split.
 # Splits nearer than this to 0 or 1 change too seldom for their autocorrelation to be estimated.
 _UNCERTAIN = 0.05
 # A rarer split is judged too if it parts two islands: a chain with so many draws nearly always has it, and
 # another nearly never. Its true probability may then be far from the share of the draws.
 _RARE, _FEWEST_OF_A_CHAIN, _NEARLY_NEVER = 0.002, 20, 0.1
-# Past this many trees times uncertain splits, means of blocks pick the splits whose ESS is worked out.
-_MOST_INDICATORS, _FEWEST_SPLITS, _BLOCKS = 5_000_000, 20, 250
+# Past this many trees times uncertain splits, batch means pick the splits whose ESS is worked out.
+_MOST_INDICATORS, _FEWEST_SPLITS, _BATCHES = 5_000_000, 20, 250
 
 
 @dataclass(frozen=True)
 class Split:
-    taxa: tuple[str, ...]  # the side without the alignment's first taxon; on rooted trees, the clade
+    """One split of the taxa into two sides, which is a branch of an unrooted tree.
+
+    Attributes:
+        taxa: The side without the alignment's first taxon. On rooted trees it is the clade.
+        probability: The share of the trees that have the split.
+        sd_between_runs: The standard deviation of that share between independent runs; NaN with one run.
+        mcse: The Monte Carlo error of the probability.
+    """
+
+    taxa: tuple[str, ...]
     probability: float
     sd_between_runs: float
-    mcse: float  # the Monte Carlo error of the probability
+    mcse: float
 
 
 class SlowestSplit(NamedTuple):
@@ -47,18 +57,28 @@ class SlowestSplit(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class SummaryTree:
-    """A tree whose branch lengths, or if it is rooted whose node heights, are posterior medians.
+    """A tree that summarises a sample. It prints as Newick, labelled with the probability of each clade.
 
-    As text it is Newick, labelled with support.
+    Attributes:
+        tree: The tree itself. Its branch lengths, or if it is rooted its node heights, are posterior medians.
+        support: For each inner node but the root, by its number, the probability of the branch above it.
+        probability: The share of the sample that has exactly this topology.
+        is_rooted: Whether the place of the root has a meaning.
+
+    Examples:
+        >>> best = hyla.load("trees").trees.most_probable()
+        >>> len(best.tree.taxa), len(best.support)
+        (10, 7)
     """
 
     tree: Tree
-    support: dict[int, float]  # for each inner node but the root, the probability of the branch above it
-    probability: float  # the share of the sample with exactly this topology
+    support: dict[int, float]
+    probability: float
     is_rooted: bool = False
 
     @property
     def newick(self) -> str:
+        """The tree as Newick text, with the probability of each clade as the label of its node."""
         return write_newick(self.tree, {node: f"{value:.3f}" for node, value in self.support.items()})
 
     def __repr__(self) -> str:
@@ -74,7 +94,21 @@ def _topology_keys(splits: Ints) -> Keys:
 
 
 class TreeSample(Splits):
-    """The kept trees of all runs. `trees[i]` is one of them, counting through one run after another."""
+    """The trees that were kept after the burn-in, and their summaries. `fit.trees` gives them.
+
+    It counts, indexes and slices like a list, in which one run follows another.
+
+    Attributes:
+        taxa: The names of the tips, in the order of the alignment.
+        is_rooted: Whether the trees are rooted, so that their splits are clades.
+
+    Examples:
+        >>> trees = hyla.load("trees").trees
+        >>> len(trees.taxa), trees.is_rooted
+        (10, False)
+        >>> print(trees.consensus())
+        (Phyllomedusa_burmeisteri:...);
+    """
 
     def __init__(
         self,
@@ -94,17 +128,29 @@ class TreeSample(Splits):
     def _probabilities(self, splits: Ints) -> Floats:
         return self._totals[splits] / len(self)
 
-    def _frequencies(self, splits: Ints) -> Floats:
+    def _frequencies(self, splits: Ints | slice = slice(None)) -> Floats:
+        """The share of each run's trees that have each split, shaped (run, split)."""
         return self.counts[:, splits] / self.split_at.shape[1]
 
     def _inner_splits(self, min_probability: float) -> Ints:
-        """From the most probable."""
+        """The splits with at least this probability, the most probable first."""
         splits = np.flatnonzero(self.is_inner & (self._totals >= min_probability * len(self) - 1))
         splits = splits[self._probabilities(splits) >= min_probability]
         return splits[np.argsort(-self._totals[splits], kind="stable")]
 
     def split_list(self, min_probability: float = 0.001) -> list[Split]:
-        """The non-trivial splits, the most probable first."""
+        """The rows of `splits()` as objects, without pandas.
+
+        Args:
+            min_probability: Rarer splits are left out.
+
+        Returns:
+            The splits, the most probable first.
+
+        Examples:
+            >>> round(hyla.load("trees").trees.split_list()[0].probability, 2)
+            1.0
+        """
         numbers = self._inner_splits(min_probability)
         sides = chain.from_iterable(self._sides(numbers, without=0))
         taxa = (tuple(compress(self.taxa, side.tobytes())) for side in sides)
@@ -115,7 +161,19 @@ class TreeSample(Splits):
         return sorted(splits, key=lambda split: (-split.probability, len(split.taxa), split.taxa))
 
     def splits(self, min_probability: float = 0.001) -> "pd.DataFrame":
-        """A table of the non-trivial splits: `taxa`, `probability`, `sd_between_runs` and `mcse`."""
+        """The posterior probability of each split. A tip's branch is in every tree, and is left out.
+
+        Args:
+            min_probability: Rarer splits are left out.
+
+        Returns:
+            A row for each split, the most probable first. `taxa` is the side without the alignment's first
+            taxon, or on rooted trees the clade. `mcse` is the Monte Carlo error of the probability.
+
+        Examples:
+            >>> list(hyla.load("trees").trees.splits().columns)
+            ['taxa', 'probability', 'sd_between_runs', 'mcse']
+        """
         import pandas as pd
 
         rows = map(vars, self.split_list(min_probability))
@@ -129,23 +187,50 @@ class TreeSample(Splits):
         return [taxon in names for taxon in self.taxa]
 
     def _split_named(self, taxa: str | Iterable[str]) -> int:
-        return self._split_with(self._members(taxa))
+        """The number of the split that parts these taxa from the rest; -1 if no tree has it."""
+        key = self._split_keys(self._tip_keys[self._members(taxa)].sum(keepdims=True))
+        found = np.flatnonzero(self._keys == key)
+        return int(found[0]) if found.size else -1
 
     def contains(self, taxa: Iterable[str]) -> NDArray[np.bool_]:
-        """Whether each tree, by run and draw, has this clade; if unrooted, these taxa on one side."""
+        """Which trees have a clade. An unrooted tree has it if one branch parts these taxa from the rest.
+
+        Args:
+            taxa: The names of the clade's taxa.
+
+        Returns:
+            A truth value for each tree, shaped (run, draw). Their mean is the clade's posterior probability.
+
+        Examples:
+            >>> has_clade = hyla.load("trees").trees.contains(["Hyla_arborea", "Hyla_meridionalis"])
+            >>> round(has_clade.mean())
+            1
+        """
         return (self.split_at == self._split_named(taxa)).any(-1)
 
     def branch_lengths(self, taxa: str | Iterable[str]) -> Floats:
-        """The length of the branch that parts these taxa from the rest, in the trees that have it."""
+        """The draws of the length of one branch.
+
+        Args:
+            taxa: The taxa that the branch parts from the rest. One name means the branch of that tip.
+
+        Returns:
+            Its length in each tree that has it. This is empty if none has.
+
+        Examples:
+            >>> trees = hyla.load("trees").trees
+            >>> len(trees.branch_lengths("Hyla_arborea")) == len(trees)
+            True
+        """
         split = self._split_named(taxa)
-        return self.lengths_of([split], most=None)[0] if split >= 0 else np.empty(0)
+        return self._lengths_of([split], most=None)[0] if split >= 0 else np.empty(0)
 
     @property
     def asdsf(self) -> float | None:
         """The average standard deviation of split frequencies between runs; None with one run."""
         if len(self.counts) < 2:
             return None
-        common = self.is_inner & (self.counts.max(0) / self.split_at.shape[1] >= _ASDSF_FREQUENCY)
+        common = self.is_inner & (self.counts.max(0) / self.split_at.shape[1] >= ASDSF_FREQUENCY)
         return float(self._frequencies(np.flatnonzero(common)).std(0, ddof=1).mean()) if common.any() else 0.0
 
     @property
@@ -156,7 +241,7 @@ class TreeSample(Splits):
         return int(np.ptp(self.counts, axis=0)[self.is_inner].max(initial=0)) / self.split_at.shape[1]
 
     def _splits_within(self, margin: float) -> Ints:
-        """Those whose probability is further than this from 0 and 1."""
+        """The splits whose probability is further than `margin` from 0 and from 1."""
         splits = self._inner_splits(margin)
         return splits[np.abs(self._probabilities(splits) - 0.5) < 0.5 - margin]
 
@@ -169,17 +254,17 @@ class TreeSample(Splits):
         return splits[(shares.min(1) < _NEARLY_NEVER) & (shares.max(1) > 1 - _NEARLY_NEVER)]
 
     def _screened(self, splits: Ints, places: Ints) -> Ints:
-        """As many as there is time for, of those that mix worst when each draw has this place in its run.
+        """The splits that mix worst when each draw has this place in its run; as many as there is time for.
 
-        Means of blocks have the error of the draws' mean, and show it best where mixing is slow.
+        The means of batches of draws have the same error as the draws, and show it best where mixing is slow.
         """
         count, draws = max(_MOST_INDICATORS // len(self), _FEWEST_SPLITS), places.shape[1]
         if len(splits) <= count:
             return splits
-        size = max(draws // _BLOCKS, 1)
-        blocks = self._counts_in(splits, places // size)[..., : draws // size] / size
-        batches = np.array_split(blocks, len(splits) // _FEWEST_SPLITS)
-        errors = np.concatenate([mcse_mean(batch.astype(float)) for batch in batches])
+        size = max(draws // _BATCHES, 1)
+        means = self._counts_in(splits, places // size)[..., : draws // size] / size
+        groups = np.array_split(means, len(splits) // _FEWEST_SPLITS)
+        errors = np.concatenate([mcse_mean(group.astype(float)) for group in groups])
         shares = self._probabilities(splits)
         return splits[np.argsort(-(errors**2) / (shares * (1 - shares)))[:count]]
 
@@ -213,8 +298,8 @@ class TreeSample(Splits):
         return np.array([sizes.get(split, least) for split in splits.tolist()], float)
 
     @cached_property
-    def slowest_split(self) -> SlowestSplit | None:
-        """Of those in doubt. A figure for the whole tree would average away one that parts two islands."""
+    def _slowest_split(self) -> SlowestSplit | None:
+        """The uncertain split with the least ESS. A figure for the whole tree would average it away."""
         if not (sizes := self._sizes_in_doubt):
             return None
         split = min(sizes, key=sizes.__getitem__)
@@ -223,19 +308,19 @@ class TreeSample(Splits):
 
     @property
     def ess(self) -> float | None:
-        """The least effective sample size of any split that is in doubt; None where none is."""
-        return self.slowest_split.ess if self.slowest_split else None
+        """The topological effective sample size: the least of any split in doubt, or None if none is."""
+        return self._slowest_split.ess if self._slowest_split else None
 
     @cached_property
     def _topologies(self) -> tuple[Keys, Ints, Ints]:
-        """The key of each, the first tree that has it, and how many do: the commonest first."""
+        """The key of each topology, the first tree that has it, and how many do: the commonest first."""
         pieces = (self.split_at[run, piece, len(self.taxa) :] for run, piece in self._pieces())
         keys = np.concatenate([_topology_keys(splits * self.is_inner[splits]) for splits in pieces])
         keys, examples, counts = np.unique(keys, return_index=True, return_counts=True)
         order = np.lexsort((examples, -counts))
         return keys[order], examples[order], counts[order]
 
-    def topology_counts(self) -> list[tuple[int, int]]:
+    def _topology_counts(self) -> list[tuple[int, int]]:
         """For each topology, the commonest first: the index of a tree that has it, and how many do."""
         _, examples, counts = self._topologies
         return list(zip(examples.tolist(), counts.tolist(), strict=True))
@@ -277,7 +362,7 @@ class TreeSample(Splits):
         keys, _, counts = self._topologies
         return self._trees_of([splits], [int(counts[keys == _topology_keys(splits)].sum())])[0]
 
-    def greedy_consensus(self, min_probability: float = 0.0) -> SummaryTree:
+    def _greedy_consensus(self, min_probability: float = 0.0) -> SummaryTree:
         """The splits with at least this probability, from the most probable, less those that conflict."""
         splits, chosen = self._inner_splits(min_probability), []
         masks = np.ascontiguousarray(self._masks(splits, without=0).view(np.uint64).T)
@@ -295,39 +380,98 @@ class TreeSample(Splits):
         return self._tree_of(np.array(chosen, np.intp))
 
     def consensus(self, all_compatible: bool = False) -> SummaryTree:
-        """The majority-rule consensus: every split that more than half of the trees have.
+        """The majority-rule consensus, which has every split that is in more than half of the trees.
 
-        With `all_compatible`, rarer splits are added wherever they fit, the most probable first.
+        Args:
+            all_compatible: Whether to add rarer splits wherever they fit, the most probable first.
+
+        Returns:
+            The consensus, with median branch lengths.
+
+        Examples:
+            >>> min(hyla.load("trees").trees.consensus().support.values()) > 0.5
+            True
         """
         if all_compatible:
-            return self.greedy_consensus()
+            return self._greedy_consensus()
         return self._tree_of(np.flatnonzero(self.is_inner & (self._totals > len(self) // 2)))
 
     def commonest(self, count: int) -> list[SummaryTree]:
-        """Up to this many topologies, the most probable first."""
+        """The topologies that were sampled most often.
+
+        Args:
+            count: The most that are wanted.
+
+        Returns:
+            The topologies, the most probable first.
+
+        Examples:
+            >>> first, second = hyla.load("trees").trees.commonest(2)
+            >>> first.probability >= second.probability
+            True
+        """
         _, examples, counts = self._topologies
         rows = self.split_at.reshape(len(self), -1)
         sets = [rows[index][self.is_inner[rows[index]]] for index in examples[:count]]
         return self._trees_of(sets, counts[:count].tolist())
 
     def most_probable(self) -> SummaryTree:
+        """The topology that was sampled most often. With many taxa none may recur, and a consensus says more.
+
+        Returns:
+            That topology, with its `probability` and with median branch lengths.
+
+        Examples:
+            >>> 0 < hyla.load("trees").trees.most_probable().probability <= 1
+            True
+        """
         return self.commonest(1)[0]
 
     def max_clade_credibility(self) -> SummaryTree:
-        """The sampled topology with the greatest product of its clades' probabilities."""
+        """The sampled topology with the greatest product of its clades' probabilities (the MCC tree).
+
+        Returns:
+            That topology, with median branch lengths or, if it is rooted, median node heights.
+
+        Examples:
+            >>> len(hyla.load("trees").trees.max_clade_credibility().support)
+            7
+        """
         logs = np.log(np.maximum(self._totals, 1) / len(self)) * self.is_inner
-        scores = np.concatenate(
-            [logs[self.split_at[run, piece]].sum(axis=1) for run, piece in self._pieces()]
-        )
-        splits = self.split_at.reshape(len(self), -1)[scores.argmax()]
+        scores = [logs[self.split_at[run, piece]].sum(axis=1) for run, piece in self._pieces()]
+        splits = self.split_at.reshape(len(self), -1)[np.concatenate(scores).argmax()]
         return self._tree_of(splits[self.is_inner[splits]])
 
     def credible_set_size(self, prob: float = 0.95) -> int:
+        """How many topologies the credible set holds. This is quicker than building them.
+
+        Args:
+            prob: The probability that the set must reach.
+
+        Returns:
+            The length of `credible_set(prob)`.
+
+        Examples:
+            >>> trees = hyla.load("trees").trees
+            >>> trees.credible_set_size(0.5) <= trees.credible_set_size(0.95)
+            True
+        """
         check_probability(prob)
         return int(np.searchsorted(self._topologies[2].cumsum() / len(self), prob)) + 1
 
     def credible_set(self, prob: float = 0.95) -> list[SummaryTree]:
-        """The fewest topologies that together have this probability, the most probable first."""
+        """The fewest topologies that together have a given probability.
+
+        Args:
+            prob: The probability that the set must reach.
+
+        Returns:
+            The topologies, the most probable first.
+
+        Examples:
+            >>> sum(tree.probability for tree in hyla.load("trees").trees.credible_set(0.9)) > 0.899
+            True
+        """
         return self.commonest(self.credible_set_size(prob))
 
 

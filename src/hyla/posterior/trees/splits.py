@@ -4,7 +4,7 @@ The trees are read a piece at a time, so that they may be far larger than any te
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,7 @@ Reals: TypeAlias = NDArray[np.floating[Any]]
 # A figure for each node of some draws of one run.
 Measure: TypeAlias = Callable[[int, slice], Reals]
 
+# A piece is large enough for NumPy to be quick, and its temporary arrays take only megabytes.
 _NODES_IN_A_PIECE = 1 << 17
 _LONGEST_TAXON = 24
 # Medians need all the values of a split at once. A pass holds this many, or an eighth of the sample.
@@ -128,7 +129,28 @@ class Splits:
         run, draw = divmod(range(len(self))[index], self.split_at.shape[1])
         return run, slice(draw, draw + 1)
 
-    def __getitem__(self, index: int) -> Tree:
+    @overload
+    def __getitem__(self, index: int) -> Tree: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Tree]: ...
+    def __getitem__(self, index: int | slice) -> Tree | list[Tree]:
+        """One sampled tree, or several.
+
+        Args:
+            index: A number or a slice. The trees are counted from 0, through one run after another.
+
+        Returns:
+            The tree with that number, or for a slice a list of trees.
+
+        Examples:
+            >>> trees = hyla.load("trees").trees
+            >>> trees[-1].taxa[0]
+            'Phyllomedusa_burmeisteri'
+            >>> len(trees[:3])
+            3
+        """
+        if isinstance(index, slice):
+            return [self[number] for number in range(len(self))[index]]
         place = self._place(index)
         parents = np.asarray(self._parents[place], np.int32)[0]
         used = np.count_nonzero(parents >= 0) + 1
@@ -140,11 +162,6 @@ class Splits:
         clades = clade_sums(tree.parents[None], self._tip_keys)[0]
         return np.searchsorted(self._keys, self._split_keys(clades))
 
-    def _split_with(self, tips: list[bool]) -> int:
-        """The number of the split that parts these tips from the rest; -1 if no tree has it."""
-        found = np.flatnonzero(self._keys == self._split_keys(self._tip_keys[tips].sum(keepdims=True)))
-        return int(found[0]) if found.size else -1
-
     def _sides(self, splits: Ints, without: int) -> Iterator[NDArray[np.bool_]]:
         """Whether each tip is on the side that lacks `without`, or in the clade: (split, tip), in batches."""
         nodes = self.split_at.shape[2]
@@ -153,37 +170,35 @@ class Splits:
             batch = splits[start : start + step]
             examples, rows = self._example[batch], np.arange(len(batch))
             needed, copies = np.unique(examples, return_inverse=True)
-            parents = np.concatenate([np.asarray(self._parents[self._place(each)]) for each in needed])[
-                copies
-            ]
+            distinct = np.concatenate([np.asarray(self._parents[self._place(each)]) for each in needed])
+            parents = distinct[copies]
             tops = (self.split_at.reshape(-1, nodes)[examples] == batch[:, None]).argmax(1)
             parents[rows, tops] = -1
             *_, roots = _doubling_jumps(parents)
             below = roots.reshape(-1, nodes)[:, : len(self.taxa)] == (tops + nodes * rows)[:, None]
             yield below if self.is_rooted else below ^ below[:, [without]]
 
-    def side(self, split: int, without: int) -> frozenset[int]:
+    def _side(self, split: int, without: int) -> frozenset[int]:
         """The tips on the side of a numbered split that lacks the tip `without`; if rooted, the clade."""
         return frozenset(np.flatnonzero(next(self._sides(np.array([split]), without))).tolist())
 
     def taxa_of(self, split: int) -> tuple[str, ...]:
-        """The clade; if unrooted, the smaller side."""
+        """The taxa of a numbered split: the clade or, if the trees are unrooted, the smaller side."""
         if self.is_rooted and not split:
             return self.taxa
-        side = self.side(split, without=0)
+        side = self._side(split, without=0)
         is_small = self.is_rooted or 2 * len(side) <= len(self.taxa)
         return tuple(name for tip, name in enumerate(self.taxa) if (tip in side) == is_small)
 
     def name_of(self, split: int, most: int = 4) -> str:
+        """A label for a numbered split, which lists at most so many of its taxa."""
         taxa = self.taxa_of(split)
-        return (
-            ", ".join(taxa)
-            if len(taxa) <= most
-            else f"{', '.join(taxa[: most - 1])} and {len(taxa) - most + 1} more"
-        )
+        if len(taxa) <= most:
+            return ", ".join(taxa)
+        return f"{', '.join(taxa[: most - 1])} and {len(taxa) - most + 1} more"
 
-    def short_name_of(self, split: int) -> str:
-        """For a sentence: in brackets, by two of its taxa, whose names may be cut."""
+    def _short_name_of(self, split: int) -> str:
+        """A split's name for a sentence: two of its taxa in brackets, with long names shortened."""
         taxa = [shortened(taxon, _LONGEST_TAXON) for taxon in self.taxa_of(split)]
         if len(taxa) == 1:
             return taxa[0]
@@ -194,7 +209,7 @@ class Splits:
         return np.asarray(self._lengths[run, piece])[:, : self.split_at.shape[2]]
 
     def _heights_in(self, run: int, piece: slice) -> Reals:
-        """Above each tree's youngest tip."""
+        """The height of each node above its tree's youngest tip."""
         parents, lengths = np.asarray(self._parents[run, piece]), self._lengths_in(run, piece)
         depths = lengths.astype(float).ravel()
         for above in _doubling_jumps(parents):
@@ -231,7 +246,7 @@ class Splits:
             values[starts[which] + rank] = measure(run, piece).ravel()[places]
         return np.split(values, starts[1:])[: len(splits)]
 
-    def lengths_of(self, splits: Iterable[int], most: int | None = 2000) -> list[Floats]:
+    def _lengths_of(self, splits: Iterable[int], most: int | None = 2000) -> list[Floats]:
         """The lengths of numbered splits: for each, from up to `most` evenly spaced trees that have it."""
         distinct, copies = np.unique(np.fromiter(splits, np.intp), return_inverse=True)
         found = self._gather(distinct, self._lengths_in, most)
@@ -240,15 +255,16 @@ class Splits:
     def _find_medians(self, splits: Ints) -> None:
         """Add to `_medians` these distinct splits' lengths; if rooted, the heights of their nodes."""
         splits = np.array([split for split in splits.tolist() if split not in self._medians], np.intp)
-        found = self.values_of(splits, self._heights_in if self.is_rooted else self._lengths_in)
+        found = self._values_of(splits, self._heights_in if self.is_rooted else self._lengths_in)
         self._medians |= {split: _median_of_known(values) for split, values in found}
 
-    def values_of(self, splits: Ints, measure: Measure) -> Iterator[tuple[int, Reals]]:
+    def _values_of(self, splits: Ints, measure: Measure) -> Iterator[tuple[int, Reals]]:
         """Each of these distinct splits, with its values in the order of the trees, over a few passes."""
         passes = self.counts[:, splits].sum(0).cumsum() // max(_VALUES_IN_A_PASS, self.split_at.size // 8)
         for number in np.unique(passes):
             batch = splits[passes == number]
-            # A copy, which does not keep the whole pass alive through the next.
+            # Views would keep all the values of this pass in memory through the next, so they are copied.
+
             yield from zip(batch.tolist(), map(np.copy, self._gather(batch, measure)), strict=True)
 
     def _counts_in(self, splits: Ints, groups: Ints) -> NDArray[np.float32]:

@@ -7,37 +7,21 @@ import numpy as np
 
 from hyla.core.problem import Problem
 from hyla.posterior.estimates import Estimate, summarise_ages, tree_shares
+from hyla.posterior.methods import facts_of
 from hyla.posterior.run import Run
 from hyla.posterior.trees.dated import DatedTrees
 from hyla.posterior.verdict.findings import Findings, Verdict, listed
 from hyla.posterior.verdict.grid import judge_grid
-from hyla.posterior.verdict.mixing import (
-    MIN_ESS,
-    judge_mixing,
-    least_mixed_tree,
-    rhat_limit,
-    troubled,
-    within_trees,
-)
+from hyla.posterior.verdict.mixing import MIN_ESS, judge_mixing, with_checks_by_tree
 from hyla.posterior.verdict.peaks import judge_peaks, judge_survey
 from hyla.posterior.verdict.sampler import judge_swaps, judge_trajectories
 from hyla.posterior.verdict.stones import judge_stones
 from hyla.posterior.verdict.tails import judge_tails
-from hyla.posterior.verdict.trees import MAX_ASDSF, MAX_SPLIT_DIFFERENCE, judge_trees, note_vague_ages
+from hyla.posterior.verdict.trees import judge_trees, note_vague_ages
 
-__all__ = [
-    "MAX_ASDSF",
-    "MAX_SPLIT_DIFFERENCE",
-    "MIN_ESS",
-    "Verdict",
-    "judge",
-    "least_mixed_tree",
-    "listed",
-    "rhat_limit",
-    "troubled",
-]
+__all__ = ["MIN_ESS", "Verdict", "judge"]
 
-_FEWEST_JUDGED = 10
+_FEWEST_JUDGED = 10  # R-hat and ESS halve each chain, and mean nothing for halves of under five draws.
 
 
 def _note_too_few_trees(findings: Findings) -> None:
@@ -74,7 +58,7 @@ def _judge_draws(findings: Findings, estimates: Mapping[str, Estimate]) -> None:
     run = findings.run
     judge_peaks(findings)
     ages = summarise_ages(run.trees) if isinstance(run.trees, DatedTrees) else {}
-    judge_mixing(findings, within_trees(run, estimates) | ages)
+    judge_mixing(findings, with_checks_by_tree(run, estimates) | ages)
     judge_tails(findings, estimates)
     if run.pooled_trees > 1:
         _note_too_few_trees(findings)
@@ -111,7 +95,7 @@ def known_beforehand(run: Run) -> Findings:
 
 def judge(run: Run, estimates: Mapping[str, Estimate]) -> Verdict:
     findings = known_beforehand(run)
-    if run.origin.method == "stones":
+    if run.origin.is_stepping_stones:
         judge_stones(findings)
     else:
         _note_missing_values(findings, estimates)
@@ -119,10 +103,8 @@ def judge(run: Run, estimates: Mapping[str, Estimate]) -> Verdict:
             judge_grid(findings, run.grid)
         elif run.is_mcmc:
             _judge_chains(findings, estimates)
-        elif run.origin.method == "simulation":
-            findings.grounds = "the program has no parameters, so its draws are independent"
         else:
-            findings.grounds = "the optimiser reached a peak, though a peak says nothing of uncertainty"
+            findings.grounds = facts_of(run).grounds
     if run.is_mcmc and findings.measures and run.runs == run.pooled_trees:
         findings.notes.append("A single run cannot show that it missed a peak; two or more can.")
     return findings.verdict()

@@ -10,11 +10,18 @@ from hyla.core.terminal import escaped
 from hyla.posterior.run import Run
 from hyla.posterior.verdict.length import longer
 
-_MOST_NAMED = 3
+_MOST_NAMED = 3  # More names would hide the advice.
 
 
 class Measure(NamedTuple):
-    """One figure on which a verdict rests."""
+    """One figure on which a verdict rests.
+
+    Attributes:
+        name: What was measured, such as "Largest R-hat".
+        value: The figure, as text.
+        wanted: Its limit, as text.
+        is_met: Whether the figure is within the limit.
+    """
 
     name: str
     value: str
@@ -24,26 +31,40 @@ class Measure(NamedTuple):
 
 @dataclass(frozen=True)
 class Verdict:
-    """Whether to trust a run.
+    """Whether to trust a run and, if not, what to do. It prints as plain sentences.
 
-    `problems` are the reasons not to, the most pressing first, and `advice` is the one thing to do about
-    them. `notes` are worth knowing, and are no such reason.
+    Attributes:
+        problems: The reasons for distrust, the most pressing first.
+        notes: What is worth knowing, but is no reason for distrust.
+        advice: The one thing to do about the problems.
+        needs_more_draws: Whether a longer run should mend any of the problems.
+        is_hopeless: Whether the model, the data or the method must change, since more draws cannot help.
+        grounds: What was checked. It is said when all is well.
+        measures: The figures on which the verdict rests, with their limits.
+
+    Examples:
+        >>> hyla.load("nuts").verdict.converged
+        True
+        >>> print(hyla.load("narrow-grid").verdict)
+        Do not trust this run yet. Widen those limits, ...
     """
 
     problems: list[str]
     notes: list[str]
     advice: str = ""
     needs_more_draws: bool = False
-    is_hopeless: bool = False  # whether more draws cannot help
-    grounds: str = ""  # what was checked, said when all is well
+    is_hopeless: bool = False
+    grounds: str = ""
     measures: list[Measure] = field(default_factory=list, repr=False)
 
     @property
     def converged(self) -> bool:
+        """Whether the run passed every check, so that it has no problems."""
         return not self.problems
 
     @property
     def headline(self) -> str:
+        """The first line of the verdict: whether to trust the run, with the grounds or the advice."""
         if self.converged:
             return f"You can trust this run: {self.grounds}."
         return f"Do not trust this run yet. {self.advice}".rstrip()
@@ -68,7 +89,7 @@ class Findings:
     notes: list[str] = field(default_factory=list)
     grounds: str = ""
     measures: list[Measure] = field(default_factory=list)
-    factor: float = 2.0  # by which the run should be lengthened
+    factor: float = 2.0  # The run should be this many times as long.
     _named: list[str] = field(default_factory=list)
 
     def meets(self, name: str, value: str, wanted: str, is_met: bool) -> bool:
@@ -84,20 +105,18 @@ class Findings:
         self.factor = max(self.factor, factor)
 
     def spelt(self, advice: str) -> str:
-        """Other programs' options look like Python's."""
+        """The advice with its options as the user would type them. Other programs' look like Python's."""
         return in_python(advice) if self.run.origin.is_foreign else spelt(advice)
 
     def named(self, quantities: Iterable[str]) -> str:
         """All the problems together name at most three quantities. The rest are counted."""
         quantities = list(quantities)
-        self._named += [name for name in quantities if name not in self._named][
-            : _MOST_NAMED - len(self._named)
-        ]
+        new = [name for name in quantities if name not in self._named]
+        self._named = [*self._named, *new][:_MOST_NAMED]
         shown = [shortened(name) for name in self._named if name in quantities]
         if rest := len(quantities) - len(shown):
-            shown.append(
-                f"{rest:,} more" if shown else f"{rest:,} other {'quantity' if rest == 1 else 'quantities'}"
-            )
+            noun = "quantity" if rest == 1 else "quantities"
+            shown.append(f"{rest:,} more" if shown else f"{rest:,} other {noun}")
         return joined(shown)
 
     @property

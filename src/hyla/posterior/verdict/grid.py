@@ -3,8 +3,10 @@
 from hyla.core.grid import Grid
 from hyla.posterior.verdict.findings import Findings, listed
 
+# This is a judgement: so little lost mass moves the end of a 95% interval by at most 4% of its tail.
 MAX_MASS_OUTSIDE = 0.001
-# On one point of a grid: the share of a marginal, whose quantiles are points, and of each line of cells.
+# One point may hold these shares of a marginal, whose quantiles are points, and of each line of cells.
+# A normal density reaches them when its points are 0.45 and 1.1 standard deviations apart.
 MAX_MARGINAL_SHARE, MAX_LINE_SHARE = 0.18, 0.45
 
 
@@ -17,12 +19,9 @@ def _judge_limits(findings: Findings, grid: Grid) -> None:
             "improper or has very long tails",
             f"use proper priors, or --method nuts. {bounds}",
         )
-    elif not findings.meets(
-        "Mass cut off",
-        f"{grid.mass_outside:.2%}",
-        f"under {MAX_MASS_OUTSIDE:.1%}",
-        grid.mass_outside <= MAX_MASS_OUTSIDE,
-    ):
+        return
+    wanted, is_met = f"under {MAX_MASS_OUTSIDE:.1%}", grid.mass_outside <= MAX_MASS_OUTSIDE
+    if not findings.meets("Mass cut off", f"{grid.mass_outside:.2%}", wanted, is_met):
         noticeable = MAX_MASS_OUTSIDE / len(grid.tails)
         edges = ", ".join(
             f"{tail.mass:.2%} with {tail.axis} {tail.side} {tail.limit:g}"

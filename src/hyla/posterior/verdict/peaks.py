@@ -10,11 +10,14 @@ from hyla.core.peaks import NOTICEABLE_SHARE
 from hyla.core.problem import shortened
 from hyla.posterior.diagnostics.convergence import ess_mean
 from hyla.posterior.diagnostics.peaks import nearest_peaks
+from hyla.posterior.methods import facts_of
 from hyla.posterior.verdict.findings import Findings
 from hyla.posterior.verdict.mixing import cross_between_peaks, give_a_prior, mixing_limits
 
-_FEWEST_ENTRIES = 2  # of each run into each noticeable peak
-# Where independent draws would have fallen on a peak this often, a chain that never got there cannot.
+# Each run must enter each noticeable peak this often. A single entry could be its way in from its start.
+_FEWEST_ENTRIES = 2
+# Independent draws that should fall on a peak this often miss it with a probability of exp(-20), so a chain
+# that never got there cannot.
 _AMPLE_CHANCES = 20
 _MOST_DESCRIBED = 3
 
@@ -43,24 +46,18 @@ def _judge_visits(findings: Findings, peaks: Sequence[Mapping[str, Any]], runs: 
     numbers = [number for number, peak in enumerate(peaks) if peak["greatest_share"] >= NOTICEABLE_SHARE]
     if len(numbers) < 2:
         return
-    noticeable, is_on = (
-        [peaks[each] for each in numbers],
-        nearest_peaks(run, peaks, runs) == np.array(numbers)[:, None, None],
-    )
+    noticeable = [peaks[each] for each in numbers]
+    is_on = nearest_peaks(run, peaks, runs) == np.array(numbers)[:, None, None]
     # Coupled chains that trade heats have changed no peak, so entries are counted within each chain.
     is_same_chain = np.diff(run.by_chain(run.chains)[runs]) == 0
     entries = (is_on[..., 1:] & ~is_on[..., :-1] & is_same_chain).sum(-1)
     chances = np.array([min(peak["greatest_share"], 0.5) for peak in noticeable]) * is_on.shape[2]
     is_unreached = entries.sum(1) == 0
-    if run.origin.method == "nuts":  # a chain that does not know of a peak never jumps there
+    if facts_of(run).is_nuts:  # It jumps between peaks, but a chain never jumps to one that it has not found.
         is_unreached |= (entries.min(1) == 0) & (entries.max(1) >= _AMPLE_CHANCES)
     least, enough = np.nan_to_num(ess_mean(is_on.astype(float))).min(), mixing_limits(1, run.pooled_trees)[1]
-    if findings.meets(
-        "Smallest ESS of a peak",
-        f"{np.floor(least):,.0f}",
-        f"{enough} or more",
-        least >= enough and entries.min() >= _FEWEST_ENTRIES,
-    ):
+    is_met = least >= enough and entries.min() >= _FEWEST_ENTRIES
+    if findings.meets("Smallest ESS of a peak", f"{np.floor(least):,.0f}", f"{enough} or more", is_met):
         if run.pooled_trees == 1:
             found = _described(noticeable, name, is_on.mean(axis=(1, 2)).tolist())
             findings.notes.append(
@@ -73,14 +70,12 @@ def _judge_visits(findings: Findings, peaks: Sequence[Mapping[str, Any]], runs: 
     if (is_unreached & (chances >= _AMPLE_CHANCES)).any():
         findings.add(f"{found}, and the chains do not move between them all", cross_between_peaks(run))
     else:
-        findings.too_short(
-            f"{found}, and the chains have moved between them too seldom",
-            1.5 * enough / max(least, enough / 4),
-        )
+        factor = 1.5 * enough / max(least, enough / 4)
+        findings.too_short(f"{found}, and the chains have moved between them too seldom", factor)
 
 
 def judge_survey(findings: Findings) -> None:
-    """What needs no draws."""
+    """Judge what the search in warm-up found, which needs no draws."""
     run = findings.run
     if findings.is_hopeless:
         return

@@ -6,10 +6,13 @@ import numpy as np
 
 from hyla.posterior.verdict.findings import Findings
 
+# This is a judgement. Stan warns of any divergence, but a long run of a sound model may have a few.
 MAX_DIVERGENT_SHARE = 0.001
 # So many divergences mean a wall in the density: an undeclared bound, or the end of the arithmetic.
 _HOPELESS_SHARE = 0.1
+# RStan warns below the same E-BFMI. It is a ratio of variances, which fewer draws leave too noisy.
 MIN_BFMI, _FEWEST_FOR_BFMI = 0.2, 100
+# This is a judgement, and gives only a note: so few swaps carry almost nothing down the ladder.
 MIN_SWAP_RATE = 0.02
 
 
@@ -19,15 +22,14 @@ def _judge_divergences(findings: Findings) -> None:
     found = f"{count} of {divergent.size} trajectories diverged"
     if findings.meets("Divergences", f"{count:,}", wanted, count <= MAX_DIVERGENT_SHARE * divergent.size):
         if count:
-            findings.notes.append(
-                f"{found}; that is few, and {findings.spelt('--adapt-delta 0.95')} may remove them."
-            )
+            option = findings.spelt("--adapt-delta 0.95")
+            findings.notes.append(f"{found}; that is few, and {option} may remove them.")
         return
     remedy = "declare the bounds of each parameter, write group effects in non-centred form"
-    if findings.run.origin.model == "formula":  # a formula's program already does both
+    if findings.run.origin.is_formula:  # A formula's program already does both.
         remedy = "narrow the priors, use a link that keeps each parameter in its range"
     cause = f"{found}, so part of the posterior may be missing"
-    if count > _HOPELESS_SHARE * divergent.size and findings.run.origin.model != "formula":
+    if count > _HOPELESS_SHARE * divergent.size and not findings.run.origin.is_formula:
         findings.add(cause, f"give every parameter a proper prior, {remedy}, or try --adapt-delta 0.99")
     else:
         findings.add(cause, f"{remedy}, or try --adapt-delta 0.99", "setting")
@@ -40,14 +42,10 @@ def _judge_energy(findings: Findings) -> None:
     if math.isnan(bfmi) or findings.meets("E-BFMI", f"{bfmi:.2f}", f"{MIN_BFMI} or more", bfmi >= MIN_BFMI):
         return
     remedy = "use lighter-tailed priors"
-    findings.add(
-        "A chain moves too slowly between energies to reach the tails "
-        f"(E-BFMI {bfmi:.2f}; it should be {MIN_BFMI} or more)",
-        remedy
-        if findings.run.origin.model == "formula"
-        else f"{remedy}, or write group effects in non-centred form",
-        "setting",
-    )
+    if not findings.run.origin.is_formula:
+        remedy += ", or write group effects in non-centred form"
+    cause = "A chain moves too slowly between energies to reach the tails"
+    findings.add(f"{cause} (E-BFMI {bfmi:.2f}; it should be {MIN_BFMI} or more)", remedy, "setting")
 
 
 def judge_trajectories(findings: Findings) -> None:

@@ -3,6 +3,7 @@
 from hyla.posterior.stones import evidence
 from hyla.posterior.verdict.findings import Findings
 
+# Both are judgements. An error of 0.5 in the log leaves the evidence uncertain by a factor of 1.6.
 MAX_EVIDENCE_ERROR, MIN_DRAWS_ON_A_STONE = 0.5, 10
 
 

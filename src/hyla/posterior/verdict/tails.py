@@ -14,6 +14,7 @@ import numpy as np
 from hyla.core.arrays import Floats
 from hyla.posterior.diagnostics.convergence import ess_far_tail
 from hyla.posterior.estimates import Estimate
+from hyla.posterior.methods import facts_of
 from hyla.posterior.run import Run
 from hyla.posterior.verdict.findings import Findings, listed
 from hyla.posterior.verdict.mixing import MIN_ESS
@@ -26,13 +27,10 @@ _NO_MEAN = 28.0  # a Cauchy has 32
 _MOST_ESS = 2400
 # The elements of longer vectors take their tails from a few scales, which are judged.
 _MOST_ELEMENTS = 6
-# Of NUTS alone on three groups, most runs that stopped with a wrong answer took under this many steps for
-# each effective draw that they needed. None had so large a share of its draws effective in the far tail.
-_STEPS_FOR_EACH, _NEARLY_INDEPENDENT = 15, 0.5
-# A chain that takes this many steps for an effective draw hardly enters the tail, and goes on to a larger
-# ESS.
-_STICKY, _MORE_IF_STICKY = 12, 4
-_FOR_A_RANDOM_WALK = 150, 48  # in place of those two numbers of steps
+# Of the runs of NUTS on three groups that stopped with a wrong answer, none had so large a share of its draws
+# effective in the far tail.
+_NEARLY_INDEPENDENT = 0.5
+_MORE_IF_STICKY = 4
 
 
 class _Tail(NamedTuple):
@@ -46,17 +44,17 @@ class _Tail(NamedTuple):
 
 
 def _lengths(draws: Floats) -> Floats:
-    """For each row, that of the longer of its two tails."""
+    """The length of the longer tail of each row."""
     low, lower, median, upper, high = np.quantile(np.sort(draws), [0.01, 0.25, 0.5, 0.75, 0.99], axis=1)
     with np.errstate(all="ignore"):
         return np.fmax((high - median) / (upper - median), (median - low) / (median - lower))
 
 
 def _long_tails(run: Run, estimates: Mapping[str, Estimate]) -> list[_Tail]:
-    """Of the parameters that pass the usual test, the one that falls furthest short first."""
+    """The long tails of the parameters that pass the usual test, first the one that is furthest short."""
     few = (each for each in run.variables if each.role == "parameter" and each.size <= _MOST_ELEMENTS)
     names = [name for each in few for name in each.column_names() if estimates[name].ess_tail >= MIN_ESS]
-    if run.taxa or not names:
+    if run.is_phylogeny or not names:
         return []
     tails, lengths = [], _lengths(np.array([run.column(name).ravel() for name in names]))
     for name, length in zip(names, lengths.tolist(), strict=True):
@@ -70,9 +68,8 @@ def _long_tails(run: Run, estimates: Mapping[str, Estimate]) -> list[_Tail]:
 def judge_tails(findings: Findings, estimates: Mapping[str, Estimate]) -> None:
     if findings.is_hopeless or not (tails := _long_tails(findings.run, estimates)):
         return
-    if (wild := [each.name for each in tails if each.length > _NO_MEAN]) and not findings.run.survey.get(
-        "peaks"
-    ):
+    wild = [each.name for each in tails if each.length > _NO_MEAN]
+    if wild and not findings.run.survey.get("peaks"):
         findings.notes.append(
             f"The tail of {listed(wild)} is so long that the mean and the SD rest on a few draws, and may "
             "not exist: report the median and the interval."
@@ -88,14 +85,18 @@ def judge_tails(findings: Findings, estimates: Mapping[str, Estimate]) -> None:
 
 
 def is_too_soon_to_stop(run: Run, estimates: Mapping[str, Estimate]) -> bool:
-    """Even that ESS comes soonest to runs that have not met the tail, so a long tail also takes time."""
-    if run.survey.get("interweaves"):  # those moves leave a tail as quickly as they enter it
+    """Even that ESS comes soonest to runs that have not met the tail, so a long tail also takes time.
+
+    Unless its draws are nearly independent, a run needs its method's `steps_for_a_tail_draw` for each
+    effective draw. A chain that takes over `sticky_steps` for each hardly enters the tail, so it goes on to
+    a larger ESS.
+    """
+    if run.survey.get("interweaves"):  # Those moves leave a tail as quickly as they enter it.
         return False
     draws = run.runs * (run.length - run.skipped)
-    steps = draws * run.thin
-    for_each, sticky = (_STEPS_FOR_EACH, _STICKY) if run.origin.method == "nuts" else _FOR_A_RANDOM_WALK
+    steps, method = draws * run.thin, facts_of(run)
     return any(
-        (each.ess < _NEARLY_INDEPENDENT * draws and steps < for_each * each.needed)
-        or each.ess < min(steps / sticky, _MORE_IF_STICKY * each.needed)
+        (each.ess < _NEARLY_INDEPENDENT * draws and steps < method.steps_for_a_tail_draw * each.needed)
+        or each.ess < min(steps / method.sticky_steps, _MORE_IF_STICKY * each.needed)
         for each in _long_tails(run, estimates)
     )

@@ -8,22 +8,20 @@ from hyla.posterior.trees.sample import TreeSample
 from hyla.posterior.verdict.findings import Findings
 from hyla.posterior.verdict.mixing import MIN_ESS, cross_between_peaks
 
-MAX_ASDSF = 0.01
-MAX_SPLIT_DIFFERENCE = 0.1
-# A tenth of a run's cap. Chains that never cross in this time would cross under 30 times by the cap.
+# MrBayes's manual asks for an ASDSF under 0.01, and PhyloBayes's for a largest difference under 0.1.
+MAX_ASDSF, MAX_SPLIT_DIFFERENCE = 0.01, 0.1
+# This is a tenth of a run's cap. Chains that never cross in this time would cross under 30 times by the cap.
 _GENERATIONS_PER_TAXON_TO_CROSS = 30_000
-_FOREIGN_TREES_TO_CROSS = 750  # what is left of the thousand or more that other programs' runs usually keep
-_VAGUE_AGE = 10  # the ratio of the two ends of an interval
+_FOREIGN_TREES_TO_CROSS = 750  # Other programs usually keep a thousand or more, and a quarter is burn-in.
+_VAGUE_AGE = 10  # An interval whose ends differ by this factor leaves even the order of magnitude open.
 
 
 def _judge_agreement(findings: Findings, trees: TreeSample) -> None:
     asdsf, difference = trees.asdsf, trees.largest_difference
     if asdsf is None or difference is None:
         return
-    limit, most = (
-        min(MAX_ASDSF, findings.run.origin.settings.get("stopval") or MAX_ASDSF),
-        MAX_SPLIT_DIFFERENCE,
-    )
+    limit = min(MAX_ASDSF, findings.run.origin.settings.get("stopval") or MAX_ASDSF)
+    most = MAX_SPLIT_DIFFERENCE
     on_average = findings.meets("ASDSF", f"{asdsf:.4f}", f"under {limit}", asdsf < limit)
     at_worst = findings.meets("Largest split gap", f"{difference:.3f}", f"under {most}", difference < most)
     if not (on_average and at_worst):
@@ -37,14 +35,14 @@ def _judge_agreement(findings: Findings, trees: TreeSample) -> None:
 
 
 def _judge_splits(findings: Findings, trees: TreeSample) -> None:
-    run, slowest = findings.run, trees.slowest_split
+    run, slowest = findings.run, trees._slowest_split
     if slowest is None:
         findings.meets("Topological ESS", "none", "no split is in doubt", True)
         return
     size = math.floor(slowest.ess)
     if findings.meets("Topological ESS", f"{size:,}", f"{MIN_ESS} or more", slowest.ess >= MIN_ESS):
         return
-    name = trees.short_name_of(slowest.number)
+    name = trees._short_name_of(slowest.number)
     if run.origin.is_foreign:
         has_had_time = len(trees) // run.runs >= _FOREIGN_TREES_TO_CROSS
     else:

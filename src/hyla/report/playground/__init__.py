@@ -11,29 +11,11 @@ from jinja2 import Environment, StrictUndefined
 
 from hyla.core.errors import InputError
 
-# Joined into one script, so the files share their top-level names; `main` sets them going.
-_SCRIPTS = (
-    "random",
-    "posteriors",
-    "grid",
-    "samplers",
-    "run",
-    "diagnostics",
-    "advice",
-    "lessons",
-    "words",
-    "canvas",
-    "surface",
-    "moves",
-    "marginals",
-    "stage",
-    "trace",
-    "readout",
-    "player",
-    "playground",
-    "controls",
-    "main",
-)
+# These are joined into one script, so they share their top-level names. `main` sets them going.
+_COMPUTING = ("random", "posteriors", "grid", "samplers", "run", "diagnostics")
+_TEACHING = ("advice", "lessons", "words")
+_DRAWING = ("canvas", "surface", "moves", "marginals", "stage", "trace", "readout")
+_SCRIPTS = (*_COMPUTING, *_TEACHING, *_DRAWING, "player", "playground", "controls", "main")
 
 
 def _source(name: str) -> str:
@@ -51,16 +33,10 @@ def write_playground(path: str | PathLike[str]) -> None:
     script = "\n".join(['"use strict";', *(_source(f"scripts/{name}.js") for name in _SCRIPTS)])
     style = _source("style.css")
     template = Environment(autoescape=True, undefined=StrictUndefined).from_string(_source("page.html"))
-    page = template.render(
-        heights=heights,
-        script=script,
-        script_digest=_digest(script),
-        style=style,
-        style_digest=_digest(style),
-    )
+    digests = {"script_digest": _digest(script), "style_digest": _digest(style)}
+    page = template.render(digests, heights=heights, script=script, style=style)
     try:
         Path(path).write_text(page, encoding="utf-8")
     except OSError as error:
-        raise InputError(
-            f"The playground cannot be written ({error.strerror}).", "Choose another place.", path
-        ) from None
+        cause = f"The playground cannot be written ({error.strerror})."
+        raise InputError(cause, "Choose another place.", path) from None

@@ -29,22 +29,22 @@ from hyla.results.citation import methods_paragraph
 _MOST_COORDINATES, _MOST_COLUMNS = 5000, 60_000
 _STEPS, _COLUMNS_WITHOUT_THINNING = 1500, 15_000
 PRIOR_REMEDY = "To sample it all the same, use --prior-only."
-_LOOSE_RHAT, _LOOSE_ESS = 1.05, 100
-_MOST_LAWS = 20  # Each is compiled.
+_LOOSE_RHAT, _LOOSE_ESS = 1.05, 100  # A picture of a prior needs less precision than the verdict asks for.
+_MOST_DISTRIBUTIONS = 20  # Each is compiled, which takes time.
 
 _Model = TypeVar("_Model", bound=Model)
 
 
 @cache
-def _log_density_of(law: str) -> Callable[[Floats], Floats]:
+def _log_density_of(distribution: str) -> Callable[[Floats], Floats]:
     from hyla.results.prior import Prior
 
-    return np.zeros_like if law == "flat" else Prior(law).log_density
+    return np.zeros_like if distribution == "flat" else Prior(distribution).log_density
 
 
 def priors_of_laws(laws: dict[str, tuple[str, float, float]]) -> dict[str, MarginalPrior]:
-    """From distributions in Stan's notation, with their bounds."""
-    known = list(dict.fromkeys(text for text, *_ in laws.values()))[:_MOST_LAWS]
+    """The priors that distributions in Stan's notation describe, each with its bounds."""
+    known = list(dict.fromkeys(text for text, *_ in laws.values()))[:_MOST_DISTRIBUTIONS]
     return {
         name: MarginalPrior(text, _log_density_of(text), *bounds)
         for name, (text, *bounds) in laws.items()

@@ -15,11 +15,12 @@ from hyla.posterior.trees.splits import Measure
 class Branches:
     """A sample's splits, with one figure for each node: its branch's length, or on dated trees its age."""
 
-    def __init__(self, trees: TreeSample, measure: Measure, output: Output) -> None:
-        self.trees = trees
+    def __init__(
+        self, trees: TreeSample, measure: Measure, output: Output, root_has_value: bool = False
+    ) -> None:
+        self.trees, self._root_has_value = trees, root_has_value
         self._has_hpd = output.has_hpd
-        self._runs, draws, _ = trees.split_at.shape
-        self.frequencies = trees.counts / draws
+        self._runs, self.frequencies = len(trees.counts), trees._frequencies()
         self._measure = measure
         self._summaries: dict[int, Summary] = {}
 
@@ -27,17 +28,19 @@ class Branches:
         inner = inner[np.argsort(-trees.counts.sum(0)[inner], kind="stable")]
         # A split's ID is its place here, from 1: the tips, and then the others by falling probability.
         # Before them a rooted tree has its root, as 0.
-        listed = [*[0] * trees.is_rooted, *trees.split_at[0, 0, : len(trees.taxa)].tolist(), *inner.tolist()]
-        self._listed: dict[int, int] = dict(enumerate(listed, 1 - trees.is_rooted))
-        self._summarise(np.unique(listed))
+        self._listed: dict[int, int] = {0: 0} if trees.is_rooted else {}
+        self._listed |= dict(
+            enumerate([*trees.split_at[0, 0, : len(trees.taxa)].tolist(), *inner.tolist()], 1)
+        )
+        self._summarise(np.unique(list(self._listed.values())))
 
     def _summarise(self, splits: Ints) -> None:
-        for split, lengths in self.trees.values_of(splits, self._measure):
+        for split, lengths in self.trees._values_of(splits, self._measure):
             samples = np.split(rounded(np.asarray(lengths, float)), self.trees.counts[:-1, split].cumsum())
             self._summaries[split] = summarise(samples, self._has_hpd)
 
     def summary(self, split: int) -> Summary:
-        """Over the trees that have the branch."""
+        """The summary over the trees that have the branch."""
         if split not in self._summaries:
             self._summarise(np.array([split]))
         return self._summaries[split]
@@ -45,14 +48,14 @@ class Branches:
     def partition_table(self, outgroup: int) -> Iterator[str]:
         yield "ID\tPartition"
         for number, split in self._listed.items():
-            side = self.trees.side(split, without=outgroup) if split else range(len(self.trees.taxa))
+            side = self.trees._side(split, without=outgroup) if split else range(len(self.trees.taxa))
             yield f"{number}\t" + "".join("*" if tip in side else "." for tip in range(len(self.trees.taxa)))
 
     def probability_table(self) -> Iterator[str]:
         more = ["Stddev(s)", "Min(s)", "Max(s)", "Nruns"] if self._runs > 1 else []
         yield table_row(["ID", "#obs", "Probability(=s)", *more])
-        tips = len(self.trees.taxa)
-        for number, split in list(self._listed.items())[tips + self.trees.is_rooted :]:
+        for number in range(len(self.trees.taxa) + 1, max(self._listed) + 1):
+            split = self._listed[number]
             shares, counts = self.frequencies[:, split], self.trees.counts[:, split]
             # MrBayes has an empty cell after the ID, and scripts that count tabs expect it.
             row: list[str | int | float] = [number, "", counts.sum(), shares.mean()]
@@ -65,9 +68,9 @@ class Branches:
         kind = "CredInt" if self._has_hpd else "HPD"
         more = ["PSRF", "Nruns"] if self._runs > 1 else []
         yield table_row(["Parameter", "Mean", "Variance", f"{kind}_Lower", f"{kind}_Upper", "Median", *more])
-        for number, split in list(self._listed.items())[
-            self.trees.is_rooted and name not in ("height", "age") :
-        ]:
+        for number, split in self._listed.items():
+            if number == 0 and not self._root_has_value:
+                continue
             found = self.summary(split)
             row = map(float, [found.mean, found.variance, found.lower, found.upper, found.median])
             last = [float(found.psrf), int(np.count_nonzero(self.trees.counts[:, split]))] if more else []

@@ -6,7 +6,7 @@ from hyla.core.tree import Tree
 from hyla.posterior.export.mrbayes.branches import Branches
 from hyla.posterior.export.mrbayes.output import Output
 
-# As many lines as MrBayes's notes, since scripts pick the trees out by line number.
+# The notes have as many lines as MrBayes's, since scripts pick the trees out by line number.
 _FIRST_NOTE = """\
    [Note: The consensus, with median branch lengths.
           The label of each inner node is the posterior

@@ -12,7 +12,7 @@ PROTEIN_MODELS = [
     *("Poisson", "Jones", "Dayhoff", "Mtrev", "Mtmam", "Wag"),
     *("Rtrev", "Cprev", "Vt", "Blosum", "LG"),
 ]
-_LEAST_PROBABILITY = 0.05
+_LEAST_PROBABILITY = 0.05  # This is the default of `sump minprob`.
 
 
 @cache
@@ -24,7 +24,12 @@ def _submodels() -> list[int]:
     return groupings
 
 
+def is_protein_model(name: str) -> bool:
+    return name.startswith("aamodel")
+
+
 def is_indicator(name: str) -> bool:
+    """Whether a column says which model a draw has. In MrBayes's files, only its name shows that."""
     return name.startswith(("gtrsubmodel", "aamodel"))
 
 
@@ -55,6 +60,6 @@ def model_table(columns: Mapping[str, Floats], runs: int) -> Iterator[str]:
             probability = (values == model).mean()
             if probability <= _LEAST_PROBABILITY:
                 break
-            label = PROTEIN_MODELS[int(model)] if name.startswith("aamodel") else int(model)
+            label = PROTEIN_MODELS[int(model)] if is_protein_model(name) else int(model)
             spread = [shares.std(ddof=1), shares.min(), shares.max()] if runs > 1 else []
             yield table_row([f"{name}[{label}]", probability, *spread])

@@ -11,7 +11,7 @@ _NOT_IN_FILE_NAMES = re.compile(r'[<>:"|?*\x00-\x1f]')
 
 
 def _plain(name: str) -> str:
-    """On one line, with the single blanks to which FigTree would reduce it."""
+    """The name on one line, with the single blanks to which FigTree would reduce it."""
     visible = "".join(letter if letter.isprintable() else " " for letter in name)
     return " ".join(visible.translate(_ROUND_BRACKETS).split()) or "_"
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from hyla.core.arrays import Floats, Ints
 
-# About how many fields are held at once.
+# About this many fields are held at once, which takes a few megabytes.
 BATCH = 250_000
 FIELD = np.dtype("S14")
 

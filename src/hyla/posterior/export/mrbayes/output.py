@@ -11,7 +11,7 @@ from hyla.posterior.export.mrbayes.names import file_stem, taxon_words
 from hyla.posterior.run import Run
 from hyla.posterior.storage.checkpoints import drafted
 
-# The files that `outputname` renames.
+# The option `outputname` renames the files with these endings.
 _SUMMARIES = {
     "sump_name": ("pstat", "lstat", "mstat"),
     "sumt_name": ("tre", "trprobs", "parts", "tstat", "vstat"),
@@ -21,7 +21,7 @@ _SUMMARIES = {
 class Output:
     def __init__(self, run: Run, folder: str | PathLike[str]) -> None:
         origin, settings = run.origin, run.origin.settings
-        self.has_summaries = run.has_estimates and origin.method != "stones"
+        self.has_summaries = run.has_estimates
         self.has_all_compatible = bool(settings.get("has_all_compatible", False))
         self.consensus_name = "con_all_compat" if self.has_all_compatible else "con_50_majrule"
         self.is_simple = bool(settings.get("is_simple", False))

@@ -23,7 +23,7 @@ _MOST_HELD = 12_500_000
 _FEWEST_DRAWS_HELD = 100
 
 
-class _Tally:
+class _ColumnSample:
     """Some columns of one run: the moments of all its kept draws, and one draw in every `stride`."""
 
     def __init__(self, run: Run, columns: int, stride: int = 1) -> None:
@@ -40,7 +40,7 @@ class _Tally:
 
 
 def write_parameters(run: Run, output: Output, extra: Extra | None) -> None:
-    names = [name for each in run.variables if each.role != "sampler" for name in each.column_names()]
+    names = run.summarised_names
     extra_names, extra_rows = extra or ((), None)
     summarised = [name for name in names if name not in ("LnL", "LnPr") and not is_indicator(name)]
     most_draws = max(_MOST_HELD // max(run.runs * len(extra_names), 1), _FEWEST_DRAWS_HELD)
@@ -48,7 +48,7 @@ def write_parameters(run: Run, output: Output, extra: Extra | None) -> None:
     extras = []
     for number in range(run.runs):
         values, columns = run.draws["values"][number], [run.columns[name] for name in names]
-        extras.append(_Tally(run, len(extra_names), stride))
+        extras.append(_ColumnSample(run, len(extra_names), stride))
         rows = iter(extra_rows(number)) if extra_rows else None
         with output.open(output.of_run(number) + ".p") as file:
             file.write(table_row(["Gen", *map(heading, [*names, *extra_names])]) + "\n")
@@ -68,10 +68,10 @@ def write_parameters(run: Run, output: Output, extra: Extra | None) -> None:
     group = max(_MOST_HELD // 4 // (run.runs * run.length), 1)
     for start in range(0, len(summarised), group):
         own = summarised[start : start + group]
-        tallies = [_Tally(run, len(own)) for _ in range(run.runs)]
-        for tally, values in zip(tallies, run.draws["values"], strict=True):
-            tally.add(0, values[:, [run.columns[name] for name in own]])
-        table += _summaries(own, tallies, output)
+        samples = [_ColumnSample(run, len(own)) for _ in range(run.runs)]
+        for sample, values in zip(samples, run.draws["values"], strict=True):
+            sample.add(0, values[:, [run.columns[name] for name in own]])
+        table += _summaries(own, samples, output)
     output.write(".pstat", [*table, *_summaries(extra_names, extras, output)])
     if "LnL" in names:
         output.write(".lstat", _likelihood_table(rounded(run.column("LnL"))))
@@ -94,7 +94,7 @@ def _lines(names: Sequence[str], values: Floats, more: Floats) -> list[str]:
     return joined(np.array(b"\t"), fields)
 
 
-def _summaries(names: Sequence[str], runs: Sequence[_Tally], output: Output) -> Iterator[str]:
+def _summaries(names: Sequence[str], runs: Sequence[_ColumnSample], output: Output) -> Iterator[str]:
     # A few columns at a time, since sorting and transforming take several copies.
     step = max(BATCH // len(runs[0].sample), 1)
     for start in range(0, len(names), step):

@@ -7,7 +7,7 @@ import numpy as np
 
 from hyla.core.arrays import Floats
 
-_MOST_LAGS = 2000
+_MOST_LAGS = 2000  # MrBayes's ESS stops at the same lag.
 
 
 class Moments:
@@ -55,7 +55,7 @@ class Summary:
 
 
 def summarise(samples: Sequence[Floats], has_hpd: bool, moments: Sequence[Moments] = ()) -> Summary:
-    """Of runs that may differ in length. Where `samples` are only some draws, `moments` are of all."""
+    """The summary of runs that may differ in length. `moments` cover the draws that `samples` omit."""
     moments = moments or [Moments().add(sample) for sample in samples]
     filled = [run for run in moments if run.count]
     count, first = sum(run.count for run in filled), filled[0].mean
@@ -86,7 +86,7 @@ def _psrf(runs: Sequence[Moments]) -> Floats:
 
 
 def effective_size(draws: Floats) -> Floats:
-    """Of each column of one run: autocovariances are added in pairs until a pair is not positive."""
+    """The ESS of each column of one run. Autocovariances are added in pairs until a pair is not positive."""
     count = len(draws)
     lags = max(min(count - 1, _MOST_LAGS), 1)
     offsets = (draws - draws[0]).T

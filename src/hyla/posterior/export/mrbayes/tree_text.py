@@ -8,7 +8,7 @@ from hyla.core.arrays import Floats, Ints
 from hyla.posterior.export.mrbayes.numerals import BATCH, joined, scientific
 
 
-def _tours(parents: Ints, outgroup: int) -> tuple[Ints, Ints, Ints]:
+def _walks(parents: Ints, outgroup: int) -> tuple[Ints, Ints, Ints]:
     """A walk around each tree, from the outgroup and back, which passes every branch twice.
 
     For each tree and step: the node that owns the branch, the node reached, and 1 if it is the way back.
@@ -22,19 +22,19 @@ def _tours(parents: Ints, outgroup: int) -> tuple[Ints, Ints, Ints]:
     arcs = tails.shape[1]
     order = (np.argsort(tails.astype(np.min_scalar_type(nodes)), kind="stable") + arcs * rows).ravel()
     starts = np.flatnonzero(np.diff((tails + nodes * rows).ravel()[order], prepend=-1))
-    around = np.roll(order, -1)  # the next arc out of the same node, in a circle
+    around = np.roll(order, -1)  # This is the next arc out of the same node, in a circle.
     around[np.roll(starts - 1, -1)] = order[starts]
     following = np.empty_like(order)
     following[order ^ 1] = around
 
-    tour = np.empty((arcs, trees), np.intp)
-    tour[0] = np.flatnonzero(tails == outgroup)
+    walk = np.empty((arcs, trees), np.intp)
+    walk[0] = np.flatnonzero(tails == outgroup)
     for step in range(1, arcs):
-        tour[step] = following[tour[step - 1]]
-    tour = tour.T
+        walk[step] = following[walk[step - 1]]
+    walk = walk.T
     when = np.empty_like(order)
-    when[tour] = np.arange(arcs)
-    return owners.ravel()[tour >> 1], tails.ravel()[tour ^ 1], (when[tour ^ 1] < when[tour]).astype(np.int8)
+    when[walk] = np.arange(arcs)
+    return owners.ravel()[walk >> 1], tails.ravel()[walk ^ 1], (when[walk ^ 1] < when[walk]).astype(np.int8)
 
 
 def tree_texts(
@@ -48,7 +48,7 @@ def tree_texts(
     words = np.append(words, f",{outgroup + 1}{colon}".encode())
     step = max(BATCH // nodes, 1)
     for start in range(0, len(parents), step):
-        owners, reached, is_back = _tours(np.asarray(parents[start : start + step]), outgroup)
+        owners, reached, is_back = _walks(np.asarray(parents[start : start + step]), outgroup)
         was_back = np.roll(is_back, 1, axis=1).astype(np.intp)
         choices = np.where(is_back, 2 * nodes + was_back, reached + nodes * was_back)
         choices[:, 0], choices[:, -1] = reached[:, 0], -1

@@ -19,7 +19,7 @@ from hyla.posterior.trees.dated import DatedTrees
 from hyla.posterior.trees.sample import SummaryTree, TreeSample
 
 _TREE_LENGTH = re.compile(r"TL(\{(?:all|[0-9,]+)\})?")
-# As many lines as MrBayes's note.
+# The note has as many lines as MrBayes's, since scripts pick the trees out by line number.
 _NOTE = """\
 [Every topology among the kept draws, the most probable first.
 Its posterior probability is p, and with more digits the weight W.
@@ -29,12 +29,12 @@ credible set ends where P first reaches 0.95.]
 
 
 def write_trees(run: Run, output: Output) -> None:
-    (_write_dated if "ages" in run.draws else _write_unrooted)(run, output)
+    (_write_dated if run.is_dated else _write_unrooted)(run, output)
 
 
 def _consensus(trees: TreeSample, output: Output) -> SummaryTree:
     # Unlike `TreeSample.consensus`, `sumt` keeps a split that is in exactly half of the trees.
-    return trees.greedy_consensus(0 if output.has_all_compatible else 0.5)
+    return trees._greedy_consensus(0 if output.has_all_compatible else 0.5)
 
 
 def _write_tables(run: Run, ending: str, figures: Mapping[str, Branches], output: Output) -> None:
@@ -55,7 +55,7 @@ def _write_dated(run: Run, output: Output) -> None:
             (".mcc.tre", "max_clade_credibility", trees.max_clade_credibility()),
         ):
             output.write(ending, dated.summary_lines(name, summary, trees, figures, output), is_nexus=True)
-        _write_tables(run, "", figures, output)
+        _write_tables(run, "", figures.times | figures.rates, output)
 
 
 def _piece_of(lengths: Floats, run: int, piece: slice) -> Floats:
@@ -76,8 +76,7 @@ def _write_unrooted(run: Run, output: Output) -> None:
     if not output.has_summaries:
         return
 
-    trees = run.trees
-    assert trees
+    trees = run.require_trees()
     consensus = _consensus(trees, output).tree
     for ending, label, lengths in zip(endings, labels, sets, strict=True):
         branches = Branches(trees, partial(_piece_of, lengths[:, run.skipped :]), output)
@@ -95,7 +94,7 @@ def _sample_lines(run: Run, number: int, lengths: Floats, label: str, output: Ou
 
 def _topology_lines(run: Run, trees: TreeSample, output: Output) -> Iterator[str]:
     yield from (_NOTE, "begin trees;", output.translation(indent=3))
-    examples, counts = zip(*trees.topology_counts(), strict=True)
+    examples, counts = zip(*trees._topology_counts(), strict=True)
     step = max(BATCH // len(run.taxa), 1)
     batches = (
         np.array([trees[each].parents for each in examples[k : k + step]])
@@ -105,6 +104,6 @@ def _topology_lines(run: Run, trees: TreeSample, output: Output) -> Iterator[str
     texts = (text for batch in batches for text in write(batch, None, len(run.taxa)))
     for rank, (text, count, so_far) in enumerate(zip(texts, counts, accumulate(counts), strict=True), 1):
         share, total = count / len(trees), so_far / len(trees)
-        marks = "[&R] " * trees.is_rooted + f"[&W {share:.6f}]"
+        marks = f"[&R] [&W {share:.6f}]" if trees.is_rooted else f"[&W {share:.6f}]"
         yield f"   tree tree_{rank} [p = {share:.3f}, P = {total:.3f}] = {marks} {text};"
     yield "end;"
