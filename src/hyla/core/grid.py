@@ -11,7 +11,12 @@ from hyla.core.arrays import Floats
 
 @dataclass(frozen=True, eq=False)
 class Axis:
-    """Equally spaced points of a continuous parameter, or the values of a discrete one."""
+    """The equally spaced points of a continuous parameter, or the values of a discrete one.
+
+    Attributes:
+        name: The name of the parameter.
+        points: Its values along the grid.
+    """
 
     name: str
     points: Floats
@@ -43,7 +48,19 @@ class Tail:
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """A log density at every combination of the axes' points."""
+    """A posterior computed at every combination of the axes' points. `fit.grid` gives it.
+
+    Attributes:
+        axes: An `Axis` for each parameter, with its `name` and its `points`.
+        mass_outside: The share of the posterior beyond the limits; None if the density does not die away.
+
+    Examples:
+        >>> grid = hyla.load("narrow-grid").grid
+        >>> [axis.name for axis in grid.axes], grid.mass.shape
+        (['mu', 'sigma'], (200, 200))
+        >>> print(grid.mass_outside > 0.001)
+        True
+    """
 
     axes: tuple[Axis, ...]
     log_density: Floats  # It has one dimension for each axis, and is not normalised.
@@ -63,7 +80,7 @@ class Grid:
 
     @cached_property
     def mass(self) -> Floats:
-        """The posterior probability of each point."""
+        """The posterior probability of each point, with one dimension for each axis. It adds up to 1."""
         weights = self._weights()
         return weights / weights.sum()
 

@@ -9,7 +9,7 @@ from hyla.formats.cells import MISSING, UnclearCell, is_number, numbers, unaccen
 
 Span: TypeAlias = tuple[float, float]
 
-LIKELY_YEARS = (1500, 2200)
+LIKELY_YEARS = (1500, 2200)  # A number outside these is more likely an age, a count or a slip.
 HOW = "Write dates as 2014-03-25, 2014-03 or 2014.23, and an uncertain one as a range, such as 2010:2014."
 _HOW_FOR_AGES = "Give a number from 0 up, or a range such as 66:72."
 _ABSENT = {each.lower() for each in MISSING} | {"?", "-", "--", "none", "null", ".", "unknown"}

@@ -42,7 +42,7 @@ _OF_FOSSILS = _set("extinct extant fossil extinto extinta")
 _LOWER, _UPPER = _set("min minimum minima minimo lower"), _set("max maximum maxima maximo upper")
 _BOUND_WORDS = _LOWER | _UPPER
 _BOUNDS = {frozenset([word]) for word in _BOUND_WORDS}
-_INITIAL = re.compile(r"\b([A-Za-z])\.(?=[A-Za-z]\b)")  # as in B.P. and a.C.
+_INITIAL = re.compile(r"\b([A-Za-z])\.(?=[A-Za-z]\b)")  # It finds the initials in B.P. and a.C.
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _RUN_TOGETHER = re.compile(r"\b(collection|sampling|sample|num|decimal|tip|min|max)(date|age|year)\b")
 _AGE_UNIT = " The ages of fossils may instead be headed with their unit, as in 'age (Ma)' or 'age (BP)'."

@@ -26,8 +26,8 @@ def _outline(name: str) -> str:
 
 
 def _could_mean(name: str, heading: str) -> bool:
-    """Of two with one outline. In the name, a dot, a blank or an underscore stands for any mark."""
-    if len(name) == 1:  # in Stan, n and N are often both in use
+    """Whether a name fits a heading of its outline. Its dots, blanks and underscores stand for any mark."""
+    if len(name) == 1:  # In Stan, n and N are often both in use.
         return name == heading
     letters = zip(unaccented(name).casefold(), unaccented(heading).casefold(), strict=True)
     return all(ours == theirs or ours in "._ " for ours, theirs in letters)

@@ -22,7 +22,7 @@ TableRow: TypeAlias = tuple[int, list[Any]]
 # It takes the cells of a row, and gives the places of those that head a column which is wanted.
 Recogniser: TypeAlias = Callable[[list[str]], list[int]]
 
-_MOST_TITLE_ROWS, _ROWS_SAMPLED = 100, 1000
+_MOST_TITLE_ROWS, _ROWS_SAMPLED = 100, 1000  # Looking further would slow down a large table.
 _RARE = 3  # Older versions of Excel leave out the empty cells at the ends of whole stretches of rows.
 
 

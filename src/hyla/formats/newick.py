@@ -51,16 +51,14 @@ class _Reader:
     def tokens(self) -> Iterator[tuple[str, int]]:
         position = 0
         while token := _TOKEN.search(self.text, position):
-            if token[0] == "[":
-                position = self.after_comment(token.start())
-            else:
+            if token[0] != "[":
                 position = token.end()
                 yield token[0], token.start()
-
-    def after_comment(self, start: int) -> int:
-        if end := end_of_comment(self.text, start):
-            return end
-        raise self.error("A comment in the tree is never closed.", "Add the missing ']'.", start)
+            elif end := end_of_comment(self.text, token.start()):
+                position = end
+            else:
+                cause = "A comment in the tree is never closed."
+                raise self.error(cause, "Add the missing ']'.", token.start())
 
     def nodes(self) -> list[_Node]:
         """The nodes in the order of the text, so the root is first."""

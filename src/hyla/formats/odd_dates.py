@@ -34,7 +34,7 @@ def _refuse_short_years(cells: Sequence[Any], starts: Sequence[float]) -> None:
 
 def _refuse_future(cells: Sequence[Any], starts: Sequence[float]) -> None:
     """A simulation may be set in the future, or count from 0, but then most of its dates do."""
-    tomorrow = years(datetime.date.today() + datetime.timedelta(2))  # in any time zone
+    tomorrow = years(datetime.date.today() + datetime.timedelta(2))  # The extra day allows for time zones.
     if LIKELY_YEARS[0] < median_high(starts) < tomorrow:
         for row, start in enumerate(starts):
             if start > tomorrow:

@@ -16,7 +16,7 @@ _TOKEN = re.compile(
 _WORDS = {"Inf": math.inf, "-Inf": -math.inf, "NaN": math.nan, "TRUE": 1.0, "FALSE": 0.0}
 _MISSING = {"NA", "NA_real_", "NA_integer_"}
 _EXAMPLE = "The file should look like: y <- c(1.5, 2.5) or X <- structure(c(1, 2, 3, 4), .Dim = c(2, 2))"
-_MOST_IN_RANGES, _MOST_NESTING, _MOST_DIMENSIONS = 10**8, 20, 32
+_MOST_IN_RANGES, _MOST_NESTING, _MOST_DIMENSIONS = 10**8, 20, 32  # These bound the memory and the stack.
 _LABELS = (".Dimnames", "dimnames", ".Names", "names")
 
 _BLANK, _NAME = r"(?:\s|#.*\n)*", r"[\"'`]?[\w.]+[\"'`]?\s*"

@@ -17,7 +17,7 @@ class MethodFacts(NamedTuple):
     # about a ninth of the method's cap, at which the chains would still be short of the ESS that is needed.
     steps_to_mix: float = math.inf
     # These two are for long tails; `verdict.tails.is_too_soon_to_stop` explains them. Of NUTS on three
-    # groups, most runs that stopped with a wrong answer took under 15 steps for each draw that they needed.
+    # groups, most runs that stopped with a wrong answer took under 15 steps for each needed effective draw.
     steps_for_a_tail_draw: int = 150
     sticky_steps: int = 48
     is_nuts: bool = False
@@ -27,11 +27,7 @@ class MethodFacts(NamedTuple):
 
 _FACTS = {
     "nuts": MethodFacts("NUTS", 2250, 15, 12, is_nuts=True),
-    "metropolis": MethodFacts(
-        "Metropolis",
-        30_000,
-        remedy_for_peaks=_ANOTHER_METHOD,
-    ),
+    "metropolis": MethodFacts("Metropolis", 30_000, remedy_for_peaks=_ANOTHER_METHOD),
     "mc3": MethodFacts("Metropolis coupling", 30_000, remedy_for_peaks=_MORE_HEATED_CHAINS),
     "trees": MethodFacts("Tree MCMC", remedy_for_peaks=_MORE_HEATED_CHAINS),
     "stones": MethodFacts("Stepping stones", remedy_for_peaks=_MORE_HEATED_CHAINS),

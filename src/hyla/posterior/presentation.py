@@ -19,7 +19,7 @@ from hyla.posterior.verdict import judge
 
 # A table longer than this shows only the first elements of each variable.
 _MOST_ROWS = 100
-_MOST_TIPS_DRAWN = 100
+_MOST_TIPS_DRAWN = 100  # A larger tree would fill screens, so it is printed as Newick.
 _FIGURES_IN_JSON = ("mean", "sd", "median", "eti", "hpd", "rhat", "ess_bulk", "ess_tail", "mcse_mean")
 
 
@@ -131,9 +131,8 @@ def method_line(run: Run) -> str:
     layout += f" on each of {run.pooled_trees:,} trees" if run.pooled_trees > 1 else ""
     layout += f" of {len(run.heats[0])} coupled chains" if run.heats else ""
     length = f"{run.length * run.thin:,} generations, " if run.is_phylogeny else ""
-    dropped = (
-        f" after {run.skipped:,} of {'burn-in' if run.is_phylogeny else 'warm-up'}" if run.skipped else ""
-    )
+    phase = "burn-in" if run.is_phylogeny else "warm-up"
+    dropped = f" after {run.skipped:,} of {phase}" if run.skipped else ""
     return f"{method}: {layout}, {length}{counted(kept, 'draw')} each{dropped}, seed {run.origin.seed}."
 
 
@@ -263,13 +262,13 @@ def as_json(run: Run, prob: float = 0.95) -> dict[str, Any]:
         },
         "verdict": {name: getattr(verdict, name) for name in ("converged", "advice", "problems", "notes")},
     }
+    trees = run.trees
     if run.is_phylogeny:
-        splits = run.trees.split_list() if run.trees else []
+        splits = trees.split_list() if trees else []
         result["splits"] = [{"taxa": split.taxa, "probability": split.probability} for split in splits]
-        result["topological_ess"] = run.trees.ess if run.trees else None
-        result["asdsf"] = run.trees.asdsf if run.trees else None
-        result["consensus"] = run.trees.consensus().newick if run.trees else None
-    if isinstance(trees := run.trees, DatedTrees):
+        figures = (trees.ess, trees.asdsf, trees.consensus().newick) if trees else (None, None, None)
+        result["topological_ess"], result["asdsf"], result["consensus"] = figures
+    if isinstance(trees, DatedTrees):
         ages = trees._clade_ages(prob)
 
         result["ages"] = [{"taxa": trees.taxa_of(split), **asdict(age)} for split, age in ages.items()]

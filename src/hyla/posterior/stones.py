@@ -30,7 +30,10 @@ class Evidence:
 
 
 def evidence(run: Run) -> Evidence | None:
-    """None unless every stone was crossed. A draw's weight is the mean over all the steps that led to it."""
+    """The estimate, or None unless every stone was crossed.
+
+    A draw's weight is the mean over all the steps that led to it.
+    """
     if not (run.origin.is_stepping_stones and run.finished):
         return None
     powers, logs = run.column("power__")[0], run.column("log_weight__")

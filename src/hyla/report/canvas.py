@@ -126,9 +126,8 @@ def figure_of(charts: Sequence[Chart], most_columns: int = 3, name_points: bool 
     rows, width = math.ceil(len(charts) / columns) or 1, 3.6 if columns > 1 else 5.6
     height = 0.4 + width * max((chart.aspect for chart in charts), default=0.6) * 0.85
     # Where a title would run into its note, all the titles go up a line. These are inches a letter.
-    is_crowded = any(
-        0.075 * len(each.title) + 0.052 * len(each.note) > width - 0.3 for each in charts if each.note
-    )
+    inches = [0.075 * len(each.title) + 0.052 * len(each.note) for each in charts if each.note]
+    is_crowded = max(inches, default=0) > width - 0.3
     figure = _new_figure(width * columns, (height + 0.2 if is_crowded else height) * rows)
     for number, chart in enumerate(charts, 1):
         axes = figure.add_subplot(rows, columns, number)

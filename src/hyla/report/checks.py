@@ -81,9 +81,10 @@ class Checks:
         self._refuse("separate prior")
 
     def log_factors(self, is_limited: bool = False) -> LogFactors:
-        """With `is_limited`, a model for which they would take more than some seconds is refused.
+        """The log prior and the log likelihood of the draws.
 
-        By the convention of brms and priorsense, the columns `lprior` and `log_lik` hold them.
+        With `is_limited`, a model for which they would take more than some seconds is refused. By the
+        convention of brms and priorsense, the columns `lprior` and `log_lik` hold them.
         """
         columns = [name for name in self.run.columns if name.partition("[")[0] == "log_lik"]
         if not (columns and "lprior" in self.run.columns):
@@ -104,7 +105,7 @@ class Checks:
         raise InputError("Conditional effects are for formulas.", "Use hyla.FormulaModel.")
 
     def effects_in_report(self) -> tuple[list[Chart], str]:
-        """As many as take some seconds, and a sentence on any that were left out."""
+        """The charts of as many effects as take some seconds, and a sentence on any that were left out."""
         return self.effects(None, EffectRequest()), ""
 
     def sensitivities(

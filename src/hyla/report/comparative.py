@@ -16,7 +16,7 @@ from hyla.report.panels import Panel, gallery
 from hyla.report.phylogram import Phylogram, colour_of, phylogram
 from hyla.report.tree_contents import drawing, tree_panel
 
-_MOST_TIPS, _MOST_CHARTS, _BINS, _DRAWS = 1000, 12, 32, 2000
+_MOST_TIPS, _MOST_CHARTS, _BINS, _DRAWS = 1000, 12, 32, 2000  # These keep the page small.
 
 
 @dataclass(frozen=True, eq=False)

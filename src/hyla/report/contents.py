@@ -132,15 +132,14 @@ class Contents:
         if len(shown) < 2:
             return []
         every = math.ceil(shown[0].draws.size / _CLOUD)
-        clouds = [
-            {
-                "name": each.name,
-                "draws": packed(each.draws.ravel()[::every], padded(marginals.bulk(each.finite), 1)),
-                "limits": padded(marginals.bulk(each.finite), 0.1),
-                "density": list(map(packed, marginals.smoothed(each.finite, 64))),
-            }
-            for each in shown
-        ]
+        clouds = []
+        for each in shown:
+            bulk = marginals.bulk(each.finite)
+            draws = packed(each.draws.ravel()[::every], padded(bulk, 1))
+            density = list(map(packed, marginals.smoothed(each.finite, 64)))
+            clouds.append(
+                {"name": each.name, "draws": draws, "limits": padded(bulk, 0.1), "density": density}
+            )
         names = [axis.name for axis in run.grid.axes[:_MOST_SURFACES]] if run.grid else []
         pairs = permutations(names, 2)
         surfaces = [{"x": x, "y": y, "chart": packed_chart(marginals.joint(run, x, y))} for x, y in pairs]

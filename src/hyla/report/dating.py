@@ -15,11 +15,11 @@ from hyla.report.chart import BARE, BLUE, GREY, RED, Chart, Mark, Scale, padded
 from hyla.report.marginals import smoothed
 from hyla.report.panels import Panel, gallery, table_panel
 
-_MOST_CLADES, _MOST_CHARTS, _POINTS = 200, 12, 200
+_MOST_CLADES, _MOST_CHARTS, _POINTS = 200, 12, 200  # These keep the page short.
 # Two distribution functions pass for the same prior if their largest gap is under 0.1, which is a judgement,
 # plus what the Kolmogorov test allows for noise at its 5% level.
 _ALIKE, _KOLMOGOROV_95 = 0.1, 1.36
-_FEWEST_EFFECTIVE = 100
+_FEWEST_EFFECTIVE = 100  # With fewer effective draws, that noise is larger than the gap.
 LEVELS = np.linspace(0.0025, 0.9975, 200)
 
 
@@ -30,7 +30,7 @@ class Calibrated:
     name: str
     specified: MarginalPrior
     quantiles: Floats  # These are the specified prior's, at LEVELS.
-    effective: Floats  # (run, draw)
+    effective: Floats  # It is shaped (run, draw).
     posterior: Floats
 
     @property
@@ -97,10 +97,8 @@ def ages(trees: DatedTrees, prob: float) -> Iterator[Panel]:
     found = sorted(trees._clade_ages(prob).items(), key=lambda item: -item[1].median)
     rows = [["clade", "probability", "age"] + ([] if trees.present is None else ["date"])]
     for split, age in found[:_MOST_CLADES]:
-        name, share = (
-            trees.name_of(split, 6) if split else "the root",
-            trees.counts[:, split].sum() / len(trees),
-        )
+        name = trees.name_of(split, 6) if split else "the root"
+        share = trees.counts[:, split].sum() / len(trees)
         rows.append([name, f"{share:.3f}", interval(age.median, *age.hpd)])
         if trees.present is not None:
             rows[-1].append(interval(*(trees.present - each for each in (age.median, *age.hpd[::-1]))))

@@ -17,7 +17,7 @@ from hyla.posterior.run import Run
 from hyla.report.chart import BARE, BLUE, GREY, RED, Chart, Mark, Scale, padded
 from hyla.report.quantities import Quantity, some_draws
 
-_BINS, _MOST_VALUES, _CLOUD = 128, 60, 3000
+_BINS, _MOST_VALUES, _CLOUD = 128, 60, 3000  # A small chart could not show more.
 CONTOUR_MASSES = (0.99, 0.95, 0.8, 0.5, 0.2)
 # A prior is followed this many times the posterior's range to each side.
 _PRIOR_REACH = 5
@@ -165,23 +165,18 @@ def _contours(x: Floats, y: Floats, surface: Floats) -> list[Mark]:
     return [Mark("shape", *each.T) for each in rings if each is not None]
 
 
-def _with_margins(marks: list[Mark], scales: list[Scale], curves: list[tuple[Floats, Floats]]) -> Chart:
-    margins = [Mark("area", points, heights) for points, heights in curves]
-    return Chart("", marks, scales[0], scales[1], aspect=0.8, margins=margins)
-
-
 def _cloud(run: Run, x: str, y: str) -> Chart:
     pair = [Quantity(name, some_draws(run, [name], _CLOUD)[..., 0]) for name in (x, y)]
     marks = [Mark("points", pair[0].draws.ravel(), pair[1].draws.ravel())]
     if "divergent__" in run.columns and (diverged := run.column("divergent__") > 0).any():
         across, up = (run.column(name)[diverged][:_CLOUD] for name in (x, y))
         marks.append(Mark("points", across, up, colour=RED, label="divergent"))
-    scales, curves = [], []
+    scales, margins = [], []
     for each in pair:
         points, heights, axis = _curve(run, each)
         scales.append(_scale_of(axis, each.name) if axis else Scale(each.name, padded(points[[0, -1]])))
-        curves += [] if axis else [(points, heights)]
-    return _with_margins(marks, scales, curves if len(curves) == 2 else [])
+        margins += [] if axis else [Mark("area", points, heights)]
+    return Chart("", marks, scales[0], scales[1], aspect=0.8, margins=margins if len(margins) == 2 else [])
 
 
 def joint(run: Run, x: str, y: str) -> Chart:
@@ -193,7 +188,8 @@ def joint(run: Run, x: str, y: str) -> Chart:
     scales = [Scale(name, _occupied(*curve)) for name, curve in zip((x, y), curves, strict=True)]
     peak = Mark("points", [grid.highest_point[across]], [grid.highest_point[up]], colour=RED, label="MAP")
     contours = _contours(curves[0][0], curves[1][0], grid.density(up, across))
-    return _with_margins([*contours, peak], scales, curves)
+    margins = [Mark("area", *curve) for curve in curves]
+    return Chart("", [*contours, peak], scales[0], scales[1], aspect=0.8, margins=margins)
 
 
 def distribution(title: str, draws: NDArray[Any], log_density: Callable[[Floats], Floats]) -> Chart:

@@ -11,7 +11,7 @@ from hyla.posterior.verdict.mixing import MIN_ESS, rhat_limit
 from hyla.report.chart import BARE, GREY, Chart, Mark, Scale, flagged_points, padded
 from hyla.report.quantities import Quantity
 
-_MOST_CHAINS, _RANK_BINS, _MOST_POINTS = 16, 20, 1500
+_MOST_CHAINS, _RANK_BINS, _MOST_POINTS = 16, 20, 1500  # More would crowd a chart.
 
 
 def _figures(estimate: Estimate | None) -> str:

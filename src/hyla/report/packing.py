@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 
 from hyla.report.chart import Chart, Mark, Scale
 
-_MISSING = 65535
-_SHORT = 8
+_MISSING = 65535  # The largest 16-bit number stands for a missing value.
+_SHORT = 8  # Packing so few values would save nothing.
 
 
 def packed(values: ArrayLike, limits: tuple[float, float] | None = None) -> Any:

@@ -10,9 +10,9 @@ from hyla.core.arrays import Floats, Ints
 from hyla.posterior.trees.dated import DatedTrees
 from hyla.posterior.trees.sample import SummaryTree, TreeSample
 
-STRONG_SUPPORT = 0.95
+STRONG_SUPPORT = 0.95  # By convention, a clade with this probability is well supported.
 _TICKS = 8
-_SHADES = (0, 114, 178), (140, 140, 140), (213, 94, 0)
+_SHADES = (0, 114, 178), (140, 140, 140), (213, 94, 0)  # These are blue, grey and red.
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,7 +18,7 @@ _LOG_DENSITIES = {"lp__", "lprior", "log_lik", "LnL", "LnPr"}
 @dataclass(frozen=True, eq=False)
 class Quantity:
     name: str
-    draws: Floats  # (run, draw): evenly spaced among those kept
+    draws: Floats  # They are shaped (run, draw), and evenly spaced among those kept.
 
     @property
     def finite(self) -> Floats:

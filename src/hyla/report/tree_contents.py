@@ -15,8 +15,8 @@ from hyla.report.packing import packed, packed_chart
 from hyla.report.panels import Panel, gallery, table_panel
 from hyla.report.phylogram import STRONG_SUPPORT, Phylogram, phylogram
 
-_MOST_TOPOLOGIES, _MOST_TIPS_IN_ALL, _MOST_SPLITS = 10, 1200, 200
-_BINS, _LENGTHS = 48, 2000
+_MOST_TOPOLOGIES, _MOST_TIPS_IN_ALL, _MOST_SPLITS = 10, 1200, 200  # These keep the page small.
+_BINS, _LENGTHS = 48, 2000  # Each branch has a chart, so these are coarser than for a parameter.
 _Json: TypeAlias = dict[str, Any]
 
 

@@ -10,8 +10,8 @@ from hyla.posterior.trees.sample import ASDSF_FREQUENCY, TreeSample
 from hyla.posterior.verdict.trees import MAX_ASDSF, MAX_SPLIT_DIFFERENCE
 from hyla.report.chart import BLUE, GREY, RED, Chart, Mark, Scale, padded
 
-_STAGES, _FOLLOWED, _MOST_POINTS, _MOST_RUNS = 50, 6, 1500, 8
-_MAPPED_TREES, _MAPPED_SPLITS = 600, 4000
+_STAGES, _FOLLOWED, _MOST_POINTS, _MOST_RUNS = 50, 6, 1500, 8  # More would crowd a chart.
+_MAPPED_TREES, _MAPPED_SPLITS = 600, 4000  # The time for the map grows as the cube of its trees.
 _SHARES = (-0.03, 1.03)
 _ALONG = "trees of each run, after the burn-in"
 

@@ -63,7 +63,7 @@ class Fit(HasRun):
 
     @cached_property
     def earlier(self) -> tuple["Fit", ...]:
-        """For a file with several `mcmc` or `ss` commands, the fits of those before the last."""
+        """The fits before this one, if a MrBayes file has several `mcmc` or `ss` commands."""
         return tuple(map(Fit, self._outcome.earlier))
 
     def keys(self) -> list[str]:

@@ -52,7 +52,7 @@ def _kind_of_text(path: Path) -> Kind | None:
 
 
 def kind_of(path: Path) -> Kind | InputError:
-    """For any other file, the error to raise if it was asked for by name."""
+    """The kind of a log. For any other file, it gives the error to raise if the user named that file."""
     head = read_head(path)
     if head.startswith(b"\x89HDF"):
         return Kind.NETCDF

@@ -33,7 +33,7 @@ class Log:
 @dataclass(eq=False, kw_only=True)
 class Trace(Log):
     names: list[str]
-    values: Floats  # (draw, column)
+    values: Floats  # It is shaped (draw, column).
     line: int | None = None  # The names are on this line.
     warmup: int = 0  # This counts draws, and not steps.
     variables: tuple[Variable, ...] = ()  # They are given if the file knows more than the names tell.

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from hyla.core.arrays import Floats, Ints
 
-_EACH = (-2, -1)
+_CHAIN_AND_DRAW = (-2, -1)
 _FEWEST_DRAWS = 6  # R's `posterior` package also needs three draws in each half of a chain.
 # Most chains forget within this many draws, and so few sums cost less than a Fourier transform.
 _FEW_LAGS = 24
@@ -25,7 +25,9 @@ def _for_defined(diagnostic: Callable[[Floats], Floats], draws: Floats, each: tu
     """`each` is the shape of what the diagnostic gives for one quantity."""
     figures = np.full(draws.shape[:-2] + each, np.nan)
     if draws.shape[-1] >= _FEWEST_DRAWS:
-        defined = np.isfinite(draws).all(_EACH) & (draws.max(_EACH) > draws.min(_EACH))
+        defined = np.isfinite(draws).all(_CHAIN_AND_DRAW) & (
+            draws.max(_CHAIN_AND_DRAW) > draws.min(_CHAIN_AND_DRAW)
+        )
         if defined.any():
             with np.errstate(all="ignore"):
                 figures[defined] = diagnostic(draws[defined])
@@ -150,14 +152,14 @@ def ess_mean(draws: Floats) -> Floats:
 
 @_where_defined
 def mcse_mean(draws: Floats) -> Floats:
-    return draws.std(_EACH, ddof=1) / np.sqrt(ess_mean(draws))
+    return draws.std(_CHAIN_AND_DRAW, ddof=1) / np.sqrt(ess_mean(draws))
 
 
 @_where_defined
 def mcse_sd(draws: Floats) -> Floats:
     """The Monte Carlo error of the SD, by the delta method from that of the variance."""
-    squares = (draws - draws.mean(_EACH, keepdims=True)) ** 2
-    return np.sqrt(squares.var(_EACH) / ess_mean(squares) / squares.mean(_EACH) / 4)
+    squares = (draws - draws.mean(_CHAIN_AND_DRAW, keepdims=True)) ** 2
+    return np.sqrt(squares.var(_CHAIN_AND_DRAW) / ess_mean(squares) / squares.mean(_CHAIN_AND_DRAW) / 4)
 
 
 def _all_four(draws: Floats) -> Floats:
@@ -167,7 +169,7 @@ def _all_four(draws: Floats) -> Floats:
     reductions = map(_scale_reduction, (scores, _rank_normalise(np.abs(halves - median))))
     series = np.concatenate([scores, halves <= lower, halves <= upper, halves])
     bulk, below, above, of_mean = _effective_size(series).reshape(4, -1)
-    error = draws.std(_EACH, ddof=1) / np.sqrt(of_mean)
+    error = draws.std(_CHAIN_AND_DRAW, ddof=1) / np.sqrt(of_mean)
     return np.column_stack([np.fmax(*reductions), bulk, np.minimum(below, above), error])
 
 

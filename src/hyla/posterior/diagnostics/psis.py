@@ -28,7 +28,10 @@ def fit_pareto(excess: Floats) -> tuple[Floats, Floats]:
 
 
 def leave_one_out(log_likelihood: Floats) -> Floats:
-    """From values shaped (row, draw): each row's log density when left out, that when not, and its k."""
+    """Each row's log density when it is left out and when it is not, and its Pareto k.
+
+    The log likelihoods are shaped (row, draw).
+    """
     draws = log_likelihood.shape[1]
     tail = math.ceil(min(draws / 5, 3 * math.sqrt(draws)))
     with np.errstate(all="ignore"):

@@ -70,11 +70,8 @@ def _read_logs(files: dict[Path, Kind], report: Report) -> tuple[list[Trace], li
 
 def _without_joined_copies(files: dict[Path, Kind]) -> dict[Path, Kind]:
     """Beside x_run_1.log and x_run_2.log, RevBayes writes the same draws again to x.log."""
-    return {
-        path: kind
-        for path, kind in files.items()
-        if not (kind is Kind.TABLE and path.with_stem(f"{path.stem}_run_1") in files)
-    }
+    copies = {path for path in files if path.with_stem(f"{path.stem}_run_1") in files}
+    return {path: kind for path, kind in files.items() if not (kind is Kind.TABLE and path in copies)}
 
 
 def _program(traces: Sequence[Trace], trees: Sequence[TreeLog]) -> str:

@@ -16,17 +16,16 @@ from hyla.posterior.trees.splits import Reals
 
 # Nodes are counted over all trees of all runs. Each then takes ten bytes, with its split's number.
 _MOST_NODES = 50_000_000
-_MOST_NODES_IN_DOUBLE_PRECISION = 8_000_000
-_CHARACTERS_IN_A_BATCH = 1 << 18
-_ROWS_IN_A_PIECE = 500
+_MOST_NODES_IN_DOUBLE_PRECISION = 8_000_000  # Their lengths then take 64 MB.
+_CHARACTERS_IN_A_BATCH, _ROWS_IN_A_PIECE = 1 << 18, 500  # These keep the temporary arrays small.
 
 
 @dataclass(frozen=True)
 class Trees:
     taxa: tuple[str, ...]
-    parents: Ints  # (run, draw, node)
+    parents: Ints  # It is shaped (run, draw, node).
     lengths: Reals
-    steps: Ints  # (run, draw)
+    steps: Ints  # It is shaped (run, draw).
     is_rooted: bool
     notes: list[str]
 
@@ -74,9 +73,8 @@ def _tip_numbers(logs: Sequence[TreeLog]) -> list[TipNumbers]:
     for log, (line, own, _) in zip(logs, namings, strict=True):
         if found := differences(*({name.replace("_", " "): name for name in each} for each in (own, taxa))):
             cause = f"The taxa differ from those of {logs[0].path.name}: this file {found}."
-            raise InputError(
-                cause, "Name only runs on the same taxa; load others separately.", log.path, line
-            )
+            remedy = "Name only runs on the same taxa; load others separately."
+            raise InputError(cause, remedy, log.path, line)
     return [TipNumbers(taxa, name_of) for _, _, name_of in namings]
 
 

@@ -27,8 +27,8 @@ _EFFECTIVE_IN_A_HALF, _MOST_ERRORS, _FEWEST_COMPARED = 50, 5, 10
 @dataclass(frozen=True)
 class Values:
     variables: tuple[Variable, ...]
-    table: Floats  # (run, draw, column)
-    steps: Ints  # (run, draw)
+    table: Floats  # It is shaped (run, draw, column).
+    steps: Ints  # It is shaped (run, draw).
     warmup: int  # This counts draws, and not steps.
     notes: list[str]
     problems: Sequence[Problem] = ()
@@ -62,16 +62,14 @@ def _variables(trace: Trace) -> tuple[Variable, ...]:
 def _check_columns(trace: Trace, first: Trace) -> None:
     if found := differences(*({name: name for name in each.names} for each in (trace, first))):
         cause = f"The columns differ from those of {first.path.name}: this file {found}."
-        raise InputError(
-            cause, "Name only runs of one model; load others separately.", trace.path, trace.line
-        )
+        remedy = "Name only runs of one model; load others separately."
+        raise InputError(cause, remedy, trace.path, trace.line)
 
 
 def _without_warmup(trace: Trace) -> Trace:
     if trace.warmup >= len(trace.steps):
-        raise InputError(
-            "The chain has not finished its warm-up.", "Wait, or leave this file out.", trace.path
-        )
+        remedy = "Wait, or leave this file out."
+        raise InputError("The chain has not finished its warm-up.", remedy, trace.path)
     return replace(trace, values=trace.values[trace.warmup :], steps=trace.steps[trace.warmup :], warmup=0)
 
 

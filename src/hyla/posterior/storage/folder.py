@@ -34,7 +34,7 @@ from hyla.posterior.storage.manifest import (
 from hyla.posterior.storage.paths import inside
 
 _LOCK = "run.lock"
-_NUMBERS_IN_A_PIECE = 1 << 20
+_NUMBERS_IN_A_PIECE = 1 << 20  # Draws are copied for writing, 8 MB at a time.
 # How a file system says that it has no locks, as those of some clusters do.
 _NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.ENOTSUP, errno.EOPNOTSUPP)
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-_BYTES_IN_A_PIECE = 1 << 23
+_BYTES_IN_A_PIECE = 1 << 23  # A larger piece takes more memory, and a smaller one more calls.
 
 
 @dataclass(frozen=True)

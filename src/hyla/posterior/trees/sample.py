@@ -52,7 +52,7 @@ class Split:
 class SlowestSplit(NamedTuple):
     number: int
     ess: float
-    changes: int  # how often any one chain gained or lost it
+    changes: int  # This counts the times that any one chain gained or lost it.
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +86,7 @@ class SummaryTree:
 
 
 def _topology_keys(splits: Ints) -> Keys:
-    """A sum of hashes over the last axis, to which split 0 adds nothing. The hash is SplitMix64's."""
+    """A key for each set of splits on the last axis: a sum of SplitMix64 hashes. Split 0 adds none."""
     mixed = splits.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
         mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(factor)
@@ -337,7 +337,7 @@ class TreeSample(Splits):
     def _trees_of(self, sets: list[Ints], counts: Iterable[int]) -> list[SummaryTree]:
         """A tree for each set of compatible splits. If unrooted, it hangs from the node by the outgroup."""
         tips, trees = len(self.taxa), []
-        outer = np.append(self.split_at[0, 0, :tips], 0)  # the tips' branches, and the root
+        outer = np.append(self.split_at[0, 0, :tips], 0)  # These are the tips' branches and the root.
         needed = np.unique(np.concatenate([outer, *sets]))
         masks = self._masks(needed, self._outgroup)
         self._find_medians(needed)

@@ -20,7 +20,7 @@ Measure: TypeAlias = Callable[[int, slice], Reals]
 
 # A piece is large enough for NumPy to be quick, and its temporary arrays take only megabytes.
 _NODES_IN_A_PIECE = 1 << 17
-_LONGEST_TAXON = 24
+_LONGEST_TAXON = 24  # Two such names still leave room for the rest of a sentence.
 # Medians need all the values of a split at once. A pass holds this many, or an eighth of the sample.
 _VALUES_IN_A_PASS = 8_000_000
 
@@ -87,7 +87,7 @@ class Splits:
 
         runs, draws, _ = parents.shape
         self.counts = np.zeros((runs, len(self._keys)), np.int32)
-        self._example = np.zeros(len(self._keys), np.int32)  # a tree that has the split
+        self._example = np.zeros(len(self._keys), np.int32)  # Each split has one tree that shows it.
         for run, piece in self._pieces():
             splits = self.split_at[run, piece]
             np.add.at(self.counts[run], splits.ravel(), np.int32(1))

@@ -3,7 +3,7 @@
 from hyla.core.grid import Grid
 from hyla.posterior.verdict.findings import Findings, listed
 
-# This is a judgement: so little lost mass moves the end of a 95% interval by at most 4% of its tail.
+# This is a judgement: it is a twenty-fifth of the mass beyond one end of a 95% interval.
 MAX_MASS_OUTSIDE = 0.001
 # One point may hold these shares of a marginal, whose quantiles are points, and of each line of cells.
 # A normal density reaches them when its points are 0.45 and 1.1 standard deviations apart.

@@ -164,6 +164,5 @@ def judge_mixing(findings: Findings, estimates: Mapping[str, Estimate]) -> None:
     _judge_sizes(findings, sizes, enough)
     if estimates:
         within = f" within each of the {run.pooled_trees:,} trees," if run.pooled_trees > 1 else ""
-        findings.grounds = (
-            f"R-hat is under {round(limit, 3):g}{within} and ESS at least {enough}{each} for every quantity"
-        )
+        agreement = f"R-hat is under {round(limit, 3):g}{within}"
+        findings.grounds = f"{agreement} and ESS at least {enough}{each} for every quantity"

@@ -16,10 +16,7 @@ def judge_stones(findings: Findings) -> None:
         cause = f"The log evidence is uncertain by {found.error:.2g} (it should be under {limit})"
         findings.too_short(cause, (1.5 * found.error / limit) ** 2)
     if found.fewest_effective < MIN_DRAWS_ON_A_STONE:
-        findings.add(
-            f"On one stone the weights rest on about {found.fewest_effective:.0f} draws, "
-            "which biases the estimate",
-            "use more stones (--stones), or more draws on each",
-            "setting",
-        )
+        cause = f"On one stone the weights rest on about {found.fewest_effective:.0f} draws"
+        remedy = "use more stones (--stones), or more draws on each"
+        findings.add(f"{cause}, which biases the estimate", remedy, "setting")
     findings.grounds = f"the standard error of the log evidence is {found.error:.2g}"

@@ -22,7 +22,7 @@ from hyla.posterior.verdict.mixing import MIN_ESS
 # A tail's length is the distance from the median to the 99% point, over that to the 75% point. It is 3.4 for
 # a normal, 5.6 for an exponential, and about 17 for the SD of three groups.
 _LONG = 7.0
-_NO_MEAN = 28.0  # a Cauchy has 32
+_NO_MEAN = 28.0  # A Cauchy, which has no mean, has a length of 32.
 # The ESS that is needed rises with the square of the length, up to this.
 _MOST_ESS = 2400
 # The elements of longer vectors take their tails from a few scales, which are judged.
@@ -30,7 +30,7 @@ _MOST_ELEMENTS = 6
 # Of the runs of NUTS on three groups that stopped with a wrong answer, none had so large a share of its draws
 # effective in the far tail.
 _NEARLY_INDEPENDENT = 0.5
-_MORE_IF_STICKY = 4
+_MORE_IF_STICKY = 4  # Four times the ESS halves the error.
 
 
 class _Tail(NamedTuple):

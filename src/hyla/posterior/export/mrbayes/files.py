@@ -7,7 +7,7 @@ import numpy as np
 
 from hyla.posterior.export.mrbayes.output import Output
 from hyla.posterior.export.mrbayes.parameters import Extra, write_parameters
-from hyla.posterior.export.mrbayes.trees import write_trees
+from hyla.posterior.export.mrbayes.trees import write_dated_trees, write_unrooted_trees
 from hyla.posterior.run import Run
 
 
@@ -21,7 +21,7 @@ def write_mrbayes_files(run: Run, folder: str | PathLike[str], extra: Extra | No
     """
     if run.origin.is_foreign:
         return []
-    output = Output(run, folder)
+    output, write_trees = Output(run, folder), write_dated_trees if run.is_dated else write_unrooted_trees
     # A column with an infinite value is summarised as NA, which says all that a warning would.
     with np.errstate(invalid="ignore", over="ignore"):
         write_trees(run, output)

@@ -34,6 +34,7 @@ def is_indicator(name: str) -> bool:
 
 
 def is_whole(name: str) -> bool:
+    """Whether MrBayes writes the column as whole numbers."""
     return is_indicator(name) or name.startswith("k_revmat")
 
 

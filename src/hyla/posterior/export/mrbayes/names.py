@@ -34,14 +34,11 @@ def taxon_words(taxa: Sequence[str]) -> list[str]:
     names = _distinct(taxa)
     bare = [name.replace(" ", "_") for name in names]
     uses = Counter(word.casefold() for word in bare)
+    quoted = ["'" + name.replace("'", "''") + "'" for name in names]
     return [
-        word if _MRBAYES_WORD.fullmatch(word) and uses[word.casefold()] == 1 else _quoted(name)
-        for name, word in zip(names, bare, strict=True)
+        word if _MRBAYES_WORD.fullmatch(word) and uses[word.casefold()] == 1 else in_quotes
+        for word, in_quotes in zip(bare, quoted, strict=True)
     ]
-
-
-def _quoted(name: str) -> str:
-    return "'" + name.replace("'", "''") + "'"
 
 
 def heading(name: str) -> str:

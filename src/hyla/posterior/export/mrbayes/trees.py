@@ -28,10 +28,6 @@ credible set ends where P first reaches 0.95.]
 """
 
 
-def write_trees(run: Run, output: Output) -> None:
-    (_write_dated if run.is_dated else _write_unrooted)(run, output)
-
-
 def _consensus(trees: TreeSample, output: Output) -> SummaryTree:
     # Unlike `TreeSample.consensus`, `sumt` keeps a split that is in exactly half of the trees.
     return trees._greedy_consensus(0 if output.has_all_compatible else 0.5)
@@ -45,7 +41,7 @@ def _write_tables(run: Run, ending: str, figures: Mapping[str, Branches], output
     output.write(ending + ".vstat", chain(tables[0], *(islice(each, 1, None) for each in tables[1:])))
 
 
-def _write_dated(run: Run, output: Output) -> None:
+def write_dated_trees(run: Run, output: Output) -> None:
     for number in range(run.runs):
         output.write(f"{output.of_run(number)}.t", dated.sample_lines(run, number, output), is_nexus=True)
     if output.has_summaries and isinstance(trees := run.trees, DatedTrees):
@@ -62,7 +58,7 @@ def _piece_of(lengths: Floats, run: int, piece: slice) -> Floats:
     return np.asarray(lengths[run, piece])
 
 
-def _write_unrooted(run: Run, output: Output) -> None:
+def write_unrooted_trees(run: Run, output: Output) -> None:
     """With unlinked branch lengths, each set of lengths has files of its own: `.tree1`, `.tree2`, ..."""
     held, nodes = run.draws["lengths"], run.draws["parents"].shape[2]
     sets = [held[..., start : start + nodes] for start in range(0, held.shape[2], nodes)]
@@ -96,10 +92,8 @@ def _topology_lines(run: Run, trees: TreeSample, output: Output) -> Iterator[str
     yield from (_NOTE, "begin trees;", output.translation(indent=3))
     examples, counts = zip(*trees._topology_counts(), strict=True)
     step = max(BATCH // len(run.taxa), 1)
-    batches = (
-        np.array([trees[each].parents for each in examples[k : k + step]])
-        for k in range(0, len(examples), step)
-    )
+    groups = (examples[start : start + step] for start in range(0, len(examples), step))
+    batches = (np.array([trees[each].parents for each in group]) for group in groups)
     write = rooted_texts if trees.is_rooted else partial(tree_texts, outgroup=run.outgroup)
     texts = (text for batch in batches for text in write(batch, None, len(run.taxa)))
     for rank, (text, count, so_far) in enumerate(zip(texts, counts, accumulate(counts), strict=True), 1):
