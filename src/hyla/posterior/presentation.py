@@ -167,9 +167,8 @@ def result_lines(run: Run) -> list[str]:
     if found := evidence(run):
         runs = ", ".join(f"{total:.2f}" for total in found.by_run.sum(axis=1))
         lines.append(f"Log evidence: {found.log_evidence:.2f}, with a standard error of {found.error:.2f}.")
-        lines.append(
-            f"From {len(found.powers)} stones. Each run alone, with more bias downwards, gives {runs}."
-        )
+        stones = len(found.powers)
+        lines.append(f"From {stones} stones. Each run alone, with more bias downwards, gives {runs}.")
     elif run.log_evidence is not None:
         lines.append(f"Log evidence: {run.log_evidence:.4f}.")
     return lines

@@ -156,9 +156,8 @@ def tree_figure(tree: Phylogram) -> Figure:
     for tip, taxon in enumerate(tree.taxa):
         write(taxon, tree.intervals.get(tip, (0, across[tip]))[1], down[tip], 9)
     for node, support in tree.support.items():
-        write(
-            f"{support:.2f}", across[node], down[node], 7, _colour(RED if support < STRONG_SUPPORT else BLUE)
-        )
+        colour = COLOURS[RED if support < STRONG_SUPPORT else BLUE]
+        write(f"{support:.2f}", across[node], down[node], 7, colour)
     if tree.bar:
         axes.hlines(len(tree.taxa), 0, tree.bar, **line)
         write(f"{tree.bar:g} {tree.unit}", tree.bar, len(tree.taxa), 8)

@@ -135,11 +135,9 @@ class Contents:
         clouds = []
         for each in shown:
             bulk = marginals.bulk(each.finite)
-            draws = packed(each.draws.ravel()[::every], padded(bulk, 1))
+            draws, limits = packed(each.draws.ravel()[::every], padded(bulk, 1)), padded(bulk, 0.1)
             density = list(map(packed, marginals.smoothed(each.finite, 64)))
-            clouds.append(
-                {"name": each.name, "draws": draws, "limits": padded(bulk, 0.1), "density": density}
-            )
+            clouds.append({"name": each.name, "draws": draws, "limits": limits, "density": density})
         names = [axis.name for axis in run.grid.axes[:_MOST_SURFACES]] if run.grid else []
         pairs = permutations(names, 2)
         surfaces = [{"x": x, "y": y, "chart": packed_chart(marginals.joint(run, x, y))} for x, y in pairs]

@@ -167,9 +167,8 @@ class Plots:
             >>> figure = hyla.load("nuts").plot.prior("mu")
         """
         shown = self._quantities(names)
-        charts = marginals.against_priors(
-            self._run, shown, self._checks.priors([each.name for each in shown])
-        )
+        priors = self._checks.priors([each.name for each in shown])
+        charts = marginals.against_priors(self._run, shown, priors)
         return _figure(charts, "Their priors are not known.", "Give every parameter a proper prior.")
 
     def sensitivity(self, names: Names = None) -> Figure:

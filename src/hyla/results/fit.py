@@ -108,9 +108,8 @@ class Fit(HasRun):
         for column in (name, str(name).replace(" ", "")):
             if column in run.columns:
                 return run.column(column).copy()
-        raise KeyError(
-            f"There is no '{name}'. {suggest(str(name), self.keys(), 'See fit.keys() for the names.')}"
-        )
+        remedy = suggest(str(name), self.keys(), "See fit.keys() for the names.")
+        raise KeyError(f"There is no '{name}'. {remedy}")
 
     def summary(self, prob: float = 0.95) -> "pd.DataFrame":
         """The estimates of every quantity, with their diagnostics.

@@ -25,9 +25,8 @@ def _for_defined(diagnostic: Callable[[Floats], Floats], draws: Floats, each: tu
     """`each` is the shape of what the diagnostic gives for one quantity."""
     figures = np.full(draws.shape[:-2] + each, np.nan)
     if draws.shape[-1] >= _FEWEST_DRAWS:
-        defined = np.isfinite(draws).all(_CHAIN_AND_DRAW) & (
-            draws.max(_CHAIN_AND_DRAW) > draws.min(_CHAIN_AND_DRAW)
-        )
+        is_varied = draws.max(_CHAIN_AND_DRAW) > draws.min(_CHAIN_AND_DRAW)
+        defined = np.isfinite(draws).all(_CHAIN_AND_DRAW) & is_varied
         if defined.any():
             with np.errstate(all="ignore"):
                 figures[defined] = diagnostic(draws[defined])

@@ -29,9 +29,8 @@ class Branches:
         # A split's ID is its place here, from 1: the tips, and then the others by falling probability.
         # Before them a rooted tree has its root, as 0.
         self._listed: dict[int, int] = {0: 0} if trees.is_rooted else {}
-        self._listed |= dict(
-            enumerate([*trees.split_at[0, 0, : len(trees.taxa)].tolist(), *inner.tolist()], 1)
-        )
+        tips = trees.split_at[0, 0, : len(trees.taxa)]
+        self._listed |= dict(enumerate(tips.tolist() + inner.tolist(), 1))
         self._summarise(np.unique(list(self._listed.values())))
 
     def _summarise(self, splits: Ints) -> None:
