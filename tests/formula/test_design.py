@@ -5,7 +5,7 @@ import pytest
 
 import hyla
 from hyla.formula.data.columns import collated
-from hyla.formula.families.defaults import r_round
+from hyla.formula.data.r_arithmetic import r_round
 from hyla.formula.parsing.syntax import parse
 
 RANDOM = np.random.default_rng(1)
@@ -60,7 +60,7 @@ def test_levels_are_sorted_as_r_sorts_them():
 
 def test_halves_are_rounded_as_r_rounds_them():
     by_r = {0.15: 0.1, 0.25: 0.2, 0.35: 0.3, 0.45: 0.4, 0.55: 0.6, 0.65: 0.7, -1.25: -1.2}
-    assert {value: r_round(value) for value in by_r} == by_r
+    assert r_round(np.array(list(by_r)), 1).tolist() == list(by_r.values())
 
 
 def test_a_long_sum_does_not_nest():

@@ -10,8 +10,10 @@ from scipy.integrate import quad
 from scipy.special import expit, ndtr
 
 import hyla
-from hyla.formula.families.registry import FAMILIES
+from hyla.formula.families.numeric import NumericFamily
+from hyla.formula.families.registry import families
 
+FAMILIES = {family.name: family for family in families()}
 TRIALS = 12
 
 
@@ -149,7 +151,7 @@ EXTRAS = {
     "zero_one_inflated_": {"zoi": 0.25, "coi": 0.6},
     "": {},
 }
-NUMERIC = [name for name, family in FAMILIES.items() if family.distribution]
+NUMERIC = [name for name, family in FAMILIES.items() if isinstance(family, NumericFamily)]
 SPANS = {"real": (-np.inf, np.inf), "positive": (0, np.inf), "unit": (0, 1)}
 LIMITS = {"real": (-0.5, 2.2), "positive": (0.3, 6), "unit": (0.2, 0.95), "count": (1, 9)}
 

@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +15,7 @@ from hyla.posterior.foreign.files import expanded
 from hyla.posterior.presentation import finite
 from hyla.results.effects import beside
 from hyla.results.regression import RegressionFit
+from hyla.results.regression_draws import PredictionKind
 
 
 def _regression(run: Path) -> RegressionFit:
@@ -27,7 +27,7 @@ def _regression(run: Path) -> RegressionFit:
     return fit
 
 
-def _as_text(cell: Any) -> Any:
+def _as_text(cell: object) -> object:
     """A spreadsheet would compute a cell that starts with one of these signs."""
     if isinstance(cell, int):  # Beside a missing value, pandas would make it a float again.
         return str(cell)
@@ -50,18 +50,24 @@ def _write_csv(table: pd.DataFrame, path: Path) -> None:
         # Excel needs the byte-order mark to read accents.
         table.map(_as_text).rename(columns=_as_text).to_csv(path, index=False, mode="x", encoding="utf-8-sig")
     except OSError as error:
-        raise InputError(
-            f"The table cannot be written ({error.strerror or error}).", "Choose a new name.", path
-        ) from None
+        cause = f"The table cannot be written ({error.strerror or error})."
+        raise InputError(cause, "Choose a new name.", path) from None
 
 
 def show_predictions(
-    run: Path, table: Path | None, out: Path | None, prob: float, as_json: bool, **options: Any
+    run: Path,
+    table: Path | None,
+    out: Path | None,
+    prob: float,
+    as_json: bool,
+    kind: PredictionKind,
+    groups: bool,
+    seed: int | None,
 ) -> None:
     if out and out.suffix.lower() != ".csv":
         raise InputError("Predictions are written as CSV.", "Give a name that ends in .csv.", out)
     fit = _regression(run)
-    prediction = fit.predict(table, **options)
+    prediction = fit.predict(table, kind, groups, seed=seed)
     whole = beside(_with_whole_numbers(prediction.rows), prediction.summary(prob))
     whole = whole.rename(columns={"row": "row (given)"}).rename_axis("row").reset_index()
     if not fit.verdict.converged:
@@ -78,7 +84,7 @@ def show_comparison(runs: Sequence[Path], as_json: bool) -> None:
     runs = [run for pattern in runs for run in expanded(pattern)]
     if len(runs) == 1:
         loo = _regression(runs[0]).loo()
-        figures = {name: getattr(loo, name) for name in ("elpd_loo", "se", "p_loo", "problems")}
+        figures = {"elpd_loo": loo.elpd_loo, "se": loo.se, "p_loo": loo.p_loo, "problems": loo.problems}
         echo(json.dumps(finite(figures | {"pareto_k": loo.pareto_k.tolist()}), indent=1) if as_json else loo)
         return
     table = hyla.compare({str(run): _regression(run) for run in runs})

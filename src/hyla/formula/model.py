@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from hyla.core.description import Description
 from hyla.core.errors import InputError
@@ -16,11 +16,11 @@ from hyla.formats.cells import tidy
 from hyla.formats.stan_json import write_stan_json
 from hyla.formula import describe
 from hyla.formula.data.frame import Frame
-from hyla.formula.data.levels import declared_factors, with_levels
+from hyla.formula.data.levels import Factors, declared_factors, with_levels
 from hyla.formula.data.reading import read_frame
-from hyla.formula.data.sources import source_of
+from hyla.formula.data.sources import Table, source_of
 from hyla.formula.outline import Outline
-from hyla.formula.parsing.priors import statements, texts_of
+from hyla.formula.parsing.priors import Priors, statements, texts_of
 from hyla.formula.parsing.syntax import listed
 from hyla.formula.phylogeny.tree_set import TreeSet, names_in
 from hyla.formula.program.builder import Program
@@ -28,28 +28,32 @@ from hyla.formula.program.priors import Prior, PriorTable
 from hyla.formula.program.target import FormulaTarget
 from hyla.formula.regression import Regression
 from hyla.formula.separation import separation
+from hyla.formula.terms.groups.grouping import Matrix
 from hyla.stan.data_files import values_in
 from hyla.stan.model import DATA_FILE, PROGRAM_FILE, StanModel
 from hyla.stan.target import StanTarget
 
+if TYPE_CHECKING:
+    from hyla.formula.phylogeny.reading import Trees
+
 FORMULA_FILE, TABLE_FILE, TREES_FILE = "formula.json", "table.json", "trees.json"
 
 
-def _read(formula: str, family: str | None, data: Any, factors: Any, ordered: Any) -> tuple[Outline, Frame]:
-    unordered, in_order = (
-        {tidy(name): levels for name, levels in declared_factors(*each).items()}
-        for each in ((factors, "factors"), (ordered, "ordered"))
-    )
-    declared = [*unordered, *in_order]
+def _read(
+    formula: str, family: str | None, data: Table, factors: Factors | None, ordered: Factors | None
+) -> tuple[Outline, Frame]:
+    in_order = {tidy(name): levels for name, levels in declared_factors(ordered, "ordered").items()}
+    declared = {
+        tidy(name): levels for name, levels in declared_factors(factors, "factors").items()
+    } | in_order
     source = source_of(data, [*Outline(formula, family).written, *declared])
     outline = Outline(formula, family, source.names)
     for name in (*outline.written, *declared):
         source.require(name)
-    frame = read_frame(source, outline.columns(), {*outline.labels, *declared}, groups=outline.groups)
-    for name in [name for name in declared if name in frame.columns]:
-        frame = with_levels(
-            frame, name, in_order[name] if name in in_order else unordered[name], name in in_order
-        )
+    frame = read_frame(source, outline.columns(), {*outline.labels, *declared}, outline.groups)
+    for name, levels in declared.items():
+        if name in frame.columns:
+            frame = with_levels(frame, name, levels, ordered=name in in_order)
     return outline, frame
 
 
@@ -62,19 +66,39 @@ def regression_in(sources: Mapping[str, str]) -> Regression:
     stored = json.loads(sources[FORMULA_FILE])
     outline = Outline(stored["written"]["formula"], stored["written"]["family"], stored["headings"])
     trees = TreeSet.from_json(sources[TREES_FILE]) if TREES_FILE in sources else None
-    matrices = [key.removeprefix("matrix ") for key in stored["learned"] if key.startswith("matrix ")]
-    return Regression(outline, Frame.from_json(sources[TABLE_FILE]), stored["learned"], trees, matrices)
+    learned = stored["learned"]
+    matrices = {key.removeprefix("matrix "): learned[key] for key in learned if key.startswith("matrix ")}
+    return Regression(outline, Frame.from_json(sources[TABLE_FILE]), learned, trees, matrices)
 
 
 class FormulaModel(DensityModel):
-    """A formula, a family and priors, each as brms takes them but in quotes.
+    """A regression: a formula, a family and priors, each as brms takes them but in quotes.
 
-    `data` is a file, a pandas or Polars frame, or a mapping of columns. `priors` may also map names to
-    distributions. `factors` lists the columns that are categories, or maps each to its levels, the reference
-    first; `ordered` does so for ordered ones. `data2` has the matrices that the formula names.
+    Args:
+        formula: A formula such as "mass ~ altitude + (1 | site)", or several in `bf()`.
+        data: A file, a pandas or Polars frame, or a mapping of columns. Rows that lack a value are dropped.
+        family: A family such as "poisson" or 'Gamma(link = "log")'. The default is "gaussian".
+        priors: A text such as "b ~ normal(0, 1)" or "prior(normal(0, 1), class = b)", a mapping from names
+            to distributions, or a list of those. Other parameters have brms's default priors.
+        factors: The columns that are categories, or a mapping from each to its levels, the reference first.
+        ordered: A mapping from each ordered factor to its levels, the lowest first.
+        data2: The matrices that the formula names, as in `gr(site, cov = A)`. Each is a file, a frame
+            whose columns are named after the levels, or an array.
+        trees: The trees behind `(1 | gr(species, cov = tree))`: a run of Hyla's or its fit, files, or Newick.
+        burnin: The share of the trees to drop from the start. By default a run keeps its own burn-in.
+        max_trees: The most trees to fit, evenly spaced. The default is 100.
+        outgroup: The tip or tips on which to root the trees. With none, unrooted trees are rooted on the
+            outgroup of their run, or else at the midpoint.
 
-    `trees` are those behind `(1 | gr(species, cov = tree))`: a run of Hyla's or its fit, files, or Newick. Of
-    those past the `burnin`, at most `max_trees` are fitted. Unrooted ones are rooted on the `outgroup`.
+    Attributes:
+        stan_code: The Stan program that the formula becomes. CmdStan accepts it too.
+
+    Examples:
+        >>> model = hyla.FormulaModel("log(mass) ~ altitude", "traits.csv", priors={"b": "normal(0, 1)"})
+        >>> model.priors["b_altitude"]
+        'normal(0, 1)'
+        >>> sorted(model.stan_data)
+        ['N', 'X', 'Y']
     """
 
     kind = "formula"
@@ -82,14 +106,14 @@ class FormulaModel(DensityModel):
     def __init__(
         self,
         formula: str,
-        data: Any,
+        data: Table,
         family: str | None = None,
-        priors: Any = None,
+        priors: Priors | None = None,
         *,
-        factors: Any = None,
-        ordered: Any = None,
-        data2: Mapping[str, Any] | None = None,
-        trees: Any = None,
+        factors: Factors | None = None,
+        ordered: Factors | None = None,
+        data2: Mapping[str, Matrix] | None = None,
+        trees: "Trees | None" = None,
         burnin: float | None = None,
         max_trees: int | None = None,
         outgroup: str | Sequence[str] | None = None,
@@ -97,10 +121,8 @@ class FormulaModel(DensityModel):
         started = time.process_time()
         self.name = Path(data).stem if isinstance(data, str | PathLike) else "model"
         if trees is None and (burnin is not None or max_trees is not None or names_in(outgroup)):
-            raise InputError(
-                "A burn-in, an outgroup and max_trees are for trees.",
-                "Give the trees too, or leave them out.",
-            )
+            remedy = "Give the trees too, or leave them out."
+            raise InputError("A burn-in, an outgroup and max_trees are for trees.", remedy)
         whole = None
         if trees is not None:
             from hyla.formula.phylogeny.reading import read_trees
@@ -109,36 +131,30 @@ class FormulaModel(DensityModel):
         regression = Regression(*_read(formula, family, data, factors, ordered), {}, whole, data2 or {})
         if whole and not regression.blocks.phylogenetic:
             raise InputError("The formula does not use the trees.", "Write (1 | gr(species, cov = tree)).")
-        self._build(
-            {"formula": formula, "family": family, "priors": texts_of(priors)}, regression, data2 or {}
-        )
+        self._build({"formula": formula, "family": family, "priors": texts_of(priors)}, regression)
         self.build_seconds = time.process_time() - started
 
     @classmethod
     def from_sources(cls, sources: Mapping[str, str], name: str = "model", seed: int | None = 1) -> Self:
         model = cls.__new__(cls)
         model.name = name
-        model._build(json.loads(sources[FORMULA_FILE])["written"], regression_in(sources), {})
+        model._build(json.loads(sources[FORMULA_FILE])["written"], regression_in(sources))
         return model
 
-    def _build(self, written: dict[str, Any], regression: Regression, data2: Mapping[str, Any]) -> None:
+    def _build(self, written: dict[str, Any], regression: Regression) -> None:
         self._written, self._regression = written, regression
         self._priors = self._new_priors()
-        self._program, likelihood = regression.write(self._priors, data2)
-        for name in data2:
-            if f"matrix {name}" not in self._regression.scope.learned:
-                raise InputError(
-                    f"The formula does not use the matrix {name}.", f"Write (1 | gr(group, cov = {name}))."
-                )
+        self._program, likelihood = regression.write(self._priors)
+        for name in regression.blocks.matrices:
+            if f"matrix {name}" not in regression.scope.learned:
+                remedy = f"Write (1 | gr(group, cov = {name}))."
+                raise InputError(f"The formula does not use the matrix {name}.", remedy)
+        self._trees = regression.blocks.trees
         self._heading = describe.heading(regression, written["formula"])
         self._comments = [f"{title}: {self._heading[title]}" for title in ("Formula", "Family")]
-        self.sections = describe.sections(regression, self._program.outputs)
+        self.sections = describe.sections(self._program.outputs)
         self.stan_code = self._program.text(self._comments, likelihood)
         self._stan = _compiled(self._program, self.stan_code)
-
-    @property
-    def _trees(self) -> TreeSet | None:
-        return next((block.whole for block in self._regression.blocks.phylogenetic), None)
 
     def settings(self) -> dict[str, Any]:
         if not (trees := self._trees):
@@ -149,9 +165,8 @@ class FormulaModel(DensityModel):
         problems, notes = ([], []) if prior_only else separation(self._regression, self._priors.in_force)
         if self._trees and not self._trees.is_trusted:
             cause = "The trees are from a run that could not be trusted yet, as its own summary explains"
-            problems.append(
-                Problem(cause, "mend or extend the run of the trees, and then fit this again", "setting")
-            )
+            remedy = "mend or extend the run of the trees, and then fit this again"
+            problems.append(Problem(cause, remedy, "setting"))
         return problems, notes
 
     @property
@@ -161,16 +176,13 @@ class FormulaModel(DensityModel):
 
     @property
     def priors(self) -> dict[str, str]:
-        """The prior in force for each parameter."""
+        """The prior in force for each parameter, as text."""
         return {name: str(prior) for name, prior in self._priors.in_force.items()}
 
     @property
     def priors_in_force(self) -> Mapping[str, Prior]:
+        """The prior in force for each parameter, with its bounds and whether it is a default."""
         return self._priors.in_force
-
-    @property
-    def _improper(self) -> list[str]:
-        return [name for name, prior in self._priors.in_force.items() if not prior.is_proper]
 
     def _evidence_obstacle(self) -> str | None:
         for name, prior in self._priors.in_force.items():
@@ -178,13 +190,13 @@ class FormulaModel(DensityModel):
                 return f"the prior of {name} is flat."
         if self._regression.observations.weights is not None:
             return "a weighted likelihood is not a probability of the data."
-        has_order = len(self._regression.categories) > 2 and self._regression.family.is_ordinal
+        has_order = self._regression.family.thresholds > 1
         return "the prior of ordered thresholds is not normalised." if has_order else None
 
     def target_for(self, prior_only: bool, grid: bool) -> FormulaTarget:
         if not prior_only:
             return FormulaTarget(self._stan.target, self._program, self._evidence_obstacle(), grid)
-        if improper := self._improper:
+        if improper := [name for name, prior in self._priors.in_force.items() if not prior.is_proper]:
             cause = f"The prior cannot be sampled, since that of {listed(improper)} is flat."
             raise InputError(cause, f'Give a proper one, such as "{improper[0]} ~ normal(0, 1)".')
         return FormulaTarget(*self._prior, "the likelihood was left out.", grid)
@@ -192,7 +204,7 @@ class FormulaModel(DensityModel):
     @cached_property
     def _prior(self) -> tuple[StanTarget, Program]:
         """With no likelihood, there is none to integrate effects out of."""
-        program = self._regression.write(self._new_priors(), {}, integrates=False)[0]
+        program = self._regression.write(self._new_priors(), integrates=False)[0]
         code = program.text(self._comments, None)
         return _compiled(program, code).target, program
 

@@ -8,34 +8,35 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hyla.core.arrays import Floats
 from hyla.core.problem import Problem
-from hyla.formula.families.response import LEFT, RIGHT
 from hyla.formula.parsing.syntax import listed
 from hyla.formula.program.priors import Prior
 from hyla.formula.regression import Regression
 from hyla.formula.terms.population import Coefficients
 from hyla.formula.terms.predictors import Linear
 
-_UNIT_LINKS = ("logit", "probit", "probit_approx", "cloglog", "cauchit", "softit")
 # Each step of Newton's method adds about 1 to the margin of a separated row, which then passes this.
 _WIDE_MARGIN, _MOST_STEPS = 12.0, 60
-_ROUNDING = 1e-13
+_ROUNDING = 1e-13  # An eigenvalue under this is a few hundred rounding errors, so it counts as 0.
 # Past this, the check would take longer than a short run. Warm-up still finds an improper posterior.
 _MOST_OPERATIONS = 2e9
 
 
 @dataclass(frozen=True)
 class _Column:
-    term: str  # empty for an intercept or a threshold
+    term: str  # It is empty for an intercept or a threshold.
     name: str
     prior: Prior
 
+    @property
+    def is_free(self) -> bool:
+        return self.prior.constant is None and self.prior.upper - self.prior.lower == np.inf
+
 
 @dataclass(frozen=True)
-class _Rows:
+class _Constraints:
     """The coefficients may change in any way that lowers no row of `rising`, and changes none of `fixed`."""
 
     rising: Floats
@@ -51,13 +52,11 @@ class _Rows:
         if (direction := separating_direction(self.rising[:, columns], self.fixed[:, columns])) is None:
             return []
         effects = np.abs(direction) * np.abs(self.rising[:, columns]).max(0)
-        return [
-            slope for slope, effect in zip(slopes, effects, strict=False) if effect > 1e-4 * effects.max()
-        ]
+        return [slopes[k] for k in np.flatnonzero(effects[: len(slopes)] > 1e-4 * effects.max())]
 
 
 def _null_space(rows: Floats) -> Floats:
-    """Of some rows of a matrix whose columns have a length of about 1."""
+    """The null space of some rows of a matrix whose columns have a length of about 1."""
     sizes, directions = np.linalg.eigh(rows.T @ rows)
     return directions[:, sizes < _ROUNDING]
 
@@ -93,7 +92,7 @@ def separating_direction(rising: Floats, fixed: Floats) -> Floats | None:
 
 
 def _design(regression: Regression, name: str, priors: Mapping[str, Prior]) -> tuple[Floats, list[_Column]]:
-    """As the program has it, centred. Coefficients that are fixed or bounded are left out."""
+    """The design, centred as the program has it. Coefficients that are fixed or bounded are left out."""
     predictor = regression.predictors[name]
     if not (isinstance(predictor, Linear) and isinstance(own := predictor.components[0], Coefficients)):
         return np.empty((len(regression.scope), 0)), []
@@ -105,69 +104,43 @@ def _design(regression: Regression, name: str, priors: Mapping[str, Prior]) -> t
         columns.append(_Column(":".join(map(str, term)), full, priors[full]))
         if is_centred and term:
             matrix[:, number] -= matrix[:, number].mean()
-    is_free = [
-        each.prior.constant is None and each.prior.upper - each.prior.lower == np.inf for each in columns
-    ]
-    return matrix[:, is_free], [each for each, free in zip(columns, is_free, strict=True) if free]
+    free = [k for k, column in enumerate(columns) if column.is_free]
+    return matrix[:, free], [columns[k] for k in free]
 
 
-def _allowed_changes(regression: Regression, name: str) -> NDArray[np.int_] | None:
-    """For each row, 1 if the predictor may rise without end, -1 if it may fall, and 0 if neither."""
-    family, seen, link = regression.family, regression.observations, regression.family.link(name)
-    y, trials = seen.y, regression.conditions.trials
-    if name in ("zi", "hu", "zoi") and link == "logit":
-        return np.where((y == 0) | ((y == 1) & (name == "zoi")), 1, -1)
-    if name != "mu" or not family.distribution or link == "inverse":
-        return None
-    changes = np.zeros(len(y), int)
-    if family.distribution.is_discrete and link in (*_UNIT_LINKS, "log"):
-        changes[y == (1 if family.zeros == "hu" else 0)] = -1
-        if link in _UNIT_LINKS:
-            changes[y == (1 if trials is None else trials)] = 1
-    if seen.censoring is not None:
-        changes = np.select([seen.censoring == RIGHT, seen.censoring == LEFT], [1, -1], changes)
-    return changes
-
-
-def _constraints(regression: Regression, priors: Mapping[str, Prior]) -> Iterator[_Rows]:
+def _constraints(regression: Regression, priors: Mapping[str, Prior]) -> Iterator[_Constraints]:
     family, seen = regression.family, regression.observations
     counts = np.ones(len(seen.y), bool) if seen.weights is None else seen.weights > 0
-    category, categories = (
-        seen.y.astype(int) - 1 if not family.distribution else None,
-        len(regression.categories),
-    )
-    if family.is_ordinal and category is not None:
-        (matrix, columns), thresholds = _design(regression, "mu", priors), np.eye(categories - 1)
-        below, above = counts & (category > 0), counts & (category < categories - 1)
+    if family.thresholds:
+        category, thresholds = seen.y.astype(int) - 1, np.eye(family.thresholds)
+        matrix, columns = _design(regression, "mu", priors)
+        below, above = counts & (category > 0), counts & (category < family.thresholds)
         rising = np.block(
             [[matrix[below], -thresholds[category[below] - 1]], [-matrix[above], thresholds[category[above]]]]
         )
-        names = [f"Intercept[{number}]" for number in range(1, categories)]
-        yield _Rows(rising, rising[:0], [*columns, *(_Column("", name, priors[name]) for name in names)])
-    elif family.is_categorical and category is not None:
+        names = [f"Intercept[{number + 1}]" for number in range(family.thresholds)]
+        yield _Constraints(
+            rising, rising[:0], [*columns, *(_Column("", name, priors[name]) for name in names)]
+        )
+    elif family.category_predictors:
         # A row's own category may gain on each of the others.
-        designs = {
-            number: _design(regression, name, priors) for number, name in enumerate(regression.logits) if name
-        }
+        category, levels = seen.y.astype(int) - 1, np.arange(len(family.levels))
+        designs = {k: _design(regression, name, priors) for k, name in family.category_predictors.items()}
         columns = [column for _, own in designs.values() for column in own]
-        if len(category) * categories * len(columns) ** 2 < _MOST_OPERATIONS:
-            rows, others = np.nonzero(counts[:, None] & (category[:, None] != np.arange(categories)))
-            signs = {number: (category[rows] == number) * 1 - (others == number) for number in designs}
-            rising = np.hstack(
-                [signs[number][:, None] * matrix[rows] for number, (matrix, _) in designs.items()]
-            )
-            yield _Rows(rising, rising[:0], columns)
+        if len(category) * len(levels) * len(columns) ** 2 < _MOST_OPERATIONS:
+            rows, others = np.nonzero(counts[:, None] & (category[:, None] != levels))
+            signs = {k: (category[rows] == k).astype(int) - (others == k) for k in designs}
+            rising = np.hstack([signs[k][:, None] * matrix[rows] for k, (matrix, _) in designs.items()])
+            yield _Constraints(rising, rising[:0], columns)
     for name in regression.predictors:
-        changes = _allowed_changes(regression, name)
-        if changes is not None and changes.any():
+        directions = family.free_directions(name, regression.conditions, seen)
+        if directions is not None and (is_free := counts & (abs(directions) == 1)).any():
             matrix, columns = _design(regression, name, priors)
-            # Where the response is in the hurdle, it says nothing of the mean.
-            informs = counts & (seen.y != 0) if name == "mu" and family.zeros == "hu" else counts
-            is_fixed = changes == 0
-            yield _Rows((changes[:, None] * matrix)[informs & ~is_fixed], matrix[informs & is_fixed], columns)
+            rising = directions[is_free, None] * matrix[is_free]
+            yield _Constraints(rising, matrix[counts & (directions == 0)], columns)
 
 
-def _culprits(rows: _Rows, intercepts: list[int], slopes: list[int]) -> list[int]:
+def _culprits(rows: _Constraints, intercepts: list[int], slopes: list[int]) -> list[int]:
     """The columns of the terms that separate by themselves; or else of a least set that does so together."""
     terms: dict[str, list[int]] = {}
     for column in slopes:
@@ -180,7 +153,9 @@ def _culprits(rows: _Rows, intercepts: list[int], slopes: list[int]) -> list[int
     return rows.moved_among(intercepts, slopes)
 
 
-def _cause(rows: _Rows, intercepts: list[int], slopes: list[int], response: str) -> tuple[str, list[_Column]]:
+def _cause(
+    rows: _Constraints, intercepts: list[int], slopes: list[int], response: str
+) -> tuple[str, list[_Column]]:
     if rows.is_separated_by(intercepts):
         return f"Some outcome of {response} never occurs", [rows.columns[each] for each in slopes]
     culprits = [rows.columns[each] for each in _culprits(rows, intercepts, slopes)]
@@ -198,16 +173,15 @@ def separation(regression: Regression, priors: Mapping[str, Prior]) -> tuple[lis
         is_affordable = (len(rows.rising) + len(rows.fixed)) * len(rows.columns) ** 2 < _MOST_OPERATIONS
         if not (slopes and is_affordable and rows.is_separated_by(intercepts + slopes)):
             continue
-        flat = [each for each in slopes if not rows.columns[each].prior.is_proper]
+        improper = {number for number, each in enumerate(rows.columns) if not each.prior.is_proper}
+        flat = [each for each in slopes if each in improper]
         is_problem = bool(flat) and rows.is_separated_by(intercepts + flat)
         cause, culprits = _cause(rows, intercepts, flat if is_problem else slopes, response)
         names = listed([each.name for each in culprits], 3)
         if not is_problem:
             notes.append(f"{cause}, so only the prior bounds {names}.")
             continue
-        if rows.is_separated_by(
-            [each for each in intercepts if not rows.columns[each].prior.is_proper] + flat
-        ):
+        if rows.is_separated_by([each for each in intercepts if each in improper] + flat):
             cause += f". Nothing bounds {names}, so the posterior is improper"
         else:
             cause += f". Only the prior of the intercept bounds {names}"

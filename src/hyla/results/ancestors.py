@@ -22,25 +22,23 @@ class Ancestors:
 
     @cached_property
     def _blocks(self) -> list[PhylogeneticBlock]:
-        """Those of the first column of species."""
+        """The blocks of the first column of species."""
         blocks = self._draws.regression.blocks.phylogenetic
         return [block for block in blocks if block.grouping.name == blocks[0].grouping.name]
 
     @cached_property
     def trees(self) -> TreeSample:
-        """Those that were fitted: rooted, pruned and scaled."""
+        """The trees that were fitted: rooted, pruned and scaled."""
         pruned = self._blocks[0].pruned
         shape = 1, len(pruned.trees), 2 * len(pruned.species) - 1
         parents, lengths = np.full(shape, -1), np.zeros(shape)
         for number, tree in enumerate(pruned.trees):
-            parents[0, number, : len(tree.parents)], lengths[0, number, : len(tree.parents)] = (
-                tree.parents,
-                tree.lengths,
-            )
+            parents[0, number, : len(tree.parents)] = tree.parents
+            lengths[0, number, : len(tree.parents)] = tree.lengths
         return TreeSample(pruned.species, parents, lengths, is_rooted=True)
 
     def effect_named(self, name: str | None) -> Effect:
-        """By default the intercept of mu, or else of the first parameter that has effects along the tree."""
+        """The default is the intercept of mu, or else of the first parameter that varies along the tree."""
         effects = [each for block in self._blocks for each in block.effects]
         owners = sorted(dict.fromkeys(each.owner for each in effects), key=lambda owner: bool(owner.prefix))
         known = {each.name: each for each in (*(Effect(owner, "Intercept") for owner in owners), *effects)}
@@ -53,20 +51,13 @@ class Ancestors:
 
     def _at_nodes(self, name: str | None) -> Iterator[Floats]:
         """For each tree, the value at each node: (node, draw). A weighted sum of effects is Brownian too."""
-        effect, pruned, simulation = (
-            self.effect_named(name),
-            self._blocks[0].pruned,
-            self._draws.simulation(None, groups=False),
-        )
+        effect, pruned = self.effect_named(name), self._blocks[0].pruned
+        simulation = self._draws.simulation(None, groups=False)
         read, is_level = simulation.read, effect.coef == "Intercept"
         tips, variance = np.zeros((len(pruned.species), simulation.draws)), np.zeros(simulation.draws)
         for block in self._blocks:
-            weights = np.array(
-                [
-                    column.mean() * (each.owner == effect.owner) if is_level else each == effect
-                    for each, column in zip(block.effects, block.columns, strict=True)
-                ]
-            )
+            is_own = [each.owner == effect.owner if is_level else each == effect for each in block.effects]
+            weights = np.where(is_own, [column.mean() for column in block.columns] if is_level else 1.0, 0.0)
             tips += np.tensordot(weights, block.fitted(read, len(tips)), 1)
             variance += ((weights @ block.roots(read)) ** 2).sum(axis=1)
         if is_level:
@@ -98,9 +89,8 @@ class Ancestors:
     def values_by_clade(self, effect: str | None = None) -> dict[int, Floats]:
         """For each node of the consensus, by its clade's number: draws from the trees that have it."""
         trees = self.trees
-        found: dict[int, list[Floats]] = {
-            split: [] for split in trees.splits_of(trees.consensus().tree).tolist()
-        }
+        clades = trees.splits_of(trees.consensus().tree).tolist()
+        found: dict[int, list[Floats]] = {split: [] for split in clades}
         for splits, values in zip(trees.split_at[0].tolist(), self._at_nodes(effect), strict=True):
             for split, own in zip(splits, values, strict=False):
                 found.get(split, []).append(own)

@@ -20,7 +20,13 @@ if TYPE_CHECKING:
 
 
 class ComparativeFit(RegressionFit):
-    """Its chains come tree by tree."""
+    """The fit of a regression across species. Its chains come tree by tree.
+
+    Examples:
+        >>> fit = hyla.load("species")
+        >>> len(fit.by_tree("b_altitude")) == len(fit.trees)
+        True
+    """
 
     @cached_property
     def _ancestors(self) -> Ancestors:
@@ -28,11 +34,23 @@ class ComparativeFit(RegressionFit):
 
     @property
     def trees(self) -> TreeSample:
-        """Those that were fitted: rooted, pruned and scaled."""
+        """The trees that were fitted: rooted, pruned and scaled."""
         return self._ancestors.trees
 
     def by_tree(self, name: str, prob: float = 0.95) -> "pd.DataFrame":
-        """One quantity's estimate on each tree, numbered from 1."""
+        """Summarise one quantity on each tree.
+
+        Args:
+            name: Its name, as in `fit.summary()`.
+            prob: The probability that the intervals hold.
+
+        Returns:
+            A row for each tree, numbered from 1.
+
+        Examples:
+            >>> hyla.load("species").by_tree("b_altitude").index.name
+            'tree'
+        """
         import pandas as pd
 
         check_probability(prob)
@@ -40,30 +58,57 @@ class ComparativeFit(RegressionFit):
         draws, trees = self[name], self._run.pooled_trees
         if draws.ndim > 2:
             raise InputError(f"{name} has several elements.", "Name one, as fit.summary() does.")
-        return pd.DataFrame(
-            figures(draws.reshape(trees, -1), prob), pd.RangeIndex(1, trees + 1, name="tree"), FIGURES
-        )
+        index = pd.RangeIndex(1, trees + 1, name="tree")
+        return pd.DataFrame(figures(draws.reshape(trees, -1), prob), index, FIGURES)
 
     def tree_shares(self) -> "pd.Series":
-        """For each coefficient, the share of its posterior variance that comes from not knowing the tree."""
+        """Measure how much it matters that the tree is not known.
+
+        Returns:
+            For each coefficient, the share of its posterior variance that lies between the trees.
+
+        Examples:
+            >>> bool(0 <= hyla.load("species").tree_shares()["b_altitude"] < 1)
+            True
+        """
         import pandas as pd
 
         self._draws.require_draws()
-        found = summarise_by_tree(self._run)
-        return pd.Series(
-            {name: found[name].tree_share for name in coefficients(self._run)}, name="tree_share"
-        )
+        found, names = summarise_by_tree(self._run), coefficients(self._run)
+        return pd.Series({name: found[name].tree_share for name in names}, name="tree_share")
 
     def ancestor(self, species: Iterable[str], effect: str | None = None) -> Floats:
-        """Draws of the value at the last common ancestor of these species, in each tree in turn.
+        """Draw the value at the last common ancestor of some species.
 
-        It is the linear predictor there, averaged over the rows of the fit and without other groups' effects;
-        or the coefficient of an `effect` that varies along the tree.
+        Args:
+            species: Species of the table.
+            effect: A coefficient that varies along the tree. By default the value is the linear predictor,
+                averaged over the rows of the fit and without the effects of other groups.
+
+        Returns:
+            The draws, from each tree in turn.
+
+        Examples:
+            >>> fit = hyla.load("species")
+            >>> fit.ancestor(fit.trees.taxa[:2]).ndim
+            1
         """
         return self._ancestors.of_species(species, effect)
 
     def ancestral_values(self, effect: str | None = None, prob: float = 0.95) -> "pd.DataFrame":
-        """A row for each clade of the consensus, from the root, with the value at its `ancestor`."""
+        """Summarise the value at each node of the consensus tree.
+
+        Args:
+            effect: A coefficient that varies along the tree, as in `ancestor`.
+            prob: The probability that the intervals hold.
+
+        Returns:
+            A row for each clade, from the root. It is computed from the trees that have the clade.
+
+        Examples:
+            >>> list(hyla.load("species").ancestral_values())[:3]
+            ['species', 'probability', 'mean']
+        """
         import pandas as pd
 
         check_probability(prob)

@@ -1,25 +1,27 @@
 """Regressions side by side, by how well each predicts rows that it has not seen."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
 from hyla.core.errors import InputError
 from hyla.formula.data.columns import label
+from hyla.formula.families.response import EXACT
 from hyla.formula.regression import Regression
+from hyla.posterior.run import HasRun
+from hyla.results.fit import Fit
 from hyla.results.loo import Loo, standard_error_of_sum
 from hyla.results.regression import RegressionFit
 
-_NEGLIGIBLE = 4  # a difference in elpd under this is small, whatever its standard error (Sivula et al. 2025)
+_NEGLIGIBLE = 4  # A smaller difference in elpd is small whatever its standard error (Sivula et al. 2025).
 
 
 def _response(regression: Regression) -> list[str]:
-    y, levels = regression.observations.y, regression.categories
+    y, levels = regression.observations.y, regression.family.levels
     if not levels:
         return list(map(label, y.tolist()))
-    return [levels[int(code) - (not regression.family.distribution)] for code in y]
+    return [levels[int(code) - regression.family.first_code] for code in y]
 
 
 def _require_same_data(names: list[str], first: Regression, other: Regression) -> None:
@@ -34,69 +36,70 @@ def _require_same_data(names: list[str], first: Regression, other: Regression) -
         raise InputError(
             cause, "Fit both to one column of one table; in place of log(y), use the family lognormal."
         )
-    for part in ("censoring", "y2", "weights", "trials"):
-        one, two = (
-            getattr(each.conditions if part == "trials" else each.observations, part)
-            for each in (first, other)
-        )
-        usual = {"censoring": 0, "y2": first.observations.y}.get(part, 1)
-        if np.any((usual if one is None else one) != (usual if two is None else two)):
-            raise InputError(
-                f"{pair} differ in their {part.replace('y2', 'censoring')}.", "Give both the same."
-            )
+    one, two = first.observations, other.observations
+    for part, usual, own, others in (
+        ("censoring", EXACT, one.censoring, two.censoring),
+        ("censoring", one.y, one.y2, two.y2),
+        ("weights", 1, one.weights, two.weights),
+        ("trials", 1, first.conditions.trials, other.conditions.trials),
+    ):
+        if np.any((usual if own is None else own) != (usual if others is None else others)):
+            raise InputError(f"{pair} differ in their {part}.", "Give both the same.")
 
 
 def _conclusion(table: pd.DataFrame, loos: Mapping[str, Loo]) -> str:
     best, *others = table.index
-    close = [
-        name for name in others if -table["elpd_diff"][name] < max(2 * table["se_diff"][name], _NEGLIGIBLE)
-    ]
-    lead = f"{best} predicts best" + (
-        f", but the data cannot tell it from {', '.join(close)}." if close else "."
-    )
-    return "\n".join(
-        [lead, *(f"{name}: {problem}" for name, loo in loos.items() for problem in loo.problems)]
-    )
+    is_close = -table["elpd_diff"] < np.fmax(2 * table["se_diff"], _NEGLIGIBLE)
+    close = ", ".join(name for name in others if is_close[name])
+    lead = f"{best} predicts best" + (f", but the data cannot tell it from {close}." if close else ".")
+    return "\n".join([lead, *(f"{name}: {each}" for name, loo in loos.items() for each in loo.problems)])
 
 
-def compare(*fits: Any, **named: RegressionFit) -> pd.DataFrame:
-    """A row for each fit, the best first. Keywords or a mapping name the fits.
+def compare(*fits: Fit | Sequence[Fit] | Mapping[str, Fit], **named: Fit) -> pd.DataFrame:
+    """Compare regressions of the same rows by leave-one-out cross-validation.
 
-    The table's `attrs["conclusion"]` says what it means.
+    Args:
+        *fits: Fits of formulas, which are named "model 1" and so on; or one list or mapping of them.
+        **named: Fits under names of your choice. This function has no options.
+
+    Returns:
+        A row for each fit, the best first. It has the difference from the best in expected log predictive
+        density (elpd), with its standard error, and the number of rows whose Pareto k is too high.
+        The table's `attrs["conclusion"]` says what it means.
+
+    Examples:
+        >>> plain = hyla.sample(hyla.FormulaModel("log(mass) ~ altitude", "traits.csv"), seed=1)
+        >>> list(hyla.compare(plain=plain, with_trees=hyla.load("species")).index)
+        ['with_trees', 'plain']
     """
-    fits = tuple(fits[0]) if len(fits) == 1 and isinstance(fits[0], list | tuple) else fits
-    given = (
-        dict(fits[0])
-        if len(fits) == 1 and isinstance(fits[0], Mapping)
-        else {f"model {k}": fit for k, fit in enumerate(fits, 1)}
-    )
-    given |= named
+    for name, value in named.items():
+        if not isinstance(value, HasRun):
+            remedy = "Its keywords only name fits, as in compare(simple=fit1, full=fit2)."
+            raise InputError(
+                f"compare has no option '{name}', and a {type(value).__name__} is not a fit.", remedy
+            )
+    unnamed: Sequence[object] | Mapping[str, object] = fits
+    if len(fits) == 1 and isinstance(fits[0], list | tuple | Mapping):
+        unnamed = fits[0]
+    if not isinstance(unnamed, Mapping):
+        unnamed = {f"model {k}": fit for k, fit in enumerate(unnamed, 1)}
+    given = {}
+    for name, fit in {**unnamed, **named}.items():
+        if not isinstance(fit, RegressionFit):
+            remedy = "Compare fits of hyla.FormulaModel, or runs of hyla fit."
+            raise InputError(f"{name} is not a sampled formula.", remedy)
+        given[name] = fit
     if len(given) < 2:
         raise InputError("A comparison needs two fits or more.", "Give another.")
-    for name, fit in given.items():
-        if not isinstance(fit, RegressionFit):
-            raise InputError(
-                f"{name} is not a sampled formula.", "Compare fits of hyla.FormulaModel, or runs of hyla fit."
-            )
     first, *others = given
     for name in others:
         _require_same_data([first, name], given[first].regression, given[name].regression)
-    loos = dict(
-        sorted(((name, fit.loo()) for name, fit in given.items()), key=lambda pair: -pair[1].elpd_loo)
-    )
-    best, rows = next(iter(loos.values())).pointwise["elpd_loo"].to_numpy(), {}
-    for name, loo in loos.items():
-        differences = loo.pointwise["elpd_loo"].to_numpy() - best
-        rows[name] = (
-            differences.sum(),
-            standard_error_of_sum(differences),
-            loo.elpd_loo,
-            loo.se,
-            loo.p_loo,
-            len(loo.unreliable),
-        )
-    table = pd.DataFrame(
-        rows.values(), list(rows), ["elpd_diff", "se_diff", "elpd_loo", "se", "p_loo", "high_k"]
-    )
+    loos = {name: given[name].loo() for name in sorted(given, key=lambda name: -given[name].loo().elpd_loo)}
+    best, rows = next(iter(loos.values())).pointwise["elpd_loo"].to_numpy(), []
+    for loo in loos.values():
+        gaps = loo.pointwise["elpd_loo"].to_numpy() - best
+        own = loo.elpd_loo, loo.se, loo.p_loo, len(loo.unreliable)
+        rows.append((gaps.sum(), standard_error_of_sum(gaps), *own))
+    table = pd.DataFrame(rows, list(loos), ["elpd_diff", "se_diff", "elpd_loo", "se", "p_loo", "high_k"])
     table.attrs["conclusion"] = _conclusion(table, loos)
     return table

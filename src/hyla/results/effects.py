@@ -1,23 +1,23 @@
 """Tables of a regression's effects."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
 from hyla.core.arrays import Floats
 from hyla.core.errors import InputError
+from hyla.formula.families.base import THRESHOLDS
 from hyla.formula.prediction.whole_coefficients import population_weights
 from hyla.formula.regression import Regression
-from hyla.formula.terms.groups.block import Block, Effect
+from hyla.formula.terms.groups.block import Effect, GroupBlock
 from hyla.formula.terms.groups.grouping import level_texts
 from hyla.formula.terms.population import Coefficients
 from hyla.formula.terms.predictors import Linear
 from hyla.results.prediction import FIGURES, figures
 
 
-def beside(given: Any, summary: pd.DataFrame) -> pd.DataFrame:
+def beside(given: pd.DataFrame | Mapping[str, Sequence[object]], summary: pd.DataFrame) -> pd.DataFrame:
     """A prediction's summary, with the columns that gave each row to its left."""
     table = pd.DataFrame(given)
     if "category" in summary.index.names and len(summary) > len(table):
@@ -28,7 +28,7 @@ def beside(given: Any, summary: pd.DataFrame) -> pd.DataFrame:
 
 
 def _population_parts(
-    regression: Regression, blocks: Sequence[Block], read: Callable[[str], Floats]
+    regression: Regression, blocks: Sequence[GroupBlock], read: Callable[[str], Floats]
 ) -> dict[Effect, Floats]:
     """For each effect of one group, the draws of the coefficient that its levels deviate from."""
     columns = {effect: x for block in blocks for effect, x in zip(block.effects, block.columns, strict=True)}
@@ -57,8 +57,8 @@ def group_effects(
             for effect, deviations in zip(block.effects, block.fitted(read, len(levels)), strict=True):
                 draws = deviations + common[effect] if total else deviations
                 shown = {effect.name: draws}
-                if total and regression.family.is_ordinal and effect.name == "Intercept":
-                    shown = {f"Intercept[{k}]": each - draws for k, each in enumerate(read("b_Intercept"), 1)}
+                if total and regression.family.thresholds and effect.name == "Intercept":
+                    shown = {f"Intercept[{k}]": each - draws for k, each in enumerate(read(THRESHOLDS), 1)}
                 tables += [figures(each, prob) for each in shown.values()]
                 keys += [(group, level, coef) for coef in shown for level in levels]
     index = pd.MultiIndex.from_tuples(keys, names=["group", "level", "coef"])

@@ -12,17 +12,19 @@ from hyla.formula.data.frame import Frame
 from hyla.formula.data.functions import CONSTANTS
 from hyla.formula.data.scope import Scope
 from hyla.formula.parsing.syntax import Call, Name, listed, parse, walk
+from hyla.formula.terms.registry import KINDS
 from hyla.posterior.run import Run
 from hyla.results.prediction import FIGURES, figures
 
-# Names with indices or colons, which R's grammar would take apart; and a lone = between the sides.
+_PREFIXES = [f"{kind.prefix}_" for kind in KINDS if kind.prefix]
+# These find names with indices or colons, which R's grammar would take apart, and a lone = between the sides.
 _COMPOUND = re.compile(r"`[^`]*`|([\w.]+(?::[\w.]+)*\[[^\]]*\]|[\w.]+(?::[\w.]+)+)")
 _EQUALS = re.compile(r"`[^`]*`|(?<![<>=!])(=)(?!=)")
 
 
 def _column_meant(text: str, run: Run) -> str:
     """As in brms, a regression's coefficient needs no prefix."""
-    prefixes = ("b_", "bs_", "bsp_", "") if run.origin.model == "formula" else ("",)
+    prefixes = (*_PREFIXES, "") if run.origin.model == "formula" else ("",)
     for name in (prefix + each for each in (text, text.replace(" ", "")) for prefix in prefixes):
         if name in run.columns:
             return name
@@ -56,6 +58,5 @@ def weigh(run: Run, claims: Sequence[str | Sequence[str]], alpha: float) -> pd.D
     if not 0 < alpha < 0.5:
         raise InputError(f"alpha={alpha} is out of range.", "Give a share under 0.5, such as 0.05.")
     texts = [text for each in claims for text in ([each] if isinstance(each, str) else each)]
-    return pd.DataFrame(
-        [_weighed(run, text, alpha) for text in texts], texts, [*FIGURES, "evidence_ratio", "probability"]
-    )
+    rows = [_weighed(run, text, alpha) for text in texts]
+    return pd.DataFrame(rows, texts, [*FIGURES, "evidence_ratio", "probability"])

@@ -17,7 +17,18 @@ def standard_error_of_sum(values: Floats) -> float:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Loo:
-    """`pointwise` has elpd_loo, p_loo and pareto_k for each row, under the table's own labels."""
+    """The result of leave-one-out cross-validation, as `fit.loo()` returns it.
+
+    Attributes:
+        pointwise: The elpd_loo, p_loo and pareto_k of each row, under the table's own labels.
+        draws: The number of draws that it was computed from.
+        is_converged: Whether the verdict on the run itself is good.
+
+    Examples:
+        >>> loo = hyla.load("species").loo()
+        >>> len(loo.pareto_k) == len(loo.pointwise)
+        True
+    """
 
     pointwise: pd.DataFrame
     draws: int
@@ -25,18 +36,22 @@ class Loo:
 
     @property
     def elpd_loo(self) -> float:
+        """The expected log predictive density, summed over the rows. Higher is better."""
         return float(self.pointwise["elpd_loo"].to_numpy().sum())
 
     @property
     def se(self) -> float:
+        """The standard error of `elpd_loo`."""
         return standard_error_of_sum(self.pointwise["elpd_loo"].to_numpy())
 
     @property
     def p_loo(self) -> float:
+        """The effective number of parameters."""
         return float(self.pointwise["p_loo"].to_numpy().sum())
 
     @property
     def pareto_k(self) -> pd.Series:
+        """Each row's Pareto k, which is high where the row sways the fit too much to be estimated."""
         return self.pointwise["pareto_k"]
 
     @property
@@ -46,6 +61,7 @@ class Loo:
 
     @property
     def problems(self) -> list[str]:
+        """The reasons to distrust this result, as sentences."""
         found = [] if self.is_converged else ["The run itself cannot be trusted yet: see its verdict."]
         if rows := list(map(str, self.unreliable)):
             found.append(
@@ -61,10 +77,9 @@ class Loo:
             "p_loo": (self.p_loo, standard_error_of_sum(self.pointwise["p_loo"].to_numpy())),
             "looic": (-2 * self.elpd_loo, 2 * self.se),
         }
-        table = [
-            ["", "Estimate", "SE"],
-            *([name, *(f"{each:.1f}" for each in pair)] for name, pair in rows.items()),
-        ]
+        table = [[name, f"{value:.1f}", f"{error:.1f}"] for name, (value, error) in rows.items()]
         good = f"You can trust this: every Pareto k is under {greatest_reliable_k(self.draws):.2g}."
         head = f"PSIS-LOO from {self.draws:,} draws and {len(self.pointwise):,} rows."
-        return "\n".join([head, "", *aligned(table), "", *(self.problems or [good])])
+        return "\n".join(
+            [head, "", *aligned([["", "Estimate", "SE"], *table]), "", *(self.problems or [good])]
+        )

@@ -7,11 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
+from numpy.typing import DTypeLike
 
 from hyla.core.arrays import Floats
 from hyla.core.errors import check_probability
 from hyla.core.terminal import escaped
-from hyla.formula.data.columns import Rows
+from hyla.formula.data.columns import Column, Factor, as_factor
+from hyla.formula.data.frame import RowLabels
+from hyla.formula.prediction.simulation import Simulation
 from hyla.methods.resources import require_space
 from hyla.posterior.intervals import shortest_intervals
 
@@ -34,35 +37,51 @@ def figures(draws: Floats, prob: float) -> Floats:
         )
 
 
-def row_index(index: Any) -> "pd.Index":
+def row_index(index: RowLabels) -> "pd.Index":
     import pandas as pd
 
     return pd.RangeIndex(index.start, index.stop, name="row") if isinstance(index, range) else index
 
 
 class Prediction(NDArrayOperatorsMixin):
-    """It serves as an array shaped (chain, draw, row), with a last axis for `categories` if it has them.
+    """Draws for each row of a table, as `fit.predict` and `fit.log_likelihood` return them.
 
-    A drawn category is its number, from 1. A row that lacks a predictor is NaN. `summary` never holds all
-    the draws at once.
+    It serves as a NumPy array shaped (chain, draw, row). Probabilities of categories have a last axis more,
+    and a drawn category is its number, from 1. A row that lacks a predictor is NaN.
+
+    Attributes:
+        shape: The shape of the draws.
+        categories: The names of the categories, if the values are of categories.
+
+    Examples:
+        >>> prediction = hyla.load("species").predict({"altitude": [0.5, 1.0]}, groups=False)
+        >>> prediction.mean(axis=(0, 1)).shape
+        (2,)
     """
 
     def __init__(
         self,
+        simulation: Simulation,
         blocks: Callable[[], Iterator[Floats]],
-        shape: tuple[int, ...],
-        index: Callable[[], "pd.Index"],
-        filled: Rows,
-        categories: Sequence[str],
-        frame: Callable[[], "pd.DataFrame"],
+        chains: int,
+        categories: Sequence[str] = (),
+        are_drawn: bool = False,
     ) -> None:
-        self._frame, self._index = frame, index
-        self.blocks, self._filled = blocks, filled
-        self.shape, self.categories = shape, tuple(categories)
+        scope = simulation.scope
+        self._frame, self._labels = scope.frame, simulation.regression.outline.labels
+        self.blocks, self.categories = blocks, tuple(categories)
+        # The fit's own rows that lack a value are left out, but new ones are shown.
+        is_own = scope is simulation.regression.scope
+        self._shown = scope.rows if is_own else slice(None)
+        self._filled = np.arange(len(scope)) if is_own else scope.rows
+        rows = len(scope) if is_own else len(scope.frame)
+        last_axis = [len(categories)] if categories and not are_drawn else []
+        self.shape = chains, simulation.draws // chains, rows, *last_axis
 
     @cached_property
     def index(self) -> "pd.Index":
-        return self._index()
+        """The labels of the rows, as the table has them."""
+        return row_index(self._frame.index)[self._shown]
 
     def _gathered(self, reduced: Callable[[Floats], Floats], shape: tuple[int, ...]) -> Floats:
         whole, done, undefined = np.full((self.shape[2], *shape), np.nan), 0, 0
@@ -79,27 +98,47 @@ class Prediction(NDArrayOperatorsMixin):
     @property
     def rows(self) -> "pd.DataFrame":
         """The columns that the prediction used, as they were read."""
-        return self._frame()
+        import pandas as pd
+
+        def plain(name: str, column: Column) -> Floats | list[str | None]:
+            return (
+                as_factor(column).labels() if isinstance(column, Factor) or name in self._labels else column
+            )
+
+        columns = self._frame.columns.items()
+        return pd.DataFrame({name: plain(name, column[self._shown]) for name, column in columns}, self.index)
 
     @cached_property
     def draws(self) -> Floats:
+        """All the draws, as a NumPy array."""
         require_space(float(np.prod(self.shape, dtype=float)))
         return np.moveaxis(self._gathered(lambda block: block, self.shape[:2] + self.shape[3:]), 0, 2)
 
     def summary(self, prob: float = 0.95) -> "pd.DataFrame":
-        """A row for each row of the table, under the same label. Drawn categories give their shares."""
+        """Summarise the draws of each row. This never holds all the draws in memory at once.
+
+        Args:
+            prob: The probability that the intervals hold.
+
+        Returns:
+            A row for each row of the table, under the same label. It has the mean, the standard deviation,
+            the median, and the equal-tailed and shortest intervals. Drawn categories give their shares.
+
+        Examples:
+            >>> prediction = hyla.load("species").predict({"altitude": [0.5, 1.0]}, groups=False)
+            >>> list(prediction.summary(0.9))
+            ['mean', 'sd', 'median', 'eti_lower', 'eti_upper', 'hpd_lower', 'hpd_upper']
+        """
         import pandas as pd
 
         check_probability(prob)
         count = len(self.categories)
         if not count:
-            return pd.DataFrame(
-                self._gathered(lambda block: figures(block, prob), (len(FIGURES),)), self.index, FIGURES
-            )
+            table = self._gathered(lambda block: figures(block, prob), (len(FIGURES),))
+            return pd.DataFrame(table, self.index, FIGURES)
         if len(self.shape) == 3:
-            shares = self._gathered(
-                lambda block: (block[..., None] == np.arange(1, count + 1)).mean(1), (count,)
-            )
+            codes = np.arange(1, count + 1)
+            shares = self._gathered(lambda block: (block[..., None] == codes).mean(1), (count,))
             return pd.DataFrame(shares, self.index, [f"P({category})" for category in self.categories])
         table = self._gathered(
             lambda block: figures(block.swapaxes(1, 2).reshape(-1, block.shape[1]), prob),
@@ -108,10 +147,10 @@ class Prediction(NDArrayOperatorsMixin):
         frame = pd.DataFrame(table.reshape(-1, len(FIGURES)), self.index.repeat(count), FIGURES)
         return frame.set_index(pd.Index(self.categories * len(self.index), name="category"), append=True)
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Floats:
         return np.array(self.draws, dtype, copy=copy)
 
-    def __array_ufunc__(self, ufunc: Any, method: Any, *inputs: Any, **options: Any) -> Any:
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         arrays = (each.draws if isinstance(each, Prediction) else each for each in inputs)
         return getattr(ufunc, method)(*arrays, **options)
 
@@ -125,7 +164,7 @@ class Prediction(NDArrayOperatorsMixin):
         return self.draws[index]
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or not hasattr(np.ndarray, name):
+        if name.startswith("_") or name not in dir(np.ndarray):
             raise AttributeError(f"A prediction has no '{name}'.")
         return getattr(self.draws, name)
 

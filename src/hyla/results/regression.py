@@ -1,13 +1,14 @@
 """The fit of a formula, and what can be asked of it."""
 
 import json
-from collections.abc import Mapping
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, cast
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 import numpy as np
 
 from hyla.core.errors import InputError
+from hyla.formula.data.sources import Table
 from hyla.formula.model import FORMULA_FILE, FormulaModel
 from hyla.formula.prediction import conditional
 from hyla.formula.regression import Regression
@@ -15,7 +16,7 @@ from hyla.methods.registry import prepare
 from hyla.posterior.diagnostics import psis
 from hyla.results.fit import Fit
 from hyla.results.prediction import FIGURES, Prediction, figures, row_index
-from hyla.results.regression_draws import RegressionDraws
+from hyla.results.regression_draws import PredictionKind, RegressionDraws
 from hyla.stan.model import PROGRAM_FILE
 
 if TYPE_CHECKING:
@@ -24,25 +25,50 @@ if TYPE_CHECKING:
     from hyla.report.checks import Checks
     from hyla.results.loo import Loo
 
+Conditions: TypeAlias = Mapping[str, str | float | Sequence[str | float]]
+
 
 class RegressionFit(Fit):
+    """The fit of a `FormulaModel`, which can also predict. `hyla.sample` and `hyla.load` return it.
+
+    Examples:
+        >>> fit = hyla.load("species")
+        >>> fit["b_altitude"].ndim
+        2
+    """
+
     @cached_property
     def _draws(self) -> RegressionDraws:
         return RegressionDraws(self._outcome)
 
     @property
     def model(self) -> FormulaModel:
+        """The model that was fitted."""
         return cast(FormulaModel, super().model)
 
     @property
     def regression(self) -> Regression:
+        """The formula on the rows of its table, from which predictions are computed."""
         return self._draws.regression
 
     @property
     def stan_code(self) -> str:
+        """The Stan program that was sampled."""
         return self._draws.sources[PROGRAM_FILE]
 
     def to_json(self, prob: float = 0.95) -> dict[str, Any]:
+        """Give the summary as plain values, with the rows that were used and the priors.
+
+        Args:
+            prob: The probability that the intervals hold.
+
+        Returns:
+            What `hyla summary --json` prints.
+
+        Examples:
+            >>> hyla.load("species").to_json()["priors"]["b_altitude"]
+            'flat'
+        """
         return super().to_json(prob) | dict(json.loads(self._draws.sources[FORMULA_FILE])["summary"])
 
     @cached_property
@@ -55,28 +81,50 @@ class RegressionFit(Fit):
 
     def predict(
         self,
-        newdata: Any = None,
-        kind: str = "response",
+        newdata: Table | None = None,
+        kind: PredictionKind = "response",
         groups: bool = True,
         *,
         parameter: str | None = None,
         seed: int | None = None,
     ) -> Prediction:
-        """Draws of a new response, of its mean, or of the linear predictor, for each row.
+        """Predict the rows of a table.
 
-        With no `newdata` the rows are those of the fit. A new level of a group gets an effect drawn from the
-        population of groups; `groups=False` leaves all such effects out. `parameter` names another than mu,
-        such as sigma: its linear predictor, or otherwise its value.
+        Args:
+            newdata: A file, a frame or a mapping of columns. By default the rows are those of the fit.
+            kind: "response" draws a new response, "mean" gives its mean, and "linear" the linear predictor.
+            groups: Whether to include the group effects. A new level gets an effect that is drawn from the
+                population of groups.
+            parameter: A parameter to predict instead of the response, such as "sigma". The result is its
+                value, or with the kind "linear" its linear predictor.
+            seed: The seed of the random draws. The default is that of the run.
+
+        Returns:
+            The draws, shaped (chain, draw, row). Their `summary()` is a table.
+
+        Examples:
+            >>> fit = hyla.load("species")
+            >>> fit.predict({"altitude": [0.5, 1.0, 1.5]}, "mean", groups=False).summary().shape
+            (3, 7)
         """
         return self._draws.predict(newdata, kind, groups, parameter, seed)
 
-    def log_likelihood(self, newdata: Any = None, groups: bool = True) -> Prediction:
-        """The log density of each row's response, in each draw."""
-        return self._draws.log_likelihood(newdata, groups)
+    def log_likelihood(self, newdata: Table | None = None, groups: bool = True) -> Prediction:
+        """Compute the log density of each row's response, in each draw.
 
-    def _require_posterior(self) -> None:
-        if self._run.origin.prior_only:
-            raise InputError("These are draws of the prior.", "Fit the model with its likelihood.")
+        Args:
+            newdata: A table that has the response too. By default the rows are those of the fit.
+            groups: Whether to include the group effects.
+
+        Returns:
+            The log densities, times any weights, shaped (chain, draw, row).
+
+        Examples:
+            >>> fit = hyla.load("species")
+            >>> fit.log_likelihood({"mass": [2.3], "altitude": [0.8]}, groups=False).shape[2]
+            1
+        """
+        return self._draws.log_likelihood(newdata, groups)
 
     @cached_property
     def _loo(self) -> "Loo":
@@ -84,7 +132,8 @@ class RegressionFit(Fit):
 
         from hyla.results.loo import Loo
 
-        self._require_posterior()
+        if self._run.origin.prior_only:
+            raise InputError("These are draws of the prior.", "Fit the model with its likelihood.")
         simulation = self._draws.simulation(None)
         if simulation.draws < psis.FEWEST_DRAWS:
             raise InputError(f"LOO cannot work from {simulation.draws} draws.", "Run for longer.")
@@ -94,15 +143,38 @@ class RegressionFit(Fit):
         return Loo(table, simulation.draws, self.verdict.converged)
 
     def loo(self) -> "Loo":
-        """Leave-one-out cross-validation by Pareto-smoothed importance sampling, with each row's k."""
+        """Cross-validate, leaving one row out at a time, by Pareto-smoothed importance sampling.
+
+        Returns:
+            The expected log predictive density, and each row's Pareto k. It prints whether to trust them.
+
+        Examples:
+            >>> list(hyla.load("species").loo().pointwise)
+            ['elpd_loo', 'p_loo', 'pareto_k']
+        """
         return self._loo
 
     def bayes_r2(self, prob: float = 0.95, groups: bool = True) -> "pd.Series":
-        """The variance of the fitted means, as a share of that and the residuals' (Gelman et al. 2019)."""
+        """Compute the Bayesian R² (Gelman et al. 2019).
+
+        It is the variance of the fitted means, divided by the sum of that and the variance of the residuals.
+
+        Args:
+            prob: The probability that the intervals hold.
+            groups: Whether to include the group effects.
+
+        Returns:
+            Its mean, standard deviation, median and intervals.
+
+        Examples:
+            >>> fit = hyla.load("species")
+            >>> bool(fit.bayes_r2()["mean"] > fit.bayes_r2(groups=False)["mean"])
+            True
+        """
         import pandas as pd
 
         regression = self.regression
-        if not regression.family.distribution or regression.observations.censoring is not None:
+        if not regression.has_numbers or regression.observations.censoring is not None:
             raise InputError(
                 "Categories and censored values have no residuals, so there is no R2.", "Use loo()."
             )
@@ -115,9 +187,19 @@ class RegressionFit(Fit):
         return pd.Series(figures((explained / (explained + left))[None], prob)[0], FIGURES, name="R2")
 
     def group_effects(self, prob: float = 0.95, total: bool = False) -> "pd.DataFrame":
-        """Each level's deviation (brms's ranef), or with `total` its whole coefficient (coef).
+        """Summarise the effects of each level of each group.
 
-        A whole coefficient includes the population's, however the two parts of the formula spell the term.
+        Args:
+            prob: The probability that the intervals hold.
+            total: Whether to add the population's coefficient to each level's deviation, as brms's `coef`
+                does. By default the deviations are given, as by brms's `ranef`.
+
+        Returns:
+            A row for each group, level and coefficient.
+
+        Examples:
+            >>> list(hyla.load("species").group_effects().index.names)
+            ['group', 'level', 'coef']
         """
         from hyla.results.effects import group_effects
 
@@ -126,27 +208,42 @@ class RegressionFit(Fit):
     def conditional_effects(
         self,
         effect: str | None = None,
-        conditions: Mapping[str, Any] | None = None,
+        conditions: Conditions | None = None,
         *,
-        kind: str = "mean",
+        kind: PredictionKind = "mean",
         parameter: str | None = None,
         prob: float = 0.95,
-    ) -> Any:
-        """A table of predictions along "x", or "x:z". With no effect named, a mapping with one for each.
+    ) -> "pd.DataFrame | dict[str, pd.DataFrame]":
+        """Predict along one or two predictors, with the others held fixed and no group effects.
 
-        Other numbers are at their means and other factors at their references, unless `conditions` sets them.
-        A number in `mo()` is at its rounded median.
+        Other numbers are at their means, a number in `mo()` at its rounded median, and factors at their
+        reference levels.
+
+        Args:
+            effect: A predictor such as "x", or two as "x:z". By default each predictor is taken in turn.
+            conditions: Other values at which to hold some predictors. Each may be a list.
+            kind: "mean", "response" or "linear", as in `predict`.
+            parameter: A parameter to predict instead of the response, such as "sigma".
+            prob: The probability that the intervals hold.
+
+        Returns:
+            A table of the predictors' values and the predictions. With no `effect`, a mapping of such tables.
+
+        Examples:
+            >>> table = hyla.load("species").conditional_effects("altitude")
+            >>> len(table), list(table)[:2]
+            (100, ['altitude', 'mean'])
         """
-        if effect is None:
-            each = partial(
-                self.conditional_effects, conditions=conditions, kind=kind, parameter=parameter, prob=prob
-            )
-            return {name: each(name) for name in conditional.predictors(self.regression)}
         from hyla.results.effects import beside
 
-        along, rows = conditional.varying(self.regression, effect, conditions or {})
-        summary = self._draws.predict(rows, kind, False, parameter, None, one_trial=True).summary(prob)
-        return beside({name: rows[name] for name in along}, summary).reset_index(drop=True)
+        def table(name: str) -> "pd.DataFrame":
+            along, rows = conditional.varying(self.regression, name, conditions or {})
+            summary = self._draws.predict(rows, kind, False, parameter, None, one_trial=True).summary(prob)
+            return beside({column: rows[column] for column in along}, summary).reset_index(drop=True)
+
+        if effect is None:
+            return {name: table(name) for name in conditional.predictors(self.regression)}
+        return table(effect)
 
     @cached_property
     def _checks(self) -> "Checks":

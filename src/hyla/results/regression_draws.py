@@ -1,18 +1,17 @@
 """The draws of a regression, and what they predict. The fit and its checks both build on them."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cache, cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 
 from hyla.core.arrays import Floats
 from hyla.core.errors import InputError, suggest
-from hyla.formula.data.columns import Factor, as_factor
 from hyla.formula.data.reading import read_frame
 from hyla.formula.data.scope import Scope
-from hyla.formula.data.sources import source_of
+from hyla.formula.data.sources import Table, source_of
 from hyla.formula.model import FORMULA_FILE, regression_in
 from hyla.formula.parsing.syntax import listed
 from hyla.formula.prediction.simulation import Simulation
@@ -20,13 +19,9 @@ from hyla.formula.regression import Regression, complete_rows
 from hyla.methods.options import check_seed
 from hyla.methods.outcome import Outcome
 from hyla.posterior.run import Run
-from hyla.results.prediction import Prediction, row_index
+from hyla.results.prediction import Prediction
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-
-_KINDS = ("response", "mean", "linear")
+PredictionKind: TypeAlias = Literal["response", "mean", "linear"]
 # Where draws times rows would be more than this, the draws are thinned: to the most, or if the draws are
 # themselves wide, towards the fewest.
 _MANY_VALUES, _MOST_DRAWS, _FEWEST_DRAWS = 3 * 10**7, 4000, 1000
@@ -57,6 +52,7 @@ class RegressionDraws:
             raise InputError("The run stopped before its warm-up ended.", "Run it again, for longer.")
 
     def reader(self, rows: int) -> Callable[[str], Floats]:
+        """A function that gives a variable's draws, thinned to suit a prediction of this many rows."""
         self.require_draws()
         run = self.run
         count = run.runs * (run.length - run.skipped)
@@ -67,14 +63,13 @@ class RegressionDraws:
         @cache
         def read(name: str) -> Floats:
             first, size = run.columns[variables[name].column_names()[0]], variables[name].size
-            return np.ascontiguousarray(
-                np.moveaxis(np.asarray(kept[..., first : first + size]), 2, 0)
-            ).reshape(size, -1)
+            own = np.asarray(kept[..., first : first + size])
+            return np.ascontiguousarray(np.moveaxis(own, 2, 0)).reshape(size, -1)
 
         return read
 
     def simulation(
-        self, newdata: Any, seed: int | None = None, *, groups: bool = True, **needs: bool
+        self, newdata: Table | None, seed: int | None = None, *, groups: bool = True, **needs: bool
     ) -> Simulation:
         regression, scope = self.regression, self.regression.scope
         if not isinstance(groups, bool | np.bool_):
@@ -88,81 +83,43 @@ class RegressionDraws:
                 raise InputError(
                     f"The table has no column '{name}'.", remedy, source.file, source.header_line
                 )
-            frame = read_frame(source, names, outline.labels, like=scope.frame, groups=outline.groups)
-            rows = complete_rows(frame, [name for name in names if name not in outline.may_be_missing])[0]
-            scope = Scope(frame, rows, dict(scope.learned))
+            frame = read_frame(source, names, outline.labels, outline.groups, like=scope.frame)
+            scope = Scope(frame, complete_rows(frame, names, outline.may_be_missing)[0], dict(scope.learned))
         seed = self.run.origin.seed if seed is None else check_seed(seed)
         return Simulation(regression, scope, self.reader(len(scope)), groups, seed)
 
-    def _prediction(
-        self,
-        simulation: Simulation,
-        blocks: Callable[[], Iterator[Floats]],
-        categories: Any = (),
-        has_axis: bool = False,
-    ) -> Prediction:
-        scope, chains = simulation.scope, self.run.runs
-        is_own = scope is self.regression.scope
-        shown = scope.rows if is_own else np.arange(len(scope.frame))
-        filled = np.arange(len(shown)) if is_own else scope.rows
-        shape = chains, simulation.draws // chains, len(shown), *[len(categories)] * has_axis
-
-        def index() -> "pd.Index":
-            return row_index(scope.frame.index)[shown if is_own else slice(None)]
-
-        def frame() -> "pd.DataFrame":
-            import pandas as pd
-
-            labels = self.regression.outline.labels
-            columns = {name: column[shown] for name, column in scope.frame.columns.items()}
-            plain = {
-                name: as_factor(each).labels() if isinstance(each, Factor) or name in labels else each
-                for name, each in columns.items()
-            }
-            return pd.DataFrame(plain, index())
-
-        return Prediction(blocks, shape, index, filled, categories, frame)
-
     def predict(
         self,
-        newdata: Any = None,
-        kind: str = "response",
+        newdata: Table | None = None,
+        kind: PredictionKind = "response",
         groups: bool = True,
         parameter: str | None = None,
         seed: int | None = None,
         one_trial: bool = False,
     ) -> Prediction:
-        regression = self.regression
-        if kind not in _KINDS:
-            raise InputError(
-                f"There is no kind '{kind}'.", suggest(str(kind), _KINDS, f"Choose from {listed(_KINDS)}.")
-            )
-        known = list(dict.fromkeys([*regression.predictors, *(dpar.name for dpar in regression.dpars)]))
+        regression, kinds = self.regression, get_args(PredictionKind)
+        if kind not in kinds:
+            remedy = suggest(str(kind), kinds, f"Choose from {listed(kinds)}.")
+            raise InputError(f"There is no kind '{kind}'.", remedy)
+        known = list(dict.fromkeys([*regression.predictors, *regression.dpars]))
         if parameter is not None and parameter not in known:
             raise InputError(f"The model has no parameter {parameter}.", f"It has: {listed(known)}.")
-        is_of_response = kind != "linear" and parameter is None
+        is_of_response, levels = kind != "linear" and parameter is None, regression.family.levels
         simulation = self.simulation(newdata, seed, groups=groups, response=False, conditions=is_of_response)
-        categories = () if regression.family.distribution else regression.categories
-        if is_of_response:
-            if one_trial and simulation.conditions.trials is not None:
-                simulation.conditions = replace(simulation.conditions, trials=np.ones(len(simulation.scope)))
-            blocks = simulation.means if kind == "mean" else simulation.responses
-            return self._prediction(simulation, blocks, categories, bool(categories) and kind == "mean")
-        logits = [
-            level
-            for level, name in zip(categories, regression.logits, strict=False)
-            if name and not parameter
-        ]
-        return self._prediction(
-            simulation,
-            partial(simulation.parameter, parameter or "mu", kind == "linear"),
-            logits,
-            bool(logits),
-        )
+        if not is_of_response:
+            blocks = partial(simulation.parameter, parameter or "mu", kind == "linear")
+            predicted = [] if parameter else [levels[k] for k in regression.family.category_predictors]
+            return Prediction(simulation, blocks, self.run.runs, predicted)
+        if one_trial and simulation.conditions.trials is not None:
+            simulation.conditions = replace(simulation.conditions, trials=np.ones(len(simulation.scope)))
+        categories = () if regression.has_numbers else levels
+        if kind == "mean":
+            return Prediction(simulation, simulation.means, self.run.runs, categories)
+        return Prediction(simulation, simulation.responses, self.run.runs, categories, are_drawn=True)
 
-    def log_likelihood(self, newdata: Any = None, groups: bool = True) -> Prediction:
+    def log_likelihood(self, newdata: Table | None = None, groups: bool = True) -> Prediction:
         simulation = self.simulation(newdata, groups=groups)
-        return self._prediction(simulation, simulation.log_likelihoods)
+        return Prediction(simulation, simulation.log_likelihoods, self.run.runs)
 
     def with_run(self, run: Run) -> "RegressionDraws":
         """Other draws of the same model."""

@@ -28,7 +28,7 @@ def collated(text: str) -> tuple[Any, ...]:
 
 
 def label(value: float) -> str:
-    """A number as a level."""
+    """The text of a number, when it is a level."""
     return f"{value + 0.0:.15g}"
 
 
@@ -47,14 +47,14 @@ def levels_by_number(levels: Iterable[str]) -> dict[str, str]:
 
 
 def levels_meant(texts: Iterable[str], levels: Collection[str]) -> list[str]:
-    """Each text itself, unless it is no level and just one level is the same number."""
+    """Each text is kept, unless it is no level and just one level is the same number."""
     known, by_number = set(levels), levels_by_number(levels)
     return [text if text in known else by_number.get(_as_number(text), text) for text in texts]
 
 
 @dataclass(frozen=True)
 class Factor:
-    codes: Rows  # -1 where the value is missing
+    codes: Rows  # A missing value has the code -1.
     levels: tuple[str, ...]
     ordered: bool = False
 
@@ -74,7 +74,7 @@ class Factor:
     def of_truths(cls, values: Floats) -> Self:
         return cls(np.where(np.isnan(values), -1, values != 0).astype(np.intp), TRUTH_LEVELS)
 
-    def __getitem__(self, rows: Any) -> Self:
+    def __getitem__(self, rows: Rows | slice) -> Self:
         return replace(self, codes=self.codes[rows])
 
     def __len__(self) -> int:
@@ -105,7 +105,7 @@ class Basis:
     values: Floats
     suffixes: tuple[str, ...]
 
-    def __getitem__(self, rows: Any) -> Self:
+    def __getitem__(self, rows: Rows) -> Self:
         return replace(self, values=self.values[rows])
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from math import prod
 
@@ -14,10 +14,10 @@ from hyla.formula.data import polynomials
 from hyla.formula.data.columns import Basis, Factor
 from hyla.formula.data.scope import Scope
 from hyla.formula.parsing.expansion import Term, Terms, in_order
-from hyla.formula.parsing.syntax import Name, Node, is_call, word
+from hyla.formula.parsing.syntax import Name, Node, word
 
-INTERCEPT = Name("Intercept")  # as a term, an intercept that is an ordinary coefficient
-MOST_COLUMNS, MOST_CELLS = 5000, 2 * 10**8
+INTERCEPT = Name("Intercept")  # As a term, this is an intercept that is an ordinary coefficient.
+MOST_COLUMNS, MOST_CELLS = 5000, 2 * 10**8  # So many cells take 1.6 GB.
 # Compiling takes about 50 bytes for each cell, and the columns of a factor with many levels are nearly all 0.
 _MANY_LEVELS, _MOST_CELLS_OF_LEVELS = 100, 2 * 10**7
 
@@ -28,7 +28,10 @@ _SPELLED = {"+": "P", "-": "M", "*": "MU", "/": "D", "^": "E", "=": "EQ", "$": "
 class Design:
     names: list[str]
     matrix: Floats
-    terms: list[Term]  # from which each column comes
+    terms: list[Term]  # Each column comes from one of these.
+
+    def without_intercept(self) -> "Design":
+        return Design(self.names[1:], self.matrix[:, 1:], self.terms[1:])
 
 
 def brms_name(text: str) -> str:
@@ -54,10 +57,12 @@ def _contrasts(factor: Factor) -> Basis:
     return Basis(polynomials.evaluate(scores, polynomials.recurrence(scores, count - 1)), suffixes)
 
 
-def _value(scope: Scope, variable: Node) -> Factor | Basis:
-    if variable == INTERCEPT or is_call(variable, "mo"):  # a monotonic term multiplies its column later
+def _value(scope: Scope, variable: Node, ones: Collection[Node]) -> Factor | Basis:
+    if variable == INTERCEPT or variable in ones:
         return Basis(np.ones((len(scope), 1)), ("",))
-    if isinstance(variable, Name) and variable.text not in scope.frame.columns:  # such as pi
+    if (
+        isinstance(variable, Name) and variable.text not in scope.frame.columns
+    ):  # It is a constant, such as pi.
         raise InputError(
             f"The table has no column '{variable.text}'.", "Check its capitals.", scope.frame.file
         )
@@ -82,7 +87,7 @@ def _too_large(scope: Scope, name: str, columns: int, remedy: str) -> InputError
     return InputError(cause, remedy, scope.frame.file)
 
 
-def require_room(scope: Scope, name: str, columns: int, remedy: str) -> None:
+def require_size(scope: Scope, name: str, columns: int, remedy: str) -> None:
     if columns > MOST_COLUMNS or columns * len(scope) > MOST_CELLS:
         raise _too_large(scope, name, columns, remedy)
 
@@ -108,14 +113,14 @@ def _width(value: Factor | Basis, is_full: bool) -> int:
     return len(value.levels) if is_full else len(value.levels) - 1
 
 
-def _require_room_for(scope: Scope, widths: Mapping[Term, int]) -> None:
+def _require_sizes(scope: Scope, widths: Mapping[Term, int]) -> None:
     """A stored run is held only to the limits that every run has met."""
     columns = wide_columns = 0
     for term, width in widths.items():
         name = ":".join(map(str, term))
         remedy = f"A factor with many levels is better as a group: (1 | {name})."
         columns += width
-        require_room(scope, name, columns, remedy)
+        require_size(scope, name, columns, remedy)
         if scope.is_new_fit and width > _MANY_LEVELS:
             wide_columns += width
             if wide_columns * len(scope) > _MOST_CELLS_OF_LEVELS:
@@ -132,34 +137,25 @@ def _product(term: Term, parts: Sequence[Basis]) -> tuple[Floats, list[str], lis
     """Its columns, the first variable's changing fastest, with R's name and brms's for each."""
     block, texts, names = np.ones((len(parts[0].values), 1)), [""], [""]
     for variable, part in zip(term, parts, strict=True):
-        block = (part.values[:, :, None] * block[:, None, :]).reshape(
-            len(block), len(part.suffixes) * len(texts)
-        )
-        stem = word(variable)
+        stem, width = word(variable), len(part.suffixes) * len(texts)
+        block = (part.values[:, :, None] * block[:, None, :]).reshape(len(block), width)
         texts = [f"{text}:{stem}{suffix}" for suffix in part.suffixes for text in texts]
         # brms would leave nothing of a level such as "?".
-        names = [
-            f"{name}:{brms_name(stem)}{brms_name(suffix) or suffix}"
-            for suffix in part.suffixes
-            for name in names
-        ]
+        ends = [brms_name(stem) + (brms_name(suffix) or suffix) for suffix in part.suffixes]
+        names = [f"{name}:{end}" for end in ends for name in names]
     return block, [text[1:] for text in texts], [name[1:] for name in names]
 
 
-def design(scope: Scope, terms: Terms) -> Design:
-    values = {variable: _value(scope, variable) for variable in terms.variables}
+def design(scope: Scope, terms: Terms, ones: Collection[Node] = ()) -> Design:
+    """The variables in `ones` count as columns of 1, which the caller multiplies by their values."""
+    values = {variable: _value(scope, variable, ones) for variable in terms.variables}
     ordered = in_order(terms.terms, terms.variables)
     fully_coded = dict(zip(ordered, _fully_coded(terms, ordered, values), strict=True))
-    _require_room_for(
-        scope,
-        {
-            term: prod(_width(values[each], each in full) for each in term)
-            for term, full in fully_coded.items()
-        },
-    )
-    texts, names = ["Intercept"] * terms.intercept, ["Intercept"] * terms.intercept
-    blocks = [np.ones((len(scope), len(texts)))]
-    origins: list[Term] = [()] * terms.intercept
+    widths = {term: prod(_width(values[v], v in full) for v in term) for term, full in fully_coded.items()}
+    _require_sizes(scope, widths)
+    names = ["Intercept"] if terms.intercept else []
+    texts, blocks = list(names), [np.ones((len(scope), len(names)))]
+    origins: list[Term] = [() for _ in names]
     for term, full in fully_coded.items():
         parts = [_coded(values[variable], variable in full) for variable in term]
         block, own_texts, own_names = _product(term, parts)

@@ -4,21 +4,26 @@ import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 
 from hyla.core.errors import InputError
 from hyla.formula.data.columns import Column, Factor
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+RowLabels: TypeAlias = "range | pd.Index"  # These are what the user calls each row.
+
 
 @dataclass(frozen=True)
 class Frame:
     columns: dict[str, Column]
-    index: Any
+    index: RowLabels
     file: str | None = None
     lines: Sequence[int] = field(default=(), repr=False)
-    headings: dict[str, str] = field(default_factory=dict)  # those that the formula spells otherwise
+    headings: dict[str, str] = field(default_factory=dict)  # The formula spells these otherwise.
     # A run that was stored without this was fitted with NumPy's round() and log(x, base), and keeps them.
     has_r_arithmetic: bool = True
 
@@ -39,21 +44,17 @@ class Frame:
     def from_json(cls, text: str) -> Self:
         stored = json.loads(text)
         columns = {name: _column(each) for name, each in stored["columns"].items()}
-        return cls(
-            columns,
-            _index(stored["index"]),
-            headings=stored["headings"],
-            has_r_arithmetic="arithmetic" in stored,
-        )
+        index, has_r_arithmetic = _index(stored["index"]), "arithmetic" in stored
+        return cls(columns, index, headings=stored["headings"], has_r_arithmetic=has_r_arithmetic)
 
 
-def _plain_index(index: Any) -> dict[str, Any]:
+def _plain_index(index: RowLabels) -> dict[str, Any]:
     if isinstance(index, range):
         return {"start": index.start, "stop": index.stop}
     return {"values": index.tolist(), "names": list(index.names), "type": str(index.dtype)}
 
 
-def _index(plain: dict[str, Any]) -> Any:
+def _index(plain: dict[str, Any]) -> RowLabels:
     if "start" in plain:
         return range(plain["start"], plain["stop"])
     import pandas as pd

@@ -1,36 +1,46 @@
 """R's functions of single numbers, as NumPy computes them and as Stan spells them."""
 
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from hyla.core.arrays import Floats
+
 
 class Function(NamedTuple):
     compute: Callable[..., Any]
-    stan: str  # a template for the arguments
+    stan: str  # The arguments stand in it as {0}, {1} and {2}.
 
     @property
     def arity(self) -> int:
         return 3 if "{2}" in self.stan else 2 if "{1}" in self.stan else 1
 
 
+class _ImportedOnUse:
+    """SciPy takes long to import, and most fits need none of it."""
+
+    def __init__(self, module: str) -> None:
+        self._module = module
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(import_module(self._module), name)
+
+
+stats = _ImportedOnUse("scipy.stats")
+
+
 def special(name: str) -> Callable[..., Any]:
-    """SciPy is imported at the first call, since most fits need none of it."""
-
-    def compute(*arguments: Any) -> Any:
-        import scipy.special
-
-        return getattr(scipy.special, name)(*arguments)
-
-    return compute
+    """A function of `scipy.special`, which is imported at the first call."""
+    return lambda *arguments: getattr(import_module("scipy.special"), name)(*arguments)
 
 
-def inv_logit(x: Any) -> Any:
+def inv_logit(x: Floats) -> Floats:
     return np.exp(-np.logaddexp(0, -x))
 
 
-def logit(p: Any) -> Any:
+def logit(p: Floats) -> Floats:
     return np.log(p) - np.log1p(-p)
 
 

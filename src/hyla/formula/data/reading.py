@@ -30,11 +30,11 @@ _DAY = r"\d{4}[/.-]\d\d?[/.-]\d\d?|\d\d?[/.-](\d\d?|[^\W\d_]{3,9})[/.-](\d\d){1,
 _TIME = r"\d\d?:\d\d(:\d\d.*)?"
 _DATE = re.compile(rf"({_DAY})([ T]{_TIME})?|{_TIME}")
 _WITH_UNIT = re.compile(r"(R\$|[$€£]) ?-?\d[\d., ]*|-?\d+(?:[.,]\d+)? ?([^\d\s.,_+-][^\s_]{0,11})")
-# Such as 5.2 ± 0.1 and 5.2 (0.1), or '5.2 and ="5.2", which are how a spreadsheet keeps a number as text.
+# Examples are 5.2 ± 0.1 and 5.2 (0.1), or '5.2 and ="5.2", by which a spreadsheet keeps a number as text.
 _DECORATED = re.compile(r"-?[\d.,]+ ?(?:(?:±|\+/?-) ?[\d.,]+|\([\d.,]+\))|(?:'|=\")-?[\d.,]+\"?")
-_LIMIT = re.compile(r"[<>≤≥]=? ?(-?[\d.,]+([eE][+-]?\d+)?|[A-Z]{2,3})")  # such as <0.1 or <LOD
+_LIMIT = re.compile(r"[<>≤≥]=? ?(-?[\d.,]+([eE][+-]?\d+)?|[A-Z]{2,3})")  # Examples are <0.1 and <LOD.
 _CORRECT = "Correct it, or write NA if it is missing."
-_FEWEST_MEASUREMENTS = 9  # fewer values with one unit, such as "5mg" and "10mg", are the levels of a design
+_FEWEST_MEASUREMENTS = 9  # Fewer values with one unit, such as "5mg" and "10mg", are a design's levels.
 
 
 def _texts(cells: list[Any]) -> Factor:
@@ -61,11 +61,8 @@ def _refuse_disguised_numbers(cells: list[Any], counts: Counter[Any], unclear: U
         raise unclear
     if 2 * sum(bool(_DECORATED.fullmatch(str(cell))) for cell in words) > len(counts):
         raise unclear
-    units = {
-        cell: (match[1] or match[2]).casefold()
-        for cell in counts
-        if (match := _WITH_UNIT.fullmatch(str(cell)))
-    }
+    matches = {cell: _WITH_UNIT.fullmatch(str(cell)) for cell in counts}
+    units = {cell: (match[1] or match[2]).casefold() for cell, match in matches.items() if match}
     commonest = mode(units.values()) if units else None
     measured = [cell for cell, unit in units.items() if unit == commonest]
     if measured and len(measured) + len(numeric) >= max(_FEWEST_MEASUREMENTS, 2 * len(counts) / 3):
@@ -84,9 +81,7 @@ def _labels(cells: list[Any], values: Floats, is_group: bool) -> Column:
 
     The levels of a factor are often amounts, so there 0,5 is 0.5 and 2.0 is 2.
     """
-    value_of = {
-        cell: value for cell, value in zip(cells, values.tolist(), strict=True) if not math.isnan(value)
-    }
+    value_of = {cell: x for cell, x in zip(cells, values.tolist(), strict=True) if not math.isnan(x)}
     written = {text_of(cell) or "": value for cell, value in value_of.items()}
     if len(set(written.values())) == len(written) and all(
         label(value) == (text if is_group else text.replace(",", ".").removesuffix(".0"))
@@ -118,9 +113,10 @@ def _typed(cells: list[Any], source: Source, is_label: bool, is_group: bool) -> 
         return _texts(cells)
     if counts and not is_group and all(map(_is_truth, counts)):
         return Factor.of_truths(values)
-    if not is_label:
-        _refuse_stray_truth(cells, values)
-    return _labels(cells, values, is_group) if is_label else values
+    if is_label:
+        return _labels(cells, values, is_group)
+    _refuse_stray_truth(cells, values)
+    return values
 
 
 def _is_code(text: str) -> bool:
@@ -165,14 +161,16 @@ def read_frame(
     source: Source,
     names: Collection[str],
     labels: Collection[str],
-    like: Frame | None = None,
     groups: Collection[str] = (),
+    like: Frame | None = None,
 ) -> Frame:
-    """The columns in `labels` only tell rows apart, so any text will do. Some of them are `groups`."""
+    """The columns in `labels` only tell rows apart, so any text will do. Some of them are `groups`.
+
+    New rows are read `like` the table of the fit.
+    """
     headings = {name: source.headings[name] for name in names if name in source.headings}
-    frame = Frame(
-        {}, source.index, source.file, source.lines, headings, like is None or like.has_r_arithmetic
-    )
+    has_r_arithmetic = like is None or like.has_r_arithmetic
+    frame = Frame({}, source.index, source.file, source.lines, headings, has_r_arithmetic)
     for name in names:
         source.require(name)
         cells = source.read(name)
@@ -180,10 +178,10 @@ def read_frame(
             _require_same_unit(name, source, like)
         if like and isinstance(cells, Factor):
             cells = [each or "" for each in cells.labels()]
+        if not isinstance(cells, list):
+            frame.columns[name] = cells
+            continue
         try:
-            if not isinstance(cells, list):
-                frame.columns[name] = cells
-                continue
             _refuse_spreadsheet_errors(cells)
             if like:
                 frame.columns[name] = _like(cells, source, like.columns[name], name in labels, name in groups)

@@ -6,6 +6,7 @@ from functools import reduce
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hyla.core.arrays import Floats
 from hyla.core.errors import InputError, suggest
@@ -41,7 +42,7 @@ _SUMMARIES: dict[str, Callable[[Floats], Any]] = {
     "max": np.max,
     "sum": np.sum,
 }
-_MOST_DEGREE = 20
+_MOST_DEGREE = 20  # A polynomial of a higher degree is a mistake, and loses its digits.
 
 
 def constant(node: Node) -> float:
@@ -52,7 +53,7 @@ def constant(node: Node) -> float:
     return float(Scope(Frame({}, range(1))).numbers(node, finite=False)[0])
 
 
-def _whole(node: Node) -> int:
+def _whole_number(node: Node) -> int:
     if not abs(value := constant(node)) < 2**31:
         raise InputError(f"{node} is too large here, or is not a number.", "Give a smaller whole number.")
     return int(value)
@@ -80,7 +81,7 @@ class Scope:
             self.learned[key] = compute()
         return self.learned[key]
 
-    def require(self, holds: Any, cause: Callable[[int], str], remedy: str) -> None:
+    def require(self, holds: NDArray[np.bool_], cause: Callable[[int], str], remedy: str) -> None:
         """`cause` describes the first row that fails."""
         if not np.all(holds):
             row = int(np.argmin(holds))
@@ -88,7 +89,7 @@ class Scope:
 
     def value(self, node: Node, finite: bool = True) -> Value:
         with np.errstate(all="ignore"):
-            value = self._whole(node)[self.rows]
+            value = self._on_all_rows(node)[self.rows]
         numbers = value.values.sum(1) if isinstance(value, Basis) else value
         if isinstance(numbers, Factor):
             self.require(numbers.codes >= 0, lambda row: f"{node} has no value.", "Give it all its levels.")
@@ -117,7 +118,7 @@ class Scope:
             return self._numbers(node)[self.rows]
 
     def levelled(self, key: str, factor: Factor, is_open: bool = False) -> Factor:
-        """With the levels in use at the fit. An open factor puts new levels after those."""
+        """The factor with the levels in use at the fit. An open factor puts new levels after those."""
         known = self.learn(f"levels of {key}", lambda: {"levels": factor.used, "ordered": factor.ordered})
         levels = list(dict.fromkeys([*known["levels"], *(factor.used if is_open else ())]))
         recoded = replace(factor.with_levels(levels), ordered=known["ordered"])
@@ -128,13 +129,13 @@ class Scope:
         )
         return recoded
 
-    def _whole(self, node: Node) -> Value:
+    def _on_all_rows(self, node: Node) -> Value:
         if node not in self._values:
             self._values[node] = self._evaluate(node)
         return self._values[node]
 
     def _column(self, node: Node) -> Column:
-        value = self._whole(node)
+        value = self._on_all_rows(node)
         return self.column(node) if isinstance(value, Basis) else value
 
     def _numbers(self, node: Node) -> Floats:
@@ -158,7 +159,7 @@ class Scope:
             case Text(text):
                 return Factor(np.zeros(count, np.intp), (text,))
             case Call("(" | "I" | "+", (inner,), ()):
-                return self._whole(inner)
+                return self._on_all_rows(inner)
             case Call("-", (inner,), ()):
                 return -self._numbers(inner)
             case Call("!", (inner,), ()):
@@ -186,8 +187,6 @@ class Scope:
             parameters = "xy"[: function.arity]
             bound = call.bind(*parameters, required=function.arity)
             return function.compute(*(self._numbers(bound[name]) for name in parameters))
-        if call.function in ("s", "mo", "offset"):
-            raise InputError(f"{call} cannot stand inside another expression.", "Make it a term by itself.")
         remedy = suggest(call.function, [*special, *FUNCTIONS], "Compute that column in the table.")
         raise InputError(f"Hyla's formulas have no {call.function}().", remedy)
 
@@ -198,7 +197,7 @@ class Scope:
 
     def _round(self, call: Call) -> Floats:
         bound = call.bind("x", "digits")
-        x, digits = self._numbers(bound["x"]), _whole(bound.get("digits", Number(0)))
+        x, digits = self._numbers(bound["x"]), _whole_number(bound.get("digits", Number(0)))
         return r_round(x, digits) if self.frame.has_r_arithmetic else np.round(x, digits)
 
     def _as_numeric(self, call: Call) -> Floats:
@@ -234,10 +233,10 @@ class Scope:
                 first = replace(first, levels=tuple(self._as_levels(call, first.levels, second)))
             self._require_level(sides[0], first, sides[1])
             self._require_level(sides[1], second, sides[0])
-            operands_: list[Any] = [first.codes, second.with_levels(first.levels).codes]
+            compared: list[Any] = [first.codes, second.with_levels(first.levels).codes]
         else:
-            operands_ = [self._numbers(side) for side in sides]
-        return Factor.of_truths(np.where(absent, np.nan, COMPARISONS[call.function](*operands_)))
+            compared = [self._numbers(side) for side in sides]
+        return Factor.of_truths(np.where(absent, np.nan, COMPARISONS[call.function](*compared)))
 
     def _membership(self, call: Call) -> Factor:
         inner, choices = call.arguments
@@ -251,9 +250,7 @@ class Scope:
             return np.where(np.isnan(test), np.nan, np.where(test != 0, *map(self._numbers, choices)))
         yes, no = (as_factor(self._column(choice)).labels() for choice in choices)
         chosen = zip(test.tolist(), yes, no, strict=True)
-        return Factor.of_labels(
-            [None if np.isnan(truth) else one if truth else other for truth, one, other in chosen]
-        )
+        return Factor.of_labels([None if np.isnan(truth) else a if truth else b for truth, a, b in chosen])
 
     def _present(self, node: Node) -> Floats:
         values = self._numbers(node)
@@ -308,11 +305,10 @@ class Scope:
         return Basis(polynomials.evaluate(x, self.learn(str(call), recurrence)), suffixes)
 
     def _factor(self, call: Call) -> Factor:
-        bound = (
-            call.bind("x", "ref", required=2)
-            if call.function == "relevel"
-            else call.bind("x", "levels", "labels", "ordered")
-        )
+        if call.function == "relevel":
+            bound = call.bind("x", "ref", required=2)
+        else:
+            bound = call.bind("x", "levels", "labels", "ordered")
         column = self._column(bound["x"])
         factor = as_factor(column)
         is_ordered = flag(bound.get("ordered"), call.function.endswith("ordered") or factor.ordered)
@@ -353,7 +349,7 @@ def _reference(given: Node, factor: Factor) -> str:
 def _listed_values(node: Node) -> list[Node]:
     if not (isinstance(node, Call) and is_call(node, ":")):
         return operands(node, "c")
-    first, last = map(_whole, node.arguments)
+    first, last = map(_whole_number, node.arguments)
     if abs(last - first) > 1000:
         raise InputError(f"{node} has too many values.", "List those in use.")
     return list(map(Number, np.linspace(first, last, abs(last - first) + 1).tolist()))

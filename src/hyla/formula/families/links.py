@@ -1,37 +1,45 @@
 """Link functions. Each inverse is written for Stan, where it also takes a vector, and for NumPy."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from hyla.core.arrays import Floats
 from hyla.formula.data.functions import inv_logit, logit, special
+
+SCALE_LINKS = "log identity softplus squareplus"
+CDF_LINKS = "logit probit probit_approx cloglog cauchit softit"
+# These are the variances of the distributions whose cumulative functions are the inverse links.
+LATENT_VARIANCES = {"logit": "square(pi()) / 3", "probit": "1", "cloglog": "square(pi()) / 6"}
+LATENT_VARIANCES["probit_approx"] = LATENT_VARIANCES["probit"]
+Transform: TypeAlias = Callable[[Floats], Floats]
 
 
 class Link(NamedTuple):
     stan: str
-    inverse: Callable[[Any], Any]
-    forward: Callable[[Any], Any]
-    # For a link of probabilities: log F and log(1 - F), accurate in the tails.
+    inverse: Transform
+    forward: Transform
+    # A link of probabilities also gives log F, log(1 - F) and 1 - F, which stay accurate in the tails.
     stan_log_cdf: str = ""
     stan_log_ccdf: str = ""
-    complement: Callable[[Any], Any] | None = None
+    complement: Transform | None = None
 
 
-def _softplus(x: Any) -> Any:
+def _softplus(x: Floats) -> Floats:
     return np.logaddexp(0, x)
 
 
-def _unsoftplus(y: Any) -> Any:
+def _unsoftplus(y: Floats) -> Floats:
     return y + np.log(-np.expm1(-y))
 
 
-def _cubic(x: Any) -> Any:
+def _cubic(x: Floats) -> Floats:
     """Stan's Phi_approx is the inverse logit of this (Bowling et al. 2009)."""
     return 0.07056 * x**3 + 1.5976 * x
 
 
-def _symmetric(stan: str, inverse: Callable[[Any], Any], forward: Callable[[Any], Any], log_cdf: str) -> Link:
+def _symmetric(stan: str, inverse: Transform, forward: Transform, log_cdf: str) -> Link:
     return Link(stan, inverse, forward, log_cdf, log_cdf.format("-({0})"), lambda x: inverse(-x))
 
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from hyla.core.errors import InputError
-from hyla.formula.parsing.syntax import Call, Name, Node, Number, is_call
+from hyla.formula.parsing.syntax import Call, Name, Node, Number
 
-Term: TypeAlias = tuple[Node, ...]  # the variables that it multiplies
+Term: TypeAlias = tuple[Node, ...]  # A term is the product of these variables.
 
-MOST_TERMS = 5000
+MOST_TERMS = 5000  # This stops a formula such as .^9 before it fills the memory.
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,7 @@ class Terms:
 
     intercept: bool
     terms: tuple[Term, ...]
+    removed: tuple[Term, ...] = ()  # These follow a minus sign.
     has_cell_means: bool = True
 
     @property
@@ -46,6 +47,7 @@ class _Expansion:
     def __init__(self, dot: Sequence[str]) -> None:
         self.dot = dot
         self.intercept = True
+        self.removed: list[Term] = []
         self.written: dict[Node, int] = {}
 
     def variable(self, node: Node) -> Term:
@@ -63,9 +65,8 @@ class _Expansion:
                 return _distinct(term for each in arguments for term in self.expand(each, adding))
             case Call("-", (*left, right)):
                 kept = self.expand(left[0], adding) if left else []
-                removed = set(map(frozenset, self.expand(right, not adding)))
-                if any(is_call(variable, "offset") for term in removed for variable in term):
-                    raise InputError("An offset cannot be taken away.", "For its negative, add offset(-x).")
+                self.removed.extend(taken := self.expand(right, not adding))
+                removed = set(map(frozenset, taken))
                 return [term for term in kept if frozenset(term) not in removed]
             case Call(":" | "*" | "/" | "%in%" as operator, (first, second)):
                 return self._product(operator, self._part(first, node), self._part(second, node))
@@ -110,4 +111,4 @@ def expand(side: Node, dot: Sequence[str] = ()) -> Terms:
     """`dot` lists the columns that `.` stands for."""
     expansion = _Expansion(dot)
     terms = sorted(expansion.expand(side), key=len)
-    return Terms(expansion.intercept, in_order(terms, list(expansion.written)))
+    return Terms(expansion.intercept, in_order(terms, list(expansion.written)), tuple(expansion.removed))

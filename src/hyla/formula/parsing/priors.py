@@ -2,15 +2,18 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from itertools import product
+from typing import NamedTuple, TypeAlias
 
 from hyla.core.errors import InputError, suggest
 from hyla.formula.data.scope import constant
 from hyla.formula.parsing.syntax import Call, Node, Text, is_call, listed, number_text, operands, parse, word
 
-# Each argument is a real (r), positive (p) or a share (u).
+Priors: TypeAlias = str | Mapping[str, str] | Sequence[str | Mapping[str, str]]
+
+# Each argument is a real number (r), a positive one (p) or a proportion (u).
 _ON_THE_LINE = {
     **dict.fromkeys(["normal", "cauchy", "logistic", "double_exponential", "gumbel"], "rp"),
     "std_normal": "",
@@ -24,9 +27,8 @@ _POSITIVE = {
     "lognormal": "rp",
 }
 _SHARES = {"beta": "pp", "beta_proportion": "up"}
-_ARGUMENTS = (
-    _ON_THE_LINE | _POSITIVE | _SHARES | {"uniform": "rr", "pareto": "pp", "constant": "r", "lkj": "p"}
-)
+_OTHERS = {"uniform": "rr", "pareto": "pp", "constant": "r", "lkj": "p"}
+_ARGUMENTS = _ON_THE_LINE | _POSITIVE | _SHARES | _OTHERS
 _RANGES = {"r": (-math.inf, math.inf), "p": (0, math.inf), "u": (0, 1)}
 _PRIOR_CALLS = ("prior", "set_prior", "prior_string", "prior_")
 
@@ -50,14 +52,14 @@ class Law(NamedTuple):
     def location_and_scale(self) -> tuple[float, float] | None:
         if self.name not in _ON_THE_LINE:
             return None
-        location, scale = self.arguments[self.name == "student_t" :][:2] or (0, 1)
+        location, scale = (self.arguments[1:] if self.name == "student_t" else self.arguments[:2]) or (0, 1)
         return location, scale
 
 
 class Slot(NamedTuple):
-    """A row of brms's table of priors."""
+    """The columns that identify a row of brms's table of priors."""
 
-    kind: str  # brms's class
+    kind: str  # brms calls this the class.
     coef: str = ""
     group: str = ""
     dpar: str = ""
@@ -70,7 +72,7 @@ class Slot(NamedTuple):
 
 @dataclass(frozen=True)
 class Statement:
-    target: Slot | str  # a name is a class, or one parameter
+    target: Slot | str  # A name stands for a class, or for one parameter.
     law: Law
     lower: float | None = None
     upper: float | None = None
@@ -80,8 +82,8 @@ def _dirichlet(call: Call) -> Law:
     weights: list[float] = []
     for each in (part for argument in call.arguments for part in operands(argument, "c")):
         if isinstance(each, Call) and each.function in ("rep", "rep_vector"):
-            value, times = map(constant, map(each.bind("x", "times", required=2).__getitem__, ("x", "times")))
-            weights += [value] * int(min(times, 10_000))
+            bound = each.bind("x", "times", required=2)
+            weights += [constant(bound["x"])] * int(min(constant(bound["times"]), 10_000))
         else:
             weights.append(constant(each))
     if call.named or not all(0 < weight < math.inf for weight in weights) or not weights:
@@ -135,19 +137,15 @@ def _brms_statements(node: Node) -> Iterator[Statement]:
         raise InputError("The model has one response, so its priors have no resp.", "Leave it out.")
     law = bound["prior"]
     law = law.arguments[0] if isinstance(law, Call) and is_call(law, "~") else law
-    slots: list[tuple[str, ...]] = [()]
-    for key in ("class", "coef", "group", "dpar", "nlpar"):
-        choices = [
-            word(each).lstrip("~") for each in operands(bound.get(key, Text("b" * (key == "class"))), "c")
-        ]
-        slots = [(*slot, choice) for slot in slots for choice in choices]
-    for kind, *rest in slots:
+    given = (bound.get(key, Text("")) for key in ("coef", "group", "dpar", "nlpar"))
+    columns = (operands(node, "c") for node in (bound.get("class", Text("b")), *given))
+    for kind, *rest in product(*([word(each).lstrip("~") for each in column] for column in columns)):
         slot = Slot("cor" if kind == "L" else kind, *rest)
         yield Statement(slot, law_of(law), _bound(bound.get("lb")), _bound(bound.get("ub")))
 
 
-def texts_of(priors: Any) -> list[str]:
-    """From one text, a list of them, or a mapping from name to distribution."""
+def texts_of(priors: Priors | None) -> list[str]:
+    """The priors as a list of texts, which is how a run stores them."""
     if isinstance(priors, Mapping):
         return [f"{name} ~ {law}" for name, law in priors.items()]
     if isinstance(priors, list | tuple):

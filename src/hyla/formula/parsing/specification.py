@@ -1,7 +1,6 @@
 """A formula, or several in `bf()`, taken apart: the response, and what predicts each parameter."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from hyla.core.errors import InputError, suggest
 from hyla.formula.data.scope import constant
@@ -9,24 +8,25 @@ from hyla.formula.parsing.syntax import Call, Name, Node, flag, is_call, operand
 
 _ADDITIONS = ("trials", "weights", "se", "cens", "trunc")
 _ABSENT_ADDITIONS = ["rate", "mi", "thres", "cat", "dec", "subset", "index", "vreal", "vint", "bhaz"]
-_FORMULA_CALLS = ("bf", "brmsformula", "lf", "nlf")
 _SETTINGS = {"nl": "is_nonlinear", "center": "is_centred", "cmc": "has_cell_means"}
 _MULTIVARIATE = ("mvbind", "mvbf", "mvbrmsformula", "set_rescor")
 
 
 @dataclass(frozen=True)
 class Part:
+    """The right side of one parameter's formula, and its settings."""
+
     side: Node
     is_nonlinear: bool = False
-    is_centred: bool | None = None  # by default, all but non-linear parameters are
-    has_cell_means: bool = True  # with no intercept, whether a factor gets a column for every level
+    is_centred: bool | None = None  # By default, all but non-linear parameters are centred.
+    has_cell_means: bool = True  # If so, a factor with no intercept gets a column for every level.
 
 
 @dataclass
 class Specification:
     response: Node = field(default=Name(""))
     additions: dict[str, Call] = field(default_factory=dict)
-    parts: dict[str, Part] = field(default_factory=dict)  # by parameter; the main formula is mu's
+    parts: dict[str, Part] = field(default_factory=dict)  # The main formula is under "mu".
     fixed: dict[str, float] = field(default_factory=dict)
     family: Node | None = None
 
@@ -52,7 +52,7 @@ class Specification:
             if self.additions.setdefault(name, each) is not each:
                 raise InputError(f"The response has {name}() twice.", "Keep one.")
 
-    def _read_formula(self, node: Node, is_main: bool, **settings: Any) -> None:
+    def _read_formula(self, node: Node, is_main: bool, **settings: bool) -> None:
         if is_call(node, "lf", "nlf") and not is_main:
             return self.read(node)
         if not (isinstance(node, Call) and node.function == "~" and len(node.arguments) == 2):
@@ -71,7 +71,7 @@ class Specification:
     def read(self, node: Node) -> None:
         if is_call(node, *_MULTIVARIATE) or (self.parts and is_call(node, "bf", "brmsformula", "~")):
             raise _multivariate()
-        if not (isinstance(node, Call) and node.function in _FORMULA_CALLS):
+        if not (isinstance(node, Call) and node.function in ("bf", "brmsformula", "lf", "nlf")):
             if not self.parts:
                 return self._read_formula(node, True)
             if isinstance(node, Call) and node.function == "set_nl":

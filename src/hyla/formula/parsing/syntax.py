@@ -74,7 +74,7 @@ _RANKS = ["~", "| ||", "& &&", "!", "== != < > <= >=", "+ -", "* /", "%in% %% %/
 _POWER = {operator: power for power, rank in enumerate(_RANKS, 1) for operator in rank.split()}
 _PREFIX = {"~": _POWER["~"], "!": _POWER["!"], "-": _POWER["sign"], "+": _POWER["sign"]}
 _INFIX = {operator: power for operator, power in _POWER.items() if operator not in ("!", "sign")}
-_DEEPEST = 60
+_DEEPEST = 60  # This keeps every walk of an expression within Python's limit on recursion.
 
 _NAME = r"(?:[^\W\d_]|\.(?!\d))[\w.]*"
 _TOKEN = re.compile(
@@ -85,7 +85,7 @@ _TOKEN = re.compile(
       |(?P<mark>%in%|%/%|%%|\|\||&&|[=!<>]=|\*\*|[-+*/^:~|&!<>=(),\u2212\u223c])""",
     re.VERBOSE,
 )
-# What R reads as another operator, and what typeset slides make of two.
+# R reads ** as ^, and text that is copied from typeset slides has other signs for - and ~.
 _SAME = {"**": "^", "\u2212": "-", "\u223c": "~"}
 _HINTS = {
     "$": "Name a column by itself, without its table.",
@@ -154,13 +154,10 @@ class _Parser:
         left = self._operand(depth)
         while _INFIX.get(operator := self._mark(), 0) > weaker:
             start = self.tokens.pop().start
-            if (
-                _INFIX[operator] == _INFIX["<"]
-                and isinstance(left, Call)
-                and _INFIX.get(left.function) == _INFIX["<"]
-            ):
+            if isinstance(left, Call) and _INFIX.get(left.function) == _INFIX[operator] == _INFIX["<"]:
                 raise self._error(start, "comparisons are chained", "For 0 < x < 4, write abs(x - 2) < 2.")
-            right = self.expression(_INFIX[operator] - (operator == "^"), depth + 1)
+            # Only ^ groups to the right.
+            right = self.expression(_POWER["sign" if operator == "^" else operator], depth + 1)
             if operator == "+" and isinstance(left, Call) and left.function == "+" and left.arguments[1:]:
                 left = Call("+", (*left.arguments, right))
             else:

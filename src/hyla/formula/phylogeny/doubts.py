@@ -53,12 +53,11 @@ def are_files_trusted(paths: Sequence[Path], runs: Sequence[Run]) -> bool:
     sources = [(_own_run_of(path, run.taxa) if run.origin.is_foreign else None) or run for path, run in pairs]
     if not all(map(is_trusted, sources)):
         return False
-    chains = [
-        path for path, run in zip(paths, sources, strict=True) if run.origin.is_foreign and _is_a_chain(run)
-    ]
+    pairs = zip(paths, sources, strict=True)
+    chains = [path for path, run in pairs if run.origin.is_foreign and _is_a_chain(run)]
     try:
         return len(chains) < 2 or is_trusted(
             replace(read_foreign(chains, lambda *_: None), burnin=runs[0].burnin)
         )
-    except InputError:  # they are of different analyses, which need not agree
+    except InputError:  # They are of different analyses, which need not agree.
         return True

@@ -16,7 +16,7 @@ def depths(tree: Tree) -> Floats:
 
 
 def tips_below(tree: Tree, tips: Sequence[int]) -> list[int]:
-    """How many of these each node has."""
+    """The number of these tips below each node."""
     counts, above = np.bincount(tips, minlength=len(tree.parents)).tolist(), tree.parents.tolist()
     for node in tree.postorder()[:-1]:
         counts[above[node]] += counts[node]
@@ -29,7 +29,7 @@ def last_ancestor(tree: Tree, tips: Sequence[int]) -> int:
 
 
 def _rooted_above(tree: Tree, node: int, height: float) -> Tree:
-    """At a new node, this far up the branch."""
+    """The tree rooted at a new node, this far up the branch."""
     root = len(tree.parents)
     parents = np.append(tree.parents, tree.parents[node])
     lengths = np.append(tree.lengths, tree.lengths[node] - height)
@@ -38,7 +38,7 @@ def _rooted_above(tree: Tree, node: int, height: float) -> Tree:
 
 
 def rooted_at_midpoint(tree: Tree) -> Tree:
-    """Halfway between the two tips that are furthest apart."""
+    """The root is halfway between the two tips that are furthest apart."""
     tips = len(tree.taxa)
     hung = tree.hung_from(int(depths(tree)[:tips].argmax()))
     away = depths(hung)
@@ -50,25 +50,26 @@ def rooted_at_midpoint(tree: Tree) -> Tree:
 
 
 def rooted_on(tree: Tree, outgroup: Sequence[int]) -> Tree:
-    """On the branch that leads to all other tips, where the two sides' tips are most nearly level."""
+    """The root is on the branch that leads to all other tips, where both sides are most nearly level."""
     hung, ingroup = tree.hung_from(outgroup[0]), sorted(set(range(len(tree.taxa))) - set(outgroup))
     node = last_ancestor(hung, ingroup)
     away = depths(hung.hung_from(node))
     height = max((away[list(outgroup)].mean() - away[ingroup].mean()) / 2, 0.0)
     counts = tips_below(hung, range(len(tree.taxa)))
-    while height > hung.lengths[node] and counts[hung.parents[node]] == counts[node]:  # past a former root
+    # The branch may go on past a former root.
+    while height > hung.lengths[node] and counts[hung.parents[node]] == counts[node]:
         height, node = height - hung.lengths[node], int(hung.parents[node])
     return _rooted_above(hung, node, min(height, hung.lengths[node]))
 
 
 def parts_at_root(tree: Tree, tips: Sequence[int]) -> bool:
-    """Whether these tips, and no others, are on one side of it."""
+    """Whether these tips, and no others, are on one side of the root."""
     own, every = tips_below(tree, tips), tips_below(tree, range(len(tree.taxa)))
     return any(own[child] == every[child] == len(tips) for child in tree.children()[tree.root])
 
 
 def pruned(tree: Tree, tips: Sequence[int]) -> Tree:
-    """With these tips in this order, from their last ancestor. Every node comes after its children."""
+    """The tree of these tips, in this order, from their last ancestor. A node comes after its children."""
     counts, above, own = tips_below(tree, tips), tree.parents.tolist(), tree.lengths.tolist()
     parents, lengths = [-1] * len(tips), [0.0] * len(tips)
     arrivals: dict[int, list[int]] = {tip: [place] for place, tip in enumerate(tips)}

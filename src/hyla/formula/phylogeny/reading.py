@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -23,18 +23,23 @@ from hyla.posterior.run import HasRun, Run
 from hyla.posterior.storage.manifest import MANIFEST, analyses_in, read_run
 from hyla.posterior.trees.sample import SummaryTree, TreeSample
 
-MOST_TREES = 100
+_Tree: TypeAlias = str | PathLike[str] | Tree | SummaryTree
+Trees: TypeAlias = HasRun | TreeSample | _Tree | Sequence[_Tree]
+
+MOST_TREES = 100  # Each tree costs a fit, and more would add little to a mean over the trees.
 _NEWICK = re.compile(r"\s*(\[[^]]*\]\s*)*\(")
 _KINDS = "Give a run of hyla phylo, a NEXUS or Newick file, a fit, or Newick text."
 
 
 @dataclass(frozen=True)
-class _Offer:
-    samples: Sequence[Any]  # each counts and indexes its trees
+class _Candidates:
+    """All the trees that the user gave, past any burn-in."""
+
+    samples: Sequence[TreeSample | Sequence[Tree]]
     source: str
-    is_rooted: bool | None = None  # None: each tree shows it, by forking in two at its base
+    is_rooted: bool | None = None  # If it is None, a tree is rooted if it forks in two at its base.
     dropped: int = 0
-    outgroup: Sequence[str] = ()  # one that the user named for the run
+    outgroup: Sequence[str] = ()  # The user named this one for the run of the trees.
     file: str | None = None
     doubts: Sequence[str] = ()
     is_trusted: bool = True
@@ -43,7 +48,7 @@ class _Offer:
         return sum(map(len, self.samples))
 
     def __getitem__(self, number: int) -> Tree:
-        """With the tips in the order of the first."""
+        """A tree, with its tips in the order of the first tree's."""
         ends = np.cumsum(list(map(len, self.samples)))
         which = int(np.searchsorted(ends, number, "right"))
         tree: Tree = self.samples[which][number - int(ends[which]) + len(self.samples[which])]
@@ -75,7 +80,7 @@ def _after(run: Run, burnin: float | None) -> Run:
     return run if burnin is None else replace(run, burnin=burnin)
 
 
-def _of_run(run: Run, source: str, file: str | None = None) -> _Offer:
+def _of_run(run: Run, source: str, file: str | None = None) -> _Candidates:
     if run.origin.method == "stones" or (run.origin.is_foreign and run.problems):
         cause = "These trees are from stepping stones, which move from the posterior to the prior."
         raise InputError(cause, "Give those of an ordinary run.", file)
@@ -83,33 +88,32 @@ def _of_run(run: Run, source: str, file: str | None = None) -> _Offer:
         raise InputError("There are no trees in it, past any burn-in.", _KINDS, file)
     is_rooted, dropped = run.trees.is_rooted, run.runs * run.skipped_in("parents")
     outgroup = [run.taxa[run.outgroup]] if run.origin.settings.get("has_outgroup") and not is_rooted else []
-    return _Offer([run.trees], source, is_rooted, dropped, outgroup, file, _doubts(run))
+    return _Candidates([run.trees], source, is_rooted, dropped, outgroup, file, _doubts(run))
 
 
-def _of_files(paths: Sequence[Path], burnin: float | None) -> _Offer:
-    """One by one, since each has its own length and burn-in."""
-    offers, runs = [], []
+def _of_files(paths: Sequence[Path], burnin: float | None) -> _Candidates:
+    """The files are read one by one, since each has its own length and burn-in."""
+    found, runs = [], []
     for path in paths:
         is_own = path.name == MANIFEST or (path / MANIFEST).is_file() or analyses_in(path)
         if is_own and paths[1:]:
             raise InputError("A run folder cannot be joined with other trees.", "Name it alone.", path)
-        runs.append(
-            _after(read_run(path)[0] if is_own else read_foreign([path], lambda *progress: None), burnin)
-        )
-        offers.append(_of_run(runs[-1], path.name, str(path)))
+        run = read_run(path)[0] if is_own else read_foreign([path], lambda *progress: None)
+        runs.append(_after(run, burnin))
+        found.append(_of_run(runs[-1], path.name, str(path)))
     return replace(
-        offers[0],
-        samples=[each.samples[0] for each in offers],
-        source=listed([each.source for each in offers], 5),
-        is_rooted=_common_rooting(each.is_rooted for each in offers),
-        dropped=sum(each.dropped for each in offers),
-        file=None if paths[1:] else offers[0].file,
-        doubts=[doubt for each in offers for doubt in each.doubts],
+        found[0],
+        samples=[each.samples[0] for each in found],
+        source=listed([each.source for each in found], 5),
+        is_rooted=_common_rooting(each.is_rooted for each in found),
+        dropped=sum(each.dropped for each in found),
+        file=None if paths[1:] else found[0].file,
+        doubts=[doubt for each in found for doubt in each.doubts],
         is_trusted=are_files_trusted(paths, runs),
     )
 
 
-def _one(given: Any) -> tuple[Tree, bool | None]:
+def _one(given: object) -> tuple[Tree, bool | None]:
     """A tree, and whether it says that it is rooted."""
     if isinstance(given, SummaryTree):
         return given.tree, given.is_rooted
@@ -121,11 +125,11 @@ def _one(given: Any) -> tuple[Tree, bool | None]:
     return given, None
 
 
-def _is_path(given: Any) -> bool:
+def _is_path(given: object) -> bool:
     return isinstance(given, PathLike) or (isinstance(given, str) and not _NEWICK.match(given))
 
 
-def _offer(given: Any, burnin: float | None) -> _Offer:
+def _candidates(given: Trees, burnin: float | None) -> _Candidates:
     if isinstance(given, HasRun):
         run = _after(given._run, burnin)
         return replace(_of_run(run, run.origin.name), is_trusted=is_trusted(run))
@@ -134,8 +138,8 @@ def _offer(given: Any, burnin: float | None) -> _Offer:
             raise InputError(
                 "These trees have lost their burn-in already.", "To change it, give the fit itself."
             )
-        return _Offer([given], "the sample", given.is_rooted, is_trusted=given.is_trusted)
-    items = list(given) if isinstance(given, list | tuple) and given else [given]
+        return _Candidates([given], "the sample", given.is_rooted, is_trusted=given.is_trusted)
+    items: list[Any] = list(given) if isinstance(given, list | tuple) and given else [given]
     if all(map(_is_path, items)):
         return _of_files([path for each in items for path in expanded(Path(each))], burnin)
     if isinstance(given, str):
@@ -144,22 +148,26 @@ def _offer(given: Any, burnin: float | None) -> _Offer:
     trees, stated = zip(*map(_one, items[dropped:]), strict=True)
     sample = [_with_taxa(tree, trees[0].taxa) for tree in trees]
     are_trusted = all(each.is_trusted for each in trees)
-    return _Offer([sample], "those given", _common_rooting(stated), dropped, is_trusted=are_trusted)
+    return _Candidates([sample], "those given", _common_rooting(stated), dropped, is_trusted=are_trusted)
 
 
-def _checked(tree: Tree, offer: _Offer) -> Tree:
+def _checked(tree: Tree, candidates: _Candidates) -> Tree:
     if not (tree.lengths[tree.parents >= 0] >= 0).all() or np.isinf(tree.lengths).any():
         cause = "A branch of a tree has no length, or a negative one."
-        raise InputError(cause, "Give trees with branch lengths, such as MrBayes's .t files.", offer.file)
+        raise InputError(
+            cause, "Give trees with branch lengths, such as MrBayes's .t files.", candidates.file
+        )
     if len(set(map(spelling, tree.taxa))) < len(tree.taxa):
-        raise InputError("Two tips differ only in blanks and underscores.", "Rename one.", offer.file)
+        raise InputError("Two tips differ only in blanks and underscores.", "Rename one.", candidates.file)
     return Tree(tree.taxa, tree.parents, np.where(tree.parents < 0, 0.0, tree.lengths))
 
 
-def _rooted(trees: Sequence[Tree], offer: _Offer, outgroup: Sequence[str]) -> tuple[list[Tree], str]:
+def _rooted(
+    trees: Sequence[Tree], candidates: _Candidates, outgroup: Sequence[str]
+) -> tuple[list[Tree], str]:
     forks = (len(tree.children()[tree.root]) == 2 for tree in trees)
-    is_rooted = all(forks) if offer.is_rooted is None else offer.is_rooted
-    if not (names := list(outgroup or offer.outgroup)):
+    is_rooted = all(forks) if candidates.is_rooted is None else candidates.is_rooted
+    if not (names := list(outgroup or candidates.outgroup)):
         if is_rooted:
             return list(trees), "as they came"
         how = "at the midpoint, since they are unrooted and no outgroup was named"
@@ -172,22 +180,24 @@ def _rooted(trees: Sequence[Tree], offer: _Offer, outgroup: Sequence[str]) -> tu
         for tree in trees
     ]
     broken = sum(not geometry.parts_at_root(tree, tips) for tree in rooted)
-    but = f", but on the side of {names[0]} in the {broken:,} where it is not a clade" * bool(broken)
+    but = f", but on the side of {names[0]} in the {broken:,} where it is not a clade" if broken else ""
     return rooted, f"on the outgroup {', '.join(names)}{but}"
 
 
 def read_trees(
-    given: Any, burnin: float | None, most: int | None, outgroup: str | Sequence[str] | None
+    given: Trees, burnin: float | None, most: int | None, outgroup: str | Sequence[str] | None
 ) -> TreeSet:
     if burnin is not None and not (isinstance(burnin, Real) and 0 <= float(burnin) < 1):
         raise InputError(f"burnin={burnin!r} is out of range.", "Give a share under 1, such as 0.25.")
     if most is not None and not (isinstance(most, Integral) and 1 <= int(most) <= 10_000):
         raise InputError(f"max_trees={most!r} is out of range.", "Give a whole number from 1 to 10,000.")
-    offer = _offer(given, burnin)
-    offered = len(offer)
+    candidates = _candidates(given, burnin)
+    offered = len(candidates)
     count = min(offered, most or MOST_TREES)
-    chosen = [_checked(offer[(2 * place + 1) * offered // (2 * count)], offer) for place in range(count)]
-    trees, rooting = _rooted(chosen, offer, names_in(outgroup))
+    places = ((2 * k + 1) * offered // (2 * count) for k in range(count))
+    chosen = [_checked(candidates[place], candidates) for place in places]
+    trees, rooting = _rooted(chosen, candidates, names_in(outgroup))
     origin = f"{count:,} of {offered:,}, evenly spaced," if count < offered else f"{count:,}"
-    origin += f" from {offer.source}" + f", after a burn-in of {offer.dropped:,}" * bool(offer.dropped)
-    return TreeSet(trees, offered, origin, rooting, offer.doubts, offer.is_trusted)
+    origin += f" from {candidates.source}"
+    origin += f", after a burn-in of {candidates.dropped:,}" if candidates.dropped else ""
+    return TreeSet(trees, offered, origin, rooting, candidates.doubts, candidates.is_trusted)

@@ -1,10 +1,10 @@
 """The rooted trees of a regression, and the same for just its species."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -23,13 +23,11 @@ def spelling(name: str) -> str:
     return str(tidy(name.replace("_", " ")))
 
 
-def names_in(given: Any) -> list[str]:
-    """One name or several. A table's labels may be numbers."""
-    return (
-        []
-        if given is None
-        else [str(each) for each in (given if np.iterable(given) and not isinstance(given, str) else [given])]
-    )
+def names_in(given: str | Iterable[str] | None) -> list[str]:
+    """A list from one name or several. A table's labels may be numbers."""
+    if given is None:
+        return []
+    return [str(given)] if isinstance(given, str) or not np.iterable(given) else list(map(str, given))
 
 
 def tip_numbers(names: Sequence[str], taxa: Sequence[str], noun: str) -> list[int]:
@@ -40,7 +38,7 @@ def tip_numbers(names: Sequence[str], taxa: Sequence[str], noun: str) -> list[in
     tips |= {name: tips[tip] for name, tip in meant if tip in tips}
     if lacking := [name for name in names if spelling(name) not in tips]:
         free = sorted(tips.keys() - set(map(spelling, names)))
-        more = f" Nor for {listed(lacking[1:], 5)}." * (len(lacking) > 1)
+        more = f" Nor for {listed(lacking[1:], 5)}." if lacking[1:] else ""
         remedy = suggest(spelling(lacking[0]), free, "Spell it as the trees do, or leave it out.")
         raise InputError(f"The trees have no tip for the {noun} '{lacking[0]}'.{more}", remedy)
     return [tips[spelling(name)] for name in names]
@@ -51,35 +49,27 @@ class TreeSet:
     """Every tree has all the taxa, so that those with no data can still be predicted."""
 
     trees: Sequence[Tree]
-    offered: int  # how many there were to choose from
-    origin: str  # how they were chosen, and rooted
+    offered: int  # This many trees were there to choose from.
+    origin: str  # This says how they were chosen.
     rooting: str
-    doubts: Sequence[str]  # notes on the run that they came from
-    is_trusted: bool = True  # whether that run is, as far as is known
+    doubts: Sequence[str]  # These are notes on the run that they came from.
+    is_trusted: bool = True  # It is False if that run is known to be untrustworthy.
 
     def to_json(self) -> str:
         arrays = [{"parents": each.parents.tolist(), "lengths": each.lengths.tolist()} for each in self.trees]
-        said = {
-            "offered": self.offered,
-            "origin": self.origin,
-            "rooting": self.rooting,
-            "doubts": self.doubts,
-            "is_trusted": self.is_trusted,
-        }
+        said = {name: value for name, value in vars(self).items() if name != "trees"}
         return json.dumps(said | {"taxa": self.trees[0].taxa, "trees": arrays})
 
     @classmethod
     def from_json(cls, text: str) -> Self:
         stored = json.loads(text)
         taxa, arrays = tuple(stored.pop("taxa")), stored.pop("trees")
-        return cls(
-            [Tree(taxa, np.array(each["parents"]), np.array(each["lengths"], float)) for each in arrays],
-            **stored,
-        )
+        trees = [Tree(taxa, np.array(each["parents"]), np.array(each["lengths"], float)) for each in arrays]
+        return cls(trees, **stored)
 
 
 class SpeciesTrees:
-    """Pruned to some species, which are the tips in their order, and scaled to a mean depth of 1."""
+    """The trees with just these species as tips, in this order, and scaled to a mean depth of 1."""
 
     def __init__(self, whole: TreeSet, species: Sequence[str]) -> None:
         self.whole, self.species = whole, tuple(species)
@@ -109,19 +99,16 @@ class SpeciesTrees:
         return list(map(geometry.resolved, self.trees))
 
     def with_others(self, number: int, others: Sequence[int]) -> Tree:
-        """With more of the whole tree's tips after them. It keeps its scale, and its root where it was."""
+        """One tree with more tips after its own. It keeps its scale, and its root where it was."""
         tree = geometry.pruned(self.whole.trees[number], [*self.tips, *others])
         root = geometry.last_ancestor(tree, range(len(self.tips)))
         return Tree(tree.taxa, tree.parents, tree.lengths / self._scales[number]).hung_from(root)
 
     def __str__(self) -> str:
-        dropped, (least, most) = (
-            len(self.whole.trees[0].taxa) - len(self.tips),
-            (self._depths.min(), self._depths.max()),
-        )
-        text = f"{len(self.tips):,} with data" + f", and {dropped:,} pruned" * bool(dropped)
+        text, least, most = f"{len(self.tips):,} with data", self._depths.min(), self._depths.max()
+        if dropped := len(self.whole.trees[0].taxa) - len(self.tips):
+            text += f", and {dropped:,} pruned"
         if most - least < _LEVEL:
             return f"{text}; they are level"
-        return (
-            f"{text}; they are not level, but {least:.3g} to {most:.3g} times the mean distance from the root"
-        )
+        span = f"{least:.3g} to {most:.3g}"
+        return f"{text}; they are not level, but {span} times the mean distance from the root"

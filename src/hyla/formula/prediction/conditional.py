@@ -11,7 +11,7 @@ from hyla.formula.data.columns import Factor
 from hyla.formula.parsing.syntax import Name, listed, walk
 from hyla.formula.regression import Regression
 
-_POINTS = 100
+_POINTS = 100  # This is brms's resolution of a curve.
 
 
 def predictors(regression: Regression) -> list[str]:
@@ -19,25 +19,21 @@ def predictors(regression: Regression) -> list[str]:
 
 
 def _values(regression: Regression, name: str) -> tuple[list[Any], list[Any], Any]:
-    """As in brms: those along an axis, those of separate lines, and the one held while others vary."""
+    """A predictor's values as in brms: along an axis, on separate lines, and held while others vary."""
     column = regression.scope.frame.columns[name][regression.scope.rows]
     if isinstance(column, Factor):
         return column.used, column.used, column.used[0]
     if name in regression.outline.stepped:
         steps = np.unique(column).tolist()
-        if name not in regression.outline.monotonic:
+        if name not in regression.outline.ranked:
             return steps, steps, steps[0]
         # Fractions are steps only through an expression, such as mo(2 * x), which a rounded one may not suit.
-        middle = (
-            np.quantile(column, 0.5, method="lower") if (column % 1).any() else np.rint(np.median(column))
-        )
-        return steps, steps, float(middle)
+        if (column % 1).any():
+            return steps, steps, float(np.quantile(column, 0.5, method="lower"))
+        return steps, steps, float(np.rint(np.median(column)))
     middle, spread = float(column.mean()), float(column.std(ddof=1))
-    return (
-        np.linspace(column.min(), column.max(), _POINTS).tolist(),
-        [middle - spread, middle, middle + spread],
-        middle,
-    )
+    axis = np.linspace(column.min(), column.max(), _POINTS).tolist()
+    return axis, [middle - spread, middle, middle + spread], middle
 
 
 def varying(
@@ -52,7 +48,7 @@ def varying(
     axes = {name: _values(regression, name)[place] for place, name in enumerate(names)}
     axes |= {name: np.atleast_1d(values).tolist() for name, values in conditions.items()}
     held = {name: _values(regression, name)[2] for name in needed}
-    if trials := regression.specification.additions.get("trials"):  # any whole number will do
+    if trials := regression.specification.additions.get("trials"):  # Any whole number will do.
         held |= {each.text: 1 for each in walk(trials) if isinstance(each, Name) and each.text not in known}
     rows = [
         held | dict(zip(reversed(axes), values, strict=True)) for values in product(*reversed(axes.values()))

@@ -2,20 +2,18 @@
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from hyla.core.arrays import Floats
 from hyla.formula.data.scope import Scope
-from hyla.formula.families import response
+from hyla.formula.families.additions import conditions, observations
+from hyla.formula.families.base import ResponseDistribution
+from hyla.formula.families.response import Conditions
 from hyla.formula.regression import Regression
 from hyla.formula.terms.owner import Request
 
-if TYPE_CHECKING:
-    from hyla.formula.families.outcomes import Outcome
-
-_VALUES_AT_ONCE = 1 << 18
+_VALUES_AT_ONCE = 1 << 18  # An array of this size takes 2 MB: small enough for a processor's cache.
 
 
 class Simulation:
@@ -29,61 +27,48 @@ class Simulation:
         self._parameters = regression.predict(Request(scope, read, groups, np.random.default_rng([seed, 0])))
 
     @cached_property
-    def conditions(self) -> response.Conditions:
-        return response.conditions(
-            self.scope, self.regression.specification.additions, self.regression.family
-        )
+    def conditions(self) -> Conditions:
+        return conditions(self.scope, self.regression.specification.additions, self.regression.family)
 
     def _by_rows(self, compute: Callable[[slice, dict[str, Floats]], Floats]) -> Iterator[Floats]:
-        step = max(_VALUES_AT_ONCE // (self.draws * max(len(self.regression.categories), 1)), 1)
+        step = max(_VALUES_AT_ONCE // (self.draws * max(len(self.regression.family.levels), 1)), 1)
         for start in range(0, len(self.scope), step):
             rows = slice(start, min(start + step, len(self.scope)))
             with np.errstate(all="ignore"):
                 values = np.atleast_2d(compute(rows, self._parameters(rows)))
             yield np.broadcast_to(values, (rows.stop - start, self.draws, *values.shape[2:]))
 
-    def _outcome(self, rows: slice, linear: dict[str, Floats]) -> "Outcome":
-        from hyla.formula.families import outcomes
-
-        regression, family = self.regression, self.regression.family
-        parameters = {name: regression.unlinked(name, values) for name, values in linear.items()}
-        if family.is_ordinal:
-            return outcomes.ordinal(family, parameters, self.read("b_Intercept"))
-        if family.is_categorical:
-            return outcomes.categorical(parameters, regression.logits)
-        return outcomes.Numeric(family, parameters, self.conditions.column(rows))
+    def _distribution(self, rows: slice, linear: dict[str, Floats]) -> ResponseDistribution:
+        values = {name: self.regression.unlinked(name, each) for name, each in linear.items()}
+        return self.regression.family.distribution(values, self.conditions.column(rows))
 
     def parameter(self, name: str, on_link_scale: bool) -> Iterator[Floats]:
         def compute(rows: slice, linear: dict[str, Floats]) -> Floats:
             if name not in linear:
-                return np.stack(
-                    np.broadcast_arrays(*(linear[each] for each in self.regression.logits if each)), -1
-                )
+                return np.stack(np.broadcast_arrays(*(linear[each] for each in self.regression.means)), -1)
             return linear[name] if on_link_scale else self.regression.unlinked(name, linear[name])
 
         return self._by_rows(compute)
 
     def means(self) -> Iterator[Floats]:
-        return self._by_rows(lambda rows, linear: self._outcome(rows, linear).mean())
+        return self._by_rows(lambda rows, linear: self._distribution(rows, linear).mean())
 
     def responses(self) -> Iterator[Floats]:
-        """The same at every call."""
+        """Random responses, which are the same at every call."""
         random = np.random.default_rng([self.seed, 1])
-        return self._by_rows(
-            lambda rows, linear: self._outcome(rows, linear).draw(
-                (rows.stop - rows.start, self.draws), random
-            )
-        )
-
-    def log_likelihoods(self) -> Iterator[Floats]:
-        """As in brms, times any weights."""
-        regression, written = self.regression, self.regression.specification
-        seen = response.observations(
-            self.scope, written.response, written.additions, regression.family, self.conditions
-        )
 
         def compute(rows: slice, linear: dict[str, Floats]) -> Floats:
-            values = self._outcome(rows, linear).log_likelihood(seen.column(rows))
+            return self._distribution(rows, linear).draw((rows.stop - rows.start, self.draws), random)
+
+        return self._by_rows(compute)
+
+    def log_likelihoods(self) -> Iterator[Floats]:
+        """As in brms, they are multiplied by any weights."""
+        family, written = self.regression.family, self.regression.specification
+        seen = observations(self.scope, written.response, written.additions, family, self.conditions)
+
+        def compute(rows: slice, linear: dict[str, Floats]) -> Floats:
+            values = self._distribution(rows, linear).log_likelihood(seen.column(rows))
             return values if seen.weights is None else values * seen.weights[rows, None]
 
         return self._by_rows(compute)

@@ -8,7 +8,7 @@ import numpy as np
 
 from hyla.core.arrays import Floats
 
-_NEGLIGIBLE = 1e-9  # of a column of length 1
+_NEGLIGIBLE = 1e-9  # In a column of length 1, anything smaller is taken for rounding error.
 
 
 def _independent(columns: Floats) -> list[int]:
@@ -24,7 +24,7 @@ def _independent(columns: Floats) -> list[int]:
 
 
 def _same_columns(group: Floats, population: Floats) -> Floats:
-    """1 where a column of the population is one of the group, but for the order of its products."""
+    """It is 1 where a column of the population is one of the group, but for the order of its products."""
     same = np.zeros((group.shape[1], population.shape[1]))
     sizes = abs(population).sum(0)
     for place, column in enumerate(group.T):

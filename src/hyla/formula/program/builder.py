@@ -1,11 +1,11 @@
-"""A Stan program in the making, and which of its values bear which of brms's names."""
+"""A Stan program that is being written, and the names that brms gives to its values."""
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from textwrap import indent, shorten
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,52 +15,36 @@ from hyla.formats.cells import unaccented
 from hyla.formula.parsing.priors import Law
 from hyla.formula.program.priors import Prior, PriorTable
 
-BLOCKS = (
-    "functions",
-    "data",
-    "transformed data",
-    "parameters",
-    "transformed parameters",
-    "model",
-    "generated quantities",
-)
+_BLOCKS = "functions,data,transformed data,parameters,transformed parameters,model,generated quantities"
+# Like the flat prior, these have a density at zero that is neither zero nor infinite.
+_FINITE_AT_ZERO = "normal std_normal student_t cauchy logistic exponential double_exponential"
 
-# The order of brms's draws.
-KINDS = (
-    "b_Intercept",
-    "b",
-    "bs",
-    "bsp",
-    "sd",
-    "cor",
-    "sds",
-    "dpar",
-    "signal",
-    "Intercept",
-    "simo",
-    "r",
-    "s",
-    "lprior",
-)
-_FINITE_AT_ZERO = (
-    "",
-    "normal",
-    "std_normal",
-    "student_t",
-    "cauchy",
-    "logistic",
-    "exponential",
-    "double_exponential",
-)
+
+def without_prefix(name: str) -> str:
+    return name.partition("_")[2]
+
+
+class OutputKind(NamedTuple):
+    """Where some of a fit's variables are shown. The numbers give brms's order, with room for more kinds.
+
+    Attributes:
+        place: Their place among the draws, and within their section.
+        section: The place and the title of their section of the summary, or None if they are not in it.
+        label: It gives a variable's label in that section, from its name.
+    """
+
+    place: int
+    section: tuple[int, str] | None = None
+    label: Callable[[str], str] = without_prefix
 
 
 @dataclass(frozen=True)
 class Output:
+    """Each of the `elements` is the Stan variable of one column, and a place in it, last index fastest."""
+
     variable: Variable
-    kind: str
-    elements: Sequence[
-        tuple[str, int]
-    ]  # for each column, a Stan variable and a place in it, last index fastest
+    kind: OutputKind
+    elements: Sequence[tuple[str, int]]
 
 
 def number(value: float) -> str:
@@ -70,27 +54,24 @@ def number(value: float) -> str:
 
 
 def real(value: float) -> str:
-    """Never an integer, which Stan would divide as one."""
+    """The number with a decimal point, since Stan would divide integers as integers."""
     return number(value) if math.isinf(value) else repr(float(value))
 
 
 def _bounds(prior: Prior) -> str:
-    ends = [
-        f"{end}={number(at)}"
-        for end, at in (("lower", prior.lower), ("upper", prior.upper))
-        if math.isfinite(at)
-    ]
+    limits = {"lower": prior.lower, "upper": prior.upper}
+    ends = [f"{end}={number(limit)}" for end, limit in limits.items() if math.isfinite(limit)]
     return f"<{', '.join(ends)}>" if ends else ""
 
 
 def _call(law: Law, suffix: str, variate: str) -> str:
     arguments = ", ".join(map(number, law.arguments))
-    return f"{law.name}_{suffix}({variate}{' | ' * bool(arguments)}{arguments})"
+    return f"{law.name}_{suffix}({variate} | {arguments})" if arguments else f"{law.name}_{suffix}({variate})"
 
 
 def _log_prior(prior: Prior, variate: str, count: int) -> str | None:
-    """Normalised over the bounds, as in brms."""
-    law, (low, high), times = prior.law, prior.law.support, f"{count} * " * (count > 1)
+    """The log density of `count` values, normalised over the bounds as in brms."""
+    law, (low, high), times = prior.law, prior.law.support, f"{count} * " if count > 1 else ""
     if not law.name or prior.constant is not None:
         return None
     lower, upper = number(prior.lower), number(prior.upper)
@@ -106,18 +87,20 @@ def _log_prior(prior: Prior, variate: str, count: int) -> str | None:
 
 @dataclass
 class Program:
+    """Terms and families add their lines, data and outputs to it."""
+
     priors: PriorTable
-    blocks: dict[str, list[str]] = field(default_factory=lambda: {block: [] for block in BLOCKS})
+    blocks: dict[str, list[str]] = field(default_factory=lambda: {block: [] for block in _BLOCKS.split(",")})
     log_prior: list[str] = field(default_factory=list)
-    standardised: list[str] = field(default_factory=list)  # the parameters that are standard normal
+    standardised: list[str] = field(default_factory=list)  # These parameters are standard normal.
     data: dict[str, Any] = field(default_factory=dict)
-    by_tree: dict[str, Sequence[Any]] = field(default_factory=dict)  # `data` has the first of each
-    has_tree_coordinates: bool = False  # parameters that mean something else on each tree
-    drawn: list[str] = field(default_factory=list)  # the generated quantities that are random
+    by_tree: dict[str, Sequence[Any]] = field(default_factory=dict)  # `data` has the first tree's.
+    has_tree_coordinates: bool = False  # Some parameters mean something else on each tree.
+    drawn: list[str] = field(default_factory=list)  # These generated quantities are random.
     outputs: list[Output] = field(default_factory=list)
-    # By parameter, in unconstrained coordinates: the middle and the half-width of plausible starts.
+    # For each parameter, this has the middle and the half-width of plausible starts, unconstrained.
     starts: dict[str, tuple[ArrayLike, ArrayLike]] = field(default_factory=dict)
-    folded: dict[str, list[float]] = field(default_factory=dict)  # see hyla.stan.lowering.constraints.Folded
+    folded: dict[str, list[float]] = field(default_factory=dict)  # Stan's lowering explains `Folded`.
     _may_be_zero: set[str] = field(default_factory=set)
     _names: set[str] = field(default_factory=lambda: {"n", "k", "lprior"})
 
@@ -142,13 +125,19 @@ class Program:
         self.data[identifier] = value
         return identifier
 
-    def swappable(self, declaration: str, name: Sequence[str], values: Sequence[Any], comment: str) -> str:
+    def tree_datum(self, declaration: str, name: Sequence[str], values: Sequence[Any], comment: str) -> str:
+        """A datum that has a value for each tree."""
         identifier = self.datum(declaration, name, values[0], comment)
         self.by_tree[identifier] = values
         return identifier
 
     def output(
-        self, name: str, kind: str, stan: str, places: int | Sequence[int] = 0, role: Role = "parameter"
+        self,
+        name: str,
+        kind: OutputKind,
+        stan: str,
+        places: int | Sequence[int] = 0,
+        role: Role = "parameter",
     ) -> None:
         shape, places = ((), [places]) if isinstance(places, int) else ((len(places),), places)
         self.outputs.append(Output(Variable(name, shape, role), kind, [(stan, place) for place in places]))
@@ -166,11 +155,11 @@ class Program:
         if upper == math.inf and (ends > lower).all() and np.isfinite(ends).all():
             ends = np.log(ends - lower) if lower > -math.inf else ends
             self.starts[name] = ends.mean(0), (ends[1] - ends[0]) / 2
-            if lower == 0 and all(prior.law.name in _FINITE_AT_ZERO for prior in priors):
+            if lower == 0 and {prior.law.name for prior in priors} <= {"", *_FINITE_AT_ZERO.split()}:
                 self._may_be_zero.add(name)
 
     def fold(self, name: str) -> None:
-        """If it is a parameter that its prior lets be 0."""
+        """Sample this scale as the absolute value of a real number, if its prior lets it be 0."""
         if name in self._may_be_zero:
             self.folded[name], self.starts[name] = np.exp(np.ravel(self.starts[name][0])).tolist(), (0.8, 0.5)
 
@@ -184,16 +173,11 @@ class Program:
         return self._start(name, [prior], *start) if start else None
 
     def vector(
-        self,
-        name: str,
-        labels: Sequence[str],
-        kind: str,
-        priors: Sequence[Prior],
-        low: ArrayLike,
-        high: ArrayLike,
+        self, name: str, kind: OutputKind, named: Mapping[str, Prior], low: ArrayLike, high: ArrayLike
     ) -> None:
-        """A parameter with an element for each of brms's names in `labels`, started from `low` to `high`."""
-        for place, (label, prior) in enumerate(zip(labels, priors, strict=True)):
+        """A parameter with an element for each of brms's names in `named`, started from `low` to `high`."""
+        labels, priors = list(named), list(named.values())
+        for place, (label, prior) in enumerate(named.items()):
             self.output(label, kind, name, place, role_of(prior))
         size, comment = len(priors), ", ".join(labels)
         if len(set(map(_bounds, priors))) == 1 and all(prior.constant is None for prior in priors):
@@ -207,21 +191,16 @@ class Program:
         return self.add("transformed parameters", f"vector[{size}] {name} = [{', '.join(parts)}]';")
 
     def text(self, heading: Sequence[str], likelihood: Sequence[str] | None) -> str:
-        """With no likelihood, the program of the prior."""
+        """The Stan code. With no likelihood, it is the program of the prior."""
         blocks = {block: list(lines) for block, lines in self.blocks.items()}
-        blocks["transformed parameters"] += [
-            "real lprior = 0;",
-            *(f"lprior += {term};" for term in self.log_prior),
-        ]
+        blocks["transformed parameters"] += ["real lprior = 0;", *(f"lprior += {t};" for t in self.log_prior)]
         blocks["model"] = [*blocks["model"], *likelihood] if likelihood is not None else []
-        blocks["model"] += [
-            "target += lprior;",
-            *(f"target += std_normal_lpdf({z});" for z in self.standardised),
-        ]
+        blocks["model"].append("target += lprior;")
+        blocks["model"] += [f"target += std_normal_lpdf({z});" for z in self.standardised]
         parts = [f"// {plain(line)}" for line in heading]
-        parts += [
-            f"{block} {{\n{indent(chr(10).join(lines), '  ')}\n}}" for block, lines in blocks.items() if lines
-        ]
+        for block, lines in blocks.items():
+            if lines:
+                parts += [f"{block} {{", indent("\n".join(lines), "  "), "}"]
         return "\n".join(parts) + "\n"
 
 

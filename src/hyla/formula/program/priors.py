@@ -8,14 +8,17 @@ from hyla.core.errors import InputError, suggest
 from hyla.formula.parsing.priors import Law, Slot, Statement, law_of
 from hyla.formula.parsing.syntax import listed, number_text
 
-_OWN_LAWS = {"cor": "lkj", "simo": "dirichlet"}  # these classes take one law, which no other takes
+# A class whose default is one of these takes no other distribution, and no other class takes them.
+JOINT_LAWS = ("lkj", "dirichlet")
 
 
 @dataclass(frozen=True)
-class Row:
+class PriorRow:
+    """A row of brms's table of priors, with its default and its bounds."""
+
     slot: Slot
-    name: str  # what stands for it on the left of a ~
-    default: str = ""  # if empty, that of the next row in the chain
+    name: str  # This stands for it on the left of a ~.
+    default: str = ""  # If it is empty, the row takes the default of its class.
     lower: float = -math.inf
     upper: float = math.inf
 
@@ -27,7 +30,7 @@ class Prior:
     law: Law
     lower: float
     upper: float
-    row: Row  # from which the law comes
+    row: PriorRow  # The law comes from this row.
     is_default: bool
 
     @property
@@ -40,21 +43,24 @@ class Prior:
 
     def __str__(self) -> str:
         low, high = self.law.support
-        bounds = [f"above {number_text(self.lower)}"] * (self.lower > low)
-        bounds += [f"below {number_text(self.upper)}"] * (self.upper < high)
-        return ", ".join([str(self.law), *([] if self.constant is not None else bounds)])
+        parts = [str(self.law)]
+        if self.constant is None and self.lower > low:
+            parts.append(f"above {number_text(self.lower)}")
+        if self.constant is None and self.upper < high:
+            parts.append(f"below {number_text(self.upper)}")
+        return ", ".join(parts)
 
 
 class PriorTable:
-    """It fills as the model's terms ask for their priors."""
+    """A model's priors. The table fills as the terms ask for theirs."""
 
     def __init__(self, statements: Sequence[Statement]) -> None:
         self._statements = statements
-        self.rows: dict[Slot, Row] = {}
+        self.rows: dict[Slot, PriorRow] = {}
         self._names: dict[str, Slot] = {}
         self.in_force: dict[str, Prior] = {}
 
-    def _stated(self, row: Row) -> Statement | None:
+    def _stated(self, row: PriorRow) -> Statement | None:
         # A column may be called shape: b_shape is then its coefficient, and not the class of shape's.
         name = row.name if self._names.setdefault(row.name, row.slot) == row.slot else None
         found = [each for each in self._statements if each.target in (row.slot, name)]
@@ -62,7 +68,7 @@ class PriorTable:
             raise InputError(f"There are two priors for {row.name}.", "Keep one.")
         return found[0] if found else None
 
-    def resolve(self, name: str, *chain: Row) -> Prior:
+    def resolve(self, name: str, *chain: PriorRow) -> Prior:
         """The prior of the parameter `name`. The chain runs from its own row to that of its class."""
         self.rows |= {row.slot: row for row in chain}
         stated = [(row, statement) for row in chain if (statement := self._stated(row))]
@@ -72,16 +78,14 @@ class PriorTable:
         row, law = sources[0] if sources else (row, law_of(row.default))
         lower = next((each.lower for _, each in stated if each.lower is not None), -math.inf)
         upper = next((each.upper for _, each in stated if each.upper is not None), math.inf)
-        own = _OWN_LAWS.get(row.slot.kind)
-        if (law.name != own) if own else (law.name in _OWN_LAWS.values()):
+        own = next((each for each in JOINT_LAWS if chain[-1].default.startswith(each)), None)
+        if (law.name != own) if own else (law.name in JOINT_LAWS):
             remedy = f"Use {own}()." if own else "Use a distribution of one number, such as normal(0, 1)."
             raise InputError(f"{law} cannot be the prior of {name}.", remedy)
         if own and (lower, upper) != (-math.inf, math.inf):
             raise InputError(f"{name} cannot have bounds.", "Leave lb and ub out.")
-        lower, upper = (
-            max(lower, chain[-1].lower, law.support[0]),
-            min(upper, chain[-1].upper, law.support[1]),
-        )
+        lower = max(lower, chain[-1].lower, law.support[0])
+        upper = min(upper, chain[-1].upper, law.support[1])
         prior = self.in_force[name] = Prior(law, lower, upper, row, not sources)
         if lower >= upper or not (prior.constant is None or lower <= prior.constant <= upper):
             raise InputError(
@@ -105,20 +109,20 @@ class PriorTable:
 
     def _refuse_uncentred_intercept(self, target: Slot | str) -> None:
         for slot, row in self.rows.items():
-            uncentred = (
+            name = "_".join(filter(None, ["b", slot.dpar, "Intercept"]))
+            if slot == Slot("Intercept", dpar=slot.dpar) and target in (
                 Slot("b", "Intercept", dpar=slot.dpar),
-                "_".join(filter(None, ["b", slot.dpar, "Intercept"])),
-            )
-            if slot == Slot("Intercept", dpar=slot.dpar) and target in uncentred:
+                name,
+            ):
                 raise InputError(
-                    f"{uncentred[1]} has no prior of its own: the predictors are centred, and it is derived.",
+                    f"{name} has no prior of its own: the predictors are centred, and it is derived.",
                     f"Put the prior on {row.name}, the value where every predictor is at its mean. Or write "
                     "0 + Intercept + ... in the formula, and this prior is for the value where all are zero.",
                 )
 
     def statements(self) -> list[tuple[str, bool]]:
         """Each prior with the parameters that share it, and whether it is a default."""
-        sharing: dict[tuple[Row, str, bool], list[str]] = {}
+        sharing: dict[tuple[PriorRow, str, bool], list[str]] = {}
         for name, prior in self.in_force.items():
             sharing.setdefault((prior.row, str(prior), prior.is_default), []).append(name)
         return [

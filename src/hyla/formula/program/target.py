@@ -14,7 +14,7 @@ from hyla.core.seeding import new_stream
 from hyla.core.target import Containers, Density, Scale
 from hyla.core.variable import Variable
 from hyla.formula.parsing.syntax import listed
-from hyla.formula.program.builder import KINDS, Output, Program
+from hyla.formula.program.builder import Output, OutputKind, Program
 from hyla.stan.target import StanTarget
 
 
@@ -22,7 +22,7 @@ def _parameters_first(outputs: list[Output], inner: StanTarget) -> list[Output]:
     """A grid's axes are the elements of the program's own parameters, in their order."""
     named = {each.elements[0]: each.variable.name for each in outputs if not each.variable.shape}
     free = [
-        Output(Variable(named.get((variable.name, place), name)), "", [(variable.name, place)])
+        Output(Variable(named.get((variable.name, place), name)), OutputKind(0), [(variable.name, place)])
         for variable in inner.variables
         if variable.role == "parameter"
         for place, name in enumerate(variable.column_names())
@@ -43,20 +43,17 @@ class FormulaTarget:
         self.dimension = inner.dimension
         sizes = np.cumsum([0, *(variable.size for variable in inner.variables)]).tolist()
         self._first = {variable.name: first for variable, first in zip(inner.variables, sizes, strict=False)}
-        outputs = sorted(program.outputs, key=lambda output: KINDS.index(output.kind))
+        outputs = sorted(program.outputs, key=lambda output: output.kind.place)
         self._outputs = _parameters_first(outputs, inner) if for_grid else outputs
         self.variables = tuple(output.variable for output in self._outputs)
-        self._columns = np.array(
-            [self._first[name] + place for each in self._outputs for name, place in each.elements]
-        )
-        self._is_drawn = np.array(
-            [name in program.drawn for each in self._outputs for name, _ in each.elements]
-        )
+        elements = [element for output in self._outputs for element in output.elements]
+        self._columns = np.array([self._first[name] + place for name, place in elements])
+        self._is_drawn = np.array([name in program.drawn for name, _ in elements])
         self._views: list[StanTarget] = []
 
     @property
     def shares_coordinates(self) -> bool:
-        """Whether they mean the same on every tree."""
+        """Whether the unconstrained coordinates mean the same on every tree."""
         return not self._program.has_tree_coordinates
 
     @cached_property
@@ -95,7 +92,8 @@ class FormulaTarget:
         # Most generated quantities draw no random numbers, and are wanted even without a stream.
         own = new_stream(0) if stream is None else stream
         values = self._inner.draws(points, own, declared=declared)[:, self._columns]
-        values[:, self._is_drawn & (stream is None)] = np.nan
+        if stream is None:
+            values[:, self._is_drawn] = np.nan
         return values
 
     def unconstrain(self, values: Mapping[str, ArrayLike], fallback: Floats | None = None) -> Floats:
@@ -106,10 +104,8 @@ class FormulaTarget:
         row, given = self._inner.draws(fallback[None], None)[0], {}
         for name, value in values.items():
             if name not in named and name not in own:
-                remedy = suggest(name, named, "")
-                raise InputError(
-                    f"{name} cannot be given a start.", f"{remedy} These can: {listed(list(named))}.".strip()
-                )
+                remedy = f"{suggest(name, named, '')} These can: {listed(list(named))}.".strip()
+                raise InputError(f"{name} cannot be given a start.", remedy)
             if name not in named:
                 given[name] = value
                 continue

@@ -1,7 +1,8 @@
 """`mo(x)`: an effect that keeps its direction over ordered levels (Buerkner and Charpentier 2020)."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -11,12 +12,14 @@ from hyla.formula.data.columns import Factor, Rows
 from hyla.formula.data.design import Design, design
 from hyla.formula.data.scope import Scope
 from hyla.formula.parsing.expansion import Term, Terms
-from hyla.formula.parsing.syntax import Call, Node
-from hyla.formula.program.builder import Program, number
-from hyla.formula.program.priors import Row
+from hyla.formula.parsing.syntax import Node
+from hyla.formula.program.builder import OutputKind, Program, number
+from hyla.formula.program.priors import PriorRow
+from hyla.formula.terms.base import Component, Context
 from hyla.formula.terms.owner import ByRows, Owner, Request
 
-_MOST_STEPS = 1000
+_MOST_STEPS = 1000  # A column with more is a measurement, which s() suits better.
+_SIMPLEX = OutputKind(110, (40, "Monotonic Simplex Parameters"))
 
 
 def _steps(scope: Scope, inner: Node) -> tuple[Rows, int]:
@@ -41,24 +44,30 @@ def _steps(scope: Scope, inner: Node) -> tuple[Rows, int]:
     return steps, count
 
 
-def _ordered_in(term: Term) -> list[Node]:
-    return [each.bind("x")["x"] for each in term if isinstance(each, Call) and each.function == "mo"]
-
-
 @dataclass(frozen=True)
-class Monotonic:
+class Monotonic(Component):
     """A coefficient is the mean change at a step, and a simplex shares the whole change among the steps."""
 
     owner: Owner
     terms: tuple[Term, ...]
+    functions = ("mo",)
+    prefix = "bsp"
+    interaction_remedy = ""
+    is_stepped = True
+
+    @classmethod
+    def build(cls, context: Context, terms: Sequence[Term]) -> list[Self]:
+        return [cls(context.owner, tuple(terms))] if terms else []
+
+    def _ordered_in(self, term: Term) -> list[Node]:
+        return [call.bind("x")["x"] for call in self.calls_in([term])]
 
     def design(self, scope: Scope) -> Design:
-        whole = design(scope, Terms(True, self.terms))
-        return Design(whole.names[1:], whole.matrix[:, 1:], whole.terms[1:])
+        return design(scope, Terms(True, self.terms), ones=self.calls_in(self.terms)).without_intercept()
 
     def _write_simplex(self, program: Program, coef: str, count: int) -> str:
-        row = Row(self.owner.slot("simo", coef), self.owner.named("simo", coef))
-        whole = Row(self.owner.slot("simo"), self.owner.named("simo"), "dirichlet(1)")
+        row = PriorRow(self.owner.slot("simo", coef), self.owner.named("simo", coef))
+        whole = PriorRow(self.owner.slot("simo"), self.owner.named("simo"), "dirichlet(1)")
         weights = program.priors.resolve(row.name, row, whole).law.arguments
         if len(weights) not in (1, count):
             raise InputError(
@@ -68,7 +77,7 @@ class Monotonic:
         program.add("parameters", f"simplex[{count}] {name};")
         listed = ", ".join(map(number, weights * (count // len(weights))))
         program.log_prior.append(f"dirichlet_lpdf({name} | [{listed}]')")
-        program.output(row.name, "simo", name, range(count), "parameter" if count > 1 else "derived")
+        program.output(row.name, _SIMPLEX, name, range(count), "parameter" if count > 1 else "derived")
         return name
 
     def write(self, program: Program, scope: Scope) -> list[str]:
@@ -76,43 +85,38 @@ class Monotonic:
         reach = abs(columns.matrix).max(0)
         for place, (coef, term) in enumerate(zip(columns.names, columns.terms, strict=True)):
             factors = []
-            for position, inner in enumerate(_ordered_in(term), 1):
+            for position, inner in enumerate(self._ordered_in(term), 1):
                 steps, count = _steps(scope, inner)
-                simplex, reach[place] = (
-                    self._write_simplex(program, f"{coef}{position}", count),
-                    reach[place] * count,
-                )
-                levels = program.datum(
-                    f"array[N] int<lower=1, upper={count + 1}>", ["level", str(inner)], steps + 1
-                )
+                simplex = self._write_simplex(program, f"{coef}{position}", count)
+                reach[place] *= count
+                declaration = f"array[N] int<lower=1, upper={count + 1}>"
+                levels = program.datum(declaration, ["level", str(inner)], steps + 1)
                 heights = program.name("heights", self.owner.prefix, coef)
-                program.add(
-                    "model",
-                    f"vector[{count + 1}] {heights} = {count} * cumulative_sum(append_row(0, {simplex}));",
-                )
+                summed = f"{count} * cumulative_sum(append_row(0, {simplex}))"
+                program.add("model", f"vector[{count + 1}] {heights} = {summed};")
                 factors.append(f"{heights}[{levels}]")
             if len(term) > len(factors):
                 factors.append(program.datum("vector[N]", ["C", coef], columns.matrix[:, place]))
             products.append(" .* ".join(factors))
-        b = self.owner.write_coefficients(program, "bsp", columns.names, reach[None])
+        b = self.owner.write_coefficients(program, self.prefix, 40, columns.names, reach[None])
         return [f"{b}[{place}] * {product}" for place, product in enumerate(products, 1)]
 
     def _heights(self, request: Request, coef: str, term: Term) -> Iterator[tuple[Floats, Rows]]:
         """For each ordered variable of a term: each level's height in each draw, and each row's level."""
-        for position, inner in enumerate(_ordered_in(term), 1):
+        for position, inner in enumerate(self._ordered_in(term), 1):
             steps, count = _steps(request.scope, inner)
             shares = request.read(self.owner.named("simo", f"{coef}{position}"))
             yield count * np.pad(shares.cumsum(0), ((1, 0), (0, 0))), steps
 
     def predict(self, request: Request) -> ByRows:
         columns = self.design(request.scope)
-        b = request.draws(self.owner.named("bsp", coef) for coef in columns.names)
-        ladders = [
+        b = request.draws(self.owner.named(self.prefix, coef) for coef in columns.names)
+        curves = [
             list(self._heights(request, *each)) for each in zip(columns.names, columns.terms, strict=True)
         ]
 
         def effect(k: int, rows: slice) -> Floats:
-            heights = np.prod([ladder[steps[rows]] for ladder, steps in ladders[k]], 0)
+            heights = np.prod([curve[steps[rows]] for curve, steps in curves[k]], 0)
             return b[k] * columns.matrix[rows, k, None] * heights
 
         return lambda rows: np.sum([effect(k, rows) for k in range(len(b))], 0)

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Collection, Mapping
 from functools import reduce
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
+from hyla.core.arrays import Floats
 from hyla.core.errors import InputError, suggest
 from hyla.formula.data.functions import COMPARISONS, FUNCTIONS, Function
 from hyla.formula.parsing.syntax import Call, Name, Node, Number, walk
@@ -40,13 +42,14 @@ def _operation(call: Call) -> Function:
     return operation
 
 
-def _folded(
+def _evaluated(
     node: Node, parameters: Collection[str], leaf: Callable[[Node], Any], apply: Callable[..., Any]
 ) -> Any:
+    """`leaf` takes each part that holds no parameter, and `apply` takes each operation and its arguments."""
     if not (isinstance(node, Call) and _has_parameter(node, parameters)):
         return leaf(node)
     operation = _operation(node)
-    arguments = [_folded(each, parameters, leaf, apply) for each in node.arguments]
+    arguments = [_evaluated(each, parameters, leaf, apply) for each in node.arguments]
     if len(arguments) > operation.arity:
         return reduce(lambda first, second: apply(operation, first, second), arguments)
     return apply(operation, *arguments)
@@ -54,25 +57,20 @@ def _folded(
 
 def covariates(node: Node, parameters: Collection[str]) -> list[Node]:
     """The largest parts that hold no parameter. They are computed once, as data."""
-    found = _folded(
-        node, parameters, lambda leaf: [leaf], lambda _, *parts: [each for part in parts for each in part]
-    )
-    return [
-        each
-        for each in dict.fromkeys(found)
-        if not (isinstance(each, Number) or _has_parameter(each, parameters))
-    ]
+    found = _evaluated(node, parameters, lambda leaf: [leaf], lambda _, *parts: list(chain(*parts)))
+    leaves = (each for each in dict.fromkeys(found) if not isinstance(each, Number))
+    return [each for each in leaves if not _has_parameter(each, parameters)]
 
 
 def in_stan(node: Node, parameters: Collection[str], names: Mapping[Node, str]) -> str:
     def leaf(each: Node) -> str:
         return real(each.value) if isinstance(each, Number) else names[each]
 
-    return str(_folded(node, parameters, leaf, lambda operation, *parts: operation.stan.format(*parts)))
+    return str(_evaluated(node, parameters, leaf, lambda operation, *parts: operation.stan.format(*parts)))
 
 
-def compute(node: Node, parameters: Collection[str], values: Mapping[Node, Any]) -> Any:
-    def leaf(each: Node) -> Any:
+def compute(node: Node, parameters: Collection[str], values: Mapping[Node, Floats]) -> Floats:
+    def leaf(each: Node) -> Floats | float:
         return each.value if isinstance(each, Number) else values[each]
 
-    return _folded(node, parameters, leaf, lambda operation, *parts: operation.compute(*parts))
+    return _evaluated(node, parameters, leaf, lambda operation, *parts: operation.compute(*parts))

@@ -10,8 +10,8 @@ import numpy as np
 
 from hyla.core.arrays import Floats
 
-MOST_KNOTS = 2000
-_ROWS_AT_ONCE = 1000
+MOST_KNOTS = 2000  # This is mgcv's default.
+_ROWS_AT_ONCE = 1000  # Their distances to the knots take 16 MB.
 
 
 def _radial(points: Floats, knots: Floats) -> Floats:
@@ -26,7 +26,7 @@ def _plane(points: Floats) -> Floats:
 
 
 def _null_space(constraints: Floats) -> Floats:
-    """By Householder reflections that gather each constraint in the last free column."""
+    """It is found by Householder reflections that gather each constraint in the last free column."""
     flipped = np.linalg.qr(constraints.T[::-1], mode="complete")[0]
     return flipped[::-1, ::-1][:, : -len(constraints)]
 
@@ -61,8 +61,8 @@ def make_spline(points: Floats, size: int, sums_to_zero: bool, weight: Floats) -
     roughness, directions = np.linalg.eigh(centring.T @ penalty @ centring)
     mixing = mixing @ centring @ directions[:, ::-1]
     mixing[:, :rank] /= np.sqrt(roughness[::-1][:rank])
-    mixing[:, rank:] = mixing[:, rank + np.argsort(abs(mixing[rank, rank:]))]  # any constant comes last
+    mixing[:, rank:] = mixing[:, rank + np.argsort(abs(mixing[rank, rank:]))]  # Any constant comes last.
     squares = weight**2 @ (columns @ mixing) ** 2
     mixing[:, rank:] *= np.sqrt(squares[:rank].mean() / squares[rank:])
-    mixing *= np.where(mixing[rank:].sum(0) < 0, -1, 1)  # so that the linear column rises
+    mixing *= np.where(mixing[rank:].sum(0) < 0, -1, 1)  # The linear column must rise.
     return {name: np.asarray(value).tolist() for name, value in (spline | {"mixing": mixing}).items()}

@@ -13,7 +13,7 @@ from hyla.results.checks.formula import FormulaChecks
 class ComparativeChecks(FormulaChecks):
     @property
     def prior_options(self) -> dict[str, Any]:
-        """As many draws in all as for one tree."""
+        """The prior gets about as many draws in all as it would for one tree."""
         options, trees = super().prior_options, self.run.pooled_trees
         fewer = {"chains": 1, "warmup": 100, "draws": max(2 * options["draws"] // trees, 20)}
         return options | fewer if trees > 1 else options
@@ -23,7 +23,7 @@ class ComparativeChecks(FormulaChecks):
         block, values = regression.blocks.phylogenetic[0], ancestors.values_by_clade(effect)
         own = ancestors.effect_named(effect)
         name, observed = word(regression.specification.response), None
-        if own.name == "Intercept" and regression.family.distribution:
+        if own.name == "Intercept" and regression.has_numbers:
             codes = block.grouping.factor(regression.scope).codes
             observed = np.bincount(codes, regression.observations.y) / np.bincount(codes)
         link = regression.family.link("mu")

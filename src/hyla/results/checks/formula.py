@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from hyla.formula.families.response import EXACT, RIGHT
 from hyla.formula.model import FormulaModel
 from hyla.formula.parsing.syntax import word
 from hyla.formula.prediction import conditional
+from hyla.formula.program.priors import JOINT_LAWS
 from hyla.methods.outcome import Outcome
 from hyla.posterior.run import Run
 from hyla.report import predictive
@@ -31,15 +31,15 @@ from hyla.results.checks.model import ModelChecks, priors_of_laws
 from hyla.results.prediction import FIGURES, figures
 from hyla.results.regression_draws import RegressionDraws
 
+# More values would give a smoother histogram and steadier weights, but a slower report.
 _VALUES_DRAWN, _VALUES_WEIGHED = 400_000, 10**7
 # A report computes at most so many values for one check, which takes some seconds.
 _MOST_VALUES = 10**8
-_MOST_POINTS_IN_EFFECT = 300
+_MOST_POINTS_IN_EFFECT = 300  # A chart of more levels cannot be read.
 _BAND = ("median", "eti_lower", "eti_upper")
-_JOINT_LAWS = ("lkj", "dirichlet", "constant")
 
 
-def _text(value: Any) -> str:
+def _text(value: object) -> str:
     return f"{value:.4g}" if isinstance(value, float) else str(value)
 
 
@@ -53,8 +53,8 @@ class FormulaChecks(ModelChecks[FormulaModel]):
         return len(self.fitted.regression.scope)
 
     def _values_for(self, fitted: RegressionDraws) -> int:
-        """Those that go into a prediction of every row at each of its draws."""
-        return self._rows * max(len(fitted.regression.categories), 1) * fitted.run.column("lprior").size
+        """The number of values that go into a prediction of every row at each of its draws."""
+        return self._rows * max(len(fitted.regression.family.levels), 1) * fitted.run.column("lprior").size
 
     def _thinned(self, run: Run, draws: int) -> RegressionDraws:
         values = np.asarray(run.kept()[:, :: stride(run, draws)])
@@ -63,7 +63,9 @@ class FormulaChecks(ModelChecks[FormulaModel]):
     def marginal_priors(self, names: Sequence[str]) -> dict[str, MarginalPrior]:
         in_force = self.model.priors_in_force
         known = {name: in_force[name] for name in names if name in in_force}
-        known = {name: prior for name, prior in known.items() if prior.law.name not in _JOINT_LAWS}
+        known = {
+            name: prior for name, prior in known.items() if prior.law.name not in (*JOINT_LAWS, "constant")
+        }
         # Thresholds are ordered, so none follows the law that each is given.
         known = {name: prior for name, prior in known.items() if "Intercept[" not in name}
         return priors_of_laws({name: (str(each.law), each.lower, each.upper) for name, each in known.items()})
@@ -75,9 +77,8 @@ class FormulaChecks(ModelChecks[FormulaModel]):
         if is_limited and self._values_for(fitted) > _MOST_VALUES:
             raise too_large_to_weigh()
         likelihood = np.sum([block.sum(axis=0) for block in fitted.log_likelihood().blocks()], axis=0)
-        return LogFactors(
-            fitted.run.column("lprior").ravel(), likelihood, "all but those of the group effects", count
-        )
+        prior = fitted.run.column("lprior").ravel()
+        return LogFactors(prior, likelihood, "all but those of the group effects", count)
 
     def _responses(self, run: Run) -> Floats:
         fitted = self._thinned(run, math.ceil(_VALUES_DRAWN / self._rows))
@@ -85,10 +86,8 @@ class FormulaChecks(ModelChecks[FormulaModel]):
             cause = f"The predictive check is left out, since it would compute {count:,} values."
             raise InputError(cause, "Use fit.predict on a sample of the rows.")
         # A histogram needs no more than this of them, however many rows there are.
-        random, share = (
-            np.random.default_rng(0),
-            10 * _VALUES_DRAWN / (self._rows * fitted.run.column("lprior").size),
-        )
+        share = 10 * _VALUES_DRAWN / (self._rows * fitted.run.column("lprior").size)
+        random = np.random.default_rng(0)
         blocks = (block.ravel() for block in fitted.predict().blocks())
         return np.concatenate([each[random.random(each.size) < share] for each in blocks])
 
@@ -97,14 +96,12 @@ class FormulaChecks(ModelChecks[FormulaModel]):
         values = {"Prior predictive": self._responses(self.prior_run)} if request.prior or is_prior else {}
         values[predictive.DATA] = regression.observations.y
         values |= {} if is_prior else {"Posterior predictive": self._responses(self.run)}
-        ticks = dict(enumerate(regression.categories, not regression.family.distribution))
+        ticks = dict(enumerate(regression.family.levels, regression.family.first_code))
         name = word(regression.specification.response)
         if (censoring := regression.observations.censoring) is not None and (censoring != EXACT).any():
             if not np.isin(censoring, (EXACT, RIGHT)).all():
-                cause = (
-                    "Data that are censored on the left or to intervals cannot be drawn beside predictions."
-                )
-                raise InputError(cause, "Judge the model by fit.loo().")
+                cause = "Data that are censored on the left or to intervals cannot be drawn"
+                raise InputError(f"{cause} beside predictions.", "Judge the model by fit.loo().")
             return [predictive.survival(name, values, censoring == EXACT)]
         return predictive.panels(name, values, {float(k): text for k, text in ticks.items()} or None)
 
@@ -115,11 +112,9 @@ class FormulaChecks(ModelChecks[FormulaModel]):
         if prediction.categories and len(prediction.shape) == 3:
             raise InputError("Drawn categories have no curve.", 'Use kind="mean".')
         draws = prediction.draws.reshape(math.prod(prediction.shape[:2]), -1).T
-        bands = figures(draws, prob)[:, [FIGURES.index(each) for each in _BAND]].reshape(
-            len(rows[x]), -1, len(_BAND)
-        )
+        bands = figures(draws, prob)[:, [FIGURES.index(each) for each in _BAND]]
         lines: dict[str, list[Floats]] = {}
-        for row, own in enumerate(bands):
+        for row, own in enumerate(bands.reshape(len(rows[x]), -1, len(_BAND))):
             held = [f"{column} {_text(rows[column][row])}" for column in others]
             for category, band in zip(prediction.categories or [""], own, strict=True):
                 lines.setdefault(", ".join(filter(None, [*held, category])), []).append(band)

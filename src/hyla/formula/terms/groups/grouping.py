@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from os import PathLike
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hyla.core.arrays import Floats
 from hyla.core.errors import InputError, suggest
@@ -14,18 +15,20 @@ from hyla.formats.table import read_table
 from hyla.formula.data.columns import Factor, as_factor, collated, levels_meant
 from hyla.formula.data.design import distinct
 from hyla.formula.data.scope import Scope
-from hyla.formula.data.sources import text_of
+from hyla.formula.data.sources import DataFrame, is_pandas, text_of
 from hyla.formula.parsing.expansion import Term, expand
 from hyla.formula.parsing.syntax import Call, Name, Node, Text, flag, is_call, listed, word
 
-_JOINT = "\t"  # between the parts of a level of a:b. No cell holds one.
+Matrix: TypeAlias = str | PathLike[str] | DataFrame | ArrayLike
+
+_SEPARATOR = "\t"  # It stands between the parts of a level of a:b. No cell holds one.
 
 
 @dataclass(frozen=True)
 class Grouping:
     variables: Term
     is_correlated: bool = True
-    identifier: str | None = None  # terms that share one are correlated with each other
+    identifier: str | None = None  # Terms that share one are correlated with each other.
     cov: str | None = None
 
     @property
@@ -37,8 +40,8 @@ class Grouping:
         first, *rest = parts = [as_factor(scope.column(each)) for each in self.variables]
         if rest:
             rows = zip(*(part.labels() for part in parts), strict=True)
-            joined = [_JOINT.join(map(str, labels)) for labels in rows]
-            first = Factor.of_labels(joined, lambda level: collated(level.replace(_JOINT, "_")))
+            joined = [_SEPARATOR.join(map(str, labels)) for labels in rows]
+            first = Factor.of_labels(joined, lambda level: collated(level.replace(_SEPARATOR, "_")))
         return scope.levelled(f"the group {self.name}", first, is_open=True)
 
     def known_levels(self, scope: Scope) -> list[str]:
@@ -46,9 +49,8 @@ class Grouping:
 
 
 def level_texts(levels: list[str]) -> list[str]:
-    return distinct(
-        [each.replace(_JOINT, ":") for each in levels], [each.replace(_JOINT, "_") for each in levels]
-    )
+    texts, names = ([each.replace(_SEPARATOR, mark) for each in levels] for mark in ":_")
+    return distinct(texts, names)
 
 
 def level_names(levels: list[str]) -> list[str]:
@@ -60,12 +62,9 @@ def _with_settings(call: Call, grouping: Grouping) -> tuple[Node, Grouping]:
     given = call.bind("group", "cor", "id", "cov", "dist")
     if word(given.get("dist", Text("gaussian"))) != "gaussian":
         raise InputError("Hyla's group effects are normal.", "Leave dist out.")
-    return given["group"], Grouping(
-        (),
-        flag(given.get("cor"), grouping.is_correlated),
-        word(given["id"]) if "id" in given else grouping.identifier,
-        word(given["cov"]) if "cov" in given else None,
-    )
+    identifier = word(given["id"]) if "id" in given else grouping.identifier
+    cov = word(given["cov"]) if "cov" in given else None
+    return given["group"], Grouping((), flag(given.get("cor"), grouping.is_correlated), identifier, cov)
 
 
 def _expanded(side: Node, grouping: Grouping) -> Iterator[Grouping]:
@@ -107,32 +106,34 @@ def _matrix_in_file(path: str | PathLike[str], levels: list[str]) -> tuple[list[
 
 def _rows_as_columns(row_names: list[Any], names: list[Any], matrix: Floats) -> Floats:
     place = {text_of(name): row for row, name in enumerate(row_names)}
-    return (
-        matrix[[place[text_of(name)] for name in names]] if set(place) == set(map(text_of, names)) else matrix
-    )
+    texts = list(map(text_of, names))
+    return matrix[[place[text] for text in texts]] if set(place) == set(texts) else matrix
 
 
-def _labelled(name: str, given: Any, levels: list[str], is_order_plain: bool) -> tuple[list[Any], Floats]:
+def _labelled(name: str, given: Matrix, levels: list[str], is_order_plain: bool) -> tuple[list[Any], Floats]:
     if isinstance(given, str | PathLike):
         return _matrix_in_file(given, levels)
     try:
-        matrix = np.array(given.to_numpy() if hasattr(given, "to_numpy") else given, float)
+        matrix = np.array(given, float)
     except (TypeError, ValueError):
         raise InputError(f"{name} is not a matrix of numbers.", "Give a file, a frame or an array.") from None
     if matrix.ndim != 2 or len(matrix) != matrix.shape[1]:
         raise InputError(f"{name} is not a square matrix.", "Give it a row and a column for each level.")
-    if hasattr(given, "columns"):
+    if isinstance(given, DataFrame):
         names = list(given.columns)
-        return names, _rows_as_columns(list(getattr(given, "index", ())), names, matrix)
-    if not is_order_plain or len(matrix) != len(levels):
-        cause = (
-            f"{name} has no names, so its {len(matrix)} rows cannot be matched to the {len(levels)} levels."
+        return names, _rows_as_columns(
+            list(given.index) if is_pandas(given, "DataFrame") else [], names, matrix
         )
+    if not is_order_plain or len(matrix) != len(levels):
+        cause = f"{name} has no names, so its {len(matrix)} rows cannot be matched to the"
+        cause += f" {len(levels)} levels."
         raise InputError(cause, "Give a frame whose columns are named after the levels.")
     return levels, matrix
 
 
-def read_covariance(name: str, data2: Mapping[str, Any], levels: list[str], met: list[str]) -> dict[str, Any]:
+def read_covariance(
+    name: str, data2: Mapping[str, Matrix], levels: list[str], met: list[str]
+) -> dict[str, Any]:
     """`met` has the levels in the order in which the table first shows them."""
     if name not in data2:
         remedy = f'Give it with --data2 {name}=FILE, or in Python with data2={{"{name}": matrix}}.'

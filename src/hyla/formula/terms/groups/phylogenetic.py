@@ -1,19 +1,16 @@
 """Group effects that evolve along a tree, as Brownian motion. The tree is data that can be swapped."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from importlib.resources import files
-from typing import Any
 
 import numpy as np
 
 from hyla.core.arrays import Floats
-from hyla.formula.data.scope import Scope
 from hyla.formula.phylogeny.brownian import bridged, contrast_weights
 from hyla.formula.phylogeny.tree_set import SpeciesTrees, TreeSet, tip_numbers
 from hyla.formula.program.builder import Program
-from hyla.formula.terms.groups.block import Block
+from hyla.formula.terms.groups.block import GroupBlock
 from hyla.formula.terms.groups.grouping import level_texts
 from hyla.formula.terms.owner import Request
 
@@ -25,30 +22,28 @@ def _add_functions(program: Program, name: str) -> None:
 
 
 def by_tree(draws: int, trees: int) -> list[slice]:
-    """The draws of each. A run's chains come tree by tree, and are equally long."""
+    """The draws of each tree. A run's chains come tree by tree, and are equally long."""
     return [slice(number * draws // trees, (number + 1) * draws // trees) for number in range(trees)]
 
 
 @dataclass(eq=False, kw_only=True)
-class PhylogeneticBlock(Block):
+class PhylogeneticBlock(GroupBlock):
     whole: TreeSet
-    scope: Scope  # of the fit
 
     @cached_property
     def pruned(self) -> SpeciesTrees:
         return SpeciesTrees(self.whole, level_texts(list(self.grouping.factor(self.scope).levels)))
 
-    def _write_tree(self, program: Program, name: str, figures: list[Floats], comment: str) -> str:
-        """The two arguments that stand for it."""
+    def _write_tree(self, program: Program, name: str, values: list[Floats], comment: str) -> str:
+        """Declare the tree, and return the two arguments that stand for it."""
         group, trees = self.grouping.name, self.pruned.binary
         nodes = len(trees[0].parents)
         parents = [tree.parents + 1 for tree in trees]
-        above = program.swappable(
-            f"array[{nodes}] int<lower=0, upper={nodes}>", ["parent", group], parents, "in the tree"
-        )
-        return f"{above}, {program.swappable(f'vector[{nodes}]', [name, group], figures, comment)}"
+        declaration = f"array[{nodes}] int<lower=0, upper={nodes}>"
+        above = program.tree_datum(declaration, ["parent", group], parents, "in the tree")
+        return f"{above}, {program.tree_datum(f'vector[{nodes}]', [name, group], values, comment)}"
 
-    def _write_effects(self, program: Program, scope: Scope, data2: Mapping[str, Any], count: str) -> str:
+    def _write_effects(self, program: Program, count: str) -> str:
         group, size = self.grouping.name, len(self.effects)
         if not self.is_integrated:
             _add_functions(program, "latent.stan")
@@ -68,34 +63,33 @@ class PhylogeneticBlock(Block):
         return program.name("r", group)
 
     def write_likelihood(self, program: Program, residual: str, noise: str) -> list[str]:
-        """With the effects integrated out. They are drawn among the generated quantities."""
+        """The likelihood with the effects integrated out. They are drawn among the generated quantities."""
         r, index = self.stan
         rest, again = f"{noise}, {self._design}, {index}, {self._tree}", program.blocks["model"]
         lines = [*again, f"{r} = brownian_rng({residual}, {rest}) * {self._root}';"]
-        program.blocks["generated quantities"] += [
-            f"{self._declaration} {r};",
-            "{",
-            *(f"  {line}" for line in lines),
-            "}",
-        ]
+        program.add("generated quantities", f"{self._declaration} {r};")
+        program.blocks["generated quantities"] += ["{", *(f"  {line}" for line in lines), "}"]
         program.drawn.append(r)
+        if len(self.whole.trees) > 1:
+            # The slowest of hundreds of chains sets the length of all, and an SD near 0 is what slows one.
+            program.fold("sigma")
+            program.fold(self.stan_sd)
         return [f"target += brownian_lpdf({residual} | {rest});"]
 
-    def _new(self, request: Request, fitted: list[Floats], levels: list[str]) -> Floats:
-        """Each where it is in the tree of its draw, given its relatives."""
+    def _draw_new_levels(self, request: Request, fitted: list[Floats], levels: list[str]) -> Floats:
+        """Each new species is drawn given its relatives, at its place in the tree of that draw."""
         pruned, known, roots = self.pruned, np.array(fitted), self.roots(request.read)
         count = known.shape[1]
         others = tip_numbers(level_texts(levels)[count:], self.whole.trees[0].taxa, "species")
         fresh = [tip for tip in dict.fromkeys(others) if tip not in pruned.tips]
         places = [[*pruned.tips, *fresh].index(tip) for tip in others]
         found = np.empty((len(fitted), len(others), known.shape[2]))
+
+        def step(roots: Floats) -> Floats:
+            return np.einsum("djk,kd->jd", roots, request.random.standard_normal((len(fitted), len(roots))))
+
         for number, own in enumerate(by_tree(known.shape[2], len(pruned.trees))):
-
-            def step(own: slice = own) -> Floats:
-                normals = request.random.standard_normal(known[:, 0, own].shape)
-                return np.asarray(np.einsum("djk,kd->jd", roots[own], normals))
-
             at_tips = dict(enumerate(known[..., own].swapaxes(0, 1)))
-            values = bridged(pruned.with_others(number, fresh), at_tips, step)
+            values = bridged(pruned.with_others(number, fresh), at_tips, partial(step, roots[own]))
             found[..., own] = np.stack([values[place] for place in places], axis=1)
         return found

@@ -1,0 +1,78 @@
+"""The left side of a formula on the rows of a table: the response, and what follows it after a `|`."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from hyla.core.arrays import Floats
+from hyla.core.errors import InputError
+from hyla.formula.data.scope import Scope
+from hyla.formula.families.base import Family
+from hyla.formula.families.numeric import NumericFamily
+from hyla.formula.families.response import Conditions, Observations, counts
+from hyla.formula.parsing.syntax import Call, Node, flag
+
+
+def _not_negative(scope: Scope, node: Node, may_be_zero: bool) -> Floats:
+    values = scope.numbers(node)
+    holds, remedy = (values >= 0, "Give 0 or more.") if may_be_zero else (values > 0, "Give more than 0.")
+    scope.require(holds, lambda row: f"{node} is {values[row]:g}.", remedy)
+    return values
+
+
+def estimates_sigma(additions: Mapping[str, Call]) -> bool:
+    return "se" not in additions or flag(additions["se"].bind("x", "sigma").get("sigma"), False)
+
+
+def require_suitable(family: Family, additions: Mapping[str, Call]) -> None:
+    for name in sorted(additions.keys() - family.additions.split()):
+        remedy = "Use the family binomial." if name == "trials" else "Leave it out, or change the family."
+        raise InputError(f"The family {family.name} does not take {name}().", remedy)
+    if "trials" in family.additions and "trials" not in additions:
+        remedy = "Write successes | trials(total) ~ ..., or for single trials use the family bernoulli."
+        raise InputError(f"The family {family.name} needs the number of trials.", remedy)
+
+
+def conditions(scope: Scope, additions: Mapping[str, Call], family: Family) -> Conditions:
+    found = {}
+    if (call := additions.get("trunc")) and isinstance(family, NumericFamily):
+        bound = call.bind("lb", "ub", required=0)
+        lower, upper = (
+            scope.numbers(bound[name], finite=False) if name in bound else np.full(len(scope), sign * np.inf)
+            for name, sign in (("lb", -1), ("ub", 1))
+        )
+        scope.require(lower < upper, lambda row: f"{call} leaves no room.", "Keep lb under ub.")
+        above, up_to = (np.ceil(lower) - 1, np.floor(upper)) if family.is_discrete else (lower, upper)
+        found["above"] = np.where(lower > family.lower, above, -np.inf)
+        found["up_to"] = np.where(upper < family.upper, up_to, np.inf)
+    if "trials" in additions:
+        found["trials"] = counts(scope, additions["trials"].bind("x")["x"], "Correct it.")
+    if "se" in additions:
+        found["se"] = _not_negative(
+            scope, additions["se"].bind("x", "sigma")["x"], estimates_sigma(additions)
+        )
+    return Conditions(**found)
+
+
+def observations(
+    scope: Scope, node: Node, additions: Mapping[str, Call], family: Family, given: Conditions
+) -> Observations:
+    weights = None
+    if "weights" in additions:
+        bound = additions["weights"].bind("x", "scale")
+        weights = _not_negative(scope, bound["x"], may_be_zero=True)
+        if flag(bound.get("scale"), False):
+            weights = weights / scope.learn("mean weight", weights.mean)
+    seen = family.observe(scope, node, additions.get("cens"))
+    y, ends = seen.y, seen.y if seen.y2 is None else seen.y2
+    if (trials := given.trials) is not None:
+        remedy = "Correct it."
+        scope.require(
+            y <= trials, lambda row: f"{node} is {y[row]:g}, of only {trials[row]:g} trials.", remedy
+        )
+    if given.above is not None and given.up_to is not None:
+        inside = (y > given.above if family.is_discrete else y >= given.above) & (ends <= given.up_to)
+        remedy = "Correct one of them."
+        scope.require(inside, lambda row: f"{node} is {y[row]:g}, outside {additions['trunc']}.", remedy)
+    return replace(seen, weights=weights)

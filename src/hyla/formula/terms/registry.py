@@ -1,0 +1,25 @@
+"""The kinds of term that Hyla has."""
+
+from pkgutil import resolve_name
+
+from hyla.formula.parsing.syntax import Call, Node
+from hyla.formula.terms.base import Component
+
+# Each entry is a file and its class. A predictor adds them up in this order.
+_ENTRIES = (
+    "population:Coefficients",
+    "monotonic:Monotonic",
+    "smooths:Smooth",
+    "groups.term:GroupEffects",
+    "offset:Offset",
+)
+# If no kind has one of these functions of brms, it is refused by name.
+OTHERS_IN_BRMS = "t2 te ti gp me mi cs cse ar ma arma cosy unstr car sar fcor mmc re"
+
+KINDS: list[type[Component]] = [resolve_name(f"hyla.formula.terms.{entry}") for entry in _ENTRIES]
+BY_FUNCTION = {function: kind for kind in KINDS for function in kind.functions}
+
+
+def kind_of(node: Node) -> type[Component] | None:
+    """It is None for an ordinary variable, which gets coefficients."""
+    return BY_FUNCTION.get(node.function) if isinstance(node, Call) else None
