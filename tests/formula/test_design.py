@@ -5,7 +5,7 @@ import pytest
 
 import hyla
 from hyla.formula.data.columns import collated
-from hyla.formula.data.r_arithmetic import r_round
+from hyla.formula.data.functions import r_round
 from hyla.formula.parsing.syntax import parse
 
 RANDOM = np.random.default_rng(1)

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from hyla.formula.families.base import Conditions
 from hyla.formula.families.counts import POISSON
 from hyla.formula.families.numeric import NumericFamily
 from hyla.formula.families.registry import families
-from hyla.formula.families.response import Conditions
 
 VALUES = {"mu": 0.4, "sigma": 0.7, "nu": 3.0, "alpha": -4.0, "shape": 0.6, "phi": 5.0, "beta": 1.3, "hu": 0.0}
 FAMILIES = [

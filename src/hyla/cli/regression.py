@@ -21,9 +21,8 @@ from hyla.results.regression_draws import PredictionKind
 def _regression(run: Path) -> RegressionFit:
     fit = hyla.load(run)
     if not isinstance(fit, RegressionFit):
-        raise InputError(
-            "This run has no draws of a formula.", "Name one that hyla fit sampled, not optimised.", run
-        )
+        cause = "This run has no draws of a formula."
+        raise InputError(cause, "Name one that hyla fit sampled, not optimised.", run)
     return fit
 
 

@@ -52,9 +52,8 @@ def heading(regression: Regression, formula: str) -> dict[str, str]:
     if blocks := regression.blocks.phylogenetic:
         tips = {block.grouping.name: str(block.pruned) for block in blocks}
         lines |= {"Trees": blocks[0].whole.origin, "Rooted": blocks[0].whole.rooting}
-        lines["Tips"] = "; ".join(
-            f"for {name}, {text}" if len(tips) > 1 else text for name, text in tips.items()
-        )
+        shown = [f"for {name}, {text}" for name, text in tips.items()] if len(tips) > 1 else tips.values()
+        lines["Tips"] = "; ".join(shown)
     return {title: text for title, text in lines.items() if text}
 
 

@@ -12,7 +12,6 @@ from hyla.core.description import Description
 from hyla.core.errors import InputError
 from hyla.core.model import DensityModel
 from hyla.core.problem import Problem
-from hyla.formats.cells import tidy
 from hyla.formats.stan_json import write_stan_json
 from hyla.formula import describe
 from hyla.formula.data.frame import Frame
@@ -42,10 +41,8 @@ FORMULA_FILE, TABLE_FILE, TREES_FILE = "formula.json", "table.json", "trees.json
 def _read(
     formula: str, family: str | None, data: Table, factors: Factors | None, ordered: Factors | None
 ) -> tuple[Outline, Frame]:
-    in_order = {tidy(name): levels for name, levels in declared_factors(ordered, "ordered").items()}
-    declared = {
-        tidy(name): levels for name, levels in declared_factors(factors, "factors").items()
-    } | in_order
+    in_order = declared_factors(ordered, "ordered")
+    declared = {**declared_factors(factors, "factors"), **in_order}
     source = source_of(data, [*Outline(formula, family).written, *declared])
     outline = Outline(formula, family, source.names)
     for name in (*outline.written, *declared):

@@ -15,11 +15,12 @@ from hyla.formula.families.registry import DEFAULT_FAMILY, family_of
 from hyla.formula.parsing.expansion import Terms, expand
 from hyla.formula.parsing.specification import specification
 from hyla.formula.parsing.syntax import Call, Name, Node, is_call, parse, walk
-from hyla.formula.terms import nonlinear
+from hyla.formula.terms.nonlinear import Nonlinear
 from hyla.formula.terms.registry import BY_FUNCTION, OTHERS_IN_BRMS, kind_of
 
 # In the functions of the table's columns, these arguments hold a setting and never a column.
 _SETTINGS = ("raw", "ordered", "na.rm", "sigma", "levels", "labels", "ref")
+_FLAGS = Name("T"), Name("F")
 # A mention is a name, and whether it only tells rows apart there.
 _Mention: TypeAlias = tuple[str, bool]
 
@@ -29,9 +30,7 @@ def _mentions(node: Node, is_label: bool = False) -> Iterator[_Mention]:
         yield node.text, is_label
     elif isinstance(node, Call):
         is_label = node.function in FACTOR_CALLS or (is_label and node.function in ("(", ":", "/"))
-        named = (
-            each for key, each in node.named if key not in _SETTINGS and each not in (Name("T"), Name("F"))
-        )
+        named = (each for key, each in node.named if key not in _SETTINGS and each not in _FLAGS)
         for each in (*node.arguments, *named):
             yield from _mentions(each, is_label)
 
@@ -55,9 +54,8 @@ def _refuse_nested_terms(variable: Node) -> None:
             if _is_group(variable) and (node is expression or not _is_group(node)):
                 raise InputError(f"In Hyla, {node} cannot vary by group.", "Keep it outside the brackets.")
             if not _is_group(node):  # Inside an expression, | means "or".
-                raise InputError(
-                    f"{node} cannot stand inside another expression.", "Make it a term by itself."
-                )
+                cause = f"{node} cannot stand inside another expression."
+                raise InputError(cause, "Make it a term by itself.")
 
 
 def _family(given: str | None, written: Node | None) -> Family:
@@ -123,7 +121,7 @@ class Outline:
         found = []
         for name, part in self.specification.parts.items():
             if part.is_nonlinear:
-                found += nonlinear.covariates(part.side, self.nonlinear_parameters)
+                found += Nonlinear(part.side, self.nonlinear_parameters).covariates
             else:
                 found += self.terms[name].variables
         return found

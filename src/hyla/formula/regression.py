@@ -13,7 +13,7 @@ from hyla.formats.passed_over import note_lines
 from hyla.formula.data.columns import Factor, Rows, is_missing
 from hyla.formula.data.frame import Frame
 from hyla.formula.data.scope import Scope
-from hyla.formula.families import additions as left_side
+from hyla.formula.families import left_side
 from hyla.formula.families.base import THRESHOLDS, Parameter
 from hyla.formula.families.defaults import Defaults
 from hyla.formula.families.links import LINKS
@@ -28,8 +28,9 @@ from hyla.formula.program.priors import PriorRow, PriorTable
 from hyla.formula.terms.base import Context
 from hyla.formula.terms.groups.blocks import GroupBlocks
 from hyla.formula.terms.groups.grouping import Matrix
+from hyla.formula.terms.linear import Linear
+from hyla.formula.terms.nonlinear import Nonlinear
 from hyla.formula.terms.owner import Owner, Request
-from hyla.formula.terms.predictors import Linear, Nonlinear
 from hyla.formula.terms.registry import kind_of
 
 _FURTHER = OutputKind(80, (50, "Further Distributional Parameters"), label=str)
@@ -54,11 +55,8 @@ class Regression:
         matrices: Mapping[str, Matrix],
     ) -> None:
         self.outline, self.specification = outline, outline.specification
-        family, additions, response = (
-            outline.family,
-            self.specification.additions,
-            self.specification.response,
-        )
+        family, response = outline.family, self.specification.response
+        additions = self.specification.additions
         left_side.require_suitable(family, additions)
         rows, self.gaps = complete_rows(frame, outline.columns(), outline.may_be_missing)
         if not len(rows):
@@ -73,12 +71,8 @@ class Regression:
         categories = family.categories(scope, response)
         self.family = replace(family, levels=categories.levels if categories else ())
         self.has_numbers = isinstance(family, NumericFamily)  # Otherwise a prediction gives categories.
-        y = (
-            self.observations.y
-            if self.has_numbers and not isinstance(scope.column(response), Factor)
-            else None
-        )
-        self._defaults = Defaults(family, y, self.conditions.trials)
+        has_scale = self.has_numbers and not isinstance(scope.column(response), Factor)
+        self._defaults = Defaults(family, self.observations.y if has_scale else None, self.conditions.trials)
         self.means = list(self.family.category_predictors.values()) or ["mu"]
         has_sigma = left_side.estimates_sigma(additions)
         self.dpars = {each.name: each for each in family.parameters if each.name != "sigma" or has_sigma}

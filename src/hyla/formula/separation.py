@@ -14,8 +14,8 @@ from hyla.core.problem import Problem
 from hyla.formula.parsing.syntax import listed
 from hyla.formula.program.priors import Prior
 from hyla.formula.regression import Regression
+from hyla.formula.terms.linear import Linear
 from hyla.formula.terms.population import Coefficients
-from hyla.formula.terms.predictors import Linear
 
 # Each step of Newton's method adds about 1 to the margin of a separated row, which then passes this.
 _WIDE_MARGIN, _MOST_STEPS = 12.0, 60
@@ -115,9 +115,8 @@ def _constraints(regression: Regression, priors: Mapping[str, Prior]) -> Iterato
         category, thresholds = seen.y.astype(int) - 1, np.eye(family.thresholds)
         matrix, columns = _design(regression, "mu", priors)
         below, above = counts & (category > 0), counts & (category < family.thresholds)
-        rising = np.block(
-            [[matrix[below], -thresholds[category[below] - 1]], [-matrix[above], thresholds[category[above]]]]
-        )
+        above_lower = [matrix[below], -thresholds[category[below] - 1]]
+        rising = np.block([above_lower, [-matrix[above], thresholds[category[above]]]])
         names = [f"Intercept[{number + 1}]" for number in range(family.thresholds)]
         yield _Constraints(
             rising, rising[:0], [*columns, *(_Column("", name, priors[name]) for name in names)]

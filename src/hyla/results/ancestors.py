@@ -44,9 +44,8 @@ class Ancestors:
         known = {each.name: each for each in (*(Effect(owner, "Intercept") for owner in owners), *effects)}
         if name is not None and name not in known:
             remedy = suggest(name, known, f"These do: {', '.join(known)}.")
-            raise InputError(
-                f"'{name}' does not vary along the tree of {self._blocks[0].grouping.name}.", remedy
-            )
+            cause = f"'{name}' does not vary along the tree of {self._blocks[0].grouping.name}."
+            raise InputError(cause, remedy)
         return known[name or next(iter(known))]
 
     def _at_nodes(self, name: str | None) -> Iterator[Floats]:

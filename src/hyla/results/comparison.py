@@ -7,7 +7,7 @@ import pandas as pd
 
 from hyla.core.errors import InputError
 from hyla.formula.data.columns import label
-from hyla.formula.families.response import EXACT
+from hyla.formula.families.base import EXACT
 from hyla.formula.regression import Regression
 from hyla.posterior.run import HasRun
 from hyla.results.fit import Fit
@@ -33,9 +33,8 @@ def _require_same_data(names: list[str], first: Regression, other: Regression) -
     if _response(first) != _response(other):
         responses = f"{first.specification.response} and {other.specification.response}"
         cause = f"{pair} have different responses ({responses}), or their rows are in another order."
-        raise InputError(
-            cause, "Fit both to one column of one table; in place of log(y), use the family lognormal."
-        )
+        remedy = "Fit both to one column of one table; in place of log(y), use the family lognormal."
+        raise InputError(cause, remedy)
     one, two = first.observations, other.observations
     for part, usual, own, others in (
         ("censoring", EXACT, one.censoring, two.censoring),
@@ -75,9 +74,8 @@ def compare(*fits: Fit | Sequence[Fit] | Mapping[str, Fit], **named: Fit) -> pd.
     for name, value in named.items():
         if not isinstance(value, HasRun):
             remedy = "Its keywords only name fits, as in compare(simple=fit1, full=fit2)."
-            raise InputError(
-                f"compare has no option '{name}', and a {type(value).__name__} is not a fit.", remedy
-            )
+            cause = f"compare has no option '{name}', and a {type(value).__name__} is not a fit."
+            raise InputError(cause, remedy)
     unnamed: Sequence[object] | Mapping[str, object] = fits
     if len(fits) == 1 and isinstance(fits[0], list | tuple | Mapping):
         unnamed = fits[0]

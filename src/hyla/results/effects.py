@@ -12,8 +12,8 @@ from hyla.formula.prediction.whole_coefficients import population_weights
 from hyla.formula.regression import Regression
 from hyla.formula.terms.groups.block import Effect, GroupBlock
 from hyla.formula.terms.groups.grouping import level_texts
+from hyla.formula.terms.linear import Linear
 from hyla.formula.terms.population import Coefficients
-from hyla.formula.terms.predictors import Linear
 from hyla.results.prediction import FIGURES, figures
 
 

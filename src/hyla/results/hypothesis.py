@@ -42,9 +42,8 @@ def _weighed(run: Run, claim: str, alpha: float) -> list[float]:
     scope = Scope(Frame(columns, range(run.runs * (run.length - run.skipped))))
     difference = scope.unchecked(Call("-", node.arguments))
     if np.isnan(difference).any():
-        raise InputError(
-            f"In some draws, '{claim}' has no value.", "Look for a root or a log of a negative number."
-        )
+        cause = f"In some draws, '{claim}' has no value."
+        raise InputError(cause, "Look for a root or a log of a negative number.")
     if node.function == "==":
         return [*figures(difference[None], 1 - alpha)[0], np.nan, np.nan]
     probability = float(scope.unchecked(node).mean())

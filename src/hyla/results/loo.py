@@ -77,9 +77,7 @@ class Loo:
             "p_loo": (self.p_loo, standard_error_of_sum(self.pointwise["p_loo"].to_numpy())),
             "looic": (-2 * self.elpd_loo, 2 * self.se),
         }
-        table = [[name, f"{value:.1f}", f"{error:.1f}"] for name, (value, error) in rows.items()]
+        table = [["", "Estimate", "SE"], *([name, f"{x:.1f}", f"{se:.1f}"] for name, (x, se) in rows.items())]
         good = f"You can trust this: every Pareto k is under {greatest_reliable_k(self.draws):.2g}."
         head = f"PSIS-LOO from {self.draws:,} draws and {len(self.pointwise):,} rows."
-        return "\n".join(
-            [head, "", *aligned([["", "Estimate", "SE"], *table]), "", *(self.problems or [good])]
-        )
+        return "\n".join([head, "", *aligned(table), "", *(self.problems or [good])])

@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike
 from hyla.core.arrays import Floats
 from hyla.core.errors import check_probability
 from hyla.core.terminal import escaped
-from hyla.formula.data.columns import Column, Factor, as_factor
+from hyla.formula.data.columns import Factor, as_factor
 from hyla.formula.data.frame import RowLabels
 from hyla.formula.prediction.simulation import Simulation
 from hyla.methods.resources import require_space
@@ -32,9 +32,8 @@ def figures(draws: Floats, prob: float) -> Floats:
         # Interpolation makes NaN of two infinities, which a prior's draws can hold.
         finite = np.clip(ordered, -1e300, 1e300)
         quantiles = np.quantile(finite, [0.5, (1 - prob) / 2, (1 + prob) / 2], axis=1).T
-        return np.column_stack(
-            [ordered.mean(1), ordered.std(1, ddof=1), quantiles, shortest_intervals(ordered, prob)]
-        )
+        shortest = shortest_intervals(ordered, prob)
+        return np.column_stack([ordered.mean(1), ordered.std(1, ddof=1), quantiles, shortest])
 
 
 def row_index(index: RowLabels) -> "pd.Index":
@@ -100,13 +99,11 @@ class Prediction(NDArrayOperatorsMixin):
         """The columns that the prediction used, as they were read."""
         import pandas as pd
 
-        def plain(name: str, column: Column) -> Floats | list[str | None]:
-            return (
-                as_factor(column).labels() if isinstance(column, Factor) or name in self._labels else column
-            )
-
-        columns = self._frame.columns.items()
-        return pd.DataFrame({name: plain(name, column[self._shown]) for name, column in columns}, self.index)
+        columns = {}
+        for name, column in self._frame.columns.items():
+            own, is_text = column[self._shown], isinstance(column, Factor) or name in self._labels
+            columns[name] = as_factor(own).labels() if is_text else own
+        return pd.DataFrame(columns, self.index)
 
     @cached_property
     def draws(self) -> Floats:

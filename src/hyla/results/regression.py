@@ -175,9 +175,8 @@ class RegressionFit(Fit):
 
         regression = self.regression
         if not regression.has_numbers or regression.observations.censoring is not None:
-            raise InputError(
-                "Categories and censored values have no residuals, so there is no R2.", "Use loo()."
-            )
+            cause = "Categories and censored values have no residuals, so there is no R2."
+            raise InputError(cause, "Use loo().")
         y, done, sums = regression.observations.y, 0, np.zeros((4, 1))
         for means in self._draws.simulation(None, groups=groups).means():
             fitted, residuals = means - y.mean(), y[done : done + len(means), None] - means

@@ -80,9 +80,8 @@ class RegressionDraws:
             source = source_of(newdata, names)
             for name in set(names) - {*source.names, *outline.columns(groups=False, **needs)}:
                 remedy = "Add it, or leave the group effects out with groups=False or --no-groups."
-                raise InputError(
-                    f"The table has no column '{name}'.", remedy, source.file, source.header_line
-                )
+                cause = f"The table has no column '{name}'."
+                raise InputError(cause, remedy, source.file, source.header_line)
             frame = read_frame(source, names, outline.labels, outline.groups, like=scope.frame)
             scope = Scope(frame, complete_rows(frame, names, outline.may_be_missing)[0], dict(scope.learned))
         seed = self.run.origin.seed if seed is None else check_seed(seed)

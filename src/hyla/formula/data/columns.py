@@ -13,7 +13,7 @@ from hyla.formats.cells import number, unaccented
 
 Rows: TypeAlias = NDArray[np.intp]
 
-TRUTH_LEVELS = ("FALSE", "TRUE")
+_TRUTH_LEVELS = ("FALSE", "TRUE")
 _MOST_EXACT = 1e15  # A longer whole number loses digits in a label.
 
 
@@ -72,7 +72,7 @@ class Factor:
 
     @classmethod
     def of_truths(cls, values: Floats) -> Self:
-        return cls(np.where(np.isnan(values), -1, values != 0).astype(np.intp), TRUTH_LEVELS)
+        return cls(np.where(np.isnan(values), -1, values != 0).astype(np.intp), _TRUTH_LEVELS)
 
     def __getitem__(self, rows: Rows | slice) -> Self:
         return replace(self, codes=self.codes[rows])
@@ -82,7 +82,7 @@ class Factor:
 
     @property
     def is_truth(self) -> bool:
-        return self.levels == TRUTH_LEVELS
+        return self.levels == _TRUTH_LEVELS
 
     @property
     def used(self) -> list[str]:

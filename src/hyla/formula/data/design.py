@@ -63,9 +63,8 @@ def _value(scope: Scope, variable: Node, ones: Collection[Node]) -> Factor | Bas
     if (
         isinstance(variable, Name) and variable.text not in scope.frame.columns
     ):  # It is a constant, such as pi.
-        raise InputError(
-            f"The table has no column '{variable.text}'.", "Check its capitals.", scope.frame.file
-        )
+        cause = f"The table has no column '{variable.text}'."
+        raise InputError(cause, "Check its capitals.", scope.frame.file)
     value = scope.value(variable)
     if not isinstance(value, Factor):
         return value if isinstance(value, Basis) else Basis(value[:, None], ("",))

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from hyla.core.errors import InputError, suggest
+from hyla.formats.cells import tidy
 from hyla.formula.data.columns import as_factor, levels_meant
 from hyla.formula.data.frame import Frame
 from hyla.formula.data.sources import text_of
@@ -37,10 +38,10 @@ def with_levels(frame: Frame, name: str, levels: Sequence[Any], ordered: bool = 
 def declared_factors(factors: Factors | None, what: str) -> Mapping[str, Sequence[Any]]:
     """The levels that are named for each column, of which the first is the reference."""
     if factors is None or isinstance(factors, str):
-        return {} if factors is None else {factors: ()}
+        return {} if factors is None else {tidy(factors): ()}
     if not isinstance(factors, Mapping):
-        return dict.fromkeys(factors, ())
+        return dict.fromkeys(map(tidy, factors), ())
     if any(isinstance(levels, set | frozenset) for levels in factors.values()):
         raise InputError(f"In {what}, a set has no order.", "Give the levels as a list.")
-    given: Mapping[str, Any] = {name: () if own is None else own for name, own in factors.items()}
+    given: Mapping[str, Any] = {tidy(name): () if own is None else own for name, own in factors.items()}
     return {name: [own] if np.ndim(own) == 0 else list(own) for name, own in given.items()}

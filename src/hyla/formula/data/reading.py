@@ -14,15 +14,7 @@ from hyla.core.arrays import Floats
 from hyla.core.errors import InputError
 from hyla.formats.cells import MISSING, SPREADSHEET_ERROR, TRUTHS, UnclearCell, is_number, number, numbers
 from hyla.formats.headings import unit_of
-from hyla.formula.data.columns import (
-    TRUTH_LEVELS,
-    Column,
-    Factor,
-    as_factor,
-    collated,
-    label,
-    levels_by_number,
-)
+from hyla.formula.data.columns import Column, Factor, as_factor, collated, label, levels_by_number
 from hyla.formula.data.frame import Frame
 from hyla.formula.data.sources import Source, text_of
 
@@ -140,7 +132,7 @@ def _like(cells: list[Any], source: Source, model: Column, is_label: bool, is_gr
         # An apostrophe is what keeps a cell from being computed in a spreadsheet.
         forms = [text, text.removeprefix("'")]
         if _is_truth(cell):
-            forms.append(TRUTH_LEVELS[bool(value)])
+            forms.append("TRUE" if value else "FALSE")
         if value is not None and not (are_codes and isinstance(cell, str)):
             forms += [label(value), by_number.get(label(value), text)]
         return next((form for form in forms if form in known), cell)

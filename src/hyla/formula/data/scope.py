@@ -14,21 +14,8 @@ from hyla.formats.cells import is_number
 from hyla.formula.data import polynomials
 from hyla.formula.data.columns import Basis, Column, Factor, Rows, as_factor, is_missing, label, levels_meant
 from hyla.formula.data.frame import Frame
-from hyla.formula.data.functions import COMPARISONS, CONSTANTS, FUNCTIONS
-from hyla.formula.data.r_arithmetic import r_log, r_round
-from hyla.formula.parsing.syntax import (
-    Call,
-    Name,
-    Node,
-    Number,
-    Text,
-    flag,
-    is_call,
-    listed,
-    operands,
-    walk,
-    word,
-)
+from hyla.formula.data.functions import COMPARISONS, CONSTANTS, FUNCTIONS, r_log, r_round
+from hyla.formula.parsing.syntax import Call, Name, Node, Number, Text, flag, listed, operands, walk, word
 
 Value: TypeAlias = Column | Basis
 
@@ -103,9 +90,8 @@ class Scope:
 
     def column(self, node: Node) -> Column:
         if isinstance(value := self.value(node), Basis):
-            raise InputError(
-                f"{node} has several columns, where one is needed.", "Use it as a term by itself."
-            )
+            cause = f"{node} has several columns, where one is needed."
+            raise InputError(cause, "Use it as a term by itself.")
         return value
 
     def numbers(self, node: Node, finite: bool = True) -> Floats:
@@ -289,9 +275,8 @@ class Scope:
         bound = call.bind("x", "degree", "raw")
         degree, x = constant(bound.get("degree", Number(1))), self._numbers(bound["x"])
         if degree not in range(1, _MOST_DEGREE + 1):
-            raise InputError(
-                f"{call} has the degree {degree:g}.", f"Give a whole number up to {_MOST_DEGREE}."
-            )
+            cause = f"{call} has the degree {degree:g}."
+            raise InputError(cause, f"Give a whole number up to {_MOST_DEGREE}.")
         powers = np.arange(1, int(degree) + 1)
         suffixes = tuple(map(str, powers)) if degree > 1 else ("",)
         if flag(bound.get("raw"), False):
@@ -347,7 +332,7 @@ def _reference(given: Node, factor: Factor) -> str:
 
 
 def _listed_values(node: Node) -> list[Node]:
-    if not (isinstance(node, Call) and is_call(node, ":")):
+    if not (isinstance(node, Call) and node.function == ":"):
         return operands(node, "c")
     first, last = map(_whole_number, node.arguments)
     if abs(last - first) > 1000:

@@ -70,12 +70,9 @@ class Source:
 
 def _of_file(path: str | PathLike[str], wanted: Collection[str]) -> Source:
     table = read_table(path, wanted)
-    layout = table.layout
-    lines = [line for line, _ in layout.rows]
-    place = layout.file, lines, layout.header_line
-    return Source(
-        table.names, table.cells, table.respelled, range(1, len(lines) + 1), *place, layout.decimal_mark
-    )
+    layout, lines = table.layout, [line for line, _ in table.layout.rows]
+    place = range(1, len(lines) + 1), layout.file, lines, layout.header_line
+    return Source(table.names, table.cells, table.respelled, *place, layout.decimal_mark)
 
 
 def _plain(value: np.generic) -> Any:

@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -14,8 +14,38 @@ from hyla.core.errors import InputError
 from hyla.formula.data.columns import Factor
 from hyla.formula.data.scope import Scope
 from hyla.formula.families.links import SCALE_LINKS
-from hyla.formula.families.response import MOST_CATEGORIES, Conditions, Observations
 from hyla.formula.parsing.syntax import Call, Node, listed
+
+LEFT, EXACT, RIGHT, INTERVAL = -1, 0, 1, 2  # These are brms's codes of censoring.
+MOST_CATEGORIES = 100  # A response with more is probably a measurement or a label, given by mistake.
+THRESHOLDS = "b_Intercept"  # Among the draws, ordered thresholds have this name.
+
+
+@dataclass(frozen=True)
+class _ByRow:
+    def column(self, rows: slice) -> Self:
+        """Some rows, shaped to broadcast over draws."""
+        arrays = {name: array[rows, None] for name, array in vars(self).items() if array is not None}
+        return replace(self, **arrays)
+
+
+@dataclass(frozen=True)
+class Conditions(_ByRow):
+    """What is known of a row before its response is."""
+
+    trials: Floats | None = None
+    se: Floats | None = None
+    # The response was recorded only if above < y <= up_to. A limit that cuts nothing off is infinite.
+    above: Floats | None = None
+    up_to: Floats | None = None
+
+
+@dataclass(frozen=True)
+class Observations(_ByRow):
+    y: Floats  # A category is its number, counted from the family's `first_code`.
+    censoring: Floats | None = None
+    y2: Floats | None = None  # This is the end of a censoring interval.
+    weights: Floats | None = None
 
 
 @dataclass(frozen=True)
@@ -43,7 +73,6 @@ class Parameter:
     typical: float | None = 2
 
 
-THRESHOLDS = "b_Intercept"  # Among the draws, ordered thresholds have this name.
 SIGMA = Parameter("sigma", "student_t(3, 0, {scale})", typical=None)
 
 

@@ -14,9 +14,16 @@ from hyla.core.errors import InputError
 from hyla.formula.data.columns import Factor, as_factor
 from hyla.formula.data.design import distinct
 from hyla.formula.data.scope import Scope
-from hyla.formula.families.base import THRESHOLDS, Family, Parameter, StanRow
+from hyla.formula.families.base import (
+    MOST_CATEGORIES,
+    THRESHOLDS,
+    Conditions,
+    Family,
+    Observations,
+    Parameter,
+    StanRow,
+)
 from hyla.formula.families.links import CDF_LINKS, LATENT_VARIANCES, LINKS
-from hyla.formula.families.response import MOST_CATEGORIES, Conditions, Observations
 from hyla.formula.parsing.syntax import Node, listed, word
 
 
@@ -100,9 +107,8 @@ class Categorical(Family):
     def category_predictors(self) -> dict[int, str]:
         reference, texts = self.reference or self.levels[0], [f"mu{level}" for level in self.levels]
         if reference not in self.levels:
-            raise InputError(
-                f"The response has no category '{reference}'.", f"It has: {listed(self.levels)}."
-            )
+            cause = f"The response has no category '{reference}'."
+            raise InputError(cause, f"It has: {listed(self.levels)}.")
         names = [re.sub(r"[\W_]", "", text) if re.search(r"[^\W_]", text[2:]) else text for text in texts]
         return {k: name for k, name in enumerate(distinct(texts, names)) if self.levels[k] != reference}
 

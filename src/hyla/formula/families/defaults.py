@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hyla.core.arrays import Floats
-from hyla.formula.data.r_arithmetic import r_round
+from hyla.formula.data.functions import r_round
 from hyla.formula.families.base import Family, Parameter
 from hyla.formula.families.links import LINKS
 from hyla.formula.families.numeric import NumericFamily

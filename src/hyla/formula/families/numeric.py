@@ -10,25 +10,45 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hyla.core.arrays import Floats
+from hyla.formula.data.columns import as_factor
 from hyla.formula.data.scope import Scope
-from hyla.formula.families.base import Family, StanRow
+from hyla.formula.families.base import EXACT, INTERVAL, LEFT, RIGHT, Conditions, Family, Observations, StanRow
 from hyla.formula.families.links import LINKS
-from hyla.formula.families.response import (
-    EXACT,
-    INTERVAL,
-    LEFT,
-    RIGHT,
-    Conditions,
-    Observations,
-    counts,
-    read_censoring,
-)
 from hyla.formula.parsing.syntax import Call, Node
 from hyla.formula.program.builder import real
 
 # A wide prior gives parameters of any size. They are held within these, so that each still draws a response.
 TINY, _HUGE = 1e-300, 1e300
 _CENSORED = {LEFT: "left_censored", RIGHT: "right_censored", INTERVAL: "interval_censored"}
+_CENSORING = {"left": LEFT, "none": EXACT, "right": RIGHT, "interval": INTERVAL}
+_LARGEST_COUNT = 2**31 - 1  # This is Stan's largest integer.
+
+
+def counts(scope: Scope, node: Node, remedy: str) -> Floats:
+    values = scope.numbers(node)
+    is_count = (values >= 0) & (values % 1 == 0) & (values <= _LARGEST_COUNT)
+    scope.require(is_count, lambda row: f"{node} is {values[row]:g}, which is not a count.", remedy)
+    return values
+
+
+def _censoring(scope: Scope, call: Call, y: Floats) -> tuple[Floats, Floats]:
+    """Each row's code, and the end of its interval."""
+    bound = call.bind("x", "y2")
+    given = as_factor(scope.column(bound["x"]))
+    meanings = _CENSORING | {"false": EXACT, "true": RIGHT} | {str(k): k for k in _CENSORING.values()}
+    codes = np.array([meanings.get(level.lower(), np.nan) for level in given.levels])[given.codes]
+    scope.require(
+        ~np.isnan(codes),
+        lambda row: f"'{given.levels[given.codes[row]]}' does not say how a row is censored.",
+        "Use 0 or none, 1 or right, -1 or left, and 2 or interval.",
+    )
+    ends = scope.unchecked(bound["y2"]) if "y2" in bound else np.full(len(y), np.nan)
+    scope.require(
+        (codes != INTERVAL) | (ends > y),
+        lambda row: f"The interval that starts at {y[row]:g} needs a greater end.",
+        "Give it as the second argument: cens(kind, end).",
+    )
+    return np.where((codes == INTERVAL) & np.isinf(ends), RIGHT, codes), np.where(codes == INTERVAL, ends, y)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,7 +62,8 @@ class NumericFamily(Family):
         stan_arguments: Its arguments, with each parameter's name in braces.
         stan_on_link_scale: By link, a form of the distribution that takes the linear predictor.
         stan_functions: Any Stan functions that the distribution needs.
-        scipy: It gives a frozen distribution of `scipy.stats`, for the density, the tails and the quantiles.
+        scipy: It gives a frozen distribution of `scipy.stats`, or any object that has its `logpdf` (`logpmf`
+            for counts), `logcdf`, `logsf`, `cdf`, `ppf` and `isf`.
         mean: It gives the mean response. By default that is mu, times any trials.
         mean_above: It takes y first, and gives E[Y; Y > y]: the integral of Y above y. Truncation needs it.
         draw: It takes a `numpy.random.Generator` first, and draws one response for each element of mu.
@@ -91,7 +112,7 @@ class NumericFamily(Family):
         y = counts(scope, response, remedy) if self.is_discrete else scope.numbers(response)
         codes = ends = None
         if censoring:
-            codes, ends = read_censoring(scope, censoring, y)
+            codes, ends = _censoring(scope, censoring, y)
             if self.is_discrete:
                 ends = np.floor(ends)
             elif not self.atoms:
@@ -223,11 +244,8 @@ class NumericDistribution:
         above, up_to = self.above, self.up_to
         if above is None or up_to is None:
             return self.untruncated_draw(shape, random)
-        uniform, first, last = (
-            random.random(shape),
-            np.exp(self.log_tail(above)),
-            np.exp(self.log_tail(up_to)),
-        )
+        first, last = np.exp(self.log_tail(above)), np.exp(self.log_tail(up_to))
+        uniform = random.random(shape)
         y = self.with_tail(last + uniform * (first - last))
         # Far below the middle the upper tail rounds to 1, so the lower tail is inverted there.
         if not self.family.atoms and np.any(is_low := self.base.cdf(up_to) < 1e-3):

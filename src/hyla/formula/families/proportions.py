@@ -8,10 +8,9 @@ from hyla.core.arrays import Floats
 from hyla.formula.data.columns import Factor, as_factor
 from hyla.formula.data.functions import stats
 from hyla.formula.data.scope import Scope
-from hyla.formula.families.base import Family, Parameter
+from hyla.formula.families.base import Family, Observations, Parameter
 from hyla.formula.families.links import CDF_LINKS, LATENT_VARIANCES
 from hyla.formula.families.numeric import TINY, NumericFamily
-from hyla.formula.families.response import Observations
 from hyla.formula.parsing.syntax import Call, Node
 
 _LINKS = f"{CDF_LINKS} identity log"

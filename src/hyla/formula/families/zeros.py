@@ -10,12 +10,11 @@ from typing import Any
 import numpy as np
 
 from hyla.core.arrays import Floats
-from hyla.formula.families.base import Parameter, StanRow
+from hyla.formula.families.base import Conditions, Observations, Parameter, StanRow
 from hyla.formula.families.counts import NEGBINOMIAL, POISSON
 from hyla.formula.families.numeric import NumericDistribution, NumericFamily
 from hyla.formula.families.positive import GAMMA, LOGNORMAL
 from hyla.formula.families.proportions import BETA, BETA_BINOMIAL, BINOMIAL
-from hyla.formula.families.response import Conditions, Observations
 from hyla.formula.program.builder import real
 
 
@@ -58,9 +57,9 @@ class WithAtoms(NumericFamily):
             return self._outside_atoms(term, row) if event == "observed" else term
         if 1 in self.atoms:
             return f"log({share}) + {'log' if event == 'ones' else 'log1m'}({row.values['coi']})"
-        return (
-            f"log_mix({share}, 0, {self.stan_call('lpdf', '0', row)})" if self.is_mixture else f"log({share})"
-        )
+        if self.is_mixture:
+            return f"log_mix({share}, 0, {self.stan_call('lpdf', '0', row)})"
+        return f"log({share})"
 
     def distribution(self, values: Mapping[str, Floats], given: Conditions) -> NumericDistribution:
         return _DistributionWithAtoms(self, values, given)

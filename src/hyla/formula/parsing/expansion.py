@@ -92,9 +92,8 @@ class _Expansion:
     def _power(base: list[Term], power: Node, whole: Node) -> list[Term]:
         # R silently reads x^2 as x, which nobody means.
         if not (isinstance(power, Number) and power.value >= 1 and power.value % 1 == 0 and len(base) > 1):
-            raise InputError(
-                f"In a formula ^ crosses terms, so {whole} is not a power.", f"Write I({whole}) for one."
-            )
+            cause = f"In a formula ^ crosses terms, so {whole} is not a power."
+            raise InputError(cause, f"Write I({whole}) for one.")
         terms = base
         for _ in range(min(int(power.value), len(base)) - 1):
             terms = _crossed(base, terms)

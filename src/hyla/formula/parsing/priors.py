@@ -114,9 +114,8 @@ def law_of(node: Node | str) -> Law:
     for number, (kind, value) in enumerate(zip(kinds, law.arguments, strict=True), 1):
         low, high = _RANGES[kind]
         if not low < value < high:
-            raise InputError(
-                f"Argument {number} of {node} is out of range.", f"Keep it between {low} and {high}."
-            )
+            cause = f"Argument {number} of {node} is out of range."
+            raise InputError(cause, f"Keep it between {low} and {high}.")
     if law.support[0] >= law.support[1]:
         raise InputError(f"{node} has no width.", "Put the lower end first.")
     return law

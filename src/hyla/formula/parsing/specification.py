@@ -56,9 +56,8 @@ class Specification:
         if is_call(node, "lf", "nlf") and not is_main:
             return self.read(node)
         if not (isinstance(node, Call) and node.function == "~" and len(node.arguments) == 2):
-            raise InputError(
-                f"{node} is not a formula.", "Write the response, a ~ and the predictors: y ~ x."
-            )
+            cause = f"{node} is not a formula."
+            raise InputError(cause, "Write the response, a ~ and the predictors: y ~ x.")
         left, side = node.arguments
         if is_main:
             self._read_response(left)

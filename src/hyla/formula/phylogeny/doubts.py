@@ -55,9 +55,9 @@ def are_files_trusted(paths: Sequence[Path], runs: Sequence[Run]) -> bool:
         return False
     pairs = zip(paths, sources, strict=True)
     chains = [path for path, run in pairs if run.origin.is_foreign and _is_a_chain(run)]
+    if len(chains) < 2:
+        return True
     try:
-        return len(chains) < 2 or is_trusted(
-            replace(read_foreign(chains, lambda *_: None), burnin=runs[0].burnin)
-        )
+        return is_trusted(replace(read_foreign(chains, lambda *_: None), burnin=runs[0].burnin))
     except InputError:  # They are of different analyses, which need not agree.
         return True

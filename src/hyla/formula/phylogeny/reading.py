@@ -135,9 +135,8 @@ def _candidates(given: Trees, burnin: float | None) -> _Candidates:
         return replace(_of_run(run, run.origin.name), is_trusted=is_trusted(run))
     if isinstance(given, TreeSample):
         if burnin:
-            raise InputError(
-                "These trees have lost their burn-in already.", "To change it, give the fit itself."
-            )
+            cause = "These trees have lost their burn-in already."
+            raise InputError(cause, "To change it, give the fit itself.")
         return _Candidates([given], "the sample", given.is_rooted, is_trusted=given.is_trusted)
     items: list[Any] = list(given) if isinstance(given, list | tuple) and given else [given]
     if all(map(_is_path, items)):
@@ -154,9 +153,8 @@ def _candidates(given: Trees, burnin: float | None) -> _Candidates:
 def _checked(tree: Tree, candidates: _Candidates) -> Tree:
     if not (tree.lengths[tree.parents >= 0] >= 0).all() or np.isinf(tree.lengths).any():
         cause = "A branch of a tree has no length, or a negative one."
-        raise InputError(
-            cause, "Give trees with branch lengths, such as MrBayes's .t files.", candidates.file
-        )
+        remedy = "Give trees with branch lengths, such as MrBayes's .t files."
+        raise InputError(cause, remedy, candidates.file)
     if len(set(map(spelling, tree.taxa))) < len(tree.taxa):
         raise InputError("Two tips differ only in blanks and underscores.", "Rename one.", candidates.file)
     return Tree(tree.taxa, tree.parents, np.where(tree.parents < 0, 0.0, tree.lengths))

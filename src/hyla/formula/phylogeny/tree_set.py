@@ -76,13 +76,11 @@ class SpeciesTrees:
         self.tips = tip_numbers(species, whole.trees[0].taxa, "species")
         if len(set(self.tips)) < len(species):
             twins = [name for name, tip in zip(species, self.tips, strict=True) if self.tips.count(tip) > 1]
-            raise InputError(
-                f"'{twins[0]}' is spelt in two ways in the table.", "Use blanks or underscores throughout."
-            )
+            cause = f"'{twins[0]}' is spelt in two ways in the table."
+            raise InputError(cause, "Use blanks or underscores throughout.")
         if len(species) < 2:
-            raise InputError(
-                "A tree needs two species or more.", "Add rows of others, or leave the term out."
-            )
+            cause = "A tree needs two species or more."
+            raise InputError(cause, "Add rows of others, or leave the term out.")
         unscaled = [geometry.pruned(tree, self.tips) for tree in whole.trees]
         depths = np.array([geometry.depths(tree)[: len(species)] for tree in unscaled])
         self._scales = depths.mean(axis=1)

@@ -50,8 +50,7 @@ def varying(
     held = {name: _values(regression, name)[2] for name in needed}
     if trials := regression.specification.additions.get("trials"):  # Any whole number will do.
         held |= {each.text: 1 for each in walk(trials) if isinstance(each, Name) and each.text not in known}
-    rows = [
-        held | dict(zip(reversed(axes), values, strict=True)) for values in product(*reversed(axes.values()))
-    ]
+    combinations = product(*reversed(axes.values()))  # The first axis changes fastest.
+    rows = [held | dict(zip(reversed(axes), values, strict=True)) for values in combinations]
     along = [name for name, values in axes.items() if name in names or len(values) > 1]
     return along, {name: [row[name] for row in rows] for name in needed}

@@ -7,9 +7,8 @@ import numpy as np
 
 from hyla.core.arrays import Floats
 from hyla.formula.data.scope import Scope
-from hyla.formula.families.additions import conditions, observations
-from hyla.formula.families.base import ResponseDistribution
-from hyla.formula.families.response import Conditions
+from hyla.formula.families.base import Conditions, ResponseDistribution
+from hyla.formula.families.left_side import conditions, observations
 from hyla.formula.regression import Regression
 from hyla.formula.terms.owner import Request
 

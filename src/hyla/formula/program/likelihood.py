@@ -12,9 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hyla.core.arrays import Floats
-from hyla.formula.families.base import Family, StanRow
+from hyla.formula.families.base import INTERVAL, Conditions, Family, Observations, StanRow
 from hyla.formula.families.numeric import NumericFamily
-from hyla.formula.families.response import INTERVAL, Conditions, Observations
 from hyla.formula.program.builder import Program
 
 
@@ -54,9 +53,8 @@ class Likelihood:
         values = values.astype(int) if is_whole else values
         if name != "Y" and (values == values[0]).all():
             return Operand(self.program.datum("int" if is_whole else "real", [name], values[0]), False)
-        return Operand(
-            self.program.datum("array[N] int" if is_whole else "vector[N]", [name], values, comment), True
-        )
+        declaration = "array[N] int" if is_whole else "vector[N]"
+        return Operand(self.program.datum(declaration, [name], values, comment), True)
 
     @property
     def is_normal(self) -> bool:

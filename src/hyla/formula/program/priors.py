@@ -88,9 +88,8 @@ class PriorTable:
         upper = min(upper, chain[-1].upper, law.support[1])
         prior = self.in_force[name] = Prior(law, lower, upper, row, not sources)
         if lower >= upper or not (prior.constant is None or lower <= prior.constant <= upper):
-            raise InputError(
-                f"{law} has no mass within the bounds of {name}.", "Change the prior or its bounds."
-            )
+            cause = f"{law} has no mass within the bounds of {name}."
+            raise InputError(cause, "Change the prior or its bounds.")
         return prior
 
     def require_all_used(self) -> None:
@@ -125,6 +124,4 @@ class PriorTable:
         sharing: dict[tuple[PriorRow, str, bool], list[str]] = {}
         for name, prior in self.in_force.items():
             sharing.setdefault((prior.row, str(prior), prior.is_default), []).append(name)
-        return [
-            (f"{listed(names, 6)} ~ {text}", is_default) for (_, text, is_default), names in sharing.items()
-        ]
+        return [(f"{listed(names, 6)} ~ {text}", default) for (_, text, default), names in sharing.items()]

@@ -110,9 +110,8 @@ class FormulaTarget:
                 given[name] = value
                 continue
             if np.size(value) != len(named[name]):
-                raise InputError(
-                    f"The start of {name} has {np.size(value)} values.", f"Give {len(named[name])}."
-                )
+                cause = f"The start of {name} has {np.size(value)} values."
+                raise InputError(cause, f"Give {len(named[name])}.")
             for (stan, place), element in zip(named[name], np.ravel(value), strict=True):
                 row[self._first[stan] + place] = element
                 given[stan] = own[stan].shaped(row[self._first[stan] :][: own[stan].size])

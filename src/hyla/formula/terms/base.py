@@ -64,12 +64,8 @@ class Component(ABC):
 
     @classmethod
     def calls_in(cls, terms: Iterable[Term]) -> list[Call]:
-        return [
-            each
-            for term in terms
-            for each in term
-            if isinstance(each, Call) and each.function in cls.functions
-        ]
+        calls = (variable for term in terms for variable in term if isinstance(variable, Call))
+        return [call for call in calls if call.function in cls.functions]
 
     @classmethod
     @abstractmethod

@@ -70,9 +70,8 @@ class Monotonic(Component):
         whole = PriorRow(self.owner.slot("simo"), self.owner.named("simo"), "dirichlet(1)")
         weights = program.priors.resolve(row.name, row, whole).law.arguments
         if len(weights) not in (1, count):
-            raise InputError(
-                f"{row.name} has {count} steps.", "Give dirichlet() one weight, or one for each."
-            )
+            cause = f"{row.name} has {count} steps."
+            raise InputError(cause, "Give dirichlet() one weight, or one for each.")
         name = program.name("simo", self.owner.prefix, coef)
         program.add("parameters", f"simplex[{count}] {name};")
         listed = ", ".join(map(number, weights * (count // len(weights))))
@@ -111,9 +110,8 @@ class Monotonic(Component):
     def predict(self, request: Request) -> ByRows:
         columns = self.design(request.scope)
         b = request.draws(self.owner.named(self.prefix, coef) for coef in columns.names)
-        curves = [
-            list(self._heights(request, *each)) for each in zip(columns.names, columns.terms, strict=True)
-        ]
+        pairs = zip(columns.names, columns.terms, strict=True)
+        curves = [list(self._heights(request, coef, term)) for coef, term in pairs]
 
         def effect(k: int, rows: slice) -> Floats:
             heights = np.prod([curve[steps[rows]] for curve, steps in curves[k]], 0)

@@ -1,6 +1,7 @@
 """A predictor that is arithmetic on columns and on parameters that have formulas of their own."""
 
 from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
 from functools import reduce
 from itertools import chain
 from typing import Any
@@ -10,8 +11,11 @@ import numpy as np
 from hyla.core.arrays import Floats
 from hyla.core.errors import InputError, suggest
 from hyla.formula.data.functions import COMPARISONS, FUNCTIONS, Function
+from hyla.formula.data.scope import Scope
 from hyla.formula.parsing.syntax import Call, Name, Node, Number, walk
-from hyla.formula.program.builder import real
+from hyla.formula.program.builder import Program, real
+from hyla.formula.program.likelihood import Operand
+from hyla.formula.terms.owner import Evaluation, Request
 
 _OPERATIONS = FUNCTIONS | {
     "(": Function(lambda x: x, "({0})"),
@@ -26,10 +30,6 @@ _OPERATIONS = FUNCTIONS | {
 _SIGNS = {"-": Function(np.negative, "(-{0})"), "+": _OPERATIONS["("]}
 
 
-def _has_parameter(node: Node, parameters: Collection[str]) -> bool:
-    return any(isinstance(each, Name) and each.text in parameters for each in walk(node))
-
-
 def _operation(call: Call) -> Function:
     if len(call.arguments) == 1 and call.function in _SIGNS:
         return _SIGNS[call.function]
@@ -42,35 +42,53 @@ def _operation(call: Call) -> Function:
     return operation
 
 
-def _evaluated(
-    node: Node, parameters: Collection[str], leaf: Callable[[Node], Any], apply: Callable[..., Any]
-) -> Any:
-    """`leaf` takes each part that holds no parameter, and `apply` takes each operation and its arguments."""
-    if not (isinstance(node, Call) and _has_parameter(node, parameters)):
-        return leaf(node)
-    operation = _operation(node)
-    arguments = [_evaluated(each, parameters, leaf, apply) for each in node.arguments]
-    if len(arguments) > operation.arity:
-        return reduce(lambda first, second: apply(operation, first, second), arguments)
-    return apply(operation, *arguments)
+@dataclass(frozen=True)
+class Nonlinear:
+    expression: Node
+    parameters: Collection[str]
 
+    def _has_parameter(self, node: Node) -> bool:
+        return any(isinstance(each, Name) and each.text in self.parameters for each in walk(node))
 
-def covariates(node: Node, parameters: Collection[str]) -> list[Node]:
-    """The largest parts that hold no parameter. They are computed once, as data."""
-    found = _evaluated(node, parameters, lambda leaf: [leaf], lambda _, *parts: list(chain(*parts)))
-    leaves = (each for each in dict.fromkeys(found) if not isinstance(each, Number))
-    return [each for each in leaves if not _has_parameter(each, parameters)]
+    def _evaluated(self, node: Node, leaf: Callable[[Node], Any], apply: Callable[..., Any]) -> Any:
+        """`leaf` takes each part that is not an operation on parameters, and `apply` each that is."""
+        if not (isinstance(node, Call) and self._has_parameter(node)):
+            return leaf(node)
+        operation = _operation(node)
+        arguments = [self._evaluated(each, leaf, apply) for each in node.arguments]
+        if len(arguments) > operation.arity:
+            return reduce(lambda first, second: apply(operation, first, second), arguments)
+        return apply(operation, *arguments)
 
+    @property
+    def covariates(self) -> list[Node]:
+        """The largest parts that hold no parameter. They are computed once, as data."""
+        found = self._evaluated(self.expression, lambda leaf: [leaf], lambda _, *parts: list(chain(*parts)))
+        leaves = (each for each in dict.fromkeys(found) if not isinstance(each, Number))
+        return [each for each in leaves if not self._has_parameter(each)]
 
-def in_stan(node: Node, parameters: Collection[str], names: Mapping[Node, str]) -> str:
-    def leaf(each: Node) -> str:
-        return real(each.value) if isinstance(each, Number) else names[each]
+    def write(self, program: Program, scope: Scope, name: str, written: Mapping[str, Operand]) -> Operand:
+        names: dict[Node, str] = {Name(key): written[key].in_row for key in self.parameters if key in written}
+        for node in self.covariates:
+            names[node] = program.datum("vector[N]", ["C", str(node)], scope.numbers(node), str(node)) + "[n]"
+        value = self._evaluated(
+            self.expression,
+            lambda leaf: real(leaf.value) if isinstance(leaf, Number) else names[leaf],
+            lambda operation, *parts: operation.stan.format(*parts),
+        )
+        program.blocks["model"] += [f"vector[N] {name};", "for (n in 1:N) {", f"  {name}[n] = {value};", "}"]
+        return Operand(name, True)
 
-    return str(_evaluated(node, parameters, leaf, lambda operation, *parts: operation.stan.format(*parts)))
+    def predict(self, request: Request) -> Evaluation:
+        columns = {node: request.scope.numbers(node)[:, None] for node in self.covariates}
 
+        def values(rows: slice, known: Mapping[str, Floats]) -> Floats:
+            given = {node: column[rows] for node, column in columns.items()}
+            given |= {Name(name): known[name] for name in self.parameters if name in known}
+            return self._evaluated(
+                self.expression,
+                lambda leaf: leaf.value if isinstance(leaf, Number) else given[leaf],
+                lambda operation, *parts: operation.compute(*parts),
+            )
 
-def compute(node: Node, parameters: Collection[str], values: Mapping[Node, Floats]) -> Floats:
-    def leaf(each: Node) -> Floats | float:
-        return each.value if isinstance(each, Number) else values[each]
-
-    return _evaluated(node, parameters, leaf, lambda operation, *parts: operation.compute(*parts))
+        return values

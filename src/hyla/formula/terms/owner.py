@@ -1,6 +1,6 @@
 """The parameter that some terms predict, and the request for their values."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
@@ -14,6 +14,8 @@ from hyla.formula.program.priors import Prior, PriorRow
 
 # It gives the values on some rows, in an array that broadcasts to (row, draw).
 ByRows: TypeAlias = Callable[[slice], Floats]
+# It takes some rows and the predictors already computed on them, and gives another predictor's values.
+Evaluation: TypeAlias = Callable[[slice, Mapping[str, Floats]], Floats]
 COEFFICIENTS = 30, "Regression Coefficients"  # This is a section of the summary.
 
 

@@ -102,9 +102,8 @@ class Coefficients(Component):
         return centred, means
 
     def _intercept_row(self) -> PriorRow:
-        return PriorRow(
-            self.owner.slot("Intercept"), self.owner.named("Intercept"), self.owner.intercept_prior
-        )
+        owner = self.owner
+        return PriorRow(owner.slot("Intercept"), owner.named("Intercept"), owner.intercept_prior)
 
     def _write_intercept(self, program: Program, shift: str) -> str:
         owner, row = self.owner, self._intercept_row()

@@ -9,7 +9,7 @@ import numpy as np
 from hyla.core.arrays import Floats
 from hyla.core.errors import InputError
 from hyla.core.prior import MarginalPrior
-from hyla.formula.families.response import EXACT, RIGHT
+from hyla.formula.families.base import EXACT, RIGHT
 from hyla.formula.model import FormulaModel
 from hyla.formula.parsing.syntax import word
 from hyla.formula.prediction import conditional
@@ -62,12 +62,9 @@ class FormulaChecks(ModelChecks[FormulaModel]):
 
     def marginal_priors(self, names: Sequence[str]) -> dict[str, MarginalPrior]:
         in_force = self.model.priors_in_force
-        known = {name: in_force[name] for name in names if name in in_force}
-        known = {
-            name: prior for name, prior in known.items() if prior.law.name not in (*JOINT_LAWS, "constant")
-        }
         # Thresholds are ordered, so none follows the law that each is given.
-        known = {name: prior for name, prior in known.items() if "Intercept[" not in name}
+        known = {name: in_force[name] for name in names if name in in_force and "Intercept[" not in name}
+        known = {name: each for name, each in known.items() if each.law.name not in (*JOINT_LAWS, "constant")}
         return priors_of_laws({name: (str(each.law), each.lower, each.upper) for name, each in known.items()})
 
     def log_factors(self, is_limited: bool = False) -> LogFactors:

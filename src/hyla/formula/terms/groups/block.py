@@ -91,9 +91,8 @@ class GroupBlock:
         group, size = self.grouping.name, len(self.effects)
         if size > _MOST_CORRELATED:
             cause = f"{size:,} correlated effects vary by {group}; the most is {_MOST_CORRELATED}."
-            raise InputError(
-                cause, f"Write || for |, or make a factor with many levels a group: (1 | {group}:f)."
-            )
+            remedy = f"Write || for |, or make a factor with many levels a group: (1 | {group}:f)."
+            raise InputError(cause, remedy)
         rows = PriorRow(Slot("cor", group=group), f"cor_{group}"), PriorRow(Slot("cor"), "cor", "lkj(1)")
         (shape,) = program.priors.resolve(rows[0].name, *rows).law.arguments
         factor, matrix = program.name("L", group), program.name("Cor", group)
@@ -184,9 +183,8 @@ class GroupBlock:
             if len(levels) > known:
                 new = listed(level_texts(levels[known:]), 8)
                 _LOG.warning("New levels of %s, whose effects are drawn: %s.", self.grouping.name, new)
-                effects = list(
-                    map(np.vstack, zip(effects, self._draw_new_levels(request, effects, levels), strict=True))
-                )
+                drawn = self._draw_new_levels(request, effects, levels)
+                effects = list(map(np.vstack, zip(effects, drawn, strict=True)))
             request.shared[self] = effects
         return request.shared[self]
 

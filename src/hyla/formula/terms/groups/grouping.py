@@ -120,10 +120,8 @@ def _labelled(name: str, given: Matrix, levels: list[str], is_order_plain: bool)
     if matrix.ndim != 2 or len(matrix) != matrix.shape[1]:
         raise InputError(f"{name} is not a square matrix.", "Give it a row and a column for each level.")
     if isinstance(given, DataFrame):
-        names = list(given.columns)
-        return names, _rows_as_columns(
-            list(given.index) if is_pandas(given, "DataFrame") else [], names, matrix
-        )
+        names, row_names = list(given.columns), list(given.index) if is_pandas(given, "DataFrame") else []
+        return names, _rows_as_columns(row_names, names, matrix)
     if not is_order_plain or len(matrix) != len(levels):
         cause = f"{name} has no names, so its {len(matrix)} rows cannot be matched to the"
         cause += f" {len(levels)} levels."
@@ -152,7 +150,6 @@ def read_covariance(
     if not (np.isfinite(matrix).all() and np.allclose(matrix, matrix.T, atol=1e-8 * abs(matrix).max())):
         raise InputError(f"{name} is not symmetric, or lacks a value.", "Give a whole covariance matrix.")
     if np.linalg.eigvalsh(matrix)[0] <= 1e-13 * abs(matrix).max():
-        raise InputError(
-            f"{name} is not positive definite.", "Give a covariance matrix with no two levels alike."
-        )
+        cause = f"{name} is not positive definite."
+        raise InputError(cause, "Give a covariance matrix with no two levels alike.")
     return {"levels": names, "matrix": matrix.tolist()}

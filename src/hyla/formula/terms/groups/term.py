@@ -42,10 +42,8 @@ class GroupEffects(Component):
 
     @classmethod
     def build(cls, context: Context, terms: Sequence[Term]) -> list[Self]:
-        sides = map(groupings, cls.calls_in(terms))
-        return [
-            cls(context, expand(left), context.blocks.of(each)) for left, found in sides for each in found
-        ]
+        pairs = ((left, each) for left, found in map(groupings, cls.calls_in(terms)) for each in found)
+        return [cls(context, expand(left), context.blocks.of(grouping)) for left, grouping in pairs]
 
     def write(self, program: Program, scope: Scope) -> list[str]:
         if self.block.is_integrated:

@@ -8,9 +8,8 @@ import numpy as np
 from hyla.core.arrays import Floats
 from hyla.core.errors import InputError
 from hyla.formula.data.scope import Scope
-from hyla.formula.families.base import Family
-from hyla.formula.families.numeric import NumericFamily
-from hyla.formula.families.response import Conditions, Observations, counts
+from hyla.formula.families.base import Conditions, Family, Observations
+from hyla.formula.families.numeric import NumericFamily, counts
 from hyla.formula.parsing.syntax import Call, Node, flag
 
 
@@ -49,9 +48,8 @@ def conditions(scope: Scope, additions: Mapping[str, Call], family: Family) -> C
     if "trials" in additions:
         found["trials"] = counts(scope, additions["trials"].bind("x")["x"], "Correct it.")
     if "se" in additions:
-        found["se"] = _not_negative(
-            scope, additions["se"].bind("x", "sigma")["x"], estimates_sigma(additions)
-        )
+        column = additions["se"].bind("x", "sigma")["x"]
+        found["se"] = _not_negative(scope, column, may_be_zero=estimates_sigma(additions))
     return Conditions(**found)
 
 
