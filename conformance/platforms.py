@@ -197,7 +197,7 @@ def main(work: Path, only: list[str]) -> bool:
     chosen = {name: each for name, each in platforms(work).items() if name in only or not only}
     tools = ["micromamba", *(tool for each in chosen.values() for tool in each.tools)]
     if missing := [f"{tool} is missing: {_REMEDIES[tool]}" for tool in tools if not shutil.which(tool)]:
-        sys.exit("\n".join([*missing, "Or leave out the platforms that need them, with --only."]))
+        sys.exit("\n".join([*missing, "--only can leave out windows and arm, and so their tools."]))
     print(f"The work folder is {work}.\n")
     print(f"| {'Platform':8} | Python |", *(f"{column:15} |" for column in ["Set-up", *_COLUMNS]))
     passed = True
