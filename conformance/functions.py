@@ -33,7 +33,8 @@ def page() -> str:
     ]
     for name, has in distributions.items():
         density = "".join(f"`_{suffix}`" for suffix in has & {"lpdf", "lpmf"})
-        lines.append(f"| `{name}` | {density} | {'yes' * ('lcdf' in has)} | {'yes' * ('rng' in has)} |")
+        tails, draws = ("yes" if suffix in has else "" for suffix in ("lcdf", "rng"))
+        lines.append(f"| `{name}` | {density} | {tails} | {draws} |")
     lines.append("\n## Functions\n")
     lines += [
         textwrap.fill(", ".join(names), 110, initial_indent="- ", subsequent_indent="  ")

@@ -22,9 +22,8 @@ def outcome(path: Path) -> tuple[str, str]:
     try:
         program = check(parse(read_text(path), str(path)))
     except InputError as error:
-        return "left out" if REFUSED_BY_NAME.search(
-            error.cause
-        ) else "refused", f"{error.line}: {error.cause}"
+        verdict = "left out" if REFUSED_BY_NAME.search(error.cause) else "refused"
+        return verdict, f"{error.line}: {error.cause}"
     return "left out" if program.older_syntax else "accepted", ""
 
 

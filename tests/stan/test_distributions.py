@@ -10,6 +10,7 @@ from scipy import stats
 
 import hyla
 from hyla.stan.library import OVERLOADS
+from hyla.stan.library.distribution import UnivariateOverload
 
 # Python ints stand for Stan's ints.
 CASES = {
@@ -84,7 +85,10 @@ def computed(declarations, data=None, draws=1):
 
 def test_no_distribution_is_left_out():
     assert {
-        each.distribution.name for group in OVERLOADS.values() for each in group if each.distribution
+        each.distribution.name
+        for group in OVERLOADS.values()
+        for each in group
+        if isinstance(each, UnivariateOverload)
     } == set(CASES)
 
 

@@ -9,6 +9,7 @@ from scipy import stats
 import hyla
 from conformance.library import exact, sweep
 from hyla.stan.library import OVERLOADS
+from hyla.stan.library.distribution import UnivariateOverload
 
 # One for each method that only extreme arguments reach.
 QUICK = {
@@ -29,7 +30,11 @@ def test_values_and_gradients_equal_mpmath(case):
 
 
 def test_the_sweep_has_every_density_and_tail():
-    names = {name for name, group in OVERLOADS.items() if any(each.distribution for each in group)}
+    names = {
+        name
+        for name, group in OVERLOADS.items()
+        if any(isinstance(each, UnivariateOverload) for each in group)
+    }
     assert {name for name in names if not name.endswith("_rng")} | QUICK <= {
         case.name for case in sweep.CASES
     }

@@ -205,7 +205,7 @@ class VectorChain(ABC):
         return self._region(pilot._take_steps(exploring, rung)[0][:, 0], rung)
 
     def _side_stream(self) -> np.random.Generator:
-        """Random numbers for a search. They leave the chain's stream as it is, so a search changes no draw."""
+        """Random numbers for a search. The chain's stream is left as it is, so a search changes no draw."""
         return np.random.default_rng(self.stream)
 
     @np.errstate(all="ignore")

@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from hyla.core.arrays import Floats
 from hyla.core.errors import InputError
 from hyla.core.interrupt import interruptibly
 from hyla.core.seeding import new_stream
+from hyla.core.variable import Variable
 from hyla.methods.optimize import values_at_peak
 from hyla.methods.options import check_seed
 from hyla.methods.outcome import Outcome
@@ -35,27 +37,20 @@ def generated(outcome: Outcome, code: str, data: Mapping[str, Any] | None, seed:
     values, width = run.draws["values"], sum(variable.size for variable in target.variables)
     require_space(run.runs * run.length * width)
 
-    def columns_of(variables: list[Any]) -> Any:
+    def columns_of(variables: list[Variable]) -> Floats:
         return values[..., [run.columns[name] for variable in variables for name in variable.column_names()]]
 
-    def compute() -> Any:
+    def compute() -> Floats:
         points, stream = columns_of(parameters), new_stream(check_seed(seed))
         if run.origin.is_optimum:
             return values_at_peak(target, points[0, 0], stream, declared=True)[None, None]
-        parts = (
-            ((chain[: run.skipped], None) for chain in points),
-            ((chain[run.skipped :], stream) for chain in points),
-        )
-        early, kept = (np.stack([target.draws(*pair, declared=True) for pair in part]) for part in parts)
+        early = np.stack([target.draws(chain[: run.skipped], None, declared=True) for chain in points])
+        kept = np.stack([target.draws(chain[run.skipped :], stream, declared=True) for chain in points])
         return np.concatenate([early, kept], axis=1)
 
     draws = np.concatenate([interruptibly(compute, target.cancel), columns_of(statistics)], axis=2)
     variables = (*target.variables, *statistics)
     modes = dict(zip(run.columns, run.mode, strict=False))
-    mode = (
-        [modes.get(name, math.nan) for variable in variables for name in variable.column_names()]
-        if modes
-        else []
-    )
-    mode = draws[0, 0].tolist() if run.origin.is_optimum else mode
+    names = [name for variable in variables for name in variable.column_names()] if modes else []
+    mode = draws[0, 0].tolist() if run.origin.is_optimum else [modes.get(name, math.nan) for name in names]
     return Outcome.of(replace(run, variables=variables, draws={"values": draws}, mode=mode, state={}), model)

@@ -3,19 +3,19 @@
 import re
 import secrets
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, overload
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from hyla.compiler.executable import Executable
-from hyla.core.arrays import Floats
+from hyla.core.arrays import Floats, Ints
 from hyla.core.errors import InputError, suggest
 from hyla.core.seeding import new_stream
 from hyla.methods.declaration import whole_number
 from hyla.methods.options import check_seed
 from hyla.methods.resources import require_space
-from hyla.stan.evaluate import build, explain
+from hyla.stan.evaluate import build, rejected_rows
 from hyla.stan.library import OVERLOADS
 from hyla.stan.model import StanModel
 from hyla.stan.target import compiling
@@ -28,7 +28,13 @@ _ALIASES = {"discrete_uniform": "discrete_range", "exp": "exponential"}
 
 
 class Prior:
-    """It is compiled as a small Stan program, so it means what it would mean in a model."""
+    """A distribution that can be drawn from, evaluated and plotted. `hyla.prior` makes one.
+
+    It is compiled as a small Stan program, so it means exactly what it would mean in a model.
+
+    Args:
+        text: The distribution as Stan writes it, such as "beta(2, 2)".
+    """
 
     def __init__(self, text: str) -> None:
         form = _FORM.fullmatch(text)
@@ -58,11 +64,9 @@ class Prior:
             raise InputError(f"{self._text}: {error.cause}", error.remedy) from None
 
     def _declared(self, name: str) -> str:
-        if self._length:
-            return (
-                f"array[{self._length}] int {name}" if self._is_discrete else f"vector[{self._length}] {name}"
-            )
-        return f"{'int' if self._is_discrete else 'real'} {name}"
+        if not self._length:
+            return f"{'int' if self._is_discrete else 'real'} {name}"
+        return f"array[{self._length}] int {name}" if self._is_discrete else f"vector[{self._length}] {name}"
 
     @cached_property
     def _generator(self) -> StanModel:
@@ -72,10 +76,10 @@ class Prior:
 
     @cached_property
     def _density(self) -> Executable:
-        """From a point to that point followed by its log density."""
-        arguments = (
-            re.sub(r",[^,\]]*$", "", self._arguments) if self._name == "multinomial" else self._arguments
-        )
+        """A program that maps a point to that point followed by its log density."""
+        arguments = self._arguments
+        if self._name == "multinomial":  # Its density takes no number of trials.
+            arguments = re.sub(r",[^,\]]*$", "", arguments)
         point = f"vector[{self._length}] x" if self._length else "real x"
         variate = f"to_int({'to_array_1d(x)' if self._length else 'x'})" if self._is_discrete else "x"
         density = f"{self._name}_{'lpmf' if self._is_discrete else 'lpdf'}({variate} | {arguments})"
@@ -84,29 +88,53 @@ class Prior:
             return build(model.target.programs.draws(is_declared=False))
 
     def _log_densities(self, rows: Floats) -> Floats:
-        """All in one call of the compiled code, which stops only at a point outside the support."""
+        """The log density of each row. A row outside the support gets minus infinity."""
         if rows.shape[1] != (self._length or 1):
             cause = f"A point has {rows.shape[1]} elements, but {self._text} has {self._length}."
             raise InputError(cause, "Give a row for each point.")
-        results, workspace, done = np.empty((len(rows), rows.shape[1] + 1)), self._density.new_workspace(), 0
-        while done < len(rows):
-            status, done = self._density.run_rows(rows, results, done, workspace)
-            if status < 0:
-                raise explain(self._density, status, workspace)
-            if status > 0:
-                results[done - 1] = -np.inf
+        results, workspace = np.empty((len(rows), rows.shape[1] + 1)), self._density.new_workspace()
+        for row, _ in rejected_rows(self._density, rows, results, workspace):
+            results[row] = -np.inf
         return results[:, -1]
 
-    def draw(self, n: float = 1, seed: int | None = None) -> NDArray[Any]:
-        """`n` independent draws; a row each if the distribution is of a vector."""
+    def draw(self, n: float = 1, seed: int | None = None) -> Floats | Ints:
+        """Draw independent values.
+
+        Args:
+            n: The number of draws. It must be whole, but may be written as 1e6.
+            seed: Makes the draws repeatable.
+
+        Returns:
+            An array of the draws, with a row for each if the distribution is of a vector. The draws of a
+            discrete distribution are integers.
+
+        Examples:
+            >>> hyla.prior("dirichlet(1, 1, 1, 1)").draw(100, seed=1).shape
+            (100, 4)
+        """
         count = whole_number("n", n, 0)
         require_space(count * (self._length or 1))
         stream = new_stream(secrets.randbits(63) if seed is None else check_seed(seed))
         draws = self._generator.target.draws(np.empty((count, 0)), stream)
         return (draws if self._length else draws[:, 0]).astype(int if self._is_discrete else float)
 
-    def log_density(self, x: ArrayLike) -> Any:
-        """Minus infinity outside the support."""
+    @overload
+    def log_density(self, x: Floats) -> Floats: ...
+    @overload
+    def log_density(self, x: ArrayLike) -> np.float64 | Floats: ...
+    def log_density(self, x: ArrayLike) -> np.float64 | Floats:
+        """Compute the log density, or for a discrete distribution the log probability.
+
+        Args:
+            x: One point or an array of points. For a distribution of vectors, the last axis holds the vector.
+
+        Returns:
+            A number for each point, which is minus infinity outside the support.
+
+        Examples:
+            >>> hyla.prior("uniform(0, 2)").log_density([1.0, 3.0]).round(3).tolist()
+            [-0.693, -inf]
+        """
         points = np.asarray(x, float)
         shape = points.shape[:-1] if self._length else points.shape
         rows = points.reshape(-1, points.shape[-1] if self._length and points.ndim else 1)
@@ -117,7 +145,15 @@ class Prior:
         return np.where(is_possible & ~np.isnan(values), values, -np.inf).reshape(shape)[()]
 
     def plot(self) -> "Figure":
-        """The density; for a vector, the marginal of each element, from draws."""
+        """Plot the density, or for a vector the marginal density of each element.
+
+        Returns:
+            A Matplotlib figure.
+
+        Examples:
+            >>> figure = hyla.prior("beta(2, 2)").plot()
+            >>> figure.savefig("beta.png")
+        """
         from hyla.report.canvas import figure_of
         from hyla.report.marginals import distribution
 

@@ -2,19 +2,22 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TypeAlias
 
 from hyla.compiler.builder import Builder
 from hyla.compiler.expression import TRUE, Buffer, Expr, Operand, equal, expr, real
 from hyla.compiler.layout import MOST_ELEMENTS
 from hyla.core.errors import InputError
-from hyla.stan.registry import OVERLOADS, Overload
+from hyla.stan.registry import OVERLOADS, LibrarySource, Overload
+from hyla.stan.syntax import tree
 from hyla.stan.syntax.tokens import Place
 from hyla.stan.types import VOID, Type
 from hyla.stan.values import Label, Value, allocate, converted, copy, scalar
 
 # Stands for a number in a message. No Stan program can contain it outside a comment or a string.
 NUMBER = "\0"
+
+StanFunction: TypeAlias = tree.Function | LibrarySource
 
 _BOUNDS_REMEDY = "Check the data, and declare each parameter with the bounds that the model needs."
 
@@ -53,12 +56,12 @@ class Context:
     # rejects the same points, so it is done only to explain a failure, and outside the density.
     is_careful: bool = True
     # Expands a user function, or one of the library that is written in Stan.
-    inline: Callable[[Any, Sequence[Value], "Context"], Value] | None = None
+    inline: Callable[[StanFunction, Sequence[Value], "Context"], Value] | None = None
     jacobian: Expr | None = None
     # What `callback_` means to a solver. The first argument tells whether derivatives are wanted.
     callback: Callable[..., Value] | None = None
 
-    def expand(self, function: Any, *arguments: Value) -> Value:
+    def expand(self, function: StanFunction, *arguments: Value) -> Value:
         assert self.inline
         return self.inline(function, arguments, self)
 

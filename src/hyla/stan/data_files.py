@@ -1,12 +1,13 @@
 """A Stan program's data: a mapping, Stan's JSON, R's dump, or a table of its variables."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hyla.core.errors import InputError, suggest
 from hyla.formats import r_dump
@@ -20,8 +21,21 @@ from hyla.stan.syntax import tree
 from hyla.stan.types import INT
 
 
+@runtime_checkable
+class DataFrame(Protocol):
+    """A table with named columns, such as those of pandas and Polars."""
+
+    @property
+    def columns(self) -> Iterable[str]: ...
+
+    def __getitem__(self, name: str, /) -> ArrayLike: ...
+
+
+StanData: TypeAlias = Mapping[str, Any] | DataFrame | str | PathLike[str]
+
+
 def _with_counts(columns: dict[str, Any], declarations: list[tree.Declaration]) -> dict[str, Any]:
-    """Adds what a table implies: a size is the length of its column, and a count of groups their largest."""
+    """The columns, and the sizes that they imply: a column's length, and the largest number of a group."""
     values, integers = dict(columns), {each.symbol for each in declarations if each.symbol.type == INT}
     for declaration in declarations:
         column, sized = columns.get(declaration.name), declaration.sized
@@ -31,20 +45,14 @@ def _with_counts(columns: dict[str, Any], declarations: list[tree.Declaration]) 
             # A single number may stand alone in its column, or be repeated down it.
             values[declaration.name] = column[:1] if len(np.unique(column)) == 1 else column
             continue
-        size, lower, upper = (
-            (sized.dims + sized.sizes)[0],
-            sized.bounds.get("lower"),
-            sized.bounds.get("upper"),
-        )
+        size = (sized.dims + sized.sizes)[0]
+        lower, upper = sized.bounds.get("lower"), sized.bounds.get("upper")
         if isinstance(size, tree.Name) and size.symbol in integers:
             values.setdefault(size.name, len(column))
         numbers_groups = sized.name == "int" and lower and lower.text == "1" and column.dtype.kind in "iuf"
-        if (
-            numbers_groups
-            and isinstance(upper, tree.Name)
-            and upper.symbol in integers
-            and upper.name not in columns
-        ):
+        if not (numbers_groups and isinstance(upper, tree.Name)):
+            continue
+        if upper.symbol in integers and upper.name not in columns:
             values[upper.name] = max(values.get(upper.name, 0), column.max())
     return values
 
@@ -62,31 +70,29 @@ def _values_of(text: str, path: str | PathLike[str], wanted: list[str] | None = 
     return Source(values, str(path), lambda name, element: line_of(name))
 
 
-def source_of(data: Any, declarations: list[tree.Declaration]) -> Source:
-    names = [declaration.name for declaration in declarations]
+def _source_of_frame(frame: DataFrame, declarations: list[tree.Declaration]) -> Source:
+    columns = {name: np.asarray(frame[name]) for name in frame.columns}
+    for name in (each.name for each in declarations if each.name in columns):
+        if columns[name].dtype.kind == "f" and (is_missing := np.isnan(columns[name])).any():
+            cause = f"Row {is_missing.argmax() + 1} of the column '{name}' is missing."
+            raise InputError(cause, "Drop such rows, as with dropna().")
+    return Source(_with_counts(columns, declarations))
+
+
+def source_of(data: StanData | None, declarations: list[tree.Declaration]) -> Source:
     if data is None or isinstance(data, Mapping):
         return Source(data or {})
-    if hasattr(data, "columns"):
-        columns = {name: np.asarray(data[name]) for name in data.columns}
-        for name in names:
-            if name in columns and columns[name].dtype.kind == "f" and np.isnan(columns[name]).any():
-                row = np.isnan(columns[name]).argmax() + 1
-                raise InputError(
-                    f"Row {row} of the column '{name}' is missing.", "Drop such rows, as with dropna()."
-                )
-        return Source(_with_counts(columns, declarations))
+    if isinstance(data, DataFrame):
+        return _source_of_frame(data, declarations)
     if not isinstance(data, str | PathLike):
-        raise InputError(
-            f"The data are a {type(data).__name__}.", 'Give a mapping such as {"y": y}, a table or a file.'
-        )
+        remedy = 'Give a mapping such as {"y": y}, a table or a file.'
+        raise InputError(f"The data are a {type(data).__name__}.", remedy)
 
-    suffix = Path(data).suffix.lower()
-    if suffix in (".rds", ".rda", ".rdata") and not r_dump.LOOKS_LIKE.match(
-        read_head(Path(data))[:200].decode("latin-1")
-    ):
-        raise InputError(
-            "This is one of R's binary files.", "In R, save the data with rstan::stan_rdump().", data
-        )
+    names, suffix = [declaration.name for declaration in declarations], Path(data).suffix.lower()
+    is_from_r = suffix in (".rds", ".rda", ".rdata")
+    if is_from_r and not r_dump.LOOKS_LIKE.match(read_head(Path(data))[:200].decode("latin-1")):
+        remedy = "In R, save the data with rstan::stan_rdump()."
+        raise InputError("This is one of R's binary files.", remedy, data)
     text = "" if suffix in SPREADSHEETS else read_text(data)
     if suffix == ".json" or text.lstrip().startswith("{") or r_dump.LOOKS_LIKE.match(text):
         return _values_of(text, data, names)
@@ -94,9 +100,8 @@ def source_of(data: Any, declarations: list[tree.Declaration]) -> Source:
     for each in declarations:
         if each.symbol.type.rank and each.name not in table.names:
             remedy = suggest(each.name, table.names, f"Its columns are: {', '.join(table.names[:20])}.")
-            raise InputError(
-                f"The table has no column '{each.name}'.", remedy, data, table.layout.header_line
-            )
+            cause = f"The table has no column '{each.name}'."
+            raise InputError(cause, remedy, data, table.layout.header_line)
     for name, heading in table.respelled.items():
         logging.getLogger("hyla").warning("%s: %s is the column %r.", data, name, heading)
     numbers = dict.fromkeys(table.names) | table.numbers(name for name in table.names if name in names)

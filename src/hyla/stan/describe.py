@@ -31,7 +31,7 @@ def _datum(name: str, value: Value) -> str:
 
 def _quantity(leaf: Leaf) -> str:
     limits = [f"{word} {bound.text}" for word, bound in leaf.sized.bounds.items()]
-    limits += [leaf.sized.name] if leaf.sized.name != leaf.type.base else []
+    limits += [leaf.sized.name] if leaf.sized.is_structured else []
     return _sized(leaf.name, leaf.extents) + (f" ({', '.join(limits)})" if limits else "")
 
 

@@ -1,7 +1,7 @@
 """Running code once, while a model is being built: for sizes, checks of data and transformed data."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -51,6 +51,19 @@ def explain(executable: Executable, status: int, workspace: Floats) -> Exception
     site, details = executable.failure(status, workspace)
     assert isinstance(site, Site)
     return site.error(details)
+
+
+def rejected_rows(
+    executable: Executable, inputs: Floats, outputs: Floats, workspace: Floats
+) -> Iterator[tuple[int, int]]:
+    """Fill a row of `outputs` from each row of `inputs`. Yield the number and status of each rejected row."""
+    done = 0
+    while done < len(inputs):
+        status, done = executable.run_rows(inputs, outputs, done, workspace)
+        if status < 0:
+            raise explain(executable, status, workspace)
+        if status > 0:
+            yield done - 1, status
 
 
 def is_plain_data(value: Value) -> bool:

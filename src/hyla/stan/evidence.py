@@ -23,10 +23,10 @@ _IS_UNKNOWN = "Hyla cannot tell whether the prior is normalised"
 def _declared_obstacle(programs: Programs) -> str | None:
     """What changes the prior's mass, though it is not among its terms."""
     for leaf in programs.parameters:
-        if leaf.sized.name != leaf.type.base and leaf.columns:
+        if leaf.sized.is_structured and leaf.columns:
             return f"{leaf.name} is declared {leaf.sized.name}, which cuts its prior."
     for leaf in programs.leaves_in("transformed parameters"):
-        if leaf.sized.name != leaf.type.base or leaf.sized.bounds.keys() & {"lower", "upper"}:
+        if leaf.sized.is_structured or leaf.sized.bounds.keys() & {"lower", "upper"}:
             return f"the constraint on {leaf.name} may cut the prior; if it always holds, remove it."
     if node := own_jacobian(programs):
         return f"{_IS_UNKNOWN}, given the Jacobian on line {node.place.line}."

@@ -36,14 +36,13 @@ def _paths(statement: tree.Statement, above: _Path = ()) -> Iterator[_Path]:
 def densities_in(statement: tree.Statement) -> list[tree.Expression]:
     if isinstance(statement, tree.Tilde):
         return [] if statement.truncation else [statement.density]
-    is_added = isinstance(statement, tree.Increment) and statement.total == "target"
-    return [part for sign, part in addends(statement.value) if sign > 0] if is_added else []  # type: ignore[attr-defined]
+    if isinstance(statement, tree.Increment) and statement.total == "target":
+        return [part for sign, part in addends(statement.value) if sign > 0]
+    return []
 
 
 def _is_prior_of(term: tree.Expression, effect: tree.Symbol) -> bool:
-    if not (isinstance(term, tree.Call) and term.name in ("normal_lpdf", "normal_lupdf")) or tree.callee_of(
-        term
-    ):
+    if not (tree.is_call(term, "normal_lpdf", "normal_lupdf")) or tree.callee_of(term):
         return False
     variate, scale = tree.variable_of(term.arguments[0]), term.arguments[-1]
     return isinstance(variate, tree.Name) and variate.symbol is effect and not scale.is_data
@@ -80,8 +79,9 @@ def _hierarchy_of(effect: tree.Symbol, paths: list[_Path]) -> Hierarchy:
         for path in wanted:
             keep(path)
     jumps = any(isinstance(path[-1], tree.Jump) and path[0] in statements for path in paths)
-    is_plain = terms and not jumps
-    return Hierarchy((effect,), *map(frozenset, (terms, statements, sources))) if is_plain else Hierarchy()  # type: ignore[arg-type]
+    if jumps or not terms:
+        return Hierarchy()
+    return Hierarchy((effect,), frozenset(terms), frozenset(statements), frozenset(sources))
 
 
 def find_hierarchy(syntax: tree.Program, sizes: dict[tree.Symbol, int]) -> Hierarchy:
@@ -95,7 +95,7 @@ def find_hierarchy(syntax: tree.Program, sizes: dict[tree.Symbol, int]) -> Hiera
     found = Hierarchy()
     for each in sorted(syntax.declarations("parameters"), key=lambda each: -sizes[each.symbol]):
         sized = each.sized
-        if sizes[each.symbol] and sized.name == sized.type.base and not (sized.bounds or sized.parts):
+        if sizes[each.symbol] and not (sized.is_structured or sized.bounds or sized.parts):
             joined = found | _hierarchy_of(each.symbol, paths)
             found = joined if joined.sources.isdisjoint(joined.effects) else found
     return found

@@ -21,7 +21,7 @@ from hyla.formats.stan_json import read_stan_json, write_stan_json
 from hyla.formats.text import read_text
 from hyla.stan.checking.program import check
 from hyla.stan.data import bind_data, swappable, transform_data
-from hyla.stan.data_files import source_of, values_in
+from hyla.stan.data_files import StanData, source_of, values_in
 from hyla.stan.describe import describe
 from hyla.stan.lowering.programs import DensityOptions, Programs
 from hyla.stan.notes import notes_on
@@ -36,10 +36,33 @@ _SEED_BEFORE_A_RUN = 1
 
 
 class StanModel(DensityModel):
-    """A Stan program, from a file or from `code`, with its data.
+    """A Stan program with its data.
 
-    `data` is a mapping, a data frame, or a file: Stan's JSON, R's dump, or a table of the variables.
-    `seed` fixes the random numbers of transformed data. Without it they follow each run's seed.
+    The program is checked at once, and compiled when it is first used.
+
+    Args:
+        file: The program's file. Give either this or `code`.
+        data: The variables of the data block: a mapping from their names, a data frame, or a file. A file is
+            in Stan's JSON or R's dump format, or is a table with a column for each variable.
+        code: The text of the program.
+        seed: Fixes the random numbers of transformed data. Without it, they follow each run's seed.
+
+    Attributes:
+        code: The text of the program, with any files that it includes written in.
+
+    Raises:
+        InputError: The program has a mistake, or the data do not match their declarations.
+
+    Examples:
+        >>> model = hyla.StanModel("heights.stan", "heights.json")
+        >>> model.dimension
+        2
+        >>> coin = "data { int k; } parameters { real<lower=0, upper=1> p; } model { k ~ binomial(10, p); }"
+        >>> print(hyla.StanModel(code=coin, data={"k": 7}).describe())
+        Data: k = 7
+        Parameters: p (lower 0, upper 1)
+        Prior: flat
+        Likelihood: k ~ binomial(10, p)
     """
 
     kind = "stan"
@@ -47,7 +70,7 @@ class StanModel(DensityModel):
     def __init__(
         self,
         file: str | PathLike[str] | None = None,
-        data: Any = None,
+        data: StanData | None = None,
         *,
         code: str | None = None,
         seed: int | None = None,
@@ -69,7 +92,11 @@ class StanModel(DensityModel):
         swappable: Collection[str],
         folded: Mapping[str, Sequence[float]],
     ) -> Self:
-        """Its target's `with_data` takes other values for the `swappable` data, and compiles nothing."""
+        """The model of a program that Hyla wrote.
+
+        Its target's `with_data` takes other values for the `swappable` data, and compiles nothing. `folded`
+        is explained in `Programs`.
+        """
         model = cls.__new__(cls)
         model.name, model._file = "model", None
         model._build(code, data, 1, swappable, folded)
@@ -78,7 +105,7 @@ class StanModel(DensityModel):
     def _build(
         self,
         code: str,
-        data: Any,
+        data: StanData | None,
         seed: int | None,
         hidden: Collection[str] = (),
         folded: Mapping[str, Sequence[float]] | None = None,
@@ -90,9 +117,8 @@ class StanModel(DensityModel):
             self._syntax = check(parse(code, self._file, may_include))
             given, self._data = bind_data(self._syntax, source_of(data, self._syntax.declarations("data")))
             unseen = swappable(given, {name: self._data[name] for name in hidden})
-            self._programs = Programs(
-                self._syntax, transform_data(self._syntax, given, self.seed) | unseen, folded
-            )
+            known = transform_data(self._syntax, given, self.seed)
+            self._programs = Programs(self._syntax, known | unseen, folded)
         self.code = self._syntax.text
         self.target = StanTarget(self._programs, self._file)
         self.build_seconds = time.process_time() - started
@@ -109,7 +135,7 @@ class StanModel(DensityModel):
 
     def for_seed(self, seed: int) -> Self:
         reached = tree.reached_from(self._syntax.statements("transformed data"))
-        is_random = any(isinstance(node, tree.Call) and node.name.endswith("_rng") for node in reached)
+        is_random = any(tree.is_call_ending(node, "_rng") for node in reached)
         if self._fixed_seed is not None or not is_random:
             return self
         other = self._copy()
@@ -124,7 +150,7 @@ class StanModel(DensityModel):
         return other
 
     def _copy(self) -> Self:
-        """Without the compiled prior. `copy.copy` would compile the program again, through `__reduce__`."""
+        """A copy without the compiled prior. `copy.copy` would compile again, through `__reduce__`."""
         other = type(self).__new__(type(self))
         vars(other).update({name: value for name, value in vars(self).items() if name != "prior_target"})
         return other
@@ -139,9 +165,8 @@ class StanModel(DensityModel):
         try:
             return cls(code=whole, data=stored | dict(data or {}), seed=seed)
         except InputError as error:
-            raise InputError(
-                error.cause, error.remedy, None, lines.get(error.line or 0), error.excerpt
-            ) from None
+            line = lines.get(error.line or 0)
+            raise InputError(error.cause, error.remedy, None, line, error.excerpt) from None
 
     @cached_property
     def prior_target(self) -> StanTarget:
@@ -155,7 +180,7 @@ class StanModel(DensityModel):
 
     @property
     def dimension(self) -> int:
-        """The number of unconstrained coordinates."""
+        """The number of unconstrained coordinates, which are the same as Stan's."""
         return self._programs.dimension
 
     def _position(self, q: ArrayLike) -> Floats:
@@ -170,12 +195,39 @@ class StanModel(DensityModel):
     def log_density_gradient(
         self, q: ArrayLike, propto: bool = True, jacobian: bool = True
     ) -> tuple[float, Floats]:
-        """At an unconstrained position. A point that the program rejects has the value minus infinity."""
+        """Compute the log density and its gradient at an unconstrained position.
+
+        Args:
+            q: The position, a flat array of `dimension` numbers.
+            propto: Whether to drop the constant terms of `~` statements, as Stan's `lp__` does.
+            jacobian: Whether to add the log Jacobian of the parameters' constraints.
+
+        Returns:
+            The log density and its gradient. If the program rejects the point, they are minus infinity
+            and NaN.
+
+        Examples:
+            >>> model = hyla.StanModel(code="parameters { real x; } model { x ~ normal(0, 1); }")
+            >>> model.log_density_gradient([2.0])
+            (-2.0, array([-2.]))
+        """
         options = DensityOptions(drops_constants=propto, jacobian=jacobian)
         return self.target.evaluate(self._position(q), options)[:2]
 
-    def constrain(self, q: ArrayLike) -> dict[str, Any]:
-        """The parameters and transformed parameters at an unconstrained position."""
+    def constrain(self, q: ArrayLike) -> dict[str, float | Floats]:
+        """Convert an unconstrained position to the values of the parameters.
+
+        Args:
+            q: The position, a flat array of `dimension` numbers.
+
+        Returns:
+            The parameters and transformed parameters by name, each a number or an array in its own shape.
+
+        Examples:
+            >>> values = hyla.StanModel("heights.stan", "heights.json").constrain([155.0, 0.0])
+            >>> print(values["mu"], values["sigma"])
+            155.0 1.0
+        """
         position = self._position(q)
         row = self.target.draws(position[None], None)[0]
         leaves = self._programs.leaves_in("parameters", "transformed parameters")
@@ -184,6 +236,19 @@ class StanModel(DensityModel):
         }
 
     def unconstrain(self, values: Mapping[str, ArrayLike]) -> Floats:
+        """Convert the values of the parameters to an unconstrained position.
+
+        Args:
+            values: A value for each parameter, by name.
+
+        Returns:
+            The position, a flat array of `dimension` numbers.
+
+        Examples:
+            >>> model = hyla.StanModel("heights.stan", "heights.json")
+            >>> model.unconstrain({"mu": 155, "sigma": 1}).tolist()
+            [155.0, 0.0]
+        """
         return self.target.unconstrain(values)
 
     def read_values(self, path: str | PathLike[str]) -> dict[str, Any]:
@@ -194,6 +259,7 @@ class StanModel(DensityModel):
 
     @property
     def data(self) -> Mapping[str, Any]:
+        """The variables of the data block, by name. Each is an array, unless it is a tuple."""
         return self._data
 
     @property

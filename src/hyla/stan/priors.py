@@ -25,17 +25,18 @@ def own_jacobian(programs: Programs) -> tree.Node | None:
     """Where the program first adds a Jacobian of its own."""
     for node in tree.reached_from(programs.syntax.statements("transformed parameters")):
         is_increment = isinstance(node, tree.Increment) and node.total == "jacobian"
-        if is_increment or (isinstance(node, tree.Call) and node.name.endswith("_jacobian")):
+        if is_increment or (tree.is_call_ending(node, "_jacobian")):
             return node
     return None
 
 
 def variate_of(term: tree.Expression) -> tree.Symbol | None:
     """The variable to which the term directly gives a density."""
-    if not (isinstance(term, tree.Call) and term.name.endswith(DENSITIES)):
+    if not (tree.is_call_ending(term, *DENSITIES)):
         return None
     variate = term.arguments[0]
-    while isinstance(variate, tree.Call) and variate.name in (
+    while tree.is_call(
+        variate,
         "'",
         "to_vector",
         "to_row_vector",
@@ -60,7 +61,7 @@ def _is_unbounded(lowerer: BlockLowerer, leaf: Leaf) -> bool:
 
 def _far_out(lowerer: BlockLowerer, leaf: Leaf) -> tuple[float, ...]:
     """Coordinates at which an element is enormous. Where they may be logs, only large ones are."""
-    if leaf.sized.name != leaf.type.base:
+    if leaf.sized.is_structured:
         return (1e100,)
     is_free = all(value_of(abs(end)) == math.inf for end in _declared_ends(lowerer, leaf))
     return (-1e100, 1e100) if is_free else (200.0,)

@@ -7,27 +7,38 @@ from typing import Any, TypeAlias, TypeVar
 
 from hyla.stan.signatures import Rule, rule_for
 
-# Takes a `Context` and a `Value` for each argument. Gives a `Value`, or for a scalar just the expression.
+# A lowering takes a `Context` and a `Value` for each argument. It returns a `Value`, or a scalar's
+# expression.
 Lowering: TypeAlias = Callable[..., Any]
 Registered = TypeVar("Registered", bound=Lowering)
 
 
 @dataclass(frozen=True)
 class Overload:
-    signature: str  # as shown to users
+    signature: str  # Messages show it to users.
     rule: Rule
     lower: Lowering
-    distribution: Any = None  # that a density, CDF or generator belongs to
+
+
+@dataclass(frozen=True)
+class LibrarySource:
+    """The text of a library function that is written in Stan."""
+
+    text: str
+    file: str
 
 
 OVERLOADS: defaultdict[str, list[Overload]] = defaultdict(list)
 
 
-def define(names: str, signatures: str, lower: Lowering) -> None:
-    """Names are separated by blanks, and signatures by semicolons."""
+def define(names: str, signatures: str, lower: Lowering, rule: Rule | None = None) -> None:
+    """Add overloads. Names are separated by blanks, and signatures by semicolons.
+
+    A `rule` is needed only for types that a signature cannot express.
+    """
     for name in names.split():
         for signature in map(str.strip, signatures.split(";")):
-            OVERLOADS[name].append(Overload(signature, rule_for(signature), lower))
+            OVERLOADS[name].append(Overload(signature, rule or rule_for(signature), lower))
 
 
 def function(names: str, signatures: str) -> Callable[[Registered], Registered]:

@@ -47,7 +47,7 @@ def addends(node: tree.Expression) -> Iterator[tuple[int, tree.Expression]]:
     pending = [(1, node)]
     while pending:
         sign, node = pending.pop()
-        if isinstance(node, tree.Call) and node.name in ("+", "-") and node.type.is_scalar:
+        if tree.is_call(node, "+", "-") and node.type.is_scalar:
             *first, last = node.arguments
             pending += [(-sign if node.name == "-" else sign, last), *((sign, each) for each in first)]
         else:
@@ -92,7 +92,7 @@ def _negated(marks: Mark) -> Mark:
 
 
 def _is_negative(node: tree.Expression) -> bool:
-    return isinstance(node, tree.Call) and node.name == "-" and len(node.arguments) == 1
+    return tree.is_call(node, "-") and len(node.arguments) == 1
 
 
 def _verdict(marks: Mark) -> Mark:
@@ -155,7 +155,7 @@ class _Marker:
             return _negated(_weighted(given)) if any(map(_is_negative, node.arguments)) else _weighted(given)
         if node.name in _MIXTURES and _union(given) & _OBSERVED:
             return _union(given) & _KINDS
-        if node.name == "-" and not getattr(node.arguments[-1], "name", "").endswith("_cdf"):
+        if node.name == "-" and not tree.is_call_ending(node.arguments[-1], "_cdf"):
             given[-1] = _negated(given[-1])
         # Counts and positions shape a container; they are not among its values.
         return _union(

@@ -21,7 +21,7 @@ from hyla.core.errors import InputError, suggest
 from hyla.core.target import BASE, HEAT, TEMPERED, Containers, Scale, stans_start_region
 from hyla.core.variable import Variable
 from hyla.stan.data import Source, leaf_arrays
-from hyla.stan.evaluate import build, explain, stream_in
+from hyla.stan.evaluate import build, explain, rejected_rows, stream_in
 from hyla.stan.evidence import evidence_obstacle
 from hyla.stan.lowering.constraints import TIED
 from hyla.stan.lowering.programs import GENERATES, DensityOptions, Programs
@@ -77,14 +77,10 @@ class StandardisedDensity(CompiledDensity):
         return self._executable.read(evidence, 3 * len(self.effects), workspace).reshape(3, -1)
 
     def laws(self, points: Floats) -> tuple[Floats, Floats]:
-        count, done = len(self.effects), 0
+        count = len(self.effects)
         rows = np.empty((len(points), 2 * count))
-        while done < len(points):
-            status, done = self._laws.run_rows(points, rows, done, self._workspace)
-            if status < 0:
-                raise explain(self._laws, status, self._workspace)
-            if status > 0:
-                rows[done - 1] = np.nan
+        for row, _ in rejected_rows(self._laws, points, rows, self._workspace):
+            rows[row] = np.nan
         return rows[:, :count], rows[:, count:]
 
 
@@ -128,7 +124,7 @@ class StanTarget:
                 factors.append((leaf.first_coordinate, leaf.extents[0]))
             elif leaf.sized.name == "ordered":  # its first element is free, and the rest are logs of gaps
                 is_constrained[coordinates[:: leaf.extents[-1]]] = False
-            elif leaf.sized.name == leaf.type.base and {"lower", "upper"}.isdisjoint(leaf.sized.bounds):
+            elif not leaf.sized.is_structured and {"lower", "upper"}.isdisjoint(leaf.sized.bounds):
                 is_constrained[coordinates] = False
                 unbounded += (
                     [coordinates.reshape(storage_order(leaf.type, leaf.extents))] if leaf.extents else []
@@ -246,16 +242,12 @@ class StanTarget:
         executable = self._executable(("draws", declared), lambda: self.programs.draws(declared))
         workspace = self._workspace(executable)
         executable.read(executable.program.words, GENERATES + 1, workspace)[GENERATES] = stream is not None
-        generated, rows, done = self._first_generated, np.empty((len(points), self._columns)), 0
+        generated, rows = self._first_generated, np.empty((len(points), self._columns))
         if stream is not None:
             stream_in(executable, workspace)[:] = stream
-        while done < len(points):
-            status, done = executable.run_rows(points, rows, done, workspace)
-            if status < 0:
-                raise explain(executable, status, workspace)
-            if status > 0:
-                self._report_once(status, explain(executable, status, workspace))
-                rows[done - 1, generated:] = np.nan
+        for row, status in rejected_rows(executable, points, rows, workspace):
+            self._report_once(status, explain(executable, status, workspace))
+            rows[row, generated:] = np.nan
         if stream is None:
             rows[:, generated:] = np.nan
         else:

@@ -30,15 +30,14 @@ def _scaled_by_parameters(syntax: tree.Program) -> set[tree.Symbol]:
     statements = [*syntax.statements("transformed parameters"), *syntax.statements("model")]
     found = set()
     for node in tree.reached_from(statements):
-        is_product = isinstance(node, tree.Call) and node.name in ("*", ".*")
-        if isinstance(node, tree.Call) and is_product and not any(each.is_data for each in node.arguments):
+        if tree.is_call(node, "*", ".*") and not any(each.is_data for each in node.arguments):
             left, right = map(tree.symbols_in, node.arguments)
             found |= {symbol for symbol in left ^ right if symbol.type.rank}
     return found
 
 
 def _is_standard_normal(term: tree.Call) -> bool:
-    numbers = [getattr(argument, "value", None) for argument in term.arguments[1:]]
+    numbers = [each.value if isinstance(each, tree.Number) else None for each in term.arguments[1:]]
     return term.name.startswith("std_normal_") or (term.name.startswith("normal_") and numbers == [0, 1])
 
 
@@ -48,7 +47,7 @@ def hierarchical_terms(programs: Programs) -> frozenset[tree.Expression]:
     return frozenset(
         term
         for term in programs.split.prior
-        if isinstance(term, tree.Call) and term.name.endswith(DENSITIES)
+        if tree.is_call_ending(term, *DENSITIES)
         if not all(each.is_data for each in term.arguments[1:])
         or (_is_standard_normal(term) and variate_of(term) in scaled)
     )
@@ -81,7 +80,7 @@ def marginal_laws(programs: Programs) -> dict[int, Law]:
     spoiled.update(*map(tree.symbols_in, bounds))
     laws = {}
     for leaf in programs.parameters:
-        is_plain = leaf.sized.name == leaf.type.base and leaf.declaration.symbol not in spoiled
+        is_plain = not leaf.sized.is_structured and leaf.declaration.symbol not in spoiled
         for column, index in enumerate(np.ndindex(leaf.extents) if is_plain else (), leaf.first_column):
             if counts[column] < 2 and (law := _law(factors.get(column), terms.declared_ends(leaf, index))):
                 laws[column] = law

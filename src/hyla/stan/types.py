@@ -1,5 +1,6 @@
 """Stan's types, without their sizes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 _RANKS = {"vector": 1, "row_vector": 1, "matrix": 2}
@@ -7,9 +8,9 @@ _RANKS = {"vector": 1, "row_vector": 1, "matrix": 2}
 
 @dataclass(frozen=True)
 class Type:
-    base: str  # int, real, vector, row_vector, matrix, tuple, void or function
-    dims: int = 0  # of the array around the base
-    parts: tuple["Type", ...] = ()  # of a tuple
+    base: str  # This is int, real, vector, row_vector, matrix, tuple, void or function.
+    dims: int = 0  # These are the dimensions of the array around the base.
+    parts: tuple["Type", ...] = ()  # Only a tuple has parts.
 
     @property
     def rank(self) -> int:
@@ -64,10 +65,14 @@ VECTOR, ROW_VECTOR, MATRIX = Type("vector"), Type("row_vector"), Type("matrix")
 
 def promotions(found: Type, wanted: Type) -> int | None:
     """How many ints must become reals for `found` to serve as `wanted`; None if it cannot."""
-    if found.parts and (found.dims, len(found.parts)) == (wanted.dims, len(wanted.parts)):
-        costs = [promotions(*pair) for pair in zip(found.parts, wanted.parts, strict=True)]
-        return None if None in costs else sum(filter(None, costs))
+    if found.parts and found.dims == wanted.dims:
+        return total_promotions(found.parts, wanted.parts)
     return 0 if found == wanted else 1 if found.promoted == wanted else None
+
+
+def total_promotions(found: Sequence[Type], wanted: Sequence[Type]) -> int | None:
+    costs = list(map(promotions, found, wanted))
+    return None if len(found) != len(wanted) or None in costs else sum(filter(None, costs))
 
 
 def common_type(first: Type, second: Type) -> Type | None:

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from hyla.compiler import expression as loop
 from hyla.compiler.builder import Builder, counter_for
 from hyla.compiler.expression import Buffer, Expr, Operand, Storage, expr
+from hyla.stan.syntax import tree
 from hyla.stan.types import INT, REAL, Type
 
 Shape = tuple[Expr, ...]
@@ -41,7 +42,7 @@ class Value:
     parts: tuple["Value", ...] = ()
     is_autodiff: bool = False  # whether Stan's own types say that it may depend on a parameter
     label: Label = Label("")
-    function: Any = None  # the user function that a value of type `function` names
+    function: tree.Name | None = None  # A value of type `function` names a user's function.
 
     @property
     def scalar(self) -> Expr:

@@ -27,11 +27,13 @@ from hyla.stan.priors import why_unclear
 from hyla.stan.syntax import tree
 from hyla.stan.top_level import hierarchical_terms, marginal_laws
 
-_COPY = re.compile(r"(.+?)_?(?:rep|pred|sim|new|tilde|ppc)|(?:rep|pred|sim|new)_(.+)", re.IGNORECASE)
+_REPLICATE_NAME = re.compile(
+    r"(.+?)_?(?:rep|pred|sim|new|tilde|ppc)|(?:rep|pred|sim|new)_(.+)", re.IGNORECASE
+)
 _VALUES_DRAWN, _NUMBERS_WEIGHED = 200_000, 10**7
-# Each is some seconds' work. The first is for one chain, which makes at least this many calls.
+# Each limit is a few seconds' work. The first is for one chain, which makes at least this many calls.
 _WORK_FOR_PRIOR, _WORK_FOR_SENSITIVITY = WorkLimit(3e10, calls=4000), WorkLimit(2e10)
-_ROWS_THAT_SHOW_THE_END = 10  # rounding may reject one stored draw, but not so many in a row
+_NAN_ROWS_AT_THE_LIMIT = 10  # Rounding may reject one stored draw, but not this many in a row.
 
 
 def _values(run: Run, variable: Variable) -> Floats:
@@ -62,12 +64,15 @@ class StanChecks(ModelChecks[StanModel]):
     def _limited_densities(
         self, values: Floats, left_out: frozenset[tree.Expression]
     ) -> tuple[Floats, Floats]:
-        """The rows that the limit leaves out are NaN. A shuffled order spreads the others over all chains."""
+        """The log prior and log likelihood of each row, or NaN where the work limit was reached.
+
+        The rows are taken in a shuffled order, so that those computed come from all chains.
+        """
         refusal, order = too_large_to_weigh(), np.random.default_rng(0).permutation(len(values))
         target = self.model.with_work_limit(_WORK_FOR_SENSITIVITY, refusal.cause, refusal.remedy).target
         found = np.empty((2, len(values)))
         found[:, order] = target.split_densities(values[order], left_out)
-        if np.isnan(found[0, order[:FEWEST_WEIGHED_DRAWS]][-_ROWS_THAT_SHOW_THE_END:]).all():
+        if np.isnan(found[0, order[:FEWEST_WEIGHED_DRAWS]][-_NAN_ROWS_AT_THE_LIMIT:]).all():
             raise refusal
         return found[0], found[1]
 
@@ -88,13 +93,13 @@ class StanChecks(ModelChecks[StanModel]):
         if "lprior" in self.run.columns:
             own = some_draws(self.run, ["lprior"], count).ravel()
             return LogFactors(own, likelihood, "those that lprior adds up", count)
-        scaled = (_listed(split.prior - left_out) or "none") + (
-            f"; but not {_listed(left_out)}, as part of a hierarchy" * bool(left_out)
-        )
+        scaled = _listed(split.prior - left_out) or "none"
+        if left_out:
+            scaled += f"; but not {_listed(left_out)}, as part of a hierarchy"
         return LogFactors(prior, likelihood, scaled, count)
 
     def _pair(self, observed: str | None, replicated: str | None) -> tuple[str, Variable]:
-        """The largest, of those whose sizes agree if there are any."""
+        """The observed data and their replicate: the largest pair, preferring those whose sizes agree."""
         declared = self.model.target.programs.syntax.declarations("data")
         sizes = {
             each.name: np.size(self.model.data.get(each.name, ()))
@@ -103,7 +108,7 @@ class StanChecks(ModelChecks[StanModel]):
         }
         data, pairs = {name.lower(): name for name in sizes}, []
         for each in self.run.variables:
-            words = _COPY.fullmatch(each.name)
+            words = _REPLICATE_NAME.fullmatch(each.name)
             source = observed or (words and data.get((words[1] or words[2]).lower())) or ""
             is_wanted = each.name == replicated if replicated else words and each.role == "derived"
             if is_wanted and each.size and sizes.get(source):
@@ -120,5 +125,6 @@ class StanChecks(ModelChecks[StanModel]):
         is_prior = self.run.origin.prior_only
         values = {"Prior predictive": _values(self.prior_run, copy)} if request.prior or is_prior else {}
         values[predictive.DATA] = np.ravel(self.model.data[name]).astype(float)
-        values |= {} if is_prior else {"Posterior predictive": _values(self.run, copy)}
+        if not is_prior:
+            values["Posterior predictive"] = _values(self.run, copy)
         return predictive.panels(name, values)

@@ -3,11 +3,12 @@
 from collections import ChainMap
 from collections.abc import Sequence
 from functools import reduce
-from typing import Any
+from typing import NamedTuple
 
 from hyla.core.errors import InputError, suggest
 from hyla.stan.library import NOT_SUPPORTED, OVERLOADS
 from hyla.stan.library.solvers import SOLVERS
+from hyla.stan.registry import Overload
 from hyla.stan.syntax import tree
 from hyla.stan.syntax.tokens import Place
 from hyla.stan.types import (
@@ -20,6 +21,7 @@ from hyla.stan.types import (
     Type,
     common_type,
     promotions,
+    total_promotions,
 )
 
 CONDITIONED = ("_lpdf", "_lupdf", "_lpmf", "_lupmf", "_cdf", "_lcdf", "_lccdf")
@@ -42,6 +44,14 @@ _OLDER_NAMES = {
 }
 _MOST_SIGNATURES_SHOWN = 6
 _MOST_DIMENSIONS = 30  # with chains and draws, as many as all of NumPy's functions take
+
+
+class _Match(NamedTuple):
+    """A function that accepts a call's arguments, once so many ints are promoted to reals."""
+
+    promotions: int
+    result: Type
+    callee: tree.Function | Overload
 
 
 def normalised(name: str) -> str:
@@ -109,7 +119,7 @@ class ExpressionChecker:
             node.is_data = not node.symbol or node.symbol.is_data or self.block == "generated quantities"
         else:
             parts = (child for child in node.children() if isinstance(child, tree.Expression))
-            is_target = isinstance(node, tree.Call) and node.name == "target"
+            is_target = tree.is_call(node, "target")
             node.is_data = not node.type.has_reals or (all(part.is_data for part in parts) and not is_target)
         return node.type
 
@@ -267,46 +277,44 @@ class ExpressionChecker:
 
         sources = solver.passed(len(arguments))
         given = [each if isinstance(each, Type) else solver.as_passed(types[each]) for each in sources]
-        fits = [fit for fit in self._fits(normalised(passed.name), given) if fit[1] == solver.callback_result]
-        if (
-            not fits
-            or not isinstance(fits[0][2], tree.Function)
-            or (len(fits) > 1 and fits[0][0] == fits[1][0])
-        ):
+        matches = self._matches(normalised(passed.name), given)
+        matches = [each for each in matches if each.result == solver.callback_result]
+        best = [each.callee for each in matches if each.promotions == matches[0].promotions]
+        if len(best) != 1 or not isinstance(callback := best[0], tree.Function):
             remedy = f"Declare one function {solver.callback_result} {passed.name}{_listed(given)}."
             raise passed.place.error(f"{passed.name} does not have the form that {node.name} needs.", remedy)
-        passed.function, node.callee = fits[0][2], solver.overload
-        for source, wanted in zip(sources, fits[0][2].arguments, strict=True):
+        passed.function, node.callee = callback, solver.overload
+        for source, wanted in zip(sources, callback.arguments, strict=True):
             if wanted.is_data and wanted.type.has_reals:
-                self._require_data(
-                    passed if isinstance(source, Type) else arguments[source], passed.name, f"'{wanted.name}'"
-                )
+                argument = passed if isinstance(source, Type) else arguments[source]
+                self._require_data(argument, passed.name, f"'{wanted.name}'")
         return solver.result
 
-    def _fits(self, name: str, arguments: Sequence[Type]) -> list[tuple[int, Type, Any]]:
-        """The overloads that take these types, with the promotions and the result of each: the best first."""
-        fits: list[tuple[int, Type, Any]] = []
+    def _matches(self, name: str, arguments: Sequence[Type]) -> list[_Match]:
+        """The overloads that take these types, the best first."""
+        matches = []
         for function in self.functions.get(name, []):
-            costs = [
-                promotions(found, wanted.type)
-                for found, wanted in zip(arguments, function.arguments, strict=False)
-            ]
-            if len(arguments) == len(function.arguments) and None not in costs:
-                fits.append((sum(filter(None, costs)), function.returns, function))
+            cost = total_promotions(arguments, [each.type for each in function.arguments])
+            if cost is not None:
+                matches.append(_Match(cost, function.returns, function))
         for overload in OVERLOADS.get(name, []) if self.is_library or not name.endswith("_") else ():
             if fit := overload.rule(arguments):
-                fits.append((*fit, overload))
-        return sorted(fits, key=lambda fit: fit[0])
+                matches.append(_Match(*fit, overload))
+        return sorted(matches, key=lambda match: match.promotions)
 
     def resolve(self, node: tree.Call) -> Type:
         """Choose the overload for a call whose arguments have their types."""
         name, types = normalised(node.name), [argument.type for argument in node.arguments]
-        fits = self._fits(name, types)
-        if not fits:
+        matches = self._matches(name, types)
+        if not matches:
             raise self._mismatch(node, types)
-        cost, node.type, node.callee = fits[0]
+        cost, node.type, node.callee = matches[0]
         if isinstance(node.callee, tree.Function):
-            if len(fits) > 1 and fits[1][0] == cost and isinstance(fits[1][2], tree.Function):
+            if (
+                len(matches) > 1
+                and matches[1].promotions == cost
+                and isinstance(matches[1].callee, tree.Function)
+            ):
                 cause = f"More than one {name} fits {_listed(types)} equally well."
                 raise node.place.error(cause, "Give the arguments the exact types of one of them.")
             for argument, wanted in zip(node.arguments, node.callee.arguments, strict=True):
@@ -318,7 +326,7 @@ class ExpressionChecker:
         name = normalised(node.name)
         if not name.isidentifier():
             remedy = "Check the types: vectors and matrices have arithmetic, arrays do not (see to_vector)."
-            if name in ("*", "/", "^") and self._fits(f".{name}", types):
+            if name in ("*", "/", "^") and self._matches(f".{name}", types):
                 remedy = f"Use .{name} to work element by element."
             return node.place.error(f"The operator {name} does not apply to {_listed(types)}.", remedy)
         forms = [_listed([each.type for each in f.arguments]) for f in self.functions.get(name, [])]

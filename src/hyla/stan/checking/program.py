@@ -267,19 +267,16 @@ class _Checker(ExpressionChecker):
             self._truncation(node, node.truncation, name, INT if suffix == "_lpmf" else REAL)
 
     def _truncation(self, node: tree.Tilde, ends: tree.Range, name: str, element: Type) -> None:
-        """Finds the tails that the normalising constant needs, each for a scalar in the variate's place."""
-        needed = {"_lccdf": ends.lower} if not ends.upper else {"_lcdf": ends.upper}
+        """Find the CDF that the normalising constant needs, with a scalar in the variate's place."""
         for end in filter(None, (ends.lower, ends.upper)):
             self.expect(end, element, "A limit of this truncation")
-        for suffix, limit in needed.items():
-            if limit and not self.exists(name + suffix):
-                remedy = f"Define {name}{suffix}, or add the normalising constant with target +=."
-                raise ends.place.error(f"{name} cannot be truncated, since it has no {name}{suffix}.", remedy)
-            if limit:
-                node.tails[suffix] = tree.Call(
-                    ends.place, name + suffix, [limit, *node.density.arguments[1:]]
-                )
-                self.resolve(node.tails[suffix])
+        if limit := ends.upper or ends.lower:
+            cdf = f"{name}_lcdf" if ends.upper else f"{name}_lccdf"
+            if not self.exists(cdf):
+                remedy = f"Define {cdf}, or add the normalising constant with target +=."
+                raise ends.place.error(f"{name} cannot be truncated, since it has no {cdf}.", remedy)
+            node.tail = tree.Call(ends.place, cdf, [limit, *node.density.arguments[1:]])
+            self.resolve(node.tail)
 
     def _loop(self, node: tree.For | tree.While) -> None:
         with self._inner_scope():

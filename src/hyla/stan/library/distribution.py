@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 from operator import or_
-from typing import ClassVar, TypeAlias
+from typing import ClassVar, NoReturn, TypeAlias
 
 from hyla.compiler.expression import (
     FALSE,
@@ -25,6 +25,7 @@ from hyla.stan.library.scalars import INFINITY, exp
 from hyla.stan.library.variates import Variates, variates_of
 from hyla.stan.registry import OVERLOADS, Overload
 from hyla.stan.signatures import rule_for
+from hyla.stan.syntax import tree
 from hyla.stan.types import Type
 from hyla.stan.values import Value, each_index
 
@@ -76,11 +77,16 @@ def require_each(call: Context, value: Value, domain: Domain) -> None:
         call.require(domain.holds(element.scalar, call.is_careful), element, need)
 
 
+def _undefined(*arguments: object) -> NoReturn:
+    raise NotImplementedError
+
+
 class Univariate:
     """A subclass names the variate and the parameters, with their domains, as keywords of its class line.
 
     `terms` gives the log density as a list, split so that `~` can drop those that hold no parameter.
     If they cancel where an argument in `shapes` is large, `at_large_shapes` gives the whole density there.
+    Stan gets the `_rng` function if the subclass defines `draw`, and the three CDFs if it defines `tails`.
     """
 
     name: ClassVar[str]
@@ -89,8 +95,8 @@ class Univariate:
     shapes: ClassVar[tuple[str, ...]] = ()
     terms: Callable[..., Terms]
     at_large_shapes: Callable[..., Expr]
-    draw: Callable[..., Expr]
-    tails: Callable[..., Tails]
+    draw: Callable[..., Expr] = _undefined
+    tails: Callable[..., Tails] = _undefined
 
     def __init__(self, call: Context) -> None:
         self.call = call
@@ -118,9 +124,9 @@ class Univariate:
         variate, *parameters = ("ints" if domain.is_integer else "reals" for domain in arguments.values())
         suffix = "lpmf" if variate == "ints" else "lpdf"
         cls._register(suffix, f"real({', '.join([variate, *parameters])})", _log_density)
-        for suffix in ("cdf", "lcdf", "lccdf") if hasattr(cls, "tails") else ():
+        for suffix in ("cdf", "lcdf", "lccdf") if cls.tails is not _undefined else ():
             cls._register(suffix, f"real({', '.join([variate, *parameters])})", partial(_tail, suffix))
-        if hasattr(cls, "draw"):
+        if cls.draw is not _undefined:
             cls._register("rng", f"{variate[:-1]}({', '.join(parameters)})", _draws)
 
     @classmethod
@@ -132,7 +138,7 @@ class Univariate:
             is_array = suffix == "rng" and any(each.rank for each in types)
             return (fit[0], fit[1].array()) if fit and is_array else fit
 
-        overload = Overload(signature, rule, lambda call, *values: lower(cls(call), values), cls)
+        overload = UnivariateOverload(signature, rule, lambda call, *values: lower(cls(call), values), cls)
         OVERLOADS[f"{cls.name}_{suffix}"].append(overload)
 
     def written(self, name: str, *numbers: Operand) -> Tails:
@@ -174,6 +180,16 @@ class Univariate:
         for condition, position, need in self.relations(*numbers[has_variate:]):
             self.call.require(condition, elements[has_variate + position], f"{self.name} needs {need}")
         return numbers
+
+
+@dataclass(frozen=True)
+class UnivariateOverload(Overload):
+    distribution: type[Univariate]
+
+
+def distribution_of(call: tree.Call) -> type[Univariate] | None:
+    """The univariate distribution of the library to which the called function belongs, if there is one."""
+    return call.callee.distribution if isinstance(call.callee, UnivariateOverload) else None
 
 
 def _dependence(distribution: Univariate) -> list[set[int]]:

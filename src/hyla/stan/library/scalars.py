@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 
-from hyla.compiler.expression import Expr, Operand, apply, equal, larger, real, select, smaller
+from hyla.compiler.expression import Expr, Operand, apply, equal, larger, real, select, smaller, value_of
 
 INFINITY, NAN = math.inf, math.nan
 LOG_2, LOG_PI, LOG_ROOT_2_PI = math.log(2), math.log(math.pi), math.log(2 * math.pi) / 2
@@ -35,7 +35,7 @@ def power(base: Operand, exponent: Operand) -> Expr:
         -2: 1 / (x * x),
         0.5: sqrt(x),
     }
-    found = shortcuts.get(getattr(power_of, "value", NAN))
+    found = shortcuts.get(value_of(power_of))
     return apply("pow", x, power_of) if found is None else found
 
 

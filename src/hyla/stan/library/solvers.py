@@ -13,6 +13,7 @@ from hyla.stan.context import Context
 from hyla.stan.registry import OVERLOADS, Overload, define
 from hyla.stan.signatures import parse_type, rule_for, split_list
 from hyla.stan.slot import Slot
+from hyla.stan.syntax import tree
 from hyla.stan.types import VECTOR, Type
 from hyla.stan.values import Value, converted, detached, scalar
 
@@ -59,9 +60,9 @@ class Solver:
 
     def _lower(self, call: Context, function: Value, *arguments: Value) -> Value:
         name, sources = function.function, self.passed(len(arguments))
-        inner = replace(
-            call, drops_constants=name.name.endswith(("_lupdf", "_lupmf")) and call.drops_constants
-        )
+        assert name and name.function
+        callee, is_unnormalised = name.function, name.name.endswith(("_lupdf", "_lupmf"))
+        inner = replace(call, drops_constants=is_unnormalised and call.drops_constants)
 
         def callback(is_differentiated: bool, *supplied: Value) -> Value:
             pending = iter(supplied)
@@ -70,14 +71,14 @@ class Solver:
                 for each in sources
             ]
             # The older solvers hand an array where the newer ones hand a vector.
-            pairs = zip(given, name.function.arguments, strict=True)
+            pairs = zip(given, callee.arguments, strict=True)
             given = [
                 replace(value, type=wanted.type) if value.type == VECTOR else value for value, wanted in pairs
             ]
-            result = inner.expand(name.function, *(given if is_differentiated else map(detached, given)))
+            result = inner.expand(callee, *(given if is_differentiated else map(detached, given)))
             return replace(result, type=VECTOR) if result.shape else result
 
-        return self.lower(replace(inner, callback=callback), name.function, *arguments)
+        return self.lower(replace(inner, callback=callback), callee, *arguments)
 
 
 SOLVERS: defaultdict[str, list[Solver]] = defaultdict(list)
@@ -106,7 +107,7 @@ define("callback_", _CALLBACKS, partial(_callback, True))
 define("plain_callback_", _CALLBACKS, partial(_callback, False))
 
 
-def _ode(controls: slice | None, call: Context, function: object, start: Value, *rest: Value) -> Value:
+def _ode(controls: slice | None, call: Context, function: tree.Function, start: Value, *rest: Value) -> Value:
     """`controls` finds the tolerances and the most steps among the arguments after the first."""
     is_stiff = "bdf" in call.name or "adjoint" in call.name
     defaults = (1e-10, 1e-10, 10**8) if is_stiff or "adams" in call.name else (1e-6, 1e-6, 10**6)
@@ -149,7 +150,9 @@ _solver(
 )
 
 
-def _root(controls: slice | None, call: Context, function: object, guess: Value, *rest: Value) -> Value:
+def _root(
+    controls: slice | None, call: Context, function: tree.Function, guess: Value, *rest: Value
+) -> Value:
     return call.invoke("newton_root_", guess, *(rest[controls] if controls else (1e-6, 200)))
 
 
@@ -173,7 +176,7 @@ _solver(
 
 
 def _integral(
-    tolerance: int | None, call: Context, function: object, lower: Value, upper: Value, *rest: Value
+    tolerance: int | None, call: Context, function: tree.Function, lower: Value, upper: Value, *rest: Value
 ) -> Value:
     return call.invoke(
         "double_exponential_integral_", lower, upper, 2.0**-26 if tolerance is None else rest[tolerance]
@@ -196,7 +199,7 @@ _solver(
 )
 
 
-def _reduce_sum(call: Context, function: object, terms: Value, grain: Value, *shared: Value) -> Value:
+def _reduce_sum(call: Context, function: tree.Function, terms: Value, grain: Value, *shared: Value) -> Value:
     """In one slice: the cores are already busy with chains."""
     call.require(grain.scalar > 0, grain, "the grain size must be positive")
     total = call.code.variable(0.0)
@@ -205,7 +208,7 @@ def _reduce_sum(call: Context, function: object, terms: Value, grain: Value, *sh
     return scalar(total)
 
 
-def _map_rect(call: Context, function: object, shared: Value, *per_job: Value) -> Value:
+def _map_rect(call: Context, function: tree.Function, shared: Value, *per_job: Value) -> Value:
     code, joined = call.code, Slot(call.code, VECTOR)
     with code.loop(call.same_shape(*(replace(each, shape=each.shape[:1]) for each in per_job))[0]) as job:
         result = call.expand(function, shared, *(each.element(job) for each in per_job))

@@ -9,29 +9,22 @@ name that ends in an underscore is for the library alone. So are these built-in 
 """
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from importlib.resources import files
 
 from hyla.compiler.expression import Expr, equal, expr, real
 from hyla.stan.context import Context
-from hyla.stan.registry import OVERLOADS, Overload, define
+from hyla.stan.registry import OVERLOADS, LibrarySource, define
 from hyla.stan.signatures import split_list
 from hyla.stan.slot import Slot
-from hyla.stan.types import REAL, Type
+from hyla.stan.types import REAL
 from hyla.stan.values import Value, copy, detached
 
 _FUNCTION = re.compile(r"^(\w[^{}\n]*?) (\w+)\(([^{}]*)\) \{$.*?^\}", re.MULTILINE | re.DOTALL)
 
 
-@dataclass(frozen=True)
-class Written:
-    text: str
-    file: str
-
-
-def _expand(written: Written, call: Context, *arguments: Value) -> Value:
+def _expand(written: LibrarySource, call: Context, *arguments: Value) -> Value:
     return call.expand(written, *arguments)
 
 
@@ -40,7 +33,7 @@ def _register(file: str) -> set[str]:
     for found in _FUNCTION.finditer(files(__package__).joinpath(file).read_text(encoding="utf-8")):
         returns, name, arguments = found.groups()
         listed = ", ".join(argument.rpartition(" ")[0] for argument in split_list(arguments))
-        define(name, f"{returns}({listed})", partial(_expand, Written(found[0], file)))
+        define(name, f"{returns}({listed})", partial(_expand, LibrarySource(found[0], file)))
         names.add(name)
     return names
 
@@ -54,13 +47,9 @@ def _kept(call: Context, term: Value, *held: Value) -> Expr:
     return call.kept(real(term.scalar), *held)
 
 
-def _any_arguments(types: Sequence[Type]) -> tuple[int, Type]:
-    return 0, REAL
-
-
 define("value_of_", "T(T)", lambda call, x: detached(x))
 define("change_in_", "N(N)", _change_in)
-OVERLOADS["kept_"].append(Overload("real(real, ...)", _any_arguments, _kept))
+define("kept_", "real(real, ...)", _kept, rule=lambda types: (0, REAL))
 
 
 def _over_arrays(name: str, call: Context, x: Value, *sizes: Value) -> Value:

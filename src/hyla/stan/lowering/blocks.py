@@ -64,7 +64,7 @@ class Totals:
 
 
 def _adds_to_target(node: tree.Node) -> bool:
-    return isinstance(node, tree.Call) and node.name.endswith("_lp")
+    return tree.is_call_ending(node, "_lp")
 
 
 class BlockLowerer(CallLowerer):
@@ -133,7 +133,7 @@ class BlockLowerer(CallLowerer):
                     self._add(part, sign * sum_over(self.context(part), self.value(part)))
 
     def constraint(self, declaration: tree.Declaration, sized: tree.SizedType) -> Constraint:
-        if sized.name != sized.type.base:
+        if sized.is_structured:
             return Structured(self.context(declaration), sized.name)
         return Elementwise(
             self.context(declaration), {word: self.value(bound) for word, bound in sized.bounds.items()}

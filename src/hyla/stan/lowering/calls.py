@@ -11,10 +11,10 @@ from hyla.stan import types
 from hyla.stan.checking.program import check
 from hyla.stan.context import Context, Site
 from hyla.stan.evaluate import is_plain_data
-from hyla.stan.library.written import Written
 from hyla.stan.lowering.declared import assembled, leaf_types
 from hyla.stan.lowering.expressions import Mode
 from hyla.stan.lowering.statements import StatementLowerer
+from hyla.stan.registry import LibrarySource
 from hyla.stan.syntax import tree
 from hyla.stan.syntax.parser import parse
 from hyla.stan.types import VOID, Type
@@ -24,7 +24,7 @@ _MOST_EXPANSIONS = 10_000
 
 
 @cache
-def _parsed(written: Written) -> tree.Function:
+def _parsed(written: LibrarySource) -> tree.Function:
     [function] = check(parse(f"functions {{ {written.text} }}", written.file), is_library=True).statements(
         "functions"
     )
@@ -129,11 +129,13 @@ class CallLowerer(StatementLowerer):
             self.jacobian,
         )
 
-    def _inline(self, function: tree.Function | Written, arguments: Sequence[Value], call: Context) -> Value:
+    def _inline(
+        self, function: tree.Function | LibrarySource, arguments: Sequence[Value], call: Context
+    ) -> Value:
         outer = self.library_call
         named = replace(call, name=outer.name) if outer else call
-        self.library_call = named if isinstance(function, Written) else None
-        if isinstance(function, Written):
+        self.library_call = named if isinstance(function, LibrarySource) else None
+        if isinstance(function, LibrarySource):
             result = self.expanded(_parsed(function), arguments, call)
         else:
             self._expansions += 1

@@ -28,7 +28,7 @@ def _entries(node: tree.Expression) -> tuple[tuple[int, ...], list[tree.Expressi
     """The extents and the scalars of a rectangular container that is written out in full."""
     if node.type.is_scalar:
         return (), [node]
-    if isinstance(node, tree.Call) and node.name == "'" and node.type.rank == 1:
+    if tree.is_call(node, "'") and node.type.rank == 1:
         return _entries(node.arguments[0])
     if not isinstance(node, tree.Collection) or node.bracket == "(":
         return None
@@ -121,14 +121,16 @@ class ExpressionLowerer:
             node.is_unnormalised or any(a.function for a in arguments)
         )
         call = replace(self.context(node, node.name, node.type), drops_constants=drops_constants)
-        if isinstance(node.callee, tree.Function):
-            return call.expand(node.callee, *arguments)
+        callee = node.callee
+        assert callee
+        if isinstance(callee, tree.Function):
+            return call.expand(callee, *arguments)
         has_effects = (
             node.name.endswith(("_rng", "_jacobian"))
             or bool(call.callback and node.name.endswith("_"))
             or any(a.function for a in arguments)
         )
-        return self._computed(lambda: call.lowered(node.callee, arguments), arguments, not has_effects)
+        return self._computed(lambda: call.lowered(callee, arguments), arguments, not has_effects)
 
     def _logical(self, node: tree.Logical) -> Expr:
         left, is_and = self.truth(node.left), node.sign == "&&"

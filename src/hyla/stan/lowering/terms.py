@@ -20,7 +20,7 @@ from hyla.compiler.expression import (
     value_of,
 )
 from hyla.compiler.statements import Assignment, Body, For, If, Set, Statement, storage_of, walk
-from hyla.stan.library.distribution import Univariate
+from hyla.stan.library.distribution import Univariate, distribution_of
 from hyla.stan.lowering.blocks import BlockLowerer, Leaf, Totals
 from hyla.stan.lowering.constraints import Elementwise
 from hyla.stan.lowering.expressions import Mode
@@ -74,12 +74,7 @@ class _TermLowerer(BlockLowerer):
     def _mark(self, sign: int, node: tree.Expression, truncation: tree.Range | None) -> None:
         if node in self.totals.left_out:
             self._effects_of(node)
-        elif (
-            sign > 0
-            and isinstance(node, tree.Call)
-            and node.name.endswith(DENSITIES)
-            and (distribution := getattr(node.callee, "distribution", None))
-        ):
+        elif sign > 0 and tree.is_call_ending(node, *DENSITIES) and (distribution := distribution_of(node)):
             arguments = [self.value(argument) for argument in node.arguments]
             ends = (truncation.lower, truncation.upper) if truncation else (None, None)
             lower, upper = (self.value(end).scalar if end else None for end in ends)

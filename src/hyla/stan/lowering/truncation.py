@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from hyla.compiler.expression import TRUE, Expr, real, select
 from hyla.stan.context import Context
+from hyla.stan.library.distribution import distribution_of
 from hyla.stan.library.reductions import sum_over
 from hyla.stan.library.scalars import INFINITY, LOG_2, log_diff_exp
 from hyla.stan.syntax import tree
@@ -37,7 +38,7 @@ def correction(
         return select(is_inside, 0.0, -INFINITY)
 
     total = call.code.variable(sum_over(call, variate, outside))
-    if distribution := getattr(node.density.callee, "distribution", None):
+    if distribution := distribution_of(node.density):
         own, shape = distribution(call), call.same_shape(*parameters) if parameters else ()
         with call.code.loops(shape) as index:
             numbers = own.checked(parameters, index) if parameters else []
@@ -46,8 +47,8 @@ def correction(
         return total
 
     def own_tail(y: Expr) -> tuple[Expr, Expr]:
-        [tail] = node.tails.values()
-        value = call.expand(tail.callee, scalar(y), *parameters).scalar
+        assert node.tail and isinstance(node.tail.callee, tree.Function)
+        value = call.expand(node.tail.callee, scalar(y), *parameters).scalar
         return value, value
 
     if below is not None and upper is not None:

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import TypeGuard
 
+from hyla.stan.registry import Overload
 from hyla.stan.syntax.tokens import Place
 from hyla.stan.types import VOID, Type
 
@@ -25,10 +26,10 @@ class Node:
     def children(self) -> Iterator["Node"]:
         for each in fields(self):
             value = getattr(self, each.name) if each.init else None
-            items = (
-                value.values() if isinstance(value, dict) else value if isinstance(value, list) else [value]
-            )
-            yield from (item for item in items if isinstance(item, Node))
+            items = list(value.values()) if isinstance(value, dict) else value
+            for item in items if isinstance(items, list) else [items]:
+                if isinstance(item, Node):
+                    yield item
 
     def walk(self) -> Iterator["Node"]:
         pending: list[Node] = [self]
@@ -43,8 +44,8 @@ class Symbol:
 
     name: str
     type: Type
-    block: str  # where it was declared; "local", "argument" and "loop" for those that no block exports
-    is_data: bool  # whether Stan's type system knows that it cannot depend on a parameter
+    block: str  # It is "local", "argument" or "loop" for a variable that no block exports.
+    is_data: bool  # Stan's type system knows that such a variable cannot depend on a parameter.
     is_reassigned: bool = False
 
 
@@ -68,7 +69,7 @@ class String(Expression):
 @dataclass(eq=False)
 class Name(Expression):
     name: str
-    symbol: Symbol | None = field(default=None, init=False)  # None for the name of a function
+    symbol: Symbol | None = field(default=None, init=False)  # A function has no symbol.
     function: "Function | None" = field(default=None, init=False)
 
 
@@ -79,7 +80,7 @@ class Call(Expression):
     name: str
     arguments: list[Expression]
     has_bar: bool = False
-    callee: Any = field(default=None, init=False)  # a `Function`, or an overload of the library
+    callee: "Function | Overload | None" = field(default=None, init=False)
 
     @property
     def is_unnormalised(self) -> bool:
@@ -115,23 +116,28 @@ class Indexed(Expression):
 @dataclass(eq=False)
 class Projection(Expression):
     base: Expression
-    position: int  # from 1
+    position: int  # It counts from 1.
 
 
 @dataclass(eq=False)
 class Collection(Expression):
-    bracket: str  # { for an array, [ for a row vector or matrix, ( for a tuple
+    bracket: str  # It is { for an array, [ for a row vector or a matrix, and ( for a tuple.
     elements: list[Expression]
 
 
 @dataclass(eq=False)
 class SizedType(Node):
-    name: str  # as written: real, simplex, tuple, ...
+    name: str  # This is the word as written, such as real, simplex or tuple.
     dims: list[Expression]
     sizes: list[Expression]
-    bounds: dict[str, Expression]  # lower and upper, or offset and multiplier
+    bounds: dict[str, Expression]  # The keys are lower and upper, or offset and multiplier.
     parts: list["SizedType"]
     type: Type = field(default=VOID, init=False)
+
+    @property
+    def is_structured(self) -> bool:
+        """Whether a constraint links its elements, as in a simplex or a covariance matrix."""
+        return self.name != self.type.base
 
 
 @dataclass(eq=False)
@@ -151,19 +157,19 @@ class Declaration(Statement):
 class Assignment(Statement):
     left: Expression
     sign: str
-    value: Expression  # the checker rewrites `x += e` as `x = x + e`, and keeps the sign
+    value: Expression  # The checker rewrites `x += e` as `x = x + e`, and keeps the sign.
 
 
 @dataclass(eq=False)
 class Tilde(Statement):
-    density: Call  # the variate is its first argument; the checker gives its name the suffix
+    density: Call  # The variate is its first argument. The checker adds the suffix to its name.
     truncation: Range | None
-    tails: dict[str, Call] = field(default_factory=dict, init=False)  # the CDFs that truncation needs
+    tail: Call | None = field(default=None, init=False)  # Truncation needs this CDF.
 
 
 @dataclass(eq=False)
 class Increment(Statement):
-    total: str  # target or jacobian
+    total: str  # This is target or jacobian.
     value: Expression
 
 
@@ -174,7 +180,7 @@ class CallStatement(Statement):
 
 @dataclass(eq=False)
 class Message(Statement):
-    kind: str  # print, reject or fatal_error
+    kind: str  # This is print, reject or fatal_error.
     parts: list[Expression]
 
 
@@ -185,7 +191,7 @@ class Block(Statement):
 
 @dataclass(eq=False)
 class If(Statement):
-    """With all of its `else if`s, so that a long chain is not a deep tree."""
+    """An `if` with all of its `else if`s, so that a long chain is not a deep tree."""
 
     conditions: list[Expression]
     branches: list[Statement]
@@ -208,7 +214,7 @@ class For(Statement):
 
 @dataclass(eq=False)
 class Jump(Statement):
-    kind: str  # break, continue or return
+    kind: str  # This is break, continue or return.
     value: Expression | None = None
 
 
@@ -223,14 +229,22 @@ class Function(Statement):
 @dataclass(eq=False)
 class Program:
     blocks: dict[str, Block]
-    text: str  # with the files that it includes written in
-    older_syntax: dict[str, Place]  # each older form that was met, and where first
+    text: str  # The files that it includes are written in.
+    older_syntax: dict[str, Place]  # This gives the first place of each outdated form.
 
     def statements(self, block: str) -> list[Statement]:
         return self.blocks[block].statements if block in self.blocks else []
 
     def declarations(self, block: str) -> list[Declaration]:
         return [statement for statement in self.statements(block) if isinstance(statement, Declaration)]
+
+
+def is_call(node: Node, *names: str) -> TypeGuard[Call]:
+    return isinstance(node, Call) and node.name in names
+
+
+def is_call_ending(node: Node, *suffixes: str) -> TypeGuard[Call]:
+    return isinstance(node, Call) and node.name.endswith(suffixes)
 
 
 def variable_of(left: Expression) -> Expression:
