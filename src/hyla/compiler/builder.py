@@ -16,7 +16,6 @@ from hyla.compiler.expression import (
     Expr,
     Kind,
     Operand,
-    Storage,
     Var,
     const,
     expr,
@@ -37,15 +36,16 @@ from hyla.compiler.statements import (
     While,
 )
 
-_WRITTEN_OUT = 12
+# A sum of up to this many terms is unrolled. A higher limit vectorises more outer loops, and compiles slower.
+_MOST_UNROLLED_TERMS = 12
 
 
 def counter_for(count: Expr) -> Var:
     return Var(INT, "i", (0, max(count.bounds[1] - 1, 0)))
 
 
-class Window(Buffer):
-    """A stretch of a larger buffer."""
+class BufferSlice(Buffer):
+    """A contiguous part of a larger buffer."""
 
     def __init__(self, whole: Buffer, start: Expr, size: Expr) -> None:
         super().__init__(whole.kind, size)
@@ -58,7 +58,8 @@ class Window(Buffer):
 class Builder:
     def __init__(self) -> None:
         self.statements: list[Statement] = []
-        # Inside a procedure, buffers are cut from these: for each kind, one that grows, and the part taken.
+        # Inside a procedure, buffers are cut from arenas. Each kind has a growing buffer and a count of its
+        # used part.
         self.arenas: dict[Kind, tuple[Buffer, Var]] = {}
         self._open_loops = 0
 
@@ -71,7 +72,7 @@ class Builder:
     def _loop_body(self) -> Iterator[list[Statement]]:
         self._open_loops += 1
         try:
-            with self.aside() as body:
+            with self.captured() as body:
                 yield body
         finally:
             self._open_loops -= 1
@@ -84,16 +85,13 @@ class Builder:
         self.statements.extend(statements)
 
     @contextmanager
-    def aside(self) -> Iterator[list[Statement]]:
-        """Collect statements without emitting them."""
+    def captured(self) -> Iterator[list[Statement]]:
+        """Collect the statements that are built inside, without emitting them."""
         outer, self.statements = self.statements, []
         try:
             yield self.statements
         finally:
             self.statements = outer
-
-    def declare(self, storage: Storage) -> None:
-        self.emit(Declare(storage))
 
     def variable(self, initial: Operand, name: str = "t") -> Var:
         variable = Var(expr(initial).kind, name)
@@ -111,7 +109,7 @@ class Builder:
     def buffer(self, kind: Kind, size: Operand, name: str = "t") -> Buffer:
         if self.arenas:
             size = self.freeze(expr(size))
-            return Window(self.arenas[kind][0], self.freeze(self._take(kind, size)), size)
+            return BufferSlice(self.arenas[kind][0], self.freeze(self._take(kind, size)), size)
         buffer = Buffer(kind, self.freeze(expr(size)), name)
         self.emit(Declare(buffer))
         return buffer
@@ -119,15 +117,15 @@ class Builder:
     def resizable(self, kind: Kind) -> Buffer:
         """An empty buffer, which `resize` gives its size."""
         if self.arenas:
-            return Window(self.arenas[kind][0], self.variable(0), self.variable(0))
+            return BufferSlice(self.arenas[kind][0], self.variable(0), self.variable(0))
         buffer = Buffer(kind, self.variable(0))
-        self.declare(buffer)
+        self.emit(Declare(buffer))
         return buffer
 
     def resize(self, buffer: Buffer, size: Expr) -> None:
-        """The contents may be lost."""
+        """Give a resizable buffer a new size. Its contents may be lost."""
         self.set(buffer.size, size)
-        if isinstance(buffer, Window):
+        if isinstance(buffer, BufferSlice):
             self.set(buffer.start, self._take(buffer.kind, buffer.size))
         else:
             self.emit(Resize(buffer))
@@ -184,16 +182,16 @@ class Builder:
 
     @contextmanager
     def when(self, condition: Expr) -> Iterator[None]:
-        with self.aside() as body:
+        with self.captured() as body:
             yield
         self.emit(If(condition, tuple(body)))
 
     @contextmanager
     def otherwise(self) -> Iterator[None]:
-        """Follows `when` directly."""
+        """The other branch of the `when` that comes directly before."""
         branch = self.statements.pop()
         assert isinstance(branch, If)
-        with self.aside() as body:
+        with self.captured() as body:
             yield
         self.emit(replace(branch, otherwise=tuple(body)))
 
@@ -209,14 +207,15 @@ class Builder:
         return result
 
     def total(self, counts: Sequence[Expr], term: Callable[..., Expr], kind: Kind = REAL) -> Expr:
-        """The sum of `term` over nested loops. A short one is written out, so an outer loop can vectorise."""
-        if (
-            all(isinstance(count, Const) for count in counts)
-            and math.prod(map(value_of, counts)) <= _WRITTEN_OUT
-        ):
-            indices = itertools.product(*(range(value_of(count)) for count in counts))
+        """The sum of `term` over nested loops. A short one is unrolled, so an outer loop can vectorise."""
+        sizes = list(map(value_of, counts))
+        if None not in sizes and math.prod(sizes) <= _MOST_UNROLLED_TERMS:
+            indices = itertools.product(*map(range, sizes))
             return sum((term(*map(expr, index)) for index in indices), const(0, kind))
-        total = self.variable(0.0 if kind is REAL else 0)
+        return self.looped_total(counts, term, kind)
+
+    def looped_total(self, counts: Sequence[Expr], term: Callable[..., Expr], kind: Kind = REAL) -> Expr:
+        total = self.variable(const(0, kind))
         with self.loops(counts) as index:
             self.add(total, term(*index))
         return total

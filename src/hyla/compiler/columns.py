@@ -6,16 +6,28 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from hyla.compiler.expression import Buffer, Const, Expr, Load, Var, equal, operands_first, value_of
+from hyla.compiler.expression import (
+    Buffer,
+    Const,
+    Expr,
+    Load,
+    Var,
+    equal,
+    is_known_data,
+    operands_first,
+    outermost,
+    value_of,
+)
 from hyla.compiler.operations import MEANINGS
 from hyla.compiler.statements import For
 from hyla.core.arrays import Ints
 
+# A column of this many doubles takes 256 MiB. A longer loop is left as it is.
 MOST_ROWS = 1 << 25
 
 
 class Columns:
-    """For a loop with a constant count, whose rounds are the rows."""
+    """The values of data expressions in a loop of constant length, with a row for each iteration."""
 
     def __init__(self, loop: For) -> None:
         self.counter = loop.counter
@@ -28,15 +40,12 @@ class Columns:
 
     def is_data(self, expression: Expr) -> bool:
         return self.counter in expression.reads and all(
-            each is self.counter or (isinstance(each, Buffer) and each.values is not None)
-            for each in expression.reads
+            each is self.counter or is_known_data(each) for each in expression.reads
         )
 
     def largest_in(self, expressions: Iterable[Expr]) -> list[Expr]:
         """The largest parts that vary with the row and depend only on data."""
-        roots = list(expressions)
-        parts = [*roots, *(arg for node in operands_first(roots, self.is_data) for arg in node.args)]
-        return list(dict.fromkeys(filter(self.is_data, parts)))
+        return outermost(expressions, self.is_data)
 
     def __getitem__(self, expression: Expr) -> NDArray[Any]:
         known = self._known
@@ -47,9 +56,8 @@ class Columns:
                 # An index out of range has a check of its own, which will end the program.
                 values = node.buffer.values
                 assert values is not None
-                known[node] = (values if len(values) else np.zeros(1, values.dtype)).take(
-                    known[node.index], mode="clip"
-                )
+                values = values if len(values) else np.zeros(1, values.dtype)
+                known[node] = values.take(known[node.index], mode="clip")
             else:
                 with np.errstate(all="ignore"):
                     known[node] = MEANINGS[node.op](*(known[arg] for arg in node.args))
@@ -57,7 +65,7 @@ class Columns:
 
 
 def column_of(values: NDArray[Any], counter: Var) -> Expr:
-    """The value in each round."""
+    """An expression that has each of these values in turn, as the counter advances."""
     element = Buffer.holding(values)[counter]
     return ~equal(element, 0) if values.dtype == bool else element
 

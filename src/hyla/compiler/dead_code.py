@@ -36,7 +36,7 @@ def _overwritten(statement: Statement) -> Live:
 
 
 def _pruned_loop(loop: For | While, live: Live) -> For | While:
-    """What one round reads is live in the round before it."""
+    """What one iteration reads is live in the iteration before it."""
     live = live.union(*(expression.reads for expression in loop.expressions))
     while True:
         body, needed = _pruned(loop.body, live)
@@ -54,16 +54,14 @@ def _pruned(body: Body, live: Live) -> tuple[Body, Live]:
         elif statement.bodies:
             statement = _pruned_branches(statement, live)
 
-        if isinstance(statement, Resize):
+        if isinstance(statement, Resize | While):
             is_needed = True
         elif isinstance(statement, Declare):
             is_needed = statement.storage in used
         elif isinstance(statement, Assignment):
             is_needed = not statement.writes.isdisjoint(live)
         else:
-            is_needed = (
-                isinstance(statement, While) or not isinstance(statement, Block | If) or any(statement.bodies)
-            )
+            is_needed = any(statement.bodies) if isinstance(statement, Block | If) else True
         if is_needed:
             kept.append(statement)
             live = (live - _overwritten(statement)) | statement.reads

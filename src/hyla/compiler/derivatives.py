@@ -33,7 +33,7 @@ def _power_slopes(result: Expr, base: Expr, exponent: Expr) -> tuple[Expr, Expr]
 
 
 def _angle_slopes(_: Expr, y: Expr, x: Expr) -> tuple[Expr, Expr]:
-    """Both are scaled first, so that their squares stay in range."""
+    """The slopes of atan2. Its arguments are scaled first, so that their squares stay in range."""
     size = larger(abs(x), abs(y))
     across, up = x / size, y / size
     factor = 1 / (size * (across * across + up * up))
@@ -50,7 +50,7 @@ _SLOPES: dict[str, Callable[..., tuple[Operand, ...]]] = {
     "select": lambda _, condition, a, b: (0, 1, 1),
     "weigh": lambda _, weight, x: (x, weight),
     "abs": lambda _, x: (select(x > 0, 1.0, select(x < 0, -1.0, x)),),
-    "sqrt": lambda result, x: (select(equal(x, 0), 0.0, 0.5 / result),),  # at zero as in Stan
+    "sqrt": lambda result, x: (select(equal(x, 0), 0.0, 0.5 / result),),  # At zero this follows Stan.
     "cbrt": lambda result, x: (1 / (3 * result * result),),
     "pow": _power_slopes,
     "hypot": lambda result, a, b: (a / result, b / result),
@@ -83,18 +83,19 @@ _SLOPES: dict[str, Callable[..., tuple[Operand, ...]]] = {
     "acosh": lambda _, x: (1 / (apply("sqrt", x - 1) * apply("sqrt", x + 1)),),
     "atanh": lambda _, x: (1 / (1 - x * x),),
 }
-_STEPS = {"detach", "to_real", "from_bits", "floor", "ceil", "round", "trunc"}
+# These have a derivative of zero, wherever they have one.
+_WITHOUT_SLOPE = {"detach", "to_real", "from_bits", "floor", "ceil", "round", "trunc"}
 
 
-def is_inert(node: Expr, active: Set[Storage]) -> bool:
+def is_inactive(node: Expr, active: Set[Storage]) -> bool:
     """Whether no derivative flows through this node."""
     if isinstance(node, Load):
         return node.buffer not in active
-    return node.kind is not REAL or node.op in _STEPS or active.isdisjoint(node.reads)
+    return node.kind is not REAL or node.op in _WITHOUT_SLOPE or active.isdisjoint(node.reads)
 
 
 def active_leaves(root: Expr, active: Set[Storage]) -> list[Expr]:
-    nodes = operands_first([root], lambda node: is_inert(node, active))
+    nodes = operands_first([root], lambda node: is_inactive(node, active))
     return [node for node in nodes if isinstance(node, Var | Load)]
 
 
@@ -112,7 +113,7 @@ def pull_back(root: Expr, seed: Expr, guard: Expr, active: Set[Storage]) -> dict
     """
     shares: dict[Expr, dict[Expr, Expr]] = {root: {guard: seed}}
     leaves: dict[Expr, Expr] = {}
-    for node in reversed(list(operands_first([root], lambda node: is_inert(node, active)))):
+    for node in reversed(list(operands_first([root], lambda node: is_inactive(node, active)))):
         (guard, adjoint), *others = shares[node].items()
         if others:
             guard = reduce(or_, shares[node])
@@ -120,10 +121,9 @@ def pull_back(root: Expr, seed: Expr, guard: Expr, active: Set[Storage]) -> dict
         if isinstance(node, Var | Load):
             leaves[node] = select(guard, adjoint, 0.0)
             continue
-        for position, (arg, slope) in enumerate(
-            zip(node.args, _SLOPES[node.op](node, *node.args), strict=True)
-        ):
-            if not is_inert(arg, active):
+        slopes = _SLOPES[node.op](node, *node.args)
+        for position, (arg, slope) in enumerate(zip(node.args, slopes, strict=True)):
+            if not is_inactive(arg, active):
                 when, found = guard & _relevant_when(node, position), shares.setdefault(arg, {})
                 found[when] = found[when] + adjoint * slope if when in found else adjoint * slope
     return leaves

@@ -10,7 +10,8 @@ from collections.abc import Callable, Sequence
 
 from hyla.compiler.expression import Expr, apply, equal, expr, larger, select, smaller
 
-# The first has 32 significant bits, so that its product with an exponent is exact.
+# Each constant is split in two (Cody and Waite). The high part has 32 significant bits, so that its product
+# with an exponent is exact.
 _LOG_2_HIGH = round(math.log(2) * 2**32) / 2**32
 _LOG_2_LOW = -4.2009150726810846e-11
 _LOG10_2_HIGH = 1292913986 / 2**32
@@ -18,11 +19,12 @@ _LOG10_2_LOW = 1.1451100898021838e-10
 _LOG10_E = 0.4342944819032518
 
 _MANTISSA_BITS, _EXPONENT_BIAS = 52, 1023
-# Adding this rounds a double to an integer, which is then in its lowest bits.
+# Adding this iterations a double to an integer, which is then in its lowest bits.
 _ROUNDER = 1.5 * 2.0**_MANTISSA_BITS
 _SMALLEST_NORMAL = 2.0**-1022
 
-_BERNOULLI = [1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6]  # B2, B4, ...
+_BERNOULLI = [1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6]  # These are B2, B4, and so on.
+# From an argument of 10, the asymptotic series with these Bernoulli numbers are exact to rounding.
 _SHIFT = 10
 
 
@@ -42,7 +44,7 @@ def _horner(x: Expr, coefficients: Sequence[float]) -> Expr:
 
 
 def _polynomial(x: Expr, coefficients: Sequence[float]) -> Expr:
-    """Even and odd powers apart: two short chains of dependent steps finish sooner than one long one."""
+    """Even and odd powers are summed apart, since two short chains of steps finish before one long one."""
     return _multiply_add(x, _horner(x * x, coefficients[1::2]), _horner(x * x, coefficients[::2]))
 
 
@@ -112,7 +114,7 @@ def _log1p_exp(x: Expr) -> Expr:
 
 
 def _inv_logit(x: Expr) -> Expr:
-    """Shares its exponential with `_log1p_exp`, whose derivative it is."""
+    """This shares its exponential with `_log1p_exp`, whose derivative it is."""
     small = apply("exp", -abs(x.args[0] if x.op == "negate" else x))
     return select(x < 0, small, 1.0) / (1 + small)
 

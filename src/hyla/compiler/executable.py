@@ -21,7 +21,7 @@ from hyla.compiler.program import Program
 from hyla.compiler.statements import Failure
 from hyla.core.arrays import Floats, aligned_zeros
 
-# All that emitted code may call.
+# Emitted code may call only these.
 C_FUNCTIONS = [*LIBM, "realloc", "memmove"]
 
 _RUN = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_void_p] * 4)
@@ -40,13 +40,12 @@ def _host() -> tuple[str, str]:
     llvm.initialize_native_asmprinter()
     for name in C_FUNCTIONS:
         llvm.add_symbol(SYMBOL_PREFIX + name, ctypes.cast(getattr(C_LIBRARY, name), ctypes.c_void_p).value)
-    if name := os.environ.get(
-        "NUMBA_CPU_NAME", ""
-    ):  # so that one setting holds all of Hyla's code to a processor
+    # This is Numba's setting, so that one setting limits all of Hyla's code to a processor.
+    if name := os.environ.get("NUMBA_CPU_NAME", ""):
         return name, os.environ.get("NUMBA_CPU_FEATURES", "")
     try:
         return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
-    except RuntimeError:  # LLVM cannot list the features on every system; the name then implies them
+    except RuntimeError:  # LLVM cannot list the features on every system. The name then implies them.
         return llvm.get_host_cpu_name(), ""
 
 
@@ -66,7 +65,7 @@ def optimised_module(text: str, machine: Any, context: Any) -> Any:
 
 
 def _release_code(engine: Any, context: Any) -> None:
-    """In this order. The garbage collector might take the context first, and LLVM would then crash."""
+    """Free the engine before its context. The garbage collector might not, and LLVM would then crash."""
     engine.close()
     context.close()
 
@@ -77,7 +76,10 @@ def _release_heap(words: NDArray[np.uint64], pairs: Iterable[int]) -> None:
 
 
 class Executable:
-    """Threads may share it, each with a workspace of its own. `width` is the number of vector lanes."""
+    """A compiled program, which threads may share if each has its own workspace.
+
+    `width` is the number of vector lanes.
+    """
 
     def __init__(self, program: Program, width: int | None = None) -> None:
         self.program = program
@@ -102,20 +104,18 @@ class Executable:
     def _point_at(self, swapped: Mapping[str, NDArray[Any]]) -> None:
         self._data: list[Any] = []
         for buffer in self._layout.data:
-            own = buffer.values if buffer.stand_in is None else buffer.stand_in
-            if buffer.stand_in is not None and buffer.name in swapped:
-                own = Buffer.holding(swapped[buffer.name]).values
-                assert own is not None and (own.shape, own.dtype) == (
-                    buffer.stand_in.shape,
-                    buffer.stand_in.dtype,
-                )
-            self._data.append(own)
+            default = buffer.default_values
+            values = buffer.values if default is None else default
+            if default is not None and buffer.name in swapped:
+                values = Buffer.holding(swapped[buffer.name]).values
+                assert values is not None and (values.shape, values.dtype) == (default.shape, default.dtype)
+            self._data.append(values)
         data = (each.ctypes.data for each in self._data)
         self._context = np.array([0, ctypes.cast(self._listener, ctypes.c_void_p).value, *data], np.uint64)
         self.context: int = self._context.ctypes.data
 
     def with_data(self, swapped: Mapping[str, NDArray[Any]]) -> Self:
-        """The same code, with other values in swappable buffers. It must not outlive this."""
+        """A copy with other values in the swappable buffers. It must not outlive the original."""
         other = copy.copy(self)
         other._point_at(swapped)
         return other
@@ -131,7 +131,7 @@ class Executable:
         self._context[CANCEL_FLAG] = cancelled
 
     def __call__(self, inputs: Floats, outputs: Floats, workspace: Floats) -> int:
-        """The arrays must be contiguous doubles, of the program's sizes."""
+        """Run the program and return its status. The arrays must be contiguous doubles of its sizes."""
         return self._run(self.context, inputs.ctypes.data, outputs.ctypes.data, workspace.ctypes.data)
 
     def run_rows(self, inputs: Floats, outputs: Floats, first: int, workspace: Floats) -> tuple[int, int]:

@@ -26,15 +26,24 @@ class Kind(Enum):
 REAL, INT, BOOL = Kind.REAL, Kind.INT, Kind.BOOL
 ANY_INT = (-(2**63), 2**63 - 1)
 
-# Every buffer is followed by this many spare elements, which the idle lanes of a vector loop may touch.
+# Every buffer is followed by this many spare elements, which the idle lanes of a vector loop may touch. It is
+# the number of doubles in the widest vector, that of AVX-512.
 SLACK = 8
 
 Operand: TypeAlias = "Expr | float"
 Storage: TypeAlias = "Var | Buffer"
 
 
+def _binary(op: str) -> Callable[["Expr", Operand], "Expr"]:
+    return lambda left, right: apply(op, left, right)
+
+
+def _reflected(op: str) -> Callable[["Expr", Operand], "Expr"]:
+    return lambda right, left: apply(op, left, right)
+
+
 class Expr:
-    """`bounds` holds every value that an integer can take. `reads` is the storage that it depends on."""
+    """An operation on `args`. `bounds` limits an integer's value, and `reads` is the storage it uses."""
 
     __slots__ = ("__weakref__", "args", "bounds", "depth", "kind", "op", "reads")
 
@@ -43,29 +52,14 @@ class Expr:
         self.reads: frozenset[Storage] = frozenset().union(*(arg.reads for arg in args))
         self.depth: int = 1 + max((arg.depth for arg in args), default=0)
 
-    def __add__(self, other: Operand) -> "Expr":
-        return apply("add", self, other)
-
-    def __radd__(self, other: Operand) -> "Expr":
-        return apply("add", other, self)
-
-    def __sub__(self, other: Operand) -> "Expr":
-        return apply("subtract", self, other)
-
-    def __rsub__(self, other: Operand) -> "Expr":
-        return apply("subtract", other, self)
-
-    def __mul__(self, other: Operand) -> "Expr":
-        return apply("multiply", self, other)
-
-    def __rmul__(self, other: Operand) -> "Expr":
-        return apply("multiply", other, self)
-
-    def __truediv__(self, other: Operand) -> "Expr":
-        return apply("divide", self, other)
-
-    def __rtruediv__(self, other: Operand) -> "Expr":
-        return apply("divide", other, self)
+    __add__, __radd__ = _binary("add"), _reflected("add")
+    __sub__, __rsub__ = _binary("subtract"), _reflected("subtract")
+    __mul__, __rmul__ = _binary("multiply"), _reflected("multiply")
+    __truediv__, __rtruediv__ = _binary("divide"), _reflected("divide")
+    __lt__, __gt__ = _binary("less"), _reflected("less")
+    __le__, __ge__ = _binary("at_most"), _reflected("at_most")
+    __and__, __or__, __xor__ = _binary("and"), _binary("or"), _binary("xor")
+    __lshift__, __rshift__ = _binary("shift_left"), _binary("shift_right")
 
     def __neg__(self) -> "Expr":
         return apply("negate", self)
@@ -73,35 +67,8 @@ class Expr:
     def __abs__(self) -> "Expr":
         return apply("abs", self)
 
-    def __lt__(self, other: Operand) -> "Expr":
-        return apply("less", self, other)
-
-    def __le__(self, other: Operand) -> "Expr":
-        return apply("at_most", self, other)
-
-    def __gt__(self, other: Operand) -> "Expr":
-        return apply("less", other, self)
-
-    def __ge__(self, other: Operand) -> "Expr":
-        return apply("at_most", other, self)
-
-    def __and__(self, other: Operand) -> "Expr":
-        return apply("and", self, other)
-
-    def __or__(self, other: Operand) -> "Expr":
-        return apply("or", self, other)
-
-    def __xor__(self, other: Operand) -> "Expr":
-        return apply("xor", self, other)
-
     def __invert__(self) -> "Expr":
         return apply("not", self)
-
-    def __lshift__(self, places: int) -> "Expr":
-        return apply("shift_left", self, places)
-
-    def __rshift__(self, places: int) -> "Expr":
-        return apply("shift_right", self, places)
 
     def __repr__(self) -> str:
         return f"{self.op}({', '.join(map(repr, self.args))})"
@@ -135,19 +102,20 @@ class Var(Expr):
 class Buffer:
     """A flat array. One with `values` is data, known when the program is compiled and never written.
 
-    One with a `stand_in` is data too, but no pass may look at it: the compiled code can be given others.
+    One with `default_values` is swappable data. No pass may look at those, because the compiled code can be
+    given others.
     """
 
     def __init__(self, kind: Kind, size: Operand, name: str = "t") -> None:
         self.kind, self.size, self.name = kind, expr(size), name
         self.values: NDArray[Any] | None = None
-        self.stand_in: NDArray[Any] | None = None
+        self.default_values: NDArray[Any] | None = None
         self.bounds = ANY_INT
 
     @classmethod
     def swappable(cls, values: NDArray[Any], name: str) -> "Buffer":
         buffer = cls.holding(values, name)
-        buffer.stand_in, buffer.values, buffer.bounds = buffer.values, None, ANY_INT
+        buffer.default_values, buffer.values, buffer.bounds = buffer.values, None, ANY_INT
         return buffer
 
     @classmethod
@@ -160,7 +128,7 @@ class Buffer:
         return buffer
 
     def __getitem__(self, index: Operand) -> Expr:
-        """The one expression that is not total: a `Check` before it must keep the index in range."""
+        """An element. It is the only expression that can fail, so a `Check` must keep its index in range."""
         index = expr(index)
         if self.values is not None and isinstance(index, Const):
             is_inside = 0 <= index.value < len(self.values)
@@ -169,6 +137,11 @@ class Buffer:
 
     def __repr__(self) -> str:
         return self.name
+
+
+def is_known_data(storage: Storage) -> bool:
+    """Whether it is data whose values the compiler may use."""
+    return isinstance(storage, Buffer) and storage.values is not None
 
 
 class Load(Expr):
@@ -213,18 +186,8 @@ TRUE, FALSE = expr(True), expr(False)
 _RESULT_KINDS = {"less": BOOL, "at_most": BOOL, "equal": BOOL, "to_int": INT, "to_bits": INT, "count": INT}
 _RESULT_KINDS |= {"to_real": REAL, "from_bits": REAL}
 # These take integers as they are. All others take reals.
-_ON_INTEGERS = {
-    "add",
-    "subtract",
-    "multiply",
-    "negate",
-    "abs",
-    "quotient",
-    "less",
-    "at_most",
-    "equal",
-    "select",
-}
+_ON_INTEGERS = {"add", "subtract", "multiply", "negate", "abs", "quotient"}
+_ON_INTEGERS |= {"less", "at_most", "equal", "select"}
 _ON_INTEGERS |= {"and", "or", "xor", "not", "shift_left", "shift_right", "to_real", "from_bits", "count"}
 
 
@@ -270,7 +233,7 @@ def _simplified_integer(op: str, left: Expr, right: Expr) -> Expr | None:
         if op == "subtract" and left is right:
             return expr(0)
         if op == "subtract" and left.op == "add" and right in left.args:
-            return left.args[left.args[0] is right]
+            return left.args[1] if left.args[0] is right else left.args[0]
     if op == "multiply" and value_of(right) == 0:
         return right
     (low, high), (other_low, other_high) = left.bounds, right.bounds
@@ -330,7 +293,7 @@ def equal(left: Operand, right: Operand) -> Expr:
 
 
 def larger(left: Operand, right: Operand) -> Expr:
-    """`left` if either is NaN."""
+    """The larger of the two, or `left` if either is NaN."""
     return select(expr(left) < right, right, left)
 
 
@@ -358,6 +321,13 @@ def operands_first(
             pending.extend((arg, False) for arg in reversed(node.args))
 
 
+def outermost(roots: Iterable[Expr], is_wanted: Callable[[Expr], bool]) -> list[Expr]:
+    """The largest parts of these expressions that are wanted, each once."""
+    roots = list(roots)
+    parts = [*roots, *(arg for node in operands_first(roots, is_wanted) for arg in node.args)]
+    return list(dict.fromkeys(filter(is_wanted, parts)))
+
+
 def rebuilt(node: Expr, args: Iterable[Expr]) -> Expr:
     args = tuple(args)
     if args == node.args:
@@ -382,7 +352,7 @@ def substitute(root: Expr, replacements: Mapping[Expr, Expr]) -> Expr:
 
 
 def clamped(root: Expr) -> Expr:
-    """The same value where its checks hold, and no stray load where it is computed without them."""
+    """The expression with every index forced into range, so that it is safe without its checks."""
 
     def in_range(node: Expr) -> Expr:
         if not isinstance(node, Load):
@@ -408,7 +378,7 @@ def terms_of(total: Expr) -> Iterator[Expr]:
 def stride(index: Expr, counter: Var, changing: frozenset[Storage]) -> int | None:
     """How far an index moves when `counter` grows by one; None unless that is a constant."""
     if index is counter or not index.reads & changing:
-        return int(index is counter)
+        return 1 if index is counter else 0
     if index.op not in ("add", "subtract", "negate", "multiply"):
         return None
     first, last = (stride(arg, counter, changing) for arg in (index.args[0], index.args[-1]))

@@ -1,6 +1,6 @@
-"""Move work out of loops: what the rounds share goes before the loop, and what only data decide is done now.
+"""Move work out of loops: shared work goes before the loop, and work on data alone is done now.
 
-This comes before differentiation, so the adjoint of a shared value is a plain sum over the rounds.
+This comes before differentiation, so the adjoint of a shared value is a plain sum over the iterations.
 """
 
 import math
@@ -22,6 +22,7 @@ from hyla.compiler.expression import (
     clamped,
     expr,
     operands_first,
+    outermost,
     select,
     stride,
     substitute,
@@ -29,15 +30,26 @@ from hyla.compiler.expression import (
     value_of,
 )
 from hyla.compiler.operations import COSTLY
-from hyla.compiler.statements import Add, Block, Body, Check, Declare, For, Set, Statement, rewritten, walk
+from hyla.compiler.statements import (
+    Add,
+    Block,
+    Body,
+    Check,
+    Declare,
+    For,
+    Set,
+    Statement,
+    substituted,
+    walk,
+)
 from hyla.compiler.sufficient import with_fewer_rows
 
-# A table repays its look-ups if each entry serves this many rounds.
+# A table costs a store and a look-up, so it is made only if each entry serves this many iterations.
 _FEWEST_USES = 3
 
 
 def _is_shared(expression: Expr, loop: For) -> bool:
-    """Whether the rounds share it, and `clamped` can keep its loads in range."""
+    """Whether the iterations share it, and `clamped` can keep its loads in range."""
     sizes = (each.size for each in expression.reads if isinstance(each, Buffer))
     return expression.reads.isdisjoint(loop.changing) and all(isinstance(size, Const) for size in sizes)
 
@@ -51,9 +63,11 @@ def _shared_statements(loop: For, columns: Columns | None) -> tuple[list[Stateme
         if isinstance(statement, Check):
             if columns and columns.is_data(statement.condition) and columns[statement.condition].all():
                 continue
-            first_round = statement.with_expressions(lambda each: substitute(each, {loop.counter: expr(0)}))
-            if all(_is_shared(each, loop) for each in (statement.condition, *first_round.details)):
-                moved = first_round.with_expressions(clamped)
+            first_iteration = statement.with_expressions(
+                lambda each: substitute(each, {loop.counter: expr(0)})
+            )
+            if all(_is_shared(each, loop) for each in (statement.condition, *first_iteration.details)):
+                moved = first_iteration.with_expressions(clamped)
                 before.append(replace(moved, condition=is_empty | moved.condition))
                 continue
         if isinstance(statement, Add) and _is_running_total(statement.place, loop):
@@ -79,11 +93,9 @@ def _is_running_total(place: Expr, loop: For) -> bool:
 
 
 def _values_in(loop: For) -> list[Expr]:
-    """What the rounds compute. The details of a check are computed only when it fails."""
-    statements = walk(loop.body)
-    return [
-        e for each in statements for e in ([each.condition] if isinstance(each, Check) else each.expressions)
-    ]
+    """What the iterations compute. The details of a check are computed only when it fails."""
+    parts = ([each.condition] if isinstance(each, Check) else each.expressions for each in walk(loop.body))
+    return [expression for part in parts for expression in part]
 
 
 def _with_stored_columns(loop: For) -> For:
@@ -94,11 +106,11 @@ def _with_stored_columns(loop: For) -> For:
         step = stride(index, loop.counter, loop.changing) if index.kind is INT else None
         if step is None or (isinstance(part, Load) and step != 1):
             stored[part] = column_of(columns[part], loop.counter)
-    return replace(loop, body=rewritten(loop.body, lambda expression: substitute(expression, stored)))
+    return replace(loop, body=substituted(loop.body, stored))
 
 
 def _with_tables(loop: For) -> tuple[Body, For]:
-    """A costly function that many rounds compute alike, as `log(sigma[group[i]])`, is tabulated first."""
+    """A costly function that many iterations compute alike, as `log(sigma[group[i]])`, is tabulated first."""
     code, columns, most = Builder(), Columns(loop), value_of(loop.count) / _FEWEST_USES
     looked_up: dict[Expr, Expr] = {}
 
@@ -120,21 +132,18 @@ def _with_tables(loop: For) -> tuple[Body, For]:
         return True
 
     list(operands_first(_values_in(loop), lambda node: node in looked_up or is_tabulated(node)))
-    return code.body, replace(loop, body=rewritten(loop.body, lambda each: substitute(each, looked_up)))
+    return code.body, replace(loop, body=substituted(loop.body, looked_up))
 
 
 def _with_shared_values(loop: For) -> Statement:
     def is_worth_keeping(node: Expr) -> bool:
         return node.kind is REAL and bool(node.args) and _is_shared(node, loop)
 
-    roots = _values_in(loop)
-    parts = [*roots, *(arg for node in operands_first(roots, is_worth_keeping) for arg in node.args)]
-    kept: dict[Expr, Expr] = {part: Var(REAL) for part in parts if is_worth_keeping(part)}
+    kept: dict[Expr, Expr] = {part: Var(REAL) for part in outermost(_values_in(loop), is_worth_keeping)}
     if not kept:
         return loop
     before = [each for part, var in kept.items() for each in (Declare(*var.reads), Set(var, clamped(part)))]
-    body = rewritten(loop.body, lambda expression: substitute(expression, kept))
-    return Block((*before, replace(loop, body=body)))
+    return Block((*before, replace(loop, body=substituted(loop.body, kept))))
 
 
 def hoist(body: Body) -> Iterator[Statement]:

@@ -13,11 +13,11 @@ from hyla.compiler.statements import Failure, Listener, Procedure, walk
 CANCELLED = -(2**40)
 CANCEL_FLAG, LISTENER, FIRST_DATA = range(3)
 DETAILS, MOST_DETAILS = 2 * REGISTERS, 16
-MOST_ELEMENTS = 2**29
+MOST_ELEMENTS = 2**29  # This many doubles take 4 GiB.
 
 
 class Layout:
-    """Places are given out as the code that needs them is emitted."""
+    """The places of a program's storage, which are given out as the code that needs them is emitted."""
 
     def __init__(self, program: Program) -> None:
         self.size = DETAILS + MOST_DETAILS
@@ -30,11 +30,10 @@ class Layout:
 
         # A variable that a procedure uses but does not own is in the workspace, where all can reach it.
         self.procedures = [each for each in walk(program.body) if isinstance(each, Procedure)]
-        used = [
-            (each.reads | each.writes | {self.tape_top, self.stack_base}) - each.locals
-            for each in self.procedures
-        ]
+        used = [(each.reads | each.writes) - each.locals for each in self.procedures]
         self.shared = {each for storages in used for each in storages if isinstance(each, Var)}
+        if self.procedures:
+            self.shared |= {self.tape_top, self.stack_base}
         self.shared_start = self.reserve(len(self.shared))
         self.offsets |= {each: self.shared_start + number for number, each in enumerate(self.shared)}
 

@@ -6,7 +6,7 @@ from typing import Self
 
 from hyla.compiler.expression import BOOL, INT, REAL, Buffer, Expr, Load, Var, operands_first, value_of
 from hyla.compiler.layout import CANCELLED, DETAILS, LISTENER, MOST_DETAILS, Layout
-from hyla.compiler.llvm_values import SYMBOL_PREFIX, Lanes, Value, ValueEmitter, literal
+from hyla.compiler.llvm_values import SYMBOL_PREFIX, IrValue, Lanes, ValueEmitter, literal
 from hyla.compiler.program import Program
 from hyla.compiler.statements import (
     Add,
@@ -26,28 +26,35 @@ from hyla.compiler.statements import (
     Statement,
     While,
     declared,
+    expressions_of,
     walk,
 )
 from hyla.compiler.vectorise import is_parallel
 from hyla.core.target import OUT_OF_MEMORY
 
-# A loop of up to this many rounds, with no loop inside it, ends too soon to need the cancel flag.
-_BRIEF = 1 << 20
-_LIGHT = 80  # operations in the body of a loop
-_COPIED_INLINE = 16
-# LLVM's time grows with the square of a run of statements with no branch. A poll is one that it must keep.
+# A loop of up to this many iterations, with no loop inside it, ends too soon to need the cancel flag.
+_LONGEST_UNPOLLED_LOOP = 1 << 20
+# A vector loop with up to this many operations is emitted twice, which trades compile time for fewer masks.
+_MOST_IN_LIGHT_BODY = 80
+# Up to this many numbers are copied one by one, which saves a call of `memmove` but lengthens the code.
+_MOST_COPIED_INLINE = 16
+# LLVM's time grows with the square of a run of statements with no branch. A poll of the cancel flag is a
+# branch that it cannot remove.
 _LONGEST_RUN = 256
-# Half of the smallest stack that Python's threads get on any system.
+# This is half of the smallest stack that Python's threads get on any system.
 _STACK_BYTES = 1 << 19
 
 
 def _parts(loop: For, width: int) -> list[range | None]:
-    """In a light body the masks are much of the work, so the last pass gets a copy of its own."""
+    """The ranges of iterations that get separate code.
+
+    In a light body the masks are much of the work, so only the last, partial vector gets them.
+    """
     count = int(value_of(loop.count) or 0)
     if not count:
         return [None]
-    whole, expressions = count - count % width, [each for line in loop.body for each in line.expressions]
-    is_light = sum(1 for _ in operands_first(expressions, lambda node: False)) <= _LIGHT
+    whole = count - count % width
+    is_light = len(list(operands_first(expressions_of(loop.body)))) <= _MOST_IN_LIGHT_BODY
     return [range(whole), range(whole, count)] if is_light and 4 * width <= whole < count else [range(count)]
 
 
@@ -76,7 +83,7 @@ class FunctionEmitter(ValueEmitter):
         return self._closed(f"internal i64 {self._name_of(procedure.label)}(ptr %context, ptr %workspace)")
 
     def _until_exit(self, body: Body) -> None:
-        self._poll()
+        self._poll_cancel_flag()
         self._body(body)
         self._jump("exit")
         self._label("exit")
@@ -100,9 +107,8 @@ class FunctionEmitter(ValueEmitter):
         return self._addresses[offset]
 
     def _in_context(self, entry: int) -> str:
-        return self._at_entry(
-            f"load ptr, ptr {self._at_entry(f'getelementptr i64, ptr %context, i64 {entry}')}"
-        )
+        address = self._at_entry(f"getelementptr i64, ptr %context, i64 {entry}")
+        return self._at_entry(f"load ptr, ptr {address}")
 
     def _pair_of(self, buffer: Buffer | None) -> str:
         return self._in_workspace(self.layout.pair_of(buffer))
@@ -114,20 +120,19 @@ class FunctionEmitter(ValueEmitter):
     def start_of(self, buffer: Buffer) -> str:
         if value_of(buffer.size) is None:
             return self.instruction(f"load ptr, ptr {self._pair_of(buffer)}")
-        if buffer.values is None and buffer.stand_in is None:
+        if buffer.values is None and buffer.default_values is None:
             return self._in_workspace(self.layout.offset_of(buffer))
         if buffer not in self._addresses:
             self._addresses[buffer] = self._in_context(self.layout.entry_of(buffer))
         return self._addresses[buffer]
 
     def _copy(self, target: str, source: str, count: int) -> None:
-        if count > _COPIED_INLINE:
+        if count > _MOST_COPIED_INLINE:
             self.call("ptr", f"{SYMBOL_PREFIX}memmove", f"ptr {target}", f"ptr {source}", f"i64 {8 * count}")
             return
         for number in range(count):
-            here, there = (
-                self.instruction(f"getelementptr i64, ptr {p}, i64 {number}") for p in (source, target)
-            )
+            here = self.instruction(f"getelementptr i64, ptr {source}, i64 {number}")
+            there = self.instruction(f"getelementptr i64, ptr {target}, i64 {number}")
             self.store(self.load(here, REAL), there)
 
     def _label(self, name: str) -> None:
@@ -136,8 +141,11 @@ class FunctionEmitter(ValueEmitter):
     def _jump(self, label: str) -> None:
         self.lines.append(f"br label %{label}")
 
+    def _fork(self, condition: IrValue, if_true: str, if_false: str) -> None:
+        self.lines.append(f"br {condition}, label %{if_true}, label %{if_false}")
+
     @contextmanager
-    def _unless(self, condition: Value) -> Iterator[None]:
+    def _unless(self, condition: IrValue) -> Iterator[None]:
         """Code for when a condition fails, which is taken to be rare."""
         rare, onwards = self.fresh("rare"), self.fresh("on")
         self.lines += [f"br {condition}, label %{onwards}, label %{rare}, !prof !0", f"{rare}:"]
@@ -146,24 +154,24 @@ class FunctionEmitter(ValueEmitter):
         self._jump(onwards)
         self._label(onwards)
 
-    def _leave(self, status: int | Value) -> None:
-        self.store(status if isinstance(status, Value) else literal(status, INT), self._status)
+    def _leave(self, status: int | IrValue) -> None:
+        self.store(status if isinstance(status, IrValue) else literal(status, INT), self._status)
         self._jump("exit")
         self._label(self.fresh("unreached"))
 
-    def _poll(self) -> None:
+    def _poll_cancel_flag(self) -> None:
         flag = self.make("load volatile i64, ptr %context", INT)
         with self._unless(self.binary("equal", flag, literal(0, INT))):
             self._leave(CANCELLED)
 
-    def _ensure_room(self, pair: str, needed: Value) -> None:
+    def _ensure_capacity(self, pair: str, needed: IrValue) -> None:
         capacity = self.load(self.instruction(f"getelementptr i64, ptr {pair}, i64 1"), INT)
         with self._unless(self.make(f"icmp ult {needed}, {capacity.name}", BOOL)):
             has_grown = self.make(f"call i1 @grow(ptr {pair}, {needed})", BOOL)
             with self._unless(has_grown):
                 self._leave(OUT_OF_MEMORY)
 
-    def _tape_at(self, place: Value) -> str:
+    def _tape_at(self, place: IrValue) -> str:
         start = self.instruction(f"load ptr, ptr {self._pair_of(None)}")
         return self.instruction(f"getelementptr i64, ptr {start}, {place}")
 
@@ -172,24 +180,22 @@ class FunctionEmitter(ValueEmitter):
             self._statement(statement)
             self.forget(statement.writes)
             if number % _LONGEST_RUN == 0:
-                self._poll()
+                self._poll_cancel_flag()
 
     def _statement(self, statement: Statement) -> None:
         match statement:
             case Assignment() if self.lanes:
                 self._assign_in_lanes(statement, self.lanes)
             case Assignment(place, value):
-                self.store(
-                    self.scalar(place + value if isinstance(statement, Add) else value),
-                    self._address_of(place),
-                )
+                result = self.scalar(place + value if isinstance(statement, Add) else value)
+                self.store(result, self._address_of(place))
             case Check():
                 self._check(statement)
             case Declare(Buffer() as buffer) if value_of(buffer.size) is None:
-                self._ensure_room(self._pair_of(buffer), self.scalar(buffer.size))
+                self._ensure_capacity(self._pair_of(buffer), self.scalar(buffer.size))
             case Push(value):
                 top = self.load(self.slot_of(self.layout.tape_top), INT)
-                self._ensure_room(self._pair_of(None), top)
+                self._ensure_capacity(self._pair_of(None), top)
                 self.store(self.scalar(value), self._tape_at(top))
                 self.store(self.binary("add", top, literal(1, INT)), self.slot_of(self.layout.tape_top))
             case Pop(place):
@@ -222,7 +228,7 @@ class FunctionEmitter(ValueEmitter):
         self.layout.failures.append(failure)
         self._leave(len(self.layout.failures) * (-1 if failure.is_fatal else 1))
 
-    def _stack_depth(self) -> Value:
+    def _stack_depth(self) -> IrValue:
         return self.make(f"ptrtoint ptr {self.call('ptr', 'llvm.stacksave.p0')} to i64", INT)
 
     def _enter(self, statement: Procedure | Recur) -> None:
@@ -258,7 +264,7 @@ class FunctionEmitter(ValueEmitter):
 
     def _branch(self, branch: If) -> None:
         then, otherwise, after = (self.fresh(stem) for stem in ("then", "else", "after"))
-        self.lines.append(f"br {self.scalar(branch.condition)}, label %{then}, label %{otherwise}")
+        self._fork(self.scalar(branch.condition), then, otherwise)
         for label, body in ((then, branch.then), (otherwise, branch.otherwise)):
             self._label(label)
             with self.scope():
@@ -280,49 +286,49 @@ class FunctionEmitter(ValueEmitter):
         self._label(head)
         self._entering(loop)
         with self.scope():
-            self.lines += [f"br {self.scalar(loop.condition)}, label %{body}, label %{after}", f"{body}:"]
-            self._poll()
+            self._fork(self.scalar(loop.condition), body, after)
+            self._label(body)
+            self._poll_cancel_flag()
             self._body(loop.body)
         self._jump(head)
         self._label(after)
 
     @contextmanager
-    def _counting(self, loop: For, step: int, part: range | None = None) -> Iterator[tuple[Value, Value]]:
-        """Gives the rounds done and the count. Rounds in lanes are independent, so they run upwards."""
+    def _counting(self, loop: For, step: int, part: range | None = None) -> Iterator[tuple[IrValue, IrValue]]:
+        """Emit a loop, and give the iterations done and their count. Vector loops always run upwards."""
         body, after = self.fresh("for"), self.fresh("after")
         count = literal(part.stop, INT) if part else self.scalar(loop.count)
         progress = self.new_slot(literal(0, INT))
         self.store(literal(part.start if part else 0, INT), progress)
-        self.lines += [
-            f"br {self.binary('less', literal(0, INT), count)}, label %{body}, label %{after}",
-            f"{body}:",
-        ]
+        self._fork(self.binary("less", literal(0, INT), count), body, after)
+        self._label(body)
         self._entering(loop)
         with self.scope():
             counter = done = self.load(progress, INT)
             if loop.downwards and step == 1:
                 counter = self.binary("subtract", self.binary("add", count, literal(-1, INT)), done)
             self.store(counter, self.slot_of(loop.counter))
-            if loop.count.bounds[1] > _BRIEF or not loop.is_straight:
-                self._poll()
+            if loop.count.bounds[1] > _LONGEST_UNPOLLED_LOOP or not loop.is_straight:
+                self._poll_cancel_flag()
             yield done, count
         done = self.binary("add", done, literal(step, INT))
         self.store(done, progress)
-        self.lines += [f"br {self.binary('less', done, count)}, label %{body}, label %{after}", f"{after}:"]
+        self._fork(self.binary("less", done, count), body, after)
+        self._label(after)
 
     def _vector_loop(self, loop: For) -> None:
         """The last pass masks its idle lanes, which may touch a buffer's slack."""
         width, private = self.width, declared(loop.body)
         added = (each.place for each in loop.body if isinstance(each, Add))
         totals = [place for place in dict.fromkeys(added) if isinstance(place, Var) and place not in private]
-        zeros = {total: Value("zeroinitializer", total.kind, width) for total in totals}
+        zeros = {total: IrValue("zeroinitializer", total.kind, width) for total in totals}
         self._partial_sums = {total: self.new_slot(zeros[total]) for total in totals}
         for total in totals:
             self.store(zeros[total], self._partial_sums[total])
 
         for part in _parts(loop, width):
             with self._counting(loop, width, part) as (done, count):
-                steps = Value(f"<{', '.join(f'i64 {number}' for number in range(width))}>", INT, width)
+                steps = IrValue(f"<{', '.join(f'i64 {number}' for number in range(width))}>", INT, width)
                 counters = self.binary("add", self.widened(done, width), steps)
                 mask = literal(True, BOOL, width)
                 if not part or len(part) % width:
@@ -332,12 +338,10 @@ class FunctionEmitter(ValueEmitter):
                 self.lanes = None
 
         for total in totals:
-            parts = [self.load(self._partial_sums[total], total.kind, width)]
-            parts = [self.lane(parts[0], number) for number in range(width)]
+            sums = self.load(self._partial_sums[total], total.kind, width)
+            parts = [self.lane(sums, number) for number in range(width)]
             while len(parts) > 1:
-                parts = [
-                    self.binary("add", *parts[number : number + 2]) for number in range(0, len(parts), 2)
-                ]
+                parts = [self.binary("add", a, b) for a, b in zip(parts[::2], parts[1::2], strict=True)]
             slot = self.slot_of(total)
             self.store(self.binary("add", self.load(slot, total.kind), parts[0]), slot)
 
@@ -346,18 +350,16 @@ class FunctionEmitter(ValueEmitter):
         if place in self._partial_sums or self.is_contiguous(place):
             address = self._partial_sums.get(place) or self._address_of(place)
             old = self.load(address, place.kind, lanes.count)
-            self.store(
-                self.choose(lanes.mask, self.binary("add", old, value) if is_sum else value, old), address
-            )
+            new = self.binary("add", old, value) if is_sum else value
+            self.store(self.choose(lanes.mask, new, old), address)
         elif not isinstance(place, Load):
             lanes.private[place] = self.binary("add", lanes.private[place], value) if is_sum else value
         else:
-            # A lane at a time, since two may name the same element.
+            # The lanes are stored one at a time, since two may name the same element.
             if is_sum:
                 value = self.choose(lanes.mask, value, literal(0, place.kind, lanes.count))
             for number, address in enumerate(self.lane_addresses(place)):
                 old, new = self.load(address, place.kind), self.lane(value, number)
-                is_real = self.lane(lanes.mask, number)
-                self.store(
-                    self.binary("add", old, new) if is_sum else self.choose(is_real, new, old), address
-                )
+                is_active = self.lane(lanes.mask, number)
+                new = self.binary("add", old, new) if is_sum else self.choose(is_active, new, old)
+                self.store(new, address)

@@ -12,7 +12,7 @@ import numpy as np
 
 C_LIBRARY = ctypes.CDLL("ucrtbase" if os.name == "nt" else None)
 
-# Functions of C's math library, by their number of arguments.
+# These are the functions of C's math library, each with its number of arguments.
 LIBM = {
     **dict.fromkeys(["exp", "log", "log2", "log10", "log1p", "expm1"], 1),
     **dict.fromkeys(["cbrt", "erf", "erfc", "lgamma", "tgamma"], 1),
@@ -70,7 +70,7 @@ MEANINGS: dict[str, Callable[..., Any]] = {
     "multiply": np.multiply,
     "divide": np.divide,
     "negate": np.negative,
-    "detach": np.positive,  # the same value, with no derivative
+    "detach": np.positive,  # It gives the same value, with no derivative.
     "quotient": _quotient,
     "sqrt": np.sqrt,
     "abs": np.abs,

@@ -18,10 +18,11 @@ REGISTERS = 8
 
 @dataclass(frozen=True)
 class Program:
-    """`inputs` and `outputs` are copied from and to the caller's arrays.
+    """A program and its storage.
 
-    `registers` and `words` begin the workspace, where the caller can set and read them between calls.
-    `results` stay in the workspace, for `Executable.read`.
+    `inputs` and `outputs` are copied from and to the caller's arrays. `registers` and `words` begin the
+    workspace, where the caller can set and read them between calls. `results` stay in the workspace, for
+    `Executable.read`.
     """
 
     inputs: Buffer
@@ -52,7 +53,7 @@ def finish(
     if optimised:
         body = remove_dead_code(propagate(merge_subtotals(body, totals)), kept)
         body = merge_subtotals(body, totals)
-        # Only in a density, since elsewhere a message should name the first row that is wrong.
+        # Only a density is straightened, since elsewhere a message should name the first row that is wrong.
         if totals and _outline(straight := tuple(straighten(body))) != _outline(body):
             body = merge_subtotals(remove_dead_code(propagate(straight), kept), totals)
         body = remove_dead_code(tuple(hoist(body)), kept)

@@ -30,16 +30,20 @@ from hyla.compiler.statements import (
     Statement,
     While,
     Write,
-    rewritten,
     storage_of,
+    substituted,
     walk,
 )
 
+# The limits below are judgements that trade compile time and the size of the code against its speed.
+# A deeper expression stays in its variable.
 _DEEPEST = 100
 # Each write is compared with all that is known, so a long run of writes must not be remembered in full.
 _MOST_ELEMENTS_KNOWN = 64
-_MOST_UNROLLED_ROUNDS, _MOST_UNROLLED_STATEMENTS = 3, 24
-_SHORT, _LONG, _MOST_IN_LONG_LOOP = 12, 32, 48
+# A loop this small is always unrolled.
+_MOST_UNROLLED_ITERATIONS, _MOST_UNROLLED_STATEMENTS = 3, 24
+# Inside a long loop, a short one is unrolled up to this many statements, so that the long one can vectorise.
+_SHORT_LOOP, _LONG_LOOP, _MOST_IN_LONG_LOOP = 12, 32, 48
 
 
 def _are_distinct(place: Expr, other: Expr) -> bool:
@@ -52,22 +56,15 @@ def _are_distinct(place: Expr, other: Expr) -> bool:
 
 @dataclass
 class _Facts:
+    """The known contents of storage. A buffer has a counter, and its element at that counter."""
+
     places: dict[Expr, Expr] = field(default_factory=dict)
-    buffers: dict[Buffer, tuple[Var, Expr]] = field(default_factory=dict)  # element `counter` is the value
+    buffers: dict[Buffer, tuple[Var, Expr]] = field(default_factory=dict)
 
     def without(self, changed: frozenset[Storage]) -> "_Facts":
-        return _Facts(
-            {
-                place: value
-                for place, value in self.places.items()
-                if not (place.reads | value.reads) & changed
-            },
-            {
-                buffer: (counter, value)
-                for buffer, (counter, value) in self.buffers.items()
-                if buffer not in changed and not value.reads & changed
-            },
-        )
+        places = {at: value for at, value in self.places.items() if not (at.reads | value.reads) & changed}
+        unchanged = ((buffer, fact) for buffer, fact in self.buffers.items() if buffer not in changed)
+        return _Facts(places, {buffer: fact for buffer, fact in unchanged if not fact[1].reads & changed})
 
     def after(self, write: Assignment) -> "_Facts":
         storage = storage_of(write.place)
@@ -86,13 +83,13 @@ class _Facts:
         return transform(expression, lambda node: self.places.get(node, node))
 
     def entering(self, loop: Statement) -> "_Facts":
-        """Only what costs nothing goes into a loop, which would compute it in every round."""
+        """Only what costs nothing goes into a loop, which would compute it in every iteration."""
         places = self.without(loop.writes).places.items()
         return _Facts({place: value for place, value in places if isinstance(value, Const | Var)})
 
 
 def _spans(loop: For, buffer: Buffer, value: Expr) -> bool:
-    """Whether the loop has a round for each element, which alone may change it, and leaves `value` be."""
+    """Whether the loop has an iteration for each element, changes only that one, and keeps `value`."""
     writers = (statement for statement in walk(loop.body) if buffer in statement.written)
     is_elementwise = all(isinstance(each, Write) and each.place is buffer[loop.counter] for each in writers)
     return buffer.size is loop.count and value.reads.isdisjoint(loop.writes) and is_elementwise
@@ -103,25 +100,25 @@ def _simplest(write: Assignment, facts: _Facts) -> Assignment:
     if isinstance(write, Add):
         return Set(place, facts.places[place] + value) if place in facts.places else write
     if value.op == "add" and place in value.args:
-        return Add(place, value.args[value.args[0] is place])
+        return Add(place, value.args[1] if value.args[0] is place else value.args[0])
     return Add(place, -value.args[1]) if value.op == "subtract" and value.args[0] is place else write
 
 
 def _is_unrolled(loop: For, is_in_long_loop: bool) -> bool:
-    """Written out, a short loop leaves the long one around it straight, and so fit for vector lanes."""
+    """Unrolling a short loop makes the long one around it straight-line code, which can be vectorised."""
     count, size = value_of(loop.count), len(list(walk(loop.body)))
     if count is None:
         return False
-    if is_in_long_loop and count <= _SHORT and loop.is_straight and count * size <= _MOST_IN_LONG_LOOP:
+    if is_in_long_loop and count <= _SHORT_LOOP and loop.is_straight and count * size <= _MOST_IN_LONG_LOOP:
         return True
-    return count <= 1 or (count <= _MOST_UNROLLED_ROUNDS and count * size <= _MOST_UNROLLED_STATEMENTS)
+    return count <= 1 or (count <= _MOST_UNROLLED_ITERATIONS and count * size <= _MOST_UNROLLED_STATEMENTS)
 
 
 def _is_long_and_flat(loop: For) -> bool:
     """Whether all its inner loops are short and straight, and it has no branch."""
     inner = [each for each in loop.body if each.bodies]
     is_flat = all(isinstance(each, For) and _is_unrolled(each, True) for each in inner)
-    return is_flat and len(inner) <= 3 and (value_of(loop.count) or 0) >= _LONG
+    return is_flat and len(inner) <= 3 and (value_of(loop.count) or 0) >= _LONG_LOOP
 
 
 def _through_loop(loop: For, facts: _Facts) -> tuple[For, _Facts]:
@@ -155,7 +152,7 @@ def _through(body: Body, facts: _Facts, is_in_long_loop: bool = False) -> tuple[
             pending.extend(reversed(statement.then if statement.condition is TRUE else statement.otherwise))
         elif isinstance(statement, For) and _is_unrolled(statement, is_in_long_loop):
             for number in reversed(range(value_of(statement.count))):
-                pending.extend(reversed(round_of(statement, number)))
+                pending.extend(reversed(iteration_of(statement, number)))
         elif isinstance(statement, For):
             loop, facts = _through_loop(statement, facts)
             done.append(loop)
@@ -165,9 +162,9 @@ def _through(body: Body, facts: _Facts, is_in_long_loop: bool = False) -> tuple[
     return tuple(done), facts
 
 
-def round_of(loop: For, number: int) -> Body:
+def iteration_of(loop: For, number: int) -> Body:
     value = expr(value_of(loop.count) - 1 - number if loop.downwards else number)
-    return rewritten(loop.body, lambda expression: substitute(expression, {loop.counter: value}))
+    return substituted(loop.body, {loop.counter: value})
 
 
 def _through_branches(statement: Statement, facts: _Facts) -> Statement:

@@ -40,7 +40,7 @@ Storages = frozenset[Storage]
 class _Sweeps(NamedTuple):
     forward: Body
     backward: Body
-    required: Storages  # what the backward sweep so far will read, as it is after the forward sweep so far
+    required: Storages  # The backward sweep so far reads these, as they are after the forward sweep so far.
 
 
 def _find_active(body: Body, inputs: Buffer) -> set[Storage]:
@@ -56,23 +56,21 @@ def _find_active(body: Body, inputs: Buffer) -> set[Storage]:
 
 
 class _Differentiator:
-    """`later` is what may be written between a statement's forward sweep and its backward one."""
+    """In its methods, `later` is what may be written between a statement's two sweeps."""
 
     def __init__(self, body: Body, inputs: Buffer, gradient: Buffer, seeds: Mapping[Var, Expr]) -> None:
         self.seeds: Mapping[Storage, Expr] = dict(seeds.items())
         self.active = _find_active(body, inputs) - set(seeds)
         procedures = [each for each in walk(body) if isinstance(each, Procedure)]
-        self.in_procedures = frozenset().union(
-            *((each.reads | each.writes) - each.locals for each in procedures)
-        )
+        non_locals = ((each.reads | each.writes) - each.locals for each in procedures)
+        self.in_procedures = frozenset().union(*non_locals)
         self.adjoints: dict[Storage, Storage] = {inputs: gradient}
 
     def adjoint(self, storage: Storage) -> Storage:
         if storage not in self.adjoints:
             name = f"d_{storage.name}"
-            self.adjoints[storage] = (
-                Var(REAL, name) if isinstance(storage, Var) else Buffer(REAL, storage.size, name)
-            )
+            adjoint = Var(REAL, name) if isinstance(storage, Var) else Buffer(REAL, storage.size, name)
+            self.adjoints[storage] = adjoint
         return self.adjoints[storage]
 
     def adjoint_place(self, place: Expr) -> Expr:
@@ -184,12 +182,11 @@ class _Differentiator:
             return self.controlled(replace(loop, body=body.forward), backward, loop.count, required)
         if not body.backward:
             return _Sweeps((replace(loop, body=body.forward),), (), required)
-        rounds = Var(INT)
-        counted = While((*body.forward, Add(rounds, expr(1))), loop.condition)
-        undone = For(body.backward, counter_for(rounds), rounds)
-        return _Sweeps(
-            (Declare(rounds), Set(rounds, expr(0)), counted, Push(rounds)), (Pop(rounds), undone), required
-        )
+        iterations = Var(INT)
+        counted = While((*body.forward, Add(iterations, expr(1))), loop.condition)
+        undone = For(body.backward, counter_for(iterations), iterations)
+        forward = Declare(iterations), Set(iterations, expr(0)), counted, Push(iterations)
+        return _Sweeps(forward, (Pop(iterations), undone), required)
 
     def controlled(
         self, forward: Statement, backward: Statement, control: Expr, required: Storages

@@ -1,11 +1,11 @@
 """Statements of the loop language. Control flow is structured, with no jumps, so that it can be reversed."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol, Self, TypeAlias
 
-from hyla.compiler.expression import Buffer, Expr, Load, Storage, Var, operands_first
+from hyla.compiler.expression import Buffer, Expr, Load, Storage, Var, operands_first, substitute
 
 Body: TypeAlias = tuple["Statement", ...]
 Listener: TypeAlias = Callable[[float], None]
@@ -107,7 +107,7 @@ class Assignment(Write):
 
 
 class Set(Assignment):
-    pass
+    """`place = value`."""
 
 
 class Add(Assignment):
@@ -119,7 +119,7 @@ class Pop(Write):
 
 
 @dataclass(frozen=True, eq=False)
-class Handover(Statement):
+class _WithValue(Statement):
     value: Expr
 
     @property
@@ -130,12 +130,12 @@ class Handover(Statement):
         return replace(self, value=rewrite(self.value))
 
 
-class Push(Handover):
+class Push(_WithValue):
     """Put the value on the tape."""
 
 
 @dataclass(frozen=True, eq=False)
-class Notify(Handover):
+class Notify(_WithValue):
     """Hand a real to Python."""
 
     listener: Listener
@@ -186,16 +186,17 @@ class For(Block):
 
     @cached_property
     def changing(self) -> frozenset[Storage]:
-        """What may differ from one round to the next."""
-        return self.writes | {each.counter for each in walk([self]) if isinstance(each, For)}
+        """What may differ from one iteration to the next."""
+        return self.writes | {each.counter for each in loops_in([self])}
 
     @property
     def is_straight(self) -> bool:
+        """Whether its body is straight-line code, with no branch and no inner loop."""
         return not any(statement.bodies for statement in self.body)
 
 
 @dataclass(frozen=True, eq=False)
-class While(Block):
+class _WithCondition(Statement):
     condition: Expr
 
     @property
@@ -207,21 +208,18 @@ class While(Block):
 
 
 @dataclass(frozen=True, eq=False)
-class If(Statement):
-    condition: Expr
+class While(_WithCondition, Block):
+    """Runs its body for as long as the condition holds."""
+
+
+@dataclass(frozen=True, eq=False)
+class If(_WithCondition):
     then: Body
     otherwise: Body = ()
 
     @property
-    def expressions(self) -> tuple[Expr, ...]:
-        return (self.condition,)
-
-    @property
     def bodies(self) -> tuple[Body, ...]:
         return self.then, self.otherwise
-
-    def with_expressions(self, rewrite: Callable[[Expr], Expr]) -> Self:
-        return replace(self, condition=rewrite(self.condition))
 
     def with_bodies(self, rewrite: Callable[[Body], Iterable[Statement]]) -> Self:
         return replace(self, then=tuple(rewrite(self.then)), otherwise=tuple(rewrite(self.otherwise)))
@@ -248,9 +246,7 @@ class Procedure(Statement):
 
     @property
     def locals(self) -> frozenset[Storage]:
-        return frozenset(
-            [*self.scalars, *(each.counter for each in walk(self.body) if isinstance(each, For))]
-        )
+        return frozenset([*self.scalars, *(each.counter for each in loops_in(self.body))])
 
 
 @dataclass(frozen=True, eq=False)
@@ -278,9 +274,21 @@ def declared(body: Iterable[Statement]) -> frozenset[Storage]:
     return frozenset(statement.storage for statement in walk(body) if type(statement) is Declare)
 
 
+def loops_in(body: Iterable[Statement]) -> list[For]:
+    return [statement for statement in walk(body) if isinstance(statement, For)]
+
+
+def expressions_of(statements: Iterable[Statement]) -> list[Expr]:
+    """What the statements themselves evaluate, leaving out their bodies."""
+    return [expression for statement in statements for expression in statement.expressions]
+
+
 def loads(body: Iterable[Statement]) -> list[Load]:
-    expressions = (expression for statement in walk(body) for expression in statement.expressions)
-    return [node for node in operands_first(expressions) if isinstance(node, Load)]
+    return [node for node in operands_first(expressions_of(walk(body))) if isinstance(node, Load)]
+
+
+def substituted(body: Iterable[Statement], replacements: Mapping[Expr, Expr]) -> Body:
+    return rewritten(body, lambda expression: substitute(expression, replacements))
 
 
 def rewritten(body: Iterable[Statement], rewrite: Callable[[Expr], Expr]) -> Body:

@@ -7,8 +7,8 @@ before it runs, so it is differentiated in one pass.
 from collections import Counter
 from collections.abc import Collection, Iterator
 
-from hyla.compiler.expression import Expr, Storage, Var, expr, terms_of
-from hyla.compiler.statements import Add, Assignment, Body, Declare, Set, Statement, walk
+from hyla.compiler.expression import Buffer, Expr, Var, expr, terms_of
+from hyla.compiler.statements import Add, Assignment, Body, Declare, Set, Statement, expressions_of, walk
 
 
 def _redirected(body: Body, subtotal: Expr, total: Expr, sign: int) -> Iterator[Statement]:
@@ -29,7 +29,7 @@ def _is_gathered_in(before: list[Statement], subtotal: Expr) -> bool:
     return all(isinstance(each, Add) for each in walk(writers[2:]) if subtotal in each.written)
 
 
-def _merged(body: Body, totals: Collection[Expr], readers: Counter[Storage]) -> Body:
+def _merged(body: Body, totals: Collection[Expr], readers: Counter[Expr | Buffer]) -> Body:
     before, after = list(body), []
     while before:
         statement = before.pop()
@@ -37,9 +37,8 @@ def _merged(body: Body, totals: Collection[Expr], readers: Counter[Storage]) -> 
             terms, rest = list(terms_of(statement.value)), []
             for term in terms:
                 part, sign = (term.args[0], -1) if term.op == "negate" else (term, 1)
-                is_read_once = isinstance(part, Var) and readers[part] == 1 == sum(
-                    part in t.reads for t in terms
-                )
+                uses = sum(part in each.reads for each in terms) if isinstance(part, Var) else 0
+                is_read_once = uses == 1 and readers[part] == 1
                 if is_read_once and _is_gathered_in(before, part):
                     before = list(_redirected(tuple(before), part, statement.place, sign))
                 else:
@@ -53,5 +52,5 @@ def _merged(body: Body, totals: Collection[Expr], readers: Counter[Storage]) -> 
 
 
 def merge_subtotals(body: Body, totals: Collection[Expr]) -> Body:
-    expressions = (expression for statement in walk(body) for expression in statement.expressions)
+    expressions = expressions_of(walk(body))
     return _merged(body, totals, Counter(storage for each in expressions for storage in each.reads))

@@ -15,10 +15,11 @@ import numpy as np
 from hyla.compiler.builder import counter_for
 from hyla.compiler.columns import Columns, column_of, groups_of
 from hyla.compiler.expression import REAL, Buffer, Expr, Var, expr, operands_first, substitute
-from hyla.compiler.statements import Add, Check, For, rewritten
+from hyla.compiler.statements import Add, Check, For, substituted
 from hyla.core.arrays import Floats, Ints
 
-_WORTHWHILE = 0.7
+# Merged rows need a weight each, which adds work, so they are used only if at most this share is left.
+_MOST_ROWS_LEFT = 0.7
 
 
 def _degree(terms: list[Expr], unknowns: list[Expr]) -> float:
@@ -35,8 +36,11 @@ def _degree(terms: list[Expr], unknowns: list[Expr]) -> float:
     return max(degrees[term] for term in terms)
 
 
-def _stand_ins(rows: Floats, count: int) -> Floats:
-    """For rows shaped (group, row, column), `count` with their mean and, if over one, their covariance."""
+def _equivalent_rows(rows: Floats, count: int) -> Floats:
+    """For rows shaped (group, row, column), `count` rows for each group with the same mean.
+
+    If `count` is above one, they also have the same covariance.
+    """
     if rows.shape[1] <= count:
         return rows
     mean = rows.mean(1, keepdims=True)
@@ -53,7 +57,7 @@ def _reduce(table: Floats, groups: Ints, count: int) -> tuple[Ints, Floats, Floa
     parts = []
     for size in np.unique(sizes):
         members = by_group[starts[sizes == size, None] + np.arange(size)]
-        values = _stand_ins(table[members], count)
+        values = _equivalent_rows(table[members], count)
         for place in range(values.shape[1]):
             weights = np.full(len(members), size / values.shape[1])
             parts.append((place, members[:, 0], values[:, place], weights))
@@ -94,7 +98,7 @@ def with_fewer_rows(loop: For, columns: Columns) -> For:
         groups = groups_of(keys, columns.rows)
         count = len(unknowns) + 1 if _degree(terms, unknowns) == 2 else 1
         plans.append((np.minimum(np.bincount(groups), count).sum(), unknowns, groups, count))
-    if not any(plan[0] <= _WORTHWHILE * columns.rows for plan in plans):
+    if not any(plan[0] <= _MOST_ROWS_LEFT * columns.rows for plan in plans):
         return loop
     _, unknowns, groups, count = min(plans, key=lambda plan: plan[0])
 
@@ -104,7 +108,7 @@ def with_fewer_rows(loop: For, columns: Columns) -> For:
     # The details of a check, such as the number of the row, are those of the group's first row.
     new: dict[Expr, Expr] = {loop.counter: Buffer.holding(origins)[counter]}
     new |= {each: column_of(columns[each][origins], counter) for each in data}
-    checked = rewritten(checks, lambda expression: substitute(expression, new))
+    checked = substituted(checks, new)
     new |= {each: Buffer.holding(column)[counter] for each, column in zip(unknowns, values.T, strict=True)}
     weight = Buffer.holding(weights)[counter]
     summed = (replace(each, value=weight * substitute(each.value, new)) for each in sums)

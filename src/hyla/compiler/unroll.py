@@ -1,4 +1,4 @@
-"""Write out the short loops in the body of a long one, and give its small arrays a variable for each element.
+"""Unroll the short loops in the body of a long one, and give its small arrays a variable for each element.
 
 A row of a categorical or ordinal model then becomes one expression, and the rows can run in vector lanes.
 """
@@ -20,7 +20,7 @@ from hyla.compiler.expression import (
     transform,
     value_of,
 )
-from hyla.compiler.propagate import propagate, round_of
+from hyla.compiler.propagate import iteration_of, propagate
 from hyla.compiler.statements import (
     Body,
     Check,
@@ -38,27 +38,28 @@ from hyla.compiler.statements import (
     walk,
 )
 
-MOST_ROUNDS, _MOST_STATEMENTS = 12, 400
+# Higher limits would vectorise models with more categories, and take longer to compile.
+MOST_ITERATIONS, _MOST_STATEMENTS = 12, 400
 
 
 def _size(body: Body) -> float:
-    """In statements, once written out."""
+    """The number of statements once the body is unrolled, or infinity if it cannot be."""
     size = 0.0
     for statement in body:
-        rounds = value_of(statement.count) if isinstance(statement, For) else 1
-        if rounds is None or rounds > MOST_ROUNDS or isinstance(statement, While | Procedure):
+        iterations = value_of(statement.count) if isinstance(statement, For) else 1
+        if iterations is None or iterations > MOST_ITERATIONS or isinstance(statement, While | Procedure):
             return float("inf")
-        size += 1 + max(rounds, 1) * sum(map(_size, statement.bodies))
+        size += 1 + max(iterations, 1) * sum(map(_size, statement.bodies))
     return size
 
 
-def _written_out(body: Body) -> Iterator[Statement]:
+def _without_loops(body: Body) -> Iterator[Statement]:
     for statement in body:
         if isinstance(statement, For):
             for number in range(value_of(statement.count)):
-                yield from _written_out(round_of(statement, number))
+                yield from _without_loops(iteration_of(statement, number))
         else:
-            yield statement.with_bodies(_written_out)
+            yield statement.with_bodies(_without_loops)
 
 
 def _elements_of_arrays(body: Body) -> dict[Buffer, dict[Expr, Var]]:
@@ -81,7 +82,7 @@ def _with_variables(body: Body) -> Body:
     def chosen(node: Expr) -> Expr:
         if not (isinstance(node, Load) and node.buffer in arrays):
             return node
-        value = const(0, node.kind)  # a check rules out any other index
+        value = const(0, node.kind)  # A check rules out any other index.
         for index, variable in arrays[node.buffer].items():
             value = select(equal(node.index, index), variable, value)
         return value
@@ -106,16 +107,15 @@ def _without_guards(body: Body) -> Iterator[Statement]:
             needed = remove_dead_code(statement.then, statement.writes - declared(statement.then))
             checks = [each for each in needed if isinstance(each, Check)]
             if len(checks) == len(needed):
-                yield from (
-                    replace(each, condition=~statement.condition | clamped(each.condition)) for each in checks
-                )
+                for check in checks:
+                    yield replace(check, condition=~statement.condition | clamped(check.condition))
                 continue
         yield statement
 
 
 def unrolled(loop: For) -> For | None:
-    """None if an inner loop is long, or has no fixed length."""
+    """The loop with its inner loops unrolled, or None if one is long or has no fixed length."""
     if _size(loop.body) > _MOST_STATEMENTS:
         return None
-    body = _with_variables(propagate(tuple(_written_out(loop.body))))
+    body = _with_variables(propagate(tuple(_without_loops(loop.body))))
     return replace(loop, body=tuple(_without_guards(propagate(body))))

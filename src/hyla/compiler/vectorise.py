@@ -1,4 +1,4 @@
-"""Which loops may take their rounds in any order, or several at once, one in each lane of a vector."""
+"""Which loops may take their iterations in any order, or several at once, one in each lane of a vector."""
 
 import numpy as np
 
@@ -18,11 +18,12 @@ from hyla.compiler.statements import (
     walk,
 )
 
-_FEWEST_ROUNDS = 3
+# With fewer iterations than this, at least half the lanes of a vector would be idle.
+_FEWEST_ITERATIONS = 3
 
 
 def _are_private(indices: list[Expr], loop: For) -> bool:
-    """Whether each element that they name belongs to one round."""
+    """Whether each element that they name belongs to one iteration."""
     if len(indices) == 1 and stride(indices[0], loop.counter, loop.changing):
         return True
     columns = Columns.of(loop)
@@ -33,13 +34,14 @@ def _are_private(indices: list[Expr], loop: For) -> bool:
     return not ((np.diff(elements[order]) == 0) & (np.diff(order // len(indices)) != 0)).any()
 
 
-def has_independent_rounds(loop: For) -> bool:
-    """Whether no round reads what another writes. Sums may be reordered, and checks may fail in any order."""
+def has_independent_iterations(loop: For) -> bool:
+    """Whether no iteration reads what another writes.
+
+    Sums may be reordered, and checks may fail in any order.
+    """
     statements = list(walk(loop.body))
-    if not all(
-        isinstance(each, Assignment | Check | Declare | If | For) or type(each) is Block
-        for each in statements
-    ):
+    kinds = Assignment | Check | Declare | If | For
+    if not all(isinstance(each, kinds) or type(each) is Block for each in statements):
         return False
     assignments, loaded = [each for each in statements if isinstance(each, Assignment)], loads(loop.body)
     for storage in loop.writes - declared(loop.body):
@@ -56,7 +58,7 @@ def has_independent_rounds(loop: For) -> bool:
 
 def is_parallel(loop: For) -> bool:
     count = value_of(loop.count)
-    if (count is not None and count < _FEWEST_ROUNDS) or not loop.is_straight:
+    if (count is not None and count < _FEWEST_ITERATIONS) or not loop.is_straight:
         return False
     has_buffer = any(isinstance(each, Declare) and isinstance(each.storage, Buffer) for each in loop.body)
-    return not has_buffer and has_independent_rounds(loop)
+    return not has_buffer and has_independent_iterations(loop)

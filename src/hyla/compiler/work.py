@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 from hyla.compiler.expression import REAL, Buffer, Operand, larger, operands_first, real, smaller, value_of
 from hyla.compiler.operations import COSTLY
 from hyla.compiler.program import Program
-from hyla.compiler.statements import Add, Body, Check, Failure, For, Set, Statement, While
+from hyla.compiler.statements import Add, Body, Check, Failure, For, Set, Statement, While, expressions_of
 
 # An exponential or a logarithm takes about as long as this many additions.
 _COSTLY_OPERATION = 15
-# The share of the limit that is available from the start, since the first calls of a sampler are the dearest.
+# This share of the limit is available from the start, since a sampler's first calls cost the most.
 _HEAD_START = 0.05
 
 
@@ -26,12 +26,12 @@ class WorkLimit:
 
 
 def _operations_in(statements: Body) -> int:
-    """Leaving out the bodies of the statements."""
-    nodes = operands_first(each for statement in statements for each in statement.expressions)
+    """The operations of the statements themselves, leaving out their bodies."""
+    nodes = operands_first(expressions_of(statements))
     return len(statements) + sum(_COSTLY_OPERATION if node.op in COSTLY else 1 for node in nodes if node.args)
 
 
-class _Counter:
+class _WorkCounter:
     def __init__(self, failure: Failure) -> None:
         counts = Buffer(REAL, 2, "work")
         self.done, self.released, self.failure = counts[0], counts[1], failure
@@ -49,16 +49,16 @@ class _Counter:
         fixed = float(_operations_in(body))
         for statement in body:
             if isinstance(statement, For):
-                # The rounds are paid for outside the loop, so that it can still run in vector lanes.
-                inner, each_round = self.counted(statement.body)
-                if (rounds := value_of(statement.count)) is None:
-                    statements += self.charge(each_round * larger(statement.count, 0))
+                # The iterations are paid for outside the loop, so that it can still run in vector lanes.
+                inner, each_iteration = self.counted(statement.body)
+                if (iterations := value_of(statement.count)) is None:
+                    statements += self.charge(each_iteration * larger(statement.count, 0))
                 else:
-                    fixed += each_round * max(rounds, 0)
+                    fixed += each_iteration * max(iterations, 0)
                 statements.append(replace(statement, body=inner))
             elif isinstance(statement, While):
-                inner, each_round = self.counted(statement.body)
-                statements.append(replace(statement, body=(*self.charge(each_round + 1), *inner)))
+                inner, each_iteration = self.counted(statement.body)
+                statements.append(replace(statement, body=(*self.charge(each_iteration + 1), *inner)))
             else:
                 statements.append(statement.with_bodies(self.charged))
         return tuple(statements), fixed
@@ -66,7 +66,7 @@ class _Counter:
 
 def limited(program: Program, limit: WorkLimit, failure: Failure) -> Program:
     """The finished program, changed to fail before it does work beyond the limit."""
-    counter = _Counter(failure)
+    counter = _WorkCounter(failure)
     released = larger(counter.released, _HEAD_START * limit.operations) + limit.operations / limit.calls
     release = Set(counter.released, smaller(released, float(limit.operations)))
     return replace(program, body=(release, *counter.charged(program.body)))

@@ -12,9 +12,9 @@ from hyla.stan.registry import OVERLOADS, LibrarySource, Overload
 from hyla.stan.syntax import tree
 from hyla.stan.syntax.tokens import Place
 from hyla.stan.types import VOID, Type
-from hyla.stan.values import Label, Value, allocate, converted, copy, scalar
+from hyla.stan.values import Label, Value, allocate, any_autodiff, converted, copy, scalar
 
-# Stands for a number in a message. No Stan program can contain it outside a comment or a string.
+# This stands for a number in a message. A Stan program can contain it only in a comment or a string.
 NUMBER = "\0"
 
 StanFunction: TypeAlias = tree.Function | LibrarySource
@@ -32,7 +32,7 @@ def filled(template: str, numbers: Sequence[float]) -> str:
 
 
 @dataclass(frozen=True)
-class Site:
+class CheckSite:
     """A check in a Stan program. The numbers that it reports go into `cause`."""
 
     place: Place
@@ -48,17 +48,17 @@ class Site:
 class Context:
     code: Builder
     place: Place
-    name: str = ""  # of the function called
+    name: str = ""  # This is the name of the function that is called.
     result: Type = VOID
     stream: Buffer | None = None
-    drops_constants: bool = False
-    # Also check for values that would only make the density infinite or NaN. That slows the sampler and
-    # rejects the same points, so it is done only to explain a failure, and outside the density.
+    # A careful call also checks for values that would only make the density infinite or NaN. That slows the
+    # sampler and rejects the same points, so it is done only to explain a failure, and outside the density.
     is_careful: bool = True
-    # Expands a user function, or one of the library that is written in Stan.
+    # This expands a user's function, or a library function that is written in Stan.
     inline: Callable[[StanFunction, Sequence[Value], "Context"], Value] | None = None
     jacobian: Expr | None = None
-    # What `callback_` means to a solver. The first argument tells whether derivatives are wanted.
+    drops_constants: bool = False
+    # This is what `callback_` means to a solver. Its first argument tells whether derivatives are wanted.
     callback: Callable[..., Value] | None = None
 
     def expand(self, function: StanFunction, *arguments: Value) -> Value:
@@ -68,19 +68,17 @@ class Context:
     def invoke(self, name: str, *arguments: Value | Expr | float) -> Value:
         """Call another function of the library."""
         values = [each if isinstance(each, Value) else scalar(each) for each in arguments]
-        fits = [
-            (fit, each) for each in OVERLOADS[name] if (fit := each.rule([value.type for value in values]))
-        ]
+        types = [value.type for value in values]
+        fits = [(fit, each) for each in OVERLOADS[name] if (fit := each.rule(types))]
         (_, result), overload = min(fits, key=lambda pair: pair[0][0])
         return replace(self, result=result).lowered(overload, values)
 
     def lowered(self, overload: Overload, arguments: Sequence[Value]) -> Value:
         result = overload.lower(self, *arguments)
         value = result if isinstance(result, Value) else scalar(0 if result is None else result)
-        is_autodiff = self.result.has_reals and any(each.is_autodiff for each in arguments)
-        return (
-            value if self.result == VOID else replace(converted(value, self.result), is_autodiff=is_autodiff)
-        )
+        if self.result == VOID:
+            return value
+        return replace(converted(value, self.result), is_autodiff=any_autodiff(self.result, arguments))
 
     @property
     def distribution(self) -> str:
@@ -95,30 +93,29 @@ class Context:
 
     def fail_unless(self, condition: Expr, cause: str, remedy: str, *numbers: Operand) -> None:
         """End the run: the program is wrong. Each `NUMBER` in `cause` stands for one of the numbers."""
-        self.code.check(condition, Site(self.place, cause, remedy, is_fatal=True), *numbers)
+        self.code.check(condition, CheckSite(self.place, cause, remedy, is_fatal=True), *numbers)
 
     def reject_unless(
         self, condition: Expr, cause: str, *numbers: Operand, remedy: str = _BOUNDS_REMEDY
     ) -> None:
-        self.code.check(condition, Site(self.place, cause, remedy, is_fatal=False), *numbers)
+        self.code.check(condition, CheckSite(self.place, cause, remedy, is_fatal=False), *numbers)
 
     def require(
         self, condition: Expr, element: Value, need: str, *numbers: Operand, remedy: str = _BOUNDS_REMEDY
     ) -> None:
         """Reject unless the condition holds, naming a scalar and saying what it has to be."""
-        subject, indices = named(element.label)
-        if subject.replace(".", "").lstrip("-").isdigit():
-            self.reject_unless(condition, f"The value is {subject}, but {need}.", *numbers, remedy=remedy)
+        name, indices = named(element.label)
+        if name.replace(".", "").lstrip("-").isdigit():
+            self.reject_unless(condition, f"The value is {name}, but {need}.", *numbers, remedy=remedy)
         else:
-            cause = f"{subject} is {NUMBER}, but {need}."
+            cause = f"{name} is {NUMBER}, but {need}."
             self.reject_unless(condition, cause, *indices, real(element.scalar), *numbers, remedy=remedy)
 
     def same_extent(self, first: Expr, second: Expr, what: str, other: str) -> Expr:
         """The extent, once it is checked that the two agree; the constant one, if there is one."""
         cause = f"The sizes do not match: {NUMBER} for {what}, but {NUMBER} for {other}."
-        self.fail_unless(
-            equal(first, second), cause, "Check the declared sizes and the indices.", first, second
-        )
+        remedy = "Check the declared sizes and the indices."
+        self.fail_unless(equal(first, second), cause, remedy, first, second)
         return second if second.op == "const" and first.op != "const" else first
 
     def same_shape(self, *values: Value) -> tuple[Expr, ...]:
@@ -146,9 +143,8 @@ class Context:
         self, shape: Sequence[Operand], fill: Value | None = None, stan_type: Type | None = None
     ) -> Value:
         """Storage for the result, or for a temporary of `stan_type`."""
-        value = allocate(
-            self.code, stan_type or self.result, self.valid_shape(shape, f"the result of {self.name}")
-        )
+        extents = self.valid_shape(shape, f"the result of {self.name}")
+        value = allocate(self.code, stan_type or self.result, extents)
         if fill:
             copy(self.code, value, fill)
         return value

@@ -24,8 +24,9 @@ from hyla.stan.values import Value, known, stored_in
 
 Extents = tuple[int, ...]
 
-# The key of its random stream, which no chain has.
+# This is the key of its random stream, which no chain has.
 _TRANSFORMED_DATA = 2**31
+_MISSING_REMEDY = "Drop it, or model it as a parameter."
 _SPECIAL = {"nan": math.nan, "inf": math.inf, "infinity": math.inf, "+inf": math.inf}
 _SPECIAL |= {"-inf": -math.inf, "-infinity": -math.inf}
 
@@ -50,7 +51,7 @@ def _extents(shape: Extents) -> str:
     return f"size {' x '.join(map(str, shape))}" if shape else "one number"
 
 
-class _Reader:
+class _DeclarationReader:
     def __init__(self, source: Source, declaration: tree.Declaration) -> None:
         self.source = source
         self.declared = f"'{declaration.text}' (line {declaration.place.line} of the program)"
@@ -65,9 +66,7 @@ class _Reader:
         except ValueError:
             raise self._refuse(name, (), "ragged", "Give all its rows the same length.") from None
         if np.ma.is_masked(raw):
-            raise self._refuse(
-                name, np.argwhere(raw.mask)[0], "masked", "Drop it, or model it as a parameter."
-            )
+            raise self._refuse(name, np.argwhere(raw.mask)[0], "masked", _MISSING_REMEDY)
         if array.dtype.kind in "biuf":
             return array
         if array.dtype.kind in "mM":  # In nanoseconds, these would pass for whole numbers.
@@ -82,7 +81,7 @@ class _Reader:
                     remedy = "Give a number, without quotes; code groups as 1, 2, 3."
                     raise self._refuse(name, index, f"the text {item[:40]!r}", remedy) from None
                 found = "missing" if item is None else f"{item!r:.40}, not a number"
-                raise self._refuse(name, index, found, "Drop it, or model it as a parameter.") from None
+                raise self._refuse(name, index, found, _MISSING_REMEDY) from None
         return numbers
 
     def leaf(self, name: str, raw: Any, stan_type: Type, shape: Extents) -> NDArray[Any]:
@@ -94,12 +93,11 @@ class _Reader:
             remedy = "Transpose it." if array.shape[::-1] == shape else "Correct the values, or the size."
             cause = f"{name} has {_extents(array.shape)}, but {self.declared} asks for {_extents(shape)}."
             raise self.source.error(name, cause, remedy)
-        if stan_type.base != "int":
-            return array.astype(float)
         array = array.astype(float)
-        for index in np.argwhere(
-            ~((array == np.floor(array)) & (array >= -LARGEST_INT - 1) & (array <= LARGEST_INT))
-        ):
+        if stan_type.base != "int":
+            return array
+        is_int = (array == np.floor(array)) & (array >= -LARGEST_INT - 1) & (array <= LARGEST_INT)
+        for index in np.argwhere(~is_int):
             remedy = f"Give a whole number, at most {LARGEST_INT}, or declare it as real."
             raise self._refuse(name, index.tolist(), show(array[tuple(index)]), remedy)
         return array.astype(np.int64)
@@ -116,31 +114,28 @@ class _Reader:
         keys = [str(number + 1) for number in range(len(stan_type.parts))]
         items = [raw[key] for key in keys if key in raw] if isinstance(raw, Mapping) else raw
         if not isinstance(items, tuple | list) or not len(items) == len(raw) == len(keys):
-            raise self._refuse(
-                name, (), f"not a tuple of {len(keys)}", 'In JSON, write {"1": ..., "2": ...}.'
-            )
-        return [
-            leaf
-            for item, part in zip(items, stan_type.parts, strict=True)
-            for leaf in self.parts(name, item, part)
-        ]
+            remedy = 'In JSON, write {"1": ..., "2": ...}.'
+            raise self._refuse(name, (), f"not a tuple of {len(keys)}", remedy)
+        pairs = zip(items, stan_type.parts, strict=True)
+        return [leaf for item, part in pairs for leaf in self.parts(name, item, part)]
 
 
 def leaf_arrays(
     source: Source, declaration: tree.Declaration, shapes: Sequence[Extents]
 ) -> list[NDArray[Any]]:
-    name, stan_type, reader = declaration.name, declaration.symbol.type, _Reader(source, declaration)
+    name, stan_type, reader = (
+        declaration.name,
+        declaration.symbol.type,
+        _DeclarationReader(source, declaration),
+    )
     if name in source.values:
         raw = reader.parts(name, source.values[name], stan_type)
     elif not any(map(math.prod, shapes)):
         raw = [[]] * len(shapes)
     else:
         given = [each for each in source.values if isinstance(each, str)]
-        remedy = (
-            f"The names given are: {', '.join(given[:20])}."
-            if given
-            else "Give the data with --data or data=."
-        )
+        listing = f"The names given are: {', '.join(given[:20])}."
+        remedy = listing if given else "Give the data with --data or data=."
         cause = f"There is no value for {reader.declared}."
         raise InputError(cause, suggest(name, given, remedy), source.file or declaration.place.file)
     names = [leaf for leaf, _ in leaves_of(declaration.sized, name)]
@@ -157,7 +152,7 @@ def bind_data(syntax: tree.Program, source: Source) -> tuple[dict[tree.Symbol, V
         used[name] = source.values.get(name, []) if stan_type.parts else arrays[0]
         leaves = (known(array, leaf, name) for array, leaf in zip(arrays, leaf_types(stan_type), strict=True))
         lowerer.variables[declaration.symbol] = assembled(stan_type, leaves)
-        with lowerer.code.aside() as checks:
+        with lowerer.code.captured() as checks:
             lowerer.check(declaration)
         try:
             evaluate(tuple(checks))
@@ -169,7 +164,7 @@ def bind_data(syntax: tree.Program, source: Source) -> tuple[dict[tree.Symbol, V
 
 
 def swappable(variables: Mapping[tree.Symbol, Value], arrays: Mapping[str, Any]) -> dict[tree.Symbol, Value]:
-    """Those that are named, as flat data that the compiler cannot see. Transformed data must not use them."""
+    """The variables in `arrays`, as data that the compiler cannot see. Transformed data must not use them."""
     return {
         symbol: stored_in(Buffer.swappable(arrays[symbol.name], symbol.name), value.type, value.shape)
         for symbol, value in variables.items()
@@ -183,7 +178,7 @@ def transform_data(
     """The data, and the variables of transformed data."""
     program = new_program()
     lowerer = BlockLowerer(data, Mode(stream=program.words))
-    lowerer.may_fold = False  # all of it runs once anyway
+    lowerer.may_fold = False  # All of it runs only once in any case.
     lowerer.checked_block(syntax, "transformed data")
     symbols = [declaration.symbol for declaration in syntax.declarations("transformed data")]
     stream = new_stream(seed, _TRANSFORMED_DATA)

@@ -40,11 +40,9 @@ def _terms(nodes: Iterable[tree.Expression]) -> list[str]:
 
 
 def describe(programs: Programs) -> Description:
-    split = programs.split
+    split, data = programs.split, programs.syntax.declarations("data")
     lists = {
-        "Data": [
-            _datum(each.name, programs.data[each.symbol]) for each in programs.syntax.declarations("data")
-        ],
+        "Data": [_datum(each.name, programs.data[each.symbol]) for each in data],
         "Parameters": list(map(_quantity, programs.parameters)),
         "Transformed parameters": list(map(_quantity, programs.leaves_in("transformed parameters"))),
         "Generated quantities": list(map(_quantity, programs.leaves_in("generated quantities"))),

@@ -16,16 +16,15 @@ from hyla.core.arrays import Floats, Stream
 from hyla.core.errors import InputError
 from hyla.core.interrupt import interruptibly
 from hyla.core.target import OUT_OF_MEMORY
-from hyla.stan.context import Site
+from hyla.stan.context import CheckSite
 from hyla.stan.values import Value, copy, kind_of, known, storage_order, stored_in
 
 STREAM_WORDS = 4
 
 
 def too_large() -> InputError:
-    return InputError(
-        "The program needs more than 4 GB for one evaluation.", "Check its sizes and its loops."
-    )
+    cause = "The program needs more than 4 GB for one evaluation."
+    return InputError(cause, "Check its sizes and its loops.")
 
 
 def new_program(inputs: int = 0, outputs: int = 0) -> Program:
@@ -49,7 +48,7 @@ def explain(executable: Executable, status: int, workspace: Floats) -> Exception
     if status == OUT_OF_MEMORY:
         return too_large()
     site, details = executable.failure(status, workspace)
-    assert isinstance(site, Site)
+    assert isinstance(site, CheckSite)
     return site.error(details)
 
 
@@ -99,7 +98,7 @@ def evaluate(
     kept in range.
     """
     if body and isinstance(body[0], Check) and body[0].condition is FALSE and not body[0].reads:
-        assert isinstance(body[0].failure, Site)
+        assert isinstance(body[0].failure, CheckSite)
         raise body[0].failure.error([value_of(detail) for detail in body[0].details])
     code = Builder()
     code.emit(*body)

@@ -42,9 +42,8 @@ def _is_at_most(small: Expr | None, large: Expr | None) -> bool:
 
 
 def _cut(leaf: Leaf, factor: Factor, declared: Limits) -> str | None:
-    lower, upper = (
-        real(far if end is None else end) for end, far in zip(declared, (-math.inf, math.inf), strict=True)
-    )
+    lower = real(-math.inf if declared[0] is None else declared[0])
+    upper = real(math.inf if declared[1] is None else declared[1])
     (start, end), (first, last) = factor.distribution.support(*factor.arguments), factor.limits
     if factor.distribution.is_periodic:
         # Its density goes on beyond the support, so the bounds or the truncation have to end it.
@@ -52,10 +51,8 @@ def _cut(leaf: Leaf, factor: Factor, declared: Limits) -> str | None:
             if math.isclose(value_of(upper - lower) or 0, value_of(end - start)):
                 return None
             return f"the prior of {leaf.name} is normalised only over one turn; bound it by -pi() and pi()."
-        if not (
-            _is_at_most(start, lower if first is None else first)
-            and _is_at_most(upper if last is None else last, end)
-        ):
+        starts_within = _is_at_most(start, lower if first is None else first)
+        if not (starts_within and _is_at_most(upper if last is None else last, end)):
             return f"the prior of {leaf.name} is normalised only within one turn, from -pi() to pi()."
     is_whole_below = value_of(lower) == -math.inf or _is_at_most(lower, start) or _is_at_most(lower, first)
     is_whole_above = value_of(upper) == math.inf or _is_at_most(end, upper) or _is_at_most(last, upper)
@@ -83,9 +80,8 @@ def evidence_obstacle(programs: Programs) -> str | None:
         if not isinstance(term, Factor):
             return f"{_IS_UNKNOWN}, given '{term.text}' (line {term.place.line})."
         if factors.setdefault(term.column, term) is not term:
-            return (
-                f"{elements[term.column][0].name} has more than one prior; give it one proper distribution."
-            )
+            name = elements[term.column][0].name
+            return f"{name} has more than one prior; give it one proper distribution."
     for column, (leaf, index) in enumerate(elements):
         if column not in factors:
             return f"{leaf.name} has a flat prior; give it one proper distribution."

@@ -11,16 +11,18 @@ from hyla.stan.split import addends
 from hyla.stan.syntax import tree
 
 BLOCKS = ("transformed parameters", "model")
-# A statement, after those that enclose it.
+# A path is a statement, after those that enclose it.
 _Path = tuple[tree.Statement, ...]
 
 
 @dataclass(frozen=True)
 class Hierarchy:
+    """Group effects, their densities (`terms`), the `statements` that those need, and what these read."""
+
     effects: tuple[tree.Symbol, ...] = ()
-    terms: frozenset[tree.Call] = frozenset()  # their densities
-    statements: frozenset[tree.Statement] = frozenset()  # all that must run for those, and no others
-    sources: frozenset[tree.Symbol] = frozenset()  # what these read
+    terms: frozenset[tree.Call] = frozenset()
+    statements: frozenset[tree.Statement] = frozenset()
+    sources: frozenset[tree.Symbol] = frozenset()
 
     def __or__(self, other: "Hierarchy") -> "Hierarchy":
         sets = self.terms | other.terms, self.statements | other.statements, self.sources | other.sources
@@ -42,14 +44,14 @@ def densities_in(statement: tree.Statement) -> list[tree.Expression]:
 
 
 def _is_prior_of(term: tree.Expression, effect: tree.Symbol) -> bool:
-    if not (tree.is_call(term, "normal_lpdf", "normal_lupdf")) or tree.callee_of(term):
+    if not tree.is_call(term, "normal_lpdf", "normal_lupdf") or tree.callee_of(term):
         return False
     variate, scale = tree.variable_of(term.arguments[0]), term.arguments[-1]
     return isinstance(variate, tree.Name) and variate.symbol is effect and not scale.is_data
 
 
 def _own_symbols(statement: tree.Statement) -> set[tree.Symbol]:
-    """Leaving out those of the statements in it."""
+    """The symbols that a statement uses, leaving out those of the statements inside it."""
     parts = (each for each in statement.children() if not isinstance(each, tree.Statement))
     return set().union(*map(tree.symbols_in, parts))
 
@@ -85,13 +87,9 @@ def _hierarchy_of(effect: tree.Symbol, paths: list[_Path]) -> Hierarchy:
 
 
 def find_hierarchy(syntax: tree.Program, sizes: dict[tree.Symbol, int]) -> Hierarchy:
-    """Of nested levels, the one with most effects."""
-    paths = [
-        path
-        for block in ("parameters", *BLOCKS)
-        for each in syntax.statements(block)
-        for path in _paths(each)
-    ]
+    """The program's group effects. Of nested levels, only the one with the most effects is taken."""
+    statements = [each for block in ("parameters", *BLOCKS) for each in syntax.statements(block)]
+    paths = [path for statement in statements for path in _paths(statement)]
     found = Hierarchy()
     for each in sorted(syntax.declarations("parameters"), key=lambda each: -sizes[each.symbol]):
         sized = each.sized

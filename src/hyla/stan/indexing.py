@@ -50,9 +50,8 @@ def view(value: Value, selections: Sequence[Expr | Span]) -> Value:
 
     def at(*index: Expr) -> Expr:
         rest = iter(index)
-        return value.at(
-            *[each.at(next(rest)) if isinstance(each, Span) else each for each in selections], *rest
-        )
+        own = [each.at(next(rest)) if isinstance(each, Span) else each for each in selections]
+        return value.at(*own, *rest)
 
     return Value(
         value.type.indexed([isinstance(each, Span) for each in selections]),

@@ -9,7 +9,7 @@ _MOST_LISTED = 5
 
 
 def _integer_divisions(program: tree.Program) -> list[tree.Call]:
-    """Those written with `/`, which stanc also reports. `%/%` says that the rounding is meant."""
+    """The integer divisions written with `/`, which stanc also reports. `%/%` says that rounding is meant."""
     nodes = [node for block in program.blocks.values() for node in block.walk()]
     compound = {node.value for node in nodes if isinstance(node, tree.Assignment) and node.sign != "="}
     calls = dict.fromkeys(node for node in nodes if isinstance(node, tree.Call) and node not in compound)
@@ -21,9 +21,8 @@ def notes_on(program: tree.Program) -> Iterator[str]:
         forms = "; ".join(f"{form}, line {place.line}" for form, place in older.items())
         yield f"The program uses older Stan ({forms}). Hyla runs it as it is."
     if divisions := _integer_divisions(program):
-        listed = [
-            f"{' '.join(each.text.split())}, line {each.place.line}" for each in divisions[:_MOST_LISTED]
-        ]
+        shown = divisions[:_MOST_LISTED]
+        listed = [f"{' '.join(each.text.split())}, line {each.place.line}" for each in shown]
         if len(divisions) > _MOST_LISTED:
             listed.append(f"and {len(divisions) - _MOST_LISTED} more")
         yield (

@@ -6,14 +6,15 @@ import numpy as np
 
 from hyla.compiler.expression import Expr, real, value_of
 from hyla.core.target import BASE, HEAT, TEMPERED
+from hyla.stan.checking.expressions import DENSITIES
 from hyla.stan.evaluate import build
 from hyla.stan.lowering.blocks import BlockLowerer, Leaf
-from hyla.stan.lowering.constraints import BOUNDED, Elementwise
+from hyla.stan.lowering.constraints import BOUNDED
 from hyla.stan.lowering.programs import DensityOptions, Programs
-from hyla.stan.split import DENSITIES
 from hyla.stan.syntax import tree
 
 _PRIOR = DensityOptions(drops_constants=False, jacobian=False, own_jacobian=True, prior_only=True)
+# Only this many coordinates of a parameter are probed, since each probe evaluates the whole prior.
 _MOST_PROBES = 100
 
 
@@ -35,21 +36,14 @@ def variate_of(term: tree.Expression) -> tree.Symbol | None:
     if not (tree.is_call_ending(term, *DENSITIES)):
         return None
     variate = term.arguments[0]
-    while tree.is_call(
-        variate,
-        "'",
-        "to_vector",
-        "to_row_vector",
-        "to_array_1d",
-    ):
+    while tree.is_call(variate, "'", "to_vector", "to_row_vector", "to_array_1d"):
         variate = variate.arguments[0]
     variable = tree.variable_of(variate)
     return variable.symbol if isinstance(variable, tree.Name) else None
 
 
 def _declared_ends(lowerer: BlockLowerer, leaf: Leaf) -> tuple[Expr, Expr]:
-    constraint = lowerer.constraints[leaf.name]
-    bounds = constraint.bounds if isinstance(constraint, Elementwise) else {}
+    bounds = lowerer.bounds_of(leaf)
     lower = bounds["lower"].typical() if "lower" in bounds else -math.inf
     return real(lower), real(bounds["upper"].typical() if "upper" in bounds else math.inf)
 
@@ -93,14 +87,12 @@ def _flat_leaf(programs: Programs, lowerer: BlockLowerer) -> Leaf | None:
 def require_proper_prior(programs: Programs) -> None:
     if unclear := programs.split.unclear:
         cause = f"The likelihood cannot be left out: {why_unclear(unclear)}."
-        raise unclear.place.error(
-            cause, "Write each as a density of either data or parameters: y ~ normal(mu, s)."
-        )
+        remedy = "Write each as a density of either data or parameters: y ~ normal(mu, s)."
+        raise unclear.place.error(cause, remedy)
     lowerer = programs.lowered_density(_PRIOR)[1]
     variates = set(map(variate_of, programs.split.prior))
-    is_direct = variates <= {leaf.declaration.symbol for leaf in programs.parameters} and not own_jacobian(
-        programs
-    )
+    parameters = {leaf.declaration.symbol for leaf in programs.parameters}
+    is_direct = variates <= parameters and not own_jacobian(programs)
 
     def lacks_prior(leaf: Leaf) -> bool:
         return is_direct and _is_unbounded(lowerer, leaf) and leaf.declaration.symbol not in variates

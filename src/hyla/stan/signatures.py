@@ -12,7 +12,7 @@ from typing import TypeAlias
 
 from hyla.stan.types import INT, MATRIX, REAL, ROW_VECTOR, VECTOR, Type, common_type, promotions
 
-# From the types of the arguments to the number of promotions needed and the result; None if they do not fit.
+# A rule maps the arguments' types to the number of promotions and the result, or to None if they do not fit.
 Rule: TypeAlias = Callable[[Sequence[Type]], tuple[int, Type] | None]
 
 _SIGNATURE = re.compile(r"^(tuple\(.*?\)|.*?)\((.*)\)$")

@@ -14,9 +14,8 @@ class Slot:
             self.value: Value = record(stan_type.dims, [part.value for part in self._parts])
         elif stan_type.rank:
             self._buffer = code.resizable(kind_of(stan_type))
-            self.value = stored_in(
-                self._buffer, stan_type, tuple(code.variable(0) for _ in range(stan_type.rank))
-            )
+            shape = tuple(code.variable(0) for _ in range(stan_type.rank))
+            self.value = stored_in(self._buffer, stan_type, shape)
         else:
             self.value = scalar(code.variable(const(0, kind_of(stan_type))))
 
@@ -27,7 +26,7 @@ class Slot:
                 code.set(place, extent)
 
     def set(self, code: Builder, value: Value) -> None:
-        """The value must not read this slot."""
+        """Store a value, which must not read this slot."""
         for part, source in zip(self._parts, value.parts, strict=True):
             part.set(code, source)
         if not self._parts:

@@ -10,23 +10,25 @@ from dataclasses import dataclass
 from enum import Flag, auto
 from functools import reduce
 
-from hyla.stan.checking.expressions import CONDITIONED
+from hyla.stan.checking.expressions import CONDITIONED, DENSITIES
 from hyla.stan.syntax import tree
 from hyla.stan.types import INT
 
-DENSITIES = ("_lpdf", "_lupdf", "_lpmf", "_lupmf")
-
 
 class Mark(Flag):
-    """A density's value has only its kind, so a source beside a kind came in outside any density."""
+    """What a value may come from, and which kinds of density it holds.
+
+    A density's value has only its kind. So if a value has both a source and a kind, the source came in
+    outside any density.
+    """
 
     NONE = 0
     DATA = auto()
     PARAMETER = auto()
-    CONTROL = auto()  # data choose it, or decide whether or how often it is computed
+    CONTROL = auto()  # Data choose the value, or decide whether or how often it is computed.
     PRIOR = auto()
     LIKELIHOOD = auto()
-    TAIL = auto()  # the probability beyond a datum: a censored observation, unless it is subtracted
+    TAIL = auto()  # A tail probability at a datum is a censored observation, unless it is subtracted.
     UNCLEAR = auto()
 
 
@@ -36,6 +38,7 @@ _KINDS = Mark.PRIOR | _OBSERVED | Mark.UNCLEAR
 _BLOCKS = {"data": Mark.DATA, "transformed data": Mark.DATA, "parameters": Mark.PARAMETER}
 # What stands beside a likelihood in these is its weight.
 _PRODUCTS = {"*", ".*", "/", "./", "dot_product"}
+_MAPS = ("reduce_sum", "map_rect")
 _MIXTURES = {"log_sum_exp", "log_mix", "log"}
 
 # A distribution, with the varying symbols in its arguments. A tail normalises the densities of its family.
@@ -61,7 +64,7 @@ class Split:
     prior: frozenset[tree.Expression]
     likelihood: frozenset[tree.Expression]
     others: frozenset[tree.Expression]
-    unclear: tree.Expression | None  # the first reason why the two cannot be told apart
+    unclear: tree.Expression | None  # This is the first reason why the two cannot be told apart.
     reads_target: bool
 
 
@@ -95,8 +98,8 @@ def _is_negative(node: tree.Expression) -> bool:
     return tree.is_call(node, "-") and len(node.arguments) == 1
 
 
-def _verdict(marks: Mark) -> Mark:
-    """Of something that is added to the target."""
+def _classified(marks: Mark) -> Mark:
+    """Whether something that is added to the target is prior, likelihood or unclear."""
     if marks & _OBSERVED:
         return Mark.UNCLEAR if marks & (Mark.PRIOR | Mark.PARAMETER | Mark.UNCLEAR) else Mark.LIKELIHOOD
     may_fit_data = Mark.PARAMETER in marks and marks & (Mark.DATA | Mark.CONTROL)
@@ -116,14 +119,14 @@ class _Marker:
         self.control = Mark.NONE
         self.target_reader: tree.Expression | None = None
         self.has_tails = False
-        # Each call is settled in several passes, so a chain of calls would else take exponential time.
+        # Each call takes several passes, so without this cache a chain of calls would take exponential time.
         self._calls: dict[Hashable, tuple[Mark, dict[tree.Expression, Mark]]] = {}
         self._reentered: set[tree.Function] = set()
 
     def of(self, node: tree.Node) -> Mark:
         match node:
             case tree.Name(symbol=symbol):
-                return (_BLOCKS.get(symbol.block) or self.marks[symbol]) if symbol else Mark.NONE
+                return self._of_symbol(symbol) if symbol else Mark.NONE
             case tree.Indexed():
                 return self.of(node.base) | _choice(self._of_all(node.indices))
             case tree.Conditional():
@@ -143,12 +146,8 @@ class _Marker:
             return self._density(node, given) if node.name.endswith(DENSITIES) else self._tail(node, given)
         if isinstance(node.callee, tree.Function):
             return self._through(node.callee, given)
-        first = node.arguments[0] if node.arguments else None
-        if (
-            isinstance(first, tree.Name)
-            and first.function
-            and node.name.startswith(("reduce_sum", "map_rect"))
-        ):
+        first = node.arguments[0] if node.arguments and node.name.startswith(_MAPS) else None
+        if isinstance(first, tree.Name) and first.function:
             passed = given[1:] if node.name == "map_rect" else [given[1], given[2], *given[2:]]
             return self._through(first.function, passed)
         if node.name in _PRODUCTS:
@@ -164,13 +163,12 @@ class _Marker:
         )
 
     def _family(self, node: tree.Call) -> _Family:
-        names = (each for argument in node.arguments[1:] for each in argument.walk())
-        varying = (
-            each.symbol
-            for each in names
-            if isinstance(each, tree.Name) and each.symbol and Mark.PARAMETER in _sources(self.of(each))
-        )
+        symbols = set().union(*map(tree.symbols_in, node.arguments[1:]))
+        varying = (each for each in symbols if Mark.PARAMETER in _sources(self._of_symbol(each)))
         return node.name.rpartition("_")[0], frozenset(varying)
+
+    def _of_symbol(self, symbol: tree.Symbol) -> Mark:
+        return _BLOCKS.get(symbol.block) or self.marks[symbol]
 
     def _density(self, node: tree.Call, given: Sequence[Mark]) -> Mark:
         variate, kind = _sources(given[0]), Mark.LIKELIHOOD
@@ -188,49 +186,49 @@ class _Marker:
         variate, others = _sources(given[0]), _sources(_union(given[1:]))
         if Mark.PARAMETER not in variate | others:
             return variate | others
-        company = self.families[self._family(node)] if Mark.PARAMETER in others else Mark.NONE
-        if company == Mark.LIKELIHOOD:
-            return company
+        family_kinds = self.families[self._family(node)] if Mark.PARAMETER in others else Mark.NONE
+        if family_kinds == Mark.LIKELIHOOD:
+            return family_kinds
         if Mark.PARAMETER not in variate:
             return Mark.TAIL if Mark.DATA in variate else Mark.UNCLEAR
-        return Mark.UNCLEAR if Mark.DATA in variate | others or company & ~Mark.PRIOR else Mark.PRIOR
+        return Mark.UNCLEAR if Mark.DATA in variate | others or family_kinds & ~Mark.PRIOR else Mark.PRIOR
 
     def _through(self, function: tree.Function, given: Sequence[Mark]) -> Mark:
         if function in self.running:
             self._reentered.add(function)
-            self._pass(function, given)
+            self._bind_arguments(function, given)
             return self.marks[function]
         key = function, tuple(given), self.control, tuple(self.families.values())
-        result, added = call = self._calls.get(key) or self._afresh(function, given)
+        result, added = call = self._calls.get(key) or self._traced(function, given)
         # Inside a recursion, the result still waits for those of the callers.
         if not self._reentered:
             self._calls[key] = call
-        for node, verdict in added.items():
-            self._record(node, verdict)
+        for node, kind in added.items():
+            self._record(node, kind)
         return result
 
-    def _pass(self, function: tree.Function, given: Sequence[Mark]) -> None:
+    def _bind_arguments(self, function: tree.Function, given: Sequence[Mark]) -> None:
         for symbol, marks in zip(function.arguments, given, strict=True):
             self.marks[symbol] |= marks
 
-    def _afresh(
+    def _traced(
         self, function: tree.Function, given: Sequence[Mark]
     ) -> tuple[Mark, dict[tree.Expression, Mark]]:
         """The result, and what the call adds to the target. One call's data do not mark another's result."""
         keys, outer = [*function.arguments, *_marked_in(function)], self.added
         for key in keys:
             self.marks.pop(key, None)
-        self._pass(function, given)
+        self._bind_arguments(function, given)
         self.added = {}
         if function.body:
             self.running.append(function)
-            self.settle(function.body, keys)
+            self.propagate(function.body, keys)
             self._reentered.discard(self.running.pop())
         added, self.added = self.added, outer
         return self.marks[function], added
 
-    def _record(self, node: tree.Expression, verdict: Mark) -> None:
-        self.added[node] = verdict if self.added.get(node, verdict) == verdict else Mark.UNCLEAR
+    def _record(self, node: tree.Expression, kind: Mark) -> None:
+        self.added[node] = kind if self.added.get(node, kind) == kind else Mark.UNCLEAR
 
     def _add(self, parts: Iterable[tuple[int, tree.Expression]]) -> None:
         found = {node: self.of(node) if sign > 0 else _negated(self.of(node)) for sign, node in parts}
@@ -238,16 +236,15 @@ class _Marker:
         beside = _union(found.values()) & _OBSERVED
         for node, marks in found.items():
             is_bare = Mark.PARAMETER in marks and not marks & _KINDS
-            self._record(node, _verdict(marks | self.control | (beside if is_bare else Mark.NONE)))
+            self._record(node, _classified(marks | self.control | (beside if is_bare else Mark.NONE)))
 
     def _statement(self, node: tree.Node) -> None:
         match node:
             case tree.Declaration(value=tree.Expression() as value):
                 self.marks[node.symbol] |= self.of(value)
             case tree.Assignment():
-                indices = [
-                    i for each in node.left.walk() if isinstance(each, tree.Indexed) for i in each.indices
-                ]
+                indexed = (each for each in node.left.walk() if isinstance(each, tree.Indexed))
+                indices = [index for each in indexed for index in each.indices]
                 marks = self.of(node.value) | self.control | _choice(self._of_all(indices))
                 for symbol in tree.assigned_in(node):
                     self.marks[symbol] |= marks
@@ -280,7 +277,7 @@ class _Marker:
             self._statement(each)
         self.control, self.loops = outer, loops
 
-    def settle(self, node: tree.Node, keys: Sequence[tree.Symbol | tree.Node]) -> None:
+    def propagate(self, node: tree.Node, keys: Sequence[tree.Symbol | tree.Node]) -> None:
         """Marks only grow, so this ends. What a pass added on incomplete marks is judged again."""
         added, before = dict(self.added), None
         while before != (before := [self.marks[key] for key in keys]):
@@ -290,17 +287,15 @@ class _Marker:
 
 def _marked_in(node: tree.Node) -> list[tree.Symbol | tree.Node]:
     statements = [each for each in node.walk() if isinstance(each, tree.Statement)]
-    return [
-        *statements,
-        *(each.symbol for each in statements if isinstance(each, tree.Declaration | tree.For)),
-    ]
+    symbols = [each.symbol for each in statements if isinstance(each, tree.Declaration | tree.For)]
+    return [*statements, *symbols]
 
 
 def _marked(program: tree.Program, families: Mapping[_Family, Mark]) -> _Marker:
     marker = _Marker(families)
     for name in ("transformed parameters", "model"):
         if block := program.blocks.get(name):
-            marker.settle(block, _marked_in(block))
+            marker.propagate(block, _marked_in(block))
     return marker
 
 
@@ -308,15 +303,9 @@ def split(program: tree.Program) -> Split:
     marker = _marked(program, {})
     if marker.has_tails:
         marker = _marked(program, marker.families)
-    prior, likelihood, unclear = (
-        [node for node, marks in marker.added.items() if marks == wanted]
+    prior, likelihood, others = (
+        frozenset(node for node, marks in marker.added.items() if marks == wanted)
         for wanted in (Mark.PRIOR, Mark.LIKELIHOOD, Mark.UNCLEAR)
     )
-    first_unclear = marker.target_reader or next(iter(unclear), None)
-    return Split(
-        frozenset(prior),
-        frozenset(likelihood),
-        frozenset(unclear),
-        first_unclear,
-        marker.target_reader is not None,
-    )
+    unclear = marker.target_reader or next((node for node in marker.added if node in others), None)
+    return Split(prior, likelihood, others, unclear, reads_target=marker.target_reader is not None)

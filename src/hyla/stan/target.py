@@ -65,7 +65,7 @@ class CompiledDensity:
 
 
 class StandardisedDensity(CompiledDensity):
-    """A `core.target.Standardised`."""
+    """The compiled form of `hyla.core.target.Standardised`."""
 
     def __init__(self, density: Executable, laws: Executable, coordinates: list[int]) -> None:
         super().__init__(density)
@@ -85,7 +85,7 @@ class StandardisedDensity(CompiledDensity):
 
 
 class StanTarget:
-    """Each program is compiled on first use."""
+    """The `Target` of a Stan program. Each form of its density is compiled on first use."""
 
     has_gradient = True
     holds_gil = False
@@ -106,7 +106,7 @@ class StanTarget:
         self._original, self._swapped = self, dict[str, Any]()
 
     def with_data(self, swapped: Mapping[str, Any]) -> "StanTarget":
-        """With other values for swappable data. It shares the machine code."""
+        """A copy with other values for the swappable data. It shares the machine code."""
         other = copy.copy(self)
         other._executables, other._swapped = {}, dict(swapped)
         return other
@@ -122,13 +122,12 @@ class StanTarget:
             coordinates = leaf.first_coordinate + np.arange(leaf.coordinates)
             if leaf.sized.name == "cholesky_factor_corr" and not leaf.type.dims:
                 factors.append((leaf.first_coordinate, leaf.extents[0]))
-            elif leaf.sized.name == "ordered":  # its first element is free, and the rest are logs of gaps
+            elif leaf.sized.name == "ordered":  # Its first element is free, and the rest are logs of gaps.
                 is_constrained[coordinates[:: leaf.extents[-1]]] = False
             elif not leaf.sized.is_structured and {"lower", "upper"}.isdisjoint(leaf.sized.bounds):
                 is_constrained[coordinates] = False
-                unbounded += (
-                    [coordinates.reshape(storage_order(leaf.type, leaf.extents))] if leaf.extents else []
-                )
+                if leaf.extents:
+                    unbounded.append(coordinates.reshape(storage_order(leaf.type, leaf.extents)))
         return Containers(tuple(unbounded), tuple(factors), np.flatnonzero(is_constrained))
 
     @cached_property
@@ -177,7 +176,7 @@ class StanTarget:
             if not self.programs.effect_coordinates:
                 return None
         density = self._density(DensityOptions(is_standardised=True))
-        laws = self._executable("laws", self.programs.laws)
+        laws = self._executable("laws", self.programs.effect_priors)
         return StandardisedDensity(density, laws, self.programs.effect_coordinates)
 
     def evaluate(self, position: Floats, options: DensityOptions) -> tuple[float, Floats, Exception | None]:
@@ -258,9 +257,8 @@ class StanTarget:
         """As in Stan, a draw whose generated quantities fail is kept, without them."""
         if status not in self._reported:
             self._reported.add(status)
-            logging.getLogger("hyla").warning(
-                "In some draws the generated quantities are missing (NaN). %s", error
-            )
+            message = "In some draws the generated quantities are missing (NaN). %s"
+            logging.getLogger("hyla").warning(message, error)
 
     def cancel(self, cancelled: bool = True) -> None:
         self._is_cancelled = cancelled

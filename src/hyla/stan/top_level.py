@@ -1,4 +1,4 @@
-"""The priors that the user chose outright, as against those that a hierarchy passes down."""
+"""The priors that the user set directly, as opposed to those that depend on other parameters."""
 
 import math
 from collections import Counter
@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from hyla.compiler.expression import Expr, value_of
+from hyla.stan.checking.expressions import DENSITIES
 from hyla.stan.lowering.programs import Programs
 from hyla.stan.lowering.terms import Factor, PriorTerms
 from hyla.stan.priors import own_jacobian, variate_of
-from hyla.stan.split import DENSITIES
 from hyla.stan.syntax import tree
 
-# The terms of the prior are followed one element at a time.
+# The terms of the prior are traced one element at a time, so a larger model would take too long.
 _MOST_ELEMENTS = 3000
 
 
@@ -64,23 +64,23 @@ def _law(factor: Factor | None, declared: tuple[Expr | None, Expr | None]) -> La
 
 
 def marginal_laws(programs: Programs) -> dict[int, Law]:
-    """By column, for the elements that have one density of constants, or none at all."""
+    """The prior of each column whose prior is flat, or is one density with constant arguments."""
     if programs.split.unclear or own_jacobian(programs) or programs.dimension > _MOST_ELEMENTS:
         return {}
     terms = PriorTerms(programs)
     found = list(terms)
     factors = {each.column: each for each in found if isinstance(each, Factor)}
     counts = Counter(each.column for each in found if isinstance(each, Factor))
-    # A term that is not a plain factor spoils its own variate or, if that is no parameter, any of them.
-    spoiled = {variate_of(each) for each in found if not isinstance(each, Factor)}
-    if not spoiled <= {leaf.declaration.symbol for leaf in programs.parameters}:
+    # A term that is not a plain factor excludes its variate or, if that is no parameter, all parameters.
+    excluded = {variate_of(each) for each in found if not isinstance(each, Factor)}
+    if not excluded <= {leaf.declaration.symbol for leaf in programs.parameters}:
         return {}
-    # The room that one parameter leaves another is part of its own prior.
+    # A parameter that bounds another has its prior changed by that bound.
     bounds = (bound for leaf in programs.parameters for bound in leaf.sized.bounds.values())
-    spoiled.update(*map(tree.symbols_in, bounds))
+    excluded.update(*map(tree.symbols_in, bounds))
     laws = {}
     for leaf in programs.parameters:
-        is_plain = not leaf.sized.is_structured and leaf.declaration.symbol not in spoiled
+        is_plain = not leaf.sized.is_structured and leaf.declaration.symbol not in excluded
         for column, index in enumerate(np.ndindex(leaf.extents) if is_plain else (), leaf.first_column):
             if counts[column] < 2 and (law := _law(factors.get(column), terms.declared_ends(leaf, index))):
                 laws[column] = law

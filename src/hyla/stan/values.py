@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 
 from hyla.compiler import expression as loop
 from hyla.compiler.builder import Builder, counter_for
-from hyla.compiler.expression import Buffer, Expr, Operand, Storage, expr
+from hyla.compiler.expression import Buffer, Expr, Operand, Storage, expr, is_known_data
+from hyla.compiler.statements import Declare
 from hyla.stan.syntax import tree
 from hyla.stan.types import INT, REAL, Type
 
@@ -40,7 +41,7 @@ class Value:
     shape: Shape
     at: Callable[..., Expr]
     parts: tuple["Value", ...] = ()
-    is_autodiff: bool = False  # whether Stan's own types say that it may depend on a parameter
+    is_autodiff: bool = False  # This is true if Stan's types say that it may depend on a parameter.
     label: Label = Label("")
     function: tree.Name | None = None  # A value of type `function` names a user's function.
 
@@ -72,7 +73,7 @@ class Value:
         """Whether it depends on nothing but data."""
         counters = [tuple(map(counter_for, leaf.shape)) for leaf in self.leaves()]
         return all(
-            each in index or (isinstance(each, Buffer) and each.values is not None)
+            each in index or is_known_data(each)
             for leaf, index in zip(self.leaves(), counters, strict=True)
             for part in (leaf.at(*index), *leaf.shape)
             for each in part.reads
@@ -90,6 +91,10 @@ class Value:
             Label(self.label.name, (*self.label.indices, *(each + 1 for each in leading))),
         )
 
+    def broadcast_element(self, *index: Expr) -> "Value":
+        """The element at this index. A scalar stands for every element."""
+        return self.element(*index) if self.shape else self
+
     def broadcast(self, *index: Expr) -> Expr:
         return self.at(*index) if self.shape else self.scalar
 
@@ -100,6 +105,11 @@ def product(extents: Sequence[Expr]) -> Expr:
 
 def kind_of(stan_type: Type) -> loop.Kind:
     return loop.INT if stan_type.base == "int" else loop.REAL
+
+
+def any_autodiff(result: Type, arguments: Sequence[Value]) -> bool:
+    """Whether Stan's types say that the result of a call may depend on a parameter."""
+    return result.has_reals and any(each.is_autodiff for each in arguments)
 
 
 def scalar(operand: Operand) -> Value:
@@ -137,15 +147,18 @@ def flat_index(shape: Sequence[Expr], index: Sequence[Expr]) -> Expr:
     return offset
 
 
-def stored_in(buffer: Buffer, stan_type: Type, shape: Shape, start: Operand = 0) -> Value:
+def laid_out(flat: Callable[[Expr], Expr], stan_type: Type, shape: Shape) -> Value:
+    """A value whose elements, in the order of storage, are those that `flat` gives for 0, 1, 2 and so on."""
     extents = storage_order(stan_type, shape)
-    return Value(
-        stan_type, shape, lambda *i: buffer[flat_index(extents, storage_order(stan_type, i)) + start]
-    )
+    return Value(stan_type, shape, lambda *i: flat(flat_index(extents, storage_order(stan_type, i))))
+
+
+def stored_in(buffer: Buffer, stan_type: Type, shape: Shape, start: Operand = 0) -> Value:
+    return laid_out(lambda offset: buffer[offset + start], stan_type, shape)
 
 
 def known(array: NDArray[Any], stan_type: Type, name: str = "t") -> Value:
-    """Data. A scalar becomes a constant of the code; anything larger stays in memory."""
+    """The value of some data. A scalar becomes a constant of the code, and an array stays in memory."""
     if not array.ndim:
         return scalar(loop.const(array, kind_of(stan_type)))
     buffer = Buffer.holding(array.transpose(storage_order(stan_type, range(array.ndim))), name)
@@ -162,11 +175,10 @@ def allocate(code: Builder, stan_type: Type, shape: Sequence[Operand], name: str
     """New storage, which the caller must fill."""
     if not shape:
         variable = loop.Var(kind_of(stan_type), name)
-        code.declare(variable)
+        code.emit(Declare(variable))
         return Value(stan_type, (), lambda: variable)
     extents = tuple(code.freeze(expr(extent)) for extent in shape)
-    size = extents[0] if len(extents) == 1 else product(extents)
-    return stored_in(code.buffer(kind_of(stan_type), size, name), stan_type, extents)
+    return stored_in(code.buffer(kind_of(stan_type), product(extents), name), stan_type, extents)
 
 
 def copy(code: Builder, target: Value, source: Value) -> None:
@@ -192,11 +204,8 @@ def stored(code: Builder, value: Value) -> Value:
     def is_cheap(leaf: Value) -> bool:
         element = leaf.typical()
         element = element.args[0] if element.op in ("to_real", "detach") else element
-        return (
-            not element.args
-            or isinstance(element, loop.Load)
-            or (not leaf.shape and element.kind is loop.INT)
-        )
+        is_integer_scalar = not leaf.shape and element.kind is loop.INT
+        return not element.args or isinstance(element, loop.Load) or is_integer_scalar
 
     return value.with_leaves(lambda leaf: leaf if is_cheap(leaf) else snapshot(code, leaf))
 

@@ -24,9 +24,10 @@ from hyla.stan.types import (
     total_promotions,
 )
 
-CONDITIONED = ("_lpdf", "_lupdf", "_lpmf", "_lupmf", "_cdf", "_lcdf", "_lccdf")
+DENSITIES = ("_lpdf", "_lupdf", "_lpmf", "_lupmf")
+CONDITIONED = (*DENSITIES, "_cdf", "_lcdf", "_lccdf")
 
-# By suffix: the blocks, and the suffixes of functions, in which such a call may stand.
+# A call with each suffix may stand in these blocks, and in functions with these suffixes.
 _ALLOWED = {
     "_rng": ("transformed data", "generated quantities", "_rng"),
     "_lp": ("transformed parameters", "model", "_lp"),
@@ -43,7 +44,7 @@ _OLDER_NAMES = {
     "cov_exp_quad": "gp_exp_quad_cov",
 }
 _MOST_SIGNATURES_SHOWN = 6
-_MOST_DIMENSIONS = 30  # with chains and draws, as many as all of NumPy's functions take
+_MOST_DIMENSIONS = 30  # With chains and draws this makes 32, the most that all of NumPy's functions take.
 
 
 class _Match(NamedTuple):
@@ -203,12 +204,9 @@ class ExpressionChecker:
     def _modernise(self, node: tree.Call) -> None:
         if self.exists(node.name):
             return
-        stems = [
-            (node.name.removesuffix(old), new)
-            for old, new in OLDER_SUFFIXES.items()
-            if node.name.endswith(old)
-        ]
-        newer = [_OLDER_NAMES.get(node.name, ""), *(stem + suffix for stem, new in stems for suffix in new)]
+        newer = [_OLDER_NAMES.get(node.name, "")]
+        for old in filter(node.name.endswith, OLDER_SUFFIXES):
+            newer += [node.name.removesuffix(old) + suffix for suffix in OLDER_SUFFIXES[old]]
         if name := next(filter(self.exists, newer), None):
             self.older(f"names such as {node.name}" if name.endswith(CONDITIONED) else node.name, node)
             node.name, node.has_bar = name, name.endswith(CONDITIONED)
@@ -219,10 +217,8 @@ class ExpressionChecker:
                 return node.place.unsupported(f"{feature} ({node.name})")
         if node.name in self.scope:
             return node.place.error(f"'{node.name}' is a variable, not a {what}.", "Index it with [ ].")
-        remedy = suggest(
-            node.name, choices, "Check its name in the list of functions (docs/stan-functions.md)."
-        )
-        return node.place.error(f"Hyla has no {what} '{node.name}'.", remedy)
+        remedy = "Check its name in the list of functions (docs/stan-functions.md)."
+        return node.place.error(f"Hyla has no {what} '{node.name}'.", suggest(node.name, choices, remedy))
 
     def _call(self, node: tree.Call) -> Type:
         self._modernise(node)
@@ -257,21 +253,18 @@ class ExpressionChecker:
         if not (isinstance(passed, tree.Name) and normalised(passed.name) in self.functions):
             cause = f"The first argument of {node.name} must be the name of a function."
             raise passed.place.error(cause, "Define it in the functions block.")
-        if passed.name.endswith(("_rng", "_lp", "_jacobian")) or (
-            passed.name.endswith(CONDITIONED[:4]) and "reduce_sum" not in node.name
-        ):
-            raise passed.place.error(
-                f"{node.name} cannot call {passed.name}.", "Give a function with no such suffix."
-            )
+        is_refused_density = passed.name.endswith(DENSITIES) and "reduce_sum" not in node.name
+        if is_refused_density or passed.name.endswith(("_rng", "_lp", "_jacobian")):
+            cause = f"{node.name} cannot call {passed.name}."
+            raise passed.place.error(cause, "Give a function with no such suffix.")
         if passed.name.endswith(("_lupdf", "_lupmf")):
             self.allow_only_in(_ALLOWED["_lupdf"], passed.name, passed)
         passed.type, passed.is_data, types = FUNCTION, False, [self.value(argument) for argument in arguments]
         solver = next((each for each in SOLVERS[node.name] if each.takes(types)), None)
         if solver is None:
             forms = " or ".join(each.signature for each in SOLVERS[node.name])
-            raise node.place.error(
-                f"{node.name} cannot take a function and {_listed(types)}.", f"It takes {forms}."
-            )
+            cause = f"{node.name} cannot take a function and {_listed(types)}."
+            raise node.place.error(cause, f"It takes {forms}.")
         for number in solver.data_positions:
             self._require_data(arguments[number], node.name, f"argument {number + 2}")
 
@@ -331,7 +324,7 @@ class ExpressionChecker:
             return node.place.error(f"The operator {name} does not apply to {_listed(types)}.", remedy)
         forms = [_listed([each.type for each in f.arguments]) for f in self.functions.get(name, [])]
         forms += [each.signature[each.signature.rindex("(") :] for each in OVERLOADS.get(name, [])]
-        shown = " or ".join(forms[:_MOST_SIGNATURES_SHOWN]) + (
-            " or others" if forms[_MOST_SIGNATURES_SHOWN:] else ""
-        )
+        shown = " or ".join(forms[:_MOST_SIGNATURES_SHOWN])
+        if len(forms) > _MOST_SIGNATURES_SHOWN:
+            shown += " or others"
         return node.place.error(f"{name} cannot take {_listed(types)}.", f"It takes {shown}.")

@@ -3,7 +3,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from hyla.stan.checking.expressions import OLDER_SUFFIXES, ExpressionChecker, check_rank, normalised
+from hyla.stan.checking.expressions import (
+    CONDITIONED,
+    OLDER_SUFFIXES,
+    ExpressionChecker,
+    check_rank,
+    normalised,
+)
 from hyla.stan.library import OVERLOADS
 from hyla.stan.syntax import tree
 from hyla.stan.types import INT, REAL, VOID, Type, promotions
@@ -14,6 +20,7 @@ _ONCE_ALLOWED = {"lower", "upper", "offset", "multiplier", "jacobian"}
 _VECTORS = {"simplex", "unit_vector", "sum_to_zero_vector", "ordered", "positive_ordered"}
 _PLAIN = {"int", "real", "vector", "row_vector", "matrix", "tuple"}
 _DATA_BLOCKS = ("data", "transformed data")
+_INCREMENTED_IN = {"target": ("model", "_lp"), "jacobian": ("transformed parameters", "_jacobian")}
 _DENSITY_SUFFIXES = ("_lpdf", "_lpmf")
 
 
@@ -41,9 +48,8 @@ def _always_leaves(statement: tree.Statement | None) -> bool:
 def _may_skip(statement: tree.Node, kinds: tuple[str, ...]) -> bool:
     if isinstance(statement, tree.Jump):
         return statement.kind in kinds
-    return isinstance(statement, tree.Block | tree.If) and any(
-        _may_skip(each, kinds) for each in statement.children()
-    )
+    inner = statement.children() if isinstance(statement, tree.Block | tree.If) else ()
+    return any(_may_skip(each, kinds) for each in inner)
 
 
 class _Checker(ExpressionChecker):
@@ -94,19 +100,16 @@ class _Checker(ExpressionChecker):
         self._modernise_functions(functions)
         for function in sorted(functions, key=lambda each: each.body is None):
             self._signature(function)
-        for self.function in functions:
+        for function in functions:
+            self.function = function
             with self._inner_scope():
-                for argument in self.function.arguments:
-                    self._introduce(argument, self.function)
-                if self.function.body:
-                    self._statement(self.function.body)
-            if (
-                self.function.body
-                and self.function.returns != VOID
-                and not _always_leaves(self.function.body)
-            ):
-                cause = f"The function {self.function.name} can end without returning a value."
-                raise self.function.place.error(cause, "End every path with return or reject.")
+                for argument in function.arguments:
+                    self._introduce(argument, function)
+                if function.body:
+                    self._statement(function.body)
+            if function.body and function.returns != VOID and not _always_leaves(function.body):
+                cause = f"The function {function.name} can end without returning a value."
+                raise function.place.error(cause, "End every path with return or reject.")
         self.function = None
 
     def _modernise_functions(self, functions: list[tree.Function]) -> None:
@@ -143,9 +146,8 @@ class _Checker(ExpressionChecker):
         twins = [each for each in self.functions.get(name, []) if [a.type for a in each.arguments] == types]
         if function.body is None:
             if not twins:
-                raise place.unsupported(
-                    f"functions written in C++, and {name} has no body", "Define it in Stan."
-                )
+                feature = f"functions written in C++, and {name} has no body"
+                raise place.unsupported(feature, "Define it in Stan.")
             if twins[0].returns != function.returns:
                 raise place.error(f"{name} is defined with another result.", "Make the two agree.")
         elif twins:
@@ -161,9 +163,8 @@ class _Checker(ExpressionChecker):
         for size in sized.dims + sized.sizes:
             self.expect(size, INT, "A size")
             if block != "local" and self._is_computed_per_draw(size):
-                raise size.place.error(
-                    f"A size in {block} can depend only on data.", "Compute it in transformed data."
-                )
+                cause = f"A size in {block} can depend only on data."
+                raise size.place.error(cause, "Compute it in transformed data.")
         if block == "local" and (sized.bounds or sized.name not in _PLAIN):
             remedy = "Declare it as a plain real, vector or matrix, or move it to transformed parameters."
             raise sized.place.error("A local variable cannot have bounds or constraints.", remedy)
@@ -173,10 +174,9 @@ class _Checker(ExpressionChecker):
         for word, bound in sized.bounds.items():
             found, element = self.value(bound), INT if base == "int" else REAL
             if promotions(found, element) is None and promotions(found, sized.type) is None:
+                allowed = element if element == sized.type else f"{element} or {sized.type}"
                 cause = f"The {word} bound is of type {found}."
-                raise bound.place.error(
-                    cause, f"Give a value of type {' or '.join({str(element): 0, str(sized.type): 0})}."
-                )
+                raise bound.place.error(cause, f"Give a value of type {allowed}.")
         return sized.type
 
     def _is_computed_per_draw(self, size: tree.Expression) -> bool:
@@ -197,11 +197,9 @@ class _Checker(ExpressionChecker):
 
     def _assignable(self, found: Type, wanted: Type, name: str, node: tree.Node) -> None:
         if promotions(found, wanted) is None:
-            remedy = (
-                "Declare it as real, or use to_int."
-                if wanted.promoted == found
-                else "Convert the value, or the declaration."
-            )
+            remedy = "Convert the value, or the declaration."
+            if wanted.promoted == found:
+                remedy = "Declare it as real, or use to_int."
             raise node.place.error(f"'{name}' is of type {wanted}, so it cannot be given a {found}.", remedy)
 
     def _writable(self, left: tree.Expression) -> list[tree.Expression]:
@@ -210,16 +208,15 @@ class _Checker(ExpressionChecker):
             return [place for element in left.elements for place in self._writable(element)]
         variable = tree.variable_of(left)
         if not (isinstance(variable, tree.Name) and variable.symbol):
-            raise left.place.error(
-                "Only a variable, or a part of one, can be assigned.", "Equality is tested with ==."
-            )
+            cause = "Only a variable, or a part of one, can be assigned."
+            raise left.place.error(cause, "Equality is tested with ==.")
         symbol = variable.symbol
         if symbol.block not in ("local", self.block):
             kinds = {"loop": "a loop's variable", "argument": "an argument"}
             what = kinds.get(symbol.block, f"declared in {symbol.block}")
-            remedy = "Copy it to a new variable." + " To give it a distribution, use ~." * (
-                self.block == "model"
-            )
+            remedy = "Copy it to a new variable."
+            if self.block == "model":
+                remedy += " To give it a distribution, use ~."
             raise left.place.error(f"'{symbol.name}' is {what}, so it cannot be assigned here.", remedy)
         inner = left
         while isinstance(inner, tree.Indexed | tree.Projection):
@@ -235,10 +232,8 @@ class _Checker(ExpressionChecker):
         wanted, found = self.value(node.left), self.value(node.value)
         places = [place.text for place in self._writable(node.left)]
         for number, text in enumerate(places):
-            if any(
-                f"{other}.".startswith((f"{text}.", f"{text}["))
-                for other in places[:number] + places[number + 1 :]
-            ):
+            others = places[:number] + places[number + 1 :]
+            if any(f"{other}.".startswith((f"{text}.", f"{text}[")) for other in others):
                 raise node.place.error(f"'{text}' is assigned twice at once.", "Name each variable once.")
         if node.sign != "=":
             combined = tree.Call(node.place, node.sign[:-1], [node.left, node.value])
@@ -248,16 +243,13 @@ class _Checker(ExpressionChecker):
     def _tilde(self, node: tree.Tilde) -> None:
         self.allow_only_in(("model", "_lp"), "A ~ statement", node)
         call, name = node.density, node.density.name
-        if name.endswith(("_lpdf", "_lpmf", "_lupdf", "_lupmf", "_cdf", "_lcdf", "_lccdf", "_rng")):
-            raise call.place.error(
-                "A distribution after ~ has no suffix.", f"Write {name.rpartition('_')[0]}."
-            )
+        if name.endswith((*CONDITIONED, "_rng")):
+            remedy = f"Write {name.rpartition('_')[0]}."
+            raise call.place.error("A distribution after ~ has no suffix.", remedy)
         suffixes = [suffix for suffix in _DENSITY_SUFFIXES if self.exists(name + suffix)]
         if not suffixes:
-            densities = [
-                each[:-5] for each in (*self.functions, *OVERLOADS) if each.endswith(_DENSITY_SUFFIXES)
-            ]
-            raise self.unknown(call, "distribution", densities)
+            densities = (each for each in (*self.functions, *OVERLOADS) if each.endswith(_DENSITY_SUFFIXES))
+            raise self.unknown(call, "distribution", [each.rpartition("_")[0] for each in densities])
         for argument in call.arguments:
             self.expression(argument)
         suffix = suffixes[0] if call.arguments[0].type.has_reals else suffixes[-1]
@@ -278,24 +270,22 @@ class _Checker(ExpressionChecker):
             node.tail = tree.Call(ends.place, cdf, [limit, *node.density.arguments[1:]])
             self.resolve(node.tail)
 
+    def _loop_variable(self, node: tree.For) -> tree.Symbol:
+        if isinstance(node.over, tree.Range):
+            for end in filter(None, (node.over.lower, node.over.upper)):
+                self.expect(end, INT, "A loop's limit")
+            return tree.Symbol(node.name, INT, "loop", True)
+        over = self.value(node.over)
+        if not over.rank:
+            raise node.over.place.error(f"A loop cannot run over a value of type {over}.", "Write 1:N.")
+        return tree.Symbol(node.name, over.array(-1) if over.dims else REAL, "loop", node.over.is_data)
+
     def _loop(self, node: tree.For | tree.While) -> None:
         with self._inner_scope():
             if isinstance(node, tree.While):
                 self.condition(node.condition)
-            elif isinstance(node.over, tree.Range):
-                for end in filter(None, (node.over.lower, node.over.upper)):
-                    self.expect(end, INT, "A loop's limit")
-                node.symbol = self._introduce(tree.Symbol(node.name, INT, "loop", True), node)
             else:
-                over = self.value(node.over)
-                if not over.rank:
-                    raise node.over.place.error(
-                        f"A loop cannot run over a value of type {over}.", "Write 1:N."
-                    )
-                element = over.array(-1) if over.dims else REAL
-                node.symbol = self._introduce(
-                    tree.Symbol(node.name, element, "loop", node.over.is_data), node
-                )
+                node.symbol = self._introduce(self._loop_variable(node), node)
             self.loops += 1
             self._statement(node.body)
             self.loops -= 1
@@ -321,10 +311,7 @@ class _Checker(ExpressionChecker):
             case tree.Tilde():
                 self._tilde(node)
             case tree.Increment():
-                places = (
-                    ("model", "_lp") if node.total == "target" else ("transformed parameters", "_jacobian")
-                )
-                self.allow_only_in(places, f"{node.total} +=", node)
+                self.allow_only_in(_INCREMENTED_IN[node.total], f"{node.total} +=", node)
                 if not self.value(node.value).is_numeric:
                     raise node.place.error(f"A tuple cannot be added to {node.total}.", "Add its parts.")
             case tree.CallStatement():

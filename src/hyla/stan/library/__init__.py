@@ -1,6 +1,6 @@
 """Stan's functions and distributions. Importing a module registers its own."""
 
-from hyla.stan.library import (
+from hyla.stan.library import (  # noqa: F401
     bounds,
     categories,
     containers,
@@ -18,26 +18,9 @@ from hyla.stan.library import (
 )
 from hyla.stan.registry import OVERLOADS
 
-__all__ = [
-    "NOT_SUPPORTED",
-    "OVERLOADS",
-    "bounds",
-    "categories",
-    "containers",
-    "continuous",
-    "discrete",
-    "elementwise",
-    "kernels",
-    "multivariate",
-    "operators",
-    "positive",
-    "reductions",
-    "regressions",
-    "solvers",
-    "written",
-]
+__all__ = ["NOT_SUPPORTED", "OVERLOADS"]
 
-# Names, separated by blanks, and the feature that they belong to.
+# Each key lists names, separated by blanks, and its value is the feature that they belong to.
 NOT_SUPPORTED = {
     "to_complex get_real get_imag conj arg proj polar fft fft2 inv_fft inv_fft2 "
     "complex_schur_decompose complex_schur_decompose_t complex_schur_decompose_u "

@@ -36,7 +36,7 @@ class Bounds:
         if call.jacobian is not None:
             both = log(width) - abs(x) - 2 * log1p_exp(-abs(x))
             call.code.add(call.jacobian, self._choose(log(multiplier), x, x, both))
-        # From the nearer end, so that values close to either keep their digits.
+        # The value is measured from the nearer end, so that values close to either keep their digits.
         between = select(x > 0, upper - width * inv_logit(-x), lower + width * inv_logit(x))
         return self._choose(self.offset + multiplier * x, lower + exp(x), upper - exp(x), between)
 

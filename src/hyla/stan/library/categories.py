@@ -13,7 +13,7 @@ from hyla.stan.library.scalars import (
     lgamma,
     log,
     log1p_exp,
-    log_diff_exp,
+    log_mass_between,
     log_rising,
     logit,
     normal_tails,
@@ -25,7 +25,7 @@ from hyla.stan.types import VECTOR
 from hyla.stan.values import Value, stored
 
 
-def over_rows(call: Context, term: Callable[..., Expr], *values: Value) -> Expr:
+def _over_rows(call: Context, term: Callable[..., Expr], *values: Value) -> Expr:
     """The sum of `term` over arrays of vectors. A single vector goes with every element of the others."""
     arrays = [value for value in values if value.type.dims and value.type.rank > value.type.dims]
     if not arrays:
@@ -33,13 +33,11 @@ def over_rows(call: Context, term: Callable[..., Expr], *values: Value) -> Expr:
     count = arrays[0].shape[0]
     for other in arrays[1:]:
         count = call.same_extent(count, other.shape[0], arrays[0].label.name, other.label.name)
-    total = call.code.variable(0.0)
-    with call.code.loop(count) as i:
-        call.code.add(
-            total,
-            term(*(each.element(i) if any(each is array for array in arrays) else each for each in values)),
-        )
-    return total
+
+    def row(i: Expr) -> Expr:
+        return term(*(each.element(i) if any(each is array for array in arrays) else each for each in values))
+
+    return call.code.looped_total([count], row)
 
 
 @function("dirichlet_lpdf", "real(vectors, vectors)")
@@ -52,7 +50,7 @@ def _dirichlet(call: Context, thetas: Value, alphas: Value) -> Expr:
         constant = lgamma(sum_over(call, alpha)) - sum_over(call, alpha, lgamma)
         return call.kept(kernel, theta, alpha) + call.kept(constant, alpha)
 
-    return over_rows(call, term, stored(call.code, thetas), stored(call.code, alphas))
+    return _over_rows(call, term, stored(call.code, thetas), stored(call.code, alphas))
 
 
 @function("dirichlet_rng", "vector(vector)")
@@ -65,7 +63,7 @@ def _dirichlet_draw(call: Context, alpha: Value) -> Value:
 
 
 def _log_chances(call: Context, theta: Value) -> Value:
-    """From a simplex, or for the `_logit` forms from log odds."""
+    """The log probabilities, from a simplex or, for the `_logit` forms, from log odds."""
     if "_logit" in call.name:
         return log_softmax(call, theta)
     theta = stored(call.code, theta)
@@ -73,7 +71,7 @@ def _log_chances(call: Context, theta: Value) -> Value:
     return Value(VECTOR, theta.shape, lambda k: log(theta.at(k)))
 
 
-def require_category(call: Context, y: Value, count: Expr) -> Expr:
+def _require_category(call: Context, y: Value, count: Expr) -> Expr:
     """The category's position from 0."""
     need = f"{call.distribution} has the categories 1 to {NUMBER}"
     call.require((y.scalar >= 1) & (y.scalar <= count), y, need, count)
@@ -85,11 +83,11 @@ def _categorical(call: Context, y: Value, theta: Value) -> Expr:
     logs, total = _log_chances(call, theta), call.code.variable(0.0)
     logs = stored(call.code, logs) if y.shape else logs
     with call.code.loops(y.shape) as index:
-        call.code.add(total, logs.at(require_category(call, y.element(*index), logs.shape[0])))
+        call.code.add(total, logs.at(_require_category(call, y.element(*index), logs.shape[0])))
     return call.kept(total, theta)
 
 
-def category_drawn(call: Context, count: Expr, chance: Callable[[Expr], Expr]) -> Expr:
+def _category_drawn(call: Context, count: Expr, chance: Callable[[Expr], Expr]) -> Expr:
     code = call.code
     left, category = code.variable(variates_of(call).uniform()), code.variable(1)
     with code.loop(count - 1) as k:
@@ -101,7 +99,7 @@ def category_drawn(call: Context, count: Expr, chance: Callable[[Expr], Expr]) -
 @function("categorical_rng categorical_logit_rng", "int(vector)")
 def _categorical_draw(call: Context, theta: Value) -> Expr:
     logs = _log_chances(call, theta)
-    return category_drawn(call, logs.shape[0], lambda k: exp(logs.at(k)))
+    return _category_drawn(call, logs.shape[0], lambda k: exp(logs.at(k)))
 
 
 def _arrangements(call: Context, counts: Value) -> Expr:
@@ -151,25 +149,16 @@ def _dirichlet_multinomial_draw(call: Context, alpha: Value, trials: Value) -> V
 
 def _ordinal_log_chance(call: Context, y: Value, eta: Expr, cuts: Value) -> Expr:
     count = cuts.shape[0]
-    k = require_category(call, y, count + 1)
-    below, above = cuts.at(larger(k - 1, 0)) - eta, cuts.at(smaller(k, count - 1)) - eta
+    k = _require_category(call, y, count + 1)
+    lower_cut, upper_cut = cuts.at(larger(k - 1, 0)), cuts.at(smaller(k, count - 1))
+    below, above = lower_cut - eta, upper_cut - eta
     if "probit" in call.name:
-        (left_of_below, right_of_below), (left_of_above, right_of_above) = (
-            normal_tails(below),
-            normal_tails(above),
-        )
-        from_right, from_left = (
-            log_diff_exp(right_of_below, right_of_above),
-            log_diff_exp(left_of_above, left_of_below),
-        )
-        between = select(below > 0, from_right, from_left)
+        at_below, at_above = normal_tails(below), normal_tails(above)
+        right_of_below, left_of_above = at_below[1], at_above[0]
+        between = log_mass_between(at_below, at_above, below > 0)
     else:
         right_of_below, left_of_above = -log1p_exp(below), -log1p_exp(-above)
-        between = (
-            right_of_below
-            + left_of_above
-            + log(-expm1(cuts.at(larger(k - 1, 0)) - cuts.at(smaller(k, count - 1))))
-        )
+        between = right_of_below + left_of_above + log(-expm1(lower_cut - upper_cut))
     return select(equal(k, 0), left_of_above, select(equal(k, count), right_of_below, between))
 
 
@@ -195,7 +184,6 @@ def _ordinal(call: Context, y: Value, eta: Value, cuts: Value) -> Expr:
 def _ordinal_draw(call: Context, eta: Value, cuts: Value) -> Expr:
     _require_cuts(call, cuts)
     random = variates_of(call)
-    latent = call.code.freeze(
-        eta.scalar + (random.normal() if "probit" in call.name else logit(random.uniform()))
-    )
+    noise = random.normal() if "probit" in call.name else logit(random.uniform())
+    latent = call.code.freeze(eta.scalar + noise)
     return 1 + call.code.total(cuts.shape, lambda k: apply("count", latent > cuts.at(k)), INT)

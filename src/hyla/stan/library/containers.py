@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from hyla.compiler.expression import Const, Expr, Operand, apply, equal, expr, real, select, value_of
+from hyla.compiler.expression import Const, Expr, Operand, apply, equal, expr, real, select
 from hyla.stan.context import NUMBER, Context
 from hyla.stan.indexing import Span, check_index, checked_span, view, whole
 from hyla.stan.library.operators import as_matrix, as_result, transposed
-from hyla.stan.registry import OVERLOADS, Overload, define, function
+from hyla.stan.registry import define, function
 from hyla.stan.types import MATRIX, VECTOR, Type
 from hyla.stan.values import (
     Value,
@@ -27,6 +27,8 @@ from hyla.stan.values import (
 )
 
 _LISTS = "V(V{0}); array[] T(array[] T{0})"
+_RESULTS_BY_SUFFIX = {"vector": "vector", "row_vector": "row_vector"}
+_RESULTS_BY_SUFFIX |= {"array": "array[] real", "int_array": "array[] int"}
 _FLAT = "vector|row_vector|array[] real"
 
 define("rows", "int(M)", lambda call, x: as_matrix(x).shape[0])
@@ -37,13 +39,10 @@ define("num_elements", "int(T)", lambda call, x: sum((leaf.size for leaf in x.le
 
 def listed(call: Context, extents: tuple[int, ...], numbers: Sequence[Expr]) -> Value:
     """A container of these numbers, its last index running fastest. The constants are data, and not code."""
-    constants = np.array(
-        [each.value if isinstance(each, Const) else 0 for each in numbers], kind_of(call.result).value
-    )
-    table = known(constants.reshape(extents), call.result)
-    computed = [
-        (i, each) for i, each in zip(np.ndindex(extents), numbers, strict=True) if value_of(each) is None
-    ]
+    constants = [each.value if isinstance(each, Const) else 0 for each in numbers]
+    table = known(np.array(constants, kind_of(call.result).value).reshape(extents), call.result)
+    pairs = zip(np.ndindex(extents), numbers, strict=True)
+    computed = [(index, number) for index, number in pairs if not isinstance(number, Const)]
     if not computed:
         return table
     result = call.new(extents, table if len(computed) < len(numbers) else None)
@@ -101,29 +100,22 @@ def _generated(name: str, elements: str, formula: Callable[..., Operand]) -> Non
         if name == "one_hot":
             check_index(call, others[0].scalar, shape[0], call.name)
         cast = expr if call.result.base == "int" else real
-        return Value(
-            call.result, shape, lambda i: cast(formula(i, shape[0], *(each.scalar for each in others)))
-        )
+        numbers = [each.scalar for each in others]
+        return Value(call.result, shape, lambda i: cast(formula(i, shape[0], *numbers)))
 
-    kinds = {
-        "vector": "vector",
-        "row_vector": "row_vector",
-        "array": "array[] real",
-        "int_array": "array[] int",
-    }
-    for suffix, result in kinds.items():
+    for suffix, result in _RESULTS_BY_SUFFIX.items():
         if (name, suffix) != ("linspaced", "int_array"):
             define(f"{name}_{suffix}", f"{result}({elements})", lower)
+
+
+def _evenly_spaced(i: Expr, count: Expr, first: Expr, last: Expr) -> Expr:
+    return select(equal(i, count - 1), real(last), first + i * ((last - first) / (count - 1)))
 
 
 _generated("zeros", "int", lambda i, n: 0)
 _generated("ones", "int", lambda i, n: 1)
 _generated("one_hot", "int, int", lambda i, n, k: apply("count", equal(i + 1, k)))
-_generated(
-    "linspaced",
-    "int, real, real",
-    lambda i, n, a, b: select(equal(i, n - 1), real(b), a + i * ((b - a) / (n - 1))),
-)
+_generated("linspaced", "int, real, real", _evenly_spaced)
 
 
 @function("linspaced_int_array", "array[] int(int, int, int)")
@@ -147,9 +139,8 @@ def _uniform_simplex(call: Context, count: Value) -> Value:
 
 @function("identity_matrix", "matrix(int)")
 def _identity_matrix(call: Context, count: Value) -> Value:
-    return Value(
-        MATRIX, call.valid_shape([count.scalar] * 2, "the matrix"), lambda i, j: select(equal(i, j), 1.0, 0.0)
-    )
+    shape = call.valid_shape([count.scalar] * 2, "the matrix")
+    return Value(MATRIX, shape, lambda i, j: select(equal(i, j), 1.0, 0.0))
 
 
 def _span(call: Context, x: Value, axis: int, first: Operand, count: Operand) -> Span:
@@ -162,17 +153,13 @@ def _position(call: Context, x: Value, axis: int, index: Value) -> Expr:
     return index.scalar - 1
 
 
-define("head", _LISTS.format(", int"), lambda call, x, n: view(x, [_span(call, x, 0, 1, n.scalar)]))
-define(
-    "tail",
-    _LISTS.format(", int"),
-    lambda call, x, n: view(x, [_span(call, x, 0, x.shape[0] - n.scalar + 1, n.scalar)]),
-)
-define(
-    "segment",
-    _LISTS.format(", int, int"),
-    lambda call, x, i, n: view(x, [_span(call, x, 0, i.scalar, n.scalar)]),
-)
+def _segment(call: Context, x: Value, first: Operand, count: Value) -> Value:
+    return view(x, [_span(call, x, 0, first, count.scalar)])
+
+
+define("head", _LISTS.format(", int"), lambda call, x, n: _segment(call, x, 1, n))
+define("tail", _LISTS.format(", int"), lambda call, x, n: _segment(call, x, x.shape[0] - n.scalar + 1, n))
+define("segment", _LISTS.format(", int, int"), lambda call, x, i, n: _segment(call, x, i.scalar, n))
 define(
     "reverse", _LISTS.format(""), lambda call, x: view(x, [Span(x.shape[0], lambda i: x.shape[0] - 1 - i)])
 )
@@ -258,9 +245,7 @@ def _to_array(call: Context, x: Value) -> Value:
     return replace(x, type=call.result) if len(x.shape) == 1 else flattened(call, x)
 
 
-OVERLOADS["to_array_1d"].append(
-    Overload("array[] S(a vector, matrix or array of scalars)", _to_array_rule, _to_array)
-)
+define("to_array_1d", "array[] S(a vector, matrix or array of scalars)", _to_array, _to_array_rule)
 define("to_array_2d", "array[,] real(matrix)", lambda call, x: replace(x, type=call.result))
 define("to_matrix", "matrix(M)", lambda call, x: as_matrix(x))
 define(

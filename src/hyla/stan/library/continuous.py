@@ -73,7 +73,7 @@ class StudentT(Univariate, name="student_t", y=NUMERIC, nu=POSITIVE, mu=FINITE, 
         return [kernel, log_rising(nu / 2, real(0.5)) - 0.5 * log(nu), -log(sigma), -LOG_PI / 2]
 
     def tails(self, y: Expr, nu: Expr, mu: Expr, sigma: Expr) -> Tails:
-        return self.written("student_tails_", standardised(y, mu, sigma), nu)
+        return self.invoke_tails("student_tails_", standardised(y, mu, sigma), nu)
 
     def draw(self, nu: Expr, mu: Expr, sigma: Expr) -> Expr:
         return mu + sigma * self.random.normal() * exp((log(nu / 2) - self.random.log_gamma(nu / 2)) / 2)
@@ -148,12 +148,11 @@ class SkewNormal(Univariate, name="skew_normal", y=NUMERIC, xi=FINITE, omega=POS
         return [LOG_2 + log_normal_cdf(alpha * z), -0.5 * square(z), -log(omega), -LOG_ROOT_2_PI]
 
     def tails(self, y: Expr, xi: Expr, omega: Expr, alpha: Expr) -> Tails:
-        return self.written("skew_normal_tails_", standardised(y, xi, omega), alpha)
+        return self.invoke_tails("skew_normal_tails_", standardised(y, xi, omega), alpha)
 
     def draw(self, xi: Expr, omega: Expr, alpha: Expr) -> Expr:
-        return xi + omega * (alpha * abs(self.random.normal()) + self.random.normal()) / sqrt(
-            1 + square(alpha)
-        )
+        skewed = alpha * abs(self.random.normal()) + self.random.normal()
+        return xi + omega * skewed / sqrt(1 + square(alpha))
 
 
 class ExponentiallyModifiedNormal(
@@ -165,10 +164,8 @@ class ExponentiallyModifiedNormal(
     def tails(self, y: Expr, mu: Expr, sigma: Expr, rate: Expr) -> Tails:
         z, tilt = standardised(y, mu, sigma), rate * sigma
         left, right = normal_tails(z)
-        return from_smaller(
-            left + log1m_exp(log_tilted_normal_share(z, tilt)),
-            log_sum_exp(right, log_tilted_normal_cdf(z, tilt)),
-        )
+        below = left + log1m_exp(log_tilted_normal_share(z, tilt))
+        return from_smaller(below, log_sum_exp(right, log_tilted_normal_cdf(z, tilt)))
 
     def draw(self, mu: Expr, sigma: Expr, rate: Expr) -> Expr:
         return mu + sigma * self.random.normal() + self.random.exponential() / rate
@@ -199,12 +196,11 @@ class Beta(Univariate, name="beta", theta=PROBABILITY, alpha=POSITIVE, beta=POSI
         return [*kernel, lgamma(alpha + beta), -lgamma(alpha), -lgamma(beta)]
 
     def at_large_shapes(self, theta: Expr, alpha: Expr, beta: Expr) -> Expr:
-        return (
-            self.invoke("log_beta_kernel_", alpha, beta, log(theta), log1m(theta)) - log(theta) - log1m(theta)
-        )
+        kernel = self.invoke("log_beta_kernel_", alpha, beta, log(theta), log1m(theta))
+        return kernel - log(theta) - log1m(theta)
 
     def tails(self, theta: Expr, alpha: Expr, beta: Expr) -> Tails:
-        return self.written("beta_tails_", alpha, beta, log(theta), log1m(theta))
+        return self.invoke_tails("beta_tails_", alpha, beta, log(theta), log1m(theta))
 
     def draw(self, alpha: Expr, beta: Expr) -> Expr:
         return self.random.beta(alpha, beta)
@@ -239,7 +235,7 @@ class VonMises(Univariate, name="von_mises", y=FINITE, mu=FINITE, kappa=NON_NEGA
         return [kappa * apply("cos", y - mu), -normaliser, -2 * LOG_ROOT_2_PI]
 
     def at_large_shapes(self, y: Expr, mu: Expr, kappa: Expr) -> Expr:
-        """With Hankel's expansion of the Bessel function."""
+        """The log density, with Hankel's expansion of the Bessel function."""
         normaliser = LOG_ROOT_2_PI - log(kappa) / 2 + (1 + 0.5 / kappa) / (8 * kappa)
         return -2 * kappa * square(apply("sin", (y - mu) / 2)) - normaliser
 
@@ -247,7 +243,7 @@ class VonMises(Univariate, name="von_mises", y=FINITE, mu=FINITE, kappa=NON_NEGA
         return real(-math.pi), real(math.pi)
 
     def tails(self, y: Expr, mu: Expr, kappa: Expr) -> Tails:
-        return self.written("von_mises_tails_", y, mu, kappa)
+        return self.invoke_tails("von_mises_tails_", y, mu, kappa)
 
     def draw(self, mu: Expr, kappa: Expr) -> Expr:
         return mu + self.call.invoke("von_mises__rng", real(kappa)).scalar

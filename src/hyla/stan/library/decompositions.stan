@@ -53,7 +53,7 @@ matrix qr_thin_R(matrix A) {
 }
 
 // An orthogonal V for which the columns of A V are orthogonal, the longest first: Jacobi's one-sided
-// rotations (Hestenes 1958), on values alone.
+// rotations (Hestenes 1958), with no derivatives.
 matrix right_singular_vectors_(matrix A) {
   int m = rows(A);
   int n = cols(A);

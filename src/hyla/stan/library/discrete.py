@@ -39,15 +39,14 @@ from hyla.stan.library.scalars import (
 )
 from hyla.stan.values import Value
 
-# As in Stan, so that a draw fits an int.
+# Stan has the same limit, so that a draw fits in an int.
 _LARGEST_RATE = 2.0**30
 
 
 def poisson_draw(distribution: Univariate, rate: Expr) -> Expr:
     cause = f"{distribution.name}_rng would draw with a rate of {NUMBER}; the most is 2^30."
-    distribution.call.reject_unless(
-        rate < _LARGEST_RATE, cause, rate, remedy="Use priors that keep it lower."
-    )
+    remedy = "Use priors that keep it lower."
+    distribution.call.reject_unless(rate < _LARGEST_RATE, cause, rate, remedy=remedy)
     return distribution.random.poisson(rate)
 
 
@@ -91,7 +90,7 @@ class Binomial(OfTrials, name="binomial", n=COUNT, N=COUNT, theta=PROBABILITY):
         return self.invoke("log_binomial_", n, trials - n, logit(theta))
 
     def tails(self, n: Expr, trials: Expr, theta: Expr) -> Tails:
-        return self.written("beta_tails_", trials - n, n + 1, log1m(theta), log(theta))
+        return self.invoke_tails("beta_tails_", trials - n, n + 1, log1m(theta), log(theta))
 
     def draw(self, trials: Expr, theta: Expr) -> Expr:
         return self.random.binomial(trials, theta)
@@ -118,7 +117,7 @@ class Poisson(Univariate, name="poisson", n=COUNT, rate=NON_NEGATIVE):
         return self.invoke("log_gamma_kernel_", n, rate) - log(n)
 
     def tails(self, n: Expr, rate: Expr) -> Tails:
-        return self.written("gamma_tails_", n + 1, rate)[::-1]
+        return self.invoke_tails("gamma_tails_", n + 1, rate)[::-1]
 
     def draw(self, rate: Expr) -> Expr:
         return poisson_draw(self, rate)
@@ -156,7 +155,7 @@ class DiscreteRange(Univariate, name="discrete_range", y=INTEGER, lower=INTEGER,
 
 
 def _log_mass(distribution: Univariate, first: Expr, last: Expr, *parameters: Expr) -> Expr:
-    """Of the counts from `first` to `last`."""
+    """The log probability of the counts from `first` to `last`."""
     code = distribution.code
     total = code.variable(-INFINITY)
     with code.loop(apply("to_int", last - first + 1)) as i:
@@ -215,7 +214,7 @@ class NegativeBinomial(Univariate, name="neg_binomial", n=COUNT, alpha=POSITIVE,
         return self.invoke("log_negative_binomial_", n, alpha, -log(beta))
 
     def tails(self, n: Expr, alpha: Expr, beta: Expr) -> Tails:
-        return self.written("beta_tails_", alpha, n + 1, -log1p(1 / beta), -log1p(beta))
+        return self.invoke_tails("beta_tails_", alpha, n + 1, -log1p(1 / beta), -log1p(beta))
 
     def draw(self, alpha: Expr, beta: Expr) -> Expr:
         return poisson_draw(self, self.random.gamma(alpha) / beta)
@@ -232,7 +231,7 @@ class NegativeBinomial2(Univariate, name="neg_binomial_2", n=COUNT, mu=POSITIVE,
         return self.invoke("log_negative_binomial_", n, phi, log(mu / phi))
 
     def tails(self, n: Expr, mu: Expr, phi: Expr) -> Tails:
-        return self.written("beta_tails_", phi, n + 1, -log1p(mu / phi), -log1p(phi / mu))
+        return self.invoke_tails("beta_tails_", phi, n + 1, -log1p(mu / phi), -log1p(phi / mu))
 
     def draw(self, mu: Expr, phi: Expr) -> Expr:
         return poisson_draw(self, self.random.gamma(phi) * mu / phi)

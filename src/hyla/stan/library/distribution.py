@@ -30,9 +30,9 @@ from hyla.stan.types import Type
 from hyla.stan.values import Value, each_index
 
 Terms: TypeAlias = list[Operand]
-# The logs of the probabilities of at most the variate, and of more.
+# Tails are the log probabilities of at most the variate, and of more than it.
 Tails: TypeAlias = tuple[Expr, Expr]
-# A condition, the number of the argument to blame, and what that argument must be.
+# A relation is a condition, the number of the argument to blame, and what that argument must be.
 Relation: TypeAlias = tuple[Expr, int, str]
 
 # Above this shape or count, the terms of a density lose more than about 1e-10 to cancellation.
@@ -44,7 +44,7 @@ class Domain:
     need: str
     lower: float = -INFINITY
     upper: float = INFINITY
-    is_open: bool = False  # at the lower end
+    is_open: bool = False  # An open domain excludes its lower end.
     may_be_infinite: bool = False
     is_integer: bool = False
 
@@ -63,7 +63,6 @@ NUMERIC = Domain("a number", may_be_infinite=True)
 FINITE = Domain("finite")
 POSITIVE = Domain("positive and finite", 0, is_open=True)
 NON_NEGATIVE = Domain("zero or more", 0, may_be_infinite=True)
-OPEN_PROBABILITY = Domain("above 0 and at most 1", 0, 1, is_open=True)
 PROBABILITY = Domain("between 0 and 1", 0, 1)
 COUNT = Domain("zero or more", 0, is_integer=True)
 INTEGER = Domain("an integer", is_integer=True)
@@ -91,7 +90,7 @@ class Univariate:
 
     name: ClassVar[str]
     arguments: ClassVar[dict[str, Domain]]
-    is_periodic: ClassVar[bool] = False  # whether the density repeats beyond its support
+    is_periodic: ClassVar[bool] = False  # A periodic density repeats beyond its support.
     shapes: ClassVar[tuple[str, ...]] = ()
     terms: Callable[..., Terms]
     at_large_shapes: Callable[..., Expr]
@@ -111,7 +110,7 @@ class Univariate:
         return []
 
     def check_variate(self, variate: Value, *parameters: Expr) -> None:
-        """Where the variate's domain depends on the parameters."""
+        """Check the variate, where its domain depends on the parameters."""
 
     def support(self, *parameters: Expr) -> tuple[Expr, Expr]:
         variate = next(iter(self.arguments.values()))
@@ -122,10 +121,10 @@ class Univariate:
             return
         cls.name, cls.arguments = name, arguments
         variate, *parameters = ("ints" if domain.is_integer else "reals" for domain in arguments.values())
-        suffix = "lpmf" if variate == "ints" else "lpdf"
-        cls._register(suffix, f"real({', '.join([variate, *parameters])})", _log_density)
+        signature = f"real({', '.join([variate, *parameters])})"
+        cls._register("lpmf" if variate == "ints" else "lpdf", signature, _log_density)
         for suffix in ("cdf", "lcdf", "lccdf") if cls.tails is not _undefined else ():
-            cls._register(suffix, f"real({', '.join([variate, *parameters])})", partial(_tail, suffix))
+            cls._register(suffix, signature, partial(_tail, suffix))
         if cls.draw is not _undefined:
             cls._register("rng", f"{variate[:-1]}({', '.join(parameters)})", _draws)
 
@@ -141,7 +140,7 @@ class Univariate:
         overload = UnivariateOverload(signature, rule, lambda call, *values: lower(cls(call), values), cls)
         OVERLOADS[f"{cls.name}_{suffix}"].append(overload)
 
-    def written(self, name: str, *numbers: Operand) -> Tails:
+    def invoke_tails(self, name: str, *numbers: Operand) -> Tails:
         """Tails from a function of the library that is written in Stan."""
         left, right = self.call.invoke(name, *map(real, numbers)).parts
         return left.scalar, right.scalar
@@ -150,13 +149,13 @@ class Univariate:
         return self.call.invoke(name, *map(real, numbers)).scalar
 
     def guarded_tails(self, y: Expr, *parameters: Expr) -> Tails:
-        """For any variate. `tails` itself gets only those with mass on both sides."""
+        """The tails at any variate. `tails` itself is used only where there is mass on both sides."""
         y, parameters = real(y), tuple(map(real, parameters))
         lower, upper = self.support(*parameters)
         is_below = y < lower if next(iter(self.arguments.values())).is_integer else y <= lower
         is_inside = ~is_below & ~(y >= upper)
         outside = select(is_below, -INFINITY, 0.0), select(is_below, 0.0, -INFINITY)
-        with self.code.aside() as statements:
+        with self.code.captured() as statements:
             inside = self.tails(y, *parameters)
         if not statements:
             return select(is_inside, inside[0], outside[0]), select(is_inside, inside[1], outside[1])
@@ -169,7 +168,7 @@ class Univariate:
 
     def checked(self, values: Sequence[Value], index: Sequence[Expr]) -> list[Expr]:
         """The arguments at an index. Without a value for the variate, they are the parameters alone."""
-        elements = [value.element(*index) if value.shape else value for value in values]
+        elements = [value.broadcast_element(*index) for value in values]
         names, has_variate = list(self.arguments)[-len(values) :], len(values) == len(self.arguments)
         for name, element in zip(names, elements, strict=False):
             domain = self.arguments[name]
@@ -177,8 +176,9 @@ class Univariate:
             need = f"{self.name} needs {role} to be {domain.need}"
             self.call.require(domain.holds(element.scalar, self.call.is_careful), element, need)
         numbers = [element.scalar for element in elements]
-        for condition, position, need in self.relations(*numbers[has_variate:]):
-            self.call.require(condition, elements[has_variate + position], f"{self.name} needs {need}")
+        first = 1 if has_variate else 0
+        for condition, position, need in self.relations(*numbers[first:]):
+            self.call.require(condition, elements[first + position], f"{self.name} needs {need}")
         return numbers
 
 
@@ -195,7 +195,7 @@ def distribution_of(call: tree.Call) -> type[Univariate] | None:
 def _dependence(distribution: Univariate) -> list[set[int]]:
     """For each term, the positions of the arguments that it holds."""
     unknowns = [Var(REAL) for _ in distribution.arguments]
-    with distribution.code.aside() as statements:
+    with distribution.code.captured() as statements:
         terms = [expr(term) for term in distribution.terms(*unknowns)]
     # What statements compute is taken to hold all that they read.
     read, written = reads(statements), writes(statements)
@@ -205,16 +205,15 @@ def _dependence(distribution: Univariate) -> list[set[int]]:
 
 def _log_density(distribution: Univariate, values: Sequence[Value]) -> Expr:
     call, code, dependence = distribution.call, distribution.code, _dependence(distribution)
-    shapes = [
-        each for name, each in zip(distribution.arguments, values, strict=True) if name in distribution.shapes
-    ]
+    named = zip(distribution.arguments, values, strict=True)
+    shapes = [value for name, value in named if name in distribution.shapes]
 
     def is_large(*index: Expr) -> Expr:
         return reduce(or_, (each.broadcast(*index) > _LARGE for each in shapes), FALSE)
 
     def checked(*index: Expr) -> list[Expr]:
         numbers = distribution.checked(values, index)
-        distribution.check_variate(values[0].element(*index) if values[0].shape else values[0], *numbers[1:])
+        distribution.check_variate(values[0].broadcast_element(*index), *numbers[1:])
         return list(map(real, numbers))
 
     def kept_and_dropped(numbers: Sequence[Expr]) -> tuple[Expr, Expr]:
@@ -247,28 +246,23 @@ def _log_density(distribution: Univariate, values: Sequence[Value]) -> Expr:
         return summed(call, values, by_size)
     if code.is_repeated or any(each.shape for each in shapes) or not any(each.is_autodiff for each in shapes):
         return summed(call, values, by_terms)
-    return code.either(
-        is_large(), partial(summed, call, values, whole), partial(summed, call, values, by_terms)
-    )
+    over_rows = partial(summed, call, values)
+    return code.either(is_large(), partial(over_rows, whole), partial(over_rows, by_terms))
 
 
 def summed(call: Context, values: Sequence[Value], term: Callable[..., Expr]) -> Expr:
     shape = call.same_shape(*values)
-    if not shape:
-        return term()
-    total = call.code.variable(0.0)
-    with call.code.loop(shape[0]) as i:
-        call.code.add(total, term(i))
-    return total
+    return call.code.looped_total(shape[:1], term) if shape else term()
 
 
 def _tail(suffix: str, distribution: Univariate, values: Sequence[Value]) -> Expr:
     def log_tail(*index: Expr) -> Expr:
         parameters = distribution.checked(values[1:], index)
-        variate = values[0].element(*index) if values[0].shape else values[0]
+        variate = values[0].broadcast_element(*index)
         need = f"{distribution.name} needs its variate to be {NUMERIC.need}"
         distribution.call.require(NUMERIC.holds(variate.scalar, is_careful=True), variate, need)
-        return distribution.guarded_tails(variate.scalar, *parameters)[suffix == "lccdf"]
+        left, right = distribution.guarded_tails(variate.scalar, *parameters)
+        return right if suffix == "lccdf" else left
 
     total = summed(distribution.call, values, log_tail)
     # Where the probability underflows, the slope of its log may be infinite.

@@ -9,7 +9,7 @@ from hyla.compiler.expression import REAL, Expr, Operand, apply, equal, larger, 
 from hyla.compiler.operations import LIBM
 from hyla.stan.context import Context
 from hyla.stan.library import scalars as f
-from hyla.stan.registry import OVERLOADS, Overload, define, function
+from hyla.stan.registry import Lowering, define, function
 from hyla.stan.syntax.expressions import LARGEST_INT
 from hyla.stan.types import Type, common_type
 from hyla.stan.values import Value, each_index, scalar
@@ -19,9 +19,8 @@ Formula = Callable[..., Expr]
 
 def mapped(formula: Formula, call: Context, *values: Value) -> Value:
     """Scalars among the arguments go with every element of the others."""
-    return Value(
-        call.result, call.same_shape(*values), lambda *i: formula(*(each.broadcast(*i) for each in values))
-    )
+    shape = call.same_shape(*values)
+    return Value(call.result, shape, lambda *i: formula(*(each.broadcast(*i) for each in values)))
 
 
 def _elementwise_rule(count: int, keeps_ints: bool, arguments: Sequence[Type]) -> tuple[int, Type] | None:
@@ -40,14 +39,14 @@ def _elementwise_rule(count: int, keeps_ints: bool, arguments: Sequence[Type]) -
     return 0, result if keeps_ints and all(each.base == "int" for each in arguments) else result.promoted
 
 
+def _define_elementwise(names: str, count: int, lower: Lowering, keeps_ints: bool = False) -> None:
+    signature = f"R({', '.join(['any numbers'] * count)})"
+    define(names, signature, lower, partial(_elementwise_rule, count, keeps_ints))
+
+
 def elementwise(names: str, count: int, formula: Formula, keeps_ints: bool = False) -> None:
-    rule, signature = (
-        partial(_elementwise_rule, count, keeps_ints),
-        f"R({', '.join(['any numbers'] * count)})",
-    )
     on_reals = formula if keeps_ints else lambda *operands: formula(*map(real, operands))
-    for name in names.split():
-        OVERLOADS[name].append(Overload(signature, rule, partial(mapped, on_reals)))
+    _define_elementwise(names, count, partial(mapped, on_reals), keeps_ints)
 
 
 def by_loop(names: str, count: int, compute: Formula) -> None:
@@ -56,17 +55,14 @@ def by_loop(names: str, count: int, compute: Formula) -> None:
     def lower(call: Context, *values: Value) -> Value:
         result = call.new(call.same_shape(*values))
         with each_index(call.code, result) as index:
-            call.code.set(
-                result.at(*index), compute(call, *(real(each.broadcast(*index)) for each in values))
-            )
+            numbers = [real(each.broadcast(*index)) for each in values]
+            call.code.set(result.at(*index), compute(call, *numbers))
         return result
 
-    rule, signature = partial(_elementwise_rule, count, False), f"R({', '.join(['any numbers'] * count)})"
-    for name in names.split():
-        OVERLOADS[name].append(Overload(signature, rule, lower))
+    _define_elementwise(names, count, lower)
 
 
-def _written(name: str, call: Context, *numbers: Expr) -> Expr:
+def _invoked(name: str, call: Context, *numbers: Expr) -> Expr:
     return call.invoke(f"{name}_", *numbers).scalar
 
 
@@ -74,19 +70,17 @@ def on_scalars(names: str, signatures: str, formula: Callable[..., Operand]) -> 
     define(names, signatures, lambda call, *values: formula(*(value.scalar for value in values)))
 
 
-def _whole(x: Expr, *arguments: Expr) -> Expr:
-    """An int, where all the arguments are."""
-    return (
-        x if any(each.kind is REAL for each in arguments) else apply("to_int", x + select(x < 0, -0.5, 0.5))
-    )
+def _rounded(x: Expr) -> Expr:
+    return apply("to_int", x + select(x < 0, -0.5, 0.5))
+
+
+def _choose(n: Expr, k: Expr) -> Expr:
+    ways = select((k < 0) | (k > n), 0.0, f.exp(f.lchoose(n, k)))
+    return ways if REAL in (n.kind, k.kind) else _rounded(ways)
 
 
 def _whole_factorial(name: str, call: Context, x: Value, n: Value) -> Expr:
-    return _whole(_written(name, call, real(x.scalar), real(n.scalar)))
-
-
-def _constant(value: float) -> Callable[[], float]:
-    return lambda: value
+    return _rounded(_invoked(name, call, real(x.scalar), real(n.scalar)))
 
 
 _CONSTANTS = {
@@ -101,7 +95,7 @@ _CONSTANTS = {
     "machine_precision": sys.float_info.epsilon,
 }
 for _name, _value in _CONSTANTS.items():
-    on_scalars(_name, "real()", _constant(_value))
+    on_scalars(_name, "real()", partial(real, _value))
 
 for _name, _count in {**LIBM, "sqrt": 1, "digamma": 1, "trigamma": 1, "inv_logit": 1, "log1p_exp": 1}.items():
     if _name != "pow":
@@ -143,12 +137,7 @@ elementwise("inv_Phi std_normal_qf", 1, f.normal_quantile)
 elementwise("std_normal_log_qf", 1, f.normal_log_quantile)
 elementwise("inv_erfc", 1, lambda x: f.normal_quantile(x / 2) * -math.sqrt(0.5))
 elementwise("binary_log_loss", 2, lambda y, p: -select(equal(y, 0), f.log1m(p), f.log(p)))
-elementwise(
-    "choose",
-    2,
-    lambda n, k: _whole(select((k < 0) | (k > n), 0.0, f.exp(f.lchoose(n, k))), n, k),
-    keeps_ints=True,
-)
+elementwise("choose", 2, _choose, keeps_ints=True)
 
 _WRITTEN_IN_STAN = {
     1: "lambert_w0 lambert_wm1",
@@ -160,7 +149,7 @@ for _count, _names in _WRITTEN_IN_STAN.items():
     for _name in _names.split():
         if _name.endswith("factorial"):
             define(_name, "int(int, int)", partial(_whole_factorial, _name))
-        by_loop(_name, _count, partial(_written, _name))
+        by_loop(_name, _count, partial(_invoked, _name))
 
 on_scalars("min", "int(int, int)", smaller)
 on_scalars("max", "int(int, int)", larger)

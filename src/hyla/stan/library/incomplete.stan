@@ -59,7 +59,7 @@ real log_central_tail_(real z, real p, real q, int is_left) {
   return log(Phi(is_left ? score : -score));
 }
 
-// Of a gamma with shape a and rate 1.
+// The tails of a gamma distribution with shape a and rate 1.
 tuple(real, real) gamma_tails_(real a, real x) {
   int is_left = x < a + 1;
   real log_tail;
@@ -73,7 +73,7 @@ tuple(real, real) gamma_tails_(real a, real x) {
   return complemented_(log_tail, is_left);
 }
 
-// Of a beta, at the point with these logs of x and of 1 - x.
+// The tails of a beta distribution, at the point with these logs of x and of 1 - x.
 tuple(real, real) beta_tails_(real first, real second, real log_point, real log_complement) {
   real below_mean = first * exp(log_complement) - second * exp(log_point);
   int is_left = below_mean > exp(log_point) - exp(log_complement);

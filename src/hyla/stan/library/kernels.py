@@ -27,7 +27,7 @@ def _pairwise(
 
 
 def _distance(squared: Expr) -> Expr:
-    """Its slope at zero is zero, not NaN."""
+    """The square root, with a slope of zero at zero, and not NaN."""
     return select(squared > 0, sqrt(squared), 0.0)
 
 
@@ -66,7 +66,7 @@ def _dot_product(call: Context, x: Value, y: Value, sigma: Value) -> Value:
 
 
 def _define(name: str, lower: Callable[..., Value], for_reals: str, for_vectors: str) -> None:
-    """Each takes one set of points, or two."""
+    """Define a covariance function, which takes one set of points or two."""
     for points, rest in (("array[] real", for_reals), ("array[] vector", for_vectors)):
         define(name, f"matrix({points}, {points}, {rest})", lower)
         define(name, f"matrix({points}, {rest})", lambda call, x, *others: lower(call, x, x, *others))

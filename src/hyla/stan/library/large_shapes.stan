@@ -37,14 +37,14 @@ real log_binomial_(real successes, real failures, real log_odds) {
   return log_beta_kernel_(successes + 1, failures + 1, log_p, log_rest) - log_p - log_rest - log1p(successes + failures);
 }
 
-// The odds are the mean over the shape.
+// The log mass of a negative binomial count. The odds are the mean over the shape.
 real log_negative_binomial_(real n, real shape, real log_odds) {
   real log_p = log_inv_logit(log_odds);
   return log_beta_kernel_(n + 1, shape, log_p, log1m_inv_logit(log_odds)) - log_p - log(shape + n);
 }
 
-// It is one negative binomial count, given its sum with another of the same odds. Any odds will do, and those
-// that make the sum its own mean keep each term small.
+// A beta-binomial count is one negative binomial count, given its sum with another of the same odds. Any odds
+// will do, and those that make the sum its own mean keep each term small.
 real log_beta_binomial_(real successes, real failures, real a, real b) {
   real log_odds = value_of_(log((successes + failures) / (a + b)));
   vector[3] counts = [successes, failures, successes + failures]';
@@ -54,7 +54,7 @@ real log_beta_binomial_(real successes, real failures, real a, real b) {
   return total;
 }
 
-// In the same way, it is one binomial count, given its sum with another.
+// In the same way, a hypergeometric count is one binomial count, given its sum with another.
 real log_hypergeometric_(real n, real draws, real a, real b) {
   real log_odds = log((draws + 0.5) / (a + b - draws + 0.5));
   return log_binomial_(n, a - n, log_odds) + log_binomial_(draws - n, b - draws + n, log_odds)

@@ -253,7 +253,7 @@ real log_determinant_spd(matrix A) {
   return 2 * sum(log(diagonal(cholesky_decompose(A))));
 }
 
-// Gaussian elimination with partial pivoting, on values alone. Gives A \ B and the signed pivots.
+// Gaussian elimination with partial pivoting, with no derivatives. Gives A \ B and the signed pivots.
 tuple(matrix, vector) eliminated_(matrix A, matrix B) {
   int n = rows(A);
   require_square_(A);

@@ -35,9 +35,8 @@ def _density(name: str, call: Context, y: Value, *parameters: Value) -> Value:
     residuals = replace(call.invoke("-", y, mu), label=y.label)
     if name == "multi_normal_prec":
         return call.invoke("precision_density_", residuals, matrix)
-    return call.invoke(
-        "multi_t_density_" if nu else "multi_normal_density_", residuals, *nu, _factor(call, name, matrix)
-    )
+    density = "multi_t_density_" if nu else "multi_normal_density_"
+    return call.invoke(density, residuals, *nu, _factor(call, name, matrix))
 
 
 def _draws(name: str, call: Context, *parameters: Value) -> Value:
@@ -49,13 +48,8 @@ def _draws(name: str, call: Context, *parameters: Value) -> Value:
     return Value(VECTOR, drawn.shape[:1], lambda i: drawn.at(i, expr(0)))
 
 
-for _name in (
-    "multi_normal",
-    "multi_normal_cholesky",
-    "multi_normal_prec",
-    "multi_student_t",
-    "multi_student_t_cholesky",
-):
+for _form in ("normal", "normal_cholesky", "normal_prec", "student_t", "student_t_cholesky"):
+    _name = f"multi_{_form}"
     _nu = "real, " if "student" in _name else ""
     define(f"{_name}_lpdf", f"real(vectors, {_nu}vectors, matrix)", partial(_density, _name))
     if not _name.endswith("prec"):

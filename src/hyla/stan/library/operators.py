@@ -8,11 +8,12 @@ from hyla.compiler.expression import Expr, Load, apply, equal, expr, real, strid
 from hyla.stan.context import Context
 from hyla.stan.library.elementwise import Formula, elementwise, mapped, on_scalars
 from hyla.stan.library.scalars import power
-from hyla.stan.registry import define, function
+from hyla.stan.registry import Lowering, define, function
 from hyla.stan.types import MATRIX
 from hyla.stan.values import Value, scalar, stored
 
-# A product with up to this many terms in each element is written out, so that it fuses with what uses it.
+# A product with up to this many terms in each element is unrolled, so that it fuses with what uses it. Higher
+# limits would store fewer products, and lengthen the code.
 _FUSED_WITH_VECTOR, _FUSED_WITH_MATRIX = 24, 4
 
 _SCALARS = "int(int, int); real(real, real)"
@@ -91,11 +92,9 @@ def _is_transposed(matrix: Value) -> bool:
 
 def matrix_product(call: Context, left: Value, right: Value) -> Value:
     code, (rows, columns) = call.code, (left.shape[0], right.shape[1])
-    names = (
-        f"the columns of {left.label.name or 'the first'}",
-        f"the rows of {right.label.name or 'the second'}",
-    )
-    inner = call.same_extent(left.shape[1], right.shape[0], *names)
+    first = f"the columns of {left.label.name or 'the first'}"
+    second = f"the rows of {right.label.name or 'the second'}"
+    inner = call.same_extent(left.shape[1], right.shape[0], first, second)
     left = left if value_of(columns) == 1 else stored(code, left)
     right = right if value_of(rows) == 1 else stored(code, right)
     count, is_vector = value_of(inner), 1 in (value_of(rows), value_of(columns))
@@ -129,13 +128,9 @@ def _dot_product(call: Context, left: Value, right: Value) -> Expr:
     return call.code.total(call.same_shape(left, right), lambda i: real(left.at(i)) * right.at(i))
 
 
-define(
-    "\\",
-    "vector(matrix, vector); matrix(matrix, matrix)",
-    lambda call, a, b: call.invoke("mdivide_left", a, b),
-)
-define(
-    "/",
-    "row_vector(row_vector, matrix); matrix(matrix, matrix)",
-    lambda call, b, a: call.invoke("mdivide_right", b, a),
-)
+def _alias(name: str) -> Lowering:
+    return lambda call, *arguments: call.invoke(name, *arguments)
+
+
+define("\\", "vector(matrix, vector); matrix(matrix, matrix)", _alias("mdivide_left"))
+define("/", "row_vector(row_vector, matrix); matrix(matrix, matrix)", _alias("mdivide_right"))

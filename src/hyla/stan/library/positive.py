@@ -76,7 +76,7 @@ class Gamma(Univariate, name="gamma", y=POSITIVE, alpha=POSITIVE, beta=POSITIVE)
         return self.invoke("log_gamma_kernel_", alpha, beta * y) - log(y)
 
     def tails(self, y: Expr, alpha: Expr, beta: Expr) -> Tails:
-        return self.written("gamma_tails_", alpha, beta * y)
+        return self.invoke_tails("gamma_tails_", alpha, beta * y)
 
     def draw(self, alpha: Expr, beta: Expr) -> Expr:
         return self.random.gamma(alpha) / beta
@@ -92,14 +92,14 @@ class ChiSquare(Univariate, name="chi_square", y=NON_NEGATIVE, nu=POSITIVE):
         return self.invoke("log_gamma_kernel_", nu / 2, y / 2) - log(y)
 
     def tails(self, y: Expr, nu: Expr) -> Tails:
-        return self.written("gamma_tails_", nu / 2, y / 2)
+        return self.invoke_tails("gamma_tails_", nu / 2, y / 2)
 
     def draw(self, nu: Expr) -> Expr:
         return 2 * self.random.gamma(nu / 2)
 
 
 class InverseGamma(Univariate, name="inv_gamma", y=NUMERIC, alpha=POSITIVE, beta=POSITIVE):
-    shapes = ("alpha", "nu")  # the second is that of its subclasses
+    shapes = ("alpha", "nu")  # Its subclasses call the shape nu.
 
     def shape_and_scale(self, *parameters: Expr) -> tuple[Expr, Expr]:
         return parameters[0], parameters[1]
@@ -117,7 +117,7 @@ class InverseGamma(Univariate, name="inv_gamma", y=NUMERIC, alpha=POSITIVE, beta
 
     def tails(self, y: Expr, *parameters: Expr) -> Tails:
         alpha, beta = self.shape_and_scale(*parameters)
-        return self.written("gamma_tails_", alpha, beta / y)[::-1]
+        return self.invoke_tails("gamma_tails_", alpha, beta / y)[::-1]
 
     def draw(self, *parameters: Expr) -> Expr:
         alpha, beta = self.shape_and_scale(*parameters)
@@ -220,11 +220,8 @@ class Pareto(StartingAtParameter, name="pareto", y=NUMERIC, y_min=POSITIVE, alph
 
 class Lomax(StartingAtParameter, name="pareto_type_2", y=NUMERIC, mu=FINITE, scale=POSITIVE, alpha=POSITIVE):
     def terms(self, y: Expr, mu: Expr, scale: Expr, alpha: Expr) -> Terms:
-        return [
-            select(y >= mu, -(alpha + 1) * log1p(standardised(y, mu, scale)), -INFINITY),
-            log(alpha),
-            -log(scale),
-        ]
+        kernel = -(alpha + 1) * log1p(standardised(y, mu, scale))
+        return [select(y >= mu, kernel, -INFINITY), log(alpha), -log(scale)]
 
     def tails(self, y: Expr, mu: Expr, scale: Expr, alpha: Expr) -> Tails:
         return _from_hazard(alpha * log1p(standardised(y, mu, scale)))
@@ -244,14 +241,12 @@ def _wiener(side: int, call: Context, *arguments: Value) -> Expr:
     return call.kept(summed(call, given, term), *given)
 
 
-for _name, _side, _counts in (
-    ("lpdf", 0, (5, 6, 8)),
-    ("lcdf_unnorm", -1, (5, 8)),
-    ("lccdf_unnorm", 1, (5, 8)),
-):
-    for _count in _counts:
-        _listed = ", ".join(["reals"] * _count)
-        _forms = (
-            f"real({_listed})" if (_side, _count) == (0, 5) else f"real({_listed}); real({_listed}, real)"
-        )
-        define(f"wiener_{_name}", _forms, partial(_wiener, _side))
+def _wiener_signatures(*counts: int) -> str:
+    """Each number of arguments has a form with a precision at the end, and a form without."""
+    lists = (", ".join(["reals"] * count) for count in counts)
+    return "; ".join(f"real({listed}); real({listed}, real)" for listed in lists)
+
+
+define("wiener_lpdf", f"real({'reals, ' * 4}reals); {_wiener_signatures(6, 8)}", partial(_wiener, 0))
+define("wiener_lcdf_unnorm", _wiener_signatures(5, 8), partial(_wiener, -1))
+define("wiener_lccdf_unnorm", _wiener_signatures(5, 8), partial(_wiener, 1))

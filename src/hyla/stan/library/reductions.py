@@ -39,9 +39,8 @@ def fold(call: Context, x: Value, start: Operand, combine: Callable[[Expr, Expr]
 
 
 def _needs_elements(call: Context, x: Value) -> None:
-    call.fail_unless(
-        x.size > 0, f"{call.name} needs at least one element, but {x.label.name} is empty.", "Check its size."
-    )
+    cause = f"{call.name} needs at least one element, but {x.label.name} is empty."
+    call.fail_unless(x.size > 0, cause, "Check its size.")
 
 
 @function("sum", f"int(array[] int); real({_NUMBERS})")
@@ -60,12 +59,7 @@ def extreme(sign: int, call: Context, x: Value) -> Expr:
     if x.type.base == "int":
         _needs_elements(call, x)
         return fold(call, x, -sign * 2**62, pick)
-    return fold(
-        call,
-        x,
-        -sign * f.INFINITY,
-        lambda best, next_one: select(f.is_nan(next_one), next_one, pick(best, next_one)),
-    )
+    return fold(call, x, -sign * f.INFINITY, lambda best, new: select(f.is_nan(new), new, pick(best, new)))
 
 
 define("max", f"int(array[] int); real({_NUMBERS})", partial(extreme, 1))
@@ -102,7 +96,7 @@ define(
 
 
 def _shift_for_exp(call: Context, x: Value) -> Expr:
-    """Derivatives through it would only cancel."""
+    """The largest element, to subtract before `exp`. It is detached, since its derivatives cancel."""
     highest = fold(call, x, -f.INFINITY, larger)
     return call.code.freeze(select(equal(abs(highest), f.INFINITY), 0.0, apply("detach", highest)))
 
@@ -150,7 +144,7 @@ def _log_mix(call: Context, weights: Value, densities: Value) -> Expr:
     return total
 
 
-define("target", "real()", lambda call: None)  # lowered with the target itself
+define("target", "real()", lambda call: None)  # `BlockLowerer` lowers it.
 
 
 @function("cumulative_sum", "V(V); array[] S(array[] S)")

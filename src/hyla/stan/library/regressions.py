@@ -1,7 +1,6 @@
 """The `_glm` densities. A product that feeds a density is fused with it anyway, so each is just that."""
 
 from dataclasses import replace
-from functools import partial
 
 from hyla.compiler.expression import Expr
 from hyla.stan.context import Context
@@ -11,33 +10,24 @@ from hyla.stan.values import Value
 _LINEAR = "matrix|row_vector, real|vector, vector"
 
 
-def _predictor(call: Context, x: Value, intercept: Value, slopes: Value) -> Value:
-    return call.invoke("+", intercept, call.invoke("*", x, slopes))
-
-
-def _density(name: str, before: int, call: Context, *arguments: Value) -> Value:
+def _define_glm(name: str, signature: str, before: int = 1) -> None:
     """`before` arguments come ahead of the predictors, the intercept and the slopes."""
-    return call.invoke(
-        name, *arguments[:before], _predictor(call, *arguments[before : before + 3]), *arguments[before + 3 :]
-    )
+    plain_name = name.replace("_id_", "_").replace("_glm", "")
+
+    def lower(call: Context, *arguments: Value) -> Value:
+        x, intercept, slopes, *after = arguments[before:]
+        linear_predictor = call.invoke("+", intercept, call.invoke("*", x, slopes))
+        return call.invoke(plain_name, *arguments[:before], linear_predictor, *after)
+
+    define(name, signature, lower)
 
 
-define(
-    "normal_id_glm_lpdf", f"real(real|vector, {_LINEAR}, real|vector)", partial(_density, "normal_lpdf", 1)
-)
-define("bernoulli_logit_glm_lpmf", f"real(ints, {_LINEAR})", partial(_density, "bernoulli_logit_lpmf", 1))
-define("binomial_logit_glm_lpmf", f"real(ints, ints, {_LINEAR})", partial(_density, "binomial_logit_lpmf", 2))
-define("poisson_log_glm_lpmf", f"real(ints, {_LINEAR})", partial(_density, "poisson_log_lpmf", 1))
-define(
-    "neg_binomial_2_log_glm_lpmf",
-    f"real(ints, {_LINEAR}, real)",
-    partial(_density, "neg_binomial_2_log_lpmf", 1),
-)
-define(
-    "bernoulli_logit_glm_rng",
-    "array[] int(matrix|row_vector, vector, vector)",
-    partial(_density, "bernoulli_logit_rng", 0),
-)
+_define_glm("normal_id_glm_lpdf", f"real(real|vector, {_LINEAR}, real|vector)")
+_define_glm("bernoulli_logit_glm_lpmf", f"real(ints, {_LINEAR})")
+_define_glm("binomial_logit_glm_lpmf", f"real(ints, ints, {_LINEAR})", before=2)
+_define_glm("poisson_log_glm_lpmf", f"real(ints, {_LINEAR})")
+_define_glm("neg_binomial_2_log_glm_lpmf", f"real(ints, {_LINEAR}, real)")
+_define_glm("bernoulli_logit_glm_rng", "array[] int(matrix|row_vector, vector, vector)", before=0)
 
 
 @function("ordered_logistic_glm_lpmf", "real(ints, matrix|row_vector, vector, vector)")
@@ -51,7 +41,6 @@ def _categorical_logit(call: Context, y: Value, x: Value, intercepts: Value, slo
     rows = product.shape[:-1]
     with call.code.loops(call.same_shape(y, replace(x, shape=rows)) if rows else ()) as index:
         logits = call.invoke("+", intercepts, call.invoke("'", product.element(*index)))
-        call.code.add(
-            total, call.invoke("categorical_logit_lpmf", y.element(*index[: len(y.shape)]), logits).scalar
-        )
+        density = call.invoke("categorical_logit_lpmf", y.element(*index[: len(y.shape)]), logits)
+        call.code.add(total, density.scalar)
     return total

@@ -63,9 +63,8 @@ def log1m_exp(x: Expr) -> Expr:
 def log_sum_exp(a: Expr, b: Expr) -> Expr:
     a, b = real(a), real(b)
     highest = larger(a, b)
-    return select(
-        equal(abs(highest), INFINITY) & equal(b, b), highest, highest + log1p_exp(smaller(b, a) - highest)
-    )
+    is_infinite = equal(abs(highest), INFINITY) & equal(b, b)
+    return select(is_infinite, highest, highest + log1p_exp(smaller(b, a) - highest))
 
 
 def mixture_term(weight: Expr, log_ratio: Expr) -> Expr:
@@ -83,6 +82,11 @@ def log_mix(weight: Expr, a: Expr, b: Expr) -> Expr:
 
 def log_diff_exp(a: Expr, b: Expr) -> Expr:
     return select(equal(b, -INFINITY), real(a), a + log1m_exp(real(b) - a))
+
+
+def log_mass_between(lower: tuple[Expr, Expr], upper: tuple[Expr, Expr], is_on_the_right: Expr) -> Expr:
+    """The log mass between two points, from the smaller pair of their log tails, to keep its digits."""
+    return select(is_on_the_right, log_diff_exp(lower[1], upper[1]), log_diff_exp(upper[0], lower[0]))
 
 
 def _stirling_remainder(x: Expr) -> Expr:
@@ -145,10 +149,8 @@ def log_tilted_normal_cdf(z: Expr, tilt: Expr) -> Expr:
 def log_tilted_normal_share(z: Expr, tilt: Expr) -> Expr:
     """`log_tilted_normal_cdf` less log Phi(z). For a small tilt it is taken from its slope."""
     middle = z - tilt / 2
-    series, hazard = (
-        _mills_series(middle),
-        exp(-0.5 * square(middle) - LOG_ROOT_2_PI - _central_log_cdf(middle)),
-    )
+    series = _mills_series(middle)
+    hazard = exp(-0.5 * square(middle) - LOG_ROOT_2_PI - _central_log_cdf(middle))
     slope = select(middle < -20, middle * series / (1 + series), middle + hazard)
     remote = _remote_log_cdf(z - tilt) - _remote_log_cdf(z)
     difference = select(z < -20, remote, log_tilted_normal_cdf(z, tilt) - _central_log_cdf(z))
@@ -181,7 +183,7 @@ def normal_log_quantile(log_p: Expr) -> Expr:
 
 
 def standardised(y: Expr, location: Expr, scale: Expr) -> Expr:
-    """A product, not a quotient: a shared scale is then inverted once."""
+    """The z-score. It multiplies by 1 / scale, so that a scale that all rows share is inverted once."""
     return (y - location) * (1 / scale)
 
 

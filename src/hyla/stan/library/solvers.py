@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from hyla.stan.context import Context
-from hyla.stan.registry import OVERLOADS, Overload, define
+from hyla.stan.registry import OVERLOADS, Lowering, Overload, define
 from hyla.stan.signatures import parse_type, rule_for, split_list
 from hyla.stan.slot import Slot
 from hyla.stan.syntax import tree
@@ -85,16 +85,30 @@ SOLVERS: defaultdict[str, list[Solver]] = defaultdict(list)
 
 
 def _solver(
-    names: str, result: str, arguments: str, callback: str, lower: Callable[..., Value], **more: bool
+    names: str, result: str, arguments: str, callback: str, lower: Lowering, passes_elements: bool = False
 ) -> None:
     """In the callback's signature, a number is the position of an argument that is passed on."""
     returns, _, listed = callback.removesuffix(")").partition("(")
     leading = tuple(int(each) if each.isdigit() else parse_type(each) for each in split_list(listed))
+    solver = Solver(parse_type(result), arguments, parse_type(returns), leading, lower, passes_elements)
     for name in names.split():
-        SOLVERS[name].append(
-            Solver(parse_type(result), arguments, parse_type(returns), leading, lower, **more)
-        )
-        OVERLOADS[name].append(SOLVERS[name][-1].overload)
+        SOLVERS[name].append(solver)
+        OVERLOADS[name].append(solver.overload)
+
+
+def _solver_with_controls(names: str, result: str, arguments: str, callback: str, lower: Lowering) -> None:
+    """Define solvers with their `_tol` forms, which take two tolerances and a limit before the `...`.
+
+    An older solver has no `...`, and takes those three at the end, under the same name.
+    """
+    _solver(names, result, arguments, callback, partial(lower, None))
+    fixed = arguments.removesuffix(", ...")
+    if fixed == arguments:
+        arguments += ", data real, data real, data real"
+    else:
+        names = " ".join(f"{name}_tol" for name in names.split())
+        arguments = f"{fixed}, data real, data real, int, ..."
+    _solver(names, result, arguments, callback, partial(lower, len(split_list(fixed))))
 
 
 def _callback(is_differentiated: bool, call: Context, *arguments: Value) -> Value:
@@ -107,100 +121,57 @@ define("callback_", _CALLBACKS, partial(_callback, True))
 define("plain_callback_", _CALLBACKS, partial(_callback, False))
 
 
-def _ode(controls: slice | None, call: Context, function: tree.Function, start: Value, *rest: Value) -> Value:
-    """`controls` finds the tolerances and the most steps among the arguments after the first."""
+def _ode(controls: int | None, call: Context, function: tree.Function, *arguments: Value) -> Value:
+    """`controls` is the position of the tolerances and the step limit. The defaults are Stan's."""
     is_stiff = "bdf" in call.name or "adjoint" in call.name
     defaults = (1e-10, 1e-10, 10**8) if is_stiff or "adams" in call.name else (1e-6, 1e-6, 10**6)
-    given = rest[controls] if controls else defaults
+    given = arguments[controls : controls + 3] if controls else defaults
     if "adjoint" in call.name:
-        given = rest[2], call.invoke("min", rest[3]), rest[8]
+        given = arguments[3], call.invoke("min", arguments[4]), arguments[9]
+    start, first_time, times = arguments[:3]
     start = replace(converted(start, start.type.promoted), type=VECTOR)
-    path = call.invoke("extrapolated_path_" if is_stiff else "dormand_prince_path_", start, *rest[:2], *given)
-    return replace(path, type=call.result)
+    method = "extrapolated_path_" if is_stiff else "dormand_prince_path_"
+    return replace(call.invoke(method, start, first_time, times, *given), type=call.result)
 
 
-_TIMES, _LIMITS, _OLDER_DATA = (
-    "real, array[] real",
-    "data real, data real, int",
-    "data array[] real, array[] int",
-)
-_ODES = "ode_rk45 ode_ckrk ode_adams ode_bdf"
-_solver(_ODES, "array[] vector", f"vector, {_TIMES}, ...", "vector(real, vector)", partial(_ode, None))
-_solver(
-    " ".join(f"{name}_tol" for name in _ODES.split()),
-    "array[] vector",
-    f"vector, {_TIMES}, {_LIMITS}, ...",
-    "vector(real, vector)",
-    partial(_ode, slice(2, 5)),
-)
-_ADJOINT = f"vector, {_TIMES}, {'data real, data vector, ' * 2}{'data real, ' * 2}{'int, ' * 5}..."
-_solver("ode_adjoint_tol_ctl", "array[] vector", _ADJOINT, "vector(real, vector)", partial(_ode, None))
-_OLDER_ODES, _OLDER_ODE = (
-    "integrate_ode_rk45 integrate_ode_adams integrate_ode_bdf",
-    f"array[] real, {_TIMES}, array[] real, {_OLDER_DATA}",
-)
+_OLDER_DATA = "data array[] real, array[] int"
+_ODE, _RATES = "vector, real, array[] real", "vector(real, vector)"
+_solver_with_controls("ode_rk45 ode_ckrk ode_adams ode_bdf", "array[] vector", f"{_ODE}, ...", _RATES, _ode)
+_ADJOINT = f"{_ODE}, {'data real, data vector, ' * 2}{'data real, ' * 2}{'int, ' * 5}..."
+_solver("ode_adjoint_tol_ctl", "array[] vector", _ADJOINT, _RATES, partial(_ode, None))
+_OLDER_ODES = "integrate_ode_rk45 integrate_ode_adams integrate_ode_bdf"
+_OLDER_ODE = f"array[] real, real, array[] real, array[] real, {_OLDER_DATA}"
 _OLDER_RATES = "array[] real(real, array[] real, 3, 4, 5)"
-_solver(f"{_OLDER_ODES} integrate_ode", "array[,] real", _OLDER_ODE, _OLDER_RATES, partial(_ode, None))
-_solver(
-    _OLDER_ODES,
-    "array[,] real",
-    f"{_OLDER_ODE}, data real, data real, data real",
-    _OLDER_RATES,
-    partial(_ode, slice(5, 8)),
-)
+_solver_with_controls(_OLDER_ODES, "array[,] real", _OLDER_ODE, _OLDER_RATES, _ode)
+_solver("integrate_ode", "array[,] real", _OLDER_ODE, _OLDER_RATES, partial(_ode, None))
 
 
-def _root(
-    controls: slice | None, call: Context, function: tree.Function, guess: Value, *rest: Value
-) -> Value:
-    return call.invoke("newton_root_", guess, *(rest[controls] if controls else (1e-6, 200)))
+def _root(controls: int | None, call: Context, function: tree.Function, *arguments: Value) -> Value:
+    """Of the three controls, only the function's tolerance and the step limit are used."""
+    limits = arguments[controls + 1 : controls + 3] if controls else (1e-6, 200)
+    return call.invoke("newton_root_", arguments[0], *limits)
 
 
-_solver("solve_newton solve_powell", "vector", "vector, ...", "vector(vector)", partial(_root, None))
-_solver(
-    "solve_newton_tol solve_powell_tol",
-    "vector",
-    f"vector, {_LIMITS}, ...",
-    "vector(vector)",
-    partial(_root, slice(1, 3)),
-)
+_solver_with_controls("solve_newton solve_powell", "vector", "vector, ...", "vector(vector)", _root)
 _OLDER_ROOTS, _OLDER_ROOT = "algebra_solver algebra_solver_newton", f"vector, vector, {_OLDER_DATA}"
-_solver(_OLDER_ROOTS, "vector", _OLDER_ROOT, "vector(vector, 1, 2, 3)", partial(_root, None))
-_solver(
-    _OLDER_ROOTS,
-    "vector",
-    f"{_OLDER_ROOT}, data real, data real, data real",
-    "vector(vector, 1, 2, 3)",
-    partial(_root, slice(4, 6)),
-)
+_solver_with_controls(_OLDER_ROOTS, "vector", _OLDER_ROOT, "vector(vector, 1, 2, 3)", _root)
 
 
-def _integral(
-    tolerance: int | None, call: Context, function: tree.Function, lower: Value, upper: Value, *rest: Value
-) -> Value:
-    return call.invoke(
-        "double_exponential_integral_", lower, upper, 2.0**-26 if tolerance is None else rest[tolerance]
-    )
+def _integral(controls: int | None, call: Context, function: tree.Function, *arguments: Value) -> Value:
+    """As in Stan, the default tolerance is the square root of the machine's precision."""
+    tolerance = arguments[controls] if controls else 2.0**-26
+    return call.invoke("double_exponential_integral_", *arguments[:2], tolerance)
 
 
-_INTEGRAL, _INTEGRALS = (
-    f"real, real, array[] real, {_OLDER_DATA}",
-    "integrate_1d_double_exponential integrate_1d_gauss_kronrod",
-)
+_INTEGRAL = f"real, real, array[] real, {_OLDER_DATA}"
 _solver("integrate_1d", "real", _INTEGRAL, "real(real, real, 2, 3, 4)", partial(_integral, None))
-_solver("integrate_1d", "real", f"{_INTEGRAL}, data real", "real(real, real, 2, 3, 4)", partial(_integral, 3))
-_solver(_INTEGRALS, "real", "real, real, ...", "real(real, real)", partial(_integral, None))
-_solver(
-    " ".join(f"{name}_tol" for name in _INTEGRALS.split()),
-    "real",
-    f"real, real, {_LIMITS}, ...",
-    "real(real, real)",
-    partial(_integral, 0),
-)
+_solver("integrate_1d", "real", f"{_INTEGRAL}, data real", "real(real, real, 2, 3, 4)", partial(_integral, 5))
+_INTEGRALS = "integrate_1d_double_exponential integrate_1d_gauss_kronrod"
+_solver_with_controls(_INTEGRALS, "real", "real, real, ...", "real(real, real)", _integral)
 
 
 def _reduce_sum(call: Context, function: tree.Function, terms: Value, grain: Value, *shared: Value) -> Value:
-    """In one slice: the cores are already busy with chains."""
+    """The sum is taken in one slice, because the cores are already busy with chains."""
     call.require(grain.scalar > 0, grain, "the grain size must be positive")
     total = call.code.variable(0.0)
     with call.code.when(terms.shape[0] > 0):
@@ -212,7 +183,7 @@ def _map_rect(call: Context, function: tree.Function, shared: Value, *per_job: V
     code, joined = call.code, Slot(call.code, VECTOR)
     with code.loop(call.same_shape(*(replace(each, shape=each.shape[:1]) for each in per_job))[0]) as job:
         result = call.expand(function, shared, *(each.element(job) for each in per_job))
-        longer = call.invoke("append_row", joined.value, result)  # in storage of its own
+        longer = call.invoke("append_row", joined.value, result)  # It has storage of its own.
         joined.set(code, longer)
     return joined.value
 

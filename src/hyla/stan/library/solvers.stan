@@ -35,7 +35,7 @@ real next_step_(real t, real step, real error, real order) {
   return value_of_(fmax(1e-15 * abs(t), step * fmin(5, fmax(0.2, 0.9 * error ^ (-1 / order)))));
 }
 
-// One round of power iteration on the Jacobian: the growth of a small relative change, and its new direction.
+// One step of power iteration on the Jacobian: the growth of a small relative change, and its new direction.
 // A trace of every element is kept in it, since the fastest one may change.
 tuple(real, vector) response_(real t, vector y, vector rate, vector direction) {
   vector[rows(y)] nudges = 1e-7 * (1 + abs(y));
@@ -47,8 +47,8 @@ tuple(real, vector) response_(real t, vector y, vector rate, vector direction) {
 }
 
 // Dormand and Prince's (1980) pair of orders 5 and 4. Its last stage is the first of the next step.
-// Near a steady state the error is nil, and longer steps would let the derivatives explode unseen; so no step
-// is longer than the fastest time scale. That takes two rounds of `response_`, as an oscillation alternates.
+// Near a steady state the error is zero, and longer steps would let the derivatives explode unseen; so no step
+// is longer than the fastest time scale. That takes two calls of `response_`, as an oscillation alternates.
 array[] vector dormand_prince_path_(vector y0, real t0, array[] real times, real relative, real absolute, real most) {
   int n = rows(y0);
   matrix[6, 6] weights = [
@@ -102,8 +102,8 @@ array[] vector dormand_prince_path_(vector y0, real t0, array[] real times, real
   return path;
 }
 
-// The difference of this order of the rates along a straight step: tiny where they are smooth, and at least
-// as large as any jump.
+// A finite difference of this order of the rates along a straight step. It is tiny where they are smooth, and
+// at least as large as any jump in them.
 vector roughness_(real t, vector y, real h, vector change, int order) {
   vector[rows(y)] difference = rep_vector(0, rows(y));
   real weight = 1;
@@ -183,7 +183,7 @@ matrix plain_jacobian_(vector y) {
   return J;
 }
 
-// Newton's method, bent towards steepest descent where a full step does not help (Levenberg 1944).
+// Newton's method, damped towards steepest descent where a full step does not help (Levenberg 1944).
 vector newton_root_(vector guess, real tolerance, real most) {
   int n = rows(guess);
   vector[n] y = value_of_(guess);

@@ -122,7 +122,8 @@ real lambert_wm1_(real x) {
   return lambert_from_(x < -0.25 ? -sqrt(fmax(2 + 2 * e() * x, 0)) - 1 : log(x / log(-x)), x);
 }
 
-// Debye's expansion if v or z is huge (DLMF 10.41.3), and Hankel's for large z; else the power series, outwards from its largest term.
+// This uses Debye's expansion if v or z is huge (DLMF 10.41.3), and Hankel's for large z. Otherwise it sums
+// the power series, outwards from its largest term.
 real log_modified_bessel_first_kind_(real v, real z) {
   real total = 1;
   real term = 1;

@@ -198,7 +198,7 @@ void require_cholesky_factor_corr_(matrix L) {
   for (i in 1:rows(L)) if (!(abs(dot_self(L[i]) - 1) <= 1e-8)) reject("row ", i, " of ", L, " does not have length 1");
 }
 
-// log(1 - tanh(y)^2)
+// This is log(1 - tanh(y)^2).
 real log_unexplained_(real y) {
   return 2 * (log(2) - abs(y) - log1p_exp(-2 * abs(y)));
 }
@@ -233,7 +233,7 @@ void require_corr_matrix_(matrix S) {
   for (k in 1:rows(S)) if (!(abs(S[k, k] - 1) <= 1e-8)) reject(S, " has ", S[k, k], " on its diagonal, not 1");
 }
 
-// Where each element below the diagonal comes when they are listed by rows, itself listed by columns.
+// For each element below the diagonal, taken by columns, this gives its place when they are taken by rows.
 array[] int row_places_(int n) {
   array[(n * (n - 1)) %/% 2] int places;
   int next = 1;

@@ -7,7 +7,9 @@ from hyla.compiler.expression import Buffer, Expr, Operand, apply, real, select
 from hyla.stan.context import Context
 from hyla.stan.library.scalars import exp, floor, inv_logit, lgamma, log, sqrt
 
+# Up to this many trials are drawn one by one, since halving them costs two gamma variates.
 _FEW_TRIALS = 16
+# Hoermann's method holds from this rate upwards.
 _SMALL_RATE = 10
 
 
@@ -23,7 +25,7 @@ class Variates:
         self.stream = stream
 
     def uniform(self) -> Expr:
-        """On the open interval (0, 1)."""
+        """A uniform variate on the open interval (0, 1)."""
         a, b, c, d = (self.code.freeze(self.stream[number]) for number in range(4))
         for number, word in enumerate([a ^ d ^ b, b ^ c ^ a, c ^ a ^ (b << 17), _rotated(d ^ b, 45)]):
             self.code.set(self.stream[number], word)
@@ -87,9 +89,8 @@ class Variates:
                 margin = 0.5 - abs(u)
                 code.set(count, floor((2 * a / margin + b) * u + rate + 0.43))
                 height = self.uniform() * (1.1239 + 1.1328 / (b - 3.4)) / (a / (margin * margin) + b)
-                code.set(
-                    is_pending, (count < 0) | (log(height) > count * log(rate) - rate - lgamma(count + 1))
-                )
+                log_mass = count * log(rate) - rate - lgamma(count + 1)
+                code.set(is_pending, (count < 0) | (log(height) > log_mass))
         return apply("to_int", count)
 
 

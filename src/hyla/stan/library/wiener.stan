@@ -1,8 +1,8 @@
 // The time at which a diffusion first meets its upper barrier, with variation between trials in its drift (sv),
-// its start (sw) and its time of no decision (st0). See Henrich et al. (2024).
+// its start (sw) and its non-decision time (st0). See Henrich et al. (2024).
 
-// Of unit Brownian motion, from w, at the lower of the barriers 0 and 1. Each series is used where it is
-// short (Navarro and Fuss 2009).
+// The log density of the time at which unit Brownian motion from w meets the lower of the barriers 0 and 1.
+// Each series is used where it is short (Navarro and Fuss 2009).
 real log_first_passage_(real t, real w) {
   real total = 0;
   if (t < 0.4) {
@@ -21,7 +21,7 @@ matrix legendre_rule_(int n) {
   return append_col(parts.2 / 2, square(parts.1[1]'));
 }
 
-// Of the decision time t. The drift is integrated out exactly, and the start by quadrature.
+// The log density of the decision time t. The drift is integrated out exactly, and the start by quadrature.
 real log_decision_density_(real t, real a, real w, real v, real sv, real sw) {
   matrix[16, 2] rule = legendre_rule_(16);
   real spread = 1 + square(sv) * t;

@@ -24,8 +24,8 @@ from hyla.stan.values import Value, copy, detached
 _FUNCTION = re.compile(r"^(\w[^{}\n]*?) (\w+)\(([^{}]*)\) \{$.*?^\}", re.MULTILINE | re.DOTALL)
 
 
-def _expand(written: LibrarySource, call: Context, *arguments: Value) -> Value:
-    return call.expand(written, *arguments)
+def _expand(source: LibrarySource, call: Context, *arguments: Value) -> Value:
+    return call.expand(source, *arguments)
 
 
 def _register(file: str) -> set[str]:
@@ -72,7 +72,7 @@ def _register_forms_of(name: str) -> None:
     """`foo_constrain` is `foo_jacobian` with nothing added, and every form also takes an array."""
     for overload in list(OVERLOADS[name]):
         returns, _, listed = overload.signature.partition("(")
-        for commas in ("", ",", ",,", ",,,", ",,,,", ",,,,,", ",,,,,,"):
+        for commas in ("," * count for count in range(7)):
             define(name, f"array[{commas}] {returns}(array[{commas}] {listed}", partial(_over_arrays, name))
     for overload in OVERLOADS[name] if name.endswith("_jacobian") else ():
         define(name.replace("_jacobian", "_constrain"), overload.signature, partial(_without_jacobian, name))

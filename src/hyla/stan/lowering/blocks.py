@@ -1,7 +1,7 @@
 """Lowering whole blocks: parameters from their coordinates, the target, and the checks at a block's end."""
 
 import math
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 
@@ -18,6 +18,8 @@ from hyla.stan.split import addends
 from hyla.stan.syntax import tree
 from hyla.stan.types import VECTOR, Type
 from hyla.stan.values import Label, Shape, Value, flat_index, product, scalar, stored, stored_in
+
+_TERM_REMEDY = "Check that the data, and every value within the parameters' bounds, are possible under it."
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,10 +45,8 @@ class Leaf:
 
     def in_columns(self, row: Buffer) -> Value:
         """A draw's columns run through the last index fastest, even in a matrix."""
-        label = Label(self.name)
-        return Value(
-            self.type, self.shape, lambda *i: row[flat_index(self.shape, i) + self.first_column], label=label
-        )
+        value = Value(self.type, self.shape, lambda *i: row[flat_index(self.shape, i) + self.first_column])
+        return replace(value, label=Label(self.name))
 
     def in_coordinates(self, position: Buffer) -> Value:
         return stored_in(position, VECTOR, (expr(self.coordinates),), self.first_coordinate)
@@ -60,11 +60,7 @@ class Totals:
     likelihood: Var = field(default_factory=lambda: Var(REAL, "likelihood"))
     in_likelihood: Collection[tree.Expression] = ()
     left_out: Collection[tree.Expression] = ()
-    explains: bool = False  # reject at the statement that makes the target infinite
-
-
-def _adds_to_target(node: tree.Node) -> bool:
-    return tree.is_call_ending(node, "_lp")
+    explains: bool = False  # If so, the statement that makes the target infinite rejects the point.
 
 
 class BlockLowerer(CallLowerer):
@@ -83,11 +79,8 @@ class BlockLowerer(CallLowerer):
     def _add(self, node: tree.Expression, amount: Expr) -> None:
         totals = self.totals
         if totals.explains:
-            remedy = (
-                "Check that the data, and every value within the parameters' bounds, are possible under it."
-            )
             cause = f"This adds {NUMBER} to the log density."
-            self.context(node).reject_unless(is_finite(amount), cause, amount, remedy=remedy)
+            self.context(node).reject_unless(is_finite(amount), cause, amount, remedy=_TERM_REMEDY)
         self.code.add(totals.likelihood if node in totals.in_likelihood else totals.prior, amount)
 
     def _density_of(self, node: tree.Tilde) -> Expr:
@@ -95,29 +88,29 @@ class BlockLowerer(CallLowerer):
         if not node.truncation:
             return self.call(node.density, arguments).scalar
         arguments = [stored(self.code, argument) for argument in arguments]
-        lower, upper = (
-            self.value(end).scalar if end else None for end in (node.truncation.lower, node.truncation.upper)
-        )
-        density = self.call(node.density, arguments).scalar
-        return density + correction(
-            self.context(node.density, node.density.name), node, arguments, lower, upper
-        )
+        limits, density = self.limits_of(node.truncation), self.call(node.density, arguments).scalar
+        return density + correction(self.context(node.density, node.density.name), node, arguments, *limits)
 
-    def _effects_of(self, node: tree.Node) -> None:
-        """Of a term that is left out: an `_lp` function among its arguments may add a prior."""
-        if not any(map(_adds_to_target, node.walk())):
+    def limits_of(self, truncation: tree.Range | None) -> tuple[Expr | None, Expr | None]:
+        ends = (truncation.lower, truncation.upper) if truncation else (None, None)
+        lower, upper = (self.value(end).scalar if end else None for end in ends)
+        return lower, upper
+
+    def _side_effects_of(self, node: tree.Node) -> None:
+        """Lower the side effects of a term that is left out: an `_lp` function in it may add a prior."""
+        if not any(tree.is_call_ending(each, "_lp") for each in node.walk()):
             return
-        if isinstance(node, tree.Conditional | tree.Logical) or _adds_to_target(node):
+        if isinstance(node, tree.Conditional | tree.Logical) or tree.is_call_ending(node, "_lp"):
             assert isinstance(node, tree.Expression)
             self.value(node)
         else:
             for child in node.children():
-                self._effects_of(child)
+                self._side_effects_of(child)
 
     def add_to_target(self, node: tree.Tilde | tree.Increment) -> None:
         if isinstance(node, tree.Tilde):
             if node.density in self.totals.left_out:
-                self._effects_of(node)
+                self._side_effects_of(node)
             else:
                 self._add(node.density, self._density_of(node))
         elif node.total == "jacobian":
@@ -128,20 +121,23 @@ class BlockLowerer(CallLowerer):
         else:
             for sign, part in addends(node.value):
                 if part in self.totals.left_out:
-                    self._effects_of(part)
+                    self._side_effects_of(part)
                 else:
                     self._add(part, sign * sum_over(self.context(part), self.value(part)))
 
     def constraint(self, declaration: tree.Declaration, sized: tree.SizedType) -> Constraint:
         if sized.is_structured:
             return Structured(self.context(declaration), sized.name)
-        return Elementwise(
-            self.context(declaration), {word: self.value(bound) for word, bound in sized.bounds.items()}
-        )
+        bounds = {word: self.value(bound) for word, bound in sized.bounds.items()}
+        return Elementwise(self.context(declaration), bounds)
+
+    def bounds_of(self, leaf: Leaf) -> Mapping[str, Value]:
+        constraint = self.constraints[leaf.name]
+        return constraint.bounds if isinstance(constraint, Elementwise) else {}
 
     def constant_shapes(self, declaration: tree.Declaration) -> list[Shape]:
         shapes = shapes_of(declaration.sized, lambda size: self.constant(size).scalar)
-        with self.code.aside() as checks:
+        with self.code.captured() as checks:
             for shape in shapes:
                 self.context(declaration).valid_shape(shape, declaration.name)
         evaluate(tuple(checks))
@@ -156,14 +152,11 @@ class BlockLowerer(CallLowerer):
             named = leaves_of(declaration.sized, declaration.name)
             for (name, sized), shape in zip(named, self.constant_shapes(declaration), strict=True):
                 leaf_type = sized.type.array(len(shape) - sized.type.rank)
-                with self.code.aside() as checks:
-                    is_free = declaration.symbol.block == "parameters"
-                    count = (
-                        value_of(free_size(self.context(declaration), sized.name, leaf_type, shape))
-                        if is_free
-                        else 0
-                    )
-                evaluate(tuple(checks))
+                count = 0
+                if declaration.symbol.block == "parameters":
+                    with self.code.captured() as checks:
+                        count = value_of(free_size(self.context(declaration), sized.name, leaf_type, shape))
+                    evaluate(tuple(checks))
                 leaves.append(Leaf(name, declaration, sized, leaf_type, shape, column, coordinate, count))
                 column, coordinate = column + value_of(product(shape)), coordinate + count
         return leaves
@@ -175,18 +168,13 @@ class BlockLowerer(CallLowerer):
             for leaf in own:
                 self.constraints[leaf.name] = self.constraint(declaration, leaf.sized)
                 values.append(make(leaf, self.constraints[leaf.name]))
-            self.variables[declaration.symbol] = replace(
-                assembled(declaration.symbol.type, values), is_autodiff=True
-            )
-
-    def named_leaves(self, declaration: tree.Declaration) -> Iterator[tuple[tree.SizedType, Value]]:
-        leaves = self.variables[declaration.symbol].leaves()
-        for (name, sized), leaf in zip(leaves_of(declaration.sized, declaration.name), leaves, strict=True):
-            yield sized, replace(leaf, label=Label(name))
+            whole = assembled(declaration.symbol.type, values)
+            self.variables[declaration.symbol] = replace(whole, is_autodiff=True)
 
     def check(self, declaration: tree.Declaration) -> None:
-        for sized, leaf in self.named_leaves(declaration):
-            self.constraint(declaration, sized).check(leaf)
+        leaves = self.variables[declaration.symbol].leaves()
+        for (name, sized), leaf in zip(leaves_of(declaration.sized, declaration.name), leaves, strict=True):
+            self.constraint(declaration, sized).check(replace(leaf, label=Label(name)))
 
     def checked_block(self, program: tree.Program, name: str) -> None:
         self.block(program.statements(name), is_autodiff=name in ("transformed parameters", "model"))

@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
-from hyla.compiler.builder import Builder, Window, counter_for
+from hyla.compiler.builder import BufferSlice, Builder, counter_for
 from hyla.compiler.expression import INT, Expr, Load, Var, expr, stride
 from hyla.compiler.statements import Procedure, Recur
 from hyla.stan import types
 from hyla.stan.checking.program import check
-from hyla.stan.context import Context, Site
+from hyla.stan.context import CheckSite, Context
 from hyla.stan.evaluate import is_plain_data
 from hyla.stan.lowering.declared import assembled, leaf_types
 from hyla.stan.lowering.expressions import Mode
@@ -18,16 +18,26 @@ from hyla.stan.registry import LibrarySource
 from hyla.stan.syntax import tree
 from hyla.stan.syntax.parser import parse
 from hyla.stan.types import VOID, Type
-from hyla.stan.values import Value, converted, copy, kind_of, product, scalar, snapshot, stored_in
+from hyla.stan.values import (
+    Value,
+    any_autodiff,
+    converted,
+    copy,
+    kind_of,
+    product,
+    scalar,
+    snapshot,
+    stored_in,
+)
 
+# Inlining can grow exponentially with the depth of the calls, so this limit bounds the time of compiling.
 _MOST_EXPANSIONS = 10_000
 
 
 @cache
-def _parsed(written: LibrarySource) -> tree.Function:
-    [function] = check(parse(f"functions {{ {written.text} }}", written.file), is_library=True).statements(
-        "functions"
-    )
+def _parsed(source: LibrarySource) -> tree.Function:
+    program = check(parse(f"functions {{ {source.text} }}", source.file), is_library=True)
+    [function] = program.statements("functions")
     assert isinstance(function, tree.Function)
     return function
 
@@ -55,11 +65,11 @@ def _start_in_arena(code: Builder, value: Value) -> Expr | None:
     start = first.args[0]
     if len(index) == 1:
         return start if stride(element.args[0], index[0], frozenset(index)) == 1 else None
-    in_order = stored_in(Window(arena, start, value.size), value.type, value.shape)
+    in_order = stored_in(BufferSlice(arena, start, value.size), value.type, value.shape)
     return start if in_order.at(*index) is element else None
 
 
-class _Mailbox:
+class _CallSlot:
     """Carries a value into or out of a procedure: a scalar, or where a container is and its shape.
 
     A container that is in an arena is not copied: no function can change its arguments, and arenas only grow.
@@ -72,35 +82,32 @@ class _Mailbox:
             for leaf in leaf_types(stan_type)
         ]
 
-    def post(self, code: Builder, value: Value) -> None:
-        for (leaf, head, extents), part in zip(
-            self._leaves, converted(value, self._type).leaves(), strict=True
-        ):
+    def send(self, code: Builder, value: Value) -> None:
+        parts = converted(value, self._type).leaves()
+        for (leaf, head, extents), part in zip(self._leaves, parts, strict=True):
             first = _start_in_arena(code, part) if extents else part.scalar
             if first is None:
-                window = code.buffer(kind_of(leaf), part.size)
-                assert isinstance(window, Window)
-                copy(code, stored_in(window, leaf, part.shape), part)
-                first = window.start
+                part_of_arena = code.buffer(kind_of(leaf), part.size)
+                assert isinstance(part_of_arena, BufferSlice)
+                copy(code, stored_in(part_of_arena, leaf, part.shape), part)
+                first = part_of_arena.start
             for place, number in zip([head, *extents], [first, *part.shape], strict=True):
                 code.set(place, number)
 
-    def collect(self, code: Builder) -> Value:
-        def collected(leaf: Type, head: Expr, extents: Sequence[Expr]) -> Value:
+    def receive(self, code: Builder) -> Value:
+        def received(leaf: Type, head: Expr, extents: Sequence[Expr]) -> Value:
             head, shape = code.freeze(head), tuple(map(code.freeze, extents))
-            return (
-                stored_in(Window(code.arenas[kind_of(leaf)][0], head, product(shape)), leaf, shape)
-                if shape
-                else scalar(head)
-            )
+            if not shape:
+                return scalar(head)
+            return stored_in(BufferSlice(code.arenas[kind_of(leaf)][0], head, product(shape)), leaf, shape)
 
-        return assembled(self._type, [collected(*each) for each in self._leaves])
+        return assembled(self._type, [received(*each) for each in self._leaves])
 
 
 @dataclass(eq=False)
 class _Recursion:
-    arguments: list[_Mailbox | Value]  # data that all calls share need no mailbox
-    result: _Mailbox | None
+    arguments: list[_CallSlot | Value]  # Data that all calls share are used directly.
+    result: _CallSlot | None
 
 
 class CallLowerer(StatementLowerer):
@@ -113,21 +120,10 @@ class CallLowerer(StatementLowerer):
     def context(self, node: tree.Node, name: str = "", result: Type = types.REAL) -> Context:
         if self.library_call:
             is_public = name.isidentifier() and not name.endswith(("_", "__rng"))
-            return replace(
-                self.library_call, name=name if is_public else self.library_call.name, result=result
-            )
-        mode = self.mode
-        return Context(
-            self.code,
-            node.place,
-            name,
-            result,
-            mode.stream,
-            False,
-            mode.is_careful,
-            self._inline,
-            self.jacobian,
-        )
+            name = name if is_public else self.library_call.name
+            return replace(self.library_call, name=name, result=result)
+        stream, is_careful = self.mode.stream, self.mode.is_careful
+        return Context(self.code, node.place, name, result, stream, is_careful, self._inline, self.jacobian)
 
     def _inline(
         self, function: tree.Function | LibrarySource, arguments: Sequence[Value], call: Context
@@ -148,43 +144,42 @@ class CallLowerer(StatementLowerer):
         return result
 
     def _recursion(self, function: tree.Function, given: Sequence[Value]) -> _Recursion:
-        arguments: list[_Mailbox | Value] = []
+        arguments: list[_CallSlot | Value] = []
         for position, (symbol, value) in enumerate(zip(function.arguments, given, strict=True)):
             is_shared = symbol.type.rank and is_plain_data(value) and _is_passed_on(function, position)
-            arguments.append(value if is_shared else _Mailbox(symbol.type))
-        return _Recursion(arguments, None if function.returns == VOID else _Mailbox(function.returns))
+            arguments.append(value if is_shared else _CallSlot(symbol.type))
+        return _Recursion(arguments, None if function.returns == VOID else _CallSlot(function.returns))
 
     def _recursive(self, function: tree.Function, arguments: Sequence[Value], call: Context) -> Value:
         code, is_outermost = self.code, not self.code.arenas
         recursion = self._recursions.get(function) or self._recursion(function, arguments)
         with code.with_arenas():
-            for mailbox, argument in zip(recursion.arguments, arguments, strict=True):
-                if isinstance(mailbox, _Mailbox):
-                    mailbox.post(code, argument)
+            for slot, argument in zip(recursion.arguments, arguments, strict=True):
+                if isinstance(slot, _CallSlot):
+                    slot.send(code, argument)
             if function in self._recursions:
                 cause = f"The function {function.name} calls itself too deeply, by some thousands of levels."
-                code.emit(
-                    Recur(recursion, Site(call.place, cause, "Check that the recursion ends.", is_fatal=True))
-                )
+                too_deep = CheckSite(call.place, cause, "Check that the recursion ends.", is_fatal=True)
+                code.emit(Recur(recursion, too_deep))
             else:
                 code.emit(self._procedure(function, recursion, arguments, call))
-            result = recursion.result.collect(code) if recursion.result else scalar(0)
-        is_autodiff = function.returns.has_reals and any(argument.is_autodiff for argument in arguments)
+            result = recursion.result.receive(code) if recursion.result else scalar(0)
+        is_autodiff = any_autodiff(function.returns, arguments)
         return replace(snapshot(code, result) if is_outermost else result, is_autodiff=is_autodiff)
 
     def _procedure(
         self, function: tree.Function, recursion: _Recursion, given: Sequence[Value], call: Context
     ) -> Procedure:
         self._recursions[function] = recursion
-        with self.code.aside() as body:
+        with self.code.captured() as body:
             arguments = [
-                replace(mailbox.collect(self.code), is_autodiff=argument.is_autodiff)
-                if isinstance(mailbox, _Mailbox)
-                else mailbox
-                for mailbox, argument in zip(recursion.arguments, given, strict=True)
+                replace(slot.receive(self.code), is_autodiff=argument.is_autodiff)
+                if isinstance(slot, _CallSlot)
+                else slot
+                for slot, argument in zip(recursion.arguments, given, strict=True)
             ]
             result = self.expanded(function, arguments, call)
             if recursion.result:
-                recursion.result.post(self.code, result)
+                recursion.result.send(self.code, result)
         del self._recursions[function]
         return Procedure(recursion, tuple(body))

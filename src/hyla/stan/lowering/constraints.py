@@ -11,10 +11,18 @@ from hyla.compiler.expression import Buffer, Expr, apply, expr
 from hyla.stan.context import NUMBER, Context
 from hyla.stan.library.bounds import Bounds
 from hyla.stan.types import MATRIX, VECTOR, Type
-from hyla.stan.values import Shape, Value, allocate, copy, each_index, flat_index, product, storage_order
+from hyla.stan.values import (
+    Shape,
+    Value,
+    allocate,
+    copy,
+    each_index,
+    laid_out,
+    product,
+)
 
 _REMEDY = "Change the value, or the declaration."
-# Where the library's functions for a type are not named after it.
+# The library's functions for these types are not named after them.
 _FUNCTIONS = {
     "sum_to_zero_vector": "sum_to_zero",
     "sum_to_zero_matrix": "sum_to_zero",
@@ -51,9 +59,8 @@ def free_size(context: Context, type_name: str, stan_type: Type, shape: Shape) -
         return product(shape)
     own = shape[stan_type.dims :]
     free = _free_shape(type_name, own)
-    is_possible = own[0] >= (
-        own[-1] if type_name == "cholesky_factor_cov" else int(type_name == "unit_vector")
-    )
+    fewest_rows = {"cholesky_factor_cov": own[-1], "unit_vector": expr(1)}.get(type_name, expr(0))
+    is_possible = own[0] >= fewest_rows
     for extent in free:
         is_possible &= extent >= 0
     cause = f"A {type_name} cannot have the size {' x '.join(NUMBER * len(own))}."
@@ -61,15 +68,9 @@ def free_size(context: Context, type_name: str, stan_type: Type, shape: Shape) -
     return product(shape[: stan_type.dims] + free)
 
 
-def laid_out(flat: Value, stan_type: Type, shape: Shape) -> Value:
-    """A flat vector in a shape, in the order of storage."""
-    extents = storage_order(stan_type, shape)
-    return Value(stan_type, shape, lambda *i: flat.at(flat_index(extents, storage_order(stan_type, i))))
-
-
 @dataclass
 class Constraint(ABC):
-    """Of one variable, or one leaf of a tuple. `free` is always a flat vector of its coordinates."""
+    """The constraint of a variable, or of a leaf of a tuple. `free` is a flat vector of its coordinates."""
 
     context: Context
 
@@ -90,19 +91,21 @@ class Elementwise(Constraint):
 
     bounds: Mapping[str, Value]
 
+    def at(self, index: Sequence[Expr]) -> Bounds:
+        """The bounds of one element."""
+        own = {word: bound.at(*index[len(index) - len(bound.shape) :]) for word, bound in self.bounds.items()}
+        return Bounds(**own)
+
     @contextmanager
     def _elements(self, value: Value) -> Iterator[tuple[tuple[Expr, ...], Bounds]]:
         for word, bound in self.bounds.items():
             for extents in zip(value.shape[::-1], bound.shape[::-1], strict=False):
                 self.context.same_extent(*extents, value.label.name, f"its {word} bound")
         with each_index(self.context.code, value) as index:
-            own = {
-                word: bound.at(*index[len(index) - len(bound.shape) :]) for word, bound in self.bounds.items()
-            }
-            yield index, Bounds(**own)
+            yield index, self.at(index)
 
     def constrain(self, free: Value, like: Value) -> Value:
-        source, code = laid_out(free, like.type, like.shape), self.context.code
+        source, code = laid_out(free.at, like.type, like.shape), self.context.code
         if not self.bounds:
             return source
         value = allocate(code, like.type, like.shape, like.label.name)
@@ -112,10 +115,9 @@ class Elementwise(Constraint):
 
     def unconstrain(self, value: Value, free: Value) -> None:
         self.check(value)
+        coordinates = laid_out(free.at, value.type, value.shape)
         with self._elements(value) as (index, bounds):
-            self.context.code.set(
-                laid_out(free, value.type, value.shape).at(*index), bounds.unconstrain(value.at(*index))
-            )
+            self.context.code.set(coordinates.at(*index), bounds.unconstrain(value.at(*index)))
 
     def check(self, value: Value) -> None:
         with self._elements(value) as (index, bounds):
@@ -124,9 +126,8 @@ class Elementwise(Constraint):
             ends["upper"] = bounds.upper, element.scalar <= bounds.upper
             for word, (end, holds) in ends.items():
                 if word in self.bounds:
-                    self.context.require(
-                        holds, element, f"it is declared with {word}={NUMBER}", end, remedy=_REMEDY
-                    )
+                    need = f"it is declared with {word}={NUMBER}"
+                    self.context.require(holds, element, need, end, remedy=_REMEDY)
 
 
 @dataclass
@@ -143,12 +144,12 @@ class Folded(Elementwise):
         return Buffer.holding(np.array(self.scales))[index[0]] if index else expr(self.scales[0])
 
     def constrain(self, free: Value, like: Value) -> Value:
-        source, code = laid_out(free, like.type, like.shape), self.context.code
+        source, code = laid_out(free.at, like.type, like.shape), self.context.code
         value = allocate(code, like.type, like.shape, like.label.name)
         with each_index(code, like) as index:
             x, scale = source.at(*index), self._scale(index)
             code.set(value.at(*index), scale * abs(apply("sinh", x)))
-            if self.context.jacobian is not None:  # each value has two coordinates
+            if self.context.jacobian is not None:  # Each value has two coordinates.
                 code.add(self.context.jacobian, apply("log", scale / 2 * apply("cosh", x)))
         return value
 
@@ -156,7 +157,7 @@ class Folded(Elementwise):
         self.check(value)
         with each_index(self.context.code, value) as index:
             x = apply("asinh", value.at(*index) / self._scale(index))
-            self.context.code.set(laid_out(free, value.type, value.shape).at(*index), x)
+            self.context.code.set(laid_out(free.at, value.type, value.shape).at(*index), x)
 
 
 @dataclass
@@ -171,7 +172,7 @@ class Structured(Constraint):
     def _coordinates(self, free: Value, like: Value) -> Value:
         dims = like.type.dims
         own = _free_shape(self.type_name, like.shape[dims:])
-        return laid_out(free, (VECTOR if len(own) == 1 else MATRIX).array(dims), like.shape[:dims] + own)
+        return laid_out(free.at, (VECTOR if len(own) == 1 else MATRIX).array(dims), like.shape[:dims] + own)
 
     def constrain(self, free: Value, like: Value) -> Value:
         code, coordinates = self.context.code, self._coordinates(free, like)

@@ -33,9 +33,8 @@ def assembled(stan_type: Type, leaves: Iterable[Value]) -> Value:
     pending = iter(leaves)
     if not stan_type.parts:
         return next(pending)
-    return record(
-        stan_type.dims, [assembled(part.array(stan_type.dims), pending) for part in stan_type.parts]
-    )
+    parts = [assembled(part.array(stan_type.dims), pending) for part in stan_type.parts]
+    return record(stan_type.dims, parts)
 
 
 def storage_for(code: Builder, stan_type: Type, shapes: Sequence[Shape], name: str) -> Value:

@@ -14,7 +14,7 @@ from hyla.stan.library.containers import listed, stacked
 from hyla.stan.slot import Slot
 from hyla.stan.syntax import tree
 from hyla.stan.types import FUNCTION, INT, REAL, ROW_VECTOR, Type
-from hyla.stan.values import Label, Value, converted, record, scalar, snapshot, stored
+from hyla.stan.values import Label, Value, any_autodiff, converted, record, scalar, snapshot, stored
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,8 @@ class ExpressionLowerer:
         self.variables = dict(variables)
         self.mode = mode
         self.may_fold = True
-        # Inside a library function, the user's call of it. Messages speak of that call and its arguments.
+        # Inside a library function, this is the user's call of it. Messages speak of that call and its
+        # arguments.
         self.library_call: Context | None = None
 
     def context(self, node: tree.Node, name: str = "", result: Type = REAL) -> Context:
@@ -60,7 +61,7 @@ class ExpressionLowerer:
 
     def constant(self, node: tree.Expression) -> Value:
         """The value of an expression of data, computed now."""
-        with self.code.aside() as statements:
+        with self.code.captured() as statements:
             value = self.value(node)
         return replace(evaluate(tuple(statements), [value])[0], label=value.label)
 
@@ -102,34 +103,28 @@ class ExpressionLowerer:
 
     def _computed(self, lower: Callable[[], Value], arguments: Sequence[Value], may_fold: bool) -> Value:
         """What depends on data alone, and would take a loop, is computed now and not in every gradient."""
-        is_folded = (
-            may_fold and self.may_fold and not self.code.arenas and all(map(Value.is_known, arguments))
-        )
+        may_fold = may_fold and self.may_fold and not self.code.arenas
+        is_folded = may_fold and all(map(Value.is_known, arguments))
         outer, self.may_fold = self.may_fold, self.may_fold and not is_folded
-        with self.code.aside() as statements:
+        with self.code.captured() as statements:
             value = lower()
         self.may_fold = outer
         if is_folded and any(each.writes for each in statements):
-            with suppress(InputError):  # the code may never be reached; if it is, it fails then
+            with suppress(InputError):  # The code may never be reached. If it is, it fails then.
                 [value], statements = evaluate(tuple(statements), [value]), []
         self.code.emit(*statements)
-        is_autodiff = value.type.has_reals and any(each.is_autodiff for each in arguments)
-        return replace(value, is_autodiff=is_autodiff, label=Label(""))
+        return replace(value, is_autodiff=any_autodiff(value.type, arguments), label=Label(""))
 
     def call(self, node: tree.Call, arguments: Sequence[Value]) -> Value:
-        drops_constants = self.mode.drops_constants and (
-            node.is_unnormalised or any(a.function for a in arguments)
-        )
+        takes_function = any(argument.function for argument in arguments)
+        drops_constants = self.mode.drops_constants and (node.is_unnormalised or takes_function)
         call = replace(self.context(node, node.name, node.type), drops_constants=drops_constants)
         callee = node.callee
         assert callee
         if isinstance(callee, tree.Function):
             return call.expand(callee, *arguments)
-        has_effects = (
-            node.name.endswith(("_rng", "_jacobian"))
-            or bool(call.callback and node.name.endswith("_"))
-            or any(a.function for a in arguments)
-        )
+        may_call_back = takes_function or bool(call.callback and node.name.endswith("_"))
+        has_effects = may_call_back or node.name.endswith(("_rng", "_jacobian"))
         return self._computed(lambda: call.lowered(callee, arguments), arguments, not has_effects)
 
     def _logical(self, node: tree.Logical) -> Expr:
@@ -137,7 +132,7 @@ class ExpressionLowerer:
         is_undecided = left if is_and else ~left
         if is_undecided is FALSE:
             return left
-        with self.code.aside() as statements:
+        with self.code.captured() as statements:
             right = self.truth(node.right)
         if not statements or is_undecided is TRUE:
             self.code.emit(*statements)
@@ -150,9 +145,9 @@ class ExpressionLowerer:
 
     def _conditional(self, node: tree.Conditional) -> Value:
         code, condition = self.code, self.truth(node.condition)
-        with code.aside() as if_true:
+        with code.captured() as if_true:
             first = converted(self.value(node.if_true), node.type)
-        with code.aside() as if_false:
+        with code.captured() as if_false:
             second = converted(self.value(node.if_false), node.type)
         if isinstance(condition, Const):
             code.emit(*(if_true if condition is TRUE else if_false))
@@ -172,13 +167,8 @@ class ExpressionLowerer:
 
     def indexed(self, node: tree.Indexed, changing: frozenset[Storage] = frozenset()) -> Value:
         """An index that reads `changing` is copied first, since the caller is about to write there."""
-        context = self.context(node)
-        base = (
-            self.indexed(node.base, changing)
-            if isinstance(node.base, tree.Indexed)
-            else self.value(node.base)
-        )
-        name = node.base.text
+        context, inner, name = self.context(node), node.base, node.base.text
+        base = self.indexed(inner, changing) if isinstance(inner, tree.Indexed) else self.value(inner)
 
         def settled(index: tree.Expression) -> Value:
             value = self.value(index)

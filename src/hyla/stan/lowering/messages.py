@@ -19,7 +19,7 @@ _LINE = threading.local()
 
 @dataclass(frozen=True)
 class _Piece:
-    """Of a printed line. Lines are written whole, so that those of different chains do not mix."""
+    """A piece of a printed line. Lines are written whole, so that those of different chains do not mix."""
 
     template: str
 
@@ -64,9 +64,8 @@ def _template(value: Value, numbers: list[Expr], most_elements: int) -> str:
         numbers += indices
         return name
     if value.shape:
-        elements = (
-            _template(value.element(i), numbers, most_elements) for i in range(value_of(value.shape[0]))
-        )
+        rows = map(value.element, range(value_of(value.shape[0])))
+        elements = (_template(row, numbers, most_elements) for row in rows)
         return f"[{','.join(elements)}]"
     numbers.append(value.scalar)
     return NUMBER
@@ -89,9 +88,8 @@ def lower_message(
         cause = f"In {library_call.name}, {text}." if library_call.name else f"{text}."
         remedy = "Check the data, and the types and bounds that are declared."
     else:
-        cause = (
-            f"The program {'rejects its values' if kind == 'reject' else 'stops with a fatal error'}: {text}"
-        )
+        action = "rejects its values" if kind == "reject" else "stops with a fatal error"
+        cause = f"The program {action}: {text}"
         remedy = "The message is the program's own; check the data and the parameters' bounds."
     if kind == "reject":
         context.reject_unless(FALSE, cause, *numbers, remedy=remedy)

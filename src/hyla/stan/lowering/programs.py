@@ -10,12 +10,12 @@ from hyla.compiler.expression import REAL, Buffer, equal, expr
 from hyla.compiler.program import Program, finish
 from hyla.compiler.work import WorkLimit, limited
 from hyla.core.target import BASE, HEAT, TEMPERED
-from hyla.stan.context import Site
+from hyla.stan.context import CheckSite
 from hyla.stan.evaluate import STREAM_WORDS, new_program
 from hyla.stan.hierarchy import Hierarchy, find_hierarchy
 from hyla.stan.lowering.blocks import BlockLowerer, Leaf, Totals
 from hyla.stan.lowering.constraints import Constraint, Elementwise, Folded
-from hyla.stan.lowering.effects import Law, each_effect, lower_laws, unstandardised
+from hyla.stan.lowering.effects import EffectPrior, each_effect, lower_priors, unstandardised
 from hyla.stan.lowering.expressions import Mode
 from hyla.stan.split import split
 from hyla.stan.syntax import tree
@@ -29,20 +29,35 @@ _IN_DRAWS = ("parameters", "transformed parameters", "generated quantities")
 
 @dataclass(frozen=True)
 class DensityOptions:
+    """Which form of the density to compile.
+
+    Attributes:
+        gradient: Whether to compute the gradient too.
+        drops_constants: Whether `~` drops the terms that hold no parameter.
+        jacobian: Whether to add the Jacobians of the declared constraints, and the program's own.
+        own_jacobian: Whether to add the program's own Jacobian even without `jacobian`.
+        is_declared: Whether the inputs are the parameters' own values, and not unconstrained coordinates.
+        prior_only: Whether to leave out the likelihood.
+        left_out: Terms of the prior to leave out.
+        is_standardised: Whether group effects are standardised. The one result is then their evidence.
+        explains: Whether to add the slow checks that say why a point has no finite density.
+        optimised: Whether to run the optimising passes. Tests compare the code with and without them.
+    """
+
     gradient: bool = True
     drops_constants: bool = True
-    jacobian: bool = True  # of the declared constraints, and the program's own
-    own_jacobian: bool = False  # the program's own in any case
-    is_declared: bool = False  # the inputs are the parameters' own values
+    jacobian: bool = True
+    own_jacobian: bool = False
+    is_declared: bool = False
     prior_only: bool = False
-    left_out: frozenset[tree.Expression] = frozenset()  # terms of the prior
-    is_standardised: bool = False  # in the effects of the hierarchy; the one result is then their evidence
+    left_out: frozenset[tree.Expression] = frozenset()
+    is_standardised: bool = False
     explains: bool = False
     optimised: bool = True
 
 
 class Programs:
-    """For a checked program and the values of its data and transformed data.
+    """Makes the programs for a checked Stan program and the values of its data and transformed data.
 
     `folded` has the typical sizes of the SDs that get `Folded` coordinates in place of Stan's.
     """
@@ -59,12 +74,12 @@ class Programs:
         self.parameters = self.leaves_in("parameters")
         self.dimension = sum(leaf.coordinates for leaf in self.parameters)
         self.split = split(syntax)
-        self._limit: tuple[WorkLimit, Site] | None = None
+        self._limit: tuple[WorkLimit, CheckSite] | None = None
 
     def with_limit(self, limit: WorkLimit, cause: str, remedy: str) -> "Programs":
         """The same programs, which end with this error rather than do more work than the limit allows."""
         other, place = copying.copy(self), next(iter(self.syntax.blocks.values())).place
-        other._limit = limit, Site(place, cause, remedy, is_fatal=True)
+        other._limit = limit, CheckSite(place, cause, remedy, is_fatal=True)
         return other
 
     def _within_limit(self, program: Program) -> Program:
@@ -76,25 +91,24 @@ class Programs:
 
     @cached_property
     def hierarchy(self) -> Hierarchy:
-        return find_hierarchy(
-            self.syntax, {leaf.declaration.symbol: leaf.coordinates for leaf in self.parameters}
-        )
+        sizes = {leaf.declaration.symbol: leaf.coordinates for leaf in self.parameters}
+        return find_hierarchy(self.syntax, sizes)
 
     @cached_property
     def effect_coordinates(self) -> list[int]:
         effects = (leaf for leaf in self.parameters if leaf.declaration.symbol in self.hierarchy.effects)
         return [leaf.first_coordinate + i for leaf in effects for i in range(leaf.coordinates)]
 
-    def _laws(self, code: Builder, position: Buffer) -> list[Law]:
-        return lower_laws(code, self.syntax, self.data, self.hierarchy, self.parameters, position)
+    def _effect_priors(self, code: Builder, position: Buffer) -> list[EffectPrior]:
+        return lower_priors(code, self.syntax, self.data, self.hierarchy, self.parameters, position)
 
-    def laws(self) -> Program:
+    def effect_priors(self) -> Program:
         """From a position to the prior mean of each effect, and then the precision of each."""
         count, code = len(self.effect_coordinates), Builder()
         program = new_program(self.dimension, 2 * count)
-        for law, i, number in each_effect(code, self._laws(code, program.inputs)):
-            code.set(program.outputs[number], law.means[i])
-            code.set(program.outputs[number + count], law.precisions[i])
+        for prior, i, number in each_effect(code, self._effect_priors(code, program.inputs)):
+            code.set(program.outputs[number], prior.means[i])
+            code.set(program.outputs[number + count], prior.precisions[i])
         return self._within_limit(finish(replace(program, body=code.body), {}))
 
     def leaves_in(self, *blocks: str) -> list[Leaf]:
@@ -112,15 +126,11 @@ class Programs:
         return declared
 
     def _bind_parameters(
-        self,
-        lowerer: BlockLowerer,
-        inputs: Buffer,
-        is_declared: bool,
-        effects: Mapping[Leaf, Value] | None = None,
+        self, lowerer: BlockLowerer, inputs: Buffer, is_declared: bool, effects: Mapping[Leaf, Value]
     ) -> None:
         def make(leaf: Leaf, constraint: Constraint) -> Value:
             if not is_declared:
-                free = (effects or {}).get(leaf) or leaf.in_coordinates(inputs)
+                free = effects.get(leaf) or leaf.in_coordinates(inputs)
                 return self._in_force(leaf, constraint).constrain(free, leaf.in_columns(inputs))
             constraint.check(leaf.in_columns(inputs))
             return leaf.in_columns(inputs)
@@ -143,8 +153,8 @@ class Programs:
         effects = {}
         if options.is_standardised:
             program = replace(program, results=(Buffer(REAL, 3 * len(self.effect_coordinates), "evidence"),))
-            laws = self._laws(code, program.inputs)
-            effects = unstandardised(code, laws, program.inputs, program.results[0], base)
+            priors = self._effect_priors(code, program.inputs)
+            effects = unstandardised(code, priors, program.inputs, program.results[0], base)
         self._bind_parameters(lowerer, program.inputs, options.is_declared, effects)
         lowerer.jacobian = totals.prior if options.jacobian or options.own_jacobian else None
         lowerer.checked_block(self.syntax, "transformed parameters")
@@ -156,9 +166,8 @@ class Programs:
         base, tempered = (base, tempered) if is_split else (tempered, base)
         places = {base: program.registers[BASE], tempered: program.registers[TEMPERED]}
         seeds = {base: expr(1.0), tempered: program.registers[HEAT]} if options.gradient else None
-        return finish(
-            replace(program, body=code.body), places, seeds=seeds, optimised=options.optimised
-        ), lowerer
+        finished = finish(replace(program, body=code.body), places, seeds=seeds, optimised=options.optimised)
+        return finished, lowerer
 
     def density(self, options: DensityOptions) -> Program:
         return self._within_limit(self.lowered_density(options)[0])
@@ -168,13 +177,12 @@ class Programs:
         lowerer = BlockLowerer(self.data, Mode(stream=program.words))
 
         def write(block: str) -> None:
-            values = [
-                leaf for each in self.syntax.declarations(block) for _, leaf in lowerer.named_leaves(each)
-            ]
+            declarations = self.syntax.declarations(block)
+            values = [leaf for each in declarations for leaf in lowerer.variables[each.symbol].leaves()]
             for leaf, value in zip(self.leaves_in(block), values, strict=True):
                 copy(lowerer.code, leaf.in_columns(program.outputs), value)
 
-        self._bind_parameters(lowerer, program.inputs, is_declared)
+        self._bind_parameters(lowerer, program.inputs, is_declared, effects={})
         write("parameters")
         lowerer.checked_block(self.syntax, "transformed parameters")
         write("transformed parameters")
@@ -195,9 +203,8 @@ class Programs:
             if leaf.name in given:
                 constraint.unconstrain(value, free)
                 return value
-            fallback = replace(leaf, first_coordinate=columns + leaf.first_coordinate).in_coordinates(
-                program.inputs
-            )
+            shifted = replace(leaf, first_coordinate=columns + leaf.first_coordinate)
+            fallback = shifted.in_coordinates(program.inputs)
             copy(lowerer.code, free, fallback)
             return constraint.constrain(fallback, value)
 

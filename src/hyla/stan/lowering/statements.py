@@ -50,9 +50,10 @@ class _Frame:
 
     function: tree.Function | None
     locals_are_autodiff: bool
-    top: list[Statement] | None = None  # the statements that run unconditionally
+    top: list[Statement] | None = None  # These statements run unconditionally.
     prologue: list[Statement] = field(default_factory=list)
-    loops: list[tuple[Expr, Expr]] = field(default_factory=list)  # flags: skip this round, stop the loop
+    # Each open loop has two flags: skip this iteration, and stop the loop.
+    loops: list[tuple[Expr, Expr]] = field(default_factory=list)
     has_returned: Var | None = None
     slot: Slot | None = None
     result: Value | None = None
@@ -62,10 +63,9 @@ def _jumps_in(node: tree.Node, is_nested: bool = False) -> set[str]:
     """The kinds of jump that can leave a loop's body."""
     if isinstance(node, tree.Jump):
         return {node.kind} if node.kind == "return" or not is_nested else set()
+    is_nested = is_nested or isinstance(node, tree.For | tree.While)
     inner = (each for each in node.children() if isinstance(each, tree.Statement))
-    return set().union(
-        *(_jumps_in(each, is_nested or isinstance(node, tree.For | tree.While)) for each in inner)
-    )
+    return set().union(*(_jumps_in(each, is_nested) for each in inner))
 
 
 def _reads_elsewhere(source: Value, target: Value) -> bool:
@@ -115,7 +115,7 @@ class StatementLowerer(ExpressionLowerer):
             case tree.Declaration():
                 self._declare(node)
             case tree.Assignment():
-                self._assignment(node)
+                self._assign_to(node.left, self.value(node.value), self.context(node))
             case tree.Tilde() | tree.Increment():
                 self.add_to_target(node)
             case tree.CallStatement():
@@ -166,9 +166,6 @@ class StatementLowerer(ExpressionLowerer):
             for extents in zip(place.shape, value.shape, strict=True):
                 context.same_extent(*extents, target.label.name, source.label.name or "the value")
         copy(self.code, target, snapshot(self.code, source) if _reads_elsewhere(source, target) else source)
-
-    def _assignment(self, node: tree.Assignment) -> None:
-        self._assign_to(node.left, self.value(node.value), self.context(node))
 
     def _assign_to(self, left: tree.Expression, source: Value, context: Context) -> None:
         if isinstance(left, tree.Collection):
@@ -221,7 +218,7 @@ class StatementLowerer(ExpressionLowerer):
                 self.code.statements[-1] = replace(check, condition=~condition)
         return {first, *others}
 
-    def _round(self, body: tree.Statement, stop: Expr) -> None:
+    def _iteration(self, body: tree.Statement, stop: Expr) -> None:
         frame = self._frames[-1]
         frame.loops.append((self.code.variable(False) if _jumps_in(body) else FALSE, stop))
         self._statement(body)
@@ -231,16 +228,13 @@ class StatementLowerer(ExpressionLowerer):
         code, jumps = self.code, _jumps_in(node.body)
         stop = code.variable(False) if jumps - {"continue"} else FALSE
         if isinstance(node, tree.While):
-            self._while(lambda: self.truth(node.condition), stop, lambda: self._round(node.body, stop))
+            self._while(lambda: self.truth(node.condition), stop, lambda: self._iteration(node.body, stop))
         elif isinstance(node.over, tree.Range):
             self._for_range(node, node.over, stop)
         else:
+            is_changed = bool(tree.symbols_in(node.over) & tree.assigned_in(node))
             over = self.value(node.over)
-            over = (
-                snapshot(code, over)
-                if tree.symbols_in(node.over) & tree.assigned_in(node)
-                else stored(code, over)
-            )
+            over = snapshot(code, over) if is_changed else stored(code, over)
             if over.type.base == "matrix" and not over.type.dims:
                 over = flattened(self.context(node, result=VECTOR), over)
             self._counted(node, over.shape[0], over.element, stop)
@@ -262,16 +256,15 @@ class StatementLowerer(ExpressionLowerer):
         assert lower and upper
         first = self.code.freeze(self.value(lower).scalar)
         if not tree.symbols_in(upper) & tree.assigned_in(node):
-            self._counted(
-                node, larger(self.value(upper).scalar - first + 1, 0), lambda i: scalar(i + first), stop
-            )
+            count = larger(self.value(upper).scalar - first + 1, 0)
+            self._counted(node, count, lambda i: scalar(i + first), stop)
             return
-        # As in Stan's generated code, a limit that the body changes is read again in each round.
+        # As in Stan's generated code, a limit that the body changes is read again in each iteration.
         number = self.code.variable(first)
         self.variables[node.symbol] = scalar(number)
 
         def body() -> None:
-            self._round(node.body, stop)
+            self._iteration(node.body, stop)
             self.code.add(number, 1)
 
         self._while(lambda: number <= self.value(upper).scalar, stop, body)
@@ -283,12 +276,12 @@ class StatementLowerer(ExpressionLowerer):
         if stop is FALSE:
             with code.loop(count) as i:
                 self.variables[node.symbol] = element(i)
-                self._round(node.body, stop)
+                self._iteration(node.body, stop)
             return
         count, done = code.freeze(count), code.variable(0)
         with code.repeat_while((done < count) & ~stop):
             self.variables[node.symbol] = element(done)
-            self._round(node.body, stop)
+            self._iteration(node.body, stop)
             code.add(done, 1)
 
     def _jump(self, node: tree.Jump) -> None:
@@ -312,11 +305,10 @@ class StatementLowerer(ExpressionLowerer):
     def _prepare_return(self, frame: _Frame) -> Slot | None:
         assert frame.function
         if frame.has_returned is None:
-            with self.code.aside() as frame.prologue:
+            with self.code.captured() as frame.prologue:
                 frame.has_returned = self.code.variable(False)
-                frame.slot = (
-                    None if frame.function.returns == VOID else Slot(self.code, frame.function.returns)
-                )
+                if frame.function.returns != VOID:
+                    frame.slot = Slot(self.code, frame.function.returns)
         return frame.slot
 
     def expanded(self, function: tree.Function, arguments: Sequence[Value], call: Context) -> Value:
@@ -332,7 +324,7 @@ class StatementLowerer(ExpressionLowerer):
         if function.name.endswith(("_lpdf", "_lpmf")) or self.library_call:
             self.mode = replace(outer, drops_constants=call.drops_constants)
         self._frames.append(frame)
-        with self.code.aside() as frame.top:
+        with self.code.captured() as frame.top:
             leaves = self._statement(function.body)
             if function.returns != VOID and leaves is not Exit.ALWAYS:
                 self._prepare_return(frame)

@@ -14,18 +14,19 @@ from hyla.compiler.expression import (
     Load,
     Storage,
     expr,
+    is_known_data,
     operands_first,
     real,
     transform,
     value_of,
 )
-from hyla.compiler.statements import Assignment, Body, For, If, Set, Statement, storage_of, walk
+from hyla.compiler.statements import Assignment, Body, For, If, Set, Statement, walk
+from hyla.stan.checking.expressions import DENSITIES
 from hyla.stan.library.distribution import Univariate, distribution_of
 from hyla.stan.lowering.blocks import BlockLowerer, Leaf, Totals
-from hyla.stan.lowering.constraints import Elementwise
 from hyla.stan.lowering.expressions import Mode
 from hyla.stan.lowering.programs import Programs
-from hyla.stan.split import DENSITIES, addends
+from hyla.stan.split import addends
 from hyla.stan.syntax import tree
 from hyla.stan.values import Value
 
@@ -34,7 +35,7 @@ Limits = tuple[Expr | None, Expr | None]
 # The expressions that may be looked at before loops are no longer followed: some seconds' work. Loops that
 # only prepare the arguments of the prior get the smaller share, so that they cannot crowd out its terms.
 _MOST_NODES, _MOST_NODES_WITHOUT_TERMS = 600_000, 100_000
-_PLACES_FOR_A_NODE = 20  # that can be forgotten in the time that one expression takes
+_PLACES_FOR_A_NODE = 20  # This many known places can be dropped in the time that one expression takes.
 
 
 @dataclass(frozen=True)
@@ -43,9 +44,9 @@ class Factor:
 
     column: int
     distribution: Univariate
-    arguments: Sequence[Expr]  # after the variate
-    limits: Limits  # of its truncation
-    parents: frozenset[int]  # the elements on which the arguments and limits may depend
+    arguments: Sequence[Expr]  # These follow the variate.
+    limits: Limits  # These are the limits of its truncation.
+    parents: frozenset[int]  # The arguments and limits may depend on these elements.
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,12 +74,11 @@ class _TermLowerer(BlockLowerer):
 
     def _mark(self, sign: int, node: tree.Expression, truncation: tree.Range | None) -> None:
         if node in self.totals.left_out:
-            self._effects_of(node)
+            self._side_effects_of(node)
         elif sign > 0 and tree.is_call_ending(node, *DENSITIES) and (distribution := distribution_of(node)):
             arguments = [self.value(argument) for argument in node.arguments]
-            ends = (truncation.lower, truncation.upper) if truncation else (None, None)
-            lower, upper = (self.value(end).scalar if end else None for end in ends)
-            self.code.emit(_Term(node, distribution(self.context(node)), arguments, (lower, upper)))
+            limits = self.limits_of(truncation)
+            self.code.emit(_Term(node, distribution(self.context(node)), arguments, limits))
         else:
             self.code.emit(_Term(node))
 
@@ -111,7 +111,10 @@ def _leading_to_terms(body: Body, also_needed: Iterable[Storage]) -> Body:
 
 
 class PriorTerms:
-    """The program is followed round by round, up to a limit. Beyond it, terms come as they are written."""
+    """The terms of the prior, found by tracing the program one iteration at a time.
+
+    Beyond a limit on that work, terms are given as they are written.
+    """
 
     def __init__(self, programs: Programs) -> None:
         self._columns = programs.columns_in("parameters")
@@ -120,13 +123,11 @@ class PriorTerms:
         self._lowerer.parameters(programs.parameters, lambda leaf, _: leaf.in_columns(self._inputs))
         for block in ("transformed parameters", "model"):
             self._lowerer.checked_block(programs.syntax, block)
-        constraints = (each for each in self._lowerer.constraints.values() if isinstance(each, Elementwise))
-        in_bounds = (
-            storage for each in constraints for end in each.bounds.values() for storage in end.reads()
-        )
+        bounds = (end for leaf in programs.parameters for end in self._lowerer.bounds_of(leaf).values())
+        in_bounds = (storage for end in bounds for storage in end.reads())
         self._body = _leading_to_terms(self._lowerer.code.body, in_bounds)
         self._nodes_seen = 0
-        self._values: dict[Expr, Expr] = {}  # of counters and places, in terms of parameters and data
+        self._values: dict[Expr, Expr] = {}  # Counters and places are known in terms of parameters and data.
         self._sources: defaultdict[Storage, frozenset[int]] = defaultdict(frozenset)
         while self._spread(self._body, frozenset()):
             pass
@@ -136,9 +137,8 @@ class PriorTerms:
         return self._unrolled(self._body)
 
     def declared_ends(self, leaf: Leaf, index: Sequence[int]) -> Limits:
-        """To be asked once the terms have been gone through."""
-        constraint = self._lowerer.constraints[leaf.name]
-        bounds = constraint.bounds if isinstance(constraint, Elementwise) else {}
+        """The declared bounds of one element. Call this only after iterating over the terms."""
+        bounds = self._lowerer.bounds_of(leaf)
         lower, upper = (
             self._number(bound.at(*map(expr, index[len(index) - len(bound.shape) :]))) if bound else None
             for bound in (bounds.get("lower"), bounds.get("upper"))
@@ -173,12 +173,9 @@ class PriorTerms:
         has_grown = False
         for statement in body:
             columns = control | self._columns_in(statement.expressions)
-            if (
-                isinstance(statement, Assignment)
-                and not columns <= self._sources[storage_of(statement.place)]
-            ):
-                self._sources[storage_of(statement.place)] |= columns
-                has_grown = True
+            for storage in statement.written if isinstance(statement, Assignment) else ():
+                has_grown |= not columns <= self._sources[storage]
+                self._sources[storage] |= columns
             for inner in statement.bodies:
                 has_grown |= self._spread(inner, columns)
         return has_grown
@@ -191,15 +188,14 @@ class PriorTerms:
             if isinstance(statement, _Term):
                 yield from self._factors(statement)
             elif isinstance(statement, If) and isinstance(statement.condition, Const):
-                yield from self._unrolled(
-                    statement.then if statement.condition is TRUE else statement.otherwise
-                )
+                taken = statement.then if statement.condition is TRUE else statement.otherwise
+                yield from self._unrolled(taken)
             elif isinstance(statement, For) and self._is_followed(statement, terms):
-                yield from self._rounds(statement, terms)
+                yield from self._iterations(statement, terms)
             else:
                 yield from self._passed_over(statement, terms)
 
-    def _rounds(self, loop: For, terms: Sequence[_Term]) -> Iterator[Factor | tree.Expression]:
+    def _iterations(self, loop: For, terms: Sequence[_Term]) -> Iterator[Factor | tree.Expression]:
         for number in range(value_of(loop.count)):
             if not self._may_go_on(bool(terms)):
                 yield from self._passed_over(loop, terms)
@@ -220,14 +216,12 @@ class PriorTerms:
         if isinstance(statement, Set) and all(isinstance(index, Const) for index in statement.place.args):
             self._values.pop(statement.place, None)
             changing = statement.value.reads - {self._inputs}
-            if all(isinstance(each, Buffer) and each.values is not None for each in changing):
+            if all(map(is_known_data, changing)):
                 self._values[statement.place] = statement.value
         else:
-            known = self._values.items()
+            known, written = self._values.items(), statement.writes
             self._nodes_seen += len(known) // _PLACES_FOR_A_NODE
-            self._values = {
-                place: value for place, value in known if place.reads.isdisjoint(statement.writes)
-            }
+            self._values = {place: value for place, value in known if place.reads.isdisjoint(written)}
 
     def _factors(self, term: _Term) -> Iterator[Factor | tree.Expression]:
         sizes = {value_of(self._resolved(each.size)) for each in term.arguments if each.shape} or {1}
@@ -237,11 +231,8 @@ class PriorTerms:
         lower, upper = (None if end is None else self._number(end) for end in term.limits)
         for number in range(sizes.pop()):
             variate, *arguments = (self._number(each.broadcast(expr(number))) for each in term.arguments)
-            column = (
-                value_of(variate.index)
-                if isinstance(variate, Load) and variate.buffer is self._inputs
-                else None
-            )
+            is_parameter = isinstance(variate, Load) and variate.buffer is self._inputs
+            column = value_of(variate.args[0]) if is_parameter else None
             is_too_long = number > 0 and not self._may_go_on(has_terms=True)
             if column is None or not 0 <= column < self._columns or is_too_long:
                 yield term.node

@@ -6,7 +6,7 @@ from hyla.compiler.expression import TRUE, Expr, real, select
 from hyla.stan.context import Context
 from hyla.stan.library.distribution import distribution_of
 from hyla.stan.library.reductions import sum_over
-from hyla.stan.library.scalars import INFINITY, LOG_2, log_diff_exp
+from hyla.stan.library.scalars import INFINITY, LOG_2, log_diff_exp, log_mass_between
 from hyla.stan.syntax import tree
 from hyla.stan.values import Value, scalar
 
@@ -14,15 +14,10 @@ Tails = Callable[[Expr], tuple[Expr, Expr]]
 
 
 def _log_mass(tails: Tails, below: Expr | None, upper: Expr | None) -> Expr:
-    """A difference is taken between the smaller pair of tails, which keeps its digits."""
     if below is None or upper is None:
         return tails(upper)[0] if upper is not None else tails(below)[1] if below is not None else real(0)
-    (left_of_lower, right_of_lower), (left_of_upper, right_of_upper) = tails(below), tails(upper)
-    from_right, from_left = (
-        log_diff_exp(right_of_lower, right_of_upper),
-        log_diff_exp(left_of_upper, left_of_lower),
-    )
-    return select(left_of_lower > -LOG_2, from_right, from_left)
+    at_lower, at_upper = tails(below), tails(upper)
+    return log_mass_between(at_lower, at_upper, at_lower[0] > -LOG_2)
 
 
 def correction(

@@ -24,14 +24,13 @@ POSTFIX_ONLY = len(_LEVELS)
 TYPE_SIZES = {
     **dict.fromkeys(["int", "real"], (0,)),
     **dict.fromkeys(["vector", "row_vector", "simplex", "unit_vector", "sum_to_zero_vector"], (1,)),
-    **dict.fromkeys(
-        ["ordered", "positive_ordered", "cholesky_factor_corr", "corr_matrix", "cov_matrix"], (1,)
-    ),
-    **dict.fromkeys(
-        ["matrix", "sum_to_zero_matrix", "row_stochastic_matrix", "column_stochastic_matrix"], (2,)
-    ),
+    **dict.fromkeys(["ordered", "positive_ordered"], (1,)),
+    **dict.fromkeys(["cholesky_factor_corr", "corr_matrix", "cov_matrix"], (1,)),
+    **dict.fromkeys(["matrix", "sum_to_zero_matrix"], (2,)),
+    **dict.fromkeys(["row_stochastic_matrix", "column_stochastic_matrix"], (2,)),
     "cholesky_factor_cov": (1, 2),
 }
+BRACE_DEPTHS = {"{": 1, "}": -1}
 COMPLEX_TYPES = {"complex", "complex_vector", "complex_row_vector", "complex_matrix"}
 KEYWORDS = {*TYPE_SIZES, *COMPLEX_TYPES, "array", "tuple", "void", "target"}
 KEYWORDS |= {"for", "in", "while", "if", "else", "break", "continue", "return"}
@@ -58,7 +57,8 @@ class ExpressionParser:
 
     def accept(self, text: str) -> bool:
         found = self.token.text == text
-        self.position += found
+        if found:
+            self.position += 1
         return found
 
     def unexpected(self, wanted: str, remedy: str) -> InputError:
@@ -85,6 +85,9 @@ class ExpressionParser:
         self.expect(closing, f"Put a comma between the items, and '{closing}' after the last.")
         return items
 
+    def optionally_listed(self, item: Callable[[], Item], closing: str) -> list[Item]:
+        return [] if self.accept(closing) else self.listed(item, closing)
+
     def descend(self) -> None:
         self.nesting += 1
         if self.nesting > MOST_NESTING:
@@ -110,7 +113,8 @@ class ExpressionParser:
             elif sign.text in ("&&", "||"):
                 left = tree.Logical(sign.place, sign.text, left, self.expression(level))
             else:
-                right = self.expression(level - sign.text.endswith("^"))
+                # Powers group from the right, and all other operators from the left.
+                right = self.expression(level - 1 if sign.text.endswith("^") else level)
                 left = tree.Call(sign.place, sign.text, [left, right])
             self.spanning(left, start)
         self.nesting -= 1
@@ -145,24 +149,20 @@ class ExpressionParser:
         token = self.token
         if token.kind == "number":
             return self._number(self.take())
-        if token.kind == "name" and (
-            token.text not in KEYWORDS or (token.text, self.peek().text) == ("target", "(")
-        ):
+        reads_target = (token.text, self.peek().text) == ("target", "(")
+        if token.kind == "name" and (token.text not in KEYWORDS or reads_target):
             self.take()
             return self._call(token) if self.accept("(") else tree.Name(token.place, token.text)
         if self.accept("{"):
             return tree.Collection(token.place, "{", self.listed(self.expression, "}"))
         if self.accept("["):
-            return tree.Collection(
-                token.place, "[", [] if self.accept("]") else self.listed(self.expression, "]")
-            )
+            return tree.Collection(token.place, "[", self.optionally_listed(self.expression, "]"))
         if self.accept("("):
             elements = [self.expression()]
             if not self.accept(","):
                 self.expect(")", "Close the bracket.")
                 return elements[0]
-            rest = [] if self.accept(")") else self.listed(self.expression, ")")
-            return tree.Collection(token.place, "(", elements + rest)
+            return tree.Collection(token.place, "(", elements + self.optionally_listed(self.expression, ")"))
         remedies = {"target": "Read the log density so far with target().", "*": "A power is written a ^ b."}
         raise self.unexpected("a value", remedies.get(token.text, "Put a number, a variable or a call here."))
 
@@ -188,6 +188,6 @@ class ExpressionParser:
             raise token.place.error(f"'{token.text}' is not a number.", remedy) from None
         if not token.text.replace("_", "").isdigit():
             return tree.Number(token.place, value)
-        if value > LARGEST_INT + (self.peek(-2).text == "-"):
+        if value > (LARGEST_INT + 1 if self.peek(-2).text == "-" else LARGEST_INT):
             raise token.place.error(f"An integer can be at most {LARGEST_INT}.", "Add .0 to make it a real.")
         return tree.Number(token.place, int(value))

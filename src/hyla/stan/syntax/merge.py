@@ -1,6 +1,7 @@
 """One program from an old one and new generated quantities."""
 
 from hyla.stan.syntax import tree
+from hyla.stan.syntax.expressions import BRACE_DEPTHS
 from hyla.stan.syntax.parser import parse
 from hyla.stan.syntax.tokens import tokenise
 
@@ -13,7 +14,7 @@ def _contents(program: tree.Program, block: str) -> tuple[str, int]:
         return "", 0
     start, depth = program.blocks[block].place, 0
     for token in tokenise(program.text[start.offset :], None):
-        depth += (token.text == "{") - (token.text == "}")
+        depth += BRACE_DEPTHS.get(token.text, 0)
         if not depth:
             break
     return program.text[start.offset + 1 : start.offset + token.place.offset], start.line
@@ -36,10 +37,7 @@ def with_new_quantities(old_text: str, code: str) -> tuple[str, dict[int, int]]:
         kept, (added, start) = _contents(old, block)[0] if block != _GENERATED else "", _contents(new, block)
         if kept or added:
             text += f"{block} {{{kept.rstrip()}\n"
-            lines |= {
-                text.count("\n") + 1 + number: start + number
-                for number in range(added.count("\n") + 1)
-                if added
-            }
+            first_line, count = text.count("\n") + 1, added.count("\n") + 1 if added else 0
+            lines |= {first_line + number: start + number for number in range(count)}
             text += f"{added}}}\n"
     return text, lines

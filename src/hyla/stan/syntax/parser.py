@@ -11,6 +11,7 @@ from hyla.formats.text import read_text
 from hyla.stan.syntax import tree
 from hyla.stan.syntax.expressions import (
     ADDITIVE,
+    BRACE_DEPTHS,
     COMPLEX_TYPES,
     MOST_NESTING,
     POSTFIX_ONLY,
@@ -111,11 +112,8 @@ class _Parser(ExpressionParser):
         self.expect("{", "Put the block's contents between { and }.")
         while not self.accept("}"):
             starts_block = any(name.startswith(self.token.text + " ") for name in tree.BLOCKS)
-            if (
-                self.token.kind == "end"
-                or starts_block
-                or (self.token.text in tree.BLOCKS and self.peek().text == "{")
-            ):
+            starts_block |= self.token.text in tree.BLOCKS and self.peek().text == "{"
+            if self.token.kind == "end" or starts_block:
                 raise self.unexpected("'}'", f"Close the '{{' of line {block.place.line}.")
             if is_functions:
                 with self._scope():
@@ -130,14 +128,13 @@ class _Parser(ExpressionParser):
         returns = VOID if self.accept("void") else self._unsized_type()
         place, name = self.token.place, self.name("a function")
         self.expect("(", "List the function's arguments in brackets.")
-        arguments = [] if self.accept(")") else self.listed(self._argument, ")")
+        arguments = self.optionally_listed(self._argument, ")")
         return tree.Function(place, name, returns, arguments, None if self.accept(";") else self._statement())
 
     def _argument(self) -> tree.Symbol:
         is_data, declared = self.accept("data"), self._unsized_type()
-        return tree.Symbol(
-            self._new_name("an argument"), declared, "argument", is_data or not declared.has_reals
-        )
+        name = self._new_name("an argument")
+        return tree.Symbol(name, declared, "argument", is_data or not declared.has_reals)
 
     def _unsized_dims(self) -> int:
         self.expect("[", "An array argument looks like array[,] real x.")
@@ -150,14 +147,12 @@ class _Parser(ExpressionParser):
     def _unsized_type(self) -> Type:
         dims, token = self._unsized_dims() if self.accept("array") else 0, self.token
         if self.accept("tuple"):
-            self.expect("(", "A tuple looks like tuple(real, int).")
             return Type("tuple", dims, tuple(self._tuple_parts(self._unsized_type)))
         if token.text in COMPLEX_TYPES:
             raise token.place.unsupported("complex numbers")
         if token.text not in _BOUNDED:
-            raise self.unexpected(
-                "a type", f"A function takes and returns {', '.join(_BOUNDED)}, arrays or tuples."
-            )
+            remedy = f"A function takes and returns {', '.join(_BOUNDED)}, arrays or tuples."
+            raise self.unexpected("a type", remedy)
         self.take()
         if not dims and self.token.text == "[":
             dims = self._unsized_dims()
@@ -165,10 +160,11 @@ class _Parser(ExpressionParser):
         return Type(token.text, dims)
 
     def _tuple_parts(self, part: Callable[[], Item]) -> list[Item]:
+        self.expect("(", "A tuple looks like tuple(real, int).")
         self.descend()
         first = part()
         self.expect(",", "A tuple has a comma after its first type.")
-        parts = [first, *([] if self.accept(")") else self.listed(part, ")"))]
+        parts = [first, *self.optionally_listed(part, ")")]
         self.nesting -= 1
         return parts
 
@@ -197,14 +193,12 @@ class _Parser(ExpressionParser):
         dims = self._sizes("array[N] real y") if self.accept("array") else []
         name = self.token.text
         if self.accept("tuple"):
-            self.expect("(", "A tuple looks like tuple(real, int).")
             return tree.SizedType(place, name, dims, [], {}, self._tuple_parts(self._sized_type))
         if name in COMPLEX_TYPES:
             raise self.token.place.unsupported("complex numbers")
         if name not in TYPE_SIZES:
-            raise self.unexpected(
-                "a type", suggest(name, TYPE_SIZES, "A declaration looks like array[N] real y.")
-            )
+            remedy = suggest(name, TYPE_SIZES, "A declaration looks like array[N] real y.")
+            raise self.unexpected("a type", remedy)
         self.take()
         bounds, counts = self._bounds(name), TYPE_SIZES[name]
         example = f"{name}[{', '.join('MN'[-counts[0] :])}]"
@@ -254,7 +248,7 @@ class _Parser(ExpressionParser):
         """Whether the braces ahead hold values, as in `{a, b} ~ normal(0, 1)`, and no statement."""
         ahead = depth = 1
         while 0 < depth <= MOST_NESTING and (sign := self.peek(ahead).text) not in (";", "~", ""):
-            depth += (sign == "{") - (sign == "}")
+            depth += BRACE_DEPTHS.get(sign, 0)
             ahead += 1
         return not depth and self.peek(ahead).text == "~"
 
@@ -299,10 +293,10 @@ class _Parser(ExpressionParser):
                 return node
 
     def _printable(self) -> tree.Expression:
-        token = self.token
-        return (
-            tree.String(self.take().place, token.text[1:-1]) if token.kind == "string" else self.expression()
-        )
+        if self.token.kind != "string":
+            return self.expression()
+        token = self.take()
+        return tree.String(token.place, token.text[1:-1])
 
     def _simple(self) -> tree.Statement:
         place, word = self.token.place, self.token.text
@@ -336,9 +330,8 @@ class _Parser(ExpressionParser):
         if self._accept_arrow():
             return tree.Assignment(first.place, left, "=", self.expression())
         if isinstance(left, tree.Name) and self.token.text == "<" and self.peek(2).text == "=":
-            raise first.place.error(
-                f"'{left.name}' is not a type.", suggest(left.name, _TYPE_WORDS, "Use real or int.")
-            )
+            remedy = suggest(left.name, _TYPE_WORDS, "Use real or int.")
+            raise first.place.error(f"'{left.name}' is not a type.", remedy)
         self.position = start
         left = self.expression()
         if self.token.text in _ASSIGNMENTS:
@@ -349,16 +342,14 @@ class _Parser(ExpressionParser):
             return tree.CallStatement(first.place, left)
         word = tree.variable_of(left)
         if isinstance(word, tree.Name) and self.token.kind == "name":
-            remedy = suggest(
-                word.name, _TYPE_WORDS, "The common types are int, real, vector, matrix and array."
-            )
-            raise first.place.error(f"'{word.name}' is not a type.", remedy)
+            common = "The common types are int, real, vector, matrix and array."
+            raise first.place.error(f"'{word.name}' is not a type.", suggest(word.name, _TYPE_WORDS, common))
         raise self.unexpected("'~' or '='", "A statement looks like y ~ normal(mu, sigma); or x = value;.")
 
     def _tilde(self, variate: tree.Expression, start: Place) -> tree.Tilde:
         place, name = self.token.place, self.name("a distribution")
         self.expect("(", "The form is y ~ normal(mu, sigma).")
-        arguments = [] if self.accept(")") else self.listed(self.expression, ")")
+        arguments = self.optionally_listed(self.expression, ")")
         density, truncation = tree.Call(place, name, [variate, *arguments], has_bar=True), None
         self.spanning(density, start)
         if self.token.text == "T" and self.peek().text == "[":

@@ -42,7 +42,7 @@ class Place:
 
 @dataclass(frozen=True)
 class Token:
-    kind: str  # a key of _PATTERNS, or "end"
+    kind: str  # This is a key of _PATTERNS, or "end".
     text: str
     place: Place
 
