@@ -19,7 +19,7 @@ _LOG10_2_LOW = 1.1451100898021838e-10
 _LOG10_E = 0.4342944819032518
 
 _MANTISSA_BITS, _EXPONENT_BIAS = 52, 1023
-# Adding this iterations a double to an integer, which is then in its lowest bits.
+# Adding this rounds a double to an integer, which is then in its lowest bits.
 _ROUNDER = 1.5 * 2.0**_MANTISSA_BITS
 _SMALLEST_NORMAL = 2.0**-1022
 

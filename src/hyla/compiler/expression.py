@@ -260,7 +260,8 @@ def _simplified(op: str, args: tuple[Expr, ...]) -> Expr | None:
     if op in ("negate", "not") and first.op == op:
         return first.args[0]
     if op in ("and", "or") and (last in (TRUE, FALSE) or first is last):
-        return first if value_of(last) == (op == "and") else last
+        identity = TRUE if op == "and" else FALSE
+        return first if last is identity else last
     if op == "select" and (isinstance(first, Const) or args[1] is last):
         return last if first is FALSE else args[1]
     if op == "equal" and first.op == "count" and value_of(last) == 0:

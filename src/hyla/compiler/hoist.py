@@ -63,11 +63,9 @@ def _shared_statements(loop: For, columns: Columns | None) -> tuple[list[Stateme
         if isinstance(statement, Check):
             if columns and columns.is_data(statement.condition) and columns[statement.condition].all():
                 continue
-            first_iteration = statement.with_expressions(
-                lambda each: substitute(each, {loop.counter: expr(0)})
-            )
-            if all(_is_shared(each, loop) for each in (statement.condition, *first_iteration.details)):
-                moved = first_iteration.with_expressions(clamped)
+            at_first = statement.with_expressions(lambda each: substitute(each, {loop.counter: expr(0)}))
+            if all(_is_shared(each, loop) for each in (statement.condition, *at_first.details)):
+                moved = at_first.with_expressions(clamped)
                 before.append(replace(moved, condition=is_empty | moved.condition))
                 continue
         if isinstance(statement, Add) and _is_running_total(statement.place, loop):

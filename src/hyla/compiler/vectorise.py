@@ -18,7 +18,7 @@ from hyla.compiler.statements import (
     walk,
 )
 
-# With fewer iterations than this, at least half the lanes of a vector would be idle.
+# Fewer iterations than this would leave at least half the lanes of a vector idle.
 _FEWEST_ITERATIONS = 3
 
 

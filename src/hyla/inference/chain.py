@@ -53,6 +53,9 @@ class VectorSampler(ABC):
     @abstractmethod
     def variables(self) -> tuple[Variable, ...]: ...
 
+    @abstractmethod
+    def new_tuning(self) -> Arrays: ...
+
     @property
     def numbers_in_a_draw(self) -> int:
         return sum(variable.size for variable in self.variables)
@@ -86,7 +89,7 @@ class VectorChain(ABC):
     pilot_steps: tuple[int, int]  # A pilot chain takes these steps to tune, and then to explore.
 
     def __init__(self, sampler: VectorSampler, density: Density, stream: Stream) -> None:
-        self.target, self.density, self._attempt = sampler.target, density, sampler.attempt
+        self.sampler, self.target, self.density = sampler, sampler.target, density
         self.is_pilot = False
         self.workspace = density.new_workspace()
         self.evaluate = Evaluator(density)
@@ -100,9 +103,6 @@ class VectorChain(ABC):
     def _begin(self, plan: Plan) -> None:
         """Go to step 0 of this plan. A subclass then sets `windows` to the steps at which its windows end."""
         self.plan, self.step, self.windows = plan, 0, list[int]()
-
-    @abstractmethod
-    def new_tuning(self) -> Arrays: ...
 
     @abstractmethod
     def _posterior_metric(self, draws: Floats, rung: Rung) -> Metric:
@@ -200,7 +200,7 @@ class VectorChain(ABC):
         pilot.is_pilot, pilot.position = True, position.copy()
         pilot.stream = random.bit_generator.random_raw(4)
         pilot._begin(Plan(1, tuning, tuning, tuning))
-        rung = Rung(1.0, pilot.new_tuning(), np.zeros(1), np.zeros(1))
+        rung = Rung(1.0, self.sampler.new_tuning(), np.zeros(1), np.zeros(1))
         pilot.advance(tuning, rung, record=False)
         return self._region(pilot._take_steps(exploring, rung)[0][:, 0], rung)
 
@@ -228,12 +228,11 @@ class VectorChain(ABC):
             search = PeakSearch(
                 objective, current.draws[-1], current.metric.scale, self.target.containers, random
             )
-            latest = search.run(max(int(_SEARCH_SHARE * evaluations), _LEAST_SEARCH), self._attempt)
+            latest = search.run(max(int(_SEARCH_SHARE * evaluations), _LEAST_SEARCH), self.sampler.attempt)
             pilot = partial(self._pilot_from, random=random)
             regions, is_complete = explore(search.candidates(), latest, current, pilot)
-        rung.tuning.update(
-            Survey([each.peak for each in regions], is_complete, unbounded, interweaves).as_arrays()
-        )
+        survey = Survey([each.peak for each in regions], is_complete, unbounded, interweaves)
+        rung.tuning.update(survey.as_arrays())
         return regions
 
     def save(self) -> Arrays:

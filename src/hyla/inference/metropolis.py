@@ -88,33 +88,26 @@ class Metropolis(VectorSampler):
 
     def new_tuning(self) -> Arrays:
         dimension = self.target.dimension
-        return {
-            "windows": np.full(dimension, float(self.window or 1)),
-            "directions": np.empty((0, dimension)),
-        }
+        windows = np.full(dimension, float(self.window or 1))
+        return {"windows": windows, "directions": np.empty((0, dimension))}
 
     def new_chain(self, stream: Stream, run: int = 0, attempt: int = 0) -> "MetropolisChain":
-        return MetropolisChain(self.starting_as(run, attempt), stream)
+        density = self.target.density("sampling", gradient=False)
+        return MetropolisChain(self.starting_as(run, attempt), density, stream)
 
 
 class MetropolisChain(VectorChain):
     has_gradient = False
     pilot_steps = (300, 200)
-
-    def __init__(self, sampler: Metropolis, stream: Stream) -> None:
-        self._sampler = sampler
-        super().__init__(sampler, sampler.target.density("sampling", gradient=False), stream)
+    sampler: Metropolis
 
     def _begin(self, plan: Plan) -> None:
         super()._begin(plan)
-        self._is_tuned = self.is_pilot or self._sampler.window is None
+        self._is_tuned = self.is_pilot or self.sampler.window is None
         if self._is_tuned and 1 < self.target.dimension <= _MOST_ROTATED:
             self.windows = window_ends(50, plan.tuning * 4 // 5)
         self.evaluate(self.position)
         self._parts = self.evaluate.workspace[: TEMPERED + 1].copy()
-
-    def new_tuning(self) -> Arrays:
-        return self._sampler.new_tuning()
 
     def _posterior_metric(self, draws: Floats, rung: Rung) -> metric.Metric:
         return metric.of_draws(draws, with_correlations=draws.shape[1] <= _MOST_ROTATED)

@@ -51,7 +51,7 @@ def _cost(found: Type, pattern: str, bound: dict[str, Type]) -> int | None:
         elif found.dims >= wanted.dims and _VARIABLES[wanted.base](element := found.array(-wanted.dims)):
             joint = common_type(element, bound.get(wanted.base, element))
             bound[wanted.base] = joint or element
-            costs.append(int(joint != element) if joint else None)
+            costs.append(0 if joint == element else 1 if joint else None)
     return min((cost for cost in costs if cost is not None), default=None)
 
 

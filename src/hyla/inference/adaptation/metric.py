@@ -110,11 +110,11 @@ def learn(
     """
     with np.errstate(all="ignore"):
         scale = np.sqrt(draws.std(0) / gradients.std(0))
-        scale = np.where(
-            (scale > 1e-50) & (scale < 1e50) & (np.ptp(draws, axis=0) > 0), scale, previous.scale
-        )
+        is_usable = (scale > 1e-50) & (scale < 1e50) & (np.ptp(draws, axis=0) > 0)
+        scale = np.where(is_usable, scale, previous.scale)
         draws, gradients = draws / scale, gradients * scale
     count, dimension = draws.shape
+    # Correlations are not sought if the eigendecompositions would cost more than the window's steps did.
     algebra = 30 * min(dimension, 2 * count) ** 2 * dimension
     is_affordable = len(previous.basis) or algebra < leapfrogs * _step_work(dimension, 0)
     is_in_range = max(np.abs(draws).max(), np.abs(gradients).max()) < 1e30

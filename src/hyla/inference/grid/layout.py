@@ -141,9 +141,8 @@ class Layout:
         if is_domain_error(error):
             return True
         is_failure = isinstance(error, Exception) and not isinstance(error, InterruptedError)
-        return is_failure and any(
-            not r.lower <= point[number] <= r.upper for number, r in self.ranges.items()
-        )
+        is_within = all(each.lower <= point[number] <= each.upper for number, each in self.ranges.items())
+        return is_failure and not is_within
 
     def _means_zero_in_grid(self, error: BaseException, point: Floats) -> bool:
         is_end = any(point[number] in (each.lower, each.upper) for number, each in self.ranges.items())

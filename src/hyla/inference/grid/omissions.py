@@ -56,7 +56,7 @@ def with_omissions(
     inside = [peak for peak in peaks if search.holds(box, peak)]
     grid = replace(grid, unresolved=_unresolved(search, grid, inside))
     passed = [
-        (number, int(peak[number] > box[number, 1]))
+        (number, 1 if peak[number] > box[number, 1] else 0)
         for peak in peaks
         for number in ranges
         if not box[number, 0] <= peak[number] <= box[number, 1]

@@ -10,7 +10,7 @@ from hyla.core.jit import helper, inner_helper, kernel
 from hyla.core.stream import uniform
 from hyla.inference.hmc.interweaving import GROUPS, Interweaving, propose_scale, propose_shift
 from hyla.inference.hmc.jumps import Mixture, chances_at, choose, metric_on, propose_jump
-from hyla.inference.hmc.leapfrog import GRADIENT, POSITION, System, log_density
+from hyla.inference.hmc.leapfrog import GRADIENT, MOMENTUM, POSITION, System, copy, log_density
 from hyla.inference.hmc.trajectory import DRAW, LOG_DENSITY, transitions
 from hyla.inference.native import call_density
 
@@ -33,7 +33,7 @@ class NonCentred(NamedTuple):
 
 
 @inner_helper
-def _copy(source: Floats, target: Floats) -> None:
+def _copy_vector(source: Floats, target: Floats) -> None:
     for i in range(len(source)):
         target[i] = source[i]
 
@@ -80,7 +80,7 @@ def _interweave(
     laws: Floats,
 ) -> None:
     current, proposal, loadings = work[0], work[1], work[2]
-    _copy(position, current[POSITION])
+    _copy_vector(position, current[POSITION])
     _change_coordinates(view, current[POSITION], laws, False)
     value, has_moved, scales = _density_at(system, view.workspace, current), False, len(moves.terms)
     for repeat in range(_REPEATS if value > -math.inf else 0):
@@ -88,7 +88,7 @@ def _interweave(
             term = move if move < scales else moves.shifted[move - scales]
             if repeat and moves.terms[term, GROUPS] > _VERY_FEW_GROUPS:
                 continue
-            _copy(current[POSITION], proposal[POSITION])
+            _copy_vector(current[POSITION], proposal[POSITION])
             if move < scales:
                 log_ratio = propose_scale(moves, move, stream, proposal[POSITION], loadings)
             else:
@@ -98,7 +98,7 @@ def _interweave(
                 current, proposal, value, has_moved = proposal, current, proposed, True
     if has_moved:
         _change_coordinates(view, current[POSITION], laws, True)
-        _copy(current[POSITION], position)
+        _copy_vector(current[POSITION], position)
 
 
 @helper
@@ -112,8 +112,7 @@ def _jump(system: System, mixture: Mixture, stream: Stream, point: Floats) -> tu
     proposed = _density_at(system, system.workspace, system.spare)
     if not math.log(uniform(stream)) < proposed - value + log_ratio:
         return source, value
-    for row in (POSITION, GRADIENT):
-        _copy(system.spare[row], point[row])
+    copy(system.spare[:MOMENTUM], point)
     return target, proposed
 
 
@@ -145,20 +144,16 @@ def composite_transitions(
             own = System(
                 system.address, system.context, system.workspace, metric, system.most_halvings, system.spare
             )
-            for part in (POSITION, GRADIENT):
-                _copy(draw[part], before[part])
+            copy(draw[:MOMENTUM], before)
         rows = visited[row : row + 1], statistics[row : row + 1]
         status = transitions(own, stream, own_averaging, wanted_acceptance, points, stack, least_depth, *rows)
         if status:
             return status
         # NUTS ignores which peak a position belongs to, so that needs a Metropolis test of its own.
         if peak >= 0:
-            belonging = (
-                chances_at(mixture, draw[POSITION])[peak] / chances_at(mixture, before[POSITION])[peak]
-            )
-            if not uniform(stream) < belonging:
+            now, earlier = chances_at(mixture, draw[POSITION]), chances_at(mixture, before[POSITION])
+            if not uniform(stream) < now[peak] / earlier[peak]:
                 statistics[row, LOG_DENSITY] = value
-                for part in (POSITION, GRADIENT):
-                    _copy(before[part], draw[part])
-                    _copy(before[part], visited[row, part])
+                copy(before, draw)
+                copy(before, visited[row])
     return 0

@@ -84,11 +84,9 @@ def fill_loadings(term: Ints, position: Floats, loadings: Floats) -> None:
 @register_jitable(_nrt=False)  # type: ignore[untyped-decorator]
 def along(term: Ints, vector: Floats, group: int, weights: Floats) -> float:
     """The weighted sum of a group's elements of a position or a gradient."""
-    total = 0.0
+    total, first = 0.0, term[FIRST] + group * term[GROUP_STRIDE]
     for effect in range(term[SIZE]):
-        total += (
-            weights[effect] * vector[term[FIRST] + group * term[GROUP_STRIDE] + effect * term[EFFECT_STRIDE]]
-        )
+        total += weights[effect] * vector[first + effect * term[EFFECT_STRIDE]]
     return total
 
 
@@ -120,9 +118,8 @@ def propose_scale(
     new_squares = 2 * math.exp(log_of_gamma(stream, term[GROUPS] / 2))
     factor = math.sqrt(new_squares / squares)
     for group in range(term[GROUPS]):
-        _raise_effect(
-            term, proposal, group, loadings[1], (factor - 1) * along(term, proposal, group, loadings[0])
-        )
+        amount = (factor - 1) * along(term, proposal, group, loadings[0])
+        _raise_effect(term, proposal, group, loadings[1], amount)
     old = log_base(term, proposal)
     new, log_ratio = old - math.log(factor) / moves.powers[number], (new_squares - squares) / 2
     proposal[term[SD]] = new

@@ -93,10 +93,10 @@ def _metric_of(rung: Rung) -> metric.Metric:
 class NutsChain(VectorChain):
     has_gradient = True
     pilot_steps = (100, 60)
+    sampler: Nuts
 
     def __init__(self, sampler: Nuts, density: Density, stream: Stream) -> None:
         super().__init__(sampler, density, stream)
-        self._sampler = sampler
         self._points = trajectory.new_points(self.target.dimension)
         self._spare = np.zeros_like(self._points[0])
         self._stack = trajectory.new_stack(self.target.dimension, sampler.max_treedepth)
@@ -108,9 +108,6 @@ class NutsChain(VectorChain):
         windows = window_ends(_FIRST_WINDOW, self._last_metric)
         self.windows = [*windows, plan.tuning] if windows else []
         self._inherited: Arrays = {}
-
-    def new_tuning(self) -> Arrays:
-        return self._sampler.new_tuning()
 
     def _posterior_metric(self, draws: Floats, rung: Rung) -> metric.Metric:
         return _metric_of(rung)
@@ -152,7 +149,7 @@ class NutsChain(VectorChain):
             self._system(rung),
             self.stream,
             rung.tuning["averaging"],
-            self._sampler.adapt_delta if self.is_tuning else 0.0,
+            self.sampler.adapt_delta if self.is_tuning else 0.0,
             self._points,
             self._stack[: _FIRST_WINDOW_DEPTH + 2] if is_first_window else self._stack,
             int(rung.tuning.get("least_depth", 0)),
@@ -215,7 +212,7 @@ class NutsChain(VectorChain):
             if is_lost or (step < _STUCK_STEP_SIZE and not is_first):
                 self._rescue()
             if is_lost:
-                rung.tuning.update(self.new_tuning())
+                rung.tuning.update(self.sampler.new_tuning())
                 return
         tolerance = _FINAL_METRIC_TOLERANCE if is_last else _INTERIM_METRIC_TOLERANCE
         if is_first or not leapfrog.fisher_divergence(_metric_of(rung), visited) < tolerance:
@@ -242,7 +239,7 @@ class NutsChain(VectorChain):
         ):
             # A tree of depth d has 2**d - 1 steps. A mean depth with a fraction of 0.7 or more is rounded up.
             depth = int(np.log2(leapfrogs / len(draws) + 1) + 0.3) + 1
-            rung.tuning["least_depth"] = np.array(min(depth, self._sampler.max_treedepth - 2))
+            rung.tuning["least_depth"] = np.array(min(depth, self.sampler.max_treedepth - 2))
 
     def _non_centred(self, rung: Rung) -> NonCentred:
         return NonCentred(self.workspace, np.empty(0, np.int64), np.empty((3, 0)), 0, 0, self.workspace)
@@ -290,9 +287,8 @@ class HierarchyChain(NutsChain):
             return Frame(self.density, position[None]).standardised(position[None], self._evidence)[0]
 
         self._set_evidence(first_evidence(len(self.density.effects)))
-        return standardised(
-            find_start(self.target, lambda each: self.evaluate(standardised(each)), init, random)
-        )
+        start = find_start(self.target, lambda each: self.evaluate(standardised(each)), init, random)
+        return standardised(start)
 
     @cached_property
     def _without_evidence(self) -> Evaluator:
@@ -313,10 +309,8 @@ class HierarchyChain(NutsChain):
         )
 
     def _in_non_centred(self) -> tuple[Evaluator, Floats]:
-        point = self.position[None]
-        position = Frame(self.density, point).standardised(
-            self._positions(point), np.zeros_like(self._evidence)
-        )
+        point, no_evidence = self.position[None], np.zeros_like(self._evidence)
+        position = Frame(self.density, point).standardised(self._positions(point), no_evidence)
         return self._without_evidence, position[0]
 
     def _positions(self, points: Floats) -> Floats:

@@ -58,9 +58,8 @@ def region_of(
     ratios = densities + squares / variance / 2 + log_volume(metric) + len(centre) * np.log(variance) / 2
     # That fails for a peak that is far from normal, where the SD of the log density bounds the error.
     divergence = min(ratios.var() / 2, densities.std() + len(centre) / 4)
-    peak = Peak(
-        float(ratios.mean() - divergence), float(divergence + _LEAST_DOUBT), values.mean(0), values.std(0)
-    )
+    log_mass, doubt = float(ratios.mean() - divergence), float(divergence + _LEAST_DOUBT)
+    peak = Peak(log_mass, doubt, values.mean(0), values.std(0))
     return Region(draws, centre, metric, tuning, peak)
 
 

@@ -154,9 +154,8 @@ class PeakSearch:
         ends = np.abs(np.where(offsets < 0, lower, upper) - middle)
         reach = np.where(has_prior, _BEYOND_THE_PRIOR * ends, self._reach[axes])
         # Far out on a log scale a solver takes long, so the search goes there only once it has a reason to.
-        furthest = np.where(
-            self._is_constrained[axes], _REACH_OF_A_LOG if self.maxima[1:] else _REACH_OF_A_LOG / 2, np.inf
-        )
+        log_reach = _REACH_OF_A_LOG if self.maxima[1:] else _REACH_OF_A_LOG / 2
+        furthest = np.where(self._is_constrained[axes], log_reach, np.inf)
         lower, upper = np.maximum(lower, middle - furthest), np.minimum(upper, middle + furthest)
         reach = np.minimum(reach, furthest)
         spreading = middle + 3 * scale * np.sinh(offsets * np.arcsinh(reach / (3 * scale)))
@@ -222,10 +221,8 @@ class PeakSearch:
     def _log_mass(self, position: Floats, height: float) -> float:
         """A Laplace estimate from the curvature along each axis. A flat axis counts as very wide."""
         axes, steps = np.arange(self._dimension), self._scale / 4
-        sides = (
-            densities_at(self._objective, self._moved(position, axes, position + sign * steps))[0]
-            for sign in (1, -1)
-        )
+        moved = (self._moved(position, axes, position + sign * steps) for sign in (1, -1))
+        sides = (densities_at(self._objective, points)[0] for points in moved)
         falls = np.clip(sum(height - side for side in sides), 1e-8, 1e8)
         return height + float(np.log(steps / np.sqrt(falls)).sum())
 

@@ -19,7 +19,7 @@ from hyla.stan.library.scalars import (
     normal_tails,
     weigh,
 )
-from hyla.stan.library.variates import variates_of
+from hyla.stan.library.variates import Variates
 from hyla.stan.registry import function
 from hyla.stan.types import VECTOR
 from hyla.stan.values import Value, stored
@@ -58,7 +58,7 @@ def _dirichlet_draw(call: Context, alpha: Value) -> Value:
     require_each(call, alpha, POSITIVE)
     logs = call.new(alpha.shape, stan_type=VECTOR)
     with call.code.loop(alpha.shape[0]) as k:
-        call.code.set(logs.at(k), variates_of(call).log_gamma(alpha.at(k)))
+        call.code.set(logs.at(k), Variates(call).log_gamma(alpha.at(k)))
     return softmax(call, logs)
 
 
@@ -89,7 +89,7 @@ def _categorical(call: Context, y: Value, theta: Value) -> Expr:
 
 def _category_drawn(call: Context, count: Expr, chance: Callable[[Expr], Expr]) -> Expr:
     code = call.code
-    left, category = code.variable(variates_of(call).uniform()), code.variable(1)
+    left, category = code.variable(Variates(call).uniform()), code.variable(1)
     with code.loop(count - 1) as k:
         code.add(left, -chance(k))
         code.add(category, apply("count", left > 0))
@@ -121,7 +121,7 @@ def _counts_drawn(call: Context, logs: Value, trials: Value) -> Value:
     left, mass = code.variable(trials.scalar), code.variable(1.0)
     with code.loop(logs.shape[0]) as k:
         chance = select((k < logs.shape[0] - 1) & (mass > 0), smaller(exp(logs.at(k)) / mass, 1.0), 1.0)
-        code.set(counts.at(k), variates_of(call).binomial(left, chance))
+        code.set(counts.at(k), Variates(call).binomial(left, chance))
         code.add(left, -counts.at(k))
         code.add(mass, -exp(logs.at(k)))
     return counts
@@ -183,7 +183,7 @@ def _ordinal(call: Context, y: Value, eta: Value, cuts: Value) -> Expr:
 @function("ordered_logistic_rng ordered_probit_rng", "int(real, vector)")
 def _ordinal_draw(call: Context, eta: Value, cuts: Value) -> Expr:
     _require_cuts(call, cuts)
-    random = variates_of(call)
+    random = Variates(call)
     noise = random.normal() if "probit" in call.name else logit(random.uniform())
     latent = call.code.freeze(eta.scalar + noise)
     return 1 + call.code.total(cuts.shape, lambda k: apply("count", latent > cuts.at(k)), INT)

@@ -22,7 +22,7 @@ from hyla.compiler.expression import (
 from hyla.compiler.statements import reads, writes
 from hyla.stan.context import Context
 from hyla.stan.library.scalars import INFINITY, exp
-from hyla.stan.library.variates import Variates, variates_of
+from hyla.stan.library.variates import Variates
 from hyla.stan.registry import OVERLOADS, Overload
 from hyla.stan.signatures import rule_for
 from hyla.stan.syntax import tree
@@ -103,7 +103,7 @@ class Univariate:
 
     @property
     def random(self) -> Variates:
-        return variates_of(self.call)
+        return Variates(self.call)
 
     def relations(self, *parameters: Expr) -> list[Relation]:
         """What the parameters must satisfy together."""

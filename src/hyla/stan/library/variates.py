@@ -2,8 +2,7 @@
 
 import math
 
-from hyla.compiler.builder import Builder
-from hyla.compiler.expression import Buffer, Expr, Operand, apply, real, select
+from hyla.compiler.expression import Expr, Operand, apply, real, select
 from hyla.stan.context import Context
 from hyla.stan.library.scalars import exp, floor, inv_logit, lgamma, log, sqrt
 
@@ -20,9 +19,9 @@ def _rotated(word: Expr, places: int) -> Expr:
 class Variates:
     """Each method emits the statements of one draw. Their arguments must have been checked."""
 
-    def __init__(self, code: Builder, stream: Buffer) -> None:
-        self.code = code
-        self.stream = stream
+    def __init__(self, call: Context) -> None:
+        assert call.stream
+        self.code, self.stream = call.code, call.stream
 
     def uniform(self) -> Expr:
         """A uniform variate on the open interval (0, 1)."""
@@ -92,8 +91,3 @@ class Variates:
                 log_mass = count * log(rate) - rate - lgamma(count + 1)
                 code.set(is_pending, (count < 0) | (log(height) > log_mass))
         return apply("to_int", count)
-
-
-def variates_of(call: Context) -> Variates:
-    assert call.stream
-    return Variates(call.code, call.stream)
