@@ -47,15 +47,15 @@ def _multiply_and_add(sums, times):
 
 
 @numba.njit
-def _send(partition, times):
+def _send(shard, times):
     for turn in range(times):
-        call(partition.send, (partition.messages, TAXA, 0, 1, 0.1 + 1e-6 * turn))
+        call(shard.send, (shard.messages, TAXA, 0, 1, 0.1 + 1e-6 * turn))
 
 
 @numba.njit
-def _join(partition, times):
+def _join(shard, times):
     for turn in range(times):
-        call(partition.join, (partition.messages, 0, 1, 2, 3, 0.1 + 1e-6 * turn))
+        call(shard.join, (shard.messages, 0, 1, 2, 3, 0.1 + 1e-6 * turn))
 
 
 def _seconds(repeat: Callable[[int], None], times: int) -> float:
@@ -98,10 +98,10 @@ def main() -> None:
     for kind in KINDS:
         with TemporaryDirectory() as folder:
             chain = _model(folder, *kind).sampler().new_chain(new_stream(1, 0, 0))
-        [partition], states = chain._state.everything.reach.partitions, len(kind[1])
-        cells, figures = SITES * partition.process.categories, []
+        [shard], states = chain._state.everything.affected.shards, len(kind[1])
+        cells, figures = SITES * shard.process.categories, []
         for repeat, operations in ((_send, 2 * states**2), (_join, 2 * states**2 + 3 * states)):
-            seconds = _seconds(partial(repeat, partition), 40_000 // states**2 + 200) / cells
+            seconds = _seconds(partial(repeat, shard), 40_000 // states**2 + 200) / cells
             figures.append(f"{seconds * 1e9:8.2f} {operations / seconds / most:5.0%}")
         print(f"{states:6}", *figures)
     print()

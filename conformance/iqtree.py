@@ -12,14 +12,14 @@ from typing import NamedTuple
 
 import hyla
 from hyla.formats.sequences import STATES
-from hyla.phylo.input import notation
+from hyla.phylo.substitution import catalogue
 from hyla.phylo.substitution.state_spaces import states_of
 
 RECORDED = Path(__file__).resolve().parents[1] / "tests" / "phylo" / "iqtree_likelihoods.json"
 # The programs round the same published frequencies differently, in the sixth or seventh decimal place.
 TOLERANCE = 0.002
 # Names from MrBayes or from the literature, which neither IQ-TREE nor RAxML-NG has.
-NOT_OF_IQTREE = {"MIXED", "NY98", "M3", "MKV", *(name for name in notation.NAMES if "MRBAYES" in name)}
+NOT_OF_IQTREE = {"MIXED", "NY98", "M3", "MKV", *(name for name in catalogue.MODELS if "MRBAYES" in name)}
 
 _TREE = "((a:0.1,b:0.2):0.05,c:0.3,(d:0.15,e:0.1):0.07);"
 _FREQUENCIES = "{0.1,0.2,0.3,0.4}"
@@ -141,7 +141,7 @@ def likelihood_of(case: Case, values: dict[str, float]) -> float:
 
 def names_without_a_case() -> set[str]:
     compared = {re.split(r"[+{]", case.model)[0].upper() for case in CASES}
-    return set(notation.NAMES) - compared - NOT_OF_IQTREE
+    return set(catalogue.MODELS) - compared - NOT_OF_IQTREE
 
 
 def main(program: Path, record: bool = False) -> bool:

@@ -11,7 +11,8 @@ from hyla.core.errors import InputError
 from hyla.formats.newick import write_newick
 from hyla.phylo.analysis import Summaries
 from hyla.phylo.input.notation import parse_model
-from hyla.phylo.input.reading import find_taxon, read_input
+from hyla.phylo.input.reading import read_input
+from hyla.phylo.input.sets import find_taxon
 from hyla.phylo.parameters.priors import (
     Beta,
     BetaOdds,

@@ -7,7 +7,7 @@ from phylo.checks import BRANCH_RATE, SIX_TAXA, Z_LIMIT, pooled, six_taxon_file,
 
 import hyla
 from hyla.phylo.trees import constraints
-from hyla.phylo.trees.constraints import Parting
+from hyla.phylo.trees.constraints import SplitRule
 from hyla.runner.job import run
 
 JC = f"prset statefreqpr=fixed(equal) brlenspr=unconstrained:exp({BRANCH_RATE});"
@@ -55,13 +55,13 @@ def test_a_start_is_found_under_many_constraints(seed):
     ]
     backbone = constraints.bits(np.flatnonzero(random.random(90) < 0.5).tolist())
     for taxa in (everyone, backbone):
-        partings = [Parting(side & taxa, ~side & taxa) for side in sides if side & taxa and ~side & taxa]
-        assert constraints.is_allowed(constraints.random_topology(90, partings, random), partings)
+        split_rules = [SplitRule(side & taxa, ~side & taxa) for side in sides if side & taxa and ~side & taxa]
+        assert constraints.is_allowed(constraints.random_topology(90, split_rules, random), split_rules)
 
 
 def test_topologies_are_counted_under_hard_constraints():
-    partings = [Parting(0b000110, 0b111001), Parting(0b110001, 0b001110)]
-    for chosen in ([], partings[:1], partings):
+    split_rules = [SplitRule(0b000110, 0b111001), SplitRule(0b110001, 0b001110)]
+    for chosen in ([], split_rules[:1], split_rules):
         count = sum(constraints.is_allowed(tree, chosen) for tree in exact.all_topologies(6))
         assert constraints.log_topologies(6, chosen) == pytest.approx(np.log(count))
 

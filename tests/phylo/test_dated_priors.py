@@ -29,7 +29,7 @@ def _with_dated_clade(random):
     return time_trees.uniform([0, 0, 0.2, 0, 0, random.uniform(0.1, 0.9)], root, random, (0, 1, 2), clade_age)
 
 
-def _fenced(random):
+def _constrained(random):
     """a and b are no pair; and c, d and e are a clade, but for a and b."""
     while True:
         tree = time_trees.uniform([0] * 6, random.expovariate(1), random)
@@ -55,10 +55,10 @@ PRIORS = {
         prset brlenspr=clock:uniform topologypr=constraints(x);""",
         _with_dated_clade,
     ),
-    "uniform within fences": (
+    "uniform with negative and partial constraints": (
         """constraint x negative = a b; constraint y partial = c d e : f;
         prset brlenspr=clock:uniform topologypr=constraints(x,y);""",
-        _fenced,
+        _constrained,
     ),
     "coalescent": (
         f"{DATED_TIPS} prset brlenspr=clock:coalescence popsizepr=gamma(6,20);",

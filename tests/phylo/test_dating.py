@@ -288,7 +288,7 @@ def test_any_set_of_calibrations_is_refused_or_sampled_within_its_limits(tmp_pat
             continue
         fit = hyla.sample(model, seed=1, runs=1, chains=1, generations=1500, samplefreq=100, quiet=True)
         assert np.isfinite(fit["LnL"] + fit["LnPr"]).all() and np.ptp(fit["LnPr"]), block
-        for node, each in model.target.layout.timescale.calibrations.items():
+        for node, each in model.target.dated.timescale.calibrations.items():
             own = fit._run.kept("ages")[..., node]
             assert each.limits[0] <= own.min() <= own.max() <= each.limits[1], block
         assert fit._run.kept("lengths").min() >= 0

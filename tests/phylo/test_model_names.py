@@ -14,6 +14,7 @@ from conformance import iqtree
 from hyla import InputError, PhyloModel
 from hyla.core.tree import Tree
 from hyla.formats.newick import parse_newick, write_newick
+from hyla.phylo.substitution import catalogue
 
 CASES = Path(__file__).parent / "cases"
 # Commit 30518eb made these runs, when the notation's names had MrBayes's meanings. Never make them again.
@@ -159,7 +160,10 @@ def test_a_new_run_keeps_the_new_meaning(tmp_path):
 def test_a_model_that_is_overridden_need_not_be_one_of_hylas(write, lines):
     scheme = write("scheme.txt", lines) if lines else CASES / "scheme.nex"
     model = PhyloModel(CASES / "scheme.fasta", "GTR+G", partitions=scheme)
-    assert [(each.name, each.model.name) for each in model.subsets] == [("one", "GTR+G4"), ("two", "GTR+G4")]
+    assert [(each.name, catalogue.name_of(each.model)) for each in model.subsets] == [
+        ("one", "GTR+G4"),
+        ("two", "GTR+G4"),
+    ]
     with pytest.raises(InputError, match=r"line \d: Hyla does not support the model 'TN'"):
         PhyloModel(CASES / "scheme.fasta", partitions=scheme)
 
@@ -173,7 +177,7 @@ def test_a_model_overrides_only_the_subsets_of_its_type(write):
 @pytest.mark.parametrize("seam", ["\n#NEXUS\n", "#nexus ", "\x1a\ufeff#NEXUS\n[a comment]\n#NEXUS\n"])
 def test_files_may_be_pasted_together(write, seam):
     text = (CASES / "pasted.nex").read_text().replace("\n#NEXUS\n", seam)
-    assert PhyloModel(write("pasted.nex", text)).subsets[0].model.name == "GTR+G4"
+    assert catalogue.name_of(PhyloModel(write("pasted.nex", text)).subsets[0].model) == "GTR+G4"
     line = text.count("\n", 0, text.index("lset")) + 1
     with pytest.raises(InputError, match=f"line {line}:"):
         PhyloModel(write("pasted.nex", text.replace("nst=6", "nst=5")))

@@ -23,7 +23,7 @@ from phylo.checks import (
 from scipy import stats
 
 from hyla.phylo.model import PhyloModel
-from hyla.phylo.sampler.tuning import GRADES
+from hyla.phylo.sampler.tuning import BINS
 from hyla.runner.job import run
 
 NO_MOVES = {"branch": 0, "nni": 0, "spr": 0, "proposals": 0}
@@ -58,7 +58,7 @@ def test_a_topology_move_visits_all_trees_equally(tmp_path, move, taxa, trees):
 @pytest.mark.parametrize("move", ["nni", "spr"])
 def test_trees_are_visited_equally_whatever_tuning_has_learned(tmp_path, move):
     sampler = sampler_for(tmp_path, "", generations=2_000_000, samplefreq=10)
-    learned = {"attempts": np.resize([0.0, 200.0, 40.0], 2 * GRADES), "successes": np.zeros(2 * GRADES)}
+    learned = {"attempts": np.resize([0.0, 200.0, 40.0], 2 * BINS), "successes": np.zeros(2 * BINS)}
     draws, _ = draws_at_heat_zero(sampler, learned, **NO_MOVES | {move: 1, "branch": 0.5})
     assert np.abs(topology_z_scores(draws["parents"], np.full(105, 1 / 105))).max() < Z_LIMIT
 
@@ -145,10 +145,10 @@ def test_a_broken_hastings_ratio_is_noticed(tmp_path):
     # In a process and a cache of its own, since the sampler must be compiled with the fault in it.
     program = """
 from hyla.core.jit import helper
-from hyla.phylo.kernels import tree_moves
+from hyla.phylo.moves import spr
 from phylo.checks import six_taxon_errors
 
-tree_moves.log_choice_ratio = helper(lambda staying, leaving, arriving, leaving_again: 0.0)
+spr.log_choice_ratio = helper(lambda staying, leaving, arriving, leaving_again: 0.0)
 print(abs(six_taxon_errors(chains=1)).max())
 """
     environment = os.environ | {"HYLA_CACHE": str(tmp_path), "PYTHONPATH": str(Path(__file__).parents[1])}

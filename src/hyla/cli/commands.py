@@ -27,6 +27,7 @@ from hyla.core.errors import InputError, RunStopped, check_probability
 from hyla.core.interface import on_command_line
 from hyla.core.terminal import escaped
 from hyla.methods.options import MethodName, check_seed
+from hyla.phylo.tree_priors import registry as tree_priors
 
 if TYPE_CHECKING:
     from hyla.core.model import Model
@@ -204,7 +205,7 @@ def fit(formula: str, table: Path, family: str | None, stan_code: bool, **option
     "--clock", help="strict, iln, igr, wn or tk02. Default: strict with sampling dates, or else iln."
 )
 @click.option("--clock-rate", help='Substitutions per site and unit of time: a number, or "lognormal(-7,1)".')
-@click.option("--tree-prior", help="coalescent, birthdeath, fossilization or uniform. Default: by the dates.")
+@click.option("--tree-prior", help=f"{tree_priors.choices()}. Default: by the dates.")
 @click.option("--sampleprob", type=float, help="The share of the living species in the tree. Default 1.")
 @options_for("trees")
 @_running

@@ -62,9 +62,8 @@ def _options_to_append(model: "PhyloModel", origin: Origin, request: Request, pl
         raise InputError(cause, "Name a new folder, or restore the file.", request.out)
     asked, stored = asdict(model.run_options) | request.options, earlier.settings["plan"]
     changed = ", ".join(name for name, own in _FIXED.items() if asked[name] not in (None, stored[own]))
-    _log.warning(
-        "'append=yes' goes on with %s%s.", request.out, changed and f", which keeps its own {changed}"
-    )
+    kept = f", which keeps its own {changed}" if changed else ""
+    _log.warning("'append=yes' goes on with %s%s.", request.out, kept)
     options = {name: value for name, value in request.options.items() if name not in _OF_THE_PLAN}
     if asked["generations"] and not plan.keeps_tuning:
         options["cap" if plan.steps < plan.max_steps else "generations"] = plan.max_steps
@@ -100,9 +99,8 @@ class TreeMcmc(McmcMethod):
         from hyla.phylo.sampler.stones import Stones
 
         stones = Stones(**origin.settings["stone_path"]) if "stone_path" in origin.settings else None
-        return cast("PhyloModel", model).sampler_for(
-            Plan(**origin.settings["plan"]), origin.prior_only, stones
-        )
+        plan = Plan(**origin.settings["plan"])
+        return cast("PhyloModel", model).sampler_for(plan, origin.prior_only, stones)
 
     def write_files(self, outcome: Outcome, folder: Path) -> None:
         from hyla.methods.tree_files import write_tree_files
@@ -135,7 +133,7 @@ class TreeMcmc(McmcMethod):
         if sampler.stones:
             origin.settings["stone_path"] = asdict(sampler.stones)
         empty = empty_run(sampler, origin, model.outgroup)
-        empty = replace(empty, seconds=request.seconds(model), is_rooted=bool(sampler.target.layout))
+        empty = replace(empty, seconds=request.seconds(model), is_rooted=bool(sampler.target.dated))
         folder = RunFolder(out, model.sources(), empty) if out else None
         require_space_for(sampler, given, out)
         return Prepared(description, Session(method, model, sampler, empty, given, folder).run), folder

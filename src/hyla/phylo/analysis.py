@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from hyla.core.tree import Tree
-from hyla.phylo.dating.settings import Clock, Dating
+from hyla.phylo.clocks.kinds import Clock
+from hyla.phylo.dating.settings import Dating
 from hyla.phylo.parameters.priors import BranchPrior, GammaDirichlet
 from hyla.phylo.run_options import RunOptions
 from hyla.phylo.substitution.model import SubstitutionModel
@@ -29,14 +30,14 @@ class Subset:
     links: Mapping[str, int] = field(default_factory=dict)
     ordered: frozenset[int] = frozenset()  # the morphological sites that change one step at a time
     branch_prior: BranchPrior = field(default_factory=GammaDirichlet)
-    clock: Clock = field(default_factory=Clock)  # in its place, on a dated tree
+    clock: Clock = field(default_factory=Clock)  # On a dated tree this replaces `branch_prior`.
     rate_weight: float | None = None  # in the Dirichlet prior of the rate multipliers; None fixes it at 1
     reports: frozenset[str] = frozenset()  # of ancstates, siterates, possel and siteomega
 
 
 @dataclass(frozen=True)
 class Constraint:
-    """Some branch parts `inside` from `outside`; if it is negative, none does."""
+    """Some branch separates `inside` from `outside`; if it is negative, none does."""
 
     name: str
     kind: Literal["hard", "partial", "negative"]
@@ -51,10 +52,10 @@ class TreeSettings:
     """Trees have all the alignment's taxa, or else just those that are kept. They may be rooted."""
 
     constraints: tuple[Constraint, ...] = ()  # those enforced
-    given: Tree | None = None  # its lengths are NaN unless they are to be used
+    given: Tree | None = None  # Its lengths are NaN unless they are to be used.
     role: Literal["start", "fixed topology", "fixed lengths"] = "start"
     perturbations: int = 0  # of the starting tree, for each chain
-    dating: Dating | None = None  # without it the tree is unrooted
+    dating: Dating | None = None  # Without it the tree is unrooted.
 
 
 @dataclass(frozen=True)
@@ -77,9 +78,9 @@ class Analysis:
     origin: str = ""  # of the model, as in "from the MrBayes block"; empty if the user gave it
     deleted: frozenset[int] = frozenset()
     outgroup: int = 0
-    has_outgroup: bool = False  # one that the user named
+    has_outgroup: bool = False  # whether the user named it
     trees: TreeSettings = field(default_factory=TreeSettings)
     options: RunOptions = field(default_factory=RunOptions)
     summaries: Summaries = field(default_factory=Summaries)
     seed: int | None = None
-    appends: bool = False  # to an earlier run of the same model
+    appends: bool = False  # whether it goes on with an earlier run of the same model

@@ -14,12 +14,12 @@ from hyla.phylo.data.characters import Characters, characters_of
 from hyla.phylo.data.patterns import Patterns
 from hyla.phylo.dating.clades import ORIGIN, calibrated_clades, with_origin, with_origin_above
 from hyla.phylo.dating.model import Timescale
-from hyla.phylo.parameters.linking import Linking, Shared
-from hyla.phylo.target import Start, TreeTarget
+from hyla.phylo.parameters.linking import Linking, SharedParameter
+from hyla.phylo.target import GivenTree, TreeTarget
 from hyla.phylo.trees import constraints
 
-_GUIDING_SITES = 8192  # more would hardly sharpen the guidance, which every thread of a chain repeats
-_GUIDING_STATES = 4  # of morphology, which few sites pass; each number of states costs a compilation
+_GUIDING_SITES = 8192  # More would hardly sharpen the guidance, which every thread of a chain repeats.
+_GUIDING_STATES = 4  # Few morphological sites have more, and each number of states costs a compilation.
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Assembly:
     analysis: Analysis
     target: TreeTarget
     characters: Sequence[Sequence[Characters]]  # by subset
-    shared: Sequence[Shared]
+    shared: Sequence[SharedParameter]
     outgroup: int
     ancestors: dict[str, int]  # the taxa of each hard constraint, on the side away from the outgroup
     notes: Sequence[str]
@@ -38,9 +38,8 @@ def _guides(alignment: Alignment, kept: list[int], sites: NDArray[np.intp]) -> I
     for is_protein in (False, True):
         cells = alignment.cells[np.ix_(kept, sites[(kinds == "protein") == is_protein])]
         states = len(STATES["protein"]) if is_protein else _GUIDING_STATES
-        patterns = Patterns.of(
-            np.where(cells & ((1 << states) - 1), cells, UNKNOWN).astype(np.uint32), states
-        )
+        cells = np.where(cells & ((1 << states) - 1), cells, UNKNOWN)
+        patterns = Patterns.of(cells.astype(np.uint32), states)
         if patterns.informative.any():
             informative = patterns.of_site[patterns.informative[patterns.of_site]]
             yield patterns.tips[:, np.sort(informative[:: math.ceil(len(informative) / _GUIDING_SITES)])]
@@ -49,9 +48,9 @@ def _guides(alignment: Alignment, kept: list[int], sites: NDArray[np.intp]) -> I
 def _start(
     analysis: Analysis,
     taxa: tuple[str, ...],
-    enforced: dict[Constraint, constraints.Parting],
+    enforced: dict[Constraint, constraints.SplitRule],
     file: str | None,
-) -> Start | None:
+) -> GivenTree | None:
     given, role = analysis.trees.given, analysis.trees.role
     if given is None:
         return None
@@ -59,16 +58,14 @@ def _start(
     tree = with_origin_above(tree) if analysis.trees.dating else tree
     splits = constraints.splits_of(tree)
     if role == "fixed lengths" and not (given.lengths >= 0).all():
-        raise InputError(
-            "A branch of the fixed tree has no length.", "Give each a length of 0 or more.", file
-        )
-    for constraint, parting in enforced.items():
-        if any(split.implies(parting) if parting.is_negative else split.crosses(parting) for split in splits):
+        remedy = "Give each a length of 0 or more."
+        raise InputError("A branch of the fixed tree has no length.", remedy, file)
+    for constraint, rule in enforced.items():
+        if any(split.implies(rule) if rule.is_negative else split.crosses(rule) for split in splits):
             cause = f"The starting tree breaks the constraint '{constraint.name}'."
-            raise InputError(
-                cause, "Change the tree, or start from a random one.", constraint.file, constraint.line
-            )
-    return Start(tree, role, analysis.trees.perturbations)
+            remedy = "Change the tree, or start from a random one."
+            raise InputError(cause, remedy, constraint.file, constraint.line)
+    return GivenTree(tree, role, analysis.trees.perturbations)
 
 
 def _notes(
@@ -77,7 +74,7 @@ def _notes(
     for subset, own in zip(analysis.subsets, characters, strict=True):
         left_out = sorted(set(subset.sites).difference(*(each.sites.ravel().tolist() for each in own)))
         if left_out:
-            sites = ", ".join(str(site + 1) for site in left_out[:12]) + ", ..." * (len(left_out) > 12)
+            sites = ", ".join(str(site + 1) for site in left_out[:12]) + (", ..." if left_out[12:] else "")
             yield (
                 f"As in MrBayes, {len(left_out)} of the sites are left out, since the coding says that none "
                 f"like them was recorded: {sites}."
@@ -102,17 +99,16 @@ def assemble(alignment: Alignment, analysis: Analysis, file: str | None) -> Asse
     notes = [blank] if is_blank else list(_notes(analysis, characters, taxa))
     dating, given = analysis.trees.dating, analysis.trees.constraints
     calibrated = calibrated_clades(dating, kept) if dating else {}
-    enforced = (
-        constraints.enforced(with_origin(given), [*kept, ORIGIN])
-        if dating
-        else constraints.enforced(given, kept)
+    enforced = constraints.enforced(
+        with_origin(given) if dating else given, [*kept, ORIGIN] if dating else kept
     )
     outgroup = kept.index(analysis.outgroup) if analysis.outgroup in kept else 0
     ancestors: dict[str, int] = {}
     for each in given:
         side = each.outside if kept[outgroup] in each.inside and not dating else each.inside
         clade = constraints.bits(number for number, taxon in enumerate(kept) if taxon in side)
-        ancestors |= {each.name: clade} if each.kind == "hard" and clade.bit_count() > 1 else {}
+        if each.kind == "hard" and clade.bit_count() > 1:
+            ancestors[each.name] = clade
     timescale = Timescale(dating, len(taxa), calibrated, list(ancestors.values())) if dating else None
     linking = Linking(analysis.subsets, characters, analysis.trees.role == "fixed lengths", timescale)
     sites = np.concatenate([each.sites.ravel() for own in characters for each in own])
@@ -123,7 +119,7 @@ def assemble(alignment: Alignment, analysis: Analysis, file: str | None) -> Asse
         tuple(linking.branch_priors),
         tuple(enforced.values()),
         _start(analysis, taxa, enforced, file),
-        linking.layout,
+        linking.dated,
         guides=tuple(_guides(alignment, kept, sites)),
     )
     return Assembly(analysis, target, characters, linking.shared, outgroup, ancestors, notes)

@@ -23,7 +23,7 @@ def _ancestor(tree: Tree, clade: int) -> int:
 
 
 def _posterior(tree: Tree, division: Division, process: pruning.Process) -> Floats:
-    """(category, character, state at the root)."""
+    """The posterior probabilities, shaped (category, character, state at the root)."""
     joint = pruning.log_joint(tree, division.patterns, process)
     chances = np.exp(joint - joint.max(axis=(0, 2), keepdims=True))
     return np.asarray((chances / chances.sum(axis=(0, 2), keepdims=True))[:, division.patterns.of_site])
@@ -46,7 +46,7 @@ class Reports:
         return [name for name in (*_SITE_COLUMNS, "ancstates") if name in asked and has[name]]
 
     def _columns(self, division: Division) -> Iterator[tuple[tuple[int, ...], str]]:
-        """Each with its place in MrBayes's order."""
+        """The name of each column, after its place in MrBayes's order."""
         assert division.characters
         model = self._subsets[division.subset].model
         sites = [(row[0], ",".join(map(str, row))) for row in (division.characters.sites + 1).tolist()]
@@ -74,13 +74,9 @@ class Reports:
             yield _posterior(tree.hung_from(_ancestor(tree, clade)), division, process).sum(axis=0).ravel()
 
     def row(self, draw: Floats, parents: Ints, lengths: Floats) -> Floats:
-        """From one draw, as the sampler recorded it."""
+        """The reported figures of one draw, which is given as the sampler recorded it."""
         values, sets = self._target.table.values_in(draw), lengths.reshape(-1, len(parents))
-        figures = [
-            part
-            for each in self._divisions
-            for part in self._figures(
-                each, Tree(self._target.taxa, parents, sets[each.links.lengths]), values
-            )
-        ]
+        figures: list[Floats] = []
+        for each in self._divisions:
+            figures += self._figures(each, Tree(self._target.taxa, parents, sets[each.links.lengths]), values)
         return np.concatenate(figures)[self._order]

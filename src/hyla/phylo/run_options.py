@@ -46,10 +46,6 @@ class RunOptions:
                 )
         merged = replace(block, **given)
         # A shorter run keeps its samples, where the block's interval would leave it few.
-        if (
-            self.generations
-            and not self.samplefreq
-            and 100 * (block.samplefreq or 0) * ((merged.stones or 0) + 1) > self.generations
-        ):
-            return replace(merged, samplefreq=None)
-        return merged
+        enough = 100 * (block.samplefreq or 0) * ((merged.stones or 0) + 1)
+        is_short = self.generations and not self.samplefreq and self.generations < enough
+        return replace(merged, samplefreq=None) if is_short else merged

@@ -8,22 +8,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hyla.core.tree import Tree
-from hyla.phylo.dating.model import Layout
-from hyla.phylo.parameters.blocks import Block, make_blocks
+from hyla.phylo.dating.model import DatedModel
+from hyla.phylo.parameters.blocks import ParameterBlock, make_blocks
 from hyla.phylo.parameters.linking import Division
 from hyla.phylo.parameters.priors import BranchPrior
 from hyla.phylo.parameters.table import ParameterTable
-from hyla.phylo.trees.constraints import Parting
+from hyla.phylo.trees.constraints import SplitRule
 
-_ROUNDS_IN_TUNING = 500
-_SHORTEST_PERIOD = 50  # gives parameters about the share of generations that they have in MrBayes
+_ROUNDS_IN_TUNING = 500  # This is a judgement of how many rounds of parameter moves their fit needs.
+_SHORTEST_PERIOD = 50  # This gives parameters about the share of generations that they have in MrBayes.
 # A round of parameter moves and an SPR's search each visit the whole tree. Past about this many taxa they are
 # made no more often in a tour, whose cost then stays in proportion to the tree.
 _MANY_TAXA = 100
 
 
 @dataclass(frozen=True)
-class Start:
+class GivenTree:
     """A tree that the user gave, with the taxa that are kept."""
 
     tree: Tree
@@ -37,25 +37,25 @@ class TreeTarget:
     table: ParameterTable
     divisions: tuple[Division, ...]
     branch_priors: tuple[BranchPrior, ...]  # for each set of branch lengths
-    partings: tuple[Parting, ...] = ()
-    start: Start | None = None
-    # Of a dated tree. It has no `branch_priors`; its partings and its start have the origin as a last taxon.
-    layout: Layout | None = None
+    split_rules: tuple[SplitRule, ...] = ()
+    start: GivenTree | None = None
+    # A dated tree has no `branch_priors`. Its split rules and its start have the origin as a last taxon.
+    dated: DatedModel | None = None
     prior_only: bool = False
     # Cells (taxon, site, state) whose parsimony guides the proposals. They play no part in the posterior.
     guides: tuple[NDArray[np.bool_], ...] = field(default=(), repr=False)
 
     @property
     def tips(self) -> int:
-        return len(self.taxa) + bool(self.layout)
+        return len(self.taxa) + 1 if self.dated else len(self.taxa)
 
     @property
     def sets(self) -> int:
-        """Of branch lengths."""
-        return len(self.layout.clocks if self.layout else self.branch_priors)
+        """The number of sets of branch lengths."""
+        return len(self.dated.clocks if self.dated else self.branch_priors)
 
     def of_all_tips(self, cells: NDArray[np.bool_]) -> NDArray[np.bool_]:
-        return np.concatenate([cells, np.ones_like(cells[:1])]) if self.layout else cells
+        return np.concatenate([cells, np.ones_like(cells[:1])]) if self.dated else cells
 
     @cached_property
     def with_origin(self) -> tuple[Division, ...]:
@@ -68,18 +68,18 @@ class TreeTarget:
     @property
     def by_stretch(self) -> tuple[Division, ...]:
         """The divisions, by the lengths that are stretched together. All of a dated tree's are."""
-        if not self.layout:
+        if not self.dated:
             return self.divisions
         return tuple(replace(each, links=replace(each.links, lengths=0)) for each in self.divisions)
 
     @property
-    def fences(self) -> tuple[Parting, ...]:
-        """The partings that each move is tested against. A dated tree's locked nodes see to the others."""
-        return tuple(each for each in self.partings if not (self.layout and each.is_whole(self.tips)))
+    def rules_to_test(self) -> tuple[SplitRule, ...]:
+        """The rules that each move is tested against. A dated tree's locked nodes keep the others."""
+        return tuple(each for each in self.split_rules if not (self.dated and each.is_whole(self.tips)))
 
     @property
     def tour(self) -> int:
-        """The steps that take the focus once round the tree: along each branch, both ways."""
+        """A tour is the number of steps that take the focus along each branch, in both directions."""
         return 2 * (2 * self.tips - 3)
 
     @property
@@ -87,7 +87,7 @@ class TreeTarget:
         return self.start.role if self.start else "start"
 
     @cached_property
-    def blocks(self) -> tuple[Block, ...]:
+    def blocks(self) -> tuple[ParameterBlock, ...]:
         return make_blocks(self.table, self.by_stretch)
 
 
@@ -100,13 +100,13 @@ class MoveMix:
     branch: float = 0.5
     nni: float = 1.0
     spr: float = 0.3
-    patience: float = 10.0  # as in `kernels.state.Schedule`
-    # Of the parameter moves, once a joint proposal is fitted; the rest are leaps. These two mix more
-    # slowly, but need less of the fit: a walk only its covariance, a single move nothing.
+    attempt_factor: float = 10.0  # See `sampler.state.Schedule`.
+    # Once a joint proposal is fitted, the parameter moves are joint leaps, except for these two shares. They
+    # mix more slowly, but a walk needs only the fit's covariance, and a single move needs no fit.
     single: float = 0.1
     walk: float = 0.1
 
-    def proposals_for(self, block: Block) -> int:
+    def proposals_for(self, block: ParameterBlock) -> int:
         if self.proposals is not None:
             return self.proposals
         if block.jumps:
@@ -118,14 +118,12 @@ class MoveMix:
         # A round each tour gives parameters and tree about equal time. A run of few tours needs more.
         excess = max(len(target.taxa) / _MANY_TAXA, 1)
         period = min(target.tour, max(tuning // _ROUNDS_IN_TUNING, int(_SHORTEST_PERIOD * excess)))
-        if target.layout:  # a round also has the scalers, and the ages need their tours
+        if target.dated:  # A round also has the scalers, and the ages need their tours.
             period = max(period, target.tour // 2)
         if target.role == "fixed lengths":
             return cls(period, branch=0, nni=0, spr=0)
-        if not target.layout and len(target.table.free) == target.sets:  # branch moves see to tree lengths
+        if not target.dated and len(target.table.free) == target.sets:  # Branch moves change tree lengths.
             period = 4 * target.tour
-        return (
-            cls(period, branch=1, nni=0, spr=0)
-            if target.role == "fixed topology"
-            else cls(period, spr=cls.spr / excess)
-        )
+        if target.role == "fixed topology":
+            return cls(period, branch=1, nni=0, spr=0)
+        return cls(period, spr=cls.spr / excess)

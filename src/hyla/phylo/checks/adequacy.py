@@ -17,7 +17,7 @@ UNKNOWN = -1
 
 
 def simulate(tree: Tree, process: Process, sites: int, random: np.random.Generator) -> Ints:
-    """States shaped (taxon, site)."""
+    """Simulate an alignment, as states shaped (taxon, site)."""
 
     def pick(cumulative: Floats, rows: Ints) -> Ints:
         # With its number added to each row, one search serves them all.
@@ -38,7 +38,7 @@ def simulate(tree: Tree, process: Process, sites: int, random: np.random.Generat
 
 
 def _counts(cells: Ints, states: int) -> NDArray[np.intp]:
-    """Of each state in each row."""
+    """How often each state occurs in each row."""
     places = (np.arange(len(cells))[:, None] * states + cells)[cells != UNKNOWN]
     return np.bincount(places, minlength=len(cells) * states).reshape(len(cells), states)
 

@@ -43,10 +43,8 @@ def neighbour_joining(distances: Floats) -> Tree:
         first, second = sorted(np.unravel_index(criteria.argmin(), criteria.shape))
         gap, joined = own[first, second], 2 * taxa - left
         length = min(max((gap + shares[first] - shares[second]) / 2, 0), max(gap, 0))
-        parents[nodes[[first, second]]], lengths[nodes[[first, second]]] = (
-            joined,
-            (length, max(gap - length, 0)),
-        )
+        parents[nodes[[first, second]]] = joined
+        lengths[nodes[[first, second]]] = length, max(gap - length, 0)
 
         # The new node takes the first one's row, and the last row fills the second's.
         row = (own[first] + own[second] - gap) / 2

@@ -17,9 +17,8 @@ def log_density(terms: Terms, unit: float, reported: Floats) -> Floats:
     x = reported * unit - terms.offset
     near_one = terms.head * np.log1p(-x) if terms.head else 0
     bell = terms.square * (x - terms.centre) ** 2 + terms.log_square * (np.log(x) - terms.centre) ** 2
-    return (
-        terms.constant + terms.power * np.log(x) - terms.rate * x - terms.tail * np.log1p(x) + near_one - bell
-    )
+    gamma = terms.constant + terms.power * np.log(x) - terms.rate * x
+    return gamma - terms.tail * np.log1p(x) + near_one - bell
 
 
 def _text(terms: Terms) -> str:
@@ -55,7 +54,7 @@ def marginal_priors(target: TreeTarget) -> dict[str, MarginalPrior]:
     found = {}
     for number, terms in _marginal_terms(target):
         row = target.table.rows[number]
-        text = _text(terms) + f" on {row.unit:.3g} x" * (row.unit != 1)
+        text = _text(terms) + ("" if row.unit == 1 else f" on {row.unit:.3g} x")
         limits = terms.lower / row.unit, terms.upper / row.unit
         found[row.name] = MarginalPrior(text, partial(log_density, terms, row.unit), *limits)
     return found
@@ -67,19 +66,15 @@ def _as_stated(terms: Terms) -> Terms:
 
 
 def top_log_prior(target: TreeTarget, draws: Floats, ages: Floats) -> Floats:
-    """On a dated tree, of the parameters and the calibrations: not of the tree and the rates, given those."""
-    assert target.layout
+    """The log prior of a dated tree's parameters and calibrations, without the tree and the rates."""
+    assert target.dated
     rows, total = [target.table.rows[row] for row in target.table.recorded], np.zeros(len(draws))
     for row, column in zip(rows, draws[:, 2:].T, strict=False):
-        total += (
-            log_density(_as_stated(row.terms), row.unit, column) if row.terms and not row.is_discrete else 0
-        )
-    for node, each in target.layout.timescale.calibrations.items():
-        total += (
-            0
-            if isinstance(each.prior, Fixed)
-            else log_density(_as_stated(each.prior.terms()[0]), 1, ages[:, node])
-        )
+        if row.terms and not row.is_discrete:
+            total += log_density(_as_stated(row.terms), row.unit, column)
+    for node, each in target.dated.timescale.calibrations.items():
+        if not isinstance(each.prior, Fixed):
+            total += log_density(_as_stated(each.prior.terms()[0]), 1, ages[:, node])
     return total
 
 

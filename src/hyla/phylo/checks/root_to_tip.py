@@ -29,19 +29,19 @@ class Line:
 
     @property
     def degrees(self) -> int:
-        """The line and the root take three."""
+        """The degrees of freedom, of which the line and the root take three."""
         return max(int(self.is_fitted.sum()) - 3, 0) + _WEIGHT_OF_POISSON
 
     @property
     def sd(self) -> float:
-        """Of the residuals. Tips share about half of their way from the root, and so half of its variance."""
+        """The SD of the residuals. Tips share about half of their way to the root, and half its variance."""
         return math.sqrt((self.squares + _WEIGHT_OF_POISSON * max(self.centre[1] / 2, 1)) / self.degrees)
 
     def at(self, times: Floats) -> Floats:
         return self.centre[1] + self.slope * (times - self.centre[0])
 
     def errors_of(self, apart: Floats) -> Floats:
-        """Of the distances of new tips, each so many substitutions `apart` from the nearest fitted one.
+        """The SDs of the distances of new tips, each `apart` substitutions from the nearest fitted one.
 
         Those substitutions are the tip's own, and vary as much as the fitted tips' do, or as a Poisson count.
         """
@@ -71,9 +71,8 @@ class Rootings:
             return values - (values * is_fitted).sum(-1, keepdims=True) / is_fitted.sum(-1, keepdims=True)
 
         def slopes(values: Floats, along: Floats) -> Floats:
-            products, squares = (
-                (is_fitted * along * each).sum(-1, keepdims=True) for each in (values, along)
-            )
+            weighted = is_fitted * along
+            products, squares = ((weighted * each).sum(-1, keepdims=True) for each in (values, along))
             return np.where(squares > 1e-9, products / squares, 0)
 
         times, signs, distances = centred(times), centred(self._signs), centred(self._distances)
@@ -85,19 +84,14 @@ class Rootings:
         return self._distances + rises * self._signs, distances + rises * signs - np.maximum(rates, 0) * times
 
     def line(self, times: Floats, is_fitted: NDArray[np.bool_]) -> Line:
-        """By least squares. Times that are all equal give the best level line."""
+        """The line of least squares. Times that are all equal give the best level line."""
         distances, residuals = self._fits(times, is_fitted)
         squares = (residuals**2 * is_fitted).sum(1)
         best, own = distances[squares.argmin()], times[is_fitted] - times[is_fitted].mean()
         spread = max(float(own @ own), 1e-300)
         centre = float(times[is_fitted].mean()), float(best[is_fitted].mean())
-        return Line(
-            best,
-            is_fitted,
-            centre,
-            max(float(own @ best[is_fitted]) / spread, 0),
-            float(squares.min()),
-        )
+        slope = max(float(own @ best[is_fitted]) / spread, 0)
+        return Line(best, is_fitted, centre, slope, float(squares.min()))
 
     def consistent_tips(self, times: Floats, is_usable: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """The majority that lie nearest to some line, so that a few wrong dates cannot draw it to them."""

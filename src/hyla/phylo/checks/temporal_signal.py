@@ -13,9 +13,10 @@ from hyla.core.problem import Problem, shortened
 from hyla.phylo.checks.distances import neighbour_joining, pairwise_distances
 from hyla.phylo.checks.root_to_tip import Line, Rootings
 from hyla.phylo.data.patterns import Patterns
-from hyla.phylo.dating.model import Layout, Timescale
+from hyla.phylo.dating.model import DatedModel, Timescale
 from hyla.phylo.target import TreeTarget
 
+# These limits are judgements, which trade false alarms against bad dates that are missed.
 # Dates shuffled among the tips pass for a signal this often.
 _LEVEL_OF_SIGNAL = 0.01
 # A tip is far off if chance would put any that far once in so many alignments, and by at least so many SDs,
@@ -139,10 +140,10 @@ def _far_tips(outliers: Sequence[Outlier], taxa: Sequence[str], present: float |
     )
 
 
-def _ages_of_tips(layout: Layout) -> Floats:
-    """The least and the greatest of each. A prior with no upper limit is cut where little is left of it."""
-    ages = np.zeros((layout.timescale.taxa, 2))
-    for node, each in layout.timescale.calibrations.items():
+def _ages_of_tips(dated: DatedModel) -> Floats:
+    """The least and the greatest age of each tip. A prior with no upper limit is cut near its end."""
+    ages = np.zeros((dated.timescale.taxa, 2))
+    for node, each in dated.timescale.calibrations.items():
         if node < len(ages):
             least, greatest = each.limits
             ages[node] = least, greatest if math.isfinite(greatest) else each.prior.quantile(0.975)
@@ -163,21 +164,19 @@ def _signals(target: TreeTarget, ages: Floats) -> Iterator[TemporalSignal]:
 
 def check_dates(target: TreeTarget) -> tuple[list[Problem], list[str]]:
     """The problems of the tips' dates, and notes on those that are odd but harmless."""
-    layout = target.layout
-    if not layout or target.prior_only or not np.ptp((ages := _ages_of_tips(layout)).mean(1)):
+    dated = target.dated
+    if not dated or target.prior_only or not np.ptp((ages := _ages_of_tips(dated)).mean(1)):
         return [], []
-    has_scale, present = _has_another_scale(layout.timescale, ages[:, 0].max()), layout.dating.present
-    if has_scale and present is None and layout.is_relaxed:  # fossils vary too much in rate to be judged
+    has_scale, present = _has_another_scale(dated.timescale, ages[:, 0].max()), dated.dating.present
+    if has_scale and present is None and dated.is_relaxed:  # Fossils vary too much in rate to be judged.
         return [], []
     signals = list(_signals(target, ages))
     if clear := [each for each in signals if each.chance < _LEVEL_OF_SIGNAL]:
         if not (outliers := [outlier for each in clear for outlier in each.outliers]):
             return [], []
         problem = _far_tips(outliers, target.taxa, present)
-        if (
-            max(each.sds for each in outliers) > _GROSS_SDS
-            or max(each.influence for each in clear) > _MOST_INFLUENCE
-        ):
+        is_gross = max(each.sds for each in outliers) > _GROSS_SDS
+        if is_gross or max(each.influence for each in clear) > _MOST_INFLUENCE:
             return [problem], []
         return [], [f"{problem.cause}. That hardly changes the rate, but check the date and the sequence."]
     cause = (

@@ -5,8 +5,9 @@ same however much state there is, and kernels count no references. The price: an
 """
 
 import zlib
-from dataclasses import Field, dataclass, fields
-from typing import Any
+from dataclasses import MISSING, Field, dataclass, fields, make_dataclass
+from functools import cache
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 from llvmlite import ir
@@ -23,10 +24,15 @@ from numba.extending import (
     unbox,
 )
 
-from hyla.core.arrays import aligned_zeros
+from hyla.core.arrays import Ints, aligned_zeros
 from hyla.phylo.compiled.simd import VectorsType, VectorType
 
 _WORD = ir.IntType(64)
+_Plain = TypeVar("_Plain")
+
+
+def ints(values: object) -> Ints:
+    return np.array(values, np.int64).ravel()
 
 
 class StructType(types.Type):  # type: ignore[misc]
@@ -54,6 +60,7 @@ class Struct:
     def _place(self, field: Field[Any], slot: int) -> Any:
         """Write a field into its word, and return its type."""
         name = field.name
+        assert field.default is MISSING, "Python would read the class's default, and not the struct's word."
         value, word = getattr(self, name), self._words[slot : slot + 1]
         if isinstance(value, Struct):
             word[0] = value.address
@@ -80,6 +87,15 @@ class Struct:
             raise AttributeError(name)
         return self._numbers[name].item()
 
+    @classmethod
+    def extending(cls, base: "Struct", *more: Any, **named: Any) -> Self:
+        """A struct of a subclass of `base`'s class. It shares `base`'s arrays, and copies its numbers."""
+        inherited = {each.name: getattr(base, each.name) for each in fields(base)}
+        others = (each.name for each in fields(cls) if each.name not in inherited)
+        found = cls(**inherited, **dict(zip(others, more, strict=False)), **named)
+        found.keep_alive(base)
+        return found
+
     def keep_alive(self, *owners: object) -> None:
         """Tie the life of what is held only by address to that of the struct."""
         self._held.extend(owners)
@@ -90,6 +106,20 @@ class Struct:
     def load(self, snapshot: Any, *names: str) -> None:
         for name in names:
             (self._numbers[name] if name in self._numbers else getattr(self, name))[...] = snapshot[name]
+
+
+@cache
+def _struct_class(plain: Any) -> type:
+    members = [(each.name, each.type) for each in fields(plain)]
+    return make_dataclass(plain.__name__, members, bases=(Struct,), eq=False)
+
+
+def as_struct(plain: _Plain) -> _Plain:
+    """A copy for kernels of a plain dataclass, whose fields are numbers or tuples of whole numbers."""
+    values = (getattr(plain, each.name) for each in fields(cast(Any, plain)))
+    return _struct_class(cast(Any, type(plain)))(
+        *(ints(each) if isinstance(each, tuple) else each for each in values)
+    )
 
 
 @register_model(StructType)
@@ -137,6 +167,7 @@ def address_of(function: Any, *examples: Any) -> int:
     """The C entry point of a kernel that returns a float, compiled for arguments like these."""
     signature = tuple(function.typeof_pyval(example) for example in examples)
     function.compile(signature)
+    assert function.overloads[signature].signature.return_type == types.float64, "It must return a float."
     return types.CompileResultWAP(function.overloads[signature]).address
 
 

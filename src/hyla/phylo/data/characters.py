@@ -22,7 +22,7 @@ Cells: TypeAlias = NDArray[np.unsignedinteger[Any]]
 
 @dataclass(frozen=True, eq=False)
 class Characters:
-    """Those of one subset that have the same states."""
+    """The characters of one subset that have the same states."""
 
     patterns: Patterns
     sites: Ints  # (character, place): where each is in the alignment
@@ -65,7 +65,7 @@ def _is_recordable(characters: Patterns, is_ordered: bool, unseen: frozenset[Uns
     constant, is_certain = characters.constant, tips.sum(axis=2, keepdims=True) == 1
     certain = (tips & is_certain).sum(axis=0)
     counts = certain > 1
-    if is_ordered:  # a state between two others tells of the tree, even in one taxon
+    if is_ordered:  # A state between two others tells of the tree, even in one taxon.
         rank = (certain > 0).cumsum(axis=1)
         counts |= (certain > 0) & (rank > 1) & (rank < rank[:, -1:])
     is_variable = np.asarray(~constant.any(axis=1))
@@ -79,9 +79,8 @@ def _is_recordable(characters: Patterns, is_ordered: bool, unseen: frozenset[Uns
         ({"single presence"}, single[:, 1]),
         ({"single absence", "single presence"}, is_variable & ~is_informative),
     ]
-    forbidden = np.any(
-        [np.zeros_like(is_variable), *(which for rule, which in rules if rule <= unseen)], axis=0
-    )
+    broken = [which for rule, which in rules if rule <= unseen]
+    forbidden = np.any([np.zeros_like(is_variable), *broken], axis=0)
     return np.asarray(~forbidden[characters.of_site])
 
 
@@ -136,7 +135,7 @@ def _of_traits(cells: Cells, sites: Ints, counts: Ints, subset: Subset) -> Itera
 def characters_of(
     subset: Subset, alignment: Alignment, kept: Sequence[int], file: str | None
 ) -> list[Characters]:
-    """For the taxa that are `kept`. Sites that the coding forbids are left out."""
+    """A subset's characters in the taxa that are `kept`. Sites that the coding forbids are left out."""
     sites, kind = np.array(subset.sites, np.int64), subset.model.kind
     if not len(sites):
         return []
@@ -159,7 +158,7 @@ def constant_patterns(states: int, taxa: int) -> Patterns:
 
 
 def unseen_patterns(unseen: frozenset[Unseen], taxa: int) -> Patterns:
-    """Those that could not have been recorded. As in MrBayes they have two states, whatever a site has."""
+    """The patterns that could not have been recorded. As in MrBayes, they always have two states."""
     single = np.eye(taxa, dtype=np.uint8)
     columns = {
         "absence": 0 * single[:1],

@@ -18,7 +18,7 @@ class Patterns:
 
     @classmethod
     def of(cls, cells: NDArray[np.unsignedinteger[Any]], states: int) -> Self:
-        """From cells (taxon, site) that have a bit for each state that they allow."""
+        """Compress cells (taxon, site) that have a bit for each state that they allow."""
         # The narrowest type saves most of the time and memory that a long alignment takes.
         known = (1 << states) - 1
         columns = cells.T.astype(np.min_scalar_type(known), order="C")
@@ -49,5 +49,5 @@ class Patterns:
         return (known.sum(axis=0) >= 2).sum(axis=1) >= 2
 
     def counts(self) -> Floats:
-        """Of each state. As in MrBayes, a cell is divided among all that it allows, even a gap."""
+        """How often each state occurs. As in MrBayes, a cell or a gap is divided among all that it allows."""
         return self.weights @ sum(tip / tip.sum(axis=1, keepdims=True) for tip in self.tips)

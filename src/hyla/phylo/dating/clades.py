@@ -1,7 +1,7 @@
 """The constraints and calibrations of a rooted tree, among the taxa that are kept.
 
 A set of taxa is the bits of an integer. The bit after the last taxon's is the origin's (see
-`kernels.dated.rooted`), which is outside every clade: so a clade is a parting like any other.
+`trees.rooted`), which is outside every clade. So a clade is a split like any other.
 """
 
 from collections.abc import Mapping, Sequence
@@ -14,10 +14,11 @@ from hyla.core.errors import InputError
 from hyla.core.tree import Tree
 from hyla.phylo.analysis import Constraint
 from hyla.phylo.dating.settings import Calibration, Dating
-from hyla.phylo.parameters.priors import Fixed
+from hyla.phylo.tree_priors import registry
+from hyla.phylo.tree_priors.prior import TreePrior
 from hyla.phylo.trees.constraints import bits
 
-ORIGIN = -1  # its number as a taxon of the alignment
+ORIGIN = -1  # This stands for its number as a taxon of the alignment.
 
 
 def with_origin(constraints: Sequence[Constraint]) -> list[Constraint]:
@@ -42,7 +43,7 @@ def _check_order(found: Mapping[int, Calibration]) -> None:
         within = [each for clade, each in found.items() if clade != outer and clade & outer == clade]
         if conflicts := [each for each in within if each.limits[0] >= older.limits[1]]:
             younger = max(conflicts, key=lambda each: each.limits[0])
-            more = f" So do {len(conflicts) - 1} more within it." * (len(conflicts) > 1)
+            more = f" So do {len(conflicts) - 1} more within it." if len(conflicts) > 1 else ""
             raise _refusal(
                 f"The calibrations '{older}' and '{younger}' conflict: {older.name} has to be older than "
                 f"{younger.name}, which descends from it.{more}",
@@ -58,22 +59,17 @@ def _check_order(found: Mapping[int, Calibration]) -> None:
             raise _refusal(cause, "Make one a part of the other, or let them share no taxon.", one, other)
 
 
-def _check_fossils(dating: Dating, fossils: Sequence[Calibration]) -> None:
-    if fossils and dating.process == "birthdeath":
-        remedy = "Choose fossilization, uniform or coalescent as the tree's prior."
-        cause = f"The birth-death prior has only living tips, but '{fossils[0]}' dates one."
-        raise _refusal(cause, remedy, fossils[0])
-    if (
-        fossils
-        and dating.process == "fossilization"
-        and Fixed((0.0,)) in (dating.fossilization, dating.extinction)
-    ):
-        cause = f"'{fossils[0]}' is a fossil, but with no extinction or no fossilization none is ever found."
-        raise _refusal(cause, "Let 'extinctionpr' and 'fossilizationpr' be above 0.", fossils[0])
+def _check_fossil(prior: TreePrior, fossil: Calibration) -> None:
+    if not prior.allows_fossils:
+        cause = f"The {prior.name} prior has only living tips, all of one age, but '{fossil}' dates one."
+        remedy = f"Choose {registry.choices(lambda each: each.allows_fossils)} as the tree's prior."
+        raise _refusal(cause, remedy, fossil)
+    if obstacle := prior.obstacle_to(str(fossil)):
+        raise _refusal(obstacle.cause, obstacle.remedy, fossil)
 
 
 def calibrated_clades(dating: Dating, kept: Sequence[int]) -> dict[int, Calibration]:
-    """Those of deleted taxa, and of tips that are simply at age 0, are left out."""
+    """The calibrations by clade, without those of deleted taxa and of tips that are simply at age 0."""
     found: dict[int, Calibration] = {}
     places = {taxon: place for place, taxon in enumerate(kept)}
     for each in dating.calibrations:
@@ -87,5 +83,6 @@ def calibrated_clades(dating: Dating, kept: Sequence[int]) -> dict[int, Calibrat
         if clade and (clade.bit_count() > 1 or each.limits[1]):
             found[clade] = each
     _check_order(found)
-    _check_fossils(dating, [each for clade, each in found.items() if clade.bit_count() == 1])
+    if fossils := [each for clade, each in found.items() if clade.bit_count() == 1]:
+        _check_fossil(dating.tree_prior, fossils[0])
     return found

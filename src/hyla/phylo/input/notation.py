@@ -8,52 +8,20 @@ import re
 from dataclasses import replace
 
 from hyla.core.errors import InputError, suggest
-from hyla.phylo.parameters.priors import (
-    Beta,
-    BetaOdds,
-    Dirichlet,
-    Empirical,
-    Exponential,
-    Fixed,
-    Groupings,
-    Matrices,
-    OrderedRatios,
-)
+from hyla.phylo.parameters.priors import Dirichlet, Empirical, Fixed, Matrices
+from hyla.phylo.substitution import protein
+from hyla.phylo.substitution.catalogue import MODELS
+from hyla.phylo.substitution.codon import OMEGA_PRIOR, sense_codons
 from hyla.phylo.substitution.genetic_codes import CODES
-from hyla.phylo.substitution.model import (
-    EQUAL_FREQUENCIES,
-    KAPPA_PRIOR,
-    LARGEST_FIXED_VALUE,
-    MOST_CATEGORIES,
-    PINVAR_PRIOR,
-    RATES_PRIOR,
-    SHAPE_PRIOR,
-    SubstitutionModel,
-    Unseen,
-    fixed_shares,
-)
-from hyla.phylo.substitution.protein import IQTREE_MATRICES, MIXED
+from hyla.phylo.substitution.model import LARGEST_FIXED_VALUE, SubstitutionModel, fixed_shares
+from hyla.phylo.substitution.morphology import MK, VARIABLE
+from hyla.phylo.substitution.protein import MIXED
+from hyla.phylo.substitution.site_rates import MOST_CATEGORIES, PINVAR_PRIOR, SHAPE_PRIOR
 
 # A run stores this number. In version 1, names had MrBayes's meanings: see `in_version`.
 VERSION = 2
 
-# MrBayes's defaults.
-VARIABLE: frozenset[Unseen] = frozenset({"absence", "presence"})
-OMEGA_PRIOR = BetaOdds(1.0, 1.0)
-NY98_PRIORS = (Beta(1.0, 1.0), Fixed((1.0,)), Exponential(1.0))
-OMEGA_SHARES_PRIOR = Dirichlet((1.0,) * 3)
-PROTEIN_RATES_PRIOR = Dirichlet((1.0,) * 190)
-POISSON = SubstitutionModel(Fixed((1 / 20,) * 20), kind="protein")
 
-# The names of protein matrices, and MrBayes's for them.
-PROTEIN = {
-    **{name.upper(): name for name in ("lg", "wag", "dayhoff", "mtrev", "mtmam", "rtrev", "cprev", "vt")},
-    "JTT": "jones",
-    "JONES": "jones",
-    "BLOSUM62": "blosum",
-    "BLOSUM": "blosum",
-    "MTREV24": "mtrev",
-}
 CHOICES = {
     "dna": "Choose JC, F81, K80, HKY, SYM, GTR or MIXED, as in GTR+I+G; or GY, NY98 or M3 for codons.",
     "protein": "Choose a matrix such as LG, WAG or JTT, or GTR20 or mixed, as in LG+G.",
@@ -65,41 +33,6 @@ _ANY = (
     "such as LG, WAG or JTT for protein; or MK or MKv for morphology."
 )
 
-_MK = SubstitutionModel(None, kind="standard")
-_CODON = SubstitutionModel(kappa=KAPPA_PRIOR, kind="codon")
-_MODELS = {
-    **dict.fromkeys(["JC", "JC69"], SubstitutionModel(EQUAL_FREQUENCIES)),
-    "F81": SubstitutionModel(),
-    **dict.fromkeys(["K80", "K2P"], SubstitutionModel(EQUAL_FREQUENCIES, kappa=KAPPA_PRIOR)),
-    **dict.fromkeys(["HKY", "HKY85"], SubstitutionModel(kappa=KAPPA_PRIOR)),
-    "SYM": SubstitutionModel(EQUAL_FREQUENCIES, rates=RATES_PRIOR),
-    "GTR": SubstitutionModel(rates=RATES_PRIOR),
-    "MIXED": SubstitutionModel(rates=Groupings()),
-    **dict.fromkeys(["GY", "GY94", "M0"], replace(_CODON, omegas=(OMEGA_PRIOR,))),
-    "NY98": replace(_CODON, omegas=NY98_PRIORS, omega_shares=OMEGA_SHARES_PRIOR),
-    "M3": replace(_CODON, omegas=OrderedRatios(), omega_shares=OMEGA_SHARES_PRIOR),
-    **{
-        name: SubstitutionModel(
-            None, kind="protein", matrices=Matrices((own,), of_iqtree=own in IQTREE_MATRICES)
-        )
-        for name, own in PROTEIN.items()
-    },
-    **{
-        f"{name.upper()}_MRBAYES": SubstitutionModel(None, kind="protein", matrices=Matrices((name,)))
-        for name in IQTREE_MATRICES
-    },
-    "POISSON": POISSON,
-    **dict.fromkeys(
-        ["GTR20", "PROTGTR"],
-        SubstitutionModel(Dirichlet((1.0,) * 20), rates=PROTEIN_RATES_PRIOR, kind="protein"),
-    ),
-    **dict.fromkeys(["MK", "ORDERED"], replace(_MK, states="of the alignment")),
-    **dict.fromkeys(["MK_MRBAYES", "ORDERED_MRBAYES"], _MK),
-    "MKV": replace(_MK, unseen=VARIABLE),
-    "JC2": SubstitutionModel(Fixed((0.5, 0.5)), kind="restriction"),
-    **dict.fromkeys(["GTR2", "BIN"], SubstitutionModel(Dirichlet((1.0, 1.0)), kind="restriction")),
-}
-NAMES = tuple(_MODELS)
 _MIXED_MATRICES = Matrices(tuple(MIXED), (1 / len(MIXED),) * len(MIXED))
 
 # Other programs' models, as patterns, and the nearest of Hyla's.
@@ -124,10 +57,6 @@ _MULTISTATE = re.compile(r"MULTI(\d{1,9})_MK")
 _TERM = re.compile(r"([\w.-]+)(?:\{([^{}]*)\})?")
 
 
-def sense_codons(code: str) -> int:
-    return sum(amino_acid != "*" for amino_acid in CODES[code])
-
-
 def data_types(text: str) -> tuple[str, ...]:
     """The types of data that a model is for: one or, as MIXED suits DNA and protein alike, two."""
     kind = parse_model(text).kind
@@ -144,7 +73,7 @@ def is_meant_as_model(word: str, version: int) -> bool:
     """Whether a word that may be a mere label is a model, be it one that Hyla lacks."""
     if _MULTISTATE.fullmatch(word.upper()):
         return version > 1
-    return "+" in word or "{" in word or word.upper() in _MODELS or _nearest(word.upper()) is not None
+    return "+" in word or "{" in word or word.upper() in MODELS or _nearest(word.upper()) is not None
 
 
 def parse_model(text: str, kind: str | None = None, code: str = "universal") -> SubstitutionModel:
@@ -153,10 +82,10 @@ def parse_model(text: str, kind: str | None = None, code: str = "universal") -> 
     if not (model := _named(name)):
         if nearest := _nearest(name):
             raise InputError(f"Hyla does not support the model '{name}'.", f"The nearest is {nearest}.")
-        remedy = f"{suggest(name, _MODELS, '')} {CHOICES[kind] if kind else _ANY}".strip()
+        remedy = f"{suggest(name, MODELS, '')} {CHOICES[kind] if kind else _ANY}".strip()
         raise InputError(f"Hyla does not support the model '{name}'.", remedy)
     if name == "MIXED" and kind == "protein":
-        model = SubstitutionModel(None, kind="protein", matrices=_MIXED_MATRICES)
+        model = protein.with_matrices(_MIXED_MATRICES)
     if model.kind == "codon":
         code = next((name.lower() for _, name, _ in additions if name.lower() in CODES), code)
         additions = [addition for addition in additions if addition[1].lower() != code]
@@ -187,8 +116,8 @@ def in_version(model: SubstitutionModel, version: int) -> SubstitutionModel:
 
 def _named(name: str) -> SubstitutionModel | None:
     if multistate := _MULTISTATE.fullmatch(name):
-        return replace(_MK, states=int(multistate[1]))
-    return _MODELS.get(name)
+        return replace(MK, states=int(multistate[1]))
+    return MODELS.get(name)
 
 
 def _nearest(name: str) -> str | None:
@@ -205,7 +134,8 @@ def _with_values(model: SubstitutionModel, term: str, values: tuple[float, ...])
         _expect(term, values, (size - 1, size), meaning)
         return replace(model, rates=fixed_shares((*values, 1.0)[:size]))
     if model.kappa and model.kind == "dna":
-        _expect(term, values, (1,), "kappa")
+        count = model.ratio_count
+        _expect(term, values, (count,), "kappa" if count == 1 else f"kappa1 to kappa{count}")
         return replace(model, kappa=Fixed(values))
     remedy = "Fix frequencies with +F{...}, and other values with 'prset' in a MrBayes block."
     raise InputError(f"{term.partition('{')[0]} has no rates to fix in braces.", remedy)

@@ -1,6 +1,7 @@
 """The account of what had no effect. A setting is watched from when it is read until something uses it."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 from hyla.core.problem import joined
@@ -22,7 +23,7 @@ def listed(words: list[str], most: int = _MOST_NAMED) -> str:
 
 
 def subsets_numbered(numbers: list[int]) -> str:
-    return f"subset{'s' * (len(numbers) > 1)} {listed([str(number + 1) for number in numbers])}"
+    return f"subset{'s' if len(numbers) > 1 else ''} {listed([str(number + 1) for number in numbers])}"
 
 
 class Notes:
@@ -41,8 +42,8 @@ class Notes:
     def housekeeping(self, name: str) -> None:
         self._housekeeping[name] = None
 
-    def excuse(self, setting: Setting, reason: str) -> None:
-        """Why the setting has no effect, unless something uses it. The first reason stands."""
+    def ignore(self, setting: Setting, reason: str) -> None:
+        """Record why the setting has no effect, unless something uses it. The first reason stands."""
         self._reasons.setdefault(setting, reason)
 
     def use(self, setting: Setting) -> None:
@@ -69,7 +70,7 @@ def _no_effect(settings: list[Setting], reason: str) -> str:
         lines.setdefault(str(setting), {})[setting.line] = None
     names = []
     for text, numbers in lines.items():
-        place = f" (line{'s' * (len(numbers) > 1)} {listed(list(map(str, numbers)), 4)})"
+        place = f" (line{'s' if len(numbers) > 1 else ''} {listed(list(map(str, numbers)), 4)})"
         names.append(f"'{text}'" + (place if list(numbers) != [settings[0].line] else ""))
     verb, pronoun = ("have", "them") if len(names) > 1 else ("has", "it")
     return f"{listed(names)} {verb} no effect: {reason.replace('{it}', pronoun)}."
@@ -91,7 +92,7 @@ class Choices:
     def set(self, setting: Setting, value: object, name: str | None = None) -> None:
         name = name or setting.name
         if name in self.settings and self._values[name] == value:
-            self.notes.use(self.settings[name])  # saying a thing twice misleads nobody
+            self.notes.use(self.settings[name])  # Saying a thing twice misleads nobody.
         self.drop(name, REPLACED)
         self.settings[name], self._values[name] = setting, value
 
@@ -104,15 +105,36 @@ class Choices:
             self.notes.use(self.settings[name])
         return self.peek(name, default)
 
-    def excuse(self, name: str, reason: str) -> None:
+    def ignore(self, name: str, reason: str) -> None:
         if name in self.settings:
-            self.notes.excuse(self.settings[name], reason)
+            self.notes.ignore(self.settings[name], reason)
 
-    def excuse_all(self, reason: str) -> None:
+    def ignore_all(self, reason: str) -> None:
         for setting in self.settings.values():
-            self.notes.excuse(setting, reason)
+            self.notes.ignore(setting, reason)
 
     def drop(self, name: str, reason: str) -> None:
-        self.excuse(name, reason)
+        self.ignore(name, reason)
         self.settings.pop(name, None)
         self._values.pop(name, None)
+
+
+class SharedChoices:
+    """The settings of the one tree that all subsets share, on which they must therefore agree."""
+
+    def __init__(self, subsets: Sequence[Choices]) -> None:
+        self.subsets, self.notes, self.settings = subsets, subsets[0].notes, subsets[0].settings
+
+    def take(self, name: str, default: object = None) -> Any:
+        return self.agreed(name, [chosen.take(name, default) for chosen in self.subsets])
+
+    def agreed(self, name: str, values: Sequence[Any]) -> Any:
+        """The one value among `values`, which has what each subset's setting means."""
+        if any(value != values[0] for value in values):
+            setting = next(chosen.settings[name] for chosen in self.subsets if name in chosen.settings)
+            raise setting.unsupported("a different tree for each subset", "Apply it to all the subsets.")
+        return values[0]
+
+    def ignore(self, name: str, reason: str) -> None:
+        for chosen in self.subsets:
+            chosen.ignore(name, reason)

@@ -8,10 +8,11 @@ from hyla.formats.alignment import is_nexus
 from hyla.formats.nexus import Command, parse_blocks, unquoted
 from hyla.formats.sequences import Alignment
 from hyla.phylo.input import notation
-from hyla.phylo.input.mrbayes.settings import shortened
 from hyla.phylo.input.notes import Notes
-from hyla.phylo.input.sets import Universe, definition, folded, ranges, split
-from hyla.phylo.input.site_sets import TYPE_NAMES, Division, divide
+from hyla.phylo.input.sets import NumberedItems, definition, folded, ranges, split
+from hyla.phylo.input.site_sets import TYPE_NAMES, SiteSet, divide
+from hyla.phylo.input.values import shortened
+from hyla.phylo.substitution import protein
 
 # Words that give a type of data in place of a model: the type, and its model if that is not the default.
 _TYPES = {
@@ -39,7 +40,7 @@ class _Entry:
 
 
 class PartitionFile:
-    """It is read before the alignment, whose type it may tell."""
+    """The file is read before the alignment, whose type it may tell."""
 
     def __init__(self, text: str, file: str, notes: Notes, notation_version: int) -> None:
         self.file, self.notes, self._version = file, notes, notation_version
@@ -57,15 +58,15 @@ class PartitionFile:
 
     def divisions(
         self, alignment: Alignment, override: str | None
-    ) -> tuple[tuple[Division, ...], list[str | None]]:
+    ) -> tuple[tuple[SiteSet, ...], list[str | None]]:
         """The subsets, and the model of each if the file names one. `override` is the user's own model."""
         overridden = () if override is None else notation.data_types(override)
-        sites = Universe("site", alignment.sites, "charset")
+        sites = NumberedItems("site", alignment.sites, "charset")
         for name, charset in self._charsets.items():
             sites.sets[name] = sites.read(charset.sites, charset.command)
         named = []
         for entry in self._entries:
-            members = sites.sets.get(folded(unquoted(entry.sites.strip())))  # a name may be a number
+            members = sites.sets.get(folded(unquoted(entry.sites.strip())))  # A name may be a number.
             named.append((entry.name, members or sites.read(entry.sites, entry.command), entry.command))
         # RAxML insists on every site, while IQ-TREE leaves out the rest.
         divisions = divide(named, alignment, is_complete=not self._is_nexus)
@@ -75,9 +76,8 @@ class PartitionFile:
             if entry.refusal and division.kind not in overridden:
                 raise entry.refusal
             if entry.kinds and division.kind not in entry.kinds:
-                cause = (
-                    f"The subset '{entry.name}' is {TYPE_NAMES[division.kind]}, which its model is not for."
-                )
+                kind = TYPE_NAMES[division.kind]
+                cause = f"The subset '{entry.name}' is {kind}, which its model is not for."
                 remedy = "Change the model or, in a NEXUS alignment, the types in 'datatype=mixed(...)'."
                 raise entry.command.error(cause, remedy)
         return divisions, [entry.model for entry in self._entries]
@@ -101,9 +101,8 @@ class PartitionFile:
             word = models[0] if models else ""
             if is_classic and (matrix := _classic_matrix(word)):
                 word = matrix
-                self.notes.say(
-                    f"As is usual with RAxML, the protein matrices of {self.file} get gamma rates."
-                )
+                note = f"As is usual with RAxML, the protein matrices of {self.file} get gamma rates."
+                self.notes.say(note)
             entries.append(_with_model(_Entry(name, sites, command), word))
         return entries
 
@@ -143,14 +142,11 @@ class PartitionFile:
         sites = re.sub(r"\{[^{}]*\}", "", sites)  # the rate that IQ-TREE estimated
         place = replace(command, text=text, line=command.line_of(text.strip()))
         charset = self._charsets.get(folded(unquoted(sites.strip())))
-        entry = (
-            replace(charset, sites=sites, command=place)
-            if charset
-            else _Entry(shortened(sites, 40), sites, place)
-        )
-        if label.upper() in _TYPES or (
-            notation.is_meant_as_model(label, self._version) and folded(label) not in self._charsets
-        ):
+        entry = _Entry(shortened(sites, 40), sites, place)
+        if charset:
+            entry = replace(charset, sites=sites, command=place)
+        is_model = notation.is_meant_as_model(label, self._version) and folded(label) not in self._charsets
+        if is_model or label.upper() in _TYPES:
             return _with_model(entry, label)
         return entry if charset or not label else replace(entry, name=label)
 
@@ -158,7 +154,7 @@ class PartitionFile:
 def _classic_matrix(word: str) -> str | None:
     """RAxML's LG, LGF and LGX in IQ-TREE's notation."""
     for suffix, frequencies in (("", ""), ("F", "+F"), ("X", "+FO")):
-        if word.upper().endswith(suffix) and (name := word.upper().removesuffix(suffix)) in notation.PROTEIN:
+        if word.upper().endswith(suffix) and (name := word.upper().removesuffix(suffix)) in protein.NAMES:
             return f"{name}{frequencies}+G"
     return None
 

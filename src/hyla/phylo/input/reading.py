@@ -10,7 +10,7 @@ from hyla.formats.nexus_matrix import read_matrix, write_matrix
 from hyla.formats.sequences import Alignment
 from hyla.phylo.analysis import Analysis
 from hyla.phylo.input import notation
-from hyla.phylo.input.dating_options import DatingOptions
+from hyla.phylo.input.dating_options import Dates, DatingOptions
 from hyla.phylo.input.files import Files
 from hyla.phylo.input.mrbayes.interpreter import Interpreter, Overrides
 from hyla.phylo.input.mrbayes.script import Script, has_commands
@@ -18,8 +18,6 @@ from hyla.phylo.input.notes import Notes, listed
 from hyla.phylo.input.partition_file import PartitionFile
 from hyla.phylo.input.sets import find_taxon
 from hyla.phylo.input.site_sets import TYPE_NAMES
-
-__all__ = ["Input", "find_taxon", "read_input"]
 
 
 @dataclass(frozen=True)
@@ -42,9 +40,10 @@ def read_input(
     partitions: str | PathLike[str] | None = None,
     files: Files | None = None,
     dating: DatingOptions | None = None,
+    dates: Dates | None = None,
     notation_version: int = notation.VERSION,
 ) -> Input:
-    """`model`, `outgroup`, `partitions` and `dating` override the MrBayes block, and the notes say so."""
+    """Read the alignment and its commands. The options override the MrBayes block, and the notes say so."""
     files = files or Files()
     script = Script(Notes(), files)
     file = None if isinstance(alignment, Mapping) else str(alignment)
@@ -56,10 +55,8 @@ def read_input(
     kind = kinds[0] if len(kinds) == 1 else None
     if parts and len(parts.kinds) > 1 and not has_commands(text):
         cause = "The subsets are of several types of data, which only a NEXUS alignment can hold."
-        remedy = (
-            "Save the alignment as NEXUS, with a format such as datatype=mixed(dna:1-500,protein:501-700)."
-        )
-        raise InputError(cause, remedy, parts.file)
+        example = "datatype=mixed(dna:1-500,protein:501-700)"
+        raise InputError(cause, f"Save the alignment as NEXUS, with a format such as {example}.", parts.file)
 
     if isinstance(alignment, Mapping):
         data = alignment_of(alignment, kind)
@@ -74,7 +71,8 @@ def read_input(
         _check_model_fits(model, data, file)
 
     taxon = None if outgroup is None else find_taxon(str(outgroup), data.taxa)
-    dating = (dating or DatingOptions()).read(data.taxa)
+    if not (dating and dating.dates):  # A stored run has its dates already.
+        dating = (dating or DatingOptions()).with_dates(dates, data.taxa)
     overrides = Overrides(model, taxon, parts, dating, notation_version)
     analyses = Interpreter(script, data, file, overrides).run()
     first = files.add("alignment.nex", write_matrix(data)) if file is None else files.name_of(file)

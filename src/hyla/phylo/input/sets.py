@@ -22,7 +22,7 @@ def folded(name: str) -> str:
 
 
 def _whole(word: str) -> int:
-    """Or else 0."""
+    """The whole number that a word spells, or else 0."""
     return int(word) if word.isdecimal() and len(word) <= _MOST_DIGITS else 0
 
 
@@ -32,7 +32,7 @@ def numbered(word: str, count: int) -> int | None:
 
 
 def find_taxon(name: str, taxa: Sequence[str], file: str | None = None, line: int | None = None) -> int:
-    """By name, whatever its case, Unicode form and blanks or underscores; or else by number, from 1."""
+    """Find a taxon by name, whatever its case, Unicode form and blanks, or else by its number from 1."""
     keys = [folded(taxon) for taxon in taxa]
     if name in taxa:
         return taxa.index(name)
@@ -53,20 +53,20 @@ def definition(command: Command, example: str) -> tuple[str, str, str]:
 
 
 def split(text: str, separator: str) -> list[str]:
-    """At each separator that is outside quotes and braces."""
+    """Split the text at each separator that is outside quotes and braces."""
     found = re.finditer(rf"{QUOTED}|\{{[^{{}}]*\}}|{separator}", text)
     cuts = [-1, *(cut.start() for cut in found if cut[0] == separator), len(text)]
     return [text[start + 1 : end] for start, end in pairwise(cuts)]
 
 
 def ranges(numbers: Iterable[int]) -> str:
-    """As a user would write them, counting from 1."""
+    """The numbers as ranges that a user would write, counting from 1."""
     runs = [[n + 1 for _, n in run] for _, run in groupby(enumerate(sorted(numbers)), lambda x: x[1] - x[0])]
     return listed([f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs], 5)
 
 
 @dataclass
-class Universe:
+class NumberedItems:
     """Things that are numbered from 1 in a file and from 0 here, and the names of sets of them."""
 
     noun: str

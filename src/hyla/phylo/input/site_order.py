@@ -4,14 +4,14 @@ from collections.abc import Callable, Mapping, Sequence
 
 from hyla.core.errors import InputError
 from hyla.phylo.input.sets import ranges
-from hyla.phylo.input.site_sets import Division
+from hyla.phylo.input.site_sets import SiteSet
 
 # Makes an error, from a cause and a remedy, at the place that asked for the model.
 Blame = Callable[[str, str], InputError]
 
 
 def in_doublets(
-    division: Division, kept: Sequence[int], partners: Mapping[int, int], blame: Blame
+    division: SiteSet, kept: Sequence[int], partners: Mapping[int, int], blame: Blame
 ) -> tuple[int, ...]:
     """As in MrBayes, the earlier site of a pair is its first, however `pairs` wrote it."""
     present = set(kept)
@@ -24,7 +24,7 @@ def in_doublets(
     return tuple(each for site in kept if site < partners[site] for each in (site, partners[site]))
 
 
-def in_codons(division: Division, kept: Sequence[int], blame: Blame) -> tuple[int, ...]:
+def in_codons(division: SiteSet, kept: Sequence[int], blame: Blame) -> tuple[int, ...]:
     """The first site that is kept sets the reading frame."""
     if len(kept) % 3:
         raise blame(

@@ -8,15 +8,16 @@ import numpy as np
 
 from hyla.formats.nexus import Command
 from hyla.formats.sequences import Alignment
-from hyla.phylo.input.mrbayes.settings import Setting, shortened
+from hyla.phylo.input.mrbayes.settings import Setting
 from hyla.phylo.input.notes import Notes
-from hyla.phylo.input.sets import Universe, definition, ranges, split
+from hyla.phylo.input.sets import NumberedItems, definition, ranges, split
+from hyla.phylo.input.values import shortened
 
 TYPE_NAMES = {"dna": "DNA", "protein": "protein", "standard": "morphology", "restriction": "restriction data"}
 
 
 @dataclass(frozen=True)
-class Division:
+class SiteSet:
     name: str
     sites: tuple[int, ...]
     kind: str
@@ -24,10 +25,10 @@ class Division:
 
 def divide(
     named: Iterable[tuple[str, frozenset[int], Command]], alignment: Alignment, is_complete: bool = True
-) -> tuple[Division, ...]:
+) -> tuple[SiteSet, ...]:
     """The divisions, once checked. Each comes with the command to blame for it."""
     owners = np.full(alignment.sites, -1)
-    divisions: list[Division] = []
+    divisions: list[SiteSet] = []
     for name, members, command in named:
         sites = np.array(sorted(members), int)
         if not members:
@@ -41,7 +42,7 @@ def divide(
             cause = f"The subset '{name}' mixes {' and '.join(TYPE_NAMES[kind] for kind in kinds)}."
             raise command.error(cause, "Give each type of data subsets of its own.")
         owners[sites] = len(divisions)
-        divisions.append(Division(name, tuple(sites.tolist()), kinds[0]))
+        divisions.append(SiteSet(name, tuple(sites.tolist()), kinds[0]))
     if is_complete and owners.min() < 0:
         cause = f"These sites are in no subset: {ranges(np.flatnonzero(owners < 0).tolist())}."
         remedy = "Put each site in a subset. In a MrBayes block, 'exclude' can then leave it out."
@@ -50,8 +51,8 @@ def divide(
 
 
 def read_partition(
-    command: Command, sites: Universe, alignment: Alignment, notes: Notes | None = None
-) -> tuple[Division, ...]:
+    command: Command, sites: NumberedItems, alignment: Alignment, notes: Notes | None = None
+) -> tuple[SiteSet, ...]:
     """MrBayes's `partition`, where the last subset to name a site gets it, or NEXUS's `charpartition`."""
     example = "partition genes = 2: first, second"
     name, _, body = definition(command, example)
@@ -81,9 +82,9 @@ def read_partition(
     return divide(reversed(named), alignment)
 
 
-def default_partition(alignment: Alignment) -> tuple[Division, ...]:
+def default_partition(alignment: Alignment) -> tuple[SiteSet, ...]:
     """MrBayes makes a subset of each entry of `datatype=mixed(...)`, even if two are of one type."""
     groups = [np.flatnonzero(alignment.divisions == number) for number in np.unique(alignment.divisions)]
     kinds = [str(alignment.kinds[sites[0]]) for sites in groups]
     names = kinds if len(kinds) > 1 else ["all"]
-    return tuple(map(Division, names, (tuple(sites.tolist()) for sites in groups), kinds))
+    return tuple(map(SiteSet, names, (tuple(sites.tolist()) for sites in groups), kinds))

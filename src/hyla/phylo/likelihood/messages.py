@@ -20,11 +20,11 @@ from hyla.phylo.compiled.simd import LANES, Vector, inlined
 from hyla.phylo.compiled.structs import Struct
 from hyla.phylo.compiled.vectors import Precision, Vectors, in_lanes, new_vectors
 from hyla.phylo.likelihood.jacobi import diagonalise
-from hyla.phylo.likelihood.process import Process
+from hyla.phylo.likelihood.process import CompiledProcess
 from hyla.phylo.likelihood.site_sums import (
     SPARE_MESSAGES,
     add_scaled,
-    faintest_for,
+    cutoff_for,
     floor_for,
     log_of_condition,
     log_sites,
@@ -32,21 +32,21 @@ from hyla.phylo.likelihood.site_sums import (
 from hyla.phylo.parameters.linking import Division
 from hyla.phylo.trees.topology import NO_NODE
 
-MOST_STATES = 4  # so that a matrix is one vector
+MOST_STATES = 4  # A whole matrix then fits in one vector.
 
 _Ends: TypeAlias = tuple[int, int, int, int]
 
 
 @dataclass(eq=False)
 class Messages(Struct):
-    process: Process
+    process: CompiledProcess
     tips: Vectors  # (taxon, block)
     weights: Vectors
     recorded: int
     values: Vectors  # (node, block, category)
     exponents: Vectors
     floor: float
-    faintest: float
+    cutoff: float
 
     # P(t) = I + the sum over k of expm1(decay[k] t) projector[k], always in double precision.
     eigenvalues: Floats  # (class, k)
@@ -62,12 +62,10 @@ class Messages(Struct):
     eigenvectors: Floats
 
     @classmethod
-    def of(cls, division: Division, process: Process, precision: Precision) -> Self:
+    def of(cls, division: Division, process: CompiledProcess, precision: Precision) -> Self:
         (taxa, _, states), categories = division.patterns.tips.shape, process.categories
-        cells, decays = (
-            (2 * taxa - 2 + SPARE_MESSAGES) * process.blocks * categories,
-            -(-categories * states // LANES),
-        )
+        cells = (2 * taxa - 2 + SPARE_MESSAGES) * process.blocks * categories
+        decays = -(-categories * states // LANES)
         return cls(
             process,
             in_lanes(division.patterns.tips, 1, precision),
@@ -76,7 +74,7 @@ class Messages(Struct):
             new_vectors(cells, states, precision),
             new_vectors(cells, 1, precision),
             floor_for(precision),
-            faintest_for(precision),
+            cutoff_for(precision),
             eigenvalues=np.zeros(process.classes * states),
             decay=new_vectors(decays),
             projectors=new_vectors(categories * states),
@@ -92,7 +90,7 @@ class Messages(Struct):
 @inlined
 def _fill_projectors(messages: Messages, group: int) -> None:
     process, vectors = messages.process, messages.eigenvectors
-    states, first = process.states, group * process.rates
+    states, first, projectors = process.states, group * process.rates, simd.scalars(messages.projectors)
     for entry in range(states * states):
         messages.matrix[entry] = process.generators[group * states * states + entry]
     diagonalise(messages.matrix, vectors, states)
@@ -100,13 +98,9 @@ def _fill_projectors(messages: Messages, group: int) -> None:
         messages.eigenvalues[group * states + k] = min(messages.matrix[k * states + k], 0.0)
         for i in range(states):
             for j in range(states):
-                unscale = math.sqrt(
-                    process.frequencies[group * states + j] / process.frequencies[group * states + i]
-                )
+                ratio = process.frequencies[group * states + j] / process.frequencies[group * states + i]
                 entry = (first * states + k) * LANES + i * states + j
-                simd.scalars(messages.projectors)[entry] = (
-                    vectors[k * states + i] * vectors[k * states + j] * unscale
-                )
+                projectors[entry] = vectors[k * states + i] * vectors[k * states + j] * math.sqrt(ratio)
         for category in range(first + 1, first + process.rates):
             messages.projectors[category * states + k] = messages.projectors[first * states + k]
 
@@ -115,19 +109,17 @@ def _fill_projectors(messages: Messages, group: int) -> None:
 def prepare(messages: Messages) -> float:
     """Take up the process as it was last set."""
     process = messages.process
-    states = process.states
+    states, decay = process.states, simd.scalars(messages.decay)
     for group in range(process.classes if process.is_new else 0):
         _fill_projectors(messages, group)
     for category in range(process.categories):
         first = category // process.rates * states
         for i in range(states):
-            simd.scalars(messages.decay)[category * states + i] = (
-                messages.eigenvalues[first + i] * process.speeds[category]
-            )
+            decay[category * states + i] = messages.eigenvalues[first + i] * process.speeds[category]
             for j in range(states):
                 chance = process.frequencies[first + i] * process.weights[category]
                 simd.scalars(messages.stationary)[category * LANES + i * states + j] = chance
-    return 0.0  # kernels that are called by address all return a float
+    return 0.0  # Kernels that are called by address all return a float.
 
 
 @inlined
@@ -149,11 +141,8 @@ def send(messages: Messages, target: int, left: int, right: int, length: float) 
     """Carry the product of two messages, or tip `left` if `right` is NO_NODE, along a branch."""
     _fill_matrices(messages, length, False)
     values, exponents, tips = messages.values, messages.exponents, messages.tips
-    matrices, blocks, categories = (
-        simd.scalars(messages.matrices),
-        messages.process.blocks,
-        messages.process.categories,
-    )
+    matrices = simd.scalars(messages.matrices)
+    blocks, categories = messages.process.blocks, messages.process.categories
     cells = blocks * categories
     for block in range(blocks):
         for category in range(categories):
@@ -192,14 +181,14 @@ def _meet(messages: Messages, ends: _Ends, block: int, category: int) -> tuple[V
 def join(messages: Messages, a: int, b: int, c: int, d: int, length: float) -> float:
     """The log likelihood when messages a and b (or tip a, if b is NO_NODE) face c and d across a branch."""
     _fill_matrices(messages, length, True)
-    process, faintest = messages.process, messages.faintest
+    process, cutoff = messages.process, messages.cutoff
     total = simd.like(messages.weights[0], 0.0)
     for block in range(process.blocks):
         site, exponent = _meet(messages, (a, b, c, d), block, 0)
         for category in range(1, process.categories):
             term, term_exponent = _meet(messages, (a, b, c, d), block, category)
-            site, exponent = add_scaled(site, exponent, term, term_exponent, faintest)
-        total = total + messages.weights[block] * log_sites(process, block, site, exponent, faintest)
+            site, exponent = add_scaled(site, exponent, term, term_exponent, cutoff)
+        total = total + messages.weights[block] * log_sites(process, block, site, exponent, cutoff)
     return simd.sum_of_lanes(total)
 
 
@@ -211,7 +200,6 @@ def join_unseen(messages: Messages, a: int, b: int, c: int, d: int, length: floa
     for block in range(messages.process.blocks):
         for category in range(messages.process.categories):
             term, exponent = _meet(messages, (a, b, c, d), block, category)
-            total = total + messages.weights[block] * term * simd.power_of_two(
-                simd.maximum(exponent, messages.faintest)
-            )
+            scale = simd.power_of_two(simd.maximum(exponent, messages.cutoff))
+            total = total + messages.weights[block] * term * scale
     return log_of_condition(simd.sum_of_lanes(total), messages.recorded)

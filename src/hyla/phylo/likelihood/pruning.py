@@ -1,7 +1,6 @@
 """Felsenstein's pruning in plain NumPy and double precision: the explanation and oracle of the kernels."""
 
 from collections.abc import Iterator
-from statistics import NormalDist
 
 import numpy as np
 
@@ -10,33 +9,14 @@ from hyla.core.tree import Tree
 from hyla.phylo.data.patterns import Patterns
 from hyla.phylo.parameters.linking import Division
 from hyla.phylo.parameters.table import Links
-
-
-def gamma_rates(shape: float, categories: int) -> Floats:
-    """The mean rate in each of the equally likely slices of a gamma with mean 1 (Yang 1994)."""
-    from scipy.special import gammainc, gammaincinv  # slow to load, and sampling does without it
-
-    cuts = gammaincinv(shape, np.linspace(0, 1, categories + 1))
-    return categories * np.diff(gammainc(shape + 1, cuts))
-
-
-def normal_medians(categories: int) -> Floats:
-    return np.array([NormalDist().inv_cdf((k + 0.5) / categories) for k in range(categories)])
-
-
-def lognormal_rates(variance: float, categories: int) -> Floats:
-    """As in MrBayes, each slice's median, scaled to a mean of 1; its sigma is the variance of the log."""
-    medians = np.exp(variance**0.5 * normal_medians(categories))
-    return medians / medians.mean()
+from hyla.phylo.substitution.site_rates import gamma_rates, lognormal_rates
 
 
 def _frequencies(links: Links, values: Floats) -> Floats:
-    """(class, state)."""
-    classes = len(links.class_shares)
+    """The frequencies, shaped (class, state)."""
+    classes, shift = len(links.class_shares), links.stride * int(values[links.choice])
     if not links.symmetry:
-        return np.tile(
-            values[np.array(links.frequencies) + links.stride * int(values[links.choice])], (classes, 1)
-        )
+        return np.tile(values[np.array(links.frequencies) + shift], (classes, 1))
     from scipy.special import betaincinv
 
     first = betaincinv(values[links.symmetry], values[links.symmetry], (np.arange(classes) + 0.5) / classes)
@@ -71,12 +51,11 @@ class Process:
         roots = np.sqrt(frequencies)[:, :, None]
         eigenvalues, vectors = np.linalg.eigh(generator * roots / roots.swapaxes(1, 2))
         self._decay = eigenvalues.repeat(count, axis=0) * self.rates[:, None]
-        self._right, self._left = (
-            each.repeat(count, axis=0) for each in (vectors / roots, (vectors * roots).swapaxes(1, 2))
-        )
+        self._right = (vectors / roots).repeat(count, axis=0)
+        self._left = (vectors * roots).swapaxes(1, 2).repeat(count, axis=0)
 
     def transitions(self, length: float) -> Floats:
-        """(category, from, to). `expm1` keeps the small probabilities of a short branch accurate."""
+        """The probabilities of change, shaped (category, from, to). `expm1` keeps the small ones accurate."""
         change = (self._right * np.expm1(self._decay * length)[:, None]) @ self._left
         return np.maximum(np.eye(change.shape[1]) + change, 0)
 
@@ -103,15 +82,12 @@ def partials(tree: Tree, patterns: Patterns, process: Process) -> Iterator[tuple
 
 
 def log_joint(tree: Tree, patterns: Patterns, process: Process) -> Floats:
-    """(category, pattern, state): the pattern with that state at the root. The last is invariable."""
+    """The log probability of each (category, pattern, state at the root). The last category is invariable."""
     partial, exponent = next(rest for node, *rest in partials(tree, patterns, process) if node == tree.root)
+    chances = (process.weights[:, None] * process.frequencies)[:, None]
     with np.errstate(divide="ignore"):
-        variable = np.log(
-            partial * (process.weights[:, None] * process.frequencies)[:, None]
-        ) + exponent * np.log(2)
-        return np.concatenate(
-            [variable, np.log(process.pinvar * patterns.constant * process.frequencies[0])[None]]
-        )
+        invariable = np.log(process.pinvar * patterns.constant * process.frequencies[0])
+        return np.concatenate([np.log(partial * chances) + exponent * np.log(2), invariable[None]])
 
 
 def log_likelihood(tree: Tree, division: Division, values: Floats) -> float:

@@ -53,7 +53,7 @@ def fill_lognormal_rates(rates: Floats, categories: int, variance: float, normal
 
 @helper
 def symmetric_beta_quantile(weight: float, share: float) -> float:
-    """Of Beta(weight, weight), for a share up to a half: by bisection on the log, down to 1e-8."""
+    """A quantile of Beta(weight, weight) up to the median. It is found by bisection, down to 1e-8."""
     log_beta = 2.0 * math.lgamma(weight) - math.lgamma(2.0 * weight)
     low, high = math.log(1e-8), math.log(0.5)
     for _ in range(50):

@@ -14,7 +14,7 @@ from hyla.phylo.parameters.linking import Division
 
 # Each shard works out its own transition matrices, which costs little beside this many patterns.
 _MOST_PATTERNS, _WHOLE_VECTORS = 2048, 16
-# In multiplications for each message: with less than this, a thread would mostly wait for the others.
+# With fewer multiplications for each message than this, a thread would mostly wait for the others.
 _WORTH_A_THREAD = 50_000
 
 
@@ -35,7 +35,7 @@ def shards_of(divisions: Sequence[Division]) -> list[Shard]:
     for number, division in enumerate(divisions):
         tips, weights = division.patterns.tips, division.patterns.weights
         count = 1 if division.recorded else math.ceil(len(weights) / _MOST_PATTERNS)
-        count += count % 2 * (count > 1)  # so that two threads share them evenly
+        count += count % 2 if count > 1 else 0  # Two threads then share them evenly.
         size = math.ceil(len(weights) / count / _WHOLE_VECTORS) * _WHOLE_VECTORS
         for own in (slice(start, start + size) for start in range(0, len(weights), size)):
             patterns = Patterns(tips[:, own], weights[own], np.empty(0, np.intp))

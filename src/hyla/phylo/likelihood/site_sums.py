@@ -7,9 +7,9 @@ import numpy as np
 from hyla.phylo.compiled import simd
 from hyla.phylo.compiled.simd import Vector, inlined
 from hyla.phylo.compiled.vectors import Precision
-from hyla.phylo.likelihood.process import Process
+from hyla.phylo.likelihood.process import CompiledProcess
 
-# Beyond one for each node: messages of a tree that is only proposed.
+# Besides one message for each node, these hold those of a tree that is only proposed.
 SPARE_MESSAGES = 2
 
 
@@ -18,26 +18,26 @@ def floor_for(precision: Precision) -> float:
     return float(2.0 ** (np.finfo(precision).minexp // 2 + 3))
 
 
-def faintest_for(precision: Precision) -> float:
+def cutoff_for(precision: Precision) -> float:
     """Terms of a sum are scaled down by 2 ** this at most: they are negligible, and subnormals are slow."""
     return float(math.ceil(np.finfo(precision).minexp * 2 / 3))
 
 
 @inlined
 def add_scaled(
-    site: Vector, exponent: Vector, term: Vector, term_exponent: Vector, faintest: float
+    site: Vector, exponent: Vector, term: Vector, term_exponent: Vector, cutoff: float
 ) -> tuple[Vector, Vector]:
     top = simd.maximum(exponent, term_exponent)
-    site = site * simd.power_of_two(simd.maximum(exponent - top, faintest))
-    return site + term * simd.power_of_two(simd.maximum(term_exponent - top, faintest)), top
+    site = site * simd.power_of_two(simd.maximum(exponent - top, cutoff))
+    return site + term * simd.power_of_two(simd.maximum(term_exponent - top, cutoff)), top
 
 
 @inlined
-def log_sites(process: Process, block: int, site: Vector, exponent: Vector, faintest: float) -> Vector:
-    """In double precision, with the invariable sites added."""
+def log_sites(process: CompiledProcess, block: int, site: Vector, exponent: Vector, cutoff: float) -> Vector:
+    """The log likelihoods of a block of sites in double precision, with the invariable class added."""
     if process.has_invariable:
         invariable = simd.like(site, process.invariable[block])
-        unscaled = invariable + site * simd.power_of_two(simd.maximum(exponent, faintest))
+        unscaled = invariable + site * simd.power_of_two(simd.maximum(exponent, cutoff))
         site = simd.where_positive(invariable, unscaled, site)
         exponent = simd.where_positive(invariable, 0.0, exponent)
     remainder, shift = simd.split_log(site)

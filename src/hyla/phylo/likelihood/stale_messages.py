@@ -14,7 +14,7 @@ from hyla.phylo.trees.topology import following, parent_of
 
 @helper
 def move_focus(state: DatedState) -> None:
-    """As on an unrooted tree, from u->v to v->w."""
+    """Move the focus from u->v to v->w, as on an unrooted tree."""
     tree = state.tree
     tree.focus = following(tree, tree.across[tree.focus])
     tree.inward[tree.focus >> 2] = tree.focus
@@ -23,8 +23,8 @@ def move_focus(state: DatedState) -> None:
 
 
 @helper
-def spoil(state: DatedState, clock: int, node: int) -> None:
-    """The message that crosses the branch above a node, and all that it feeds."""
+def mark_stale(state: DatedState, clock: int, node: int) -> None:
+    """Mark the message that crosses the branch above a node, and all that it feeds."""
     tree, first = state.tree, clock * state.tree.nodes
     sender = node if tree.inward[node] == 4 * node else parent(tree, node)
     while not state.is_stale[first + sender]:
@@ -33,7 +33,7 @@ def spoil(state: DatedState, clock: int, node: int) -> None:
 
 
 @helper
-def mend(state: DatedState, clock: int) -> None:
+def update_messages(state: DatedState, clock: int) -> None:
     tree, halves, first = state.tree, state.path, clock * state.tree.nodes
     halves[0], halves[1] = tree.focus, tree.across[tree.focus]
     size, place = 2, 0

@@ -1,7 +1,7 @@
 """Several threads on one chain.
 
 Each takes every step of the same chain, with the same random numbers, but keeps the messages of only its own
-shards of the data. They meet only to tell one another their shards' log likelihoods, which each then adds up
+shards of the data. They wait only to tell one another their shards' log likelihoods, which each then adds up
 in the same order. So the draws are those of one thread.
 """
 
@@ -19,8 +19,8 @@ from hyla.core.arrays import Floats, Ints, aligned_zeros
 from hyla.core.jit import helper
 from hyla.phylo.compiled.structs import Struct
 
-_WORDS_APART = 16  # so that two members never write to one cache line
-_SPINS = 2000  # before a member lets other threads run, in case there are more threads than cores
+_WORDS_APART = 16  # Two threads then never write to one cache line.
+_SPINS = 2000  # A waiting thread then lets others run, in case there are more threads than cores.
 
 
 def _yield_address() -> int:
@@ -32,21 +32,21 @@ def _yield_address() -> int:
 
 
 @dataclass(eq=False)
-class Team(Struct):
-    """One member's view of it."""
+class ThreadGroup(Struct):
+    """One thread's view of the threads that share a chain."""
 
-    member: int
+    thread: int
     size: int
     shards: int
-    meetings: int
-    arrivals: Ints  # how many meetings each member has come to
-    posted: Floats  # (parity of the meeting, shard): one may post again while another still reads
+    barriers: int  # how many times this thread has waited for the others
+    arrivals: Ints  # the same for each thread
+    results: Floats  # (parity of the barrier, shard), since one thread may write while another still reads
     give_way: int
 
     @classmethod
-    def members(cls, size: int, shards: int) -> list[Self]:
+    def views(cls, size: int, shards: int) -> list[Self]:
         shared = aligned_zeros(size * _WORDS_APART, np.int64), np.zeros(2 * shards), _yield_address()
-        return [cls(member, size, shards, 0, *shared) for member in range(size)]
+        return [cls(thread, size, shards, 0, *shared) for thread in range(size)]
 
 
 def _publish(typing: Any, words: Any, place: Any, value: Any) -> Any:
@@ -74,19 +74,19 @@ publish, observe, call_bare = map(intrinsic, (_publish, _observe, _call_bare))
 
 
 @helper
-def next_board(team: Team) -> int:
-    """Where in `posted` the next meeting's figures go."""
-    return (team.meetings & 1) * team.shards
+def first_result(group: ThreadGroup) -> int:
+    """Where in `results` the log likelihoods go before the next barrier."""
+    return (group.barriers & 1) * group.shards
 
 
 @helper
-def meet(team: Team) -> None:
-    """Wait until every member has posted."""
-    team.meetings += 1
-    publish(team.arrivals, team.member * _WORDS_APART, team.meetings)
-    for member in range(team.size):
+def wait_for_all(group: ThreadGroup) -> None:
+    """Wait until every thread has written its results."""
+    group.barriers += 1
+    publish(group.arrivals, group.thread * _WORDS_APART, group.barriers)
+    for thread in range(group.size):
         spins = 0
-        while observe(team.arrivals, member * _WORDS_APART) < team.meetings:
+        while observe(group.arrivals, thread * _WORDS_APART) < group.barriers:
             spins += 1
             if spins > _SPINS:
-                call_bare(team.give_way)
+                call_bare(group.give_way)

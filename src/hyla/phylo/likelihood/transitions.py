@@ -17,13 +17,13 @@ from hyla.phylo.compiled import simd
 from hyla.phylo.compiled.simd import LANES
 from hyla.phylo.compiled.structs import Struct
 from hyla.phylo.compiled.vectors import Precision, Vectors, in_lanes, new_vectors
-from hyla.phylo.likelihood.process import Process
+from hyla.phylo.likelihood.process import CompiledProcess
 from hyla.phylo.likelihood.site_sums import SPARE_MESSAGES, floor_for
 
 
 @dataclass(eq=False)
 class Transitions(Struct):
-    process: Process
+    process: CompiledProcess
     columns: int  # an even number: one for each state at the far end, and then ones, for an unknown state
     pieces: int  # vectors in a column
     floor: float
@@ -45,7 +45,7 @@ class Transitions(Struct):
     grown: Vectors  # (k, piece)
 
     @classmethod
-    def of(cls, process: Process, nodes: int, precision: Precision) -> Self:
+    def of(cls, process: CompiledProcess, nodes: int, precision: Precision) -> Self:
         states, classes, holders = process.states, process.classes, nodes + SPARE_MESSAGES + 1
         columns, pieces = states + 2 - states % 2, -(-states // LANES)
         identity = np.vstack([np.eye(states), np.ones((columns - states, states))])

@@ -16,11 +16,11 @@ from hyla.phylo.compiled import simd
 from hyla.phylo.compiled.simd import LANES, Vector, inlined
 from hyla.phylo.compiled.structs import Struct
 from hyla.phylo.compiled.vectors import Precision, Vectors, in_lanes, new_vectors
-from hyla.phylo.likelihood.process import Process
+from hyla.phylo.likelihood.process import CompiledProcess
 from hyla.phylo.likelihood.site_sums import (
     SPARE_MESSAGES,
     add_scaled,
-    faintest_for,
+    cutoff_for,
     log_of_condition,
     log_sites,
 )
@@ -45,7 +45,7 @@ def _sparse_rows(tips: NDArray[np.bool_], precision: Precision) -> tuple[Ints, I
 
 @dataclass(eq=False)
 class WideMessages(Struct):
-    process: Process
+    process: CompiledProcess
     transitions: Transitions
     tiles: int  # in a column of states
     tip_starts: Ints  # (taxon, block): where its rows start
@@ -56,14 +56,14 @@ class WideMessages(Struct):
     values: Vectors  # (node, block, category, tile)
     exponents: Vectors
     chances: Vectors  # (category, piece): the prior probability of the category and each state
-    faintest: float
+    cutoff: float
 
     # Work space, seen both by tiles and by single rows.
     partial: Vectors
     partial_rows: Vectors
 
     @classmethod
-    def of(cls, division: Division, process: Process, precision: Precision) -> Self:
+    def of(cls, division: Division, process: CompiledProcess, precision: Precision) -> Self:
         taxa, _, states = division.patterns.tips.shape
         transitions, tiles = Transitions.of(process, 2 * taxa - 2, precision), -(-states // _TILE)
         cells = (2 * taxa - 2 + SPARE_MESSAGES) * process.blocks * process.categories
@@ -78,7 +78,7 @@ class WideMessages(Struct):
             new_vectors(cells * tiles, _TILE, precision),
             new_vectors(cells, 1, precision),
             new_vectors(process.categories * transitions.pieces, 1, precision),
-            faintest_for(precision),
+            cutoff_for(precision),
             partial=partial,
             partial_rows=partial.reshape(-1, 1, LANES),
         )
@@ -135,7 +135,7 @@ def send(messages: WideMessages, target: int, left: int, right: int, length: flo
     matrices = matrices_for(messages.transitions, target, length)
     tiles, blocks, categories = messages.tiles, messages.process.blocks, messages.process.categories
     cells = blocks * categories
-    for category in range(categories):  # outermost, so that one matrix stays in the cache
+    for category in range(categories):  # This loop is outermost, so that one matrix stays in the cache.
         for block in range(blocks):
             cell = block * categories + category
             out = target * cells + cell
@@ -144,9 +144,8 @@ def send(messages: WideMessages, target: int, left: int, right: int, length: flo
             else:
                 messages.exponents[out] = _multiply(messages, left * cells + cell, right * cells + cell)
             for tile in range(tiles):
-                messages.values[out * tiles + tile] = _carried(
-                    messages, matrices + category, tile, left, right, block
-                )
+                carried = _carried(messages, matrices + category, tile, left, right, block)
+                messages.values[out * tiles + tile] = carried
     return 0.0
 
 
@@ -172,15 +171,15 @@ def _meet(
 
 @kernel
 def join(messages: WideMessages, a: int, b: int, c: int, d: int, length: float) -> float:
-    process, faintest, transitions = messages.process, messages.faintest, messages.transitions
+    process, cutoff, transitions = messages.process, messages.cutoff, messages.transitions
     matrices = matrices_for(transitions, transitions.holders - 1, length)
     total = simd.like(messages.weights[0], 0.0)
     for block in range(process.blocks):
         site, exponent = _meet(messages, (a, b, c, d), matrices, block, 0)
         for category in range(1, process.categories):
             term, term_exponent = _meet(messages, (a, b, c, d), matrices, block, category)
-            site, exponent = add_scaled(site, exponent, term, term_exponent, faintest)
-        total = total + messages.weights[block] * log_sites(process, block, site, exponent, faintest)
+            site, exponent = add_scaled(site, exponent, term, term_exponent, cutoff)
+        total = total + messages.weights[block] * log_sites(process, block, site, exponent, cutoff)
     return simd.sum_of_lanes(total)
 
 
@@ -191,6 +190,6 @@ def join_unseen(messages: WideMessages, a: int, b: int, c: int, d: int, length: 
     for block in range(messages.process.blocks):
         for category in range(messages.process.categories):
             term, exponent = _meet(messages, (a, b, c, d), matrices, block, category)
-            scale = simd.power_of_two(simd.maximum(exponent, messages.faintest))
+            scale = simd.power_of_two(simd.maximum(exponent, messages.cutoff))
             total = total + messages.weights[block] * term * scale
     return log_of_condition(simd.sum_of_lanes(total), messages.recorded)

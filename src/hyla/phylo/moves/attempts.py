@@ -8,33 +8,33 @@ import math
 
 from hyla.core.jit import helper
 from hyla.phylo.sampler.state import Proposals, State
-from hyla.phylo.sampler.tuning import GRADES
+from hyla.phylo.sampler.tuning import BINS
 
-_LEAST_CHANCE = 0.05
-_SHORTEST_OCTAVE = -20.0
+_LEAST_CHANCE = 0.05  # This is a judgement. It bounds the harm where tuning has misjudged a situation.
+_SHORTEST_OCTAVE = -20.0  # Branches under 2 ** -20, or a millionth, share the first bin.
 
 
 @helper
-def _grade(value: float) -> int:
-    return int(min(max(value, 0.0), GRADES - 1.0))
+def _bin(value: float) -> int:
+    return int(min(max(value, 0.0), BINS - 1.0))
 
 
 @helper
 def nni_situation(length: float) -> int:
     """The octave of the focal edge's length."""
-    return _grade(math.log2(length) - _SHORTEST_OCTAVE)
+    return _bin(math.log2(length) - _SHORTEST_OCTAVE)
 
 
 @helper
 def spr_situation(staying: float, leaving: float) -> int:
     """How much more weight parsimony gives to the subtree's place than to all others."""
-    return GRADES + _grade(2.0 + math.log2(staying / leaving) / 2.0)
+    return BINS + _bin(2.0 + math.log2(staying / leaving) / 2.0)
 
 
 @helper
 def chance_to_try(state: State, proposals: Proposals, situation: int) -> float:
     rate = (proposals.successes[situation] + 1.0) / (proposals.attempts[situation] + 1.0)
-    return min(max(state.schedule.patience * rate, _LEAST_CHANCE), 1.0)
+    return min(max(state.schedule.attempt_factor * rate, _LEAST_CHANCE), 1.0)
 
 
 @helper

@@ -9,11 +9,11 @@ import math
 from hyla.core.jit import helper
 from hyla.core.stream import below, normal, uniform
 from hyla.phylo.parameters.table import GROUPED
-from hyla.phylo.sampler.state import Block, State
+from hyla.phylo.sampler.state import CompiledBlock, State
 
 _RATES, _GROUPINGS = 6, 203
 _NEW_GROUP = 7
-# How far apart a split puts two groups, on the scale of the log. Each is its own way back.
+# A split puts two groups about this far apart in the log. The widths suit both like and unlike rates.
 _SPLIT_WIDTHS = (0.1, 0.4, 1.5)
 
 
@@ -66,9 +66,9 @@ def grouped_prior(state: State, start: int, spelled: int) -> float:
 
 
 @helper
-def propose_in_groups(state: State, block: Block, row: int, log_factor: float) -> float:
+def propose_in_groups(state: State, block: CompiledBlock, row: int, log_factor: float) -> float:
     """Multiply one group, and bring the rates back to a sum of 1."""
-    start, spelled = block.couplings[1], block.couplings[3]
+    start, spelled = block.couplings[0].start, block.couplings[0].other
     _read_groups(state, spelled)
     total = 0.0
     for rate in range(_RATES):
@@ -90,7 +90,7 @@ def _log_split_ratio(total: float, share: float, size: int, other_size: int, wid
 
 @helper
 def _split_or_merge(state: State, start: int) -> float:
-    """Picks two rates. If they are tied they part, and coins share out the rest; else their groups merge."""
+    """Pick two rates. If they share a group, split it at random; otherwise merge their groups."""
     groups, stream = state.groups, state.stream
     first = below(stream, _RATES)
     second = (first + 1 + below(stream, _RATES - 1)) % _RATES
@@ -114,10 +114,11 @@ def _split_or_merge(state: State, start: int) -> float:
 
 
 @helper
-def propose_jump(state: State, block: Block) -> float:
-    kind, start, stop, other = block.couplings[0], block.couplings[1], block.couplings[2], block.couplings[3]
-    if kind != GROUPED:
-        count = stop - start
+def propose_jump(state: State, block: CompiledBlock) -> float:
+    coupling = block.couplings[0]
+    start, other = coupling.start, coupling.other
+    if coupling.kind != GROUPED:
+        count = coupling.stop - start
         state.values[other] = (int(state.values[other]) + 1 + below(state.stream, count - 1)) % count
         return 0.0
     _read_groups(state, other)

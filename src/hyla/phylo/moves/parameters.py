@@ -1,4 +1,4 @@
-"""Moves of a block of parameters. Each costs a pass over the whole tree, for the partitions that it reaches.
+"""Moves of a block of parameters. Each costs a pass over the whole tree, for the shards that it affects.
 
 A proposal changes `state.values` and returns its log Hastings ratio. The tree length is a coordinate like
 any other: the branches keep their shares of it.
@@ -19,17 +19,19 @@ from hyla.phylo.sampler.state import (
     LEAP,
     SINGLE,
     WALK,
-    Block,
+    CompiledBlock,
     Proposals,
     State,
     accepts,
     adapt,
     bactrian,
     count,
-    take_on,
+    keep_proposed,
 )
 
+# This is a judgement: heavier tails make up for a poor fit, and lighter ones gain more from a good fit.
 _DEGREES_OF_FREEDOM = 10
+_ACCEPTANCE_GOAL = 0.3  # It lies between a random walk's best rates in one dimension, 0.44, and many, 0.23.
 
 
 @helper
@@ -51,14 +53,13 @@ def _propose_single(state: State, row: int, width: float) -> float:
 
 
 @helper
-def _standardise(state: State, block: Block, proposals: Proposals) -> float:
+def _standardise(state: State, block: CompiledBlock, proposals: Proposals) -> float:
     """Put the state where the fitted posterior is a standard normal. Returns its squared distance there."""
     point, dimension, distance = state.standardised, proposals.dimensions[block.number], 0.0
     for i in range(dimension):
         place, factors = block.first_coordinate + i, block.first_factor + i * dimension
-        offset = (
-            state.values[proposals.coordinates[place]] ** proposals.powers[place] - proposals.centre[place]
-        )
+        powered = state.values[proposals.coordinates[place]] ** proposals.powers[place]
+        offset = powered - proposals.centre[place]
         for j in range(i):
             offset -= proposals.factor[factors + j] * point[j]
         point[i] = offset / proposals.factor[factors + i]
@@ -67,8 +68,8 @@ def _standardise(state: State, block: Block, proposals: Proposals) -> float:
 
 
 @helper
-def _unstandardise(state: State, block: Block, proposals: Proposals) -> float:
-    """The way back, to the values. Returns the log ratio of the Jacobians, new over old."""
+def _unstandardise(state: State, block: CompiledBlock, proposals: Proposals) -> float:
+    """Turn the standardised point back into values. Returns the log ratio of the Jacobians, new over old."""
     values, dimension, log_jacobian = state.values, proposals.dimensions[block.number], 0.0
     for i in range(dimension):
         place, factors = block.first_coordinate + i, block.first_factor + i * dimension
@@ -91,10 +92,12 @@ def _unstandardise(state: State, block: Block, proposals: Proposals) -> float:
 
 
 @helper
-def _propose_joint(state: State, block: Block, proposals: Proposals, move: int, width: float) -> float:
-    """A walk is a random step with the fitted covariance (Baele et al. 2017).
+def _propose_joint(
+    state: State, block: CompiledBlock, proposals: Proposals, move: int, width: float
+) -> float:
+    """A joint walk is a random step with the fitted covariance (Baele et al. 2017).
 
-    A leap also draws in towards the fitted centre, so as to leave a Student t about it unchanged. At a
+    A joint leap also draws in towards the fitted centre, so as to leave a Student t about it unchanged. At a
     width of 1 it forgets where it was; with a good fit it is accepted even so, however many the parameters.
     """
     point, dimension = state.standardised, proposals.dimensions[block.number]
@@ -112,26 +115,25 @@ def _propose_joint(state: State, block: Block, proposals: Proposals, move: int, 
     for i in range(dimension):
         point[i] = memory * point[i] + width * normal(state.stream)
         new_distance += point[i] ** 2
-    return _unstandardise(state, block, proposals) + pairs * math.log(
-        (freedom + new_distance) / (freedom + distance)
-    )
+    log_ratio = pairs * math.log((freedom + new_distance) / (freedom + distance))
+    return _unstandardise(state, block, proposals) + log_ratio
 
 
 @helper
-def _choose_move(state: State, block: Block, proposals: Proposals) -> int:
+def _choose_move(state: State, block: CompiledBlock, proposals: Proposals) -> int:
     choice = uniform(state.stream)
     if block.jumps:
-        return SINGLE if block.couplings[0] == GROUPED and choice < 0.6 else JUMP
+        return SINGLE if block.couplings[0].kind == GROUPED and choice < 0.6 else JUMP
     if not proposals.dimensions[block.number] or choice < state.schedule.single:
         return SINGLE
     return WALK if choice < state.schedule.single + state.schedule.walk else LEAP
 
 
 @helper
-def _propose(state: State, block: Block, proposals: Proposals, move: int) -> tuple[float, int]:
+def _propose(state: State, block: CompiledBlock, proposals: Proposals, move: int) -> tuple[float, int]:
     """The log Hastings ratio, and which of the widths it used."""
     # After the widths of the branches come two for each block, and then one for each row.
-    width = state.tree.sets + 2 * block.number + (move == LEAP)
+    width = state.tree.sets + 2 * block.number + (1 if move == LEAP else 0)
     if move == JUMP:
         return propose_jump(state, block), width
     if move != SINGLE:
@@ -144,7 +146,7 @@ def _propose(state: State, block: Block, proposals: Proposals, move: int) -> tup
 
 
 @helper
-def _share_out(state: State, block: Block) -> float:
+def _share_out(state: State, block: CompiledBlock) -> float:
     """Where the subsets' own tree lengths were moved, make them shares again. Returns the log Jacobian."""
     values, row = state.values, TREE_LENGTH + block.first_set
     if block.first_rate == block.last_rate:
@@ -158,8 +160,9 @@ def _share_out(state: State, block: Block) -> float:
 
 
 def block_changer(
-    stretch: Callable[[Any, Block, float], float], end_stretch: Callable[[Any, Block, bool], None]
-) -> Callable[[Any, Block, Proposals], None]:
+    stretch: Callable[[Any, CompiledBlock, float], float],
+    end_stretch: Callable[[Any, CompiledBlock, bool], None],
+) -> Callable[[Any, CompiledBlock, Proposals], None]:
     """The moves of a block, for a kind of tree.
 
     `stretch` multiplies its branches, and returns the log of the Jacobian, less that of the tree length,
@@ -167,8 +170,8 @@ def block_changer(
     """
 
     @helper
-    def change_block(state: State, block: Block, proposals: Proposals) -> None:
-        """A round of proposals. Each overwrites the messages, which are mended only if the last one fails."""
+    def change_block(state: State, block: CompiledBlock, proposals: Proposals) -> None:
+        """A round of proposals. Each overwrites the messages, which are restored if the last one fails."""
         values, row = state.values, TREE_LENGTH + block.first_set
         old_prior, is_stale = block_prior(state, block), False
         for _ in range(block.proposals):
@@ -186,7 +189,7 @@ def block_changer(
 
             accepted = False
             if log_ratio > -math.inf:
-                accepted = accepts(state, block.reach, recomputed_gain(state, block.reach), log_ratio)
+                accepted = accepts(state, block.affected, recomputed_gain(state, block.affected), log_ratio)
                 is_stale = not accepted
             if accepted:
                 old_prior = new_prior
@@ -196,9 +199,9 @@ def block_changer(
             if block.first_set < block.last_set:
                 end_stretch(state, block, accepted)
             count(state, proposals, move, accepted)
-            adapt(state, proposals, width, accepted, 0.3, 1.0 if move == LEAP else 5.0)
+            adapt(state, proposals, width, accepted, _ACCEPTANCE_GOAL, 1.0 if move == LEAP else 5.0)
         if is_stale:
-            recomputed_gain(state, block.reach)
-            take_on(state, block.reach)
+            recomputed_gain(state, block.affected)
+            keep_proposed(state, block.affected)
 
     return change_block

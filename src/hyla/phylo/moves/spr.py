@@ -1,97 +1,32 @@
-"""Moves at the focal edge u->v. Each leaves the focus where it is."""
+"""Subtree pruning and regrafting (SPR) at the focal edge u->v. Dated trees share its weights of places."""
 
 import math
 
 from hyla.core.jit import helper
 from hyla.core.stream import uniform
 from hyla.phylo.compiled.structs import call
-from hyla.phylo.likelihood.evaluation import focal_gain, join, send, send_from
-from hyla.phylo.moves.attempts import chance_to_try, nni_situation, note_outcome, spr_situation
-from hyla.phylo.parameters.table import TREE_LENGTH
-from hyla.phylo.sampler.log_prior import branch_prior, tree_length_prior
-from hyla.phylo.sampler.state import NNI, SPR, Proposals, State, accepts, bactrian, count
+from hyla.phylo.likelihood.evaluation import join, send, send_from
+from hyla.phylo.moves.attempts import chance_to_try, note_outcome, spr_situation
+from hyla.phylo.sampler.log_prior import branch_prior
+from hyla.phylo.sampler.state import SPR, Proposals, State, accepts, count
 from hyla.phylo.trees.constraint_bits import allows
-from hyla.phylo.trees.topology import SPARE_SLOTS, Topology, behind, following, link, list_nodes, parent_of
+from hyla.phylo.trees.topology import (
+    SPARE_SLOTS,
+    Topology,
+    behind,
+    link,
+    list_nodes,
+    parent_of,
+    shuffled_halves,
+)
 
-# How much one step of parsimony counts against a place, in the log of its weight, at heat 1.
-_GUIDANCE = 1.5
-_FLOOR = -30.0  # of that log
+# At heat 1, each step of parsimony takes this much from the log of a place's weight, down to the floor. These
+# are a judgement: stronger guidance is accepted more often, but seldom finds places where parsimony misleads.
+_GUIDANCE, _FLOOR = 1.5, -30.0
 # An NNI reaches the adjacent places for less, so an SPR gives them only this share of their weight.
 _ADJACENT = 0.03
-# An SPR's use of the spare slots.
+# The spare slots hold the lengths of these three branches.
 _MERGED, _NEAR, _FAR = range(SPARE_SLOTS)
-
-
-@helper
-def move_focus(state: State) -> None:
-    """From u->v to v->w, where w follows u round v. At a tip, w is u."""
-    tree = state.tree
-    stem = tree.across[tree.focus]
-    if stem >> 2 >= tree.taxa:
-        send_from(state, state.everything.reach, tree.focus, tree.focus >> 2, tree.focus)
-    tree.focus = following(tree, stem)
-
-
-@helper
-def change_branch(state: State, lengths: int, width: float) -> bool:
-    """A step in the cube root of the length, whose posterior is then near normal, and about as wide on a
-    short branch as on a long one (Wilson and Hilferty 1931). So one width serves all branches."""
-    tree = state.tree
-    focus, stem, first, spare = tree.focus, tree.across[tree.focus], lengths * tree.slots, 4 * tree.nodes
-    old = tree.lengths[first + focus]
-    old_root = old ** (1.0 / 3.0)
-    new_root = abs(old_root + width * bactrian(state.stream))
-    new = tree.lengths[first + spare] = new_root**3
-    old_sum = state.values[TREE_LENGTH + lengths]
-    new_sum = old_sum - old + new
-    log_ratio = (
-        2.0 * math.log(new_root / old_root)
-        + (branch_prior(state, lengths, focus, stem, new) - branch_prior(state, lengths, focus, stem, old))
-        + (tree_length_prior(state, lengths, new_sum) - tree_length_prior(state, lengths, old_sum))
-    )
-    reach = state.by_set[lengths]
-    if not (log_ratio > -math.inf and accepts(state, reach, focal_gain(state, reach, spare), log_ratio)):
-        return False
-    tree.lengths[first + focus] = tree.lengths[first + stem] = new
-    state.values[TREE_LENGTH + lengths] = new_sum
-    return True
-
-
-@helper
-def _shuffled_slots(state: State, half: int) -> tuple[int, int]:
-    """The two other half-edges of an inner node, in the order that a fair coin gives."""
-    first = following(state.tree, half)
-    second = following(state.tree, first)
-    return (first, second) if uniform(state.stream) < 0.5 else (second, first)
-
-
-@helper
-def _interchange(state: State) -> bool:
-    """NNI: a subtree at u and one at v, each with its branch, take each other's slots."""
-    tree = state.tree
-    near, near_other = _shuffled_slots(state, tree.focus)
-    far, far_other = _shuffled_slots(state, tree.across[tree.focus])
-    leaving, arriving = tree.across[near], tree.across[far]
-    staying_near, staying_far = tree.across[near_other] >> 2, tree.across[far_other] >> 2
-    if not allows(state.fences, tree, ((near, arriving), (far, leaving), (far, leaving))):
-        return False
-    reach = state.everything.reach
-    gain = join(state, reach, arriving >> 2, staying_near, leaving >> 2, staying_far, tree.focus)
-    if not accepts(state, reach, gain, 0.0):
-        return False
-    link(tree, near, arriving, arriving)
-    link(tree, far, leaving, leaving)
-    return True
-
-
-@helper
-def try_interchange(state: State, proposals: Proposals) -> None:
-    """An NNI leaves the focal edge's length as it is, so the way back is tried with the same chance."""
-    situation = nni_situation(state.tree.lengths[state.tree.focus])
-    if uniform(state.stream) < chance_to_try(state, proposals, situation):
-        accepted = _interchange(state)
-        count(state, proposals, NNI, accepted)
-        note_outcome(state, proposals, situation, accepted)
 
 
 @helper
@@ -115,7 +50,7 @@ def weigh_places(state: State, far_side: int) -> None:
 
 @helper
 def _upper_end(tree: Topology, node: int) -> int:
-    """Of the branch above a node, were v taken out."""
+    """The upper end of the branch above a node, if v were taken out."""
     stem, parent = tree.across[tree.focus], parent_of(tree, node)
     if parent != stem >> 2:
         return parent
@@ -160,26 +95,36 @@ def log_choice_ratio(staying: float, leaving: float, arriving: float, leaving_ag
 
 
 @helper
+def log_regraft_ratio(
+    state: State, proposals: Proposals, staying: float, leaving: float, arriving: float, leaving_again: float
+) -> float:
+    """The log Hastings ratio of trying an SPR and choosing its place, from the weights at both ends."""
+    chance = chance_to_try(state, proposals, spr_situation(staying, leaving))
+    chance_back = chance_to_try(state, proposals, spr_situation(arriving, leaving_again))
+    return math.log(chance_back / chance) + log_choice_ratio(staying, leaving, arriving, leaving_again)
+
+
+@helper
 def _carry(state: State, steps: int, start: int, keep: bool) -> None:
     """Send messages along `path`, from where v was to the two sides of where it goes.
 
     They go to the two spare messages or, to `keep` them, to their nodes.
     """
-    tree, path, reach, spare = state.tree, state.path, state.everything.reach, 4 * state.tree.nodes
+    tree, path, affected, spare = state.tree, state.path, state.everything.affected, 4 * state.tree.nodes
     carried = start if keep else tree.nodes
-    send_from(state, reach, tree.inward[start], carried, spare + _MERGED)
+    send_from(state, affected, tree.inward[start], carried, spare + _MERGED)
     for step in range(steps, 0, -1):
         node, onward = path[step], path[step - 1]
         left, right = behind(tree, tree.inward[node])
         target = node if keep else tree.nodes
         slot = spare + _NEAR if step == 1 else tree.inward[onward]
-        send(state, reach, target, carried, right if left == onward else left, slot)
+        send(state, affected, target, carried, right if left == onward else left, slot)
         carried = target
-    send_from(state, reach, tree.inward[path[0]], path[0] if keep else tree.nodes + 1, spare + _FAR)
+    send_from(state, affected, tree.inward[path[0]], path[0] if keep else tree.nodes + 1, spare + _FAR)
 
 
 @helper
-def _propose_lengths(state: State, ahead_end: int, astern_end: int, far_end: int) -> float:
+def _propose_lengths(state: State, ahead_end: int, back_end: int, far_end: int) -> float:
     """Fill the spare slots, and return the log ratio of priors and Jacobians.
 
     Either the two branches that v leaves merge, and the one that it joins is cut at a uniform point; or v
@@ -189,27 +134,21 @@ def _propose_lengths(state: State, ahead_end: int, astern_end: int, far_end: int
     is_merging, share, log_ratio = uniform(state.stream) < 0.5, uniform(state.stream), 0.0
     for lengths in range(tree.sets):
         first = lengths * tree.slots
-        ahead, astern, cut = (
-            tree.lengths[first + ahead_end],
-            tree.lengths[first + astern_end],
-            tree.lengths[first + far_end],
-        )
-        merged, near, far = astern, ahead, cut
+        ahead, back = tree.lengths[first + ahead_end], tree.lengths[first + back_end]
+        cut = tree.lengths[first + far_end]
+        merged, near, far = back, ahead, cut
         if is_merging:
-            merged, near, far = ahead + astern, cut * share, cut - cut * share
+            merged, near, far = ahead + back, cut * share, cut - cut * share
             log_ratio += math.log(cut / merged)
         spare = first + 4 * tree.nodes
-        tree.lengths[spare + _MERGED], tree.lengths[spare + _NEAR], tree.lengths[spare + _FAR] = (
-            merged,
-            near,
-            far,
-        )
+        tree.lengths[spare + _MERGED] = merged
+        tree.lengths[spare + _NEAR], tree.lengths[spare + _FAR] = near, far
         log_ratio += (
-            branch_prior(state, lengths, ahead_end, astern_end, merged)
+            branch_prior(state, lengths, ahead_end, back_end, merged)
             + branch_prior(state, lengths, stem, near_end, near)
             + branch_prior(state, lengths, stem, far_end, far)
             - branch_prior(state, lengths, stem, ahead_end, ahead)
-            - branch_prior(state, lengths, stem, astern_end, astern)
+            - branch_prior(state, lengths, stem, back_end, back)
             - branch_prior(state, lengths, near_end, far_end, cut)
         )
     return log_ratio
@@ -227,19 +166,19 @@ def _regraft(state: State, chosen: int, log_ratio: float) -> bool:
         steps += 1
     start = right if path[steps] == left else left
 
-    ahead_end, astern_end, far_end = tree.inward[path[steps]], tree.inward[start], tree.inward[chosen]
-    near_end, spare, reach = tree.across[far_end], 4 * tree.nodes, state.everything.reach
-    first, second = _shuffled_slots(state, stem)
-    if not allows(state.fences, tree, ((ahead_end, astern_end), (first, near_end), (second, far_end))):
+    ahead_end, back_end, far_end = tree.inward[path[steps]], tree.inward[start], tree.inward[chosen]
+    near_end, spare, affected = tree.across[far_end], 4 * tree.nodes, state.everything.affected
+    first, second = shuffled_halves(tree, state.stream, stem)
+    if not allows(state.constraints, tree, ((ahead_end, back_end), (first, near_end), (second, far_end))):
         return False
-    log_ratio += _propose_lengths(state, ahead_end, astern_end, far_end)
+    log_ratio += _propose_lengths(state, ahead_end, back_end, far_end)
     a, b = behind(tree, tree.focus)
     _carry(state, steps, start, False)
-    if not accepts(state, reach, join(state, reach, a, b, tree.nodes, tree.nodes + 1, stem), log_ratio):
+    if not accepts(state, affected, join(state, affected, a, b, tree.nodes, tree.nodes + 1, stem), log_ratio):
         return False
 
     _carry(state, steps, start, True)
-    link(tree, ahead_end, astern_end, spare + _MERGED)
+    link(tree, ahead_end, back_end, spare + _MERGED)
     link(tree, first, near_end, spare + _NEAR)
     link(tree, second, far_end, spare + _FAR)
     return True
@@ -252,16 +191,13 @@ def try_regraft(state: State, proposals: Proposals) -> None:
     left, right = behind(tree, tree.across[tree.focus])
     far_side = list_nodes(tree)
     weigh_places(state, far_side)
-    tree.costs[right] = 0.0  # `left` stands for staying
+    tree.costs[right] = 0.0  # `left` stands for staying.
     staying, leaving = tree.costs[left], _weight_of_leaving(tree, far_side, left)
     situation = spr_situation(staying, leaving)
-    chance = chance_to_try(state, proposals, situation)
-    if uniform(state.stream) < chance:
+    if uniform(state.stream) < chance_to_try(state, proposals, situation):
         chosen = _choose_place(state, far_side, left, leaving)
         arriving, leaving_again = tree.costs[chosen], _weight_of_leaving(tree, far_side, chosen)
-        chance_back = chance_to_try(state, proposals, spr_situation(arriving, leaving_again))
-        log_ratio = math.log(chance_back / chance)
-        log_ratio += log_choice_ratio(staying, leaving, arriving, leaving_again)
+        log_ratio = log_regraft_ratio(state, proposals, staying, leaving, arriving, leaving_again)
         accepted = _regraft(state, chosen, log_ratio)
         count(state, proposals, SPR, accepted)
         note_outcome(state, proposals, situation, accepted)

@@ -8,11 +8,11 @@ from hyla.phylo.parameters.linking import Division
 from hyla.phylo.parameters.table import ONE, TREE_LENGTH, Coupling, ParameterTable
 
 # A simplex with more members than this is slow to fit, and would hold the rest of its block back.
-_LARGE_SIMPLEX = 12
+LARGE_SIMPLEX = 12
 
 
 @dataclass(frozen=True)
-class Block:
+class ParameterBlock:
     rows: tuple[int, ...]  # those that its moves change
     divisions: tuple[int, ...]  # whose likelihoods then change
     couplings: tuple[Coupling, ...]
@@ -24,7 +24,7 @@ class Block:
 
     @property
     def dimension(self) -> int:
-        """Of its joint moves."""
+        """The dimension of its joint moves."""
         return 0 if self.jumps else len(self.rows) - len(self.simplexes)
 
 
@@ -51,31 +51,26 @@ def _reach(
     reach: dict[int, set[int]] = {row: set() for row in table.free if not table.rows[row].is_of_tree}
     for number, division in enumerate(divisions):
         links = division.links
-        scaling = (
-            [links.rate]
-            if links.lengths in absolute
-            else [TREE_LENGTH + links.lengths, *table.rows[links.rate].simplex]
-        )
+        scaling = [links.rate]
+        if links.lengths not in absolute:
+            scaling = [TREE_LENGTH + links.lengths, *table.rows[links.rate].simplex]
         for row in reach.keys() & {*links.rows, *scaling}:
             reach[row].add(number)
     return reach
 
 
-def make_blocks(table: ParameterTable, divisions: Sequence[Division]) -> tuple[Block, ...]:
+def make_blocks(table: ParameterTable, divisions: Sequence[Division]) -> tuple[ParameterBlock, ...]:
     absolute = absolute_rates(table, divisions)
     reach, blocks = _reach(table, divisions, absolute), []
     for lengths in absolute:
         del reach[TREE_LENGTH + lengths]
     for coupling in table.couplings:
         if coupling.kind in (parameters.GROUPED, parameters.WEIGHTED_CHOICE):
-            rows = [
-                row
-                for row in (*range(coupling.start, coupling.stop), coupling.other, coupling.other + 1)
-                if row in reach
-            ]
-            rows = rows if coupling.kind == parameters.GROUPED else [coupling.other]
+            rows = [coupling.other]
+            if coupling.kind == parameters.GROUPED:  # The row after `other` counts the groups.
+                rows = [*range(coupling.start, coupling.stop), coupling.other, coupling.other + 1]
             touched = set().union(*map(reach.pop, rows))
-            blocks.append(Block(tuple(rows), tuple(sorted(touched)), (coupling,), jumps=coupling))
+            blocks.append(ParameterBlock(tuple(rows), tuple(sorted(touched)), (coupling,), jumps=coupling))
     # A rate goes with its shape, as the two are closely correlated.
     for links in (division.links for division in divisions):
         sets = {divisions[number].links.lengths for number in reach.get(links.shape, ())}
@@ -85,14 +80,14 @@ def make_blocks(table: ParameterTable, divisions: Sequence[Division]) -> tuple[B
     groups: dict[tuple[tuple[int, ...], int], list[int]] = {}
     for row, touched in reach.items():
         simplex = table.rows[row].simplex
-        is_apart = len(simplex) > _LARGE_SIMPLEX and simplex not in absolute.values()
-        groups.setdefault((tuple(sorted(touched)), simplex.start * is_apart), []).append(row)
+        is_apart = len(simplex) > LARGE_SIMPLEX and simplex not in absolute.values()
+        groups.setdefault((tuple(sorted(touched)), simplex.start if is_apart else 0), []).append(row)
     return (*(_block(table, rows, touched, absolute) for (touched, _), rows in groups.items()), *blocks)
 
 
 def _block(
     table: ParameterTable, rows: list[int], touched: tuple[int, ...], absolute: dict[int, range]
-) -> Block:
+) -> ParameterBlock:
     couplings = tuple(
         each for each in table.couplings if {*range(each.start, each.stop), each.other}.intersection(rows)
     )
@@ -101,6 +96,5 @@ def _block(
     stretched += [lengths for lengths, rates in absolute.items() if rates in simplexes]
     sets = range(stretched[0], stretched[0] + 1) if stretched else range(0)
     rates = absolute.get(sets.start, range(0)) if sets else range(0)
-    return Block(
-        tuple(rows), touched, couplings, sets, rates, None, tuple(each for each in simplexes if each != rates)
-    )
+    others = tuple(each for each in simplexes if each != rates)
+    return ParameterBlock(tuple(rows), touched, couplings, sets, rates, simplexes=others)

@@ -9,10 +9,10 @@ import numpy as np
 from hyla.core.arrays import Floats
 from hyla.formats.sequences import STATES
 from hyla.phylo.analysis import Subset
+from hyla.phylo.clocks.kinds import Clock
 from hyla.phylo.data.characters import Characters, constant_patterns, unseen_patterns
 from hyla.phylo.data.patterns import Patterns
-from hyla.phylo.dating.model import Layout, Timescale, lay_out
-from hyla.phylo.dating.settings import Clock
+from hyla.phylo.dating.model import DatedModel, Timescale, dated_model
 from hyla.phylo.parameters import table as parameters
 from hyla.phylo.parameters.priors import (
     BranchPrior,
@@ -36,12 +36,13 @@ from hyla.phylo.parameters.table import (
     suffix_of,
 )
 from hyla.phylo.substitution import protein
-from hyla.phylo.substitution.model import PAIRS, TRANSITIONS, SubstitutionModel
+from hyla.phylo.substitution.model import PAIRS, SubstitutionModel
 from hyla.phylo.substitution.state_spaces import NUCLEOTIDES_IN, THREE_LETTERS, changes_of, states_of
 
-_LEAST_FREQUENCY = 1e-6
-_COUNTING_ROUNDS = 8  # IQ-TREE's
-_SYMMETRY_LIMITS = (1e-6, 100.0)  # MrBayes's
+_LEAST_FREQUENCY = 1e-6  # A state that the data lack must not make the rate matrix singular.
+_COUNTING_ROUNDS = 8  # This is as in IQ-TREE.
+_SYMMETRY_LIMITS = (1e-6, 100.0)  # These are as in MrBayes.
+_OMEGA_LIMITS = [(1e-8, 1.0), (1.0, 1.0), (1.0, RATIO_LIMITS[1])]  # purifying, neutral and positive selection
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +58,7 @@ class Division:
 
 
 @dataclass(frozen=True)
-class Shared:
+class SharedParameter:
     """A parameter, for people to read: the subsets that have it, and its prior."""
 
     title: str
@@ -88,14 +89,15 @@ class Linking:
         self._subsets, self._characters = subsets, characters
         self._numbers = [number for number in range(len(subsets)) if characters[number]]
         self.table = ParameterTable()
-        self.shared: list[Shared] = []
+        self.shared: list[SharedParameter] = []
         self.branch_priors: list[BranchPrior] = []
         self._links = {number: Links((), ()) for number in self._numbers}
         self._own_frequencies: dict[Characters, range] = {}
         # In the order of MrBayes's columns.
-        self.layout = self._add_clocks(timescale) if timescale else None
+        self.dated = self._add_clocks(timescale) if timescale else None
         if not timescale:
             self._add_tree_lengths(has_fixed_lengths)
+        self._add_ratios()
         self._add_exchangeabilities()
         self._add_omegas()
         self._add_frequencies()
@@ -116,12 +118,11 @@ class Linking:
         for number in self._numbers:
             subset = self._subsets[number]
             if prior(subset):
-                groups.setdefault((subset.links.get(link, 0), prior(subset), meaning(number)), []).append(
-                    number
-                )
+                key = subset.links.get(link, 0), prior(subset), meaning(number)
+                groups.setdefault(key, []).append(number)
         for members in groups.values():
             first = self._subsets[members[0]]
-            self.shared.append(Shared(title, tuple(members), str(prior(first))))
+            self.shared.append(SharedParameter(title, tuple(members), str(prior(first))))
             yield members, first.model, suffix_of(members, len(self._subsets))
 
     def _link(self, members: Sequence[int], **rows: object) -> None:
@@ -130,41 +131,46 @@ class Linking:
     def _model(self, number: int) -> SubstitutionModel:
         return self._subsets[number].model
 
-    def _add_clocks(self, timescale: Timescale) -> Layout:
+    def _add_clocks(self, timescale: Timescale) -> DatedModel:
         clocks: dict[Clock, list[int]] = {}
         for number in self._numbers:
             clocks.setdefault(self._subsets[number].clock, []).append(number)
         for lengths, (clock, members) in enumerate(clocks.items()):
             self._link(members, lengths=lengths)
-            self.shared.append(Shared("Clock", tuple(members), str(clock)))
-        return lay_out(self.table, timescale, clocks, len(self._subsets))
+            self.shared.append(SharedParameter("Clock", tuple(members), str(clock)))
+        return dated_model(self.table, timescale, clocks, len(self._subsets))
 
     def _add_tree_lengths(self, are_fixed: bool) -> None:
-        groups = self._groups(
-            "Branch lengths", "brlens", lambda each: "fixed" if are_fixed else each.branch_prior
-        )
-        for members, _, suffix in groups:
+        def prior(subset: Subset) -> object:
+            return "fixed" if are_fixed else subset.branch_prior
+
+        for members, _, suffix in self._groups("Branch lengths", "brlens", prior):
             self._link(members, lengths=len(self.branch_priors))
             self.branch_priors.append(self._subsets[members[0]].branch_prior)
             self.table.add_tree_length(f"TL{suffix}", are_fixed)
 
+    def _add_ratios(self) -> None:
+        def classes(number: int) -> str:
+            return self._model(number).rate_classes
+
+        groups = self._groups("Transition ratio (kappa)", "tratio", lambda each: each.model.kappa, classes)
+        for members, model, suffix in groups:
+            assert model.kappa
+            rows = [ONE]
+            for k in range(model.ratio_count):
+                name = f"kappa{k + 1 if model.ratio_count > 1 else ''}{suffix}"
+                prior = Fixed((model.kappa.values[k],)) if isinstance(model.kappa, Fixed) else model.kappa
+                rows += self.table.add([name], prior, RATIO_LIMITS, start=2)
+            self._link(members, exchangeabilities=tuple(rows[int(digit)] for digit in model.rate_classes))
+
     def _add_exchangeabilities(self) -> None:
         """For nucleotides these are at first the six of single bases."""
         table = self.table
-        for members, model, suffix in self._groups(
-            "Transition ratio (kappa)", "tratio", lambda each: each.model.kappa
-        ):
-            assert model.kappa
-            (kappa,) = table.add([f"kappa{suffix}"], model.kappa, RATIO_LIMITS, start=2)
-            self._link(
-                members, exchangeabilities=tuple(kappa if pair in TRANSITIONS else ONE for pair in PAIRS)
-            )
         for members, model, suffix in self._groups("Exchange rates", "revmat", lambda each: each.model.rates):
             assert model.rates
             names = [f"r({a}<->{b}){suffix}" for a, b in combinations(STATES[_family(model)], 2)]
-            rows = table.add(
-                names, [Terms()] * len(names) if isinstance(model.rates, Groupings) else model.rates
-            )
+            prior = [Terms()] * len(names) if isinstance(model.rates, Groupings) else model.rates
+            rows = table.add(names, prior)
             if isinstance(model.rates, Groupings):
                 spelled = table.append(
                     Row(name + suffix, value, Terms(), is_discrete=True)
@@ -187,24 +193,16 @@ class Linking:
             classes = classes if model.omega_shares else [""]
             names = [f"omega{each}{suffix}" for each in classes]
             if isinstance(model.omegas, OrderedRatios):
-                first, *_ = rows = [
-                    table.add([name], [Terms()], (1e-8, RATIO_LIMITS[1]), 0.03 * 10**k)[0]
-                    for k, name in enumerate(names)
-                ]
-                table.couplings.append(Coupling(parameters.ORDERED_RATIOS, first, first + len(rows)))
+                bounds = 1e-8, RATIO_LIMITS[1]
+                rows = [table.add([name], [Terms()], bounds, 0.03 * 10**k)[0] for k, name in enumerate(names)]
+                table.couplings.append(Coupling(parameters.ORDERED_RATIOS, rows[0], rows[-1] + 1))
             else:
-                limits = (
-                    [(1e-8, 1.0), (1.0, 1.0), (1.0, RATIO_LIMITS[1])]
-                    if model.omega_shares
-                    else [RATIO_LIMITS]
-                )
+                limits = _OMEGA_LIMITS if model.omega_shares else [RATIO_LIMITS]
                 each = zip(names, model.omegas, limits, strict=True)
                 rows = [table.add([name], prior, own, 0.3)[0] for name, prior, own in each]
-            shares = (
-                table.add([f"pi{each}{suffix}" for each in classes], model.omega_shares)
-                if model.omega_shares
-                else [ONE]
-            )
+            shares: Sequence[int] = [ONE]
+            if model.omega_shares:
+                shares = table.add([f"pi{each}{suffix}" for each in classes], model.omega_shares)
             self._link(members, omegas=tuple(rows), class_shares=tuple(shares))
 
     def _counted(self, members: Sequence[int], prior: object) -> Floats:
@@ -258,13 +256,13 @@ class Linking:
             model = self._model(number)
             return _family(model), model.categories, model.is_lognormal
 
-        for members, model, suffix in self._groups(
+        groups = self._groups(
             "Shape of the rates across sites", "shape", lambda each: each.model.shape, spread
-        ):
+        )
+        for members, model, suffix in groups:
             assert model.shape
-            (shape,) = self.table.add(
-                [("sigma" if model.is_lognormal else "alpha") + suffix], model.shape, SHAPE_LIMITS
-            )
+            name = "sigma" if model.is_lognormal else "alpha"
+            (shape,) = self.table.add([name + suffix], model.shape, SHAPE_LIMITS)
             self._link(
                 members, shape=shape, rate_categories=model.categories, is_lognormal=model.is_lognormal
             )
@@ -284,20 +282,15 @@ class Linking:
             "Rate multipliers",
             "ratemultiplier",
             lambda each: each.rate_weight and "Dirichlet on their shares of the total rate",
-            lambda number: 0 if self.layout else self._links[number].lengths,
+            lambda number: 0 if self.dated else self._links[number].lengths,
         )
         for members, _, _ in varying:
-            if len(members) == 1:  # a mean of one rate
+            if len(members) == 1:  # A single multiplier is its own mean, and so is 1.
                 self.shared.pop()
                 continue
             # MrBayes counts each nucleotide of a doublet twice here, and each of a codon three times.
-            sizes = np.array(
-                [
-                    sum(each.sites.size for each in self._characters[number])
-                    * NUCLEOTIDES_IN.get(self._model(number).kind, 1)
-                    for number in members
-                ]
-            )
+            sites = [sum(each.sites.size for each in self._characters[number]) for number in members]
+            sizes = np.array([NUCLEOTIDES_IN.get(self._model(number).kind, 1) for number in members]) * sites
             prior = Dirichlet(tuple(self._subsets[number].rate_weight or 1 for number in members))
             rows = self.table.add([f"m{{{number + 1}}}" for number in members], prior, start=sizes)
             for number, row, share in zip(members, rows, (sizes / sizes.sum()).tolist(), strict=True):
@@ -306,9 +299,8 @@ class Linking:
 
     def _add_matrices(self) -> None:
         table = self.table
-        for members, model, suffix in self._groups(
-            "Amino-acid matrix", "aamodel", lambda each: each.model.matrices
-        ):
+        groups = self._groups("Amino-acid matrix", "aamodel", lambda each: each.model.matrices)
+        for members, model, suffix in groups:
             assert model.matrices
             names, pairs = model.matrices.names, len(protein.MATRICES["poisson"].exchangeabilities)
             published = protein.IQTREE_MATRICES if model.matrices.of_iqtree else protein.MATRICES
@@ -317,34 +309,25 @@ class Linking:
                 weights = table.fix(np.array(model.matrices.weights) / sum(model.matrices.weights))
                 likeliest = float(np.argmax(model.matrices.weights))
                 (choice,) = table.append([Row(f"aamodel{suffix}", likeliest, Terms(), is_discrete=True)])
-                table.couplings.append(
-                    Coupling(parameters.WEIGHTED_CHOICE, weights.start, weights.stop, choice)
-                )
+                coupling = Coupling(parameters.WEIGHTED_CHOICE, weights.start, weights.stop, choice)
+                table.couplings.append(coupling)
                 self._link(members, choice=choice, stride=len(first))
             self._link(members, exchangeabilities=tuple(first[:pairs]))
-            self._link(
-                [each for each in members if others or not self._links[each].frequencies],
-                frequencies=tuple(first[pairs:]),
-            )
+            without_own = [each for each in members if others or not self._links[each].frequencies]
+            self._link(without_own, frequencies=tuple(first[pairs:]))
 
     def _completed(self, number: int, states: int, characters: Characters | None) -> Links:
-        """With a row for every pair of states, and for every frequency."""
+        """A subset's links, with a row for every pair of states and for every frequency."""
         links, model = self._links[number], self._model(number)
         if characters in self._own_frequencies:
-            links = replace(
-                links,
-                frequencies=tuple(self._own_frequencies[characters]),
-                symmetry=ZERO,
-                class_shares=(ONE,),
-            )
+            own = tuple(self._own_frequencies[characters])
+            links = replace(links, frequencies=own, symmetry=ZERO, class_shares=(ONE,))
         links = replace(links, frequencies=links.frequencies or tuple(self.table.fix([1 / states])) * states)
         if model.kind in NUCLEOTIDES_IN:
             changes, six = changes_of(model.kind, model.code), links.exchangeabilities or (ONE,) * len(PAIRS)
             return replace(
                 links,
-                exchangeabilities=tuple(
-                    ZERO if change.pair is None else six[change.pair] for change in changes
-                ),
+                exchangeabilities=tuple(ZERO if each.pair is None else six[each.pair] for each in changes),
                 is_nonsynonymous=tuple(change.is_nonsynonymous for change in changes),
                 speed=links.speed * NUCLEOTIDES_IN[model.kind],
             )
@@ -363,10 +346,8 @@ class Linking:
                 links = self._completed(number, states, each)
                 yield Division(constant_patterns(states, taxa), links, number, recorded=len(each.sites))
         elif unseen:
-            patterns = unseen_patterns(unseen, len(own[0].patterns.tips))
-            yield Division(
-                patterns,
+            patterns, links = (
+                unseen_patterns(unseen, len(own[0].patterns.tips)),
                 self._completed(number, 2, None),
-                number,
-                recorded=sum(len(each.sites) for each in own),
             )
+            yield Division(patterns, links, number, recorded=sum(len(each.sites) for each in own))

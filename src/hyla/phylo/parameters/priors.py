@@ -9,7 +9,7 @@ from typing import TypeAlias
 def _listed(values: tuple[float, ...]) -> str:
     if len(values) > 6 and len(set(values)) == 1:
         return f"{values[0]:.6g} for each of {len(values)}"
-    return ", ".join(f"{value:.6g}" for value in values[:20]) + ", ..." * (len(values) > 20)
+    return ", ".join(f"{value:.6g}" for value in values[:20]) + (", ..." if values[20:] else "")
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class Gamma:
     def __str__(self) -> str:
         excess = f"Exponential(mean {1 / self.rate:g})"
         excess = excess if self.shape == 1 else f"Gamma(shape {self.shape:g}, rate {self.rate:g})"
-        return f"{self.offset:g} + " * bool(self.offset) + excess
+        return f"{self.offset:g} + {excess}" if self.offset else excess
 
     def quantile(self, share: float) -> float:
         from scipy.special import gammaincinv
@@ -104,7 +104,7 @@ class LogNormal:
 
     def __str__(self) -> str:
         excess = f"LogNormal(median {math.exp(self.log_mean):.4g}, SD of the log {self.log_sd:.4g})"
-        return f"{self.offset:g} + " * bool(self.offset) + excess
+        return f"{self.offset:g} + {excess}" if self.offset else excess
 
     def quantile(self, share: float) -> float:
         return self.offset + math.exp(NormalDist(self.log_mean, self.log_sd).inv_cdf(share))
@@ -196,8 +196,8 @@ class OrderedRatios:
 class Empirical:
     """Frequencies fixed at those in the data of all the subsets that share them."""
 
-    of_bases: bool = False  # MrBayes's: a doublet's or a codon's is the product of its nucleotides'
-    divides_evenly: bool = False  # an ambiguous cell among its states, as `of_bases` also does
+    of_bases: bool = False  # As in MrBayes, a doublet's or a codon's is the product of its nucleotides'.
+    divides_evenly: bool = False  # An ambiguous cell is shared evenly among its states, as with `of_bases`.
 
     def __str__(self) -> str:
         return "fixed at those in the data"
@@ -207,17 +207,16 @@ class Empirical:
 class Matrices:
     """One matrix of amino-acid replacement, or several to average over, with their prior probabilities."""
 
-    names: tuple[str, ...]  # keys of `amino_acids.MATRICES`
+    names: tuple[str, ...]  # keys of `protein.MATRICES`
     weights: tuple[float, ...] = (1.0,)
-    of_iqtree: bool = False  # The name is a key of `amino_acids.IQTREE_MATRICES`.
+    of_iqtree: bool = False  # The name is a key of `protein.IQTREE_MATRICES`.
 
     def __str__(self) -> str:
         if self.of_iqtree:
             return f"{self.names[0]}, with IQ-TREE's numbers"
         if len(set(self.weights)) > 1:
-            return ", ".join(
-                f"{name} ({weight:.3g})" for name, weight in zip(self.names, self.weights, strict=True)
-            )
+            pairs = zip(self.names, self.weights, strict=True)
+            return ", ".join(f"{name} ({weight:.3g})" for name, weight in pairs)
         return self.names[0] if len(self.names) == 1 else f"any of {', '.join(self.names)}"
 
 

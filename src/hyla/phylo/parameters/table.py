@@ -5,7 +5,6 @@ Divisions that point at the same rows are linked. A fixed value is a row that no
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -32,7 +31,7 @@ def limited(terms: Terms, limits: tuple[float, float]) -> Terms:
 def suffix_of(members: Sequence[int], subsets: int) -> str:
     """What MrBayes adds to the name of a parameter that these subsets share."""
     which = "all" if len(members) == subsets else ",".join(str(each + 1) for each in members)
-    return f"{{{which}}}" * (subsets > 1)
+    return f"{{{which}}}" if subsets > 1 else ""
 
 
 @dataclass(frozen=True)
@@ -43,15 +42,16 @@ class Row:
     value: float  # if it is free, a central value to start from
     terms: Terms | None = None
     simplex: range = range(0)
-    unit: float = 1.0  # it is reported in this unit, as a share of the rate is as a multiplier
+    unit: float = 1.0  # It is reported in this unit, which turns a share of the rate into a multiplier.
     is_discrete: bool = False
-    # On a dated tree. What only its prior depends on is moved with it, and not in a block.
+    # A parameter of a dated tree's prior or clock is moved with the tree, and not in a block.
     is_of_tree: bool = False
-    is_derived: bool = False  # worked out for each draw
-    is_hidden: bool = False  # from the draws
+    is_derived: bool = False  # whether it is worked out for each draw
+    is_hidden: bool = False  # whether the draws leave it out
 
 
-class Coupling(NamedTuple):
+@dataclass(frozen=True)
+class Coupling:
     """A prior on the rows from `start` to `stop` together.
 
     GROUPED: six rates, tied as the row `other` spells it; the row after `other` counts the groups, and the
@@ -79,16 +79,16 @@ class Links:
     rate_categories: int = 1
     is_lognormal: bool = False
 
-    class_shares: tuple[int, ...] = (ONE,)  # in proportion
+    class_shares: tuple[int, ...] = (ONE,)  # They need not sum to 1.
     omegas: tuple[int, ...] = ()  # for each class
     is_nonsynonymous: tuple[bool, ...] = ()  # for each pair
-    symmetry: int = ZERO  # if it is given, the classes' two frequencies are quantiles of a beta
+    symmetry: int = ZERO  # If it is given, the classes' two frequencies are quantiles of a beta.
     # Among several matrices: the row that says which, and how far apart their rows lie.
     choice: int = ZERO
     stride: int = 0
 
     lengths: int = 0  # which set of branch lengths
-    rate: int = ONE  # this row, times `speed`, multiplies them
+    rate: int = ONE  # This row, times `speed`, multiplies the lengths.
     speed: float = 1.0
 
     @property
@@ -126,7 +126,7 @@ class ParameterTable:
         return list(dict.fromkeys(row.simplex for row in self.rows if row.simplex))
 
     def values_in(self, draw: Floats) -> Floats:
-        """Of all rows, from a draw as the sampler records it: `LnL`, `LnPr`, and the recorded rows."""
+        """The values of all rows, from a recorded draw, which has `LnL`, `LnPr`and the recorded rows."""
         values, rows = self.values, self.recorded
         values[rows] = draw[2 : 2 + len(rows)] * [self.rows[row].unit for row in rows]
         return values
@@ -137,7 +137,7 @@ class ParameterTable:
         return range(start, len(self.rows))
 
     def add_tree_length(self, name: str = "TL", is_fixed: bool = False) -> None:
-        """Before any other row. Its prior is that of the branches."""
+        """Add a tree length, which must come before any other row. Its prior is that of the branches."""
         self.sets += len(self.append([Row(name, 1.0, None if is_fixed else Terms())]))
 
     def fix(self, values: Sequence[float] | Floats) -> range:
@@ -159,13 +159,6 @@ class ParameterTable:
         each = prior if isinstance(prior, Sequence) else prior.terms()
         for name, unlimited, value in zip(names, each, starts.tolist(), strict=True):
             terms = limited(unlimited, limits)
-            is_inside = terms.lower < value < terms.upper
-            rows.append(
-                Row(
-                    name,
-                    value if is_inside else min(2 * terms.lower + 1, (terms.lower + terms.upper) / 2),
-                    terms,
-                    simplex,
-                )
-            )
+            inside = min(2 * terms.lower + 1, (terms.lower + terms.upper) / 2)
+            rows.append(Row(name, value if terms.lower < value < terms.upper else inside, terms, simplex))
         return self.append(rows)

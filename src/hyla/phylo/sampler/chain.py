@@ -15,7 +15,7 @@ from hyla.phylo.sampler import starts, tuning
 from hyla.phylo.sampler.new_state import new_states
 from hyla.phylo.sampler.state import Proposals, State
 from hyla.phylo.sampler.stones import Stones
-from hyla.phylo.sampler.sweep import sweep
+from hyla.phylo.sampler.unrooted import sweep
 from hyla.phylo.target import MoveMix, TreeTarget
 from hyla.phylo.trees.topology import Topology
 
@@ -24,10 +24,9 @@ _TREE_FIELDS = ("focus", "across", "lengths")
 
 
 def _copy_for_follower(rung: Rung) -> Proposals:
-    """It learns the same as the leader, on copies that are then dropped. Nothing reads its history."""
-    copies = {
-        name: rung.tuning[name].copy() for name in ("widths", "tries", "attempts", "successes", "stone")
-    }
+    """A further thread learns the same as the first, on copies. Nothing reads its history."""
+    learned = "widths", "tries", "attempts", "successes", "stone"
+    copies = {name: rung.tuning[name].copy() for name in learned}
     copies["history"] = np.empty_like(rung.tuning["history"])
     return Proposals(**rung.tuning | copies, proposed=rung.proposed.copy(), accepted=rung.accepted.copy())
 
@@ -51,12 +50,12 @@ class TreeChain:
         make = partial(new_states, target, plan, mix, precisions, stream, threads=threads)
         self._states, widths = self._begin(target, np.random.default_rng(stream), start, make)
         self._state, *followers = self._states
-        self._pool = ThreadPoolExecutor(len(followers), "hyla-team") if followers else None
-        self._take_stock(is_restored=False)
+        self._pool = ThreadPoolExecutor(len(followers), "hyla-shards") if followers else None
+        self._recompute(is_restored=False)
         self._target, self._plan, self._stones = target, plan, stones
-        self._widths = {"values": 2 + len(target.table.recorded) + 2 * bool(stones), **widths}
+        self._widths = {"values": 2 + len(target.table.recorded) + (2 if stones else 0), **widths}
         self._refits = tuning.refit_steps(plan.tuning)
-        if stones:  # each stone is fitted to the last, and again to its own start
+        if stones:  # The proposals of a stone are fitted to the last stone, and again to its own start.
             each = [stones.after(number * plan.tuning, plan) for number in range(1, stones.count + 1)]
             self._refits = sorted({*self._refits, *(step for stone in each for step in stone[:2])})
         self._step, self._power = 0, 1.0
@@ -70,17 +69,16 @@ class TreeChain:
         make: Callable[..., list[State]],
     ) -> tuple[Sequence[Any], dict[str, int]]:
         """The state of each thread, and the widths of the arrays that hold a tree."""
-        parents, lengths, values = (
-            starts.start_at(target, draw) if draw else starts.random_start(target, random)
-        )
+        start = starts.start_at(target, draw) if draw else starts.random_start(target, random)
+        parents, lengths, values = start
         states = make(lambda: Topology.of(parents, lengths), values)
         return states, {"parents": parents.size, "lengths": lengths.size}
 
-    def _take_stock(self, is_restored: bool) -> None:
+    def _recompute(self, is_restored: bool) -> None:
         self._together(recompute)
 
     def _together(self, work: Callable[[Any], object]) -> None:
-        """With every member's state at once, since they wait for one another."""
+        """Do the work on every thread's state at once, since the threads wait for one another."""
         others = [self._pool.submit(work, state) for state in self._states[1:]] if self._pool else []
         work(self._state)
         for other in others:
@@ -98,37 +96,31 @@ class TreeChain:
             if self._stones and refit % self._plan.tuning == 0:
                 rung.tuning["history"][:] = 0
         last = self._sweep_to(end, rung, record)
-        return (
-            {name: np.concatenate([each[name] for each in (*blocks, last)]) for name in last}
-            if blocks
-            else last
-        )
+        if not blocks:
+            return last
+        return {name: np.concatenate([each[name] for each in (*blocks, last)]) for name in last}
 
     def save(self) -> Arrays:
-        partitions = self._state.everything.reach.partitions
-        likelihoods = {"likelihoods": np.array([each.log_likelihood for each in partitions])}
+        shards = self._state.everything.affected.shards
+        likelihoods = {"likelihoods": np.array([each.log_likelihood for each in shards])}
         return self._state.snapshot(*_STATE_FIELDS) | self._state.tree.snapshot(*_TREE_FIELDS) | likelihoods
 
     def restore(self, state: Arrays) -> None:
         for own in self._states:
             own.load(state, *_STATE_FIELDS)
             own.tree.load(state, *_TREE_FIELDS)
-        self._take_stock(is_restored=True)
+        self._recompute(is_restored=True)
         # The saved likelihoods stay: summed at another edge, they may round otherwise.
         for own in self._states:
             own.load(state, "log_likelihood")
-            for partition, saved in zip(own.everything.reach.partitions, state["likelihoods"], strict=True):
-                partition.load({"log_likelihood": saved}, "log_likelihood")
+            for shard, saved in zip(own.everything.affected.shards, state["likelihoods"], strict=True):
+                shard.load({"log_likelihood": saved}, "log_likelihood")
         self._step = int(state["step"])
 
     def _step_on_stone(self, stones: Stones) -> None:
         stone = stones.after(self._step, self._plan)
-        settings = {
-            "tuning": stone.settled,
-            "noted_from": stone.start,
-            "noted_to": stone.start + self._plan.tuning,
-            "gap": stone.gap,
-        }
+        settings = {"tuning": stone.settled, "gap": stone.gap}
+        settings |= {"noted_from": stone.start, "noted_to": stone.start + self._plan.tuning}
         for state in self._states:
             state.schedule.load(settings, *settings)
         self._power = stone.power
@@ -142,13 +134,12 @@ class TreeChain:
             for name, width in self._widths.items()
         }
         heat, steps = rung.heat * self._power, step - self._step
-        views = {state: _copy_for_follower(rung) for state in self._states[1:]} | {
-            self._state: self._view_of(rung)
-        }
+        views = {state: _copy_for_follower(rung) for state in self._states[1:]}
+        views[self._state] = self._view_of(rung)
 
         def take_steps(state: State) -> None:
             rows = due if state is self._state else 0
-            self._sweep(state, views[state], heat, steps, *(array[:rows] for array in draws.values()))
+            self._sweep(state, views[state], heat, steps, tuple(array[:rows] for array in draws.values()))
 
         self._together(take_steps)
         if self._stones:

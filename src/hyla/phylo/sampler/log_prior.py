@@ -4,8 +4,8 @@ import math
 
 from hyla.core.jit import helper
 from hyla.phylo.moves.model_jumps import grouped_prior
-from hyla.phylo.parameters.table import GROUPED, ORDERED_RATIOS, SYMMETRIC, TREE_LENGTH
-from hyla.phylo.sampler.state import Block, State, log_density
+from hyla.phylo.parameters.table import GROUPED, ORDERED_RATIOS, SYMMETRIC, TREE_LENGTH, Coupling
+from hyla.phylo.sampler.state import CompiledBlock, State, log_density
 from hyla.phylo.trees.topology import is_external
 
 
@@ -22,15 +22,20 @@ def tree_length_prior(state: State, lengths: int, tree_length: float) -> float:
 
 
 @helper
-def _coupled_prior(state: State, kind: int, start: int, stop: int, other: int) -> float:
-    values = state.values
+def _coupled_prior(state: State, coupling: Coupling) -> float:
+    values, kind, start, stop, other = (
+        state.values,
+        coupling.kind,
+        coupling.start,
+        coupling.stop,
+        coupling.other,
+    )
     if kind == GROUPED:
         return grouped_prior(state, start, other)
     if kind == ORDERED_RATIOS:
         first, second, third = values[start], values[start + 1], values[start + 2]
-        return (
-            math.log(36.0) - 4.0 * math.log1p(first + second + third) if first < second < third else -math.inf
-        )
+        is_ordered = first < second < third
+        return math.log(36.0) - 4.0 * math.log1p(first + second + third) if is_ordered else -math.inf
     if kind == SYMMETRIC:
         total = math.lgamma((stop - start) * values[other]) - (stop - start) * math.lgamma(values[other])
         for row in range(start, stop):
@@ -40,20 +45,17 @@ def _coupled_prior(state: State, kind: int, start: int, stop: int, other: int) -
 
 
 @helper
-def block_prior(state: State, block: Block) -> float:
-    tree, couplings, total = state.tree, block.couplings, 0.0
+def block_prior(state: State, block: CompiledBlock) -> float:
+    tree, total = state.tree, 0.0
     for place in range(block.changed):
         total += log_density(state.priors.rows[block.rows[place]], state.values[block.rows[place]])
-    for first in range(0, 4 * block.coupling_count, 4):
-        total += _coupled_prior(
-            state, couplings[first], couplings[first + 1], couplings[first + 2], couplings[first + 3]
-        )
+    for number in range(block.coupling_count):
+        total += _coupled_prior(state, block.couplings[number])
     for lengths in range(block.first_set, block.last_set):
         for half in range(4 * tree.nodes):
             if half < tree.across[half]:
-                total += branch_prior(
-                    state, lengths, half, tree.across[half], tree.lengths[lengths * tree.slots + half]
-                )
+                length = tree.lengths[lengths * tree.slots + half]
+                total += branch_prior(state, lengths, half, tree.across[half], length)
     return total
 
 

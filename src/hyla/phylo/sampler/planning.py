@@ -1,4 +1,8 @@
-"""From what the user and the file ask for to the plan of a job."""
+"""From what the user and the file ask for to the plan of a job.
+
+A *tour* is the number of generations in which the sampler visits every branch in both directions. Lengths in
+tours suit trees of any size. Those here are judgements, which trade time and space against precision.
+"""
 
 import logging
 import math
@@ -9,25 +13,22 @@ from hyla.phylo.run_options import RunOptions
 from hyla.phylo.sampler.stones import Stones
 from hyla.phylo.target import TreeTarget
 
-DEFAULT_RUNS = 2
-DEFAULT_CHAINS = 4
-DEFAULT_BURNIN = 0.25
+DEFAULT_RUNS, DEFAULT_CHAINS, DEFAULT_BURNIN = 2, 4, 0.25  # These are MrBayes's defaults.
 
-# With no length given, in tours of the tree: where a job first stops, and where it gives up.
-_FIRST_STOP = 3000
-_CAP = 100_000
+# With no length given, a job is first judged after this many tours, and gives up after that many.
+_FIRST_STOP, _CAP = 3000, 100_000
 
-# In tours. Longer tuning gains nothing, and a long run that is stopped while it tunes has no estimates.
+# More tours of tuning gain nothing, and a long run that is stopped while it tunes has no estimates.
 _MOST_TUNING = 5000
 
 # Draws are thinned so that a run at its cap holds no more tree nodes than this.
 _MOST_NODES = 10_000_000
 
-# With a length but no `samplefreq`: about the most draws that a run keeps.
+# With a length but no `samplefreq`, a run keeps about this many draws at most.
 _MOST_DRAWS = 20_000
 
-# MrBayes's stepping stones; and with no length given, the tours and the draws on each.
-DEFAULT_STONES, _STONE_SHAPE = 50, 0.4
+DEFAULT_STONES, DEFAULT_STONE_SHAPE = 50, 0.4  # These are MrBayes's defaults.
+# With no length given, each stone gets this many tours and draws.
 _TOURS_ON_A_STONE, _DRAWS_ON_A_STONE = 2000, 100
 
 # Reports on every site make each draw slow to write, so fewer are kept.
@@ -42,10 +43,10 @@ def _burnin(options: RunOptions) -> float:
 
 
 def make_stones(options: RunOptions) -> Stones | None:
-    shape = options.stone_shape or _STONE_SHAPE
-    return (
-        Stones(options.stones, shape, bool(options.from_prior), _burnin(options)) if options.stones else None
-    )
+    if not options.stones:
+        return None
+    shape = options.stone_shape or DEFAULT_STONE_SHAPE
+    return Stones(options.stones, shape, bool(options.from_prior), _burnin(options))
 
 
 def _swap_interval(target: TreeTarget) -> int:
@@ -64,27 +65,15 @@ def _plan_for_stones(target: TreeTarget, options: RunOptions, stones: int) -> Pl
         raise InputError(cause, "Lower samplefreq or nsteps, or raise the number of generations.")
     each -= each % thin
     steps = each * (stones + 1)
-    heats = options.chains or 1
-    return Plan(
-        options.runs or DEFAULT_RUNS,
-        each,
-        steps,
-        steps,
-        thin,
-        0.0,
-        heats,
-        options.temp,
-        _swap_interval(target),
-        keeps_tuning=True,
-    )
+    runs, heats, interval = options.runs or DEFAULT_RUNS, options.chains or 1, _swap_interval(target)
+    return Plan(runs, each, steps, steps, thin, 0.0, heats, options.temp, interval, keeps_tuning=True)
 
 
 def _thinning(target: TreeTarget, generations: int | None, is_reporting: bool) -> int:
     tour = target.tour
     if generations is None:
-        return tour * max(
-            math.ceil(_CAP * 2 * len(target.taxa) / _MOST_NODES), _THINNER_FOR_REPORTS * is_reporting
-        )
+        tours = math.ceil(_CAP * 2 * len(target.taxa) / _MOST_NODES)
+        return tour * (max(tours, _THINNER_FOR_REPORTS) if is_reporting else tours)
     if generations < 1000 * tour:
         return max(generations // 1000, 1)
     return tour * math.ceil(generations / (_MOST_DRAWS * tour))

@@ -10,9 +10,9 @@ from hyla.core.chain import Plan
 from hyla.core.variable import Variable
 from hyla.phylo.compiled.vectors import Precision
 from hyla.phylo.sampler.chain import TreeChain
-from hyla.phylo.sampler.dated import state as dated
 from hyla.phylo.sampler.dated.chain import DatedChain
 from hyla.phylo.sampler.dated.new_state import extra_widths
+from hyla.phylo.sampler.dated.state import MOVES as DATED_MOVES
 from hyla.phylo.sampler.state import MOVES
 from hyla.phylo.sampler.stones import Stones
 from hyla.phylo.sampler.tuning import new_tuning
@@ -24,7 +24,7 @@ _LARGEST_IN_FLOAT32 = 75_000
 
 
 def sufficient_precisions(target: TreeTarget) -> list[Precision]:
-    """For each division. Their errors are independent, so they add in squares."""
+    """The precision of each division. Their errors are independent, so they add in squares."""
     sites = np.linalg.norm([each.patterns.weights.sum() for each in target.divisions])
     usual = np.float32 if sites * len(target.taxa) ** 0.5 <= _LARGEST_IN_FLOAT32 else np.float64
     # The chance of an unseen pattern is taken from 1, which it can be very near.
@@ -44,11 +44,11 @@ class TreeSampler:
 
     @property
     def moves(self) -> tuple[str, ...]:
-        return dated.MOVES if self.target.layout else MOVES
+        return DATED_MOVES if self.target.dated else MOVES
 
     @property
     def memory(self) -> int:
-        """At each node, matrices and a message (its states and an exponent); at half of them the data."""
+        """The bytes of a chain. Each node has matrices and a message with its exponent, and each tip data."""
         each_node = sum(
             (len(each.patterns.weights) + each.patterns.states)
             * (each.links.categories * (each.patterns.states + 1) + each.patterns.states / 2)
@@ -60,8 +60,8 @@ class TreeSampler:
     @property
     def numbers_in_a_draw(self) -> int:
         """A tree takes its parents and its lengths, or its ages and rates too."""
-        layout, sets = self.target.layout, self.target.sets
-        arrays = (2 + sets if layout.is_relaxed else 2) if layout else sets
+        dated, sets = self.target.dated, self.target.sets
+        arrays = (2 + sets if dated.is_relaxed else 2) if dated else sets
         return len(self.variables) + len(self.taxa) * (1 + 2 * arrays)
 
     def cancel(self, cancelled: bool = True) -> None:
@@ -80,7 +80,7 @@ class TreeSampler:
     @property
     def variables(self) -> tuple[Variable, ...]:
         rows = [self.target.table.rows[row] for row in self.target.table.recorded]
-        # A model that the data leave no doubt of never changes, and rightly so.
+        # The index of a model rightly never changes if the data leave no doubt, so it counts as derived.
         parameters = (
             Variable(row.name, role="derived" if row.is_discrete or row.is_derived else "parameter")
             for row in rows
@@ -89,19 +89,11 @@ class TreeSampler:
         return Variable("LnL", role="derived"), Variable("LnPr", role="derived"), *parameters, *weights
 
     def new_tuning(self) -> Arrays:
-        target = self.target
-        return new_tuning(
-            target.table, target.blocks, target.sets, extra_widths(target) if target.layout else 0
-        )
+        target, extra = self.target, extra_widths(self.target) if self.target.dated else 0
+        return new_tuning(target.table, target.blocks, target.sets, extra)
 
     def new_chain(self, stream: Stream, run: int = 0, attempt: int = 0) -> TreeChain:
-        return (DatedChain if self.target.layout else TreeChain)(
-            self.target,
-            self.plan,
-            self.mix,
-            sufficient_precisions(self.target),
-            stream,
-            self.stones,
-            self.start,
-            threads=self.threads,
+        kind, precisions = DatedChain if self.target.dated else TreeChain, sufficient_precisions(self.target)
+        return kind(
+            self.target, self.plan, self.mix, precisions, stream, self.stones, self.start, self.threads
         )

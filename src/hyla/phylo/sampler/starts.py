@@ -1,5 +1,7 @@
 """Where a chain starts: at a random tree or the user's, and at random parameters."""
 
+from dataclasses import astuple
+
 import numpy as np
 
 from hyla.core.arrays import Arrays, Floats, Ints
@@ -11,7 +13,7 @@ from hyla.phylo.trees import constraints
 
 
 def near(centre: float, terms: Terms, random: np.random.Generator, factor: float = 3) -> float:
-    """Within a factor of `centre`, or as near as the prior's limits allow."""
+    """A random value within a factor of `centre`, or as near as the prior's limits allow."""
     centre = min(max(centre, terms.lower), terms.upper)
     return random.uniform(max(centre / factor, terms.lower), min(centre * factor, terms.upper))
 
@@ -19,45 +21,38 @@ def near(centre: float, terms: Terms, random: np.random.Generator, factor: float
 def random_topology(target: TreeTarget, random: np.random.Generator) -> Ints:
     """A starting tree is perturbed by resolving some of its branches anew, as are its polytomies."""
     splits = constraints.splits_of(target.start.tree) if target.start else []
-    dropped = random.permutation(len(splits))[
-        : target.start.perturbations if target.start and target.role == "start" else 0
-    ]
-    wanted = [*target.partings, *(split for number, split in enumerate(splits) if number not in dropped)]
+    perturbations = target.start.perturbations if target.start and target.role == "start" else 0
+    dropped = random.permutation(len(splits))[:perturbations]
+    wanted = [*target.split_rules, *(split for number, split in enumerate(splits) if number not in dropped)]
     parents = constraints.random_topology(target.tips, wanted, random)
     if parents is None:
-        raise InputError(
-            "No tree to start from satisfies all the constraints.", "Leave one out, or the starting tree."
-        )
+        remedy = "Leave one out, or the starting tree."
+        raise InputError("No tree to start from satisfies all the constraints.", remedy)
     return parents
 
 
 def _given_lengths(target: TreeTarget) -> dict[int, float]:
-    """By the side of each branch that lacks the first taxon. Branches in a row add up."""
+    """The user's length of each branch, by its side without the first taxon. Branches in a row add up."""
     found: dict[int, float] = {}
     if target.start:
-        tree, everyone = target.start.tree, (1 << len(target.taxa)) - 1
-        for clade, length in zip(
-            constraints.clades(tree.parents, len(tree.taxa)), tree.lengths.tolist(), strict=True
-        ):
-            side = clade ^ everyone * (clade & 1)
+        tree, taxa = target.start.tree, len(target.taxa)
+        for clade, length in zip(constraints.clades(tree.parents, taxa), tree.lengths.tolist(), strict=True):
+            side = constraints.side_of(clade, taxa)
             found[side] = found.get(side, 0.0) + length
     return {side: length for side, length in found.items() if not np.isnan(length)}
 
 
 def random_lengths(target: TreeTarget, parents: Ints, random: np.random.Generator) -> Floats:
-    """Shaped (set, node): those of the user's tree, and otherwise short ones."""
+    """Lengths shaped (set, node). They are those of the user's tree, and otherwise short ones."""
     taxa, given = len(target.taxa), _given_lengths(target)
-    sides = [clade ^ ((1 << taxa) - 1) * (clade & 1) for clade in constraints.clades(parents, taxa)]
+    sides = [constraints.side_of(clade, taxa) for clade in constraints.clades(parents, taxa)]
     lengths = np.zeros((len(target.branch_priors), len(parents)))
     for own, prior in zip(lengths, target.branch_priors, strict=True):
         branches = prior.terms(taxa)
         for node in np.flatnonzero(parents >= 0).tolist():
             terms = limited(branches.external if node < taxa else branches.internal, BRANCH_LIMITS)
-            own[node] = (
-                near(given[sides[node]], terms, random, 1)
-                if sides[node] in given
-                else near(0.02, terms, random)
-            )
+            centre, factor = (given[sides[node]], 1) if sides[node] in given else (0.02, 3)
+            own[node] = near(centre, terms, random, factor)
     return lengths
 
 
@@ -71,7 +66,7 @@ def random_values(target: TreeTarget, lengths: Floats, random: np.random.Generat
             values[number] = near(row.value, row.terms, random, 1 + min(2, 16 / (len(row.simplex) or 1)))
     for simplex in table.simplexes:
         values[simplex] /= values[simplex].sum()
-    for kind, start, stop, other in table.couplings:
+    for kind, start, stop, other in map(astuple, table.couplings):
         if kind == ORDERED_RATIOS:
             values[start:stop].sort()
         elif kind != GROUPED and table.rows[other].is_discrete:

@@ -1,7 +1,7 @@
-"""What the moves work on: a chain's state, its prior, its mix of moves, and the rung that it stands on."""
+"""What the moves work on: a chain's state, its prior, its mix of moves, and the proposals of its heat."""
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,39 +9,23 @@ from hyla.core.arrays import Floats, Ints, Stream
 from hyla.core.jit import helper
 from hyla.core.stream import uniform
 from hyla.phylo.compiled.structs import Struct
-from hyla.phylo.likelihood.compiled_shard import Partition
-from hyla.phylo.likelihood.thread_group import Team
+from hyla.phylo.likelihood.compiled_shard import CompiledShard
+from hyla.phylo.likelihood.thread_group import ThreadGroup
 from hyla.phylo.parameters.priors import Terms
-from hyla.phylo.trees.constraint_bits import Fences
+from hyla.phylo.parameters.table import Coupling
+from hyla.phylo.trees.constraint_bits import ConstraintBits
 from hyla.phylo.trees.topology import Topology
 
 MOVES = ("branch length", "NNI", "SPR", "one parameter", "joint walk", "joint leap", "model jump")
 BRANCH, NNI, SPR, SINGLE, WALK, LEAP, JUMP = range(len(MOVES))
 
 
-@dataclass(eq=False)
-class Density(Struct):
-    """`priors.Terms`, for kernels."""
-
-    constant: float
-    power: float
-    rate: float
-    tail: float
-    head: float
-    lower: float
-    upper: float
-    offset: float
-    centre: float
-    square: float
-    log_square: float
-
-    @classmethod
-    def of(cls, terms: Terms) -> "Density":
-        return cls(**asdict(terms))
+# This is a judgement for steps in one dimension: wider steps go further, but more of them are wasted.
+ACCEPTANCE_GOAL = 0.35
 
 
 @helper
-def log_density(density: Density, x: float) -> float:
+def log_density(density: Terms, x: float) -> float:
     if not density.lower <= x <= density.upper:
         return -math.inf
     x -= density.offset
@@ -61,11 +45,11 @@ def log_density(density: Density, x: float) -> float:
 
 @dataclass(eq=False)
 class Priors(Struct):
-    topology: float  # the log probability of each
-    internal: tuple[Density, ...]  # for each set of branch lengths
-    external: tuple[Density, ...]
+    topology: float  # the log probability of each unrooted topology
+    internal: tuple[Terms, ...]  # for each set of branch lengths
+    external: tuple[Terms, ...]
     # For each row of the parameter table:
-    rows: tuple[Density, ...]
+    rows: tuple[Terms, ...]
     simplex_starts: Ints  # the extent of its simplex; empty for a scalar
     simplex_stops: Ints
     scales: Ints  # the row that multiplies it while it is moved
@@ -75,23 +59,23 @@ class Priors(Struct):
 
 
 @dataclass(eq=False)
-class Selection(Struct):
-    """Some of the partitions."""
+class ShardList(Struct):
+    """Some of the shards of the data."""
 
-    partitions: tuple[Partition, ...]
+    shards: tuple[CompiledShard, ...]
     count: int
 
 
 @dataclass(eq=False)
-class Block(Struct):
-    """`blocks.Block`, for kernels."""
+class CompiledBlock(Struct):
+    """`parameters.blocks.ParameterBlock`, for kernels."""
 
     number: int
-    reach: Selection
+    affected: ShardList
     rows: Ints  # those that are moved, and then any others that change with them
     moved: int
     changed: int
-    couplings: Ints  # four numbers each
+    couplings: tuple[Coupling, ...]
     coupling_count: int
     first_set: int  # the sets of branch lengths that it stretches
     last_set: int
@@ -108,13 +92,13 @@ class Schedule(Struct):
     branch: float  # the chance of each tree move at a step
     nni: float
     spr: float
-    patience: float  # a change of topology that succeeds once in this many attempts is always tried
+    attempt_factor: float  # A change of topology that succeeds once in this many attempts is always tried.
     period: int  # steps between rounds of parameter moves
     single: float  # the chances of the parameter moves, once joint proposals are fitted; the rest are leaps
     walk: float
     thin: int
     tuning: int  # the last step that adapts
-    noted_from: int  # the history holds the steps after this one, up to the next
+    noted_from: int  # The history holds the steps after this one, up to `noted_to`.
     noted_to: int
     gap: float  # on stepping stones, the power of the likelihood that weighs each step; otherwise NaN
 
@@ -130,16 +114,16 @@ class State(Struct):
     log_likelihood: float
     heat: float
 
-    everything: Block
-    by_set: tuple[Selection, ...]  # the partitions of each set of branch lengths
-    blocks: tuple[Block, ...]
+    everything: CompiledBlock
+    by_set: tuple[ShardList, ...]  # the shards of each set of branch lengths
+    blocks: tuple[CompiledBlock, ...]
     block_count: int
     guides: Ints  # pairs of addresses: `add_regraft_costs`, and its state sets
     guide_count: int
-    fences: Fences
+    constraints: ConstraintBits
     priors: Priors
     schedule: Schedule
-    team: Team
+    thread_group: ThreadGroup
 
     # Work space.
     saved_values: Floats
@@ -151,7 +135,7 @@ class State(Struct):
 
 @dataclass(eq=False)
 class Proposals(Struct):
-    """A rung's arrays, for kernels. `hyla.phylo.tuning` says what they hold."""
+    """The arrays of one heat, for kernels. `tuning.new_tuning` says what they hold."""
 
     widths: Floats
     tries: Floats
@@ -170,22 +154,22 @@ class Proposals(Struct):
 
 
 @helper
-def take_on(state: State, selection: Selection) -> None:
+def keep_proposed(state: State, selection: ShardList) -> None:
     """Make the likelihoods that were last proposed those of the state."""
     for number in range(selection.count):
-        selection.partitions[number].log_likelihood = selection.partitions[number].proposed
-    whole, total = state.everything.reach, 0.0
+        selection.shards[number].log_likelihood = selection.shards[number].proposed
+    whole, total = state.everything.affected, 0.0
     for number in range(whole.count):
-        total += whole.partitions[number].log_likelihood
+        total += whole.shards[number].log_likelihood
     state.log_likelihood = total
 
 
 @helper
-def accepts(state: State, selection: Selection, gain: float, log_other_ratios: float) -> bool:
-    """The Metropolis-Hastings test of a gain in log likelihood, which it takes on. A NaN is rejected."""
+def accepts(state: State, selection: ShardList, gain: float, log_other_ratios: float) -> bool:
+    """The Metropolis-Hastings test, which keeps the new likelihood if it passes. A NaN is rejected."""
     log_ratio = state.heat * gain + log_other_ratios
     if log_ratio >= 0.0 or math.log(uniform(state.stream)) < log_ratio:
-        take_on(state, selection)
+        keep_proposed(state, selection)
         return True
     return False
 

@@ -8,20 +8,20 @@ from hyla.core.chain import Plan
 
 
 class Stone(NamedTuple):
-    start: int  # it takes the steps after this one
-    settled: int  # those up to here tune the moves, and are dropped
+    start: int  # The stone takes the steps after this one.
+    settled: int  # The steps up to here tune the moves, and are dropped.
     power: float
     gap: float  # to the next higher power; NaN on the stretch before the first stone
 
 
 @dataclass(frozen=True)
 class Stones:
-    """Each is as long as the plan's tuning, which comes first. Powers are quantiles of Beta(shape, 1)."""
+    """Each stone is as long as the tuning before it. Powers are quantiles of Beta(shape, 1)."""
 
     count: int
     shape: float
     from_prior: bool
-    dropped: float  # the share of each
+    dropped: float  # the share of each stone that is dropped
 
     def after(self, step: int, plan: Plan) -> Stone:
         """The stone of the next step."""

@@ -1,93 +1,78 @@
-"""The chain's loop: walk the focus round the tree, and make the moves that fall due."""
+"""The loop that both kinds of tree share, and what it records: for tuning, for stepping stones, and as draws.
+
+At each step the focus moves on to a neighbouring edge, and the moves that fall due are made there. A *tour*
+is the number of steps that take it along every branch in both directions.
+"""
 
 import math
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
-from hyla.core.arrays import Floats, Ints
-from hyla.core.jit import helper, kernel
-from hyla.core.stream import uniform
-from hyla.phylo.moves.parameters import block_changer
-from hyla.phylo.moves.spr import can_regraft, change_branch, move_focus, try_interchange, try_regraft
-from hyla.phylo.sampler.log_prior import sum_branches
-from hyla.phylo.sampler.records import note_history, record_values, weigh_stone
-from hyla.phylo.sampler.state import BRANCH, Block, Proposals, State, adapt, count
-from hyla.phylo.trees.topology import is_external, list_nodes, parent_of
+import numpy as np
 
+from hyla.core.arrays import Floats
+from hyla.core.jit import helper
+from hyla.phylo.sampler.log_prior import block_prior
+from hyla.phylo.sampler.state import Proposals, State
+from hyla.phylo.sampler.tuning import HISTORY_ROWS
 
-@helper
-def _change_tree(state: State, proposals: Proposals) -> None:
-    """Whether a move falls due here depends on nothing that the move changes."""
-    tree, schedule = state.tree, state.schedule
-    if uniform(state.stream) < schedule.spr and can_regraft(tree):
-        try_regraft(state, proposals)
-    if uniform(state.stream) < schedule.nni and not is_external(tree, tree.focus, tree.across[tree.focus]):
-        try_interchange(state, proposals)
-    for lengths in range(tree.sets if uniform(state.stream) < schedule.branch else 0):
-        accepted = change_branch(state, lengths, proposals.widths[lengths])
-        count(state, proposals, BRANCH, accepted)
-        adapt(state, proposals, lengths, accepted, 0.35, 2.0)
+Draws: TypeAlias = tuple[Any, ...]  # Each array has a row for each draw. The first holds the values.
 
 
 @helper
-def _stretch(state: State, block: Block, factor: float) -> float:
-    tree = state.tree
-    for slot in range(block.first_set * tree.slots, block.last_set * tree.slots):
-        state.saved_lengths[slot] = tree.lengths[slot]
-        tree.lengths[slot] *= factor
-    return (tree.nodes - 2) * math.log(factor)  # every branch but one
+def note_history(state: State, proposals: Proposals) -> None:
+    schedule, whole = state.schedule, state.everything
+    if schedule.noted_from < state.step <= schedule.noted_to:
+        length = schedule.noted_to - schedule.noted_from
+        first = (state.step - schedule.noted_from - 1) * HISTORY_ROWS // length * whole.moved
+        for column in range(whole.moved):
+            row = whole.rows[column]
+            proposals.history[first + column] = state.values[row] * state.values[state.priors.scales[row]]
 
 
 @helper
-def _end_stretch(state: State, block: Block, accepted: bool) -> None:
-    tree = state.tree
-    for slot in range(block.first_set * tree.slots, 0 if accepted else block.last_set * tree.slots):
-        tree.lengths[slot] = state.saved_lengths[slot]
-
-
-_change_block = block_changer(_stretch, _end_stretch)
-
-
-@helper
-def _change_parameters(state: State, proposals: Proposals) -> None:
-    sum_branches(state)
-    for number in range(state.block_count):
-        _change_block(state, state.blocks[number], proposals)
-    note_history(state, proposals)
+def _weigh_stone(state: State, proposals: Proposals) -> None:
+    """`stone` holds the log of the sum of the weights since the last draw, and their number."""
+    schedule, stone = state.schedule, proposals.stone
+    if state.step > schedule.tuning and not math.isnan(schedule.gap):
+        log_weight = schedule.gap * state.log_likelihood
+        stone[0] = np.logaddexp(stone[0], log_weight) if stone[1] else log_weight
+        stone[1] += 1.0
 
 
 @helper
-def _record_tree(state: State, draw: int, parents: Ints, lengths: Floats) -> None:
-    tree = state.tree
-    list_nodes(tree)
-    root = max(tree.focus, tree.across[tree.focus]) >> 2
-    for node in range(tree.nodes):
-        parents[draw, node] = -1 if node == root else parent_of(tree, node)
-        for each in range(tree.sets):
-            length = tree.lengths[each * tree.slots + tree.inward[node]]
-            lengths[draw, each * tree.nodes + node] = 0.0 if node == root else length
+def record_values(state: State, proposals: Proposals, draw: int, values: Floats, constant: float) -> None:
+    priors, stone = state.priors, proposals.stone
+    values[draw, 0] = state.log_likelihood
+    values[draw, 1] = constant + block_prior(state, state.everything)
+    for column in range(priors.recorded_count):
+        row = priors.recorded[column]
+        values[draw, 2 + column] = state.values[row] / priors.units[row]
+        if priors.rows[row].tail:  # MrBayes's LnPr has the density of kappa / (1 + kappa), not of kappa.
+            values[draw, 1] += 2.0 * math.log1p(state.values[row])
+    if values.shape[1] > 2 + priors.recorded_count:
+        values[draw, -1], stone[1] = stone[0] - math.log(stone[1]) if stone[1] else math.nan, 0.0
 
 
-@kernel
-def sweep(
-    state: State,
-    proposals: Proposals,
-    heat: float,
-    steps: int,
-    values: Floats,
-    parents: Ints,
-    lengths: Floats,
-) -> None:
-    """Take steps, and put the draws that fall due in the arrays, unless these are empty."""
-    schedule = state.schedule
-    state.heat = heat
-    draw = 0
-    for _ in range(steps):
-        state.step += 1
-        move_focus(state)
-        _change_tree(state, proposals)
-        if state.step % schedule.period == 0:
-            _change_parameters(state, proposals)
-        weigh_stone(state, proposals)
-        if state.step % schedule.thin == 0 and draw < len(values):
-            record_values(state, proposals, draw, values)
-            _record_tree(state, draw, parents, lengths)
-            draw += 1
+def sweeper(
+    change_tree: Callable[[Any, Proposals], None],
+    change_parameters: Callable[[Any, Proposals], None],
+    record: Callable[[Any, Proposals, int, Draws], None],
+) -> Callable[[Any, Proposals, float, int, Draws], None]:
+    """The loop for one kind of tree. `change_tree` moves the focus, and makes the moves due there."""
+
+    @helper
+    def take_steps(state: State, proposals: Proposals, heat: float, steps: int, draws: Draws) -> None:
+        """Take steps, and put the draws that fall due in the arrays, unless these are empty."""
+        schedule, state.heat, draw = state.schedule, heat, 0
+        for _ in range(steps):
+            state.step += 1
+            change_tree(state, proposals)
+            if state.step % schedule.period == 0:
+                change_parameters(state, proposals)
+            _weigh_stone(state, proposals)
+            if state.step % schedule.thin == 0 and draw < len(draws[0]):
+                record(state, proposals, draw, draws)
+                draw += 1
+
+    return take_steps

@@ -1,4 +1,4 @@
-"""What a rung learns during tuning: its moves' widths and prospects, and a fit to each block's posterior.
+"""What each heat learns in tuning: its moves' widths and rates of success, and a fit to each block.
 
 The fit raises each parameter to the power that makes it most nearly normal (Box and Cox 1964), and takes the
 mean and covariance there. The largest member of a simplex is left out, as the remainder of the others.
@@ -10,52 +10,54 @@ from itertools import accumulate
 import numpy as np
 
 from hyla.core.arrays import Arrays, Floats
-from hyla.phylo.parameters.blocks import Block
+from hyla.phylo.parameters.blocks import LARGE_SIMPLEX, ParameterBlock
 from hyla.phylo.parameters.table import ParameterTable
 
 # The parameters are noted at up to this many evenly spaced steps of the tuning.
 HISTORY_ROWS = 1024
 
-# The fit is renewed at these shares of the tuning. What is left of it serves to settle the widths.
+# The fit is renewed at these shares of the tuning, each about 1.5 times the last. The rest tunes widths.
 _REFITS = (0.06, 0.1, 0.15, 0.22, 0.33, 0.5, 0.7, 0.9)
 
 # Small powers stand in for the logarithm, which is their limit.
 _POWERS = np.array([-1.0, -0.5, -0.25, 0.05, 0.25, 0.5, 0.75, 1.0])
 
-# The situations that are told apart, for NNI and again for SPR.
-GRADES = 24
+# This many situations are told apart for NNI, and again for SPR. As octaves they span all usual lengths.
+BINS = 24
 
-_FIRST_WIDTH = 0.2
-_FEWEST_NOTED = 25
+_FIRST_WIDTH = 0.2  # Tuning soon corrects it.
+_FEWEST_NOTED = 25  # This is a judgement: an earlier fit speeds the tuning, but is more often a poor one.
 
 
 def refit_steps(tuning: int) -> list[int]:
     return sorted({int(share * tuning) for share in _REFITS} - {0})
 
 
-def offsets(blocks: Sequence[Block], power: int = 1) -> list[int]:
+def offsets(blocks: Sequence[ParameterBlock], power: int = 1) -> list[int]:
     """Where each block's coordinates start, or with a power of 2 its factor; and then where the last ends."""
     return [0, *accumulate(block.dimension**power for block in blocks)]
 
 
-def count_widths(table: ParameterTable, blocks: Sequence[Block], sets: int) -> int:
+def count_widths(table: ParameterTable, blocks: Sequence[ParameterBlock], sets: int) -> int:
     return sets + 2 * len(blocks) + len(table.rows)
 
 
-def new_tuning(table: ParameterTable, blocks: Sequence[Block], sets: int, extra_widths: int = 0) -> Arrays:
+def new_tuning(
+    table: ParameterTable, blocks: Sequence[ParameterBlock], sets: int, extra_widths: int = 0
+) -> Arrays:
     widths, coordinates = count_widths(table, blocks, sets) + extra_widths, offsets(blocks)[-1]
     return {
         "widths": np.full(widths, _FIRST_WIDTH),
         "tries": np.zeros(widths),
-        "attempts": np.zeros(2 * GRADES),  # of changes of topology, in each situation
-        "successes": np.zeros(2 * GRADES),
-        "history": np.zeros((HISTORY_ROWS, len(table.free))),  # a row is 0 until it is noted
+        "attempts": np.zeros(2 * BINS),  # of changes of topology, in each situation
+        "successes": np.zeros(2 * BINS),
+        "history": np.zeros((HISTORY_ROWS, len(table.free))),  # A row is 0 until it is noted.
         "dimensions": np.zeros(len(blocks), np.int64),  # 0 until there is a fit
         "coordinates": np.zeros(coordinates, np.int64),  # the rows that the fits cover
         "remainders": np.zeros(len(table.rows), np.int64),  # 1 for the rows that they leave out
         "powers": np.ones(coordinates),
         "centre": np.zeros(coordinates),
-        "factor": np.zeros(offsets(blocks, 2)[-1]),  # Cholesky's, of each covariance
+        "factor": np.zeros(offsets(blocks, 2)[-1]),  # the Cholesky factor of each covariance
         "stone": np.zeros(2),
     }
 
@@ -86,20 +88,15 @@ def _covariance(powered: Floats, slopes: Floats, simplexes: Sequence[list[int]])
     return np.asarray(trust * found + (1 - trust) * plain * np.outer(scales, scales))
 
 
-def _fit(tuning: Arrays, block: Block, draws: Floats, first: int, first_factor: int) -> None:
+def _fit(tuning: Arrays, block: ParameterBlock, draws: Floats, first: int, first_factor: int) -> None:
     simplexes = [[block.rows.index(row) for row in simplex] for simplex in block.simplexes]
     remainders = [members[draws[:, members].mean(axis=0).argmax()] for members in simplexes]
     kept = [place for place in range(len(block.rows)) if place not in remainders]
     # A simplex that has been little explored shows no shape; a root suits the Dirichlet that it is near.
-    powers = (
-        _most_normal_powers(draws)
-        if len(draws) > 10 * len(kept) * (len(kept) > 12)
-        else np.full(len(block.rows), 0.25)
-    )
-    powered = draws**powers
-    covariance = _covariance(powered, draws.mean(axis=0) ** (1 - powers) / powers, simplexes)[
-        np.ix_(kept, kept)
-    ]
+    is_explored = len(kept) <= LARGE_SIMPLEX or len(draws) > 10 * len(kept)
+    powers = _most_normal_powers(draws) if is_explored else np.full(len(block.rows), 0.25)
+    powered, slopes = draws**powers, draws.mean(axis=0) ** (1 - powers) / powers
+    covariance = _covariance(powered, slopes, simplexes)[np.ix_(kept, kept)]
     own = slice(first, first + len(kept))
     tuning["coordinates"][own] = np.array(block.rows)[kept]
     tuning["remainders"][list(block.rows)] = np.isin(np.arange(len(block.rows)), remainders)
@@ -107,19 +104,19 @@ def _fit(tuning: Arrays, block: Block, draws: Floats, first: int, first_factor: 
     tuning["factor"][first_factor:][: covariance.size] = np.linalg.cholesky(covariance).ravel()
 
 
-def refit(tuning: Arrays, table: ParameterTable, blocks: Sequence[Block]) -> None:
+def refit(tuning: Arrays, table: ParameterTable, blocks: Sequence[ParameterBlock]) -> None:
     """Fit the later part of the history, for each block of which it shows enough to go by."""
     noted = tuning["history"][tuning["history"].any(axis=1)]
     column = {row: number for number, row in enumerate(table.free)}
     for number, (block, *firsts) in enumerate(zip(blocks, offsets(blocks), offsets(blocks, 2), strict=False)):
         draws = noted[len(noted) // 3 :, [column[row] for row in block.rows]]
-        if (
-            block.dimension
-            and len(draws) >= _FEWEST_NOTED
-            and (np.ptp(draws, axis=0) > 1e-9 * draws[0]).all()
-        ):
+        is_enough = block.dimension and len(draws) >= _FEWEST_NOTED
+        if is_enough and (np.ptp(draws, axis=0) > 1e-9 * draws[0]).all():
             _fit(tuning, block, draws, *firsts)
             tuning["dimensions"][number] = block.dimension
-    np.minimum(tuning["tries"], 25, out=tuning["tries"])  # let the widths follow the new fit
-    for counts in ("attempts", "successes"):  # and forget the climb from a random tree, where much succeeds
+    np.minimum(tuning["tries"], 25, out=tuning["tries"])  # This lets the widths follow the new fit.
+    for counts in (
+        "attempts",
+        "successes",
+    ):  # This forgets the climb from a random tree, where much succeeds.
         tuning[counts] *= 0.5

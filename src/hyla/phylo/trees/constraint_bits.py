@@ -9,14 +9,14 @@ import numpy as np
 from hyla.core.arrays import Ints
 from hyla.core.jit import helper
 from hyla.phylo.compiled.structs import Struct
-from hyla.phylo.trees.constraints import Parting
+from hyla.phylo.trees.constraints import SplitRule
 from hyla.phylo.trees.topology import Topology, behind, list_nodes
 
 _Pair: TypeAlias = tuple[int, int]
 
 
 @dataclass(eq=False)
-class Fences(Struct):
+class ConstraintBits(Struct):
     words: int
     # (word, node): the constraints that have a taxon of their inside, or outside, below the node.
     inside: Ints
@@ -28,13 +28,13 @@ class Fences(Struct):
     trial: Topology
 
     @classmethod
-    def of(cls, partings: Sequence[Parting], trial: Topology) -> Self:
-        words = -(-len(partings) // 64)
+    def of(cls, split_rules: Sequence[SplitRule], trial: Topology) -> Self:
+        words = -(-len(split_rules) // 64)
         marks, wanted = np.zeros((2, words, trial.nodes), np.uint64), np.zeros(words, np.uint64)
-        for number, parting in enumerate(partings):
+        for number, rule in enumerate(split_rules):
             word, bit = number // 64, np.uint64(1 << number % 64)
-            wanted[word] |= bit * (not parting.is_negative)
-            for side, taxa in zip(marks, (parting.inside, parting.outside), strict=True):
+            wanted[word] |= np.uint64(0) if rule.is_negative else bit
+            for side, taxa in zip(marks, (rule.inside, rule.outside), strict=True):
                 side[word, [tip for tip in range(trial.taxa) if taxa >> tip & 1]] |= bit
         inside, outside = marks.view(np.int64).reshape(2, -1)
         inside_above, outside_above = np.zeros((2, trial.nodes), np.int64)
@@ -42,10 +42,15 @@ class Fences(Struct):
 
 
 @helper
-def _met(fences: Fences, word: int, far_side: int) -> int:
+def _met(bits: ConstraintBits, word: int, far_side: int) -> int:
     """The constraints whose sides some branch parts."""
-    tree, inside, outside, first = fences.trial, fences.inside, fences.outside, word * fences.trial.nodes
-    inside_above, outside_above = fences.inside_above, fences.outside_above
+    tree, inside, outside, first = (
+        bits.trial,
+        bits.inside,
+        bits.outside,
+        word * bits.trial.nodes,
+    )
+    inside_above, outside_above = bits.inside_above, bits.outside_above
     for place in range(tree.nodes - 1, -1, -1):
         node = tree.order[place]
         if node >= tree.taxa:
@@ -69,22 +74,22 @@ def _met(fences: Fences, word: int, far_side: int) -> int:
 
 
 @helper
-def allows(fences: Fences, tree: Topology, links: tuple[_Pair, _Pair, _Pair]) -> bool:
+def allows(bits: ConstraintBits, tree: Topology, links: tuple[_Pair, _Pair, _Pair]) -> bool:
     """Whether the tree would keep to the constraints, with these pairs of half-edges linked."""
-    if not fences.words:
+    if not bits.words:
         return True
-    trial = fences.trial
+    trial = bits.trial
     for half in range(4 * tree.nodes):
         trial.across[half] = tree.across[half]
     for half, other in links:
         trial.across[half], trial.across[other] = other, half
-    return encloses_trial(fences)
+    return trial_is_allowed(bits)
 
 
 @helper
-def encloses_trial(fences: Fences) -> bool:
-    far_side = list_nodes(fences.trial)
-    for word in range(fences.words):  # noqa: SIM110 (Numba has no `all` over a generator)
-        if _met(fences, word, far_side) != fences.wanted[word]:
+def trial_is_allowed(bits: ConstraintBits) -> bool:
+    far_side = list_nodes(bits.trial)
+    for word in range(bits.words):  # noqa: SIM110 (Numba has no `all` over a generator)
+        if _met(bits, word, far_side) != bits.wanted[word]:
             return False
     return True

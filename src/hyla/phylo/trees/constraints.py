@@ -12,11 +12,11 @@ from hyla.core.errors import InputError
 from hyla.core.tree import Tree
 from hyla.phylo.analysis import Constraint
 
-_ATTEMPTS = 200
+_ATTEMPTS = 200  # This is a judgement: more attempts only delay the refusal of impossible constraints.
 
 
 @dataclass(frozen=True)
-class Parting:
+class SplitRule:
     """Some branch has all of `inside` on one side and all of `outside` on the other; or if negative, none."""
 
     inside: int
@@ -27,10 +27,10 @@ class Parting:
         """Whether it asks for one split of all the taxa."""
         return not self.is_negative and (self.inside | self.outside).bit_count() == taxa
 
-    def crosses(self, other: "Parting") -> bool:
+    def crosses(self, other: "SplitRule") -> bool:
         return all(a & b for a in (self.inside, self.outside) for b in (other.inside, other.outside))
 
-    def implies(self, other: "Parting") -> bool:
+    def implies(self, other: "SplitRule") -> bool:
         sides = (self.inside, self.outside), (self.outside, self.inside)
         return any(not (other.inside & ~a or other.outside & ~b) for a, b in sides)
 
@@ -48,28 +48,33 @@ def clades(parents: Ints, taxa: int) -> list[int]:
     return below
 
 
-def splits_of(tree: Tree) -> list[Parting]:
-    """Those that are not trivial, once each."""
+def side_of(clade: int, taxa: int) -> int:
+    """Of the two sides of a split, the one without the first taxon."""
+    return clade ^ ((1 << taxa) - 1) if clade & 1 else clade
+
+
+def splits_of(tree: Tree) -> list[SplitRule]:
+    """The splits of a tree that are not trivial, once each."""
     everyone = (1 << len(tree.taxa)) - 1
-    sides = dict.fromkeys(clade ^ everyone * (clade & 1) for clade in clades(tree.parents, len(tree.taxa)))
-    return [Parting(side, side ^ everyone) for side in sides if 1 < side.bit_count() < len(tree.taxa) - 1]
+    sides = dict.fromkeys(side_of(clade, len(tree.taxa)) for clade in clades(tree.parents, len(tree.taxa)))
+    return [SplitRule(side, side ^ everyone) for side in sides if 1 < side.bit_count() < len(tree.taxa) - 1]
 
 
-def is_allowed(parents: Ints, partings: Sequence[Parting]) -> bool:
+def is_allowed(parents: Ints, split_rules: Sequence[SplitRule]) -> bool:
     taxa = len(parents) // 2 + 1
     below, everyone = clades(parents, taxa), (1 << taxa) - 1
     return all(
-        any(Parting(side, everyone ^ side).implies(each) for side in below) != each.is_negative
-        for each in partings
+        any(SplitRule(side, everyone ^ side).implies(each) for side in below) != each.is_negative
+        for each in split_rules
     )
 
 
 def _branches_for(
     taxon: int, parents: Ints, order: list[int], marks: list[tuple[int, int]], present: list[int]
 ) -> list[int]:
-    """The branches on which a new taxon breaks no parting. `marks` has each taxon's insides and outsides.
+    """The branches on which a new taxon breaks no rule. `marks` has each taxon's insides and outsides.
 
-    Here the bits are the partings. The taxon may join on its own side of any branch that parts the rest.
+    Here the bits are the rules. The taxon may join on its own side of any branch that parts the rest.
     """
     inside, outside = marks[taxon]
     same, other, above = dict.fromkeys(order, 0), dict.fromkeys(order, 0), parents.tolist()
@@ -117,12 +122,12 @@ def _grown(taxa: int, marks: list[tuple[int, int]], random: np.random.Generator)
     return parents
 
 
-def random_topology(taxa: int, partings: Sequence[Parting], random: np.random.Generator) -> Ints | None:
+def random_topology(taxa: int, split_rules: Sequence[SplitRule], random: np.random.Generator) -> Ints | None:
     """The parents of a binary tree, made by adding taxa to random branches; None if none is found.
 
-    With no partings, every topology is equally likely.
+    With no rules, every topology is equally likely.
     """
-    wanted = [each for each in partings if not each.is_negative]
+    wanted = [each for each in split_rules if not each.is_negative]
     marks = [
         (
             bits(k for k, each in enumerate(wanted) if each.inside >> tip & 1),
@@ -132,19 +137,16 @@ def random_topology(taxa: int, partings: Sequence[Parting], random: np.random.Ge
     ]
     for _ in range(_ATTEMPTS):
         parents = _grown(taxa, marks, random)
-        if parents is not None and is_allowed(parents, [each for each in partings if each.is_negative]):
+        if parents is not None and is_allowed(parents, [each for each in split_rules if each.is_negative]):
             return parents
     return None
 
 
-def log_topologies(taxa: int, partings: Sequence[Parting] = ()) -> float:
-    """How many have all the whole splits among these. As in MrBayes, other partings are not counted."""
+def log_topologies(taxa: int, split_rules: Sequence[SplitRule] = ()) -> float:
+    """The log number of topologies with all the whole splits among these. MrBayes too ignores the others."""
     everyone = (1 << taxa) - 1
-    whole = (each for each in partings if each.is_whole(taxa))
-    sides = sorted(
-        {each.outside if each.inside & 1 else each.inside for each in whole} | {everyone ^ 1},
-        key=int.bit_count,
-    )
+    whole = {side_of(each.inside, taxa) for each in split_rules if each.is_whole(taxa)}
+    sides = sorted(whole | {everyone ^ 1}, key=int.bit_count)
     tops, total = [1 << tip for tip in range(1, taxa)], 0.0
     for side in sides:
         outside = [top for top in tops if not top & side]
@@ -158,25 +160,23 @@ def _conflict(named: Sequence[Constraint], cause: str) -> InputError:
     return InputError(cause, remedy, named[-1].file, named[-1].line)
 
 
-def enforced(constraints: Sequence[Constraint], kept: Sequence[int]) -> dict[Constraint, Parting]:
-    """Among the taxa that are kept. Those that every tree satisfies are left out."""
+def enforced(constraints: Sequence[Constraint], kept: Sequence[int]) -> dict[Constraint, SplitRule]:
+    """The constraints as rules on the taxa that are kept. Those that every tree satisfies are left out."""
     found = {}
     for each in constraints:
         inside, outside = (
             bits(k for k, taxon in enumerate(kept) if taxon in side) for side in (each.inside, each.outside)
         )
         if min(inside.bit_count(), outside.bit_count()) > 1:
-            found[each] = Parting(inside, outside, each.kind == "negative")
+            found[each] = SplitRule(inside, outside, each.kind == "negative")
         elif each.kind == "negative" and inside and outside:
             raise _conflict([each], f"Every tree has the group that the constraint '{each.name}' forbids.")
     for (first, one), (second, other) in combinations(found.items(), 2):
         positive, negative = (other, one) if one.is_negative else (one, other)
-        if not positive.is_negative and (
-            positive.implies(negative) if negative.is_negative else one.crosses(other)
-        ):
-            raise _conflict(
-                [first, second], f"No tree satisfies both the constraints '{first.name}' and '{second.name}'."
-            )
+        is_conflict = positive.implies(negative) if negative.is_negative else one.crosses(other)
+        if is_conflict and not positive.is_negative:
+            cause = f"No tree satisfies both the constraints '{first.name}' and '{second.name}'."
+            raise _conflict([first, second], cause)
     if found and random_topology(len(kept), list(found.values()), np.random.default_rng(0)) is None:
         names = ", ".join(each.name for each in found)
         raise _conflict(list(found), f"No tree was found that satisfies all the constraints ({names}).")

@@ -23,12 +23,11 @@ class StateSets(Struct):
 
     @classmethod
     def of(cls, sites: NDArray[np.bool_]) -> "StateSets":
-        """From cells shaped (taxon, site, state)."""
+        """The sets of cells that are shaped (taxon, site, state)."""
         taxa, count, states = sites.shape
         nodes, chunks = 2 * taxa - 2, -(-count // _SITES_IN_A_VECTOR)
-        padded = np.pad(
-            sites, [(0, 0), (0, chunks * _SITES_IN_A_VECTOR - count), (0, 0)], constant_values=True
-        )
+        padding = chunks * _SITES_IN_A_VECTOR - count
+        padded = np.pad(sites, [(0, 0), (0, padding), (0, 0)], constant_values=True)
         bits = padded.reshape(taxa, chunks, _SITES_IN_A_VECTOR, states).transpose(1, 0, 3, 2)
         below = new_vectors(chunks * nodes, states, np.uint32)
         words = np.ascontiguousarray(np.packbits(bits, axis=3)).view(np.uint32)
@@ -67,8 +66,6 @@ def add_regraft_costs(sets: StateSets, tree: Topology, far_side: int) -> float:
                 left, right = behind(tree, tree.inward[node])
                 above[left], above[right] = below[start + right], below[start + left]
                 if place > far_side:
-                    above[left], above[right] = (
-                        _fitch(above[node], above[left]),
-                        _fitch(above[node], above[right]),
-                    )
+                    above[left] = _fitch(above[node], above[left])
+                    above[right] = _fitch(above[node], above[right])
     return 0.0

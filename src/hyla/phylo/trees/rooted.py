@@ -41,7 +41,7 @@ def sister(tree: Topology, node: int) -> int:
 
 @helper
 def hang(tree: Topology, node: int, half: int) -> None:
-    """From a half-edge that leads down."""
+    """Hang a node from a half-edge that leads down."""
     tree.across[4 * node], tree.across[half] = half, 4 * node
 
 

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hyla.core.arrays import Floats, Ints
+from hyla.core.arrays import Floats, Ints, Stream
 from hyla.core.jit import helper
+from hyla.core.stream import uniform
 from hyla.phylo.compiled.structs import Struct
 
 NO_NODE = -1
@@ -36,7 +37,7 @@ class Topology(Struct):
 
     @classmethod
     def of(cls, parents: Ints, lengths: Floats) -> "Topology":
-        """From a binary tree that hangs from a node with three children, and its lengths (set, node)."""
+        """Convert a binary tree that hangs from a node with three children, and its lengths (set, node)."""
         sets, nodes = lengths.shape
         across, slots = np.zeros(4 * nodes, np.int64), np.zeros((sets, 4 * nodes + SPARE_SLOTS))
         unused = list(range(0, 4 * nodes, 4))
@@ -60,6 +61,14 @@ def following(tree: Topology, half: int) -> int:
 
 
 @helper
+def shuffled_halves(tree: Topology, stream: Stream, half: int) -> tuple[int, int]:
+    """The two other half-edges of an inner node, in the order that a fair coin gives."""
+    first = following(tree, half)
+    second = following(tree, first)
+    return (first, second) if uniform(stream) < 0.5 else (second, first)
+
+
+@helper
 def behind(tree: Topology, half: int) -> tuple[int, int]:
     """The two other neighbours of the half-edge's node; for a tip, itself and NO_NODE."""
     if half >> 2 < tree.taxa:
@@ -75,7 +84,7 @@ def is_external(tree: Topology, half: int, other: int) -> bool:
 
 @helper
 def link(tree: Topology, half: int, other: int, slot: int) -> None:
-    """By a branch with the lengths in `slot`."""
+    """Join two half-edges by a branch with the lengths in `slot`."""
     tree.across[half], tree.across[other] = other, half
     for first in range(0, tree.sets * tree.slots, tree.slots):
         tree.lengths[first + half] = tree.lengths[first + other] = tree.lengths[first + slot]

@@ -24,9 +24,10 @@ from hyla.report.quantities import some_draws, stride
 from hyla.report.tree_mixing import doubtful_splits
 from hyla.results.checks.model import ModelChecks, require_at_most
 
+# These limits are judgements, which trade the detail of a report against the time that it takes.
 _SIMULATIONS, _MOST_SUBSETS, _MOST_SPLITS = 100, 8, 20
 _MOST_SEQUENCES_IN_REPORT = 2500
-# A tour takes longer on a larger tree, so the prior gets fewer of them: 1,000 at the most taxa.
+# A tour, in which the sampler visits every branch, takes longer on a larger tree. So its prior gets fewer.
 _TOURS_OF_PRIOR, _TOURS_TIMES_TAXA, _MOST_TAXA_FOR_PRIOR = 3000, 750_000, 750
 
 
@@ -38,12 +39,12 @@ class TreeChecks(ModelChecks[PhyloModel]):
 
     def prior_model(self) -> PhyloModel:
         require_at_most(len(self.run.taxa), _MOST_TAXA_FOR_PRIOR, "taxa")
-        return self.model.on_a_strict_clock() if self.model.target.layout else self.model
+        return self.model.on_a_strict_clock() if self.model.target.dated else self.model
 
     def calibrations(self) -> list[Calibrated]:
-        if not (self.model.target.layout and self.run.has_estimates):
+        if not (self.model.target.dated and self.run.has_estimates):
             return super().calibrations()
-        given, found = self.model.target.layout.timescale.calibrations, []
+        given, found = self.model.target.dated.timescale.calibrations, []
         for entry in self.run.origin.settings["dating"]["calibrations"]:
             own = given[entry["node"]]
             assert not isinstance(own.prior, Fixed)
@@ -66,7 +67,7 @@ class TreeChecks(ModelChecks[PhyloModel]):
             chosen = trees.split_at[:, :: stride(run, WEIGHED_DRAWS)]
             for split in doubtful_splits(trees, _MOST_SPLITS).tolist():
                 splits[f"clade of {trees.name_of(split)}"] = (chosen == split).any(axis=-1).ravel() * 1.0
-        if self.model.target.layout:
+        if self.model.target.dated:
             ages = np.concatenate(np.asarray(run.kept("ages")[:, :: stride(run, WEIGHED_DRAWS)]))
             scaled = (
                 "the calibrations and those of the parameters, but not the tree prior or the clock itself"
@@ -95,24 +96,20 @@ class TreeChecks(ModelChecks[PhyloModel]):
             if subsets[each.subset].model.kind not in ("standard", "restriction")
         ]
         if not molecular:
-            raise InputError(
-                "The predictive check of trees is for sequences.", "Judge morphology by stepping stones."
-            )
+            remedy = "Judge morphology by stepping stones."
+            raise InputError("The predictive check of trees is for sequences.", remedy)
         largest = sorted(molecular, key=lambda each: -len(each.patterns.of_site))[:_MOST_SUBSETS]
-        if (
-            request.is_limited
-            and (sequences := len(self.run.taxa) * len(largest)) > _MOST_SEQUENCES_IN_REPORT
-        ):
-            cause = (
-                f"The predictive check is left out, since each round would simulate {sequences:,} sequences."
-            )
+        count = len(self.run.taxa) * len(largest)
+        if request.is_limited and count > _MOST_SEQUENCES_IN_REPORT:
+            cause = f"The predictive check is left out, since each round would simulate {count:,} sequences."
             raise InputError(cause, "In Python, fit.plot.predictive() has no such limit.")
         random, charts = np.random.default_rng(self.run.origin.seed), []
         for division in (each for each in molecular if each in largest):
             found = adequacy(division, self._draws(division), 1 / len(largest), random)
             sites = len(division.patterns.of_site)
-            where = [f"subset {division.subset + 1}"] * (len(subsets) > 1)
-            where += [f"{found.sites:,} of {sites:,} sites"] * (found.sites < sites)
+            where = [f"subset {division.subset + 1}"] if len(subsets) > 1 else []
+            if found.sites < sites:
+                where.append(f"{found.sites:,} of {sites:,} sites")
             for title, observed, simulated in zip(STATISTICS, found.observed, found.simulated.T, strict=True):
                 chart = predictive.statistic(title, observed, simulated)
                 charts.append(replace(chart, x=replace(chart.x, label=", ".join(where))))

@@ -1,46 +1,100 @@
 """What a MrBayes block says of a dated tree: its prior, its calibrations and each subset's clock."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any
 
 from hyla.core.errors import suggest
 from hyla.formats.nexus import Command, unquoted
 from hyla.phylo.analysis import Constraint, TreeSettings
-from hyla.phylo.dating.settings import ROOT, TREE_AGE_PRIOR, VARIANCE_PRIORS, Calibration, Clock, Dating
-from hyla.phylo.input.mrbayes.dating_values import age_prior
+from hyla.phylo.clocks.kinds import CLOCKS, Clock
+from hyla.phylo.dating.settings import ROOT, TREE_AGE_PRIOR, Calibration, Dating
+from hyla.phylo.input.dating_values import age_prior, clock_kind, positive_prior, sampled_share
 from hyla.phylo.input.mrbayes.definitions import Definitions
 from hyla.phylo.input.mrbayes.settings import Setting, check_is_closed
 from hyla.phylo.input.mrbayes.vocabulary import CLOCK_PRIORS, OTHER_CLOCK_PRIORS
-from hyla.phylo.input.notes import NO_CLOCK, NOT_IN_MODEL, Choices
+from hyla.phylo.input.notes import Choices, SharedChoices
 from hyla.phylo.input.sets import folded
+from hyla.phylo.parameters.priors import Beta, Fixed
+from hyla.phylo.tree_priors import registry
+from hyla.phylo.tree_priors.prior import TreePrior
 
 SETTINGS = (*CLOCK_PRIORS, *OTHER_CLOCK_PRIORS, "ploidy")
-_DEFAULT = Dating()
+_COPIES = {"diploid": 2.0, "haploid": 1.0, "zlinked": 1.5}
 
 
-def clock_of(chosen: Choices, links: Mapping[str, int], kind: str | None = None) -> Clock:
-    """`kind` is the user's, which beats the block's."""
-    kind = kind or chosen.take("clockvarpr", "strict")
-    if kind == "strict":
+def _share(setting: Setting) -> Beta | Fixed:
+    kind, arguments = setting.form("beta fixed")
+    if kind == "beta":
+        return Beta(*setting.numbers(arguments, 2))
+    if (numbers := setting.numbers(arguments, 1, zero=True))[0] >= 1:
+        raise setting.error("is out of range", "Give a share from 0 to under 1.")
+    return Fixed(numbers)
+
+
+def tree_prior(setting: Setting) -> TreePrior:
+    """The prior that `brlenspr=clock:...` names."""
+    if ":" not in setting.value:
+        raise setting.error("names no prior", "Write it as in clock:uniform.")
+    known = {each.mrbayes_name: each for each in map(registry.named, registry.CLASSES) if each.mrbayes_name}
+    kind = setting.form(f"{' '.join(known)} speciestreecoalescence fixed")[0]
+    if kind == "speciestreecoalescence":
+        raise setting.unsupported("species trees", "Choose clock:birthdeath, for one tree of all the genes.")
+    if kind == "fixed":
+        raise setting.unsupported("fixed ages throughout", "Fix the topology, and calibrate its nodes.")
+    return known[kind]
+
+
+def _shifts(setting: Setting, text: str) -> tuple[float, ...]:
+    count, _, rest = text.partition(":")
+    ages = tuple(map(setting.number, rest.split()))
+    if setting.number(count) != len(ages) or not all(ages) or list(ages) != sorted(set(ages), reverse=True):
+        remedy = "Give how many ages there are, and then the ages from the oldest, as in 'random 2: 252 66'."
+        raise setting.error("has shifts that cannot be read", remedy)
+    return ages
+
+
+def _sampling(setting: Setting) -> tuple[str, dict[str, tuple[float, ...]]]:
+    """The way of sampling, and the ages at which each rate shifts, by the setting of that rate's prior."""
+    word, *lists = re.split(r"\s+", setting.value, maxsplit=1)
+    kind = setting.choice("random diversity fossiltip cluster", word)
+    if kind == "cluster":
+        raise setting.unsupported("cluster sampling", "Choose random or diversity.")
+    shifts = [_shifts(setting, each) for text in lists for each in text.split(",")]
+    if len(shifts) > 3:
+        remedy = "Give the shifts of fossilization, speciation and extinction."
+        raise setting.error("has too many lists", remedy)
+    rates = "fossilizationpr", "speciationpr", "extinctionpr"
+    return kind, {rate: ages for rate, ages in zip(rates, shifts, strict=False) if ages}
+
+
+def _grows(setting: Setting) -> bool:
+    return not re.fullmatch(r"f\w*\(0*\.?0*\)", setting.value.lower())
+
+
+# Old names, and the settings that they stand for.
+RENAMED = {"bmvarpr": "tk02varpr", "ibrvarpr": "igrvarpr"}
+READERS: dict[str, Callable[[Setting], object]] = {
+    "clockvarpr": clock_kind,
+    **dict.fromkeys([*(f"{name}varpr" for name in CLOCKS), *RENAMED], positive_prior),
+    **dict.fromkeys(["clockratepr", "speciationpr", "popsizepr"], positive_prior),
+    **dict.fromkeys(["extinctionpr", "fossilizationpr"], _share),
+    "treeagepr": age_prior,
+    "nodeagepr": lambda setting: setting.choice("unconstrained calibrated"),
+    "samplestrat": _sampling,
+    "sampleprob": sampled_share,
+    "growthpr": _grows,
+    "ploidy": lambda setting: _COPIES[setting.choice(" ".join(_COPIES))],
+}
+
+
+def clock_of(chosen: Choices, links: Mapping[str, int], given: str | None = None) -> Clock:
+    """`given` is the user's kind of clock, which overrides the block's."""
+    kind = CLOCKS[given or chosen.take("clockvarpr", "strict")]
+    if not kind.is_relaxed:
         return Clock()
-    variance = chosen.take(f"{kind}varpr", VARIANCE_PRIORS[kind])
-    return Clock(kind, variance, links.get(f"{kind}var", 0), links.get(f"{kind}branchrates", 0))
-
-
-def excuse_the_rest(priors: Sequence[Choices], is_dated: bool) -> None:
-    for chosen in priors:
-        for name in SETTINGS:
-            chosen.excuse(name, NOT_IN_MODEL if is_dated else NO_CLOCK)
-
-
-def common(priors: Sequence[Choices], name: str, default: object = None) -> Any:
-    """The setting of all the subsets, as they share one tree."""
-    values = [chosen.take(name, default) for chosen in priors]
-    if any(value != values[0] for value in values):
-        setting = next(chosen.settings[name] for chosen in priors if name in chosen.settings)
-        raise setting.unsupported("a different tree for each subset", "Apply it to all the subsets.")
-    return values[0]
+    variance = chosen.take(f"{kind.name}varpr", kind.variance)
+    return Clock(kind, variance, links.get(f"{kind.name}var", 0), links.get(f"{kind.name}branchrates", 0))
 
 
 class Calibrations:
@@ -54,15 +108,11 @@ class Calibrations:
         named = next((each for each in constraints if folded(each.name) == folded(name)), None)
         taxon = taxa.member(name)
         if named and taxon is not None:
-            raise command.error(
-                f"'{named.name}' is both a taxon and a constraint.", "Rename the constraint.", line
-            )
+            cause = f"'{named.name}' is both a taxon and a constraint."
+            raise command.error(cause, "Rename the constraint.", line)
         if named and named.kind != "hard":
-            raise command.error(
-                f"The constraint '{named.name}' is {named.kind}, so it has no node to date.",
-                "Make it hard.",
-                line,
-            )
+            cause = f"The constraint '{named.name}' is {named.kind}, so it has no node to date."
+            raise command.error(cause, "Make it hard.", line)
         if named:
             return named.name, named.inside, named
         if taxon is not None:
@@ -82,88 +132,46 @@ class Calibrations:
             name, taxa, constraint = self._node(unquoted(option.name), command, option.line)
             setting = Setting(name, option.value, command, option.line)
             if prior := age_prior(setting, "unconstrained"):
-                self.chosen.set(
-                    setting,
-                    (Calibration(name, taxa, prior, option.value, command.file, option.line), constraint),
-                )
+                calibration = Calibration(name, taxa, prior, option.value, command.file, option.line)
+                self.chosen.set(setting, (calibration, constraint))
             else:
                 self.chosen.drop(name, "a later 'calibrate' lifts {it}")
 
     def in_force(self, trees: TreeSettings) -> tuple[list[Calibration], list[Constraint]]:
-        """With the constraints that they need, which a fixed topology has to meet."""
+        """The calibrations that count, and the constraints that a fixed topology must meet for them."""
         found, needed, deleted = [], [], self._definitions.deleted
         for name in self.chosen.settings:
             calibration, constraint = self.chosen.peek(name)
             if calibration.taxa <= deleted:
-                self.chosen.excuse(name, "the taxon is deleted")
+                self.chosen.ignore(name, "the taxon is deleted")
             elif constraint and constraint not in trees.constraints and trees.role == "start":
-                self.chosen.excuse(
-                    name, "as in MrBayes, a node is dated only if 'prset topologypr' enforces its constraint"
-                )
+                reason = "as in MrBayes, a node is dated only if 'prset topologypr' enforces its constraint"
+                self.chosen.ignore(name, reason)
             else:
                 found.append(self.chosen.take(name)[0])
-                needed += [constraint] * bool(constraint and constraint not in trees.constraints)
-        for constraint in needed:
-            self.chosen.notes.use(self._definitions.constraints[constraint])
+                if constraint and constraint not in trees.constraints:
+                    needed.append(constraint)
+                    self.chosen.notes.use(self._definitions.constraints[constraint])
         return found, needed
 
 
-def _with_birth_death(dating: Dating, priors: Sequence[Choices]) -> Dating:
-    sampling, shifts = common(priors, "samplestrat", (_DEFAULT.sampling, _DEFAULT.shifts))
-    has_fossils = dating.process == "fossilization"
-    if not has_fossils and (sampling == "fossiltip" or any(shifts)):
-        raise priors[0].settings["samplestrat"].error("needs fossils", "Set 'brlenspr=clock:fossilization'.")
-    return replace(
-        dating,
-        sampling=sampling,
-        shifts=shifts,
-        sampled_share=common(priors, "sampleprob", _DEFAULT.sampled_share),
-        speciation=common(priors, "speciationpr", dating.speciation),
-        extinction=common(priors, "extinctionpr", _DEFAULT.extinction),
-        fossilization=common(priors, "fossilizationpr", _DEFAULT.fossilization)
-        if has_fossils
-        else _DEFAULT.fossilization,
-    )
-
-
-def _with_root(
-    dating: Dating, priors: Sequence[Choices], kept: frozenset[int], default: Calibration | None
+def with_root(
+    dating: Dating, block: SharedChoices, kept: frozenset[int], default: Calibration | None
 ) -> Dating:
-    is_dated = any(kept <= each.taxa for each in dating.calibrations)
-    if is_dated or dating.process == "coalescent":
-        reason = (
-            "the root's calibration replaces {it}" if is_dated else "the coalescent gives the root its age"
-        )
-        for chosen in priors:
-            chosen.excuse("treeagepr", reason)
+    """Add the root's calibration, if one is needed: the block's, or else `default`, or else MrBayes's."""
+    if any(kept <= each.taxa for each in dating.calibrations):
+        block.ignore("treeagepr", "the root's calibration replaces {it}")
+        return dating
+    if not dating.tree_prior.needs_root_age:
+        block.ignore("treeagepr", f"the {dating.tree_prior.name} gives the root its age")
         return dating
     root = default or Calibration(ROOT, kept, TREE_AGE_PRIOR, "gamma(1,1)")
-    if prior := common(priors, "treeagepr"):
-        setting = priors[0].settings["treeagepr"]
+    if prior := block.take("treeagepr"):
+        setting = block.settings["treeagepr"]
         root = Calibration(ROOT, kept, prior, setting.value, setting.command.file, setting.line)
     elif dating.calibrations and not default:
-        priors[0].notes.say(
+        block.notes.say(
             "The root has MrBayes's default age, gamma(1,1), which pulls every age towards 0 unless ages are "
             "near 1. Give it one in the unit of the calibrations, with 'prset treeagepr'."
         )
     return replace(dating, calibrations=(*dating.calibrations, root))
-
-
-def completed(
-    dating: Dating, priors: Sequence[Choices], kept: frozenset[int], root: Calibration | None = None
-) -> Dating:
-    """With what the block sets for its process. `dating` and `root` hold the defaults."""
-    dating = _with_root(dating, priors, kept, root)
-    if dating.process == "coalescent":
-        if common(priors, "growthpr"):
-            raise (
-                priors[0]
-                .settings["growthpr"]
-                .unsupported("a growing population", "Remove it, for a constant size.")
-            )
-        population, copies = (
-            common(priors, "popsizepr", dating.population),
-            common(priors, "ploidy", dating.copies),
-        )
-        return replace(dating, population=population, copies=copies)
-    return dating if dating.process == "uniform" else _with_birth_death(dating, priors)

@@ -10,8 +10,8 @@ from hyla.phylo.analysis import Constraint
 from hyla.phylo.input.mrbayes.settings import Setting
 from hyla.phylo.input.mrbayes.vocabulary import expand
 from hyla.phylo.input.notes import Choices, Notes
-from hyla.phylo.input.sets import Universe, definition, find_taxon, folded, split
-from hyla.phylo.input.site_sets import Division, default_partition, read_partition
+from hyla.phylo.input.sets import NumberedItems, definition, find_taxon, folded, split
+from hyla.phylo.input.site_sets import SiteSet, default_partition, read_partition
 
 _NAME = re.compile(rf"\s*(?:\*\s*)?({QUOTED}|[^\s=(]+)")
 # Before version 3.2 a constraint had a weight, which was never used.
@@ -28,8 +28,8 @@ def foreign(blocks: Sequence[Block], name: str) -> dict[str, Command]:
 class Definitions:
     def __init__(self, alignment: Alignment, blocks: Sequence[Block], notes: Notes) -> None:
         self.alignment, self.notes = alignment, notes
-        self.sites = Universe("site", alignment.sites, "charset", foreign=foreign(blocks, "charset"))
-        self.taxa = Universe(
+        self.sites = NumberedItems("site", alignment.sites, "charset", foreign=foreign(blocks, "charset"))
+        self.taxa = NumberedItems(
             "taxon", len(alignment.taxa), "taxon or taxset", alignment.taxa, foreign=foreign(blocks, "taxset")
         )
         self.partitions = {"default": default_partition(alignment)}
@@ -68,7 +68,7 @@ class Definitions:
             case "ctype":
                 self._order(command)
 
-    def partition(self, setting: Setting) -> tuple[Division, ...]:
+    def partition(self, setting: Setting) -> tuple[SiteSet, ...]:
         """The one that `set partition` names or numbers."""
         key = folded(setting.value)
         if key not in self.partitions:
@@ -87,8 +87,8 @@ class Definitions:
         defined = list(self.constraints)
         if not defined or not arguments:
             raise setting.error("names no constraint", "Define one first, as in 'constraint frogs = a b;'.")
-        universe = Universe("constraint", len(defined), "constraint", [each.name for each in defined])
-        numbers = universe.read(" ".join(arguments), setting.command, setting.line)
+        items = NumberedItems("constraint", len(defined), "constraint", [each.name for each in defined])
+        numbers = items.read(" ".join(arguments), setting.command, setting.line)
         return tuple(defined[number] for number in sorted(numbers))
 
     def _define_partition(self, command: Command) -> None:
@@ -97,14 +97,14 @@ class Definitions:
         if self.partitions.setdefault(folded(name), divisions) != divisions:
             raise command.error(f"The partition '{name}' is already defined.", "Give this one another name.")
         setting = self._partition_commands.setdefault(folded(name), Setting.whole(command, name))
-        self.notes.excuse(setting, "no 'set partition' chooses {it}")
+        self.notes.ignore(setting, "no 'set partition' chooses {it}")
 
     def _define_constraint(self, command: Command) -> None:
         name, qualifiers, body = definition(command, "constraint frogs = Hyla Rana Bufo")
         word = _WEIGHT.sub("", qualifiers).strip() or "hard"
         kind = expand(word, ("hard", "negative", "partial"), "kind of constraint", command, command.line)
         sides = [self.taxa.read(side, command) for side in split(body, ":")]
-        if len(sides) != 1 + (kind == "partial") or not all(sides):
+        if len(sides) != (2 if kind == "partial" else 1) or not all(sides):
             remedy = "Write it as in 'constraint frogs = a b;' or 'constraint frogs partial = a b : c d;'."
             raise command.error(f"The constraint '{name}' has too few or too many groups of taxa.", remedy)
         inside = sides[0]
@@ -116,7 +116,7 @@ class Definitions:
             raise command.error(f"The constraint '{name}' is defined twice.", "Rename one of the two.")
         constraint = Constraint(name, kind, inside, outside, command.file, command.line)  # type: ignore[arg-type]
         self.constraints[constraint] = setting = Setting.whole(command, name)
-        self.notes.excuse(setting, "no 'prset topologypr=constraints(...)' enforces {it}")
+        self.notes.ignore(setting, "no 'prset topologypr=constraints(...)' enforces {it}")
 
     def _pair(self, command: Command) -> None:
         partners: dict[int, int] = {}
@@ -144,5 +144,5 @@ class Definitions:
             raise setting.unsupported("irreversible characters", "Make them ordered or unordered.")
         sites = {site for site in self.sites.read(body, command) if self.alignment.kinds[site] == "standard"}
         if not sites:
-            self.notes.excuse(setting, "only morphological characters can be ordered")
+            self.notes.ignore(setting, "only morphological characters can be ordered")
         self.ordered = self.ordered | sites if kind == "ordered" else self.ordered - sites

@@ -6,22 +6,13 @@ from hyla.formats.nexus import Command
 from hyla.phylo.analysis import Subset
 from hyla.phylo.input.mrbayes.scheme import Scheme
 from hyla.phylo.input.mrbayes.settings import Setting
-from hyla.phylo.input.notation import POISSON
+from hyla.phylo.input.mrbayes.vocabulary import PREPARING_COMMANDS
 from hyla.phylo.input.notes import Notes, subsets_numbered
 from hyla.phylo.parameters.priors import Dirichlet, Fixed
+from hyla.phylo.substitution.protein import POISSON
 
-_REBUILDING = (
-    "lset",
-    "prset",
-    "link",
-    "unlink",
-    "exclude",
-    "include",
-    "delete",
-    "restore",
-    "report",
-    "calibrate",
-)
+# After these commands MrBayes builds its model again.
+_REBUILDING = set(PREPARING_COMMANDS) - {"constraint", "ctype", "outgroup", "pairs", "startvals", "usertree"}
 
 
 def tell_of_departures(scheme: Scheme, subsets: Sequence[Subset]) -> None:
@@ -33,19 +24,14 @@ def ctype_after(command: Command, unseen: Setting | None) -> Setting | None:
     """The `ctype` that MrBayes has yet to take up, which it does only when a command rebuilds its model."""
     if command.name == "ctype":
         return Setting.whole(command, command.text.partition(":")[0].strip())
-    return (
-        None
-        if command.name in _REBUILDING or "part" in command.text.lower() * (command.name == "set")
-        else unseen
-    )
+    sets_partition = command.name == "set" and "part" in command.text.lower()
+    return None if command.name in _REBUILDING or sets_partition else unseen
 
 
 def tell_of_ctype(notes: Notes, unseen: Setting | None, subsets: Sequence[Subset]) -> None:
     if unseen and any(subset.model.kind == "standard" for subset in subsets):
-        notes.say_of(
-            unseen,
-            "is obeyed, where MrBayes 3.2.7 silently ignores a 'ctype' with no 'lset' or 'prset' after it",
-        )
+        text = "is obeyed, where MrBayes 3.2.7 silently ignores a 'ctype' with no 'lset' or 'prset' after it"
+        notes.say_of(unseen, text)
 
 
 def _tell_of_coding(scheme: Scheme, subsets: Sequence[Subset]) -> None:

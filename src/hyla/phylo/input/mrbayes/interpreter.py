@@ -1,4 +1,4 @@
-"""Runs through the commands in order, and takes stock at each `mcmc` or `ss`."""
+"""Runs through the commands in order, and makes an analysis at each `mcmc` or `ss`."""
 
 import re
 from dataclasses import dataclass, field, replace
@@ -9,20 +9,21 @@ from hyla.core.errors import InputError
 from hyla.formats.nexus import Command
 from hyla.formats.sequences import Alignment
 from hyla.phylo.analysis import Analysis, Constraint, Subset, TreeSettings
-from hyla.phylo.dating.settings import Clock
+from hyla.phylo.clocks.kinds import Clock
 from hyla.phylo.input import notation
-from hyla.phylo.input.dating_options import DatingOptions, dated
+from hyla.phylo.input.dating_options import DatingOptions, with_dating
 from hyla.phylo.input.mrbayes import dating, vocabulary
 from hyla.phylo.input.mrbayes.definitions import Definitions
 from hyla.phylo.input.mrbayes.departures import ctype_after, tell_of_ctype
 from hyla.phylo.input.mrbayes.runs import Runs
-from hyla.phylo.input.mrbayes.scheme import Part, Scheme
+from hyla.phylo.input.mrbayes.scheme import Scheme, SubsetChoices
 from hyla.phylo.input.mrbayes.script import Script
 from hyla.phylo.input.mrbayes.settings import Setting, check_is_closed, settings_of
 from hyla.phylo.input.mrbayes.subsets import is_replaced, subsets_of
 from hyla.phylo.input.mrbayes.trees import Trees
-from hyla.phylo.input.notes import NO_CLOCK, NOT_IN_MODEL, TOO_LATE, Choices, subsets_numbered
+from hyla.phylo.input.notes import NO_CLOCK, NOT_IN_MODEL, TOO_LATE, SharedChoices, subsets_numbered
 from hyla.phylo.input.partition_file import PartitionFile
+from hyla.phylo.tree_priors.prior import TreePrior
 
 _IDLE_COMMANDS = {
     "databreaks": NOT_IN_MODEL,
@@ -38,7 +39,7 @@ _ASSUMPTIONS = {
 
 @dataclass(frozen=True)
 class Overrides:
-    """The user's options, which beat the block."""
+    """The user's options, which override the block."""
 
     model: str | None = None
     outgroup: int | None = None
@@ -51,18 +52,16 @@ class Interpreter:
     def __init__(self, script: Script, alignment: Alignment, file: str | None, overrides: Overrides) -> None:
         self.script, self.alignment, self.file, self.overrides = script, alignment, file, overrides
         self.notes = script.notes
-        self.runs = Runs(
-            self.notes, *(Path(name).name if name else None for name in (file, script.data_file))
-        )
+        names = (Path(name).name if name else None for name in (file, script.data_file))
+        self.runs = Runs(self.notes, *names)
         self.analyses: list[Analysis] = []
         self.unseen_ctype: Setting | None = None
         self._start_afresh()
 
     def run(self) -> tuple[Analysis, ...]:
         self._skip_other_blocks()
-        commands = [
-            each for block in self.script.blocks if block.name == "mrbayes" for each in block.commands
-        ]
+        blocks = (block for block in self.script.blocks if block.name == "mrbayes")
+        commands = [command for block in blocks for command in block.commands]
         starts = [place for place, command in enumerate(commands) if command.name in ("mcmc", "ss")]
         for place, command in enumerate(commands):
             self._obey(command, is_late=bool(starts) and place > starts[-1])
@@ -82,10 +81,10 @@ class Interpreter:
             self.scheme.separate()
 
     def _excuse_all(self, reason: str) -> None:
-        self.scheme.excuse_all(reason)
-        self.trees.start.excuse_all(reason)
-        self.definitions.chosen.excuse_all(reason)
-        self.calibrations.chosen.excuse_all(reason)
+        self.scheme.ignore_all(reason)
+        self.trees.start.ignore_all(reason)
+        self.definitions.chosen.ignore_all(reason)
+        self.calibrations.chosen.ignore_all(reason)
 
     def _skip_other_blocks(self) -> None:
         for block in (block for block in self.script.blocks if block.name != "mrbayes"):
@@ -94,28 +93,22 @@ class Interpreter:
                 self.notes.say(sentence, block.file, block.line)
             for command in block.commands:
                 pattern, remedy = _ASSUMPTIONS.get(command.name, ("", ""))
-                if (
-                    pattern
-                    and command.text.lstrip().startswith("*")
-                    and re.search(pattern, command.text, re.I)
-                ):
-                    self.notes.excuse(Setting.whole(command), f"as in MrBayes, {remedy}")
-                if command.name == "charpartition" and not (
-                    self.script.has_block or self.overrides.partitions
-                ):
-                    self.notes.excuse(Setting.whole(command), "give the file to --partitions to use {it}")
+                if pattern and command.text.lstrip()[:1] == "*" and re.search(pattern, command.text, re.I):
+                    self.notes.ignore(Setting.whole(command), f"as in MrBayes, {remedy}")
+                has_partition = self.script.has_block or self.overrides.partitions
+                if command.name == "charpartition" and not has_partition:
+                    self.notes.ignore(Setting.whole(command), "give the file to --partitions to use {it}")
 
     def _obey(self, command: Command, is_late: bool) -> None:
         if not is_late:
             self.unseen_ctype = ctype_after(command, self.unseen_ctype)
         match name := command.name:
             case _ if is_late and name in vocabulary.PREPARING_COMMANDS:
-                for setting in (
-                    settings_of(command) if name in vocabulary.OPTIONS else [Setting.whole(command)]
-                ):
-                    self.notes.excuse(setting, TOO_LATE)
+                settings = settings_of(command) if name in vocabulary.OPTIONS else [Setting.whole(command)]
+                for setting in settings:
+                    self.notes.ignore(setting, TOO_LATE)
             case _ if name in _IDLE_COMMANDS:
-                self.notes.excuse(Setting.whole(command), _IDLE_COMMANDS[name])
+                self.notes.ignore(Setting.whole(command), _IDLE_COMMANDS[name])
             case _ if name in vocabulary.HOUSEKEEPING_COMMANDS or name not in vocabulary.COMMANDS:
                 check_is_closed(command)
                 self.notes.housekeeping(name)
@@ -144,22 +137,22 @@ class Interpreter:
         if setting.name in ("nperts", "starttree", "startingtrees"):
             self.trees.set_start(setting)
         elif setting.name == "speciespartition":
-            self.notes.excuse(setting, _IDLE_COMMANDS[setting.name])
+            self.notes.ignore(setting, _IDLE_COMMANDS[setting.name])
         elif setting.name != "partition":
             self.runs.set(setting)
         elif is_late:
             self.definitions.partition(setting)
-            self.notes.excuse(setting, TOO_LATE)
+            self.notes.ignore(setting, TOO_LATE)
         else:
-            self.scheme.excuse_all(f"as in MrBayes, 'set partition' on line {setting.line} undoes {{it}}")
+            self.scheme.ignore_all(f"as in MrBayes, 'set partition' on line {setting.line} undoes {{it}}")
             self.scheme = Scheme(self.definitions.partition(setting), self.notes)
 
     def _start_analysis(self, is_stepping: bool) -> None:
         scheme, model = self._scheme_in_force(), self.overrides.model
-        has_clock = any(isinstance(part.tree_priors.peek("brlenspr"), str) for part in scheme.parts)
+        has_clock = any(isinstance(part.tree_priors.peek("brlenspr"), TreePrior) for part in scheme.parts)
         is_dated = has_clock or self.overrides.dating.wants_clock
 
-        def clock_of(part: Part) -> Clock:
+        def clock_of(part: SubsetChoices) -> Clock:
             is_set = has_clock or "clockvarpr" in part.tree_priors.settings
             return dating.clock_of(part.tree_priors, part.links, self.overrides.dating.clock_kind(is_set))
 
@@ -169,32 +162,32 @@ class Interpreter:
             raise InputError("Every site is excluded.", "Exclude fewer, or 'include' some again.", self.file)
         tell_of_ctype(self.notes, self.unseen_ctype, subsets)
         parts = [part for part, subset in zip(scheme.parts, subsets, strict=True) if subset.sites]
-        trees = self._tree_settings([part.tree_priors for part in parts], is_dated)
+        trees = self._tree_settings(SharedChoices([part.tree_priors for part in parts]), is_dated)
         subsets = self._with_reports(scheme, subsets, trees)
-        scheme.excuse_all("the subset has no sites")
+        scheme.ignore_all("the subset has no sites")
         outgroup = 0 if is_dated else self._outgroup()
         is_named = outgroup in (self.overrides.outgroup, self.definitions.chosen.peek("outgroup"))
-        analysis = Analysis(
-            subsets, self._origin(scheme), self.definitions.deleted, outgroup, is_named, trees
-        )
+        origin = self._origin(scheme)
+        analysis = Analysis(subsets, origin, self.definitions.deleted, outgroup, is_named, trees)
         self.analyses.append(self.runs.start(analysis, is_stepping))
 
-    def _tree_settings(self, priors: list[Choices], is_dated: bool) -> TreeSettings:
+    def _tree_settings(self, priors: SharedChoices, is_dated: bool) -> TreeSettings:
         taxa, options = self.alignment.taxa, self.overrides.dating
         trees = self.trees.settings(priors, is_dated)
         trees = replace(trees, constraints=(*trees.constraints, *options.constraints(taxa)))
         if is_dated:
             kept = frozenset(range(len(taxa))) - self.definitions.deleted
-            trees = dated(trees, options, priors, self.calibrations, taxa, kept)
+            trees = with_dating(trees, options, priors, self.calibrations, taxa, kept)
             reason = "as in MrBayes, a clock finds the root itself; to set it, constrain all the other taxa"
-            self.definitions.chosen.excuse("outgroup", reason)
+            self.definitions.chosen.ignore("outgroup", reason)
             if self.overrides.outgroup is not None:
                 outgroup = self._outgroup()
                 others = frozenset(range(len(taxa))) - {outgroup}
                 ingroup = Constraint("ingroup", "hard", others, frozenset([outgroup]))
                 trees = replace(trees, constraints=(*trees.constraints, ingroup))
-        self.calibrations.chosen.excuse_all(NO_CLOCK)
-        dating.excuse_the_rest(priors, is_dated)
+        self.calibrations.chosen.ignore_all(NO_CLOCK)
+        for name in dating.SETTINGS:
+            priors.ignore(name, NOT_IN_MODEL if is_dated else NO_CLOCK)
         return trees
 
     def _scheme_in_force(self) -> Scheme:
@@ -207,10 +200,10 @@ class Interpreter:
             part.tree_priors, part.reports = first.tree_priors, first.reports
         if self.script.has_block:
             self.notes.say(f"{file.file} overrides the MrBayes block's partition, models and links.")
-            self.scheme.excuse_models(f"{file.file} overrides {{it}}")
+            self.scheme.ignore_models(f"{file.file} overrides {{it}}")
             for part in self.scheme.parts[1:]:
-                part.tree_priors.excuse_all(f"{file.file} overrides {{it}}")
-                part.reports.excuse_all(f"{file.file} overrides {{it}}")
+                part.tree_priors.ignore_all(f"{file.file} overrides {{it}}")
+                part.reports.ignore_all(f"{file.file} overrides {{it}}")
         return scheme
 
     def _with_reports(
@@ -220,7 +213,7 @@ class Interpreter:
         for part, subset in zip(scheme.parts, subsets, strict=True):
             for name in subset.reports:
                 if name == "ancstates" and not has_ancestor:
-                    part.reports.excuse(name, "ancestors are those of hard constraints, and none is enforced")
+                    part.reports.ignore(name, "ancestors are those of hard constraints, and none is enforced")
                 else:
                     part.reports.take(name)
         if has_ancestor:
@@ -257,7 +250,7 @@ class Interpreter:
             return given
         if chosen.peek("outgroup", 0) not in deleted:
             return chosen.take("outgroup", 0)
-        chosen.excuse("outgroup", "that taxon is deleted, so the first that is kept takes its place")
+        chosen.ignore("outgroup", "that taxon is deleted, so the first that is kept takes its place")
         if len(deleted) == len(taxa):
             raise InputError("Every taxon is deleted.", "Delete fewer, or 'restore' some again.", self.file)
         return min(set(range(len(taxa))) - deleted)

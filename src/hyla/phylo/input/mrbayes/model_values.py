@@ -5,8 +5,7 @@ import re
 from collections.abc import Callable
 
 from hyla.phylo.input.mrbayes.settings import Setting
-from hyla.phylo.input.mrbayes.vocabulary import matches
-from hyla.phylo.input.notation import VARIABLE
+from hyla.phylo.input.values import matches
 from hyla.phylo.parameters import table as parameters
 from hyla.phylo.parameters.priors import (
     Beta,
@@ -25,8 +24,10 @@ from hyla.phylo.parameters.priors import (
     Uniform,
 )
 from hyla.phylo.substitution.genetic_codes import CODES
-from hyla.phylo.substitution.model import LARGEST_FIXED_VALUE, MOST_CATEGORIES, fixed_shares
+from hyla.phylo.substitution.model import LARGEST_FIXED_VALUE, fixed_shares
+from hyla.phylo.substitution.morphology import VARIABLE
 from hyla.phylo.substitution.protein import MATRICES, MIXED
+from hyla.phylo.substitution.site_rates import MOST_CATEGORIES
 
 NO_SINGLETONS = frozenset({"single absence", "single presence"})
 _CODINGS = {
@@ -45,10 +46,6 @@ _MATRIX_SPELLINGS = {"jtt": "jones", "blossum": "blosum"}
 def _coding(setting: Setting) -> frozenset[str]:
     names = [setting.choice(" ".join(_CODINGS), word) for word in setting.value.split("|")]
     return frozenset().union(*(_CODINGS[name] for name in names))
-
-
-def _code(setting: Setting) -> str:
-    return setting.choice(" ".join(CODES)).replace("ciliates", "ciliate")
 
 
 def _categories(setting: Setting) -> int:
@@ -76,11 +73,9 @@ def _shares(setting: Setting, values: tuple[float, ...]) -> Fixed:
     return fixed_shares(values)
 
 
-def _ratio(setting: Setting, family: str) -> Prior:
+def _fixed_or(setting: Setting, family: str, prior: type[Beta | BetaOdds]) -> Prior:
     kind, arguments = setting.form(f"{family} fixed")
-    if kind == "fixed":
-        return Fixed(setting.numbers(arguments, 1))
-    return BetaOdds(*setting.numbers(arguments, 2))
+    return Fixed(setting.numbers(arguments, 1)) if kind == "fixed" else prior(*setting.numbers(arguments, 2))
 
 
 def _exchange_rates(setting: Setting, size: int) -> Prior:
@@ -113,13 +108,6 @@ def _symmetry(setting: Setting) -> Prior | None:
     if kind == "fixed" and len(arguments) == 1 and matches(arguments[0], ["infinity"]):
         return None
     return _positive(setting, (0, LARGEST_FIXED_VALUE))
-
-
-def _first_omega(setting: Setting) -> Prior:
-    kind, arguments = setting.form("beta fixed")
-    if kind == "fixed":
-        return Fixed(setting.numbers(arguments, 1))
-    return Beta(*setting.numbers(arguments, 2))
 
 
 def _three_omegas(setting: Setting) -> tuple[Prior, ...] | OrderedRatios:
@@ -163,7 +151,7 @@ def _without_exp(weight: str) -> str:
 
 
 def _frequencies(setting: Setting) -> Dirichlet | Fixed | Empirical:
-    """As written; no values stand for equal ones. `sized_frequencies` fits them to a model."""
+    """The prior as written, where no values mean equal ones. `sized_frequencies` fits them to a model."""
     kind, arguments = setting.form("dirichlet fixed")
     if kind == "fixed" and len(arguments) == 1 and arguments[0].isalpha():
         is_equal = setting.choice("equal empirical", arguments[0]) == "equal"
@@ -196,7 +184,7 @@ def rate_weights(setting: Setting, subsets: int) -> tuple[float | None, ...]:
 
 
 def branch_prior(setting: Setting) -> BranchPrior:
-    """That of `brlenspr=unconstrained:...`."""
+    """The prior that `brlenspr=unconstrained:...` names."""
     if ":" not in setting.value:
         raise setting.error("names no distribution", "Write it as in unconstrained:exponential(10).")
     kind, arguments = setting.form("exponential twoexponential uniform gammadirichlet invgamdirichlet")
@@ -217,17 +205,17 @@ READERS: dict[str, Callable[[Setting], object]] = {
     "nst": lambda setting: setting.choice("1 2 6 mixed"),
     "rates": lambda setting: setting.choice("equal gamma propinv invgamma lnorm adgamma kmixture"),
     "omegavar": lambda setting: setting.choice("equal ny98 m3 m10"),
-    "code": _code,
+    "code": lambda setting: setting.choice(" ".join(CODES)).replace("ciliates", "ciliate"),
     "coding": _coding,
     **dict.fromkeys(["ngammacat", "nlnormcat", "nbetacat"], _categories),
     **dict.fromkeys(["covarion", "parsmodel"], Setting.flag),
-    "tratiopr": lambda setting: _ratio(setting, "beta"),
-    "omegapr": lambda setting: _ratio(setting, "dirichlet"),
+    "tratiopr": lambda setting: _fixed_or(setting, "beta", BetaOdds),
+    "omegapr": lambda setting: _fixed_or(setting, "dirichlet", BetaOdds),
     "revmatpr": lambda setting: _exchange_rates(setting, 6),
     "aarevmatpr": lambda setting: _exchange_rates(setting, 190),
     "revratepr": lambda setting: Groupings(*setting.numbers(setting.form("symdir")[1], 1)),
     "aamodelpr": _matrices,
-    "ny98omega1pr": _first_omega,
+    "ny98omega1pr": lambda setting: _fixed_or(setting, "beta", Beta),
     "ny98omega3pr": lambda setting: _positive(setting, (1, parameters.RATIO_LIMITS[1])),
     "m3omegapr": _three_omegas,
     "codoncatfreqs": _omega_shares,

@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from hyla.phylo.input import notation
 from hyla.phylo.input.mrbayes.model_values import sized_frequencies
 from hyla.phylo.input.notes import NOT_IN_MODEL, Choices
 from hyla.phylo.parameters.priors import Dirichlet, Empirical, Groupings, Matrices, OrderedRatios, Prior
-from hyla.phylo.substitution import model as substitution
+from hyla.phylo.substitution import codon, nucleotide, protein, site_rates
 from hyla.phylo.substitution.model import SubstitutionModel
+from hyla.phylo.substitution.morphology import MK, VARIABLE
 
 _SIMPLER = "Remove it, or give a model of your own (such as --model GTR+I+G) to replace the block's."
 
@@ -24,7 +24,7 @@ def model_of(chosen: Choices, kind: str) -> SubstitutionModel:
         unseen = chosen.take("coding", frozenset({"absence"}))
         model = SubstitutionModel(_frequencies(chosen, 2), kind="restriction", unseen=unseen)
     else:
-        model = SubstitutionModel(None, kind="standard", unseen=chosen.take("coding", notation.VARIABLE))
+        model = replace(MK, unseen=chosen.take("coding", VARIABLE))
         if symmetry := chosen.take("symdirihyperpr"):
             model = replace(model, symmetry=symmetry, beta_categories=chosen.take("nbetacat", 5))
 
@@ -33,7 +33,7 @@ def model_of(chosen: Choices, kind: str) -> SubstitutionModel:
     if model.kind != "codon" or chosen.peek("rates") == "equal":
         model = _with_rates(model, chosen)
     for name in chosen.settings:
-        chosen.excuse(name, _why_idle(name, model))
+        chosen.ignore(name, _why_idle(name, model))
     return model
 
 
@@ -48,13 +48,13 @@ def _of_nucleotides(chosen: Choices) -> SubstitutionModel:
     code = chosen.take("code", "universal") if kind in ("codon", "protein") else "universal"
     if kind == "protein":
         return replace(_of_amino_acids(chosen), code=code)
-    size = {"4by4": 4, "doublet": 16}.get(kind) or notation.sense_codons(code)
+    size = {"4by4": 4, "doublet": 16}.get(kind) or codon.sense_codons(code)
     model = SubstitutionModel(_frequencies(chosen, size), kind="dna" if kind == "4by4" else kind, code=code)
     match chosen.take("nst"):
         case "2":
-            model = replace(model, kappa=chosen.take("tratiopr", substitution.KAPPA_PRIOR))
+            model = replace(model, kappa=chosen.take("tratiopr", nucleotide.KAPPA_PRIOR))
         case "6":
-            model = replace(model, rates=chosen.take("revmatpr", substitution.RATES_PRIOR))
+            model = replace(model, rates=chosen.take("revmatpr", nucleotide.RATES_PRIOR))
         case "mixed":
             model = replace(model, rates=chosen.take("revratepr", Groupings()))
     return _with_omegas(model, chosen) if kind == "codon" else model
@@ -65,11 +65,11 @@ def _with_omegas(model: SubstitutionModel, chosen: Choices) -> SubstitutionModel
     if variation == "m10":
         raise chosen.settings["omegavar"].unsupported("M10", "Choose equal, ny98 or m3.")
     if variation == "equal":
-        return replace(model, omegas=(chosen.take("omegapr", notation.OMEGA_PRIOR),))
-    model = replace(model, omega_shares=chosen.take("codoncatfreqs", notation.OMEGA_SHARES_PRIOR))
+        return replace(model, omegas=(chosen.take("omegapr", codon.OMEGA_PRIOR),))
+    model = replace(model, omega_shares=chosen.take("codoncatfreqs", codon.OMEGA_SHARES_PRIOR))
     if variation == "m3":
         return replace(model, omegas=chosen.take("m3omegapr", OrderedRatios()))
-    first, neutral, third = notation.NY98_PRIORS
+    first, neutral, third = codon.NY98_PRIORS
     omegas = chosen.take("ny98omega1pr", first), neutral, chosen.take("ny98omega3pr", third)
     return replace(model, omegas=omegas)
 
@@ -77,10 +77,10 @@ def _with_omegas(model: SubstitutionModel, chosen: Choices) -> SubstitutionModel
 def _of_amino_acids(chosen: Choices) -> SubstitutionModel:
     matrices = chosen.take("aamodelpr", "poisson")
     if isinstance(matrices, Matrices):
-        return SubstitutionModel(None, kind="protein", matrices=matrices)
+        return protein.with_matrices(matrices)
     if matrices == "poisson":
-        return notation.POISSON
-    rates = chosen.take("aarevmatpr", notation.PROTEIN_RATES_PRIOR) if matrices == "gtr" else None
+        return protein.POISSON
+    rates = chosen.take("aarevmatpr", protein.RATES_PRIOR) if matrices == "gtr" else None
     return SubstitutionModel(_frequencies(chosen, 20), kind="protein", rates=rates)
 
 
@@ -90,16 +90,15 @@ def _with_rates(model: SubstitutionModel, chosen: Choices) -> SubstitutionModel:
         remedy = "Choose equal, gamma, propinv, invgamma or lnorm."
         raise chosen.settings["rates"].unsupported("such rates", remedy)
     if rates in ("propinv", "invgamma"):
-        model = replace(model, pinvar=chosen.take("pinvarpr", substitution.PINVAR_PRIOR))
+        model = replace(model, pinvar=chosen.take("pinvarpr", site_rates.PINVAR_PRIOR))
     if rates in ("gamma", "invgamma", "lnorm"):
         # MrBayes 3.2.7 gives lognormal rates `ngammacat` categories, whatever `nlnormcat` says.
         categories = (rates == "lnorm" and chosen.take("nlnormcat")) or chosen.take("ngammacat", 4)
         if categories != chosen.peek("ngammacat", 4):
-            chosen.notes.say_of(
-                chosen.settings["nlnormcat"], "is obeyed, where MrBayes 3.2.7 silently uses 'ngammacat'"
-            )
+            departure = "is obeyed, where MrBayes 3.2.7 silently uses 'ngammacat'"
+            chosen.notes.say_of(chosen.settings["nlnormcat"], departure)
         if categories > 1:
-            shape = chosen.take("shapepr", substitution.SHAPE_PRIOR)
+            shape = chosen.take("shapepr", site_rates.SHAPE_PRIOR)
             model = replace(model, shape=shape, categories=categories, is_lognormal=rates == "lnorm")
     return model
 

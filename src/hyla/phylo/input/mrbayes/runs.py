@@ -8,10 +8,10 @@ from hyla.phylo.analysis import Analysis, Summaries
 from hyla.phylo.input.mrbayes.settings import Setting
 from hyla.phylo.input.notes import REPLACED, TOO_LATE, Choices, Notes
 from hyla.phylo.run_options import RunOptions
-from hyla.phylo.sampler.planning import DEFAULT_BURNIN
+from hyla.phylo.sampler.planning import DEFAULT_BURNIN, DEFAULT_STONE_SHAPE, DEFAULT_STONES
 
 # MrBayes's defaults.
-_GENERATIONS, _SAMPLEFREQ, _STOPVAL, _STONES, _STONE_SHAPE = 1_000_000, 500, 0.05, 50, 0.4
+_GENERATIONS, _SAMPLEFREQ, _STOPVAL = 1_000_000, 500, 0.05
 
 
 def bare_name(path: str) -> str | None:
@@ -37,7 +37,7 @@ _RUN: _Readers = {
 }
 _BURN_IN: _Readers = {
     "relburnin": Setting.flag,
-    "burnin": Setting.number,  # a fraction here is a common slip, and harmless while it is idle
+    "burnin": Setting.number,  # A fraction here is a common slip, and harmless while it has no effect.
     "burninfrac": _burn_in_fraction,
 }
 _SUMMARY: _Readers = {
@@ -77,7 +77,7 @@ class Runs:
             self._set_summary(setting)
         elif name == "temp" and (setting.value.startswith("(") or not setting.number()):
             self.chosen.drop(name, REPLACED)
-            self.notes.excuse(setting, "Hyla tunes the heats, unless it is given one number above zero")
+            self.notes.ignore(setting, "Hyla tunes the heats, unless it is given one number above zero")
         elif name in _RUN:
             self.chosen.set(setting, _RUN[name](setting))
             if name == "seed":
@@ -99,7 +99,7 @@ class Runs:
         elif named := [each for each in self._started if each.stem == bare_name(setting.value)]:
             self._summarised = named[-1]
         elif bare_name(setting.value) != self._stem:
-            self.notes.excuse(setting, "the summaries are those of the run itself")
+            self.notes.ignore(setting, "the summaries are those of the run itself")
 
     @property
     def _stem(self) -> str | None:
@@ -121,16 +121,16 @@ class Runs:
             temp=chosen.peek("temp") if chosen.peek("nchains") == 1 else chosen.take("temp"),
             prior_only=None if chosen.take("data", True) else True,
         )
-        chosen.excuse("temp", "a run of one chain has none to heat")
+        chosen.ignore("temp", "a run of one chain has none to heat")
         if is_stepping:
             options = replace(
                 options,
-                stones=chosen.take("nsteps", _STONES),
-                stone_shape=chosen.take("alpha", _STONE_SHAPE),
+                stones=chosen.take("nsteps", DEFAULT_STONES),
+                stone_shape=chosen.take("alpha", DEFAULT_STONE_SHAPE),
                 from_prior=chosen.take("fromprior", False),
             )
         for name in ("nsteps", "alpha", "fromprior"):
-            chosen.excuse(name, "no 'ss' comes after {it}")
+            chosen.ignore(name, "no 'ss' comes after {it}")
 
         # MrBayes goes on with one stream of random numbers, so two runs under one seed differ.
         seed = chosen.take("seed")
@@ -152,11 +152,10 @@ class Runs:
         elif options.runs == 1:
             reason = "the stop rule compares runs, and there is just one"
         else:
-            return replace(
-                options, stop_early=chosen.take("stoprule"), stopval=chosen.take("stopval", _STOPVAL)
-            )
-        chosen.excuse("stoprule", reason)
-        chosen.excuse("stopval", reason)
+            stopval = chosen.take("stopval", _STOPVAL)
+            return replace(options, stop_early=chosen.take("stoprule"), stopval=stopval)
+        chosen.ignore("stoprule", reason)
+        chosen.ignore("stopval", reason)
         return options
 
     def summarise(self, command: str) -> None:
@@ -168,16 +167,14 @@ class Runs:
         elif run.is_stepping:
             for name, setting in self.burn_in.settings.items():
                 if setting.command.name == command:
-                    self.burn_in.excuse(name, "stepping stones take their burn-in from 'ss' and 'sumss'")
+                    self.burn_in.ignore(name, "stepping stones take their burn-in from 'ss' and 'sumss'")
 
     def finish(self, number: int, analysis: Analysis) -> Analysis:
-        """One that was started, with what its summaries have said."""
+        """Complete an analysis that was started, with what its summaries have said."""
         run = self._started[number]
         is_summarised = len(run.burn_ins) > 1
-        shares = [
-            self._burn_in_share(each, analysis.options, is_summarised)
-            for each in run.burn_ins[is_summarised:]
-        ]
+        settings = run.burn_ins[1:] or run.burn_ins
+        shares = [self._burn_in_share(each, analysis.options, is_summarised) for each in settings]
         burn_in = shares[0]
         if len(numbers := {DEFAULT_BURNIN if share is None else share for share in shares}) > 1:
             burn_in = max(numbers)
@@ -195,24 +192,23 @@ class Runs:
         return replace(analysis, options=replace(analysis.options, burnin=burn_in), summaries=summaries)
 
     def close(self) -> None:
-        self.chosen.excuse_all(TOO_LATE)
-        self.burn_in.excuse_all("no run or summary comes after {it}")
+        self.chosen.ignore_all(TOO_LATE)
+        self.burn_in.ignore_all("no run or summary comes after {it}")
 
     def _burn_in_share(self, chosen: Choices, options: RunOptions, is_summarised: bool) -> float | None:
         if chosen.take("relburnin", True):
-            chosen.excuse("burnin", "as in MrBayes, a count of samples needs 'relburnin=no'")
+            chosen.ignore("burnin", "as in MrBayes, a count of samples needs 'relburnin=no'")
             return chosen.take("burninfrac")
-        chosen.excuse("burninfrac", "under 'relburnin=no', 'burnin' counts the samples to drop")
+        chosen.ignore("burninfrac", "under 'relburnin=no', 'burnin' counts the samples to drop")
         samples = (options.generations or _GENERATIONS) // (options.samplefreq or _SAMPLEFREQ) + 1
         if options.stones:
-            samples = max(samples // (options.stones + 1), 1)  # the count is of each stone's
+            samples = max(samples // (options.stones + 1), 1)  # The count is for each stone.
         if not chosen.take("burnin"):
             return 0.0
         count = chosen.settings["burnin"]
         if count.whole_number() >= samples and not is_summarised:
-            self.notes.say_of(
-                count, f"would discard all {samples} samples, so the usual share is dropped instead"
-            )
+            outcome = f"would discard all {samples} samples, so the usual share is dropped instead"
+            self.notes.say_of(count, outcome)
             return None
         if count.whole_number() >= samples:
             raise count.error(f"would discard all {samples} samples", "Count samples, not generations.")

@@ -5,15 +5,16 @@ from dataclasses import dataclass, field
 from itertools import count
 
 from hyla.formats.nexus import Command
-from hyla.phylo.input.mrbayes import dating, dating_values
+from hyla.phylo.input.mrbayes import dating
 from hyla.phylo.input.mrbayes.model_values import NO_SINGLETONS, READERS, rate_weights
 from hyla.phylo.input.mrbayes.settings import Setting, settings_of
 from hyla.phylo.input.mrbayes.trees import NamedTree, Trees
-from hyla.phylo.input.mrbayes.vocabulary import LINKED, matches
-from hyla.phylo.input.notation import VARIABLE
+from hyla.phylo.input.mrbayes.vocabulary import LINKED
 from hyla.phylo.input.notes import REPLACED, Choices, Notes, subsets_numbered
-from hyla.phylo.input.sets import Universe
-from hyla.phylo.input.site_sets import Division
+from hyla.phylo.input.sets import NumberedItems
+from hyla.phylo.input.site_sets import SiteSet
+from hyla.phylo.input.values import matches
+from hyla.phylo.substitution.morphology import VARIABLE
 
 REPORTS = ("ancstates", "siterates", "possel", "siteomega")
 _DISCRETE = ("standard", "restriction")
@@ -28,10 +29,10 @@ _DEFAULT_MODELS = {"dna": "GTR+G", "protein": "LG+G", "standard": "MKv+G"}
 
 
 @dataclass
-class Part:
+class SubsetChoices:
     """A subset before it has a model."""
 
-    division: Division
+    division: SiteSet
     chosen: Choices  # of its model and its rate
     tree_priors: Choices
     reports: Choices
@@ -41,9 +42,11 @@ class Part:
 
 
 class Scheme:
-    def __init__(self, divisions: Sequence[Division], notes: Notes) -> None:
+    def __init__(self, divisions: Sequence[SiteSet], notes: Notes) -> None:
         self.notes = notes
-        self.parts = [Part(each, Choices(notes), Choices(notes), Choices(notes)) for each in divisions]
+        self.parts = [
+            SubsetChoices(each, Choices(notes), Choices(notes), Choices(notes)) for each in divisions
+        ]
         self.linkings: list[tuple[Setting, list[int]]] = []
         self.last_coding: Setting | None = None
         # As in MrBayes, `link` gives its subsets one new number, and `unlink` gives each its own.
@@ -58,17 +61,17 @@ class Scheme:
                 part.links = {name: number + 1 for name in LINKED if name not in ("ratemultiplier", "brlens")}
         return self
 
-    def excuse_models(self, reason: str) -> None:
+    def ignore_models(self, reason: str) -> None:
         for part in self.parts:
-            part.chosen.excuse_all(reason)
+            part.chosen.ignore_all(reason)
         for setting, _ in self.linkings:
-            self.notes.excuse(setting, reason)
+            self.notes.ignore(setting, reason)
 
-    def excuse_all(self, reason: str) -> None:
-        self.excuse_models(reason)
+    def ignore_all(self, reason: str) -> None:
+        self.ignore_models(reason)
         for part in self.parts:
-            part.tree_priors.excuse_all(reason)
-            part.reports.excuse_all(reason)
+            part.tree_priors.ignore_all(reason)
+            part.reports.ignore_all(reason)
 
     def link(self, command: Command) -> None:
         for setting in settings_of(command):
@@ -83,7 +86,7 @@ class Scheme:
         for setting in settings_of(command):
             if setting.name == "applyto":
                 numbers, scope = self._numbers(setting), setting
-                self.notes.excuse(setting, "'applyto' holds only for the options after it in its own command")
+                self.notes.ignore(setting, "'applyto' holds only for the options after it in its own command")
                 continue
             if scope:
                 self.notes.use(scope)
@@ -93,9 +96,9 @@ class Scheme:
             elif setting.name in ("topologypr", "brlenspr"):
                 self._set_tree_prior(setting, trees.prior(setting), parts)
             elif setting.name in dating.SETTINGS:
-                value = dating_values.READERS.get(setting.name, str)(setting)
+                value = dating.READERS.get(setting.name, str)(setting)
                 for part in parts:
-                    part.tree_priors.set(setting, value, dating_values.RENAMED.get(setting.name))
+                    part.tree_priors.set(setting, value, dating.RENAMED.get(setting.name))
             elif setting.name == "ratepr":
                 for part, weight in zip(parts, rate_weights(setting, len(parts)), strict=True):
                     part.chosen.set(setting, weight)
@@ -113,16 +116,18 @@ class Scheme:
             raise setting.error("names a subset, but no partition is set", remedy)
         if not text or text.strip("0123456789,-."):
             raise setting.error("cannot be read", "Give the numbers of subsets, as in (1,3-5), or (all).")
-        return sorted(Universe("subset", len(self.parts), "subset").read(text, setting.command, setting.line))
+        return sorted(
+            NumberedItems("subset", len(self.parts), "subset").read(text, setting.command, setting.line)
+        )
 
-    def _report(self, setting: Setting, parts: list[Part]) -> None:
+    def _report(self, setting: Setting, parts: list[SubsetChoices]) -> None:
         if setting.name in REPORTS:
             for part in parts:
                 part.reports.set(setting, setting.flag())
         else:
-            self.notes.excuse(setting, "Hyla reports parameters and trees in MrBayes's default formats")
+            self.notes.ignore(setting, "Hyla reports parameters and trees in MrBayes's default formats")
 
-    def _set_tree_prior(self, setting: Setting, prior: object, parts: list[Part]) -> None:
+    def _set_tree_prior(self, setting: Setting, prior: object, parts: list[SubsetChoices]) -> None:
         frees_topology = setting.name == "topologypr" and not isinstance(prior, NamedTree)
         for part in parts:
             part.tree_priors.set(setting, prior)
@@ -145,7 +150,7 @@ class Scheme:
         others = [number for number in numbers if self.parts[number].division.kind not in _DISCRETE]
         reason = "as in MrBayes, morphology and restriction data take only equal, gamma or lnorm rates"
         if not others:
-            self.notes.excuse(setting, reason)
+            self.notes.ignore(setting, reason)
         elif skipped := sorted(set(numbers) - set(others)):
             self.notes.say_of(setting, f"has no effect on {subsets_numbered(skipped)}: {reason}")
         return others

@@ -6,8 +6,9 @@ from dataclasses import replace
 from hyla.formats.alignment import is_nexus
 from hyla.formats.nexus import Block, Command, parse_blocks, unquoted
 from hyla.phylo.input.files import Files
-from hyla.phylo.input.mrbayes.vocabulary import COMMANDS, expand, matches
+from hyla.phylo.input.mrbayes.vocabulary import COMMANDS, expand
 from hyla.phylo.input.notes import Notes
+from hyla.phylo.input.values import matches
 
 _DATA_BLOCKS = ("taxa", "data", "characters")
 _MOST_EXECUTED, _MOST_NESTING = 1000, 50

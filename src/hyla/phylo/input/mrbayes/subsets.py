@@ -7,18 +7,19 @@ from functools import partial
 
 from hyla.core.errors import InputError
 from hyla.phylo.analysis import Subset
+from hyla.phylo.clocks.kinds import Clock
 from hyla.phylo.data.characters import states_in
-from hyla.phylo.dating.settings import Clock
 from hyla.phylo.input import notation
 from hyla.phylo.input.mrbayes.definitions import Definitions
 from hyla.phylo.input.mrbayes.departures import tell_of_departures
 from hyla.phylo.input.mrbayes.models import model_of
-from hyla.phylo.input.mrbayes.scheme import OLD_LINKS, Part, Scheme
+from hyla.phylo.input.mrbayes.scheme import OLD_LINKS, Scheme, SubsetChoices
 from hyla.phylo.input.mrbayes.trees import NamedTree
 from hyla.phylo.input.mrbayes.vocabulary import LINKED
 from hyla.phylo.input.site_order import in_codons, in_doublets
 from hyla.phylo.parameters.priors import Fixed, GammaDirichlet
 from hyla.phylo.substitution.model import SubstitutionModel
+from hyla.phylo.tree_priors.prior import TreePrior
 
 
 def subsets_of(
@@ -26,7 +27,7 @@ def subsets_of(
     definitions: Definitions,
     model: str | None,
     version: int,
-    clock_of: Callable[[Part], Clock] | None,
+    clock_of: Callable[[SubsetChoices], Clock] | None,
 ) -> tuple[Subset, ...]:
     """`model` is the user's, for every subset of its type, in this `version` of the notation.
 
@@ -34,10 +35,9 @@ def subsets_of(
     """
     subsets = [_subset(part, definitions, model, version) for part in scheme.parts]
     if clock_of:
-        subsets = [
-            replace(each, clock=clock_of(part)) for part, each in zip(scheme.parts, subsets, strict=True)
-        ]
-    definitions.chosen.excuse("pairs", "no subset has 'nucmodel=doublet'")
+        clocks = map(clock_of, scheme.parts)
+        subsets = [replace(each, clock=clock) for each, clock in zip(subsets, clocks, strict=True)]
+    definitions.chosen.ignore("pairs", "no subset has 'nucmodel=doublet'")
     _judge_links(scheme, subsets, bool(clock_of))
     if model is None:
         tell_of_departures(scheme, subsets)
@@ -45,14 +45,14 @@ def subsets_of(
     return _with_rates(scheme, subsets)
 
 
-def is_replaced(part: Part, model: str | None) -> bool:
+def is_replaced(part: SubsetChoices, model: str | None) -> bool:
     return model is not None and part.division.kind in notation.data_types(model)
 
 
-def _subset(part: Part, definitions: Definitions, given: str | None, version: int) -> Subset:
+def _subset(part: SubsetChoices, definitions: Definitions, given: str | None, version: int) -> Subset:
     division, chosen = part.division, part.chosen
     text = given if is_replaced(part, given) else part.notation
-    chosen.excuse(
+    chosen.ignore(
         "ratepr",
         "it takes two subsets with variable rates and the same branch lengths. MrBayes 3.2.7 lets a "
         "lone multiplier drift, so its branch lengths come out otherwise",
@@ -65,7 +65,7 @@ def _subset(part: Part, definitions: Definitions, given: str | None, version: in
             model = replace(model, states=states_in(definitions.alignment))
         if model.kind == "codon" and model.code == chosen.peek("code"):
             chosen.take("code")
-        chosen.excuse_all(f"the model {text} overrides {{it}}")
+        chosen.ignore_all(f"the model {text} overrides {{it}}")
     else:
         model = model_of(chosen, division.kind)
         if setting := chosen.settings.get("nucmodel"):
@@ -76,22 +76,19 @@ def _subset(part: Part, definitions: Definitions, given: str | None, version: in
         sites = in_doublets(division, sites, definitions.chosen.take("pairs", {}), blame)
     elif division.kind == "dna" and model.kind != "dna":
         sites = in_codons(division, sites, blame)
-    ordered = (
-        frozenset(sites) if text and notation.is_ordered(text) else definitions.ordered.intersection(sites)
-    )
-    lengths = part.tree_priors.take("brlenspr")
+    is_all_ordered, lengths = text and notation.is_ordered(text), part.tree_priors.take("brlenspr")
     return Subset(
         division.name,
         sites,
         model,
         {name: number for name, number in part.links.items() if name in LINKED},
-        ordered,
-        GammaDirichlet() if lengths is None or isinstance(lengths, NamedTree | str) else lengths,
+        frozenset(sites) if is_all_ordered else definitions.ordered.intersection(sites),
+        GammaDirichlet() if lengths is None or isinstance(lengths, NamedTree | TreePrior) else lengths,
         reports=_reports(part, model),
     )
 
 
-def _reports(part: Part, model: SubstitutionModel) -> frozenset[str]:
+def _reports(part: SubsetChoices, model: SubstitutionModel) -> frozenset[str]:
     has_classes = model.omega_shares is not None
     obstacles = {
         "ancstates": has_classes and "as in MrBayes, NY98 and M3 give no ancestral states",
@@ -103,7 +100,7 @@ def _reports(part: Part, model: SubstitutionModel) -> frozenset[str]:
         if not part.reports.peek(name):
             part.reports.take(name)
         elif obstacle:
-            part.reports.excuse(name, obstacle)
+            part.reports.ignore(name, obstacle)
         else:
             wanted.add(name)
     return frozenset(wanted)
@@ -141,17 +138,15 @@ def _parameter(subset: Subset, name: str) -> object:
         "brlens": (subset.branch_prior, None),
         "ratemultiplier": (True, None),
         "topology": (True, None),
-        f"{subset.clock.kind}var": (subset.clock.variance, None),
-        f"{subset.clock.kind}branchrates": (subset.clock.variance and True, subset.clock.variance),
+        f"{subset.clock.kind.name}var": (subset.clock.variance, None),
+        f"{subset.clock.kind.name}branchrates": (subset.clock.variance and True, subset.clock.variance),
     }.get(OLD_LINKS.get(name, name), (None, None))
     return (prior, meaning) if subset.sites and prior and not isinstance(prior, Fixed) else None
 
 
 def _judge_links(scheme: Scheme, subsets: Sequence[Subset], is_dated: bool) -> None:
-    notes, parts = (
-        scheme.notes,
-        [part for part, each in zip(scheme.parts, subsets, strict=True) if each.sites],
-    )
+    notes = scheme.notes
+    parts = [part for part, each in zip(scheme.parts, subsets, strict=True) if each.sites]
     for setting, numbers in scheme.linkings:
         is_unlinked = len({part.links.get(setting.name) for part in parts}) > 1
         if setting.name == "topology" and is_unlinked:
@@ -163,9 +158,9 @@ def _judge_links(scheme: Scheme, subsets: Sequence[Subset], is_dated: bool) -> N
         parameters = [_parameter(subset, setting.name) for subset in subsets]
         named = [number for number in numbers if parameters[number]]
         if len(subsets) == 1:
-            notes.excuse(setting, "there is only one subset")
+            notes.ignore(setting, "there is only one subset")
         elif not named or sum(map(bool, parameters)) < 2:
-            notes.excuse(setting, "no two subsets have such a parameter to estimate")
+            notes.ignore(setting, "no two subsets have such a parameter to estimate")
         else:
             notes.use(setting)
             if setting.command.name == "link" and len({parameters[number] for number in named}) > 1:
@@ -174,10 +169,8 @@ def _judge_links(scheme: Scheme, subsets: Sequence[Subset], is_dated: bool) -> N
 
 def _tell_of_codon_rates(scheme: Scheme, subsets: Sequence[Subset]) -> None:
     """A `rates` that other subsets obey is not idle, so it would otherwise go unremarked."""
-    settings = [part.chosen.settings.get("rates") for part in scheme.parts]
-    obeyed = {
-        setting for setting, s in zip(settings, subsets, strict=True) if s.model.shape or s.model.pinvar
-    }
-    for setting, subset in zip(settings, subsets, strict=True):
+    pairs = list(zip((part.chosen.settings.get("rates") for part in scheme.parts), subsets, strict=True))
+    obeyed = {setting for setting, subset in pairs if subset.model.shape or subset.model.pinvar}
+    for setting, subset in pairs:
         if setting and setting in obeyed and subset.model.kind == "codon":
             scheme.notes.say_of(setting, "has no effect on codons, which differ only through 'omegavar'")

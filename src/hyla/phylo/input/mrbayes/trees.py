@@ -4,7 +4,6 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
@@ -13,14 +12,16 @@ from hyla.core.tree import Tree
 from hyla.formats.newick import parse_newick
 from hyla.formats.nexus import Block, Command, unquoted
 from hyla.phylo.analysis import Constraint, TreeSettings
-from hyla.phylo.input.mrbayes.dating_values import process
+from hyla.phylo.input.mrbayes.dating import tree_prior
 from hyla.phylo.input.mrbayes.definitions import Definitions
 from hyla.phylo.input.mrbayes.model_values import branch_prior
 from hyla.phylo.input.mrbayes.settings import Setting
-from hyla.phylo.input.mrbayes.vocabulary import matches
-from hyla.phylo.input.notes import Choices, Notes
-from hyla.phylo.input.sets import Universe, folded, numbered, split
+from hyla.phylo.input.notes import Choices, Notes, SharedChoices
+from hyla.phylo.input.sets import NumberedItems, folded, numbered, split
+from hyla.phylo.input.values import matches
 from hyla.phylo.parameters.priors import BranchPrior
+from hyla.phylo.tree_priors.prior import TreePrior
+from hyla.phylo.trees.constraints import clades, side_of
 
 # A parameter, perhaps with its subsets and its run and chain, and then its value.
 _START_VALUE = re.compile(
@@ -36,17 +37,16 @@ class NamedTree:
     command: Command
     translation: Command | None = field(default=None, compare=False)
 
-    def read(self, taxa: Universe, deleted: frozenset[int], needs_lengths: bool) -> Tree:
-        """With all the taxa, or just those that are kept."""
+    def read(self, taxa: NumberedItems, deleted: frozenset[int], needs_lengths: bool) -> Tree:
+        """The tree, which must have all the taxa or just those that are kept."""
         command, start = self.command, len(split(self.command.text, "=")[0]) + 1
         lines_before = command.line - 1 + command.text.count("\n", 0, start)
         tree = parse_newick("\n" * lines_before + command.text[start:], file=command.file)
         numbers = self._numbers(tree.taxa, taxa)
         lacking = set(range(taxa.size)) - set(numbers)
         if lacking and lacking != deleted:
-            cause = (
-                f"The tree '{self.name}' lacks the taxon '{taxa.members[min(lacking - deleted or lacking)]}'."
-            )
+            missing = taxa.members[min(lacking - deleted or lacking)]
+            cause = f"The tree '{self.name}' lacks the taxon '{missing}'."
             raise command.error(cause, "Give it all the taxa, or just those that are not deleted.")
         if needs_lengths and not (tree.lengths >= 0).all():
             cause = f"A branch of the tree '{self.name}' has no length, or a negative one."
@@ -57,7 +57,7 @@ class NamedTree:
         lengths = tree.lengths[old] if needs_lengths else np.where(parents < 0, 0.0, math.nan)
         return Tree(tuple(taxa.members[number] for number in sorted(numbers)), parents, lengths)
 
-    def _numbers(self, labels: Sequence[str], taxa: Universe) -> list[int]:
+    def _numbers(self, labels: Sequence[str], taxa: NumberedItems) -> list[int]:
         names = {}
         for entry in split(self.translation.text, ",") if self.translation else []:
             if len(words := replace(self.command, text=entry).words()) == 2:
@@ -79,12 +79,9 @@ class NamedTree:
 
 def _splits(tree: Tree, kept: Sequence[str], is_rooted: bool = False) -> set[int]:
     """The informative splits or clades among the taxa that are kept, as bits."""
-    bits = {name: 1 << number for number, name in enumerate(kept)}
-    below = [bits.get(name, 0) for name in tree.taxa] + [0] * (len(tree.parents) - len(tree.taxa))
-    for node in tree.postorder()[:-1]:
-        below[tree.parents[node]] |= below[node]
-    sides = {side ^ below[tree.root] if side & 1 and not is_rooted else side for side in below}
-    return {side for side in sides if 1 < side.bit_count() < len(kept) - 1 + is_rooted}
+    below = clades(tree.with_tips(tuple(kept), [tree.taxa.index(name) for name in kept]).parents, len(kept))
+    sides = set(below) if is_rooted else {side_of(clade, len(kept)) for clade in below}
+    return {side for side in sides if 1 < side.bit_count() < len(kept) - (0 if is_rooted else 1)}
 
 
 class Trees:
@@ -112,7 +109,7 @@ class Trees:
             if name.lower() == "v" or matches(name, ["tau"]):
                 self.start.set(setting, self._find(setting, [setting.value]), "v" if name in "vV" else "tau")
             else:
-                self.notes.excuse(setting, "Hyla chooses where all but the tree starts")
+                self.notes.ignore(setting, "Hyla chooses where all but the tree starts")
 
     def set_start(self, setting: Setting) -> None:
         if setting.name == "nperts":
@@ -120,8 +117,8 @@ class Trees:
         else:
             self.start.set(setting, setting.choice("random current user parsimony nj"), "starttree")
 
-    def prior(self, setting: Setting) -> tuple[Constraint, ...] | NamedTree | BranchPrior | str:
-        """The value of `topologypr` or `brlenspr`. That of a clock is the name of its process."""
+    def prior(self, setting: Setting) -> tuple[Constraint, ...] | NamedTree | BranchPrior | TreePrior:
+        """The value of `topologypr` or `brlenspr`."""
         if setting.name == "topologypr":
             kind, arguments = setting.form("uniform constraints fixed speciestree")
             if kind == "speciestree":
@@ -131,25 +128,23 @@ class Trees:
             return self._find(setting, arguments) if kind == "fixed" else ()
         kind = setting.choice("unconstrained clock relaxedclock fixed", re.split("[:(]", setting.value)[0])
         if kind.endswith("clock"):
-            return process(setting)
+            return tree_prior(setting)
         return self._find(setting, setting.form("fixed")[1]) if kind == "fixed" else branch_prior(setting)
 
-    def settings(self, priors: Sequence[Choices], is_rooted: bool) -> TreeSettings:
-        """From the tree priors of each subset, which must all mean one tree."""
-        topology = _common(priors, "topologypr", [chosen.take("topologypr", ()) for chosen in priors])
-        values = [chosen.take("brlenspr") for chosen in priors]
-        lengths = _common(priors, "brlenspr", [v if isinstance(v, NamedTree) else None for v in values])
+    def settings(self, priors: SharedChoices, is_rooted: bool) -> TreeSettings:
+        topology, values = priors.take("topologypr", ()), (each.take("brlenspr") for each in priors.subsets)
+        lengths = priors.agreed("brlenspr", [v if isinstance(v, NamedTree) else None for v in values])
         if is_rooted and self.start.peek("v"):
             self.notes.say_of(
                 self.start.settings["v"], "gives only its topology: Hyla chooses the first ages"
             )
         if isinstance(topology, NamedTree):
-            settings = self._fixed(topology, None if is_rooted else lengths, priors[0], is_rooted)
-            self.start.excuse_all("the topology is fixed")
+            settings = self._fixed(topology, None if is_rooted else lengths, priors, is_rooted)
+            self.start.ignore_all("the topology is fixed")
             return settings
         if lengths:
             remedy = f"Add 'prset topologypr=fixed({lengths.name});' before it."
-            raise priors[0].settings["brlenspr"].error("needs a fixed topology", remedy)
+            raise priors.settings["brlenspr"].error("needs a fixed topology", remedy)
         for constraint in topology:
             self._enforce(constraint, is_rooted)
         return replace(self._starting(), constraints=topology)
@@ -177,7 +172,7 @@ class Trees:
         return tree.read(self.definitions.taxa, self.definitions.deleted, needs_lengths)
 
     def _fixed(
-        self, topology: NamedTree, lengths: NamedTree | None, chosen: Choices, is_rooted: bool
+        self, topology: NamedTree, lengths: NamedTree | None, chosen: SharedChoices, is_rooted: bool
     ) -> TreeSettings:
         taxa, deleted = self.definitions.alignment.taxa, self.definitions.deleted
         kept = [name for number, name in enumerate(taxa) if number not in deleted]
@@ -199,7 +194,7 @@ class Trees:
         start, tree = self.start, None
         how = start.peek("starttree", "current")
         if how in ("parsimony", "nj"):
-            start.excuse("starttree", "Hyla builds its own starting trees")
+            start.ignore("starttree", "Hyla builds its own starting trees")
         else:
             start.take("starttree")
         if how in ("current", "user") and (start.peek("v") or start.peek("tau")):
@@ -212,14 +207,7 @@ class Trees:
                 raise start.settings["starttree"].error("asks for a tree, but none is given", remedy)
             tree = self._read(named, needs_lengths=False)
         perturbations = start.take("nperts", 0) if tree or not start.peek("nperts") else 0
-        start.excuse("nperts", "there is no starting tree to perturb")
-        start.excuse("usertree", "no 'mcmc starttree=user' asks for {it}")
-        start.excuse_all(f"'starttree={how}' replaces the starting tree")
+        start.ignore("nperts", "there is no starting tree to perturb")
+        start.ignore("usertree", "no 'mcmc starttree=user' asks for {it}")
+        start.ignore_all(f"'starttree={how}' replaces the starting tree")
         return TreeSettings(given=tree, perturbations=perturbations)
-
-
-def _common(priors: Sequence[Choices], name: str, values: list[Any]) -> Any:
-    if any(value != values[0] for value in values):
-        setting = next(chosen.settings[name] for chosen, value in zip(priors, values, strict=True) if value)
-        raise setting.unsupported("a different tree for each subset", "Apply it to all the subsets.")
-    return values[0]

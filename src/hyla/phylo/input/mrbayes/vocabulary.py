@@ -1,9 +1,10 @@
 """The words of MrBayes's command language, which abbreviates freely."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
+from functools import partial
 
-from hyla.core.errors import suggest
 from hyla.formats.nexus import Command
+from hyla.phylo.input.values import completed, matches
 
 
 def _words(text: str) -> tuple[str, ...]:
@@ -98,18 +99,7 @@ OTHER_VERSIONS = {
 }
 
 
-def matches(word: str, choices: Iterable[str]) -> list[str]:
-    """The choice that `word` is, or else all that it starts."""
-    found = [choice for choice in choices if word and choice.startswith(word.lower())]
-    return [word.lower()] if word.lower() in found else found
-
-
-def expand(word: str, choices: Iterable[str], kind: str, command: Command, line: int) -> str:
-    choices = tuple(choices)
-    found = matches(word, choices) or matches(word, OTHER_VERSIONS.get(kind, ()))
-    if len(found) == 1:
-        return found[0]
-    if found:
-        raise command.error(f"The {kind} '{word}' is ambiguous.", f"Write {' or '.join(found)}.", line)
-    otherwise = f"Choose from {', '.join(choices)}." if len(choices) < 15 else "Correct it, or remove it."
-    raise command.error(f"MrBayes has no {kind} '{word[:40]}'.", suggest(word, choices, otherwise), line)
+def expand(word: str, choices: Sequence[str], kind: str, command: Command, line: int) -> str:
+    if not matches(word, choices) and matches(word, OTHER_VERSIONS.get(kind, ())):
+        choices = OTHER_VERSIONS[kind]
+    return completed(word, choices, kind, partial(command.error, line=line), "MrBayes")

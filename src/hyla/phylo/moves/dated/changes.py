@@ -1,21 +1,21 @@
-"""The one way in which a dated tree changes. A move touches what it will change, changes it, and settles.
+"""The one way in which a dated tree changes. A move first names what it will change, by `touch`.
 
-Settling works out the prior and the likelihood of only what was touched, and keeps it or puts it back.
+It ends with `accept_or_undo`, which works out the prior and the likelihood of only what was touched.
 """
 
 import math
 
 from hyla.core.jit import helper
 from hyla.phylo.clocks import rates as clocks
+from hyla.phylo.compiled.structs import call
 from hyla.phylo.likelihood.evaluation import focal_gain
-from hyla.phylo.likelihood.stale_messages import mend, spoil
-from hyla.phylo.sampler.dated.state import BIRTH_DEATH, DatedState, Nodes, duration
-from hyla.phylo.sampler.state import accepts
-from hyla.phylo.tree_priors.epochs import set_epochs
-from hyla.phylo.tree_priors.terms import age_term, cut_age, shared_term
+from hyla.phylo.likelihood.stale_messages import mark_stale, update_messages
+from hyla.phylo.sampler.dated.state import DatedState
+from hyla.phylo.sampler.state import accepts, log_density
 from hyla.phylo.trees.rooted import children, is_tip, origin_of, root_of
+from hyla.phylo.trees.time_tree import Nodes, duration
 
-# What is out of date at a node: the prior of its age; that of its branch, and the branch's lengths.
+# These mark what is out of date at a node: the prior of its age, or the prior and the lengths of its branch.
 OF_AGE, OF_BRANCH = 1, 2
 
 
@@ -29,21 +29,21 @@ def _copy_node(state: DatedState, node: int, source: Nodes, target: Nodes) -> No
 
 @helper
 def touch(state: DatedState, node: int, what: int) -> None:
-    tree, journal = state.tree, state.journal
-    if not journal.marks[node]:
-        journal.touched[journal.count] = node
-        journal.count += 1
-        _copy_node(state, node, state.nodes, journal.nodes)
+    tree, undo_log = state.tree, state.undo_log
+    if not undo_log.marks[node]:
+        undo_log.touched[undo_log.count] = node
+        undo_log.count += 1
+        _copy_node(state, node, state.nodes, undo_log.nodes)
         for half in range(4 * node, 4 * node + 3):
-            journal.across[half] = tree.across[half]
+            undo_log.across[half] = tree.across[half]
         for clock in range(tree.sets):
-            journal.lengths[clock * tree.nodes + node] = tree.lengths[clock * tree.slots + 4 * node]
-    journal.marks[node] |= what
+            undo_log.lengths[clock * tree.nodes + node] = tree.lengths[clock * tree.slots + 4 * node]
+    undo_log.marks[node] |= what
 
 
 @helper
 def touch_around(state: DatedState, node: int) -> None:
-    """A node whose age or links will change, and the branches that meet at it."""
+    """Touch a node whose age or links will change, and the branches that meet at it."""
     touch(state, node, OF_AGE | OF_BRANCH)
     if not is_tip(state.tree, node):
         for child in children(state.tree, node):
@@ -59,18 +59,16 @@ def touch_all(state: DatedState, what: int) -> None:
 
 @helper
 def touch_row(state: DatedState, row: int) -> None:
-    journal = state.journal
-    journal.rows[journal.row_count], journal.values[journal.row_count] = row, state.values[row]
-    journal.row_count += 1
+    undo_log = state.undo_log
+    undo_log.rows[undo_log.row_count], undo_log.values[undo_log.row_count] = row, state.values[row]
+    undo_log.row_count += 1
 
 
 @helper
-def _renew_epochs(state: DatedState) -> None:
+def _age_term(state: DatedState, node: int) -> float:
     prior = state.tree_prior
-    if prior.has_cut:
-        prior.epochs.starts[1] = cut_age(state)
-    if prior.kind >= BIRTH_DEATH:
-        set_epochs(state)
+    term = log_density(state.calibrations[node], state.nodes.ages[node]) if state.is_dated[node] else 0.0
+    return term + call(prior.node_term, (prior.state, node)) if prior.node_term else term
 
 
 @helper
@@ -85,9 +83,9 @@ def _rate_term(state: DatedState, node: int) -> float:
 @helper
 def is_in_order(state: DatedState) -> bool:
     """Whether every branch that was touched runs forwards in time."""
-    journal = state.journal
-    for place in range(journal.count):
-        node = journal.touched[place]
+    undo_log = state.undo_log
+    for place in range(undo_log.count):
+        node = undo_log.touched[place]
         if node != root_of(state.tree) and not (duration(state, node) > 0.0 or state.nodes.is_ancestor[node]):
             return False
     return True
@@ -95,43 +93,43 @@ def is_in_order(state: DatedState) -> bool:
 
 @helper
 def prior_gain(state: DatedState) -> float:
-    journal, nodes, prior = state.journal, state.nodes, state.tree_prior
+    undo_log, nodes, prior = state.undo_log, state.nodes, state.tree_prior
     if not is_in_order(state):
         return -math.inf
-    if journal.has_new_epochs or (prior.has_cut and cut_age(state) != prior.epochs.starts[1]):
-        journal.has_new_epochs = 1
-        _renew_epochs(state)
+    if prior.refresh and call(prior.refresh, (prior.state, undo_log.has_new_prior)):
+        undo_log.has_new_prior = 1
+    if undo_log.has_new_prior:
         touch_all(state, OF_AGE)
     gain, has_new_ages = 0.0, False
-    for place in range(journal.count):
-        node = journal.touched[place]
-        if journal.marks[node] & OF_AGE:
-            nodes.age_terms[node], has_new_ages = age_term(state, node), True
-            gain += nodes.age_terms[node] - journal.nodes.age_terms[node]
-        if journal.marks[node] & OF_BRANCH and node != root_of(state.tree):
+    for place in range(undo_log.count):
+        node = undo_log.touched[place]
+        if undo_log.marks[node] & OF_AGE:
+            nodes.age_terms[node], has_new_ages = _age_term(state, node), True
+            gain += nodes.age_terms[node] - undo_log.nodes.age_terms[node]
+        if undo_log.marks[node] & OF_BRANCH and node != root_of(state.tree):
             nodes.rate_terms[node] = _rate_term(state, node)
-            gain += nodes.rate_terms[node] - journal.nodes.rate_terms[node]
-    if has_new_ages:
-        prior.shared_term = shared_term(state)
-    gain += prior.shared_term - journal.shared_term
-    return gain if gain < math.inf else -math.inf  # a density's pole, or a NaN
+            gain += nodes.rate_terms[node] - undo_log.nodes.rate_terms[node]
+    if has_new_ages and prior.shared_term:
+        state.shared_term = call(prior.shared_term, (prior.state,))
+    gain += state.shared_term - undo_log.shared_term
+    return gain if gain < math.inf else -math.inf  # A density's pole, or a NaN, is rejected.
 
 
 @helper
 def _set_length(state: DatedState, clock: int, node: int, length: float) -> None:
     tree, first = state.tree, clock * state.tree.slots
     if length != tree.lengths[first + 4 * node]:
-        state.journal.has_new_lengths[clock] = 1
-        spoil(state, clock, node)
+        state.undo_log.has_new_lengths[clock] = 1
+        mark_stale(state, clock, node)
     tree.lengths[first + 4 * node] = tree.lengths[first + tree.across[4 * node]] = length
 
 
 @helper
 def renew_lengths(state: DatedState) -> None:
-    journal = state.journal
-    for place in range(journal.count):
-        node = journal.touched[place]
-        if journal.marks[node] & OF_BRANCH and node != root_of(state.tree):
+    undo_log = state.undo_log
+    for place in range(undo_log.count):
+        node = undo_log.touched[place]
+        if undo_log.marks[node] & OF_BRANCH and node != root_of(state.tree):
             for clock in range(state.tree.sets):
                 _set_length(state, clock, node, clocks.branch_length(state, clock, node))
 
@@ -140,56 +138,58 @@ def renew_lengths(state: DatedState) -> None:
 def _likelihood_gain(state: DatedState) -> float:
     gain = 0.0
     for clock in range(state.tree.sets):
-        reach = state.by_set[clock]
-        if state.journal.has_new_lengths[clock] or state.journal.has_new_links:
-            mend(state, clock)
-            gain += focal_gain(state, reach, state.tree.focus)
+        affected = state.by_set[clock]
+        if state.undo_log.has_new_lengths[clock] or state.undo_log.has_new_links:
+            update_messages(state, clock)
+            gain += focal_gain(state, affected, state.tree.focus)
         else:
-            for number in range(reach.count):
-                reach.partitions[number].proposed = reach.partitions[number].log_likelihood
+            for number in range(affected.count):
+                affected.shards[number].proposed = affected.shards[number].log_likelihood
     return gain
 
 
 @helper
 def _undo(state: DatedState) -> None:
-    tree, journal = state.tree, state.journal
-    for place in range(journal.row_count):
-        state.values[journal.rows[place]] = journal.values[place]
-    for place in range(journal.count):
-        node = journal.touched[place]
-        _copy_node(state, node, journal.nodes, state.nodes)
-        for half in range(4 * node, 4 * node + 3 * journal.has_new_links):
-            tree.across[half] = journal.across[half]
+    tree, undo_log, prior = state.tree, state.undo_log, state.tree_prior
+    for place in range(undo_log.row_count):
+        state.values[undo_log.rows[place]] = undo_log.values[place]
+    for place in range(undo_log.count):
+        node = undo_log.touched[place]
+        _copy_node(state, node, undo_log.nodes, state.nodes)
+        for half in range(4 * node, 4 * node + 3 if undo_log.has_new_links else 0):
+            tree.across[half] = undo_log.across[half]
     for clock in range(tree.sets):
-        for place in range(journal.count if journal.has_new_lengths[clock] or journal.has_new_links else 0):
-            node = journal.touched[place]
-            _set_length(state, clock, node, journal.lengths[clock * tree.nodes + node])
-    state.tree_prior.shared_term = journal.shared_term
-    if journal.has_new_epochs:
-        _renew_epochs(state)
+        for place in range(
+            undo_log.count if undo_log.has_new_lengths[clock] or undo_log.has_new_links else 0
+        ):
+            node = undo_log.touched[place]
+            _set_length(state, clock, node, undo_log.lengths[clock * tree.nodes + node])
+    state.shared_term = undo_log.shared_term
+    if undo_log.has_new_prior and prior.refresh:
+        call(prior.refresh, (prior.state, 1))
 
 
 @helper
-def close(state: DatedState, is_kept: bool) -> bool:
-    journal = state.journal
+def end_move(state: DatedState, is_kept: bool) -> bool:
+    undo_log = state.undo_log
     if not is_kept:
         _undo(state)
-    for place in range(journal.count):
-        journal.marks[journal.touched[place]] = 0
+    for place in range(undo_log.count):
+        undo_log.marks[undo_log.touched[place]] = 0
     for clock in range(state.tree.sets):
-        journal.has_new_lengths[clock] = 0
-    journal.count = journal.row_count = journal.has_new_epochs = journal.has_new_links = 0
-    journal.shared_term = state.tree_prior.shared_term
+        undo_log.has_new_lengths[clock] = 0
+    undo_log.count = undo_log.row_count = undo_log.has_new_prior = undo_log.has_new_links = 0
+    undo_log.shared_term = state.shared_term
     return is_kept
 
 
 @helper
-def settle(state: DatedState, log_ratio: float, keeps_lengths: bool) -> bool:
-    """`log_ratio` is Hastings's. With `keeps_lengths` the move is known to change them only by rounding."""
+def accept_or_undo(state: DatedState, log_ratio: float, keeps_lengths: bool) -> bool:
+    """`log_ratio` is the Hastings ratio. With `keeps_lengths`, the branches change only by rounding."""
     if log_ratio > -math.inf:
         log_ratio += prior_gain(state)
     if not -math.inf < log_ratio < math.inf:
-        return close(state, False)
+        return end_move(state, False)
     if not keeps_lengths:
         renew_lengths(state)
-    return close(state, accepts(state, state.everything.reach, _likelihood_gain(state), log_ratio))
+    return end_move(state, accepts(state, state.everything.affected, _likelihood_gain(state), log_ratio))

@@ -5,26 +5,28 @@ import math
 from hyla.core.jit import helper
 from hyla.core.stream import uniform
 from hyla.phylo.clocks import rates as clocks
+from hyla.phylo.clocks.kinds import AUTOCORRELATED
 from hyla.phylo.moves.attempts import nni_situation
-from hyla.phylo.moves.dated.changes import OF_AGE, OF_BRANCH, settle, touch, touch_around
-from hyla.phylo.sampler.dated.state import AGE, AUTOCORRELATED, FREE_AGE, RATE, DatedState, oldest_child
-from hyla.phylo.sampler.state import Proposals, adapt, bactrian, count
-from hyla.phylo.sampler.tuning import GRADES
+from hyla.phylo.moves.dated.changes import OF_AGE, OF_BRANCH, accept_or_undo, touch, touch_around
+from hyla.phylo.sampler.dated.state import AGE, FREE_AGE, RATE, DatedState
+from hyla.phylo.sampler.state import ACCEPTANCE_GOAL, Proposals, adapt, bactrian, count
+from hyla.phylo.sampler.tuning import BINS
 from hyla.phylo.trees.rooted import children, is_tip, parent, root_of, sister
+from hyla.phylo.trees.time_tree import oldest_child
 
-_FROM_PRIOR = 0.3  # the share of a branch's proposals that forget its length
-_GOAL = 0.35
+# This share of a branch's proposals come from its prior, which suits a branch that the data say little of.
+_FROM_PRIOR = 0.3
 
 
 @helper
 def standardise_branches(state: DatedState, is_back: bool) -> float:
-    """On independent clocks, of those that were touched. Returns the log Jacobian."""
-    journal, total = state.journal, 0.0
+    """Turn the touched branches of independent clocks into z scores, or back. Returns the log Jacobian."""
+    undo_log, total = state.undo_log, 0.0
     for clock in range(state.tree.sets):
-        for place in range(journal.count if clocks.is_independent(state, clock) else 0):
-            node = journal.touched[place]
+        for place in range(undo_log.count if clocks.is_independent(state, clock) else 0):
+            node = undo_log.touched[place]
             has_branch = node != root_of(state.tree) and not state.nodes.is_ancestor[node]
-            if has_branch and journal.marks[node] & OF_BRANCH:
+            if has_branch and undo_log.marks[node] & OF_BRANCH:
                 if is_back:
                     total += clocks.unstandardise(state, clock, node)
                 else:
@@ -33,9 +35,9 @@ def standardise_branches(state: DatedState, is_back: bool) -> float:
 
 
 @helper
-def _room(state: DatedState, node: int) -> tuple[float, float]:
+def _age_limits(state: DatedState, node: int) -> tuple[float, float]:
     """The ages that a node can have while all others, but a sampled ancestor's parent, stay."""
-    tree, ages, calibration = state.tree, state.nodes.ages, state.tree_prior.calibrations[node]
+    tree, ages, calibration = state.tree, state.nodes.ages, state.calibrations[node]
     if node == root_of(tree):
         youngest, oldest = oldest_child(state, node), math.inf
     elif state.nodes.is_ancestor[node]:
@@ -57,16 +59,16 @@ def slide_age(state: DatedState, proposals: Proposals, node: int, keeps_lengths:
     That mixes well where rates vary much, and carrying the rates along does where they vary little.
     """
     tree, ages = state.tree, state.nodes.ages
-    youngest, oldest = _room(state, node)
-    room, place = oldest - youngest, node
-    if not (state.tree_prior.is_dated[node] or node == root_of(tree)):
-        place = tree.nodes + nni_situation(state.values[state.clocks.rate] * room)
-    width = state.first_width + 2 * place + keeps_lengths
+    youngest, oldest = _age_limits(state, node)
+    interval, place = oldest - youngest, node
+    if not (state.is_dated[node] or node == root_of(tree)):
+        place = tree.nodes + nni_situation(state.values[state.clocks.rate] * interval)
+    width = state.first_width + 2 * place + (1 if keeps_lengths else 0)
     step, log_ratio = proposals.widths[width] * bactrian(state.stream), 0.0
     if node == root_of(tree):
         age, log_ratio = youngest + (ages[node] - youngest) * math.exp(step), step
     else:
-        age = youngest + room * _reflected((ages[node] - youngest) / room + step)
+        age = youngest + interval * _reflected((ages[node] - youngest) / interval + step)
 
     carrier = parent(tree, node) if state.nodes.is_ancestor[node] else node
     touch_around(state, carrier)
@@ -76,21 +78,21 @@ def slide_age(state: DatedState, proposals: Proposals, node: int, keeps_lengths:
     ages[node] = ages[carrier] = age
     if not keeps_lengths:
         log_ratio += standardise_branches(state, True)
-    accepted = settle(state, log_ratio, keeps_lengths)
+    accepted = accept_or_undo(state, log_ratio, keeps_lengths)
     count(state, proposals, FREE_AGE if keeps_lengths else AGE, accepted)
-    adapt(state, proposals, width, accepted, _GOAL, 3.0 if node == root_of(tree) else 0.6)
+    adapt(state, proposals, width, accepted, ACCEPTANCE_GOAL, 3.0 if node == root_of(tree) else 0.6)
 
 
 @helper
 def first_scaler_width(state: DatedState) -> int:
-    """Before it come two widths for each node, and two for each octave of the room that a node has."""
-    return state.first_width + 2 * (state.tree.nodes + GRADES)
+    """Before it come two widths for each node, and two for each octave of the interval that an age has."""
+    return state.first_width + 2 * (state.tree.nodes + BINS)
 
 
 @helper
 def change_rate(state: DatedState, proposals: Proposals, clock: int, node: int) -> None:
     tree, logs, place = state.tree, state.nodes.logs, clock * state.tree.nodes + node
-    is_autocorrelated, old = state.clocks.kinds[clock] == AUTOCORRELATED, logs[place]
+    is_autocorrelated, old = state.clocks.laws[clock] == AUTOCORRELATED, logs[place]
     touch(state, node, OF_BRANCH)
     if is_autocorrelated and not is_tip(tree, node):
         for child in children(tree, node):
@@ -98,15 +100,15 @@ def change_rate(state: DatedState, proposals: Proposals, clock: int, node: int) 
     if not (is_autocorrelated and not is_tip(tree, node)) and uniform(state.stream) < _FROM_PRIOR:
         log_ratio = clocks.log_prior(state, clock, node)
         logs[place] = clocks.draw_from_prior(state, clock, node)
-        accepted = settle(state, log_ratio - clocks.log_prior(state, clock, node), False)
+        accepted = accept_or_undo(state, log_ratio - clocks.log_prior(state, clock, node), False)
     else:
         step = proposals.widths[clock] * bactrian(state.stream)
         if is_autocorrelated:
             spread = math.sqrt(clocks.moments(state, clock, node)[1])
             logs[place], log_ratio = old + step * spread, 0.0
-        else:  # in the cube root, as on an unrooted tree
+        else:  # The step is in the cube root, as on an unrooted tree.
             logs[place] = 3.0 * math.log(abs(math.exp(old / 3.0) + step))
             log_ratio = (old - logs[place]) / 3.0
-        accepted = settle(state, log_ratio, False)
-        adapt(state, proposals, clock, accepted, _GOAL, 3.0)
+        accepted = accept_or_undo(state, log_ratio, False)
+        adapt(state, proposals, clock, accepted, ACCEPTANCE_GOAL, 3.0)
     count(state, proposals, RATE, accepted)

@@ -9,33 +9,35 @@ import math
 from hyla.core.jit import helper
 from hyla.core.stream import uniform
 from hyla.phylo.clocks import rates as clocks
-from hyla.phylo.likelihood.stale_messages import spoil
+from hyla.phylo.clocks.kinds import STRICT
+from hyla.phylo.likelihood.stale_messages import mark_stale
 from hyla.phylo.moves.attempts import chance_to_try, nni_situation, note_outcome, spr_situation
 from hyla.phylo.moves.dated.changes import (
     OF_AGE,
     OF_BRANCH,
-    close,
+    accept_or_undo,
+    end_move,
     is_in_order,
-    settle,
     touch,
     touch_around,
 )
 from hyla.phylo.moves.dated.nodes import standardise_branches
-from hyla.phylo.moves.spr import log_choice_ratio, weigh_places
-from hyla.phylo.sampler.dated.state import ANCESTOR, FOSSILIZED, STRICT, DatedState, ancestor_at, oldest_child
+from hyla.phylo.moves.spr import log_regraft_ratio, weigh_places
+from hyla.phylo.sampler.dated.state import ANCESTOR, DatedState
 from hyla.phylo.sampler.state import NNI, SPR, Proposals, count
-from hyla.phylo.trees.constraint_bits import encloses_trial
+from hyla.phylo.trees.constraint_bits import trial_is_allowed
 from hyla.phylo.trees.rooted import hang, is_tip, parent, root_of, sister
+from hyla.phylo.trees.time_tree import ancestor_at, oldest_child
 from hyla.phylo.trees.topology import NO_NODE, list_nodes
 
 
 @helper
 def _is_allowed(state: DatedState) -> bool:
-    """Hard constraints are kept by their locked nodes; the fences are the partial and negative ones."""
-    fences = state.fences
-    for half in range(4 * state.tree.nodes * bool(fences.words)):
-        fences.trial.across[half] = state.tree.across[half]
-    return is_in_order(state) and (not fences.words or encloses_trial(fences))
+    """Locked nodes keep the hard constraints, so only the partial and negative ones are tested."""
+    constraints = state.constraints
+    for half in range(4 * state.tree.nodes if constraints.words else 0):
+        constraints.trial.across[half] = state.tree.across[half]
+    return is_in_order(state) and (not constraints.words or trial_is_allowed(constraints))
 
 
 @helper
@@ -52,7 +54,7 @@ def turn(state: DatedState, node: int) -> None:
 
 @helper
 def _interchange(state: DatedState, proposals: Proposals, node: int, half: int, chance: float) -> bool:
-    """NNI: the child at `half` and the node's sister change places. The node keeps its share of its room.
+    """NNI: the child at `half` and the node's sister change places. The age scales with its limits.
 
     Below the root this moves only the root, so independent clocks keep the unrooted tree's lengths.
     """
@@ -64,32 +66,32 @@ def _interchange(state: DatedState, proposals: Proposals, node: int, half: int, 
     touch(state, sinking, OF_BRANCH)
     touch(state, above, OF_AGE)
     log_ratio = standardise_branches(state, False) if carries_rates else 0.0
-    for clock in range(tree.sets * is_at_root):
+    for clock in range(tree.sets if is_at_root else 0):
         log_ratio += clocks.merge(state, clock, node, sinking) if clocks.is_independent(state, clock) else 0.0
 
-    room, state.journal.has_new_links = ages[above] - oldest_child(state, node), 1
+    interval, state.undo_log.has_new_links = ages[above] - oldest_child(state, node), 1
     hang(tree, rising, tree.across[4 * sinking])
     hang(tree, sinking, half)
     if ancestor_at(state, node) == NO_NODE:
-        factor = (ages[above] - oldest_child(state, node)) / room
+        factor = (ages[above] - oldest_child(state, node)) / interval
         ages[node] = ages[above] - factor * (ages[above] - ages[node])
         log_ratio += math.log(factor)
     if not _is_allowed(state):
-        return close(state, False)
+        return end_move(state, False)
 
     log_ratio += standardise_branches(state, True) if carries_rates else 0.0
-    for clock in range(tree.sets * is_at_root):
+    for clock in range(tree.sets if is_at_root else 0):
         log_ratio -= clocks.cut(state, clock, node, rising) if clocks.is_independent(state, clock) else 0.0
     if not is_at_root:
         back = chance_to_try(state, proposals, nni_situation(clocks.strict_length(state, node)))
         log_ratio += math.log(back / chance)
-    return settle(state, log_ratio, False)
+    return accept_or_undo(state, log_ratio, False)
 
 
 @helper
 def try_interchange(state: DatedState, proposals: Proposals, node: int) -> None:
     tree, is_ancestor = state.tree, state.nodes.is_ancestor
-    half = 4 * node + 1 + (uniform(state.stream) < 0.5)
+    half = 4 * node + (2 if uniform(state.stream) < 0.5 else 1)
     if is_ancestor[tree.across[half] >> 2] or is_ancestor[sister(tree, node)]:
         return
     is_at_root = parent(tree, node) == root_of(tree)
@@ -103,11 +105,11 @@ def try_interchange(state: DatedState, proposals: Proposals, node: int) -> None:
 
 
 @helper
-def _spoil_way(state: DatedState, joint: int, old: int, new: int) -> None:
-    """The messages between where a subtree is and where it goes, which will have to turn round."""
+def _mark_path_stale(state: DatedState, joint: int, old: int, new: int) -> None:
+    """The messages between where a subtree is and where it goes will have to turn round."""
     for clock in range(state.tree.sets):
         for node in (joint, old, new):
-            spoil(state, clock, node)
+            mark_stale(state, clock, node)
 
 
 @helper
@@ -115,8 +117,8 @@ def _relink(state: DatedState, joint: int, old: int, new: int) -> None:
     tree, half = state.tree, state.tree.across[4 * old]
     touch(state, parent(tree, joint), OF_AGE)
     touch(state, parent(tree, new), OF_AGE)
-    _spoil_way(state, joint, old, new)
-    state.journal.has_new_links = 1
+    _mark_path_stale(state, joint, old, new)
+    state.undo_log.has_new_links = 1
     hang(tree, old, tree.across[4 * joint])
     hang(tree, joint, tree.across[4 * new])
     hang(tree, new, half)
@@ -132,7 +134,7 @@ def _regraft(state: DatedState, node: int, new: int, age: float, as_ancestor: bo
     touch(state, node, OF_AGE)
     touch(state, new, OF_BRANCH)
     for clock in range(tree.sets):
-        if state.clocks.kinds[clock] != STRICT:
+        if state.clocks.laws[clock] != STRICT:
             if as_ancestor and not was_ancestor:
                 log_ratio += clocks.log_prior(state, clock, node)
             elif carries_rate and clocks.is_independent(state, clock):
@@ -143,8 +145,8 @@ def _regraft(state: DatedState, node: int, new: int, age: float, as_ancestor: bo
         _relink(state, joint, old, new)
     nodes.ages[joint], nodes.is_ancestor[node] = age, as_ancestor
     is_allowed = _is_allowed(state)
-    for clock in range(tree.sets * is_allowed):
-        if state.clocks.kinds[clock] != STRICT:
+    for clock in range(tree.sets if is_allowed else 0):
+        if state.clocks.laws[clock] != STRICT:
             log_ratio -= clocks.let_in(state, clock, joint, new)
             if was_ancestor and not as_ancestor:
                 nodes.logs[clock * tree.nodes + node] = clocks.draw_from_prior(state, clock, node)
@@ -152,19 +154,17 @@ def _regraft(state: DatedState, node: int, new: int, age: float, as_ancestor: bo
             elif carries_rate and clocks.is_independent(state, clock):
                 log_ratio += clocks.unstandardise(state, clock, node)
 
-    accepted = settle(state, log_ratio if is_allowed else -math.inf, False)
+    accepted = accept_or_undo(state, log_ratio if is_allowed else -math.inf, False)
     if new != old and accepted:
         list_nodes(tree)
     elif new != old:
-        _spoil_way(state, joint, old, new)
+        _mark_path_stale(state, joint, old, new)
     return accepted
 
 
 @helper
 def can_be_ancestor(state: DatedState, node: int) -> bool:
-    prior = state.tree_prior
-    is_fossil = is_tip(state.tree, node) and state.nodes.ages[node] > 0.0
-    return is_fossil and prior.kind == FOSSILIZED and not prior.removes
+    return bool(state.has_sampled_ancestors) and is_tip(state.tree, node) and state.nodes.ages[node] > 0.0
 
 
 @helper
@@ -175,11 +175,11 @@ def toggle_ancestor(state: DatedState, proposals: Proposals, fossil: int) -> Non
     """
     tree, ages = state.tree, state.nodes.ages
     joint, other = parent(tree, fossil), sister(tree, fossil)
-    if joint == root_of(tree) or state.tree_prior.is_fixed[joint] or ages[other] >= ages[fossil]:
+    if joint == root_of(tree) or state.is_fixed[joint] or ages[other] >= ages[fossil]:
         return
-    room, is_ancestor = ages[parent(tree, joint)] - ages[fossil], bool(state.nodes.is_ancestor[fossil])
-    stem = room * uniform(state.stream) ** 2 if is_ancestor else ages[joint] - ages[fossil]
-    log_density = -0.5 * math.log(4.0 * stem * room)
+    interval, is_ancestor = ages[parent(tree, joint)] - ages[fossil], bool(state.nodes.is_ancestor[fossil])
+    stem = interval * uniform(state.stream) ** 2 if is_ancestor else ages[joint] - ages[fossil]
+    log_density = -0.5 * math.log(4.0 * stem * interval)
     if is_ancestor:
         accepted = _regraft(state, fossil, other, ages[fossil] + stem, False, -log_density)
     else:
@@ -198,13 +198,17 @@ def _ends(state: DatedState, node: int, place: int) -> tuple[float, float]:
 @helper
 def _weigh_branches(state: DatedState, node: int, keeps_age: bool) -> int:
     """List in `clade` the nodes above which the subtree could go, with their weights in `saved_lengths`."""
-    tree, ages, homes = state.tree, state.nodes.ages, state.tree_prior.homes
+    tree, ages, locked_above = state.tree, state.nodes.ages, state.locked_above
     joint, far_side, size = parent(tree, node), list_nodes(tree), 0
     weigh_places(state, far_side)
     for far in range(far_side + 1, tree.nodes):
         sender = tree.order[far]
         place = sender if tree.inward[sender] & 3 == 0 else tree.across[tree.inward[sender]] >> 2
-        if place != joint and homes[place] == homes[joint] and not state.nodes.is_ancestor[place]:
+        if (
+            place != joint
+            and locked_above[place] == locked_above[joint]
+            and not state.nodes.is_ancestor[place]
+        ):
             youngest, oldest = _ends(state, node, place)
             if ages[place] < ages[joint] < oldest if keeps_age else youngest < oldest:
                 state.clade[size], state.saved_lengths[size] = place, tree.costs[sender]
@@ -214,7 +218,7 @@ def _weigh_branches(state: DatedState, node: int, keeps_age: bool) -> int:
 
 @helper
 def _weights_from(state: DatedState, size: int, place: int) -> tuple[float, float]:
-    """That of one place, and that of all the others."""
+    """The weight of one place, and that of all the others."""
     staying = leaving = 0.0
     for entry in range(size):
         if state.clade[entry] == place:
@@ -235,7 +239,7 @@ def _choose_branch(state: DatedState, size: int, old: int, leaving: float) -> in
 
 @helper
 def _chance_as_ancestor(state: DatedState, node: int, place: int) -> float:
-    return 0.5 * (can_be_ancestor(state, node) and state.nodes.ages[place] < state.nodes.ages[node])
+    return 0.5 if can_be_ancestor(state, node) and state.nodes.ages[place] < state.nodes.ages[node] else 0.0
 
 
 @helper
@@ -252,20 +256,18 @@ def try_regraft(state: DatedState, proposals: Proposals, node: int) -> None:
     """
     tree, nodes = state.tree, state.nodes
     joint, old, keeps_age = parent(tree, node), sister(tree, node), uniform(state.stream) < 0.5
-    if state.tree_prior.is_locked[joint] or nodes.is_ancestor[old]:
+    if state.is_locked[joint] or nodes.is_ancestor[old]:
         return
     size = _weigh_branches(state, node, keeps_age)
     staying, leaving = _weights_from(state, size, old)
     if not leaving:
         return
     situation = spr_situation(staying, leaving)
-    chance = chance_to_try(state, proposals, situation)
-    if uniform(state.stream) >= chance:
+    if uniform(state.stream) >= chance_to_try(state, proposals, situation):
         return
     new = _choose_branch(state, size, old, leaving)
     arriving, leaving_again = _weights_from(state, size, new)
-    log_ratio = math.log(chance_to_try(state, proposals, spr_situation(arriving, leaving_again)) / chance)
-    log_ratio += log_choice_ratio(staying, leaving, arriving, leaving_again)
+    log_ratio = log_regraft_ratio(state, proposals, staying, leaving, arriving, leaving_again)
     age, as_ancestor = nodes.ages[joint], bool(nodes.is_ancestor[node])
     if not keeps_age:
         log_ratio += _log_landing(state, node, old, as_ancestor)

@@ -9,7 +9,7 @@ from hyla.core.arrays import Arrays
 from hyla.phylo.sampler.chain import TreeChain
 from hyla.phylo.sampler.dated.new_state import dated_state, topology_of
 from hyla.phylo.sampler.dated.starts import dated_start, dated_start_at
-from hyla.phylo.sampler.dated.sweep import sweep, take_stock
+from hyla.phylo.sampler.dated.sweep import recompute_all, sweep
 from hyla.phylo.sampler.state import State
 from hyla.phylo.target import TreeTarget
 
@@ -28,18 +28,17 @@ class DatedChain(TreeChain):
         draw: Arrays | None,
         make: Callable[..., list[State]],
     ) -> tuple[Sequence[Any], dict[str, int]]:
-        assert target.layout
+        assert target.dated
         start = dated_start_at(target, draw) if draw else dated_start(target, random)
         nodes = 2 * len(target.taxa) - 1
-        states = [
-            dated_state(state, target, start) for state in make(lambda: topology_of(start), start.values)
-        ]
+        plain = make(lambda: topology_of(start), start.values)
+        states = [dated_state(state, target, start) for state in plain]
         widths = dict.fromkeys(["parents", "lengths", "ages"], nodes)
-        return states, widths | {"rates": nodes * target.sets * target.layout.is_relaxed}
+        return states, widths | {"rates": nodes * target.sets if target.dated.is_relaxed else 0}
 
-    def _take_stock(self, is_restored: bool) -> None:
+    def _recompute(self, is_restored: bool) -> None:
         # Saved lengths stay: after a move along a ridge, they follow from the ages only up to rounding.
-        self._together(lambda state: take_stock(state, is_restored))
+        self._together(lambda state: recompute_all(state, is_restored))
 
     def save(self) -> Arrays:
         return super().save() | self._state.nodes.snapshot(*_NODE_FIELDS)

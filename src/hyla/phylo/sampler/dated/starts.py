@@ -7,15 +7,13 @@ import numpy as np
 
 from hyla.core.arrays import Arrays, Floats, Ints
 from hyla.core.tree import Tree
-from hyla.phylo.dating.model import Layout, Timescale
-from hyla.phylo.dating.settings import INDEPENDENT
-from hyla.phylo.moves.dated.scalers import VARIANCE_POWERS
+from hyla.phylo.dating.model import DatedModel, Timescale
 from hyla.phylo.parameters.priors import Fixed
 from hyla.phylo.sampler import starts
 from hyla.phylo.target import TreeTarget
 from hyla.phylo.trees import constraints
 
-# In substitutions from the root to a tip. On a much taller tree the likelihood is flat, and gives no lead.
+# The first tree's height in substitutions. On a much taller tree the likelihood is flat, and gives no lead.
 _HEIGHT = 0.1
 
 
@@ -23,12 +21,12 @@ _HEIGHT = 0.1
 class DatedStart:
     parents: Ints  # numbered as in a draw
     ages: Floats
-    logs: Floats  # (clock, node), as in `kernels.dated.state.Nodes`
+    logs: Floats  # (clock, node), as in `trees.time_tree.Nodes`
     values: Floats
 
 
 def _rooted(parents: Ints, timescale: Timescale) -> Ints:
-    """From an unrooted tree whose last tip is the origin."""
+    """The parents in the rooted tree, from those in an unrooted one whose last tip is the origin."""
     taxa = timescale.taxa
     above = Tree((), parents, np.zeros(len(parents))).hung_from(taxa).parents.tolist()
     numbers = {clade: number for number, clade in enumerate(timescale.locked, taxa)}
@@ -41,8 +39,8 @@ def _rooted(parents: Ints, timescale: Timescale) -> Ints:
     return found
 
 
-def _root_age(layout: Layout, floor: float, random: np.random.Generator) -> float:
-    timescale, rate = layout.timescale, layout.dating.rate
+def _root_age(dated: DatedModel, floor: float, random: np.random.Generator) -> float:
+    timescale, rate = dated.timescale, dated.dating.rate
     calibration, share = timescale.calibrations.get(timescale.taxa), random.uniform(0.25, 0.75)
     tips = [each.limits[0] for node, each in timescale.calibrations.items() if node < timescale.taxa]
     span = floor - (min(tips) if len(tips) == timescale.taxa else 0.0) or _HEIGHT / rate.quantile(0.5)
@@ -55,15 +53,15 @@ def _root_age(layout: Layout, floor: float, random: np.random.Generator) -> floa
     return drawn
 
 
-def _ages(tree: Tree, layout: Layout, random: np.random.Generator) -> Floats:
-    calibrations, order, above = layout.timescale.calibrations, tree.postorder(), tree.parents.tolist()
+def _ages(tree: Tree, dated: DatedModel, random: np.random.Generator) -> Floats:
+    calibrations, order, above = dated.timescale.calibrations, tree.postorder(), tree.parents.tolist()
     floors, levels = [0.0] * len(order), [0] * len(order)
     for node in order[:-1]:
         floors[node] = max(floors[node], calibrations[node].limits[0] if node in calibrations else 0.0)
         floors[above[node]] = max(floors[above[node]], floors[node])
         levels[above[node]] = max(levels[above[node]], levels[node] + 1)
     ages = np.zeros(len(order))
-    ages[tree.root] = _root_age(layout, floors[tree.root], random)
+    ages[tree.root] = _root_age(dated, floors[tree.root], random)
     for node in order[-2::-1]:
         floor, ceiling = floors[node], ages[above[node]] if levels[node] else 0.0
         drawn = math.nan
@@ -76,40 +74,39 @@ def _ages(tree: Tree, layout: Layout, random: np.random.Generator) -> Floats:
 
 
 def dated_start(target: TreeTarget, random: np.random.Generator) -> DatedStart:
-    layout = target.layout
-    assert layout
-    parents = _rooted(starts.random_topology(target, random), layout.timescale)
-    ages = _ages(Tree(target.taxa, parents, np.empty(0)), layout, random)
+    dated = target.dated
+    assert dated
+    parents = _rooted(starts.random_topology(target, random), dated.timescale)
+    ages = _ages(Tree(target.taxa, parents, np.empty(0)), dated, random)
     values, span = starts.random_values(target, np.ones((1, 1)), random), float(np.ptp(ages))
 
     def place(row: int, centre: float) -> None:
         if terms := target.table.rows[row].terms:
             values[row] = starts.near(centre, terms, random, 2)
 
-    place(layout.rate, min(layout.dating.rate.quantile(0.5), _HEIGHT / span))
-    for row in layout.birth_death[0]:
-        place(row, 1 / span)
-    place(layout.population, span / 4)
-    lengths = values[layout.rate] * np.where(parents < 0, span, ages[parents] - ages)
-    logs = np.zeros((len(layout.clocks), len(parents)))
-    for own, clock, row in zip(logs, layout.clocks, layout.variances, strict=True):
-        # Rates that vary by about a third.
-        place(row, 0.1 * float(lengths.mean()) ** VARIANCE_POWERS.get(clock.kind, 0))
-        if clock.kind in INDEPENDENT:
+    place(dated.rate, min(dated.dating.rate.quantile(0.5), _HEIGHT / span))
+    for row, each in dated.tree_parameters.items():
+        if each.unit != "share":
+            place(row, each.start / span if each.unit == "rate" else each.start * span)
+    lengths = values[dated.rate] * np.where(parents < 0, span, ages[parents] - ages)
+    logs = np.zeros((len(dated.clocks), len(parents)))
+    for own, clock, row in zip(logs, dated.clocks, dated.variances, strict=True):
+        # The rates then vary by about a third.
+        place(row, 0.1 * float(lengths.mean()) ** clock.kind.variance_power)
+        if clock.kind.is_independent:
             own[:] = np.log(lengths)
     return DatedStart(parents, ages, logs, values)
 
 
 def dated_start_at(target: TreeTarget, draw: Arrays) -> DatedStart:
-    layout, parents, values = target.layout, draw["parents"], target.table.values_in(draw["values"])
-    assert layout
-    logs, tiny = np.zeros((len(layout.clocks), len(parents))), np.finfo(float).tiny
-    for own, clock, rates in zip(
-        logs, layout.clocks, draw.get("rates", logs).reshape(logs.shape), strict=True
-    ):
-        if clock.kind in INDEPENDENT:
-            own[:] = np.log(np.maximum(rates * values[layout.rate] * draw["lengths"], tiny))
-        elif clock.kind != "strict":
+    dated, parents, values = target.dated, draw["parents"], target.table.values_in(draw["values"])
+    assert dated
+    logs, tiny = np.zeros((len(dated.clocks), len(parents))), np.finfo(float).tiny
+    all_rates = draw.get("rates", logs).reshape(logs.shape)
+    for own, clock, rates in zip(logs, dated.clocks, all_rates, strict=True):
+        if clock.kind.is_independent:
+            own[:] = np.log(np.maximum(rates * values[dated.rate] * draw["lengths"], tiny))
+        elif clock.kind.is_relaxed:
             # A draw has the mean of the rates at the two ends of each branch, and the root's rate is 1.
             for node in Tree(target.taxa, parents, np.empty(0)).postorder()[-2::-1]:
                 own[node] = math.log(max(2 * rates[node] - math.exp(own[parents[node]]), tiny))

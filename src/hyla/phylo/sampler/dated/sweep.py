@@ -1,8 +1,7 @@
-"""The loop of a dated chain: walk the focus round the tree, and make the moves that fall due."""
+"""The sweep of a dated tree: which moves it makes at each step, and what it records."""
 
 import math
 
-from hyla.core.arrays import Floats, Ints
 from hyla.core.jit import helper, kernel
 from hyla.core.stream import uniform
 from hyla.phylo.clocks import rates as clocks
@@ -21,31 +20,27 @@ from hyla.phylo.moves.dated.topology import (
 )
 from hyla.phylo.moves.parameters import block_changer
 from hyla.phylo.parameters.table import TREE_LENGTH
-from hyla.phylo.sampler.dated.state import STRICT, DatedState, ancestor_at, duration
-from hyla.phylo.sampler.records import note_history, record_values, weigh_stone
-from hyla.phylo.sampler.state import Block, Proposals, take_on
-from hyla.phylo.sampler.tuning import GRADES
+from hyla.phylo.sampler.dated.state import DatedState, has_free_age
+from hyla.phylo.sampler.state import CompiledBlock, Proposals, keep_proposed
+from hyla.phylo.sampler.sweep import Draws, note_history, record_values, sweeper
+from hyla.phylo.sampler.tuning import BINS
 from hyla.phylo.trees.rooted import focal_node, is_tip, list_clade, origin_of, parent, root_of
-from hyla.phylo.trees.topology import NO_NODE, list_nodes
+from hyla.phylo.trees.time_tree import duration
+from hyla.phylo.trees.topology import list_nodes
 
-# The nodes that a scaler of clades touches at a visit, on average: if it needs the likelihood, and if not.
+# At a visit, a scaler of clades touches this many nodes on average: if it needs the likelihood, and if not.
+# These are a judgement, which keeps the cost of a step the same in a tree of any size.
 _CLADE_WORK = (4.0, 16.0)
-
-
-@helper
-def _has_free_age(state: DatedState, node: int) -> bool:
-    """The parent of a sampled ancestor moves with it, and not by itself."""
-    return not state.tree_prior.is_fixed[node] and ancestor_at(state, node) == NO_NODE
 
 
 @helper
 def _scale_clade(state: DatedState, proposals: Proposals, node: int) -> None:
     """A larger clade costs more, and is tried that much less often."""
     size = list_clade(state.tree, node, state.clade)
-    for number in range(1, state.scaler_count * (size > 3)):
+    for number in range(1, state.scaler_count if size > 3 else 0):
         scaler = state.scalers[number]
         if not scaler.tries and uniform(state.stream) * size < _CLADE_WORK[scaler.keeps_lengths]:
-            width = first_scaler_width(state) + number * GRADES + int(math.log2(size))
+            width = first_scaler_width(state) + number * BINS + int(math.log2(size))
             try_scaler(state, proposals, scaler, node, width)
 
 
@@ -55,11 +50,11 @@ def _on_the_way_down(state: DatedState, proposals: Proposals, node: int) -> None
     if not is_tip(tree, node):
         if uniform(state.stream) < 0.5:
             turn(state, node)
-        if not state.tree_prior.is_locked[node] and uniform(state.stream) < schedule.nni:
+        if not state.is_locked[node] and uniform(state.stream) < schedule.nni:
             try_interchange(state, proposals, node)
         if node != root_of(tree):
             _scale_clade(state, proposals, node)
-    for clock in range(tree.sets * (node != root_of(tree))):
+    for clock in range(0 if node == root_of(tree) else tree.sets):
         if clocks.has_rate(state, clock, node):
             change_rate(state, proposals, clock, node)
 
@@ -68,13 +63,14 @@ def _on_the_way_down(state: DatedState, proposals: Proposals, node: int) -> None
 def _on_the_way_up(state: DatedState, proposals: Proposals, node: int) -> None:
     if node != root_of(state.tree) and uniform(state.stream) < state.schedule.spr:
         try_regraft(state, proposals, node)
-    if _has_free_age(state, node):
+    if has_free_age(state, node):
         slide_age(state, proposals, node, False)
 
 
 @helper
 def _change_tree(state: DatedState, proposals: Proposals) -> None:
     """Whether a move falls due here depends on nothing that the move changes."""
+    stale_messages.move_focus(state)
     node, is_rising = focal_node(state.tree)
     if is_rising:
         _on_the_way_up(state, proposals, node)
@@ -82,7 +78,7 @@ def _change_tree(state: DatedState, proposals: Proposals) -> None:
         _on_the_way_down(state, proposals, node)
     if can_be_ancestor(state, node):
         toggle_ancestor(state, proposals, node)
-    if _has_free_age(state, node):
+    if has_free_age(state, node):
         if state.clocks.is_independent:
             slide_age(state, proposals, node, True)
         elif not is_rising:
@@ -90,7 +86,7 @@ def _change_tree(state: DatedState, proposals: Proposals) -> None:
 
 
 @helper
-def _stretch(state: DatedState, block: Block, factor: float) -> float:
+def _stretch(state: DatedState, block: CompiledBlock, factor: float) -> float:
     log_ratio = apply_scaler(state, state.scalers[0], root_of(state.tree), math.log(factor))
     log_ratio += changes.prior_gain(state) - math.log(factor)
     changes.renew_lengths(state)
@@ -98,8 +94,8 @@ def _stretch(state: DatedState, block: Block, factor: float) -> float:
 
 
 @helper
-def _end_stretch(state: DatedState, block: Block, accepted: bool) -> None:
-    changes.close(state, accepted)
+def _end_stretch(state: DatedState, block: CompiledBlock, accepted: bool) -> None:
+    changes.end_move(state, accepted)
 
 
 _change_block = block_changer(_stretch, _end_stretch)
@@ -116,7 +112,7 @@ def _mean_tree_length(state: DatedState) -> float:
 @helper
 def _change_parameters(state: DatedState, proposals: Proposals) -> None:
     for clock in range(state.tree.sets):
-        stale_messages.mend(state, clock)
+        stale_messages.update_messages(state, clock)
     state.values[TREE_LENGTH], is_exact = _mean_tree_length(state), True
     for number in range(state.block_count):
         block = state.blocks[number]
@@ -126,7 +122,7 @@ def _change_parameters(state: DatedState, proposals: Proposals) -> None:
     stale_messages.mark_all(state, not is_exact)
     note_history(state, proposals)
     for number in range(1, state.scaler_count):
-        scaler, width = state.scalers[number], first_scaler_width(state) + number * GRADES
+        scaler, width = state.scalers[number], first_scaler_width(state) + number * BINS
         for _ in range(scaler.tries):
             try_scaler(state, proposals, scaler, root_of(state.tree), width)
 
@@ -146,68 +142,47 @@ def _derived(state: DatedState, what: int, node: int) -> float:
 
 
 @helper
-def _record(
-    state: DatedState, draw: int, values: Floats, parents: Ints, lengths: Floats, ages: Floats, rates: Floats
-) -> None:
-    """Without the origin, so inner nodes' numbers are one less."""
+def _record(state: DatedState, proposals: Proposals, draw: int, draws: Draws) -> None:
+    """A draw leaves the origin out, so the numbers of the inner nodes are one less."""
+    values, parents, lengths, ages, rates = draws
     tree, nodes, origin = state.tree, state.nodes, origin_of(state.tree)
-    values[draw, 1] += state.tree_prior.shared_term
+    for number in range(state.derived_count):
+        derived = state.derived[number]
+        state.values[derived.row] = _derived(state, derived.quantity, derived.node)
+    record_values(state, proposals, draw, values, state.tree_prior.constant)
+    values[draw, 1] += state.shared_term
     for column in range(tree.nodes - 1):
-        node = column + (column >= origin)
+        node = column if column < origin else column + 1
         is_root = node == root_of(tree)
         values[draw, 1] += nodes.age_terms[node] + nodes.rate_terms[node]
         parents[draw, column] = -1 if is_root else parent(tree, node) - 1
-        lengths[draw, column], ages[draw, column] = (
-            0.0 if is_root else duration(state, node),
-            nodes.ages[node],
-        )
-        for clock in range(tree.sets * state.clocks.is_relaxed):
+        lengths[draw, column] = 0.0 if is_root else duration(state, node)
+        ages[draw, column] = nodes.ages[node]
+        for clock in range(tree.sets if state.clocks.is_relaxed else 0):
             rate = 1.0
-            if not (is_root or nodes.is_ancestor[node] or state.clocks.kinds[clock] == STRICT):
+            if not is_root and clocks.has_rate(state, clock, node):
                 rate = tree.lengths[clock * tree.slots + 4 * node] / clocks.strict_length(state, node)
             rates[draw, clock * (tree.nodes - 1) + column] = rate
 
 
 @kernel
-def take_stock(state: DatedState, keeps_lengths: bool) -> None:
+def recompute_all(state: DatedState, keeps_lengths: bool) -> None:
     """Work out all that follows from the ages, rates and parameters, at the start or from a checkpoint."""
     list_nodes(state.tree)
     stale_messages.mark_all(state, True)
     changes.touch_all(state, changes.OF_AGE | changes.OF_BRANCH)
-    state.journal.has_new_epochs = 1
+    state.undo_log.has_new_prior = 1
     changes.prior_gain(state)
     if not keeps_lengths:
         changes.renew_lengths(state)
-    changes.close(state, True)
-    recomputed_gain(state, state.everything.reach)
-    take_on(state, state.everything.reach)
+    changes.end_move(state, True)
+    recomputed_gain(state, state.everything.affected)
+    keep_proposed(state, state.everything.affected)
+
+
+_take_steps = sweeper(_change_tree, _change_parameters, _record)
 
 
 @kernel
-def sweep(
-    state: DatedState,
-    proposals: Proposals,
-    heat: float,
-    steps: int,
-    values: Floats,
-    parents: Ints,
-    lengths: Floats,
-    ages: Floats,
-    rates: Floats,
-) -> None:
-    """Take steps, and put the draws that fall due in the arrays, unless these are empty."""
-    schedule, derived = state.schedule, state.derived
-    state.heat, draw = heat, 0
-    for _ in range(steps):
-        state.step += 1
-        stale_messages.move_focus(state)
-        _change_tree(state, proposals)
-        if state.step % schedule.period == 0:
-            _change_parameters(state, proposals)
-        weigh_stone(state, proposals)
-        if state.step % schedule.thin == 0 and draw < len(values):
-            for first in range(0, 3 * state.derived_count, 3):
-                state.values[derived[first + 1]] = _derived(state, derived[first], derived[first + 2])
-            record_values(state, proposals, draw, values)
-            _record(state, draw, values, parents, lengths, ages, rates)
-            draw += 1
+def sweep(state: DatedState, proposals: Proposals, heat: float, steps: int, draws: Draws) -> None:
+    _take_steps(state, proposals, heat, steps, draws)
