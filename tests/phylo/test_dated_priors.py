@@ -84,26 +84,25 @@ PRIORS = {
 }
 
 
-def prior_draws(tmp_path, block, generations=1_500_000):
-    model = PhyloModel(
-        six_taxon_file(tmp_path, f"prset nodeagepr=calibrated statefreqpr=fixed(equal); {block}")
-    )
+def prior_draws(tmp_path, block, generations=1_500_000, **options):
+    file = six_taxon_file(tmp_path, f"prset nodeagepr=calibrated statefreqpr=fixed(equal); {block}")
+    model = PhyloModel(file, **options)
     sampler = model.sampler(generations=generations, samplefreq=50, chains=1, burnin=0.02)
     draws = draws_at_heat_zero(sampler)[0]
     return draws | {each.name: own for each, own in zip(sampler.variables, draws["values"].T, strict=True)}
 
 
 @cache
-def simulated(name, count=8000):
+def simulated(simulate, count=8000):
     random = Random(1)
-    parents, ages = map(np.array, zip(*(PRIORS[name][1](random) for _ in range(count)), strict=True))
+    parents, ages = map(np.array, zip(*(simulate(random) for _ in range(count)), strict=True))
     levels = np.quantile(time_trees.ranked(ages), LEVELS, axis=0) - 1e-9
     return levels, time_trees.features(parents, ages, levels)
 
 
-def errors_of_trees(draws, name):
+def errors_of_trees(draws, simulate):
     """Two-sample z scores. What no simulation shows, no draw may show often."""
-    levels, direct = simulated(name)
+    levels, direct = simulated(simulate)
     sampled = time_trees.features(draws["parents"], draws["ages"], levels)
     assert sampled[:, ~direct.any(axis=0)].mean(axis=0).max() < 0.002
     is_used = (direct.sum(axis=0) >= 30) & ((~direct).sum(axis=0) >= 30)
@@ -137,7 +136,7 @@ def ranks_of_rates(draws, clock):
 def check_prior(tmp_path, name, clock, generations=1_500_000):
     block = f"{PRIORS[name][0]} {CLOCKS[clock]} prset clockratepr=lognormal(-1,0.3);"
     draws = prior_draws(tmp_path, block, generations)
-    assert np.abs(errors_of_trees(draws, name)).max() < Z_LIMIT
+    assert np.abs(errors_of_trees(draws, PRIORS[name][1])).max() < Z_LIMIT
     assert_follows(draws["clockrate"], stats.lognorm(0.3, scale=np.exp(-1)))
     if clock != "strict":
         lower, upper = map(float, CLOCKS[clock].partition("(")[2].rstrip(");").split(","))

@@ -120,7 +120,7 @@ def test_clocks_are_linked_as_in_mrbayes(tmp_path, block, variances, clocks):
         ({"clades": {"x": "a,b"}}, "two taxa or more"),
         ({"clock": "relaxed"}, "Choose from strict"),
         ({"clock_rate": "fast"}, "valid number"),
-        ({"tree_prior": "yule"}, "Choose from coalescent"),
+        ({"tree_prior": "skyline"}, "Choose from coalescent"),
         ({"tree_prior": "uniform", "sampleprob": 0.1}, "no use for sampleprob"),
         (
             {"clades": {"x": ["a", "b"]}, "calibrations": {"x": "fixed(9)", "root": "uniform(1,8)"}},

@@ -12,6 +12,7 @@ CLASSES = {
     "coalescent": "hyla.phylo.tree_priors.coalescent:Coalescent",
     "birthdeath": "hyla.phylo.tree_priors.birth_death:BirthDeath",
     "fossilization": "hyla.phylo.tree_priors.fossilized:FossilizedBirthDeath",
+    "yule": "hyla.phylo.tree_priors.yule:Yule",
     "uniform": "hyla.phylo.tree_priors.uniform:UniformAges",
 }
 
