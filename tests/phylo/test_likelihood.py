@@ -19,6 +19,7 @@ from hyla.phylo.likelihood.quantiles import fill_gamma_rates, symmetric_beta_qua
 from hyla.phylo.model import PhyloModel
 from hyla.phylo.sampler import starts
 from hyla.phylo.sampler.chain import TreeChain
+from hyla.phylo.sampler.new_state import ChainSettings
 from hyla.phylo.sampler.sampler import sufficient_precisions
 from hyla.phylo.target import MoveMix
 
@@ -85,7 +86,8 @@ def kernel_likelihood(target, tree, precision, values=None):
     ]
     start = {"parents": tree.parents, "lengths": tree.lengths, "values": np.array([0, 0, *row])}
     precisions = [precision] * len(target.divisions)
-    return TreeChain(target, Plan(1, 0, 0, 0), MoveMix(1), precisions, new_stream(1), start=start).tempered
+    settings = ChainSettings(target, Plan(1, 0, 0, 0), MoveMix(1), start=start)
+    return TreeChain(settings, precisions, new_stream(1)).tempered
 
 
 def oracle_likelihood(target, tree, values):

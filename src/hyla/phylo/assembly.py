@@ -9,14 +9,15 @@ from numpy.typing import NDArray
 
 from hyla.core.errors import InputError
 from hyla.formats.sequences import STATES, UNKNOWN, Alignment
-from hyla.phylo.analysis import Analysis, Constraint
+from hyla.phylo.analysis import Analysis, Constraint, TreeSettings
 from hyla.phylo.data.characters import Characters, characters_of
 from hyla.phylo.data.patterns import Patterns
 from hyla.phylo.dating.clades import ORIGIN, calibrated_clades, with_origin, with_origin_above
 from hyla.phylo.dating.model import Timescale
 from hyla.phylo.parameters.linking import Linking, SharedParameter
-from hyla.phylo.target import GivenTree, TreeTarget
+from hyla.phylo.target import TreeTarget
 from hyla.phylo.trees import constraints
+from hyla.phylo.trees.constraints import SplitRule
 
 _GUIDING_SITES = 8192  # More would hardly sharpen the guidance, which every thread of a chain repeats.
 _GUIDING_STATES = 4  # Few morphological sites have more, and each number of states costs a compilation.
@@ -45,17 +46,15 @@ def _guides(alignment: Alignment, kept: list[int], sites: NDArray[np.intp]) -> I
             yield patterns.tips[:, np.sort(informative[:: math.ceil(len(informative) / _GUIDING_SITES)])]
 
 
-def _start(
-    analysis: Analysis,
-    taxa: tuple[str, ...],
-    enforced: dict[Constraint, constraints.SplitRule],
-    file: str | None,
-) -> GivenTree | None:
-    given, role = analysis.trees.given, analysis.trees.role
+def _trees(
+    trees: TreeSettings, taxa: tuple[str, ...], enforced: dict[Constraint, SplitRule], file: str | None
+) -> TreeSettings:
+    """The settings with any given tree cut down to the taxa that are kept, and checked."""
+    given, role = trees.given, trees.role
     if given is None:
-        return None
+        return trees
     tree = given.with_tips(taxa, [given.taxa.index(taxon) for taxon in taxa])
-    tree = with_origin_above(tree) if analysis.trees.dating else tree
+    tree = with_origin_above(tree) if trees.dating else tree
     splits = constraints.splits_of(tree)
     if role == "fixed lengths" and not (given.lengths >= 0).all():
         remedy = "Give each a length of 0 or more."
@@ -65,7 +64,7 @@ def _start(
             cause = f"The starting tree breaks the constraint '{constraint.name}'."
             remedy = "Change the tree, or start from a random one."
             raise InputError(cause, remedy, constraint.file, constraint.line)
-    return GivenTree(tree, role, analysis.trees.perturbations)
+    return replace(trees, given=tree)
 
 
 def _notes(
@@ -99,9 +98,8 @@ def assemble(alignment: Alignment, analysis: Analysis, file: str | None) -> Asse
     notes = [blank] if is_blank else list(_notes(analysis, characters, taxa))
     dating, given = analysis.trees.dating, analysis.trees.constraints
     calibrated = calibrated_clades(dating, kept) if dating else {}
-    enforced = constraints.enforced(
-        with_origin(given) if dating else given, [*kept, ORIGIN] if dating else kept
-    )
+    tips = [*kept, ORIGIN] if dating else kept
+    enforced = constraints.enforced(with_origin(given) if dating else given, tips)
     outgroup = kept.index(analysis.outgroup) if analysis.outgroup in kept else 0
     ancestors: dict[str, int] = {}
     for each in given:
@@ -118,7 +116,7 @@ def assemble(alignment: Alignment, analysis: Analysis, file: str | None) -> Asse
         linking.divisions,
         tuple(linking.branch_priors),
         tuple(enforced.values()),
-        _start(analysis, taxa, enforced, file),
+        _trees(analysis.trees, taxa, enforced, file),
         linking.dated,
         guides=tuple(_guides(alignment, kept, sites)),
     )

@@ -40,10 +40,10 @@ def _data(subset: Subset, characters: Sequence[Characters]) -> str:
 def _topology(assembly: Assembly) -> str:
     target, enforced = assembly.target, assembly.analysis.trees.constraints
     free = "rooted trees" if target.dated else "uniform on unrooted trees"
-    text = free if target.role == "start" else "fixed"
+    text = free if target.trees.role == "start" else "fixed"
     if enforced:
         text += " that satisfy " + ", ".join(f"{each.name} ({each.kind})" for each in enforced)
-    text += ", starting at the given tree" if target.start and target.role == "start" else ""
+    text += ", starting at the given tree" if target.trees.given and target.trees.role == "start" else ""
     return text if target.dated else f"{text}, drawn from {target.taxa[assembly.outgroup]}"
 
 

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from hyla.core.tree import Tree
+from hyla.phylo.analysis import TreeSettings
 from hyla.phylo.dating.model import DatedModel
 from hyla.phylo.parameters.blocks import ParameterBlock, make_blocks
 from hyla.phylo.parameters.linking import Division
@@ -23,23 +23,16 @@ _MANY_TAXA = 100
 
 
 @dataclass(frozen=True)
-class GivenTree:
-    """A tree that the user gave, with the taxa that are kept."""
-
-    tree: Tree
-    role: str = "start"
-    perturbations: int = 0
-
-
-@dataclass(frozen=True)
 class TreeTarget:
     taxa: tuple[str, ...]
     table: ParameterTable
     divisions: tuple[Division, ...]
     branch_priors: tuple[BranchPrior, ...]  # for each set of branch lengths
     split_rules: tuple[SplitRule, ...] = ()
-    start: GivenTree | None = None
-    # A dated tree has no `branch_priors`. Its split rules and its start have the origin as a last taxon.
+    trees: TreeSettings = field(
+        default_factory=TreeSettings
+    )  # Its given tree has just the taxa that are kept.
+    # A dated tree has no `branch_priors`. Its split rules and its given tree have the origin as a last taxon.
     dated: DatedModel | None = None
     prior_only: bool = False
     # Cells (taxon, site, state) whose parsimony guides the proposals. They play no part in the posterior.
@@ -82,10 +75,6 @@ class TreeTarget:
         """A tour is the number of steps that take the focus along each branch, in both directions."""
         return 2 * (2 * self.tips - 3)
 
-    @property
-    def role(self) -> str:
-        return self.start.role if self.start else "start"
-
     @cached_property
     def blocks(self) -> tuple[ParameterBlock, ...]:
         return make_blocks(self.table, self.by_stretch)
@@ -93,14 +82,14 @@ class TreeTarget:
 
 @dataclass(frozen=True)
 class MoveMix:
-    """The chance of each tree move at a step, and the rounds of parameter moves between steps."""
+    """The chance of each tree move at a step, and the rounds of parameter moves. Shares are judgements."""
 
-    period: int
+    period: int  # the steps between rounds of parameter moves
     proposals: int | None = None  # for each block in a round; by default, by its size
     branch: float = 0.5
     nni: float = 1.0
     spr: float = 0.3
-    attempt_factor: float = 10.0  # See `sampler.state.Schedule`.
+    attempt_factor: float = 10.0  # A change of topology that succeeds once in this many is always tried.
     # Once a joint proposal is fitted, the parameter moves are joint leaps, except for these two shares. They
     # mix more slowly, but a walk needs only the fit's covariance, and a single move needs no fit.
     single: float = 0.1
@@ -120,10 +109,10 @@ class MoveMix:
         period = min(target.tour, max(tuning // _ROUNDS_IN_TUNING, int(_SHORTEST_PERIOD * excess)))
         if target.dated:  # A round also has the scalers, and the ages need their tours.
             period = max(period, target.tour // 2)
-        if target.role == "fixed lengths":
+        if target.trees.role == "fixed lengths":
             return cls(period, branch=0, nni=0, spr=0)
         if not target.dated and len(target.table.free) == target.sets:  # Branch moves change tree lengths.
             period = 4 * target.tour
-        if target.role == "fixed topology":
+        if target.trees.role == "fixed topology":
             return cls(period, branch=1, nni=0, spr=0)
         return cls(period, spr=cls.spr / excess)

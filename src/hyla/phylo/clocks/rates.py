@@ -166,7 +166,7 @@ def _bridge(state: DatedState, clock: int, node: int, below: int) -> tuple[float
 
 @helper
 def lift_out(state: DatedState, clock: int, node: int, below: int) -> float:
-    """Before a node leaves the branch above `below`. Returns the log density of putting it back as it is."""
+    """Take a node out of the branch above `below`. Returns the log density of putting it back as it is."""
     if is_independent(state, clock):
         return merge(state, clock, node, below)
     centre, variance = _bridge(state, clock, node, below)
@@ -175,7 +175,7 @@ def lift_out(state: DatedState, clock: int, node: int, below: int) -> float:
 
 @helper
 def let_in(state: DatedState, clock: int, node: int, below: int) -> float:
-    """After a node has joined the branch above `below`. Returns the log density of what it is given."""
+    """Give a rate to a node that has joined the branch above `below`. Returns its log density."""
     if is_independent(state, clock):
         return cut(state, clock, node, below)
     centre, variance = _bridge(state, clock, node, below)

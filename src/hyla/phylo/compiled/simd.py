@@ -3,6 +3,7 @@
 A `Vector` is a stack of rows, each of 16 lanes: a lane is a site pattern, and a row is usually a state.
 Operators work lane by lane, and repeat a scalar or a single row to fit. LLVM maps a row to one AVX-512
 register, two of AVX2 or four of NEON. All this exists only in compiled code; to Python a vector is `Any`.
+No vector may cross a call, whose convention varies, so a function that takes one must be an `inner_helper`.
 """
 
 import math
@@ -11,13 +12,12 @@ from collections.abc import Callable
 from functools import reduce
 from typing import Any, TypeAlias, cast
 
-import numba
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from hyla.core.jit import Function
+from hyla.core.jit import inner_helper
 
 LANES = 16
 
@@ -27,12 +27,6 @@ _Emit: TypeAlias = Callable[..., Any]
 
 # Products and sums may fuse. Nothing is reordered, so results do not depend on the optimiser's choices.
 _FUSE = ("contract",)
-
-
-def inlined(function: Function) -> Function:
-    """A helper that dissolves into its caller: no vector may cross a call, whose convention varies."""
-    options = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(Function, numba.njit(error_model="numpy", **options)(function))
 
 
 def _intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
@@ -107,12 +101,14 @@ def _lanewise(emit: _Emit, *operands: Any) -> tuple[Any, _Emit]:
     return cast(VectorType, _common(*operands))(*operands), _row_by_row(emit)
 
 
-def _across_rows(emit: _Emit, vector: VectorType) -> tuple[Any, _Emit]:
+def _across_rows(emit: _Emit) -> Callable[..., Any]:
+    """The intrinsic that combines all the rows of a vector into one."""
+
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        rows = _rows(context, builder, values[0], vector, vector)
+        rows = _rows(context, builder, values[0], signature.args[0], signature.args[0])
         return cgutils.pack_array(builder, [reduce(lambda a, b: emit(builder, a, b), rows)])
 
-    return VectorType(vector.dtype, 1)(vector), generate
+    return _intrinsic(lambda typing, vector: (VectorType(vector.dtype, 1)(vector), generate))
 
 
 def _add(builder: Any, a: Any, b: Any) -> Any:
@@ -198,24 +194,12 @@ def where_positive(typing: Any, test: Any, chosen: Any, otherwise: Any) -> Any:
 
 
 @_intrinsic
-def like(typing: Any, model: Any, value: Any) -> Any:
-    """A scalar or vector in the precision of `model`, which is otherwise unused."""
-    return _lanewise(lambda builder, model, value: value, model, value)
+def like(typing: Any, example: Any, value: Any) -> Any:
+    """A scalar or vector in the precision of `example`, which is otherwise unused."""
+    return _lanewise(lambda builder, example, value: value, example, value)
 
 
-@_intrinsic
-def largest_row(typing: Any, vector: Any) -> Any:
-    return _across_rows(_larger, vector)
-
-
-@_intrinsic
-def sum_of_rows(typing: Any, vector: Any) -> Any:
-    return _across_rows(_add, vector)
-
-
-@_intrinsic
-def union_of_rows(typing: Any, vector: Any) -> Any:
-    return _across_rows(_OPERATORS[operator.or_], vector)
+largest_row, sum_of_rows, union_of_rows = map(_across_rows, (_larger, _add, _OPERATORS[operator.or_]))
 
 
 @_intrinsic
@@ -238,15 +222,15 @@ def transform(typing: Any, entries: Any, start: Any, vector: Any) -> Any:
 
 
 @_intrinsic
-def spread(typing: Any, model: Any, entries: Any, start: Any) -> Any:
-    """A vector like `model`, each of whose rows repeats one of the entries from `start` on."""
+def spread(typing: Any, example: Any, entries: Any, start: Any) -> Any:
+    """A vector like `example`, each of whose rows repeats one of the entries from `start` on."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         first = builder.gep(values[1], [values[2]])
-        places = [builder.gep(first, [ir.IntType(32)(row)]) for row in range(model.rows)]
+        places = [builder.gep(first, [ir.IntType(32)(row)]) for row in range(example.rows)]
         return cgutils.pack_array(builder, [_splat(builder, builder.load(place)) for place in places])
 
-    return model(model, entries, types.intp), generate
+    return example(example, entries, types.intp), generate
 
 
 def _fold_lanes(builder: Any, row: Any) -> Any:
@@ -311,26 +295,25 @@ def power_of_two(typing: Any, vector: Any) -> Any:
     return _lanewise(emit, vector)
 
 
-def _polynomial(builder: Any, x: Any, coefficients: list[float]) -> Any:
-    constants = [_filled(x.type, coefficient) for coefficient in reversed(coefficients)]
-    return reduce(lambda total, constant: _add(builder, _multiply(builder, total, x), constant), constants)
+def _polynomial(vector: Any, coefficients: list[float]) -> tuple[Any, _Emit]:
+    def emit(builder: Any, x: Any) -> Any:
+        constants = [_filled(x.type, coefficient) for coefficient in reversed(coefficients)]
+        return reduce(lambda total, term: _add(builder, _multiply(builder, total, x), term), constants)
+
+    return _lanewise(emit, vector)
 
 
 @_intrinsic
 def _atanh_ratio(typing: Any, square: Any) -> Any:
     """atanh(s) / s as a series in s ** 2. For |s| < 0.172 each term adds five bits."""
     terms = _FORMATS[square.dtype.bitwidth][0] // 5 + 1
-    return _lanewise(
-        lambda builder, x: _polynomial(builder, x, [1 / (2 * k + 1) for k in range(terms)]), square
-    )
+    return _polynomial(square, [1 / (2 * k + 1) for k in range(terms)])
 
 
 @_intrinsic
 def _expm1_ratio(typing: Any, r: Any) -> Any:
     """expm1(r) / r, to double precision for |r| < 0.35."""
-    return _lanewise(
-        lambda builder, x: _polynomial(builder, x, [1 / math.factorial(k) for k in range(1, 14)]), r
-    )
+    return _polynomial(r, [1 / math.factorial(k) for k in range(1, 14)])
 
 
 LOG_2 = math.log(2.0)
@@ -338,7 +321,7 @@ _ROOT_2 = math.sqrt(2.0)
 _ROUNDER = 1.5 * 2.0**52
 
 
-@inlined
+@inner_helper
 def split_log(x: Vector) -> tuple[Vector, Vector]:
     """A small r and a whole k with log(x) = r + k log(2). Kept apart, they lose nothing in float32."""
     k = exponent_of(x * _ROOT_2)
@@ -347,7 +330,7 @@ def split_log(x: Vector) -> tuple[Vector, Vector]:
     return (s + s) * _atanh_ratio(s * s), k
 
 
-@inlined
+@inner_helper
 def expm1(x: Vector) -> Vector:
     """exp(x) - 1 in double precision, for x up to 700."""
     x = maximum(x, -700.0)

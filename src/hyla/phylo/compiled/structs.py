@@ -74,9 +74,8 @@ class Struct:
             assert value.flags.c_contiguous
             word[0] = value.ctypes.data
             dtype = from_dtype(value.dtype)
-            return (
-                VectorsType(VectorType(dtype, value.shape[1])) if value.ndim == 3 else types.CPointer(dtype)
-            )
+            is_vectors = value.ndim == 3
+            return VectorsType(VectorType(dtype, value.shape[1])) if is_vectors else types.CPointer(dtype)
         self._numbers[name] = word.view(np.float64 if field.type is float else np.int64)
         self._numbers[name][0] = value
         delattr(self, name)
@@ -116,10 +115,8 @@ def _struct_class(plain: Any) -> type:
 
 def as_struct(plain: _Plain) -> _Plain:
     """A copy for kernels of a plain dataclass, whose fields are numbers or tuples of whole numbers."""
-    values = (getattr(plain, each.name) for each in fields(cast(Any, plain)))
-    return _struct_class(cast(Any, type(plain)))(
-        *(ints(each) if isinstance(each, tuple) else each for each in values)
-    )
+    values = (ints(each) if isinstance(each, tuple) else each for each in vars(plain).values())
+    return _struct_class(cast(Any, type(plain)))(*values)
 
 
 @register_model(StructType)

@@ -180,18 +180,16 @@ def _defaults(
     has_fossils = any(each.limits[1] for each in calibrations if len(each.taxa) == 1)
     prior = options.named_prior() or registry.default(options.present is not None, has_fossils)
     rate = rate or LogNormal(math.log(_USUAL_DEPTH / span), _RATE_LOG_SD)
-    root = LogNormal(
-        math.log(span), _ROOT_LOG_SD, max((each.limits[0] for each in calibrations), default=0.0)
-    )
+    least_age = max((each.limits[0] for each in calibrations), default=0.0)
+    root = LogNormal(math.log(span), _ROOT_LOG_SD, least_age)
     return Dating(prior.on_scale(span), rate), Calibration(ROOT, kept, root, str(root))
 
 
 def _tree_prior(prior: TreePrior, options: DatingOptions, block: SharedChoices) -> TreePrior:
     """The prior with the block's settings, and then those of the options."""
     if (own := block.take("brlenspr")) and type(own) is not type(prior):
-        block.notes.say_of(
-            block.settings["brlenspr"], f"is overridden: the options ask for the {prior.name} prior"
-        )
+        fate = f"is overridden: the options ask for the {prior.name} prior"
+        block.notes.say_of(block.settings["brlenspr"], fate)
     elif own and prior.departure:
         block.notes.say_of(block.settings["brlenspr"], prior.departure)
     prior = prior.as_in(block)
@@ -235,9 +233,6 @@ def with_dating(
             "The clock rate is MrBayes's default, fixed at 1, so the calibrations are in substitutions per "
             "site. For another unit, give the rate a prior with 'prset clockratepr'."
         )
-    dating = Dating(
-        _tree_prior(defaults.tree_prior, options, block), rate, tuple(calibrations), options.present
-    )
-    return replace(
-        trees, constraints=(*trees.constraints, *needed), dating=with_root(dating, block, kept, root)
-    )
+    prior = _tree_prior(defaults.tree_prior, options, block)
+    dating = with_root(Dating(prior, rate, tuple(calibrations), options.present), block, kept, root)
+    return replace(trees, constraints=(*trees.constraints, *needed), dating=dating)

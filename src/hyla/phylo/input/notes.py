@@ -50,7 +50,7 @@ class Notes:
         self._used.add(setting)
 
     def sentences(self) -> tuple[str, ...]:
-        """In the order of each file's lines. Settings that are idle for one reason share a sentence."""
+        """The notes in the order of the files' lines. Settings ignored for one reason share a sentence."""
         idle: dict[tuple[str | None, str], list[Setting]] = {}
         for setting, reason in sorted(self._reasons.items(), key=lambda item: item[0].line):
             if setting not in self._used:

@@ -1,13 +1,10 @@
 """A subset's sites in the order that doublets and codons need."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
-from hyla.core.errors import InputError
 from hyla.phylo.input.sets import ranges
 from hyla.phylo.input.site_sets import SiteSet
-
-# Makes an error, from a cause and a remedy, at the place that asked for the model.
-Blame = Callable[[str, str], InputError]
+from hyla.phylo.input.values import Blame
 
 
 def in_doublets(

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from typing import TypeAlias
 
 from hyla.core.errors import InputError, suggest
 
@@ -20,14 +21,12 @@ def matches(word: str, choices: Iterable[str]) -> list[str]:
     return [word.lower()] if word.lower() in found else found
 
 
-def completed(
-    word: str,
-    choices: Sequence[str],
-    kind: str,
-    error: Callable[[str, str], InputError],
-    program: str = "Hyla",
-) -> str:
-    """The one choice that `word` stands for. `error` makes the refusal from a cause and a remedy."""
+# This makes an error from a cause and a remedy, at the place that is to blame.
+Blame: TypeAlias = Callable[[str, str], InputError]
+
+
+def completed(word: str, choices: Sequence[str], kind: str, error: Blame, program: str = "Hyla") -> str:
+    """The one choice that `word` stands for."""
     if len(found := matches(word, choices)) == 1:
         return found[0]
     if found:

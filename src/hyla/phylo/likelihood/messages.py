@@ -14,9 +14,9 @@ from typing import Self, TypeAlias
 import numpy as np
 
 from hyla.core.arrays import Floats
-from hyla.core.jit import kernel
+from hyla.core.jit import inner_helper, kernel
 from hyla.phylo.compiled import simd
-from hyla.phylo.compiled.simd import LANES, Vector, inlined
+from hyla.phylo.compiled.simd import LANES, Vector
 from hyla.phylo.compiled.structs import Struct
 from hyla.phylo.compiled.vectors import Precision, Vectors, in_lanes, new_vectors
 from hyla.phylo.likelihood.jacobi import diagonalise
@@ -87,7 +87,7 @@ class Messages(Struct):
         )
 
 
-@inlined
+@inner_helper
 def _fill_projectors(messages: Messages, group: int) -> None:
     process, vectors = messages.process, messages.eigenvectors
     states, first, projectors = process.states, group * process.rates, simd.scalars(messages.projectors)
@@ -122,7 +122,7 @@ def prepare(messages: Messages) -> float:
     return 0.0  # Kernels that are called by address all return a float.
 
 
-@inlined
+@inner_helper
 def _fill_matrices(messages: Messages, length: float, weighted: bool) -> None:
     """The transition matrix of each category; if `weighted`, times the chance of starting in each row."""
     states, categories = messages.process.states, messages.process.categories
@@ -160,7 +160,7 @@ def send(messages: Messages, target: int, left: int, right: int, length: float) 
     return 0.0
 
 
-@inlined
+@inner_helper
 def _meet(messages: Messages, ends: _Ends, block: int, category: int) -> tuple[Vector, Vector]:
     """One category's share of a block's likelihoods, and its exponent."""
     values, exponents, process = messages.values, messages.exponents, messages.process
@@ -194,7 +194,7 @@ def join(messages: Messages, a: int, b: int, c: int, d: int, length: float) -> f
 
 @kernel
 def join_unseen(messages: Messages, a: int, b: int, c: int, d: int, length: float) -> float:
-    """For patterns that could not be recorded: what makes the likelihood conditional on there being none."""
+    """The term that conditions the likelihood on none of these patterns having been recorded."""
     _fill_matrices(messages, length, True)
     total = simd.like(messages.weights[0], 0.0)
     for block in range(messages.process.blocks):

@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
+from hyla.core.jit import inner_helper
 from hyla.phylo.compiled import simd
-from hyla.phylo.compiled.simd import Vector, inlined
+from hyla.phylo.compiled.simd import Vector
 from hyla.phylo.compiled.vectors import Precision
 from hyla.phylo.likelihood.process import CompiledProcess
 
@@ -23,7 +24,7 @@ def cutoff_for(precision: Precision) -> float:
     return float(math.ceil(np.finfo(precision).minexp * 2 / 3))
 
 
-@inlined
+@inner_helper
 def add_scaled(
     site: Vector, exponent: Vector, term: Vector, term_exponent: Vector, cutoff: float
 ) -> tuple[Vector, Vector]:
@@ -32,7 +33,7 @@ def add_scaled(
     return site + term * simd.power_of_two(simd.maximum(term_exponent - top, cutoff)), top
 
 
-@inlined
+@inner_helper
 def log_sites(process: CompiledProcess, block: int, site: Vector, exponent: Vector, cutoff: float) -> Vector:
     """The log likelihoods of a block of sites in double precision, with the invariable class added."""
     if process.has_invariable:
@@ -45,7 +46,7 @@ def log_sites(process: CompiledProcess, block: int, site: Vector, exponent: Vect
     return simd.like(double, remainder) + simd.like(double, exponent + shift) * simd.LOG_2
 
 
-@inlined
+@inner_helper
 def log_of_condition(unseen: float, recorded: int) -> float:
     """What the recorded sites gain from being none of the patterns whose total probability is `unseen`."""
     seen = 1.0 - unseen

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hyla.core.arrays import Ints
-from hyla.core.jit import kernel
+from hyla.core.jit import inner_helper, kernel
 from hyla.phylo.compiled import simd
-from hyla.phylo.compiled.simd import LANES, Vector, inlined
+from hyla.phylo.compiled.simd import LANES, Vector
 from hyla.phylo.compiled.structs import Struct
 from hyla.phylo.compiled.vectors import Precision, Vectors, in_lanes, new_vectors
 from hyla.phylo.likelihood.process import CompiledProcess
@@ -96,7 +96,7 @@ def prepare(messages: WideMessages) -> float:
     return 0.0
 
 
-@inlined
+@inner_helper
 def _multiply(messages: WideMessages, first: int, second: int) -> Vector:
     """Put the product of two cells in `partial`, scaled to about 1, and return its exponent."""
     values, partial, tiles = messages.values, messages.partial, messages.tiles
@@ -111,7 +111,7 @@ def _multiply(messages: WideMessages, first: int, second: int) -> Vector:
     return messages.exponents[first] + messages.exponents[second] + shift
 
 
-@inlined
+@inner_helper
 def _carried(messages: WideMessages, matrix: int, tile: int, left: int, right: int, block: int) -> Vector:
     """One tile of a matrix times `partial`, or times tip `left` if `right` is NO_NODE."""
     transitions = messages.transitions
@@ -149,7 +149,7 @@ def send(messages: WideMessages, target: int, left: int, right: int, length: flo
     return 0.0
 
 
-@inlined
+@inner_helper
 def _meet(
     messages: WideMessages, ends: _Ends, matrices: int, block: int, category: int
 ) -> tuple[Vector, Vector]:

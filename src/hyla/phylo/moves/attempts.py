@@ -34,7 +34,7 @@ def spr_situation(staying: float, leaving: float) -> int:
 @helper
 def chance_to_try(state: State, proposals: Proposals, situation: int) -> float:
     rate = (proposals.successes[situation] + 1.0) / (proposals.attempts[situation] + 1.0)
-    return min(max(state.schedule.attempt_factor * rate, _LEAST_CHANCE), 1.0)
+    return min(max(state.mix.attempt_factor * rate, _LEAST_CHANCE), 1.0)
 
 
 @helper

@@ -29,10 +29,8 @@ def change_branch(state: State, lengths: int, width: float) -> bool:
         + (branch_prior(state, lengths, focus, stem, new) - branch_prior(state, lengths, focus, stem, old))
         + (tree_length_prior(state, lengths, new_sum) - tree_length_prior(state, lengths, old_sum))
     )
-    affected = state.by_set[lengths]
-    if not (
-        log_ratio > -math.inf and accepts(state, affected, focal_gain(state, affected, spare), log_ratio)
-    ):
+    shards = state.by_set[lengths]
+    if not (log_ratio > -math.inf and accepts(state, shards, focal_gain(state, shards, spare), log_ratio)):
         return False
     tree.lengths[first + focus] = tree.lengths[first + stem] = new
     state.values[TREE_LENGTH + lengths] = new_sum

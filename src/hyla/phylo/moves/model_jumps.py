@@ -31,7 +31,7 @@ def _write_groups(state: State, spelled: int) -> None:
         first = 0
         while groups[first] != groups[rate]:
             first += 1
-        count += first == rate
+        count += 1 if first == rate else 0
         groups[renamed + rate] = count if first == rate else groups[renamed + first]
         digits = 10 * digits + groups[renamed + rate]
     state.values[spelled], state.values[spelled + 1] = digits, count

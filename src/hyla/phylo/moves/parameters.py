@@ -124,9 +124,9 @@ def _choose_move(state: State, block: CompiledBlock, proposals: Proposals) -> in
     choice = uniform(state.stream)
     if block.jumps:
         return SINGLE if block.couplings[0].kind == GROUPED and choice < 0.6 else JUMP
-    if not proposals.dimensions[block.number] or choice < state.schedule.single:
+    if not proposals.dimensions[block.number] or choice < state.mix.single:
         return SINGLE
-    return WALK if choice < state.schedule.single + state.schedule.walk else LEAP
+    return WALK if choice < state.mix.single + state.mix.walk else LEAP
 
 
 @helper

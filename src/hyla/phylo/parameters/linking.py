@@ -24,17 +24,7 @@ from hyla.phylo.parameters.priors import (
     Prior,
     Terms,
 )
-from hyla.phylo.parameters.table import (
-    ONE,
-    RATIO_LIMITS,
-    SHAPE_LIMITS,
-    ZERO,
-    Coupling,
-    Links,
-    ParameterTable,
-    Row,
-    suffix_of,
-)
+from hyla.phylo.parameters.table import ONE, RATIO_LIMITS, ZERO, Coupling, Links, ParameterTable, Row
 from hyla.phylo.substitution import protein
 from hyla.phylo.substitution.model import PAIRS, SubstitutionModel
 from hyla.phylo.substitution.state_spaces import NUCLEOTIDES_IN, THREE_LETTERS, changes_of, states_of
@@ -102,6 +92,7 @@ class Linking:
         self._add_omegas()
         self._add_frequencies()
         self._add_rates_across_sites()
+        self._add_invariable_shares()
         self._add_multipliers()
         self._add_matrices()
         self.divisions = tuple(each for number in self._numbers for each in self._divisions(number))
@@ -113,7 +104,10 @@ class Linking:
         prior: Callable[[Subset], object],
         meaning: Callable[[int], Hashable] = lambda number: None,
     ) -> Iterator[tuple[list[int], SubstitutionModel, str]]:
-        """For each parameter of a kind: the subsets that share it, one's model, and the end of its name."""
+        """For each parameter of a kind: the subsets that share it, one's model, and the end of its name.
+
+        Subsets share it if they agree in its `link`, its `prior`, and what it means in their model.
+        """
         groups: dict[Hashable, list[int]] = {}
         for number in self._numbers:
             subset = self._subsets[number]
@@ -123,7 +117,7 @@ class Linking:
         for members in groups.values():
             first = self._subsets[members[0]]
             self.shared.append(SharedParameter(title, tuple(members), str(prior(first))))
-            yield members, first.model, suffix_of(members, len(self._subsets))
+            yield members, first.model, parameters.suffix_of(members, len(self._subsets))
 
     def _link(self, members: Sequence[int], **rows: object) -> None:
         self._links |= {number: replace(self._links[number], **rows) for number in members}  # type: ignore[arg-type]
@@ -256,23 +250,17 @@ class Linking:
             model = self._model(number)
             return _family(model), model.categories, model.is_lognormal
 
-        groups = self._groups(
-            "Shape of the rates across sites", "shape", lambda each: each.model.shape, spread
-        )
-        for members, model, suffix in groups:
+        title = "Shape of the rates across sites"
+        for members, model, suffix in self._groups(title, "shape", lambda each: each.model.shape, spread):
             assert model.shape
             name = "sigma" if model.is_lognormal else "alpha"
-            (shape,) = self.table.add([name + suffix], model.shape, SHAPE_LIMITS)
-            self._link(
-                members, shape=shape, rate_categories=model.categories, is_lognormal=model.is_lognormal
-            )
-        groups = self._groups(
-            "Invariable share (pinvar)",
-            "pinvar",
-            lambda each: each.model.pinvar,
-            lambda n: self._model(n).kind,
-        )
-        for members, model, suffix in groups:
+            (shape,) = self.table.add([name + suffix], model.shape, parameters.SHAPE_LIMITS)
+            self._link(members, shape=shape, rate_categories=model.categories)
+            self._link(members, is_lognormal=model.is_lognormal)
+
+    def _add_invariable_shares(self) -> None:
+        title, kind = "Invariable share (pinvar)", lambda number: self._model(number).kind
+        for members, model, suffix in self._groups(title, "pinvar", lambda each: each.model.pinvar, kind):
             assert model.pinvar
             self._link(members, pinvar=self.table.add([f"pinvar{suffix}"], model.pinvar, start=0.2)[0])
 
@@ -339,15 +327,12 @@ class Linking:
         own, unseen = self._characters[number], self._model(number).unseen
         for each in own:
             yield Division(each.patterns, self._completed(number, each.patterns.states, each), number, each)
+        taxa = len(own[0].patterns.tips)
         if unseen and self._model(number).states:
             # As in IQ-TREE, the correction is made under the characters' own process.
             for each in own:
-                taxa, _, states = each.patterns.tips.shape
-                links = self._completed(number, states, each)
+                links, states = self._completed(number, each.patterns.states, each), each.patterns.states
                 yield Division(constant_patterns(states, taxa), links, number, recorded=len(each.sites))
         elif unseen:
-            patterns, links = (
-                unseen_patterns(unseen, len(own[0].patterns.tips)),
-                self._completed(number, 2, None),
-            )
-            yield Division(patterns, links, number, recorded=sum(len(each.sites) for each in own))
+            links, recorded = self._completed(number, 2, None), sum(len(each.sites) for each in own)
+            yield Division(unseen_patterns(unseen, taxa), links, number, recorded=recorded)

@@ -1,7 +1,7 @@
 """The priors of a tree model. Each reduces to a few coefficients, so the sampler needs no case for any."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 from typing import TypeAlias
 
@@ -132,18 +132,27 @@ class TruncatedNormal:
 
 
 @dataclass(frozen=True)
-class BetaOdds:
-    """The distribution of x when x / (1 + x) is Beta(a, b)."""
-
+class Beta:
     a: float
     b: float
 
     def terms(self) -> list[Terms]:
         constant = math.lgamma(self.a + self.b) - math.lgamma(self.a) - math.lgamma(self.b)
-        return [Terms(constant, power=self.a - 1, tail=self.a + self.b)]
+        return [Terms(constant, power=self.a - 1, head=self.b - 1, upper=1)]
 
     def __str__(self) -> str:
-        return f"Beta({self.a:g}, {self.b:g}) on x / (1 + x)"
+        return f"Beta({self.a:g}, {self.b:g})"
+
+
+@dataclass(frozen=True)
+class BetaOdds(Beta):
+    """The distribution of x when x / (1 + x) is Beta(a, b)."""
+
+    def terms(self) -> list[Terms]:
+        return [replace(super().terms()[0], head=0.0, upper=math.inf, tail=self.a + self.b)]
+
+    def __str__(self) -> str:
+        return f"{super().__str__()} on x / (1 + x)"
 
 
 @dataclass(frozen=True)
@@ -156,19 +165,6 @@ class Dirichlet:
 
     def __str__(self) -> str:
         return f"Dirichlet({_listed(self.weights)})"
-
-
-@dataclass(frozen=True)
-class Beta:
-    a: float
-    b: float
-
-    def terms(self) -> list[Terms]:
-        constant = math.lgamma(self.a + self.b) - math.lgamma(self.a) - math.lgamma(self.b)
-        return [Terms(constant, power=self.a - 1, head=self.b - 1, upper=1)]
-
-    def __str__(self) -> str:
-        return f"Beta({self.a:g}, {self.b:g})"
 
 
 @dataclass(frozen=True)

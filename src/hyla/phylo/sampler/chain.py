@@ -3,21 +3,24 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from hyla.core.arrays import Arrays, Stream
-from hyla.core.chain import Plan, Rung
+from hyla.core.arrays import Arrays, Floats, Stream
+from hyla.core.chain import Rung
 from hyla.phylo.compiled.vectors import Precision
 from hyla.phylo.likelihood.evaluation import recompute
 from hyla.phylo.sampler import starts, tuning
-from hyla.phylo.sampler.new_state import new_states
+from hyla.phylo.sampler.new_state import ChainSettings, new_states
 from hyla.phylo.sampler.state import Proposals, State
 from hyla.phylo.sampler.stones import Stones
 from hyla.phylo.sampler.unrooted import sweep
-from hyla.phylo.target import MoveMix, TreeTarget
 from hyla.phylo.trees.topology import Topology
+
+MakeStates: TypeAlias = Callable[[Callable[[], Topology], Floats], list[State]]
+# The state of each thread, and the widths of the arrays that hold a tree.
+Beginning: TypeAlias = tuple[Sequence[Any], dict[str, int]]
 
 _STATE_FIELDS = ("stream", "step", "values", "log_likelihood")
 _TREE_FIELDS = ("focus", "across", "lengths")
@@ -36,23 +39,14 @@ class TreeChain:
 
     _sweep = staticmethod(sweep)
 
-    def __init__(
-        self,
-        target: TreeTarget,
-        plan: Plan,
-        mix: MoveMix,
-        precisions: Sequence[Precision],
-        stream: Stream,
-        stones: Stones | None = None,
-        start: Arrays | None = None,
-        threads: int = 1,
-    ) -> None:
-        make = partial(new_states, target, plan, mix, precisions, stream, threads=threads)
-        self._states, widths = self._begin(target, np.random.default_rng(stream), start, make)
+    def __init__(self, settings: ChainSettings, precisions: Sequence[Precision], stream: Stream) -> None:
+        target, plan, stones = settings.target, settings.plan, settings.stones
+        self._target, self._plan, self._stones = target, plan, stones
+        make = partial(new_states, settings, precisions, stream)
+        self._states, widths = self._begin(np.random.default_rng(stream), settings.start, make)
         self._state, *followers = self._states
         self._pool = ThreadPoolExecutor(len(followers), "hyla-shards") if followers else None
         self._recompute(is_restored=False)
-        self._target, self._plan, self._stones = target, plan, stones
         self._widths = {"values": 2 + len(target.table.recorded) + (2 if stones else 0), **widths}
         self._refits = tuning.refit_steps(plan.tuning)
         if stones:  # The proposals of a stone are fitted to the last stone, and again to its own start.
@@ -61,15 +55,8 @@ class TreeChain:
         self._step, self._power = 0, 1.0
         self._views: dict[tuple[int, ...], Proposals] = {}
 
-    def _begin(
-        self,
-        target: TreeTarget,
-        random: np.random.Generator,
-        draw: Arrays | None,
-        make: Callable[..., list[State]],
-    ) -> tuple[Sequence[Any], dict[str, int]]:
-        """The state of each thread, and the widths of the arrays that hold a tree."""
-        start = starts.start_at(target, draw) if draw else starts.random_start(target, random)
+    def _begin(self, random: np.random.Generator, draw: Arrays | None, make: MakeStates) -> Beginning:
+        start = starts.start_at(self._target, draw) if draw else starts.random_start(self._target, random)
         parents, lengths, values = start
         states = make(lambda: Topology.of(parents, lengths), values)
         return states, {"parents": parents.size, "lengths": lengths.size}

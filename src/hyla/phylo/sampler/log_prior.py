@@ -23,20 +23,14 @@ def tree_length_prior(state: State, lengths: int, tree_length: float) -> float:
 
 @helper
 def _coupled_prior(state: State, coupling: Coupling) -> float:
-    values, kind, start, stop, other = (
-        state.values,
-        coupling.kind,
-        coupling.start,
-        coupling.stop,
-        coupling.other,
-    )
-    if kind == GROUPED:
+    values, start, stop, other = state.values, coupling.start, coupling.stop, coupling.other
+    if coupling.kind == GROUPED:
         return grouped_prior(state, start, other)
-    if kind == ORDERED_RATIOS:
+    if coupling.kind == ORDERED_RATIOS:
         first, second, third = values[start], values[start + 1], values[start + 2]
         is_ordered = first < second < third
         return math.log(36.0) - 4.0 * math.log1p(first + second + third) if is_ordered else -math.inf
-    if kind == SYMMETRIC:
+    if coupling.kind == SYMMETRIC:
         total = math.lgamma((stop - start) * values[other]) - (stop - start) * math.lgamma(values[other])
         for row in range(start, stop):
             total += (values[other] - 1.0) * math.log(values[row])

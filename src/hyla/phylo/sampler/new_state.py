@@ -3,10 +3,11 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hyla.core.arrays import Floats, Stream
+from hyla.core.arrays import Arrays, Floats, Stream
 from hyla.core.chain import Plan
 from hyla.phylo.compiled.structs import address_of, as_struct, ints
 from hyla.phylo.compiled.vectors import Precision
@@ -19,11 +20,22 @@ from hyla.phylo.parameters.priors import BranchTerms, Terms
 from hyla.phylo.parameters.table import BRANCH_LIMITS, ONE, TREE_LENGTH, Coupling, limited
 from hyla.phylo.sampler import tuning
 from hyla.phylo.sampler.state import CompiledBlock, Priors, Schedule, ShardList, State
+from hyla.phylo.sampler.stones import Stones
 from hyla.phylo.target import MoveMix, TreeTarget
 from hyla.phylo.trees.constraint_bits import ConstraintBits
 from hyla.phylo.trees.constraints import log_topologies
 from hyla.phylo.trees.parsimony import StateSets, add_regraft_costs
 from hyla.phylo.trees.topology import Topology
+
+
+@dataclass(frozen=True)
+class ChainSettings:
+    target: TreeTarget
+    plan: Plan
+    mix: MoveMix
+    stones: Stones | None = None
+    threads: int = 1
+    start: Arrays | None = None  # It is a stored draw. Without it, each chain starts at random.
 
 
 def _priors(target: TreeTarget) -> Priors:
@@ -38,7 +50,7 @@ def _priors(target: TreeTarget) -> Priors:
         for row in rates:
             simplexes[row], scales[row] = range(0), TREE_LENGTH + lengths
     densities = {each: as_struct(each) for each in set(terms)}
-    has_topology_prior = target.role == "start" and not target.dated
+    has_topology_prior = target.trees.role == "start" and not target.dated
     return Priors(
         topology=-log_topologies(taxa, target.split_rules) if has_topology_prior else 0.0,
         internal=tuple(as_struct(limited(each.internal, limits)) for each in branches),
@@ -54,23 +66,18 @@ def _priors(target: TreeTarget) -> Priors:
 
 
 def _block(
-    block: ParameterBlock,
-    affected: ShardList,
-    number: int = 0,
-    proposals: int = 0,
-    firsts: Sequence[int] = (0, 0),
+    block: ParameterBlock, affected: ShardList, number: int, proposals: int, firsts: Sequence[int]
 ) -> CompiledBlock:
     following = [*block.rates, *(TREE_LENGTH + lengths for lengths in block.sets)]
     rows = list(dict.fromkeys([*block.rows, *following]))
+    couplings = tuple(map(as_struct, block.couplings or [Coupling(0, 0, 0)]))  # A struct needs an example.
     return CompiledBlock(
         number,
         affected,
         ints(rows),
         len(block.rows),
         len(rows),
-        tuple(
-            map(as_struct, block.couplings or [Coupling(0, 0, 0)])
-        ),  # A struct needs an example of its items.
+        couplings,
         len(block.couplings),
         block.sets.start,
         block.sets.stop,
@@ -83,36 +90,31 @@ def _block(
 
 
 def new_states(
-    target: TreeTarget,
-    plan: Plan,
-    mix: MoveMix,
+    settings: ChainSettings,
     precisions: Sequence[Precision],
     stream: Stream,
     new_tree: Callable[[], Topology],
     values: Floats,
-    threads: int = 1,
 ) -> list[State]:
     """A state for each thread that the chain can use."""
+    target, plan, mix = settings.target, settings.plan, settings.mix
     pieces = shards_of(target.with_origin)[: 1 if target.prior_only else None]
-    owned_by, table, divisions = owners(pieces, threads), target.table, target.divisions
-    sets = range(0 if target.role == "fixed lengths" else len(target.branch_priors))
+    owned_by, table, divisions = owners(pieces, settings.threads), target.table, target.divisions
+    sets = range(0 if target.trees.role == "fixed lengths" else len(target.branch_priors))
     whole = ParameterBlock(tuple(table.free), tuple(range(len(divisions))), tuple(table.couplings), sets)
     firsts = list(zip(tuning.offsets(target.blocks), tuning.offsets(target.blocks, 2), strict=True))
-    chances = mix.branch, mix.nni, mix.spr, mix.attempt_factor, mix.period, mix.single, mix.walk
 
     def new_state(group: ThreadGroup) -> State:
         tree, by_division = new_tree(), defaultdict(list)
         for place, (piece, owner) in enumerate(zip(pieces, owned_by, strict=True)):
-            own = CompiledShard.of(
-                piece.division, precisions[piece.number], tree, place, owner == group.thread
-            )
-            by_division[piece.number].append(own)
+            precision, is_own = precisions[piece.number], owner == group.thread
+            by_division[piece.number].append(CompiledShard.of(piece.division, precision, tree, place, is_own))
 
         def shards_in(numbers: Iterable[int]) -> ShardList:
             chosen = () if target.prior_only else tuple(each for k in numbers for each in by_division[k])
             return ShardList(chosen or (by_division[0][0],), len(chosen))
 
-        everything = _block(whole, shards_in(whole.divisions))
+        everything = _block(whole, shards_in(whole.divisions), number=0, proposals=0, firsts=(0, 0))
         moved = tuple(
             _block(block, shards_in(block.divisions), number, mix.proposals_for(block), firsts[number])
             for number, block in enumerate(target.blocks)
@@ -136,9 +138,8 @@ def new_states(
             guide_count=len(guides),
             constraints=ConstraintBits.of(target.rules_to_test, new_tree()),
             priors=_priors(target),
-            schedule=Schedule(
-                *chances, plan.thin, plan.tuning, noted_from=0, noted_to=plan.tuning, gap=math.nan
-            ),
+            mix=as_struct(replace(mix, proposals=0)),
+            schedule=Schedule(plan.thin, plan.tuning, noted_from=0, noted_to=plan.tuning, gap=math.nan),
             thread_group=group,
             saved_values=np.zeros_like(values),
             saved_lengths=np.zeros_like(tree.lengths),

@@ -6,17 +6,16 @@ from typing import Self
 import numpy as np
 
 from hyla.core.arrays import Arrays, Stream
-from hyla.core.chain import Plan
 from hyla.core.variable import Variable
 from hyla.phylo.compiled.vectors import Precision
 from hyla.phylo.sampler.chain import TreeChain
 from hyla.phylo.sampler.dated.chain import DatedChain
 from hyla.phylo.sampler.dated.new_state import extra_widths
 from hyla.phylo.sampler.dated.state import MOVES as DATED_MOVES
+from hyla.phylo.sampler.new_state import ChainSettings
 from hyla.phylo.sampler.state import MOVES
-from hyla.phylo.sampler.stones import Stones
 from hyla.phylo.sampler.tuning import new_tuning
-from hyla.phylo.target import MoveMix, TreeTarget
+from hyla.phylo.target import TreeTarget
 
 # The rounding error of a float32 log likelihood has an SD of about 3e-8 times the sites times the root of the
 # taxa. Up to this size, three SDs of the error in a difference stay under 0.01.
@@ -32,14 +31,7 @@ def sufficient_precisions(target: TreeTarget) -> list[Precision]:
 
 
 @dataclass(frozen=True)
-class TreeSampler:
-    target: TreeTarget
-    plan: Plan
-    mix: MoveMix
-    stones: Stones | None = None
-    threads: int = 1
-    start: Arrays | None = None  # It is a stored draw. Without it, each chain starts at random.
-
+class TreeSampler(ChainSettings):
     holds_gil = False
 
     @property
@@ -93,7 +85,5 @@ class TreeSampler:
         return new_tuning(target.table, target.blocks, target.sets, extra)
 
     def new_chain(self, stream: Stream, run: int = 0, attempt: int = 0) -> TreeChain:
-        kind, precisions = DatedChain if self.target.dated else TreeChain, sufficient_precisions(self.target)
-        return kind(
-            self.target, self.plan, self.mix, precisions, stream, self.stones, self.start, self.threads
-        )
+        kind = DatedChain if self.target.dated else TreeChain
+        return kind(self, sufficient_precisions(self.target), stream)

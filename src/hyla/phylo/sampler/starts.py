@@ -20,8 +20,8 @@ def near(centre: float, terms: Terms, random: np.random.Generator, factor: float
 
 def random_topology(target: TreeTarget, random: np.random.Generator) -> Ints:
     """A starting tree is perturbed by resolving some of its branches anew, as are its polytomies."""
-    splits = constraints.splits_of(target.start.tree) if target.start else []
-    perturbations = target.start.perturbations if target.start and target.role == "start" else 0
+    splits = constraints.splits_of(target.trees.given) if target.trees.given else []
+    perturbations = target.trees.perturbations if target.trees.role == "start" else 0
     dropped = random.permutation(len(splits))[:perturbations]
     wanted = [*target.split_rules, *(split for number, split in enumerate(splits) if number not in dropped)]
     parents = constraints.random_topology(target.tips, wanted, random)
@@ -34,8 +34,8 @@ def random_topology(target: TreeTarget, random: np.random.Generator) -> Ints:
 def _given_lengths(target: TreeTarget) -> dict[int, float]:
     """The user's length of each branch, by its side without the first taxon. Branches in a row add up."""
     found: dict[int, float] = {}
-    if target.start:
-        tree, taxa = target.start.tree, len(target.taxa)
+    if tree := target.trees.given:
+        taxa = len(target.taxa)
         for clade, length in zip(constraints.clades(tree.parents, taxa), tree.lengths.tolist(), strict=True):
             side = constraints.side_of(clade, taxa)
             found[side] = found.get(side, 0.0) + length

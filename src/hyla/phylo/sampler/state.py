@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,6 +16,9 @@ from hyla.phylo.parameters.priors import Terms
 from hyla.phylo.parameters.table import Coupling
 from hyla.phylo.trees.constraint_bits import ConstraintBits
 from hyla.phylo.trees.topology import Topology
+
+if TYPE_CHECKING:  # The sampler need not be compiled again when only the mix's numbers change.
+    from hyla.phylo.target import MoveMix
 
 MOVES = ("branch length", "NNI", "SPR", "one parameter", "joint walk", "joint leap", "model jump")
 BRANCH, NNI, SPR, SINGLE, WALK, LEAP, JUMP = range(len(MOVES))
@@ -89,13 +93,6 @@ class CompiledBlock(Struct):
 
 @dataclass(eq=False)
 class Schedule(Struct):
-    branch: float  # the chance of each tree move at a step
-    nni: float
-    spr: float
-    attempt_factor: float  # A change of topology that succeeds once in this many attempts is always tried.
-    period: int  # steps between rounds of parameter moves
-    single: float  # the chances of the parameter moves, once joint proposals are fitted; the rest are leaps
-    walk: float
     thin: int
     tuning: int  # the last step that adapts
     noted_from: int  # The history holds the steps after this one, up to `noted_to`.
@@ -122,6 +119,7 @@ class State(Struct):
     guide_count: int
     constraints: ConstraintBits
     priors: Priors
+    mix: "MoveMix"
     schedule: Schedule
     thread_group: ThreadGroup
 

@@ -68,7 +68,7 @@ def sweeper(
         for _ in range(steps):
             state.step += 1
             change_tree(state, proposals)
-            if state.step % schedule.period == 0:
+            if state.step % state.mix.period == 0:
                 change_parameters(state, proposals)
             _weigh_stone(state, proposals)
             if state.step % schedule.thin == 0 and draw < len(draws[0]):

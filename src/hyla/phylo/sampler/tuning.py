@@ -115,8 +115,5 @@ def refit(tuning: Arrays, table: ParameterTable, blocks: Sequence[ParameterBlock
             _fit(tuning, block, draws, *firsts)
             tuning["dimensions"][number] = block.dimension
     np.minimum(tuning["tries"], 25, out=tuning["tries"])  # This lets the widths follow the new fit.
-    for counts in (
-        "attempts",
-        "successes",
-    ):  # This forgets the climb from a random tree, where much succeeds.
-        tuning[counts] *= 0.5
+    tuning["attempts"] *= 0.5  # These two forget the climb from a random tree, where much succeeds.
+    tuning["successes"] *= 0.5

@@ -17,7 +17,7 @@ from hyla.phylo.trees.topology import following, is_external, list_nodes, parent
 
 @helper
 def _move_focus(state: State) -> None:
-    """From u->v to v->w, where w follows u round v. At a tip, w is u."""
+    """Move the focus from u->v to v->w, where w follows u round v. At a tip, w is u."""
     tree = state.tree
     stem = tree.across[tree.focus]
     if stem >> 2 >= tree.taxa:
@@ -28,13 +28,13 @@ def _move_focus(state: State) -> None:
 @helper
 def _change_tree(state: State, proposals: Proposals) -> None:
     """Whether a move falls due here depends on nothing that the move changes."""
-    tree, schedule = state.tree, state.schedule
+    tree, mix = state.tree, state.mix
     _move_focus(state)
-    if uniform(state.stream) < schedule.spr and can_regraft(tree):
+    if uniform(state.stream) < mix.spr and can_regraft(tree):
         try_regraft(state, proposals)
-    if uniform(state.stream) < schedule.nni and not is_external(tree, tree.focus, tree.across[tree.focus]):
+    if uniform(state.stream) < mix.nni and not is_external(tree, tree.focus, tree.across[tree.focus]):
         try_interchange(state, proposals)
-    for lengths in range(tree.sets if uniform(state.stream) < schedule.branch else 0):
+    for lengths in range(tree.sets if uniform(state.stream) < mix.branch else 0):
         accepted = change_branch(state, lengths, proposals.widths[lengths])
         count(state, proposals, BRANCH, accepted)
         adapt(state, proposals, lengths, accepted, ACCEPTANCE_GOAL, 2.0)

@@ -28,7 +28,7 @@ def states_of(kind: Kind, code: str) -> tuple[str, ...]:
 
 @cache
 def changes_of(kind: Kind, code: str) -> tuple[Change, ...]:
-    """For each pair of states i < j that are made of nucleotides, with j fastest."""
+    """The change between each pair of states i < j that are made of nucleotides, with j fastest."""
     meanings = dict(zip(CODONS, CODES[code], strict=True))
     found = []
     for first, second in combinations(states_of(kind, code), 2):

@@ -44,12 +44,7 @@ class ConstraintBits(Struct):
 @helper
 def _met(bits: ConstraintBits, word: int, far_side: int) -> int:
     """The constraints whose sides some branch parts."""
-    tree, inside, outside, first = (
-        bits.trial,
-        bits.inside,
-        bits.outside,
-        word * bits.trial.nodes,
-    )
+    tree, inside, outside, first = bits.trial, bits.inside, bits.outside, word * bits.trial.nodes
     inside_above, outside_above = bits.inside_above, bits.outside_above
     for place in range(tree.nodes - 1, -1, -1):
         node = tree.order[place]

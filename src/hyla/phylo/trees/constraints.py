@@ -128,13 +128,9 @@ def random_topology(taxa: int, split_rules: Sequence[SplitRule], random: np.rand
     With no rules, every topology is equally likely.
     """
     wanted = [each for each in split_rules if not each.is_negative]
-    marks = [
-        (
-            bits(k for k, each in enumerate(wanted) if each.inside >> tip & 1),
-            bits(k for k, each in enumerate(wanted) if each.outside >> tip & 1),
-        )
-        for tip in range(taxa)
-    ]
+    insides = [bits(k for k, each in enumerate(wanted) if each.inside >> tip & 1) for tip in range(taxa)]
+    outsides = [bits(k for k, each in enumerate(wanted) if each.outside >> tip & 1) for tip in range(taxa)]
+    marks = list(zip(insides, outsides, strict=True))
     for _ in range(_ATTEMPTS):
         parents = _grown(taxa, marks, random)
         if parents is not None and is_allowed(parents, [each for each in split_rules if each.is_negative]):
@@ -164,9 +160,8 @@ def enforced(constraints: Sequence[Constraint], kept: Sequence[int]) -> dict[Con
     """The constraints as rules on the taxa that are kept. Those that every tree satisfies are left out."""
     found = {}
     for each in constraints:
-        inside, outside = (
-            bits(k for k, taxon in enumerate(kept) if taxon in side) for side in (each.inside, each.outside)
-        )
+        inside = bits(k for k, taxon in enumerate(kept) if taxon in each.inside)
+        outside = bits(k for k, taxon in enumerate(kept) if taxon in each.outside)
         if min(inside.bit_count(), outside.bit_count()) > 1:
             found[each] = SplitRule(inside, outside, each.kind == "negative")
         elif each.kind == "negative" and inside and outside:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from hyla.core.jit import kernel
+from hyla.core.jit import inner_helper, kernel
 from hyla.phylo.compiled import simd
-from hyla.phylo.compiled.simd import LANES, Vector, inlined
+from hyla.phylo.compiled.simd import LANES, Vector
 from hyla.phylo.compiled.structs import Struct
 from hyla.phylo.compiled.vectors import Vectors, new_vectors
 from hyla.phylo.trees.topology import Topology, behind
@@ -35,7 +35,7 @@ class StateSets(Struct):
         return cls(chunks, below, new_vectors(nodes, states, np.uint32))
 
 
-@inlined
+@inner_helper
 def _fitch(a: Vector, b: Vector) -> Vector:
     shared = a & b
     return shared | (~simd.union_of_rows(shared) & (a | b))

@@ -98,7 +98,7 @@ def clock_of(chosen: Choices, links: Mapping[str, int], given: str | None = None
 
 
 class Calibrations:
-    """Those that `calibrate` has given, by the name of a taxon or a hard constraint."""
+    """The calibrations that `calibrate` has given, by the name of a taxon or a hard constraint."""
 
     def __init__(self, definitions: Definitions) -> None:
         self._definitions, self.chosen = definitions, Choices(definitions.notes)

@@ -15,11 +15,6 @@ from hyla.phylo.substitution.protein import POISSON
 _REBUILDING = set(PREPARING_COMMANDS) - {"constraint", "ctype", "outgroup", "pairs", "startvals", "usertree"}
 
 
-def tell_of_departures(scheme: Scheme, subsets: Sequence[Subset]) -> None:
-    _tell_of_coding(scheme, subsets)
-    _tell_of_frequencies(scheme, subsets)
-
-
 def ctype_after(command: Command, unseen: Setting | None) -> Setting | None:
     """The `ctype` that MrBayes has yet to take up, which it does only when a command rebuilds its model."""
     if command.name == "ctype":
@@ -34,7 +29,7 @@ def tell_of_ctype(notes: Notes, unseen: Setting | None, subsets: Sequence[Subset
         notes.say_of(unseen, text)
 
 
-def _tell_of_coding(scheme: Scheme, subsets: Sequence[Subset]) -> None:
+def tell_of_coding(scheme: Scheme, subsets: Sequence[Subset]) -> None:
     """In MrBayes each `coding` first clears that of every subset, whatever `applyto` says."""
     last = scheme.last_coding
     cleared = [
@@ -47,7 +42,7 @@ def _tell_of_coding(scheme: Scheme, subsets: Sequence[Subset]) -> None:
         scheme.notes.say_of(last, f"leaves {others} alone, where MrBayes 3.2.7 silently sets coding=all")
 
 
-def _tell_of_frequencies(scheme: Scheme, subsets: Sequence[Subset]) -> None:
+def tell_of_frequencies(scheme: Scheme, subsets: Sequence[Subset]) -> None:
     """MrBayes overlooks that fixed frequencies differ, from each other or from free ones."""
     firsts: dict[object, int] = {}
     differing = []

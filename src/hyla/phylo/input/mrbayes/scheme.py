@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import count
 
 from hyla.formats.nexus import Command
@@ -44,9 +45,8 @@ class SubsetChoices:
 class Scheme:
     def __init__(self, divisions: Sequence[SiteSet], notes: Notes) -> None:
         self.notes = notes
-        self.parts = [
-            SubsetChoices(each, Choices(notes), Choices(notes), Choices(notes)) for each in divisions
-        ]
+        new = partial(Choices, notes)
+        self.parts = [SubsetChoices(each, new(), new(), new()) for each in divisions]
         self.linkings: list[tuple[Setting, list[int]]] = []
         self.last_coding: Setting | None = None
         # As in MrBayes, `link` gives its subsets one new number, and `unlink` gives each its own.
@@ -116,9 +116,8 @@ class Scheme:
             raise setting.error("names a subset, but no partition is set", remedy)
         if not text or text.strip("0123456789,-."):
             raise setting.error("cannot be read", "Give the numbers of subsets, as in (1,3-5), or (all).")
-        return sorted(
-            NumberedItems("subset", len(self.parts), "subset").read(text, setting.command, setting.line)
-        )
+        subsets = NumberedItems("subset", len(self.parts), "subset")
+        return sorted(subsets.read(text, setting.command, setting.line))
 
     def _report(self, setting: Setting, parts: list[SubsetChoices]) -> None:
         if setting.name in REPORTS:

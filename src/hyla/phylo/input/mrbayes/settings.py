@@ -52,7 +52,7 @@ def settings_of(command: Command) -> Iterator[Setting]:
 
 
 def check_is_closed(command: Command) -> None:
-    """For a command that is otherwise unread, and so could swallow the next one unseen."""
+    """Check that a command that is otherwise unread has not swallowed the next, for lack of a ';'."""
     if command.name not in ("help", "propset"):
         for option in command.options():
             _check_is_not_a_command(option, command)

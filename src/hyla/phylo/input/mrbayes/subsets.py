@@ -11,7 +11,7 @@ from hyla.phylo.clocks.kinds import Clock
 from hyla.phylo.data.characters import states_in
 from hyla.phylo.input import notation
 from hyla.phylo.input.mrbayes.definitions import Definitions
-from hyla.phylo.input.mrbayes.departures import tell_of_departures
+from hyla.phylo.input.mrbayes.departures import tell_of_coding, tell_of_frequencies
 from hyla.phylo.input.mrbayes.models import model_of
 from hyla.phylo.input.mrbayes.scheme import OLD_LINKS, Scheme, SubsetChoices
 from hyla.phylo.input.mrbayes.trees import NamedTree
@@ -40,7 +40,8 @@ def subsets_of(
     definitions.chosen.ignore("pairs", "no subset has 'nucmodel=doublet'")
     _judge_links(scheme, subsets, bool(clock_of))
     if model is None:
-        tell_of_departures(scheme, subsets)
+        tell_of_coding(scheme, subsets)
+        tell_of_frequencies(scheme, subsets)
     _tell_of_codon_rates(scheme, subsets)
     return _with_rates(scheme, subsets)
 
@@ -108,12 +109,10 @@ def _reports(part: SubsetChoices, model: SubstitutionModel) -> frozenset[str]:
 
 def _with_rates(scheme: Scheme, subsets: Sequence[Subset]) -> tuple[Subset, ...]:
     """Multipliers average 1 among the variable subsets that share branch lengths, so a lone one is fixed."""
-    groups = [
-        (subset.links.get("ratemultiplier"), subset.links.get("brlens"), subset.branch_prior)
-        if subset.sites and part.chosen.peek("ratepr", part.rate_weight)
-        else None
-        for part, subset in zip(scheme.parts, subsets, strict=True)
-    ]
+    groups = []
+    for part, subset in zip(scheme.parts, subsets, strict=True):
+        shared = subset.links.get("ratemultiplier"), subset.links.get("brlens"), subset.branch_prior
+        groups.append(shared if subset.sites and part.chosen.peek("ratepr", part.rate_weight) else None)
     sizes, found = Counter(groups), []
     for part, subset, group in zip(scheme.parts, subsets, groups, strict=True):
         if (group and sizes[group] > 1) or not part.chosen.peek("ratepr"):

@@ -135,9 +135,8 @@ class Trees:
         topology, values = priors.take("topologypr", ()), (each.take("brlenspr") for each in priors.subsets)
         lengths = priors.agreed("brlenspr", [v if isinstance(v, NamedTree) else None for v in values])
         if is_rooted and self.start.peek("v"):
-            self.notes.say_of(
-                self.start.settings["v"], "gives only its topology: Hyla chooses the first ages"
-            )
+            fate = "gives only its topology: Hyla chooses the first ages"
+            self.notes.say_of(self.start.settings["v"], fate)
         if isinstance(topology, NamedTree):
             settings = self._fixed(topology, None if is_rooted else lengths, priors, is_rooted)
             self.start.ignore_all("the topology is fixed")

@@ -159,9 +159,8 @@ def _undo(state: DatedState) -> None:
         for half in range(4 * node, 4 * node + 3 if undo_log.has_new_links else 0):
             tree.across[half] = undo_log.across[half]
     for clock in range(tree.sets):
-        for place in range(
-            undo_log.count if undo_log.has_new_lengths[clock] or undo_log.has_new_links else 0
-        ):
+        has_changed = undo_log.has_new_lengths[clock] or undo_log.has_new_links
+        for place in range(undo_log.count if has_changed else 0):
             node = undo_log.touched[place]
             _set_length(state, clock, node, undo_log.lengths[clock * tree.nodes + node])
     state.shared_term = undo_log.shared_term

@@ -85,7 +85,7 @@ def slide_age(state: DatedState, proposals: Proposals, node: int, keeps_lengths:
 
 @helper
 def first_scaler_width(state: DatedState) -> int:
-    """Before it come two widths for each node, and two for each octave of the interval that an age has."""
+    """The scalers' widths follow two for each node, and two for each octave of an age's interval."""
     return state.first_width + 2 * (state.tree.nodes + BINS)
 
 

@@ -204,11 +204,8 @@ def _weigh_branches(state: DatedState, node: int, keeps_age: bool) -> int:
     for far in range(far_side + 1, tree.nodes):
         sender = tree.order[far]
         place = sender if tree.inward[sender] & 3 == 0 else tree.across[tree.inward[sender]] >> 2
-        if (
-            place != joint
-            and locked_above[place] == locked_above[joint]
-            and not state.nodes.is_ancestor[place]
-        ):
+        is_in_clade = locked_above[place] == locked_above[joint]
+        if place != joint and is_in_clade and not state.nodes.is_ancestor[place]:
             youngest, oldest = _ends(state, node, place)
             if ages[place] < ages[joint] < oldest if keeps_age else youngest < oldest:
                 state.clade[size], state.saved_lengths[size] = place, tree.costs[sender]

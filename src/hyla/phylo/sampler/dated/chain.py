@@ -1,17 +1,12 @@
 """A chain of dated trees."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
-
 import numpy as np
 
 from hyla.core.arrays import Arrays
-from hyla.phylo.sampler.chain import TreeChain
+from hyla.phylo.sampler.chain import Beginning, MakeStates, TreeChain
 from hyla.phylo.sampler.dated.new_state import dated_state, topology_of
 from hyla.phylo.sampler.dated.starts import dated_start, dated_start_at
 from hyla.phylo.sampler.dated.sweep import recompute_all, sweep
-from hyla.phylo.sampler.state import State
-from hyla.phylo.target import TreeTarget
 
 _NODE_FIELDS = ("ages", "is_ancestor", "logs")
 
@@ -21,13 +16,8 @@ class DatedChain(TreeChain):
 
     _sweep = staticmethod(sweep)  # type: ignore[assignment]
 
-    def _begin(
-        self,
-        target: TreeTarget,
-        random: np.random.Generator,
-        draw: Arrays | None,
-        make: Callable[..., list[State]],
-    ) -> tuple[Sequence[Any], dict[str, int]]:
+    def _begin(self, random: np.random.Generator, draw: Arrays | None, make: MakeStates) -> Beginning:
+        target = self._target
         assert target.dated
         start = dated_start_at(target, draw) if draw else dated_start(target, random)
         nodes = 2 * len(target.taxa) - 1

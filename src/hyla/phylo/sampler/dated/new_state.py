@@ -69,9 +69,8 @@ def _nodes(start: DatedStart) -> Nodes:
 def dated_state(state: State, target: TreeTarget, start: DatedStart) -> DatedState:
     dated, taxa, nodes = target.dated, len(target.taxa), np.arange(state.tree.nodes)
     assert dated
-    ages = {
-        node if node < taxa else node + 1: each.prior for node, each in dated.timescale.calibrations.items()
-    }
+    calibrations = dated.timescale.calibrations
+    ages = {node if node < taxa else node + 1: each.prior for node, each in calibrations.items()}
     free = {node: as_struct(each.terms()[0]) for node, each in ages.items() if not isinstance(each, Fixed)}
     undo_log, flat = UndoLog.of(state.tree, _nodes(start), len(state.values)), as_struct(Terms())
     tree = TimeTree(state.tree, state.values, _nodes(start), undo_log, ints(np.isin(nodes, list(ages))))

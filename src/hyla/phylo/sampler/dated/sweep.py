@@ -46,11 +46,11 @@ def _scale_clade(state: DatedState, proposals: Proposals, node: int) -> None:
 
 @helper
 def _on_the_way_down(state: DatedState, proposals: Proposals, node: int) -> None:
-    tree, schedule = state.tree, state.schedule
+    tree, mix = state.tree, state.mix
     if not is_tip(tree, node):
         if uniform(state.stream) < 0.5:
             turn(state, node)
-        if not state.is_locked[node] and uniform(state.stream) < schedule.nni:
+        if not state.is_locked[node] and uniform(state.stream) < mix.nni:
             try_interchange(state, proposals, node)
         if node != root_of(tree):
             _scale_clade(state, proposals, node)
@@ -61,7 +61,7 @@ def _on_the_way_down(state: DatedState, proposals: Proposals, node: int) -> None
 
 @helper
 def _on_the_way_up(state: DatedState, proposals: Proposals, node: int) -> None:
-    if node != root_of(state.tree) and uniform(state.stream) < state.schedule.spr:
+    if node != root_of(state.tree) and uniform(state.stream) < state.mix.spr:
         try_regraft(state, proposals, node)
     if has_free_age(state, node):
         slide_age(state, proposals, node, False)
@@ -136,7 +136,7 @@ def _derived(state: DatedState, what: int, node: int) -> float:
     for each in range(tree.nodes):
         if each != origin_of(tree) and each != root_of(tree):
             time += duration(state, each)
-            fossils += is_tip(tree, each) and nodes.ages[each] > 0.0
+            fossils += 1.0 if is_tip(tree, each) and nodes.ages[each] > 0.0 else 0.0
             ancestors += nodes.is_ancestor[each]
     return rate * time if what == LENGTH else ancestors / fossils
 
