@@ -22,7 +22,7 @@ _LEVEL_OF_SIGNAL = 0.01
 # A tip is far off if chance would put any that far once in so many alignments, and by at least so many SDs,
 # since real rates vary more than a normal allows.
 _LEVEL_OF_OUTLIERS, _LEAST_SDS = 0.01, 4.0
-_FEWEST_FOR_OUTLIERS = 7
+_FEWEST_FOR_OUTLIERS = 7  # The line and the root take three, so fewer tips cannot show which date is wrong.
 # Large real samples often have a tip just past that limit. It is a problem only if it changes the rate by
 # this share, or lies this far off.
 _MOST_INFLUENCE, _GROSS_SDS = 0.1, 6.0

@@ -21,7 +21,6 @@ from hyla.phylo.substitution.site_rates import MOST_CATEGORIES, PINVAR_PRIOR, SH
 # A run stores this number. In version 1, names had MrBayes's meanings: see `in_version`.
 VERSION = 2
 
-
 CHOICES = {
     "dna": "Choose JC, F81, K80, HKY, SYM, GTR or MIXED, as in GTR+I+G; or GY, NY98 or M3 for codons.",
     "protein": "Choose a matrix such as LG, WAG or JTT, or GTR20 or mixed, as in LG+G.",

@@ -14,7 +14,7 @@ _WORD = re.compile(rf"{QUOTED}|[^\s,]+")
 _NUMERIC = re.compile(r"[-\\/.0-9]+")
 _PIECE = re.compile(r"[0-9]+|.")
 _DEFINITION = re.compile(rf"\s*(?:\*\s*)?({QUOTED}|[^\s=(]++)((?:\([^()]*\)|[^=()])*+)=(.*)", re.DOTALL)
-_MOST_DIGITS, _MOST_NESTING = 18, 100
+_MOST_DIGITS, _MOST_NESTING = 18, 100  # A number then fits in 64 bits, and the recursion in Python's stack.
 
 
 def folded(name: str) -> str:

@@ -11,7 +11,7 @@ from hyla.phylo.input.notes import Notes
 from hyla.phylo.input.values import matches
 
 _DATA_BLOCKS = ("taxa", "data", "characters")
-_MOST_EXECUTED, _MOST_NESTING = 1000, 50
+_MOST_EXECUTED, _MOST_NESTING = 1000, 50  # Real analyses stay far below these, which stop a runaway file.
 _BATCH = re.compile(r"\A(?!\s*[>\d])(?s:.*?)^[ \t]*exe(c|cute)?[ \t]+\S", re.IGNORECASE | re.MULTILINE)
 _ANSWER = re.compile(r"^[ \t]*(y|n|yes|no)[ \t]*$", re.IGNORECASE | re.MULTILINE)
 
