@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 from scipy.integrate import quad
-from scipy.special import expit, ndtr
+from scipy.special import expit, log_ndtr, ndtr
 
 import hyla
 from hyla.formula.families.numeric import NumericFamily
@@ -39,6 +39,11 @@ def skew_normal(y, mu, sigma, alpha):
 def draw_skew_normal(r, mu, sigma, alpha):
     xi, omega, delta = skew_form(mu, sigma, alpha)
     return xi + omega * (delta * abs(r.normal(size=len(mu))) + sqrt(1 - delta**2) * r.normal(size=len(mu)))
+
+
+def exgaussian(y, mu, sigma, beta):
+    z, tilt = (y - mu + beta) / sigma, sigma / beta
+    return exp(tilt * (tilt / 2 - z) + log_ndtr(z - tilt)) / beta
 
 
 def weibull(y, mu, shape):
@@ -83,6 +88,13 @@ BASES = {
         lambda r, mu, sigma, nu: mu + sigma * r.standard_t(nu, len(mu)),
     ),
     "skew_normal": Law("real", float, {"sigma": 0.7, "alpha": 3}, skew_normal, draw_skew_normal),
+    "exgaussian": Law(
+        "real",
+        float,
+        {"sigma": 0.5, "beta": 0.8},
+        exgaussian,
+        lambda r, mu, sigma, beta: r.normal(mu - beta, sigma) + r.exponential(beta, len(mu)),
+    ),
     "lognormal": Law(
         "positive",
         float,

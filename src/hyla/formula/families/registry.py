@@ -16,6 +16,7 @@ _FILES = (
     "counts",
     "categories",
     "zeros",
+    "exgaussian",
 )
 DEFAULT_FAMILY = "gaussian"
 # If no file has one of these families of brms, it is refused by name.
