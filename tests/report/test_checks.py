@@ -16,7 +16,7 @@ from hyla.phylo.likelihood import pruning
 from hyla.posterior.diagnostics.convergence import ess_mean
 from hyla.posterior.diagnostics.sensitivity import sensitivity
 from hyla.report.marginals import smoothed
-from hyla.stan.top_level import hierarchical_terms, marginal_laws
+from hyla.stan.top_level import hierarchical_terms, stated_priors
 
 TREE = "((a:0.1,b:0.3):0.2,c:0.1,d:0.4);"
 
@@ -85,15 +85,19 @@ def test_only_priors_at_the_top_of_a_hierarchy_are_scaled_and_drawn_exactly():
         "theta ~ normal(mu, tau)",
         "z ~ std_normal()",
     ]
-    laws = marginal_laws(programs)
-    assert (laws[0].text, laws[1], laws[7].text) == ("normal(1, 5)", ("cauchy(0, 2)", 0, 9), "normal(0, 1)")
-    assert laws[8] == ("flat", -math.inf, 3)
-    assert not laws.keys() & {2, 3}
+    priors = stated_priors(programs)
+    assert (priors[0].text, priors[1], priors[7].text) == (
+        "normal(1, 5)",
+        ("cauchy(0, 2)", 0, 9),
+        "normal(0, 1)",
+    )
+    assert priors[8] == ("flat", -math.inf, 3)
+    assert not priors.keys() & {2, 3}
 
 
 def test_a_term_on_a_function_of_parameters_leaves_no_exact_prior():
     code = "parameters { real a; real b; } model { a ~ normal(0, 1); a + b ~ normal(0, 1); }"
-    assert marginal_laws(hyla.StanModel(code=code).target.programs) == {}
+    assert stated_priors(hyla.StanModel(code=code).target.programs) == {}
 
 
 def test_the_prior_is_drawn_from_its_formula_or_else_from_its_draws():
@@ -201,7 +205,7 @@ def test_a_vector_that_multiplies_itself_is_not_a_hierarchy():
 
 def test_a_parameter_that_bounds_another_has_no_exact_prior():
     code = "parameters { real<lower=0, upper=1> a; real<lower=0, upper=1 - a> b; }"
-    assert marginal_laws(hyla.StanModel(code=code).target.programs) == {}
+    assert stated_priors(hyla.StanModel(code=code).target.programs) == {}
 
 
 def test_a_prior_that_lies_far_from_the_posterior_is_drawn_where_it_is():

@@ -7,7 +7,7 @@ import hyla
 from hyla.compiler.work import WorkLimit
 from hyla.results.checks import formula, stan, trees
 from hyla.stan.lowering.terms import PriorTerms
-from hyla.stan.top_level import marginal_laws
+from hyla.stan.top_level import stated_priors
 
 SHORT = {"chains": 2, "warmup": 10, "draws": 60, "max_treedepth": 2, "seed": 1, "quiet": True}
 LATENT_FIELD = """
@@ -35,7 +35,7 @@ def test_finding_the_priors_passes_over_the_work_of_the_likelihood():
     terms = PriorTerms(programs)
     assert len(list(terms)) == 101
     assert terms._nodes_seen < 20 * 101
-    assert [law.text for law in marginal_laws(programs).values()] == [
+    assert [prior.text for prior in stated_priors(programs).values()] == [
         "lognormal(0, 0.3)",
         *["std_normal()"] * 100,
     ]
@@ -52,7 +52,7 @@ def test_a_prior_of_endless_terms_spoils_only_its_own_parameter(monkeypatch):
     code = (
         "parameters { real a; real b; } model { for (i in 1:100000000) a ~ normal(0, i); b ~ normal(1, 2); }"
     )
-    assert marginal_laws(hyla.StanModel(code=code).target.programs) == {1: ("normal(1, 2)", -np.inf, np.inf)}
+    assert stated_priors(hyla.StanModel(code=code).target.programs) == {1: ("normal(1, 2)", -np.inf, np.inf)}
 
 
 def test_the_prior_of_too_many_parameters_is_not_sampled(tmp_path, monkeypatch):

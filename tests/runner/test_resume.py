@@ -323,5 +323,5 @@ def test_the_models_of_a_list_share_their_time_and_are_checked_first(tmp_path):
     assert second._run.length == 0
     bad = hyla.StanModel(code="parameters { real mu; } model { mu ~ uniform(100, 101); }")
     with pytest.raises(hyla.InputError, match="In model 2"):
-        hyla.sample([heights_model(), bad], out=tmp_path)
+        hyla.sample([heights_model(), bad], out=tmp_path, seed=1)
     assert not list(tmp_path.iterdir())

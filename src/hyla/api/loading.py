@@ -90,6 +90,6 @@ def load(*paths: _Path | Iterable[_Path], burnin: float | None = None, progress:
             refuse_includes(sources, folder_of(own))
         if share is not None and run.is_mcmc:
             run = replace(run, burnin=share)
-        if progress and run.taxa:
+        if progress and run.is_phylogeny:
             _summarise_trees(run, report)
     return fit_of(Outcome(run, lambda: sources))

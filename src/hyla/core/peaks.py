@@ -22,11 +22,11 @@ _APART = 2.5
 class Peak:
     """A mode of the posterior, with the means and SDs of the parameters around it.
 
-    `doubt` is the margin of error of `log_mass`.
+    `log_mass_error` is the margin of error of `log_mass`.
     """
 
     log_mass: float
-    doubt: float
+    log_mass_error: float
     means: Floats
     sds: Floats
 
@@ -40,8 +40,8 @@ class Peak:
 
     def greatest_share(self, peaks: Sequence[Self]) -> float:
         """An upper bound on its mass, as a share of the mass of the largest of these peaks."""
-        floor = max(each.log_mass - each.doubt for each in peaks)
-        return math.exp(min(self.log_mass + self.doubt - floor, 0))
+        floor = max(each.log_mass - each.log_mass_error for each in peaks)
+        return math.exp(min(self.log_mass + self.log_mass_error - floor, 0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +61,7 @@ class Survey:
     interweaves: bool
 
     def as_arrays(self) -> Arrays:
-        rows = [[each.log_mass, each.doubt, *each.means, *each.sds] for each in self.peaks]
+        rows = [[each.log_mass, each.log_mass_error, *each.means, *each.sds] for each in self.peaks]
         found = vars(self) | {"peaks": rows}
         return {name: np.array(value) for name, value in found.items()}
 

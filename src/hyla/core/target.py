@@ -62,12 +62,12 @@ class Standardised(Density, Protocol):
     def evidence_in(self, workspace: Floats) -> Floats:
         """A view of what the data say of each effect, which the caller must set."""
 
-    def laws(self, points: Floats) -> tuple[Floats, Floats]:
+    def effect_priors(self, points: Floats) -> tuple[Floats, Floats]:
         """The effects' prior means and precisions at each point. They depend only on other coordinates."""
 
     @property
-    def laws_function(self) -> Density:
-        """`laws` for kernels to call. In place of a gradient, it writes the means and then the precisions."""
+    def effect_priors_function(self) -> Density:
+        """The same for kernels. In place of a gradient, it writes the means and then the precisions."""
 
 
 class Containers(NamedTuple):

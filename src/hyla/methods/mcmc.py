@@ -43,7 +43,9 @@ class McmcMethod(Method):
 
     def account(self, run: Run) -> str:
         parts = [
-            counted(run.runs // run.pooled_trees, "independent run" if run.taxa or run.heats else "chain")
+            counted(
+                run.runs // run.pooled_trees, "independent run" if run.is_phylogeny or run.heats else "chain"
+            )
         ]
         if run.heats:
             parts.append(f"of {len(run.heats[0])} Metropolis-coupled chains ({COUPLING})")
@@ -51,7 +53,9 @@ class McmcMethod(Method):
             parts.append(f"of {self.algorithm}")
         if run.pooled_trees > 1:
             parts.append("on each tree, all pooled with equal weights,")
-        parts.append(f"for {counted(run.length * run.thin, 'generation' if run.taxa else 'iteration')},")
+        parts.append(
+            f"for {counted(run.length * run.thin, 'generation' if run.is_phylogeny else 'iteration')},"
+        )
         if run.thin > 1:
             parts.append(f"sampling every {run.thin:,},")
         return f"We ran {' '.join(parts)} with seed {run.origin.seed}."

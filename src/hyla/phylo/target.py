@@ -29,9 +29,7 @@ class TreeTarget:
     divisions: tuple[Division, ...]
     branch_priors: tuple[BranchPrior, ...]  # for each set of branch lengths
     split_rules: tuple[SplitRule, ...] = ()
-    trees: TreeSettings = field(
-        default_factory=TreeSettings
-    )  # Its given tree has just the taxa that are kept.
+    trees: TreeSettings = field(default_factory=TreeSettings)  # A given tree has just the kept taxa.
     # A dated tree has no `branch_priors`. Its split rules and its given tree have the origin as a last taxon.
     dated: DatedModel | None = None
     prior_only: bool = False

@@ -67,19 +67,19 @@ class CompiledDensity:
 class StandardisedDensity(CompiledDensity):
     """The compiled form of `hyla.core.target.Standardised`."""
 
-    def __init__(self, density: Executable, laws: Executable, coordinates: list[int]) -> None:
+    def __init__(self, density: Executable, priors: Executable, coordinates: list[int]) -> None:
         super().__init__(density)
-        self._laws, self._workspace, self.effects = laws, laws.new_workspace(), np.array(coordinates)
-        self.laws_function = CompiledDensity(laws)
+        self._priors, self._workspace, self.effects = priors, priors.new_workspace(), np.array(coordinates)
+        self.effect_priors_function = CompiledDensity(priors)
 
     def evidence_in(self, workspace: Floats) -> Floats:
         [evidence] = self._executable.program.results
         return self._executable.read(evidence, 3 * len(self.effects), workspace).reshape(3, -1)
 
-    def laws(self, points: Floats) -> tuple[Floats, Floats]:
+    def effect_priors(self, points: Floats) -> tuple[Floats, Floats]:
         count = len(self.effects)
         rows = np.empty((len(points), 2 * count))
-        for row, _ in rejected_rows(self._laws, points, rows, self._workspace):
+        for row, _ in rejected_rows(self._priors, points, rows, self._workspace):
             rows[row] = np.nan
         return rows[:, :count], rows[:, count:]
 
@@ -176,8 +176,8 @@ class StanTarget:
             if not self.programs.effect_coordinates:
                 return None
         density = self._density(DensityOptions(is_standardised=True))
-        laws = self._executable("laws", self.programs.effect_priors)
-        return StandardisedDensity(density, laws, self.programs.effect_coordinates)
+        priors = self._executable("priors", self.programs.effect_priors)
+        return StandardisedDensity(density, priors, self.programs.effect_coordinates)
 
     def evaluate(self, position: Floats, options: DensityOptions) -> tuple[float, Floats, Exception | None]:
         """The log density, its gradient, and the reason if the point is rejected."""

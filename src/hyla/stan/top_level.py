@@ -17,7 +17,7 @@ from hyla.stan.syntax import tree
 _MOST_ELEMENTS = 3000
 
 
-class Law(NamedTuple):
+class StatedPrior(NamedTuple):
     """A distribution in Stan's notation, or "flat", and the bounds that cut it."""
 
     text: str
@@ -53,17 +53,17 @@ def hierarchical_terms(programs: Programs) -> frozenset[tree.Expression]:
     )
 
 
-def _law(factor: Factor | None, declared: tuple[Expr | None, Expr | None]) -> Law | None:
+def _stated_prior(factor: Factor | None, declared: tuple[Expr | None, Expr | None]) -> StatedPrior | None:
     ends = [(declared[side], factor.limits[side] if factor else None) for side in (0, 1)]
     lower, upper = ([value_of(end) for end in side if end is not None] for side in ends)
     arguments = [value_of(argument) for argument in factor.arguments] if factor else []
     if None in (*lower, *upper, *arguments):
         return None
     text = f"{factor.distribution.name}({', '.join(f'{x:.12g}' for x in arguments)})" if factor else "flat"
-    return Law(text, max(lower, default=-math.inf), min(upper, default=math.inf))
+    return StatedPrior(text, max(lower, default=-math.inf), min(upper, default=math.inf))
 
 
-def marginal_laws(programs: Programs) -> dict[int, Law]:
+def stated_priors(programs: Programs) -> dict[int, StatedPrior]:
     """The prior of each column whose prior is flat, or is one density with constant arguments."""
     if programs.split.unclear or own_jacobian(programs) or programs.dimension > _MOST_ELEMENTS:
         return {}
@@ -78,10 +78,12 @@ def marginal_laws(programs: Programs) -> dict[int, Law]:
     # A parameter that bounds another has its prior changed by that bound.
     bounds = (bound for leaf in programs.parameters for bound in leaf.sized.bounds.values())
     excluded.update(*map(tree.symbols_in, bounds))
-    laws = {}
+    priors = {}
     for leaf in programs.parameters:
         is_plain = not leaf.sized.is_structured and leaf.declaration.symbol not in excluded
         for column, index in enumerate(np.ndindex(leaf.extents) if is_plain else (), leaf.first_column):
-            if counts[column] < 2 and (law := _law(factors.get(column), terms.declared_ends(leaf, index))):
-                laws[column] = law
-    return laws
+            if counts[column] < 2 and (
+                prior := _stated_prior(factors.get(column), terms.declared_ends(leaf, index))
+            ):
+                priors[column] = prior
+    return priors

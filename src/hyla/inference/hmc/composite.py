@@ -27,9 +27,9 @@ class NonCentred(NamedTuple):
     workspace: Floats
     effects: Ints
     evidence: Floats
-    laws_address: int
-    laws_context: int
-    laws_workspace: Floats
+    priors_address: int
+    priors_context: int
+    priors_workspace: Floats
 
 
 @inner_helper
@@ -53,14 +53,14 @@ def _density_at(system: System, workspace: Floats, point: Floats) -> float:
 
 
 @inner_helper
-def _change_coordinates(view: NonCentred, position: Floats, laws: Floats, is_leaving: bool) -> None:
+def _change_coordinates(view: NonCentred, position: Floats, priors: Floats, is_leaving: bool) -> None:
     """Convert a position to the non-centred coordinates, or with `is_leaving` back to the chain's."""
     count = len(view.effects)
     if not count:
         return
-    call_density(view.laws_address, view.laws_context, position, laws, view.laws_workspace)
+    call_density(view.priors_address, view.priors_context, position, priors, view.priors_workspace)
     for number in range(count):
-        mean, precision, place = laws[number], laws[count + number], view.effects[number]
+        mean, precision, place = priors[number], priors[count + number], view.effects[number]
         width = 1 / math.sqrt(view.evidence[0, number] + precision)
         centre = width**2 * (view.evidence[1, number] + (view.evidence[2, number] + precision) * mean)
         if is_leaving:
@@ -77,11 +77,11 @@ def _interweave(
     stream: Stream,
     position: Floats,
     work: Floats,
-    laws: Floats,
+    priors: Floats,
 ) -> None:
     current, proposal, loadings = work[0], work[1], work[2]
     _copy_vector(position, current[POSITION])
-    _change_coordinates(view, current[POSITION], laws, False)
+    _change_coordinates(view, current[POSITION], priors, False)
     value, has_moved, scales = _density_at(system, view.workspace, current), False, len(moves.terms)
     for repeat in range(_REPEATS if value > -math.inf else 0):
         for move in range(scales + len(moves.shifted)):
@@ -97,7 +97,7 @@ def _interweave(
             if math.log(uniform(stream)) < proposed - value + log_ratio:
                 current, proposal, value, has_moved = proposal, current, proposed, True
     if has_moved:
-        _change_coordinates(view, current[POSITION], laws, True)
+        _change_coordinates(view, current[POSITION], priors, True)
         _copy_vector(current[POSITION], position)
 
 
@@ -133,10 +133,10 @@ def composite_transitions(
 ) -> int:
     """Do as `transitions`, with the other moves before each. The mixture or the moves may be empty."""
     draw, before = points[DRAW], np.empty((2, points.shape[2]))
-    work, laws = np.zeros((3, 2, points.shape[2])), np.zeros(2 * len(view.effects))
+    work, priors = np.zeros((3, 2, points.shape[2])), np.zeros(2 * len(view.effects))
     for row in range(len(visited)):
         if len(moves.terms):
-            _interweave(system, moves, view, stream, draw[POSITION], work, laws)
+            _interweave(system, moves, view, stream, draw[POSITION], work, priors)
         own, own_averaging, peak, value = system, averaging, -1, 0.0
         if len(mixture.weights):
             peak, value = _jump(system, mixture, stream, draw)

@@ -298,14 +298,19 @@ class HierarchyChain(NutsChain):
         return evaluate
 
     @cached_property
-    def _laws_workspace(self) -> Floats:
-        return self.density.laws_function.new_workspace()
+    def _priors_workspace(self) -> Floats:
+        return self.density.effect_priors_function.new_workspace()
 
     def _non_centred(self, rung: Rung) -> NonCentred:
-        workspace, laws = self._without_evidence.workspace, self.density.laws_function
+        workspace, priors = self._without_evidence.workspace, self.density.effect_priors_function
         workspace[HEAT] = rung.heat
         return NonCentred(
-            workspace, self.density.effects, self._evidence, laws.address, laws.context, self._laws_workspace
+            workspace,
+            self.density.effects,
+            self._evidence,
+            priors.address,
+            priors.context,
+            self._priors_workspace,
         )
 
     def _in_non_centred(self) -> tuple[Evaluator, Floats]:

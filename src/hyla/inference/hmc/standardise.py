@@ -24,7 +24,7 @@ class Frame:
 
     def __init__(self, density: Standardised, points: Floats) -> None:
         self._points, self._effects = points, density.effects
-        self._means, self._precisions = density.laws(points)
+        self._means, self._precisions = density.effect_priors(points)
 
     def _centres_and_widths(self, evidence: Floats) -> tuple[Floats, Floats]:
         variances = 1 / (evidence[0] + self._precisions)

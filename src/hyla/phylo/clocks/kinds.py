@@ -1,4 +1,4 @@
-"""The kinds of clock that a user can name. `rates` has the laws of their rates."""
+"""The kinds of clock that a user can name. `rates` has the distributions of their rates."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -11,7 +11,7 @@ STRICT, WHITE_NOISE, LOGNORMAL, AUTOCORRELATED = range(4)
 
 class ClockKind(NamedTuple):
     name: str
-    law: int
+    distribution: int
     definition: str
     variance: PositivePrior | None = None  # the default prior of its variance
     # The rates keep their prior if the variance grows with this power of any stretch of the tree.
@@ -20,12 +20,12 @@ class ClockKind(NamedTuple):
 
     @property
     def is_relaxed(self) -> bool:
-        return self.law != STRICT
+        return self.distribution != STRICT
 
     @property
     def is_independent(self) -> bool:
         """Whether each branch draws its rate with no regard to the others."""
-        return self.law in (WHITE_NOISE, LOGNORMAL)
+        return self.distribution in (WHITE_NOISE, LOGNORMAL)
 
 
 _LEPAGE = Reference(

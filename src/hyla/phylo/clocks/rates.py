@@ -36,12 +36,12 @@ def _variance(state: DatedState, clock: int) -> float:
 
 @helper
 def has_rate(state: DatedState, clock: int, node: int) -> bool:
-    return state.clocks.laws[clock] != STRICT and not state.nodes.is_ancestor[node]
+    return state.clocks.distributions[clock] != STRICT and not state.nodes.is_ancestor[node]
 
 
 @helper
 def branch_length(state: DatedState, clock: int, node: int) -> float:
-    kind, logs, first = state.clocks.laws[clock], state.nodes.logs, clock * state.tree.nodes
+    kind, logs, first = state.clocks.distributions[clock], state.nodes.logs, clock * state.tree.nodes
     if not has_rate(state, clock, node):
         return strict_length(state, node)
     if kind == AUTOCORRELATED:
@@ -64,7 +64,7 @@ def _drift(state: DatedState, clock: int, length: float, log_rate: float) -> flo
 @helper
 def moments(state: DatedState, clock: int, node: int) -> tuple[float, float]:
     """The prior mean and variance of a branch's log. Those of a gamma are right only in both limits."""
-    kind, length = state.clocks.laws[clock], strict_length(state, node)
+    kind, length = state.clocks.distributions[clock], strict_length(state, node)
     if kind == WHITE_NOISE:
         excess = _variance(state, clock) / length
         variance = excess * (1.0 + excess)
@@ -80,7 +80,7 @@ def moments(state: DatedState, clock: int, node: int) -> tuple[float, float]:
 @helper
 def log_prior(state: DatedState, clock: int, node: int) -> float:
     value = state.nodes.logs[clock * state.tree.nodes + node]
-    if state.clocks.laws[clock] == WHITE_NOISE:
+    if state.clocks.distributions[clock] == WHITE_NOISE:
         variance = _variance(state, clock)
         shape, scaled = strict_length(state, node) / variance, value - math.log(variance)
         return shape * scaled - math.exp(scaled) - math.lgamma(shape)
@@ -90,7 +90,7 @@ def log_prior(state: DatedState, clock: int, node: int) -> float:
 
 @helper
 def draw_from_prior(state: DatedState, clock: int, node: int) -> float:
-    if state.clocks.laws[clock] == WHITE_NOISE:
+    if state.clocks.distributions[clock] == WHITE_NOISE:
         variance = _variance(state, clock)
         return math.log(variance) + log_of_gamma(state.stream, strict_length(state, node) / variance)
     centre, variance = moments(state, clock, node)
@@ -120,7 +120,7 @@ def unstandardise(state: DatedState, clock: int, node: int) -> float:
 
 @helper
 def is_independent(state: DatedState, clock: int) -> bool:
-    return bool(WHITE_NOISE <= state.clocks.laws[clock] <= LOGNORMAL)
+    return bool(WHITE_NOISE <= state.clocks.distributions[clock] <= LOGNORMAL)
 
 
 @helper
@@ -129,7 +129,7 @@ def _log_cut(state: DatedState, clock: int, upper: int, lower: int) -> float:
     logs, first = state.nodes.logs, clock * state.tree.nodes
     ratio, variance = logs[first + upper] - logs[first + lower], _variance(state, clock)
     above, below = strict_length(state, upper), strict_length(state, lower)
-    if state.clocks.laws[clock] == LOGNORMAL:
+    if state.clocks.distributions[clock] == LOGNORMAL:
         return _log_normal(ratio, math.log(above / below), 2.0 * math.log1p(variance))
     a, b = above / variance, below / variance
     log_beta = math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)

@@ -34,8 +34,8 @@ def _merged(surveys: Mapping[int, Survey]) -> list[_MergedPeak]:
     shared = []
     for leader, group in zip(leaders, groups, strict=True):
         masses = [np.logaddexp.reduce([each.log_mass for each in own]) for own in group.values()]
-        doubt = min(own[0].doubt for own in group.values())
-        peak = replace(leader, log_mass=float(np.mean(masses)), doubt=doubt)
+        error = min(own[0].log_mass_error for own in group.values())
+        peak = replace(leader, log_mass=float(np.mean(masses)), log_mass_error=error)
         shared.append(_MergedPeak(peak, frozenset(group)))
     return sorted(shared, key=lambda each: -each.peak.log_mass)
 

@@ -27,7 +27,7 @@ from hyla.report.checks import (
     too_large_to_weigh,
 )
 from hyla.report.quantities import MOST_SHOWN, stride
-from hyla.results.checks.model import ModelChecks, priors_of_laws
+from hyla.results.checks.model import ModelChecks, marginal_priors_of
 from hyla.results.prediction import FIGURES, figures
 from hyla.results.regression_draws import RegressionDraws
 
@@ -65,7 +65,9 @@ class FormulaChecks(ModelChecks[FormulaModel]):
         # Thresholds are ordered, so none follows the law that each is given.
         known = {name: in_force[name] for name in names if name in in_force and "Intercept[" not in name}
         known = {name: each for name, each in known.items() if each.law.name not in (*JOINT_LAWS, "constant")}
-        return priors_of_laws({name: (str(each.law), each.lower, each.upper) for name, each in known.items()})
+        return marginal_priors_of(
+            {name: (str(each.law), each.lower, each.upper) for name, each in known.items()}
+        )
 
     def log_factors(self, is_limited: bool = False) -> LogFactors:
         affordable = _VALUES_WEIGHED // (self._rows + len(self.run.columns))

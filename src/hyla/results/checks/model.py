@@ -42,12 +42,12 @@ def _log_density_of(distribution: str) -> Callable[[Floats], Floats]:
     return np.zeros_like if distribution == "flat" else Prior(distribution).log_density
 
 
-def priors_of_laws(laws: dict[str, tuple[str, float, float]]) -> dict[str, MarginalPrior]:
+def marginal_priors_of(priors: dict[str, tuple[str, float, float]]) -> dict[str, MarginalPrior]:
     """The priors that distributions in Stan's notation describe, each with its bounds."""
-    known = list(dict.fromkeys(text for text, *_ in laws.values()))[:_MOST_DISTRIBUTIONS]
+    known = list(dict.fromkeys(text for text, *_ in priors.values()))[:_MOST_DISTRIBUTIONS]
     return {
         name: MarginalPrior(text, _log_density_of(text), *bounds)
-        for name, (text, *bounds) in laws.items()
+        for name, (text, *bounds) in priors.items()
         if text in known
     }
 

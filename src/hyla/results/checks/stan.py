@@ -21,11 +21,11 @@ from hyla.report.checks import (
     too_large_to_weigh,
 )
 from hyla.report.quantities import some_draws
-from hyla.results.checks.model import PRIOR_REMEDY, ModelChecks, priors_of_laws
+from hyla.results.checks.model import PRIOR_REMEDY, ModelChecks, marginal_priors_of
 from hyla.stan.model import StanModel
 from hyla.stan.priors import why_unclear
 from hyla.stan.syntax import tree
-from hyla.stan.top_level import hierarchical_terms, marginal_laws
+from hyla.stan.top_level import hierarchical_terms, stated_priors
 
 _REPLICATE_NAME = re.compile(
     r"(.+?)_?(?:rep|pred|sim|new|tilde|ppc)|(?:rep|pred|sim|new)_(.+)", re.IGNORECASE
@@ -56,9 +56,9 @@ class StanChecks(ModelChecks[StanModel]):
         return self.model.with_work_limit(_WORK_FOR_PRIOR, cause, PRIOR_REMEDY)
 
     def marginal_priors(self, names: Sequence[str]) -> dict[str, MarginalPrior]:
-        laws, columns = marginal_laws(self.model.target.programs), self._parameters
-        return priors_of_laws(
-            {columns[number]: law for number, law in laws.items() if columns[number] in names}
+        priors, columns = stated_priors(self.model.target.programs), self._parameters
+        return marginal_priors_of(
+            {columns[number]: prior for number, prior in priors.items() if columns[number] in names}
         )
 
     def _limited_densities(

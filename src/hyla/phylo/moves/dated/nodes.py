@@ -92,7 +92,7 @@ def first_scaler_width(state: DatedState) -> int:
 @helper
 def change_rate(state: DatedState, proposals: Proposals, clock: int, node: int) -> None:
     tree, logs, place = state.tree, state.nodes.logs, clock * state.tree.nodes + node
-    is_autocorrelated, old = state.clocks.laws[clock] == AUTOCORRELATED, logs[place]
+    is_autocorrelated, old = state.clocks.distributions[clock] == AUTOCORRELATED, logs[place]
     touch(state, node, OF_BRANCH)
     if is_autocorrelated and not is_tip(tree, node):
         for child in children(tree, node):

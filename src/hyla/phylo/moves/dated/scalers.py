@@ -29,8 +29,10 @@ class Scaler:
         return 0 if self.is_for_clades else _TRIES if self.keeps_lengths or is_of_variance else 1
 
 
-def _clocks(dated: DatedModel, *laws: int) -> frozenset[int]:
-    return frozenset(number for number, clock in enumerate(dated.clocks) if clock.kind.law in laws)
+def _clocks(dated: DatedModel, *distributions: int) -> frozenset[int]:
+    return frozenset(
+        number for number, clock in enumerate(dated.clocks) if clock.kind.distribution in distributions
+    )
 
 
 def _with_time(dated: DatedModel) -> dict[int, float]:

@@ -134,7 +134,7 @@ def _regraft(state: DatedState, node: int, new: int, age: float, as_ancestor: bo
     touch(state, node, OF_AGE)
     touch(state, new, OF_BRANCH)
     for clock in range(tree.sets):
-        if state.clocks.laws[clock] != STRICT:
+        if state.clocks.distributions[clock] != STRICT:
             if as_ancestor and not was_ancestor:
                 log_ratio += clocks.log_prior(state, clock, node)
             elif carries_rate and clocks.is_independent(state, clock):
@@ -146,7 +146,7 @@ def _regraft(state: DatedState, node: int, new: int, age: float, as_ancestor: bo
     nodes.ages[joint], nodes.is_ancestor[node] = age, as_ancestor
     is_allowed = _is_allowed(state)
     for clock in range(tree.sets if is_allowed else 0):
-        if state.clocks.laws[clock] != STRICT:
+        if state.clocks.distributions[clock] != STRICT:
             log_ratio -= clocks.let_in(state, clock, joint, new)
             if was_ancestor and not as_ancestor:
                 nodes.logs[clock * tree.nodes + node] = clocks.draw_from_prior(state, clock, node)

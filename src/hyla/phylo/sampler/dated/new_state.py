@@ -75,14 +75,16 @@ def dated_state(state: State, target: TreeTarget, start: DatedStart) -> DatedSta
     undo_log, flat = UndoLog.of(state.tree, _nodes(start), len(state.values)), as_struct(Terms())
     tree = TimeTree(state.tree, state.values, _nodes(start), undo_log, ints(np.isin(nodes, list(ages))))
     is_locked = ints((nodes > taxa) & (nodes <= taxa + len(dated.timescale.locked)))
-    laws = ints([clock.kind.law for clock in dated.clocks])
+    distributions = ints([clock.kind.distribution for clock in dated.clocks])
     own = tuple(_scaler(each, dated) for each in scalers.scalers_of(dated, target.table))
     return DatedState.extending(
         state,
         nodes=tree.nodes,
         undo_log=tree.undo_log,
         is_dated=tree.is_dated,
-        clocks=Clocks(dated.rate, laws, ints(dated.variances), dated.is_relaxed, dated.is_independent),
+        clocks=Clocks(
+            dated.rate, distributions, ints(dated.variances), dated.is_relaxed, dated.is_independent
+        ),
         tree_prior=dated.dating.tree_prior.compiled(tree, dated.tree_prior_rows),
         shared_term=0.0,
         has_sampled_ancestors=dated.dating.tree_prior.has_sampled_ancestors,
@@ -90,10 +92,10 @@ def dated_state(state: State, target: TreeTarget, start: DatedStart) -> DatedSta
         is_fixed=ints(((nodes <= taxa) | (tree.is_dated > 0)) & ~np.isin(nodes, list(free))),
         is_locked=is_locked,
         locked_above=tree.nearest_above(is_locked),
-        is_stale=np.zeros(len(laws) * len(nodes), np.int64),
+        is_stale=np.zeros(len(distributions) * len(nodes), np.int64),
         scalers=own,
         scaler_count=len(own),
-        first_width=count_widths(target.table, target.blocks, len(laws)),
+        first_width=count_widths(target.table, target.blocks, len(distributions)),
         derived=tuple(as_struct(replace(each, node=each.node + 1)) for each in dated.derived),
         derived_count=len(dated.derived),
         clade=np.zeros(len(nodes), np.int64),

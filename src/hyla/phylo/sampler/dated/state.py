@@ -23,7 +23,7 @@ class Clocks(Struct):
     """Each clock has a set of branch lengths."""
 
     rate: int  # the row of the rate that they share
-    laws: Ints
+    distributions: Ints
     variances: Ints  # the row of each clock's variance
     is_relaxed: int  # whether any clock is
     is_independent: int  # If all clocks are, the ages play no part in the likelihood.
