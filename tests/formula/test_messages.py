@@ -119,3 +119,8 @@ def test_levels_and_matrices():
     assert "'c' is not in the order" in message("y ~ mo(g)", ordered={"g": ["b", "a"]})
     assert "does not use the matrix A" in message("y ~ g", data2={"A": np.eye(3)})
     assert "not positive definite" in message("y ~ (1 | gr(g, cov = A))", data2={"A": np.ones((3, 3))})
+
+
+def test_compare_has_no_options():
+    with pytest.raises(hyla.InputError, match="compare has no option 'prob', and a float is not a fit"):
+        hyla.compare(prob=0.9)
