@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from hyla.report.checks import Checks
     from hyla.results.loo import Loo
 
-Conditions: TypeAlias = Mapping[str, str | float | Sequence[str | float]]
+PredictorValues: TypeAlias = Mapping[str, str | float | Sequence[str | float]]
 
 
 class RegressionFit(Fit):
@@ -207,7 +207,7 @@ class RegressionFit(Fit):
     def conditional_effects(
         self,
         effect: str | None = None,
-        conditions: Conditions | None = None,
+        conditions: PredictorValues | None = None,
         *,
         kind: PredictionKind = "mean",
         parameter: str | None = None,

@@ -29,7 +29,7 @@ _SUMMARIES: dict[str, Callable[[Floats], Any]] = {
     "max": np.max,
     "sum": np.sum,
 }
-_MOST_DEGREE = 20  # A polynomial of a higher degree is a mistake, and loses its digits.
+_MOST_DEGREE = 20  # A higher degree is probably a mistake, and its columns would lose digits.
 
 
 def constant(node: Node) -> float:

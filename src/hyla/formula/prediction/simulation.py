@@ -12,7 +12,7 @@ from hyla.formula.families.left_side import conditions, observations
 from hyla.formula.regression import Regression
 from hyla.formula.terms.owner import Request
 
-_VALUES_AT_ONCE = 1 << 18  # An array of this size takes 2 MB: small enough for a processor's cache.
+_VALUES_AT_ONCE = 1 << 18  # Such an array takes 2 MB. Larger ones would need fewer calls but more memory.
 
 
 class Simulation:

@@ -35,8 +35,9 @@ class Linear:
     def write(self, program: Program, scope: Scope, name: str, written: Mapping[str, Operand]) -> Operand:
         parts = [part for component in self.components for part in component.write(program, scope)] or ["0"]
         start = f"{'vector[N]' if self.is_vector else 'real'} {name} ="
-        glue = " + " if len(start) + sum(map(len, parts)) < 80 else "\n" + " " * (len(start) - 1) + "+ "
-        program.add("model", f"{start} {glue.join(parts)};")
+        is_short = len(start) + sum(map(len, parts)) < 80
+        separator = " + " if is_short else "\n" + " " * (len(start) - 1) + "+ "
+        program.add("model", f"{start} {separator.join(parts)};")
         return Operand(name, self.is_vector)
 
     def predict(self, request: Request) -> Evaluation:

@@ -18,7 +18,7 @@ from hyla.formula.program.priors import PriorRow
 from hyla.formula.terms.base import Component, Context
 from hyla.formula.terms.owner import ByRows, Owner, Request
 
-_MOST_STEPS = 1000  # A column with more is a measurement, which s() suits better.
+_MOST_STEPS = 1000  # Each step is a parameter. A column with more is probably a measurement.
 _SIMPLEX = OutputKind(110, (40, "Monotonic Simplex Parameters"))
 
 

@@ -20,7 +20,7 @@ from hyla.formula.terms.base import Component, Context
 from hyla.formula.terms.owner import ByRows, Owner, Request
 
 _DEFAULT_SIZES = {1: 10, 2: 30}  # These are mgcv's, for one variable and for two.
-_MOST_SIZE = 300  # A larger basis would be slow to sample, and adds nothing to a smooth curve.
+_MOST_SIZE = 300  # A larger basis would allow more detail, but be slow to build and to sample.
 _SDS = OutputKind(70, (10, "Smoothing Spline Hyperparameters"), lambda name: f"sds({without_prefix(name)})")
 
 

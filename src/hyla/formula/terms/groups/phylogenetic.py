@@ -28,7 +28,7 @@ def by_tree(draws: int, trees: int) -> list[slice]:
 
 @dataclass(eq=False, kw_only=True)
 class PhylogeneticBlock(GroupBlock):
-    whole: TreeSet
+    whole: TreeSet  # These are the trees before they are pruned to the species of the table.
 
     @cached_property
     def pruned(self) -> SpeciesTrees:
