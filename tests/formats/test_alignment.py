@@ -17,7 +17,7 @@ CLEAN = {"Hyla": "ACGTACGTACRN", "Rana": "ACGTTCGTACGT", "Bufo": "ACGTACGAACGN"}
 
 
 def sequences(text):
-    alignment, _ = parse_alignment(text, "frogs")
+    alignment = parse_alignment(text, "frogs")
     return {taxon: alignment.sequence(number) for number, taxon in enumerate(alignment.taxa)}
 
 
@@ -94,7 +94,7 @@ def test_ambiguity_codes():
 
 
 def one_row(row, format):
-    return parse_alignment(nexus(f"a {row}", format, f"ntax=1 nchar={len(row.split())}"))[0]
+    return parse_alignment(nexus(f"a {row}", format, f"ntax=1 nchar={len(row.split())}"))
 
 
 @pytest.mark.parametrize(
@@ -160,7 +160,7 @@ def test_the_type_is_told_from_the_content_unless_it_is_given(sequence, given, k
     assert set(alignment.kinds) == {kind}
     for text in (f">a\n{sequence}", f"1 {alignment.sites}\na {sequence}"):
         assert not is_nexus(text)
-        assert set(parse_alignment(text, None, given)[0].kinds) == {kind}
+        assert set(parse_alignment(text, None, given).kinds) == {kind}
 
 
 def test_mistakes_in_python():
@@ -197,7 +197,7 @@ MATRIX 'Hyla arborea' ACG Rana ACT; END;
 
 def test_characters_blocks_over_the_same_taxa_are_joined():
     assert list(sequences(MESQUITE).items()) == [("Hyla_arborea", "1?ACG"), ("Rana", "0{02}ACT")]
-    assert parse_alignment(MESQUITE)[0].divisions.tolist() == [0, 0, 1, 1, 1]
+    assert parse_alignment(MESQUITE).divisions.tolist() == [0, 0, 1, 1, 1]
 
 
 def test_an_error_names_the_file_of_its_command():
@@ -210,8 +210,9 @@ def test_an_error_names_the_file_of_its_command():
 def test_every_type_is_read_back_as_it_was_written(kinds, data):
     cells = [st.integers(1, 2 ** len(STATES[kind]) - 1) | st.just(unknown_cell(kind)) for kind in kinds]
     rows = [list(map(data.draw, cells)) for _ in "ab"]
-    written = Alignment(("a", "b"), np.array(rows, np.uint32), np.array(kinds))
-    read, _ = parse_alignment(write_matrix(written))
+    divisions = [list(dict.fromkeys(kinds)).index(kind) for kind in kinds]
+    written = Alignment(("a", "b"), np.array(rows, np.uint32), np.array(kinds), np.array(divisions))
+    read = parse_alignment(write_matrix(written))
     assert (read.cells.tolist(), read.kinds.tolist()) == (rows, kinds)
     assert read.divisions.tolist() == written.divisions.tolist()
 
@@ -317,7 +318,7 @@ def test_a_damaged_file_is_read_or_refused_but_never_crashes(text, data):
         + text[start + data.draw(st.integers(0, 9)) :]
     )
     try:
-        assert parse_alignment(damaged)[0].cells.all()
+        assert parse_alignment(damaged).cells.all()
     except InputError as error:
         assert error.remedy
 
@@ -338,7 +339,7 @@ def test_a_damaged_file_is_read_or_refused_but_never_crashes(text, data):
 )
 def test_real_files_read_as_dendropy_reads_them(shared, name, schema, options):
     text = read_text(shared / "phylo" / name)
-    alignment, _ = parse_alignment(text)
+    alignment = parse_alignment(text)
     theirs = dendropy.DnaCharacterMatrix.get(data=text, schema=schema, **options)
     assert list(alignment.taxa) == [taxon.label for taxon in theirs]
     masks = {
@@ -371,7 +372,7 @@ def test_other_types_read_as_dendropy_reads_them(shared, name, kind, schema):
             return unknown_cell(kind)
         return sum(1 << STATES[kind].index(symbol) for symbol in state.fundamental_symbols)
 
-    assert parse_alignment(text)[0].cells.tolist() == [list(map(cell, theirs[taxon])) for taxon in theirs]
+    assert parse_alignment(text).cells.tolist() == [list(map(cell, theirs[taxon])) for taxon in theirs]
 
 
 def test_every_wild_nexus_matrix_has_the_type_and_size_that_mrbayes_printed(shared):
@@ -380,7 +381,7 @@ def test_every_wild_nexus_matrix_has_the_type_and_size_that_mrbayes_printed(shar
         name, *cells = [cell.strip("| ") for cell in row.split(" | ")]
         if len(cells) != 8 or not name.endswith(".nex") or "/" in name or name == "issr_plus_12s.nex":
             continue
-        alignment, seen = parse_alignment(read_text(folder / "nexus" / name))[0], seen + 1
+        alignment, seen = parse_alignment(read_text(folder / "nexus" / name)), seen + 1
         assert alignment.cells.shape == tuple(int(cell.split()[0]) for cell in cells[5:7]), name
         kind = "mixed" if alignment.divisions.any() else alignment.kinds[0]
         assert kind == cells[3].replace("rna", "dna"), name
@@ -398,7 +399,7 @@ def test_every_wild_nexus_matrix_has_the_type_and_size_that_mrbayes_printed(shar
     ],
 )
 def test_the_types_in_real_files(shared, name, taxa, kinds):
-    alignment, _ = parse_alignment(read_text(shared / "phylo" / name))
+    alignment = parse_alignment(read_text(shared / "phylo" / name))
     assert (len(alignment.taxa), Counter(alignment.kinds.tolist())) == (taxa, kinds)
 
 

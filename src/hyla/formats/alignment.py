@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from hyla.core.errors import InputError, suggest
 from hyla.formats.fasta import parse_fasta
-from hyla.formats.nexus import Block, parse_blocks
+from hyla.formats.nexus import parse_blocks
 from hyla.formats.nexus_matrix import read_matrix
 from hyla.formats.phylip import HEADER, parse_phylip
 from hyla.formats.rows import Row, count_sites, plain_alignment
@@ -19,22 +19,19 @@ def is_nexus(text: str) -> bool:
     return _NEXUS.search(text) is not None
 
 
-def parse_alignment(
-    text: str, file: str | None = None, kind: str | None = None
-) -> tuple[Alignment, list[Block]]:
-    """The alignment in NEXUS, FASTA or PHYLIP text, and all the blocks if it is NEXUS.
+def parse_alignment(text: str, file: str | None = None, kind: str | None = None) -> Alignment:
+    """The alignment in NEXUS, FASTA or PHYLIP text.
 
     `kind` is the type of data. Without it, a type that the text does not declare is told from the content.
     """
     _check_kind(kind)
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     if is_nexus(text):
-        blocks = parse_blocks(text, file)
-        return read_matrix(blocks, file, kind), blocks
+        return read_matrix(parse_blocks(text, file), file, kind)
     if HEADER.match(text):
-        return parse_phylip(text, file, kind), []
+        return parse_phylip(text, file, kind)
     if _FASTA.search(text):
-        return parse_fasta(text, file, kind), []
+        return parse_fasta(text, file, kind)
     raise InputError(
         "The file is not an alignment in NEXUS, FASTA or PHYLIP." if text.strip() else "The file is empty.",
         "NEXUS starts with '#NEXUS', FASTA with '>' and a name, PHYLIP with the numbers of taxa and sites.",

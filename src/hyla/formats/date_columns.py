@@ -91,7 +91,7 @@ class Columns:
         return _words(self.table.headings[place])
 
     def cells(self, place: int) -> list[Any]:
-        return [cells[place] for _, cells in self.table.rows]
+        return self.table.column(place)
 
     def place_of(self, name: str) -> int:
         """The column with this heading, or else with this number, counted from 1."""

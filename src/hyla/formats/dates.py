@@ -76,7 +76,7 @@ def _whole_date(parts: Sequence[Any]) -> str:
 
 def _spans(table: Layout, taxa: Sequence[str], times: TimeColumns) -> list[Span]:
     """`table` has a row for each of `taxa`."""
-    columns = [[cells[place] for _, cells in table.rows] for place in times.places]
+    columns = list(map(table.column, times.places))
     if times.form == "parts":
         columns = [list(map(_whole_date, zip(*columns, strict=True)))]
     spans = []

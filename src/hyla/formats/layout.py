@@ -40,6 +40,9 @@ class Layout:
     below: list[TableRow]
     has_row_names: bool  # R writes these with no heading, and here theirs is empty.
 
+    def column(self, place: int) -> list[Any]:
+        return [cells[place] for _, cells in self.rows]
+
     @cached_property
     def decimal_mark(self) -> str:
         """What a mark before three digits most likely is."""
@@ -57,7 +60,7 @@ def second_header(first_line: int) -> tuple[str, str]:
     return f"The row is a second header; the first is on line {first_line}.", remedy
 
 
-def _filled(cells: Sequence[Any]) -> int:
+def extent(cells: Sequence[Any]) -> int:
     """How many cells there are, up to the last that is not empty."""
     count = len(cells)
     while count and cells[count - 1] == "":
@@ -79,15 +82,15 @@ def _split_number(cells: Sequence[str]) -> str | None:
 def _header_place(rows: Sequence[Written], recognise: Recogniser) -> int:
     """The first row that names the most columns. A title may name as many, but is not as wide as the data."""
     counts = [len(recognise(as_headings(row.cells))) for row in rows[:_MOST_TITLE_ROWS]]
-    usual, most = median_high(_filled(row.cells) for row in rows[:_ROWS_SAMPLED]), max(counts)
+    usual, most = median_high(extent(row.cells) for row in rows[:_ROWS_SAMPLED]), max(counts)
     if not most:
-        return next(place for place, row in enumerate(rows) if _filled(row.cells) >= usual)
+        return next(place for place, row in enumerate(rows) if extent(row.cells) >= usual)
     first = counts.index(most)
     before_data = takewhile(
         lambda place: not any(map(is_number, rows[place].cells)), range(first + 1, len(counts))
     )
     rivals = [first, *(place for place in before_data if counts[place] == most)]
-    return min(rivals, key=lambda place: abs(_filled(rows[place].cells) - usual) > 1 or _is_lone(rows[place]))
+    return min(rivals, key=lambda place: abs(extent(rows[place].cells) - usual) > 1 or _is_lone(rows[place]))
 
 
 def _is_lone(row: Written) -> bool:
@@ -98,7 +101,7 @@ def _footnotes_start(body: Sequence[Written]) -> int:
     """Footnotes are lone cells of text at the end, below an empty row."""
     start = len(body)
     for place in range(len(body) - 1, 0, -1):
-        if _filled(body[place].cells) > 1 or is_number(body[place].cells[0]):
+        if extent(body[place].cells) > 1 or is_number(body[place].cells[0]):
             break
         if body[place].line > body[place - 1].line + 1:
             start = place
@@ -112,7 +115,7 @@ class _Reading:
         self.file, self.separator, self._recognise = file, separator, recognise
         start = _header_place(rows, recognise)
         self.above, self.header, body = rows[:start], rows[start], rows[start + 1 :]
-        headings = as_headings(self.header.cells[: _filled(self.header.cells)])
+        headings = as_headings(self.header.cells[: extent(self.header.cells)])
         end = _footnotes_start(body) if len(headings) > 1 else len(body)
         self.body, self.below = body[:end], body[end:]
         self.has_row_names = self._has_row_names()
@@ -152,7 +155,7 @@ class _Reading:
 
     def _wrong_length(self, row: Written) -> tuple[str, str] | None:
         """The cause and the remedy, if the row's cells may not be under their own headings."""
-        width, filled = len(self.headings), _filled(row.cells)
+        width, filled = len(self.headings), extent(row.cells)
         cells = len(row.cells) if self.separator else filled
         counts = f"The row has {cells} cells, but the header has {width}"
         is_longer = len(row.cells) > max(width, len(self.header.cells)) and not self._has_extra_column
@@ -185,7 +188,7 @@ class _Reading:
     def _kind_at_end(self) -> str | None:
         """What the last column mostly holds, unless it is mostly empty or ends before the table does."""
         width = len(self.headings)
-        kinds = [_kind(row.cells[width - 1]) for row in self.body if _filled(row.cells) == width]
+        kinds = [_kind(row.cells[width - 1]) for row in self.body if extent(row.cells) == width]
         ends_early = all(len(row.cells) < width for row in self.body[-2:])
         if ends_early or 2 * len(kinds) <= len(self.body):
             return None
@@ -202,7 +205,7 @@ class _Reading:
 
     def merit(self) -> tuple[int, bool, int, bool]:
         is_table = bool(self.found) or len(self.headings) > 1
-        overlong = sum(_filled(row.cells) > len(self.headings) for row in self.body)
+        overlong = sum(extent(row.cells) > len(self.headings) for row in self.body)
         return len(self.found), is_table, -overlong if self.found else 0, self.has_row_names
 
     def columns_found(self) -> list[list[Any]]:
@@ -230,7 +233,7 @@ def _reading(file: str, separator: str, rows: list[Written], recognise: Recognis
     for row in rows:
         if not (separator and _is_tidy("".join(row.cells))):
             row.cells[:] = map(tidy, row.cells)
-    kept = [row for row in rows if _filled(row.cells)]
+    kept = [row for row in rows if extent(row.cells)]
     return _Reading(file, separator, kept, recognise) if kept else None
 
 

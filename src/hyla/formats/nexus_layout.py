@@ -66,7 +66,7 @@ class MatrixLayout:
         for option in _options(command):
             if option.name == "newtaxa":
                 continue
-            name = _completed(option.name, ("ntaxa", "nchars")) if len(option.name) > 1 else None
+            name = full_name(option.name, ("ntaxa", "nchars")) if len(option.name) > 1 else None
             if name is None or not re.fullmatch("[0-9]{1,12}", option.value or ""):
                 cause = f"The dimension '{option.name}' cannot be read."
                 raise command.error(cause, "Write them as in 'dimensions ntax=12 nchar=898;'.", option.line)
@@ -134,19 +134,20 @@ def _options(command: Command) -> Iterator[Option]:
         yield Option(found[1].lower(), value, command.line + command.text.count("\n", 0, found.start()))
 
 
-def _completed(word: str, names: tuple[str, ...]) -> str | None:
+def full_name(word: str, names: tuple[str, ...]) -> str | None:
+    """The first of the names that the word abbreviates."""
     return next((name for name in names if word and name.startswith(word)), None)
 
 
 def _format_name(command: Command, option: Option) -> str:
-    if name := _completed(option.name.replace("interleaved", "interleave"), _FORMATS):
+    if name := full_name(option.name.replace("interleaved", "interleave"), _FORMATS):
         return name
     remedy = suggest(option.name, _FORMATS, "Remove it, or check for a missing ';' before it.")
     raise command.error(f"The format '{option.name}' is unknown.", remedy, option.line)
 
 
 def _is_on(command: Command, option: Option) -> bool:
-    answer = _completed((option.value or "yes").lower(), ("yes", "true", "left", "no", "false"))
+    answer = full_name((option.value or "yes").lower(), ("yes", "true", "left", "no", "false"))
     if answer is None:
         cause = f"'{option.name}' cannot be '{option.value}'."
         raise command.error(cause, f"Write {option.name}=yes or {option.name}=no.", option.line)
@@ -163,7 +164,7 @@ def _changes_the_matrix(name: str, command: Command, option: Option) -> bool:
 
 def _divisions(command: Command, option: Option) -> list[Division]:
     name, bracket, inside = (option.value or "").lower().removesuffix(")").partition("(")
-    if not _completed(name.strip(), ("mixed",)):
+    if not full_name(name.strip(), ("mixed",)):
         return [Division(_kind(option.value or "", command, option.line), "1-.", command, option.line)]
     before, *parts = re.split(r"([^\W\d]+)\s*:", inside)
     if not (bracket and parts) or before.strip():

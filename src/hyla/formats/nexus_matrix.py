@@ -9,7 +9,7 @@ import numpy as np
 from hyla.core.errors import InputError, suggest
 from hyla.formats.newick import quoted
 from hyla.formats.nexus import Block, Command, unquoted
-from hyla.formats.nexus_layout import MatrixLayout
+from hyla.formats.nexus_layout import MatrixLayout, full_name
 from hyla.formats.nexus_rows import name_key, read_rows
 from hyla.formats.rows import Row, encode, kind_of
 from hyla.formats.sequences import STATES, UNKNOWN, Alignment
@@ -71,9 +71,8 @@ def _matrices(blocks: Sequence[Block], kind: str | None) -> Iterator[_Matrix]:
 
 def _command_name(command: Command) -> str | None:
     """The name in full, or None for a command that says nothing about the cells, such as `charlabels`."""
-    for name in _COMMANDS:
-        if len(command.name) > 1 and name.startswith(command.name):
-            return name
+    if len(command.name) > 1 and (name := full_name(command.name, _COMMANDS)):
+        return name
     if remedy := suggest(command.name, _ESSENTIAL, ""):
         raise command.error(f"The command '{command.name}' is unknown.", remedy)
     return None

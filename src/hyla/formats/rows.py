@@ -77,7 +77,7 @@ def plain_alignment(
     check_shape(rows, file, sites)
     kinds = np.full(rows[0].length, kind or kind_of(rows))
     cells = encode(rows, file, kinds, Notation(STATES["standard"] if kind == "standard" else ""))
-    return Alignment(tuple(row.name for row in rows), cells, kinds)
+    return Alignment(tuple(row.name for row in rows), cells, kinds, np.zeros(len(kinds), np.intp))
 
 
 def encode(

@@ -1,6 +1,6 @@
 """An alignment: the set of states that each cell allows, and the type of data at each site."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -34,22 +34,14 @@ def unknown_cell(kind: str) -> int:
 class Alignment:
     """`cells[taxon, site]` has a bit set for each of `STATES[kinds[site]]` that the cell allows.
 
-    `kinds` defaults to DNA. `divisions` numbers, from 0, the part of the matrix that each site was declared
-    in. These parts are MrBayes's default partition: `mixed(rna:1-9,dna:10-20)` has two, though both are of
-    one kind. By default there is one for each kind, in the order in which they appear.
+    `divisions` numbers, from 0, the part of the matrix that each site was declared in. These parts are
+    MrBayes's default partition: `mixed(rna:1-9,dna:10-20)` has two, though both are of one kind.
     """
 
     taxa: tuple[str, ...]
     cells: NDArray[np.uint32]
-    kinds: NDArray[np.str_] = field(default_factory=lambda: np.empty(0, np.str_))
-    divisions: Ints = field(default_factory=lambda: np.empty(0, np.intp))
-
-    def __post_init__(self) -> None:
-        if not len(self.kinds):
-            object.__setattr__(self, "kinds", np.full(self.sites, "dna"))
-        if not len(self.divisions):
-            _, first, of_site = np.unique(self.kinds, return_index=True, return_inverse=True)
-            object.__setattr__(self, "divisions", first.argsort().argsort()[of_site])
+    kinds: NDArray[np.str_]
+    divisions: Ints
 
     @property
     def sites(self) -> int:

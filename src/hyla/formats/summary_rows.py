@@ -65,7 +65,7 @@ _ONLY_TOTAL = re.compile(r"(total|totais|totals|soma|sum):?")
 
 def _values(table: Layout, place: int) -> Floats:
     """The numbers of a column, with NaN where a cell is no number."""
-    cells, mark = [row[place] for _, row in table.rows], table.decimal_mark
+    cells, mark = table.column(place), table.decimal_mark
     known = {cell: number(cell, mark) for cell in dict.fromkeys(cells)}
     values = np.array([known[cell] for cell in cells], float)
     return np.where(np.isfinite(values), values, np.nan)
@@ -170,7 +170,7 @@ def _refuse_unlabelled_last(table: Layout) -> None:
 
 def refuse_summary_rows(table: Layout) -> None:
     for place in range(len(table.headings)):
-        cells = [row[place] for _, row in table.rows]
+        cells = table.column(place)
         _refuse_labelled(table, cells)
         _refuse_unlabelled_subtotals(table, cells)
     _refuse_unlabelled_last(table)

@@ -14,7 +14,7 @@ from hyla.core.errors import InputError
 from hyla.formats.cells import MISSING, SPREADSHEET_ERROR, UnclearCell, is_number, numbers
 from hyla.formats.delimited import BLANK, SEPARATORS
 from hyla.formats.headings import as_wanted
-from hyla.formats.layout import Layout, as_headings, read_layout, second_header
+from hyla.formats.layout import Layout, as_headings, extent, read_layout, second_header
 from hyla.formats.passed_over import note_layout
 from hyla.formats.summary_rows import refuse_summary_rows
 
@@ -46,14 +46,13 @@ class Table:
         if self.columns.count(name) > 1:
             cause = f"Two columns are named '{name}'."
             raise InputError(cause, "Rename one.", self.layout.file, self.layout.header_line)
-        place = self.columns.index(name)
-        return [cells[place] for _, cells in self.layout.rows]
+        return self.layout.column(self.columns.index(name))
 
     def numbers(self, names: Iterable[str]) -> dict[str, Floats]:
         """Columns with no missing value. Each but the longest may end before the table does."""
         columns = {name: self.cells(name) for name in names}
         if any(cells[-1] != "" for cells in columns.values()):
-            columns = {name: _trimmed(cells) for name, cells in columns.items()}
+            columns = {name: cells[: extent(cells)] for name, cells in columns.items()}
         found = {}
         for name, cells in columns.items():
             try:
@@ -65,12 +64,6 @@ class Table:
                 remedy = "Stan has no missing values: drop the row."
                 raise self._error(name, row, "a value is missing", remedy)
         return found
-
-
-def _trimmed(cells: list[Any]) -> list[Any]:
-    while cells and cells[-1] == "":
-        cells.pop()
-    return cells
 
 
 def _places(wanted: Collection[str], headings: list[str]) -> list[int]:

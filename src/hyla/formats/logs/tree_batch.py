@@ -159,7 +159,6 @@ class TipNumbers(dict[bytes, int]):
         self.taxa = taxa
         self.name_of = name_of
         self._numbers = numbers_by_name(taxa)
-        self._numbers |= {name: number for number, name in enumerate(taxa)}
 
     def __missing__(self, label: bytes) -> int:
         name = self.name_of(_name(label))

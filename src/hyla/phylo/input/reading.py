@@ -23,14 +23,14 @@ from hyla.phylo.input.site_sets import TYPE_NAMES
 @dataclass(frozen=True)
 class Input:
     alignment: Alignment
-    analyses: tuple[Analysis, ...]  # one for each `mcmc` or `ss`, or else one from the final settings
-    notes: tuple[str, ...]  # sentences on what has no effect, each after its place if it has one
-    sources: Mapping[str, str]  # the text of each file that was read, by a bare name
+    analyses: tuple[Analysis, ...]  # Each `mcmc` or `ss` gives one. With neither, the final settings do.
+    notes: tuple[str, ...]  # These say what has no effect, and where it stands.
+    sources: Mapping[str, str]  # The text of each file that was read is under a bare name.
     file: str | None
-    # Among the sources: the given file and then each that was executed; and the file of partitions.
+    # These two name sources: the given file and then each that was executed, and the file of partitions.
     order: tuple[str, ...]
     partitions: str | None
-    dating: DatingOptions  # with its dates read
+    dating: DatingOptions  # Its dates have been read.
 
 
 def read_input(
@@ -66,7 +66,7 @@ def read_input(
         if parts and files.name_of(parts.file) == files.name_of(script.data_file or str(file)):
             _require_one_matrix(script)
     else:
-        data = parse_alignment(text, file, kind)[0]
+        data = parse_alignment(text, file, kind)
     if model is not None:
         _check_model_fits(model, data, file)
 
