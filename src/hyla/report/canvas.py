@@ -76,9 +76,8 @@ def _draw_margins(axes: Axes, chart: Chart) -> None:
 def _name_points(axes: Axes, chart: Chart) -> None:
     """Paper has no pointer to show names with, so write those that fit: the flagged ones, if any are."""
     (left, right), (bottom, top) = chart.x_limits, chart.y_limits
-    taken: list[
-        tuple[float, float, float]
-    ] = []  # Each name has two ends and a height, as shares of the axes.
+    # Each name has two ends and a height, as shares of the axes.
+    taken: list[tuple[float, float, float]] = []
     flagged = [mark for mark in chart.marks if mark.colour == RED and mark.names]
     for mark in flagged or chart.marks:
         for name, x, y in zip(mark.names, np.ravel(mark.x), np.ravel(mark.y), strict=False):

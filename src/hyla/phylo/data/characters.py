@@ -25,9 +25,9 @@ class Characters:
     """The characters of one subset that have the same states."""
 
     patterns: Patterns
-    sites: Ints  # (character, place): where each is in the alignment
+    sites: Ints  # Each character has a row, of its sites in the alignment.
     is_ordered: bool = False
-    bases: Floats | None = None  # of doublets and codons: how often each nucleotide occurs
+    bases: Floats | None = None  # For doublets and codons, this counts each nucleotide.
 
 
 def _joined(cells: Cells, words: Sequence[str], bits: Sequence[int]) -> Cells:

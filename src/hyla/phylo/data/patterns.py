@@ -12,8 +12,8 @@ from hyla.core.arrays import Floats, Ints
 
 @dataclass(frozen=True, eq=False)
 class Patterns:
-    tips: NDArray[np.bool_]  # (taxon, pattern, state): whether the cell allows the state
-    weights: Ints  # how many sites show each pattern
+    tips: NDArray[np.bool_]  # It is shaped (taxon, pattern, state), and true where a cell allows a state.
+    weights: Ints  # This counts the sites that show each pattern.
     of_site: Ints
 
     @classmethod
@@ -39,7 +39,7 @@ class Patterns:
 
     @property
     def constant(self) -> NDArray[np.bool_]:
-        """(pattern, state): whether every cell allows the state."""
+        """Whether every cell allows the state, shaped (pattern, state)."""
         return np.asarray(self.tips.all(axis=0))
 
     @cached_property

@@ -25,7 +25,7 @@ _AGES = {
     "gamma": "mean, SD",
     "offsetgamma": "minimum, mean, SD",
 }
-_OLDEST, _FINEST = 1e12, 1e-7  # ages, and spreads as a share of them, whose densities stay accurate
+_OLDEST, _FINEST = 1e12, 1e-7  # Densities lose accuracy at older ages, or at finer relative spreads.
 _SYNONYMS = {"bm": "tk02", "ibr": "igr"}
 
 

@@ -16,7 +16,7 @@ class Files:
 
     def __init__(self) -> None:
         self.sources: dict[str, str] = {}
-        self.executed: list[str] = []  # the source that each `execute` found
+        self.executed: list[str] = []  # This has the source that each `execute` found.
         self._names: dict[str, str] = {}
 
     def add(self, name: str, text: str) -> str:
@@ -35,8 +35,7 @@ class Files:
         return self._names[known]
 
     def read(self, path: str | PathLike[str]) -> str:
-        name = self.name_of(path)
-        return self.sources[name]
+        return self.sources[self.name_of(path)]
 
     def are_same(self, one: str, other: str) -> bool:
         return Path(one).samefile(other)

@@ -35,8 +35,8 @@ class _Entry:
     sites: str
     command: Command
     model: str | None = None
-    kinds: tuple[str, ...] = ()  # the types of data that it may be, if that is told
-    refusal: InputError | None = None  # of its model, which does not matter if the user gives another
+    kinds: tuple[str, ...] = ()  # These are the types of data that it may be, if the file says.
+    refusal: InputError | None = None  # An error in its model is held back, as the user may give another.
 
 
 class PartitionFile:
@@ -139,7 +139,7 @@ class PartitionFile:
         """`label: sites`, where the label is a model to IQ-TREE and a name to other programs."""
         *labels, sites = split(text, ":")
         label = unquoted("".join(labels).strip())
-        sites = re.sub(r"\{[^{}]*\}", "", sites)  # the rate that IQ-TREE estimated
+        sites = re.sub(r"\{[^{}]*\}", "", sites)  # IQ-TREE writes the rate that it estimated in braces.
         place = replace(command, text=text, line=command.line_of(text.strip()))
         charset = self._charsets.get(folded(unquoted(sites.strip())))
         entry = _Entry(shortened(sites, 40), sites, place)

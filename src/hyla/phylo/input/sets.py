@@ -72,7 +72,7 @@ class NumberedItems:
     noun: str
     size: int
     kind_of_name: str
-    members: Sequence[str] = ()  # their own names, if they have any
+    members: Sequence[str] = ()  # These are their own names, if they have any.
     sets: dict[str, frozenset[int]] = field(default_factory=dict)
     # Other programs' blocks may hold anything, so a set of theirs is read only if something names it.
     foreign: Mapping[str, Command] = field(default_factory=dict)
@@ -81,7 +81,7 @@ class NumberedItems:
         self._numbers = {folded(name): number for number, name in enumerate(self.members)}
         self._numbers |= {name: number for number, name in enumerate(self.members)}
         self._reading: set[str] = set()
-        self._nested: dict[str, frozenset[int]] = {}  # those read on the way to one foreign set
+        self._nested: dict[str, frozenset[int]] = {}  # These were read on the way to one foreign set.
 
     def member(self, name: str) -> int | None:
         return self._numbers.get(name, self._numbers.get(folded(name)))

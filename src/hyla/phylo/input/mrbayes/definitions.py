@@ -37,7 +37,7 @@ class Definitions:
         self.excluded: frozenset[int] = frozenset()
         self.deleted: frozenset[int] = frozenset()
         self.ordered: frozenset[int] = frozenset()
-        self.chosen = Choices(notes)  # the outgroup and the pairs
+        self.chosen = Choices(notes)  # It holds the outgroup and the pairs.
         self._charpartitions = foreign(blocks, "charpartition")
         self._partition_commands: dict[str, Setting] = {}
 

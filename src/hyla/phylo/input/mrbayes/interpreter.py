@@ -1,7 +1,7 @@
 """Runs through the commands in order, and makes an analysis at each `mcmc` or `ss`."""
 
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -10,7 +10,6 @@ from hyla.formats.nexus import Command
 from hyla.formats.sequences import Alignment
 from hyla.phylo.analysis import Analysis, Constraint, Subset, TreeSettings
 from hyla.phylo.clocks.kinds import Clock
-from hyla.phylo.input import notation
 from hyla.phylo.input.dating_options import DatingOptions, with_dating
 from hyla.phylo.input.mrbayes import dating, vocabulary
 from hyla.phylo.input.mrbayes.definitions import Definitions
@@ -41,11 +40,11 @@ _ASSUMPTIONS = {
 class Overrides:
     """The user's options, which override the block."""
 
-    model: str | None = None
-    outgroup: int | None = None
-    partitions: PartitionFile | None = None
-    dating: DatingOptions = field(default_factory=DatingOptions)
-    notation_version: int = notation.VERSION
+    model: str | None
+    outgroup: int | None
+    partitions: PartitionFile | None
+    dating: DatingOptions
+    notation_version: int
 
 
 class Interpreter:

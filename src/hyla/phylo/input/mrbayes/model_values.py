@@ -139,7 +139,7 @@ def _matrices(setting: Setting) -> Matrices | str:
         return Matrices(tuple(kept), tuple(kept.values()))
     if len(arguments) != 1:
         raise setting.error("must name one matrix", "Write it as in aamodelpr=fixed(wag).")
-    word = arguments[0].lower().rstrip("0123456789")  # as in blosum62
+    word = arguments[0].lower().rstrip("0123456789")  # A name may end in digits, as blosum62 does.
     choices = " ".join(dict.fromkeys(["poisson", *MATRICES, "equalin", "gtr"]))
     name = setting.choice(choices, _MATRIX_SPELLINGS.get(word, word))
     return name if name in ("poisson", "equalin", "gtr") else Matrices((name,))

@@ -67,7 +67,7 @@ class Runs:
         self._default_name = bare_name(data_name) if data_name and data_name != input_name else None
         self._runs_of_seed = 0
         self._started: list[_Started] = []
-        self._summarised: _Started | None = None  # the last, unless a summary names another
+        self._summarised: _Started | None = None  # It is the last run, unless a summary names another.
 
     def set(self, setting: Setting) -> None:
         name, command = setting.name, setting.command.name

@@ -34,12 +34,12 @@ class SubsetChoices:
     """A subset before it has a model."""
 
     division: SiteSet
-    chosen: Choices  # of its model and its rate
+    chosen: Choices  # These settings are those of its model and its rate.
     tree_priors: Choices
     reports: Choices
     links: dict[str, int] = field(default_factory=dict)
-    notation: str | None = None  # a model that is not the block's
-    rate_weight: float | None = None  # unless `ratepr` gives one
+    notation: str | None = None  # This names a model that does not come from the block.
+    rate_weight: float | None = None  # It counts unless `ratepr` gives one.
 
 
 class Scheme:
