@@ -30,8 +30,7 @@ class Layout:
 
         # A variable that a procedure uses but does not own is in the workspace, where all can reach it.
         self.procedures = [each for each in walk(program.body) if isinstance(each, Procedure)]
-        used = [(each.reads | each.writes) - each.locals for each in self.procedures]
-        self.shared = {each for storages in used for each in storages if isinstance(each, Var)}
+        self.shared = {each for own in self.procedures for each in own.shared if isinstance(each, Var)}
         if self.procedures:
             self.shared |= {self.tape_top, self.stack_base}
         self.shared_start = self.reserve(len(self.shared))

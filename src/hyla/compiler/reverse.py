@@ -62,8 +62,7 @@ class _Differentiator:
         self.seeds: Mapping[Storage, Expr] = dict(seeds.items())
         self.active = _find_active(body, inputs) - set(seeds)
         procedures = [each for each in walk(body) if isinstance(each, Procedure)]
-        non_locals = ((each.reads | each.writes) - each.locals for each in procedures)
-        self.in_procedures = frozenset().union(*non_locals)
+        self.in_procedures = frozenset().union(*(each.shared for each in procedures))
         self.adjoints: dict[Storage, Storage] = {inputs: gradient}
 
     def adjoint(self, storage: Storage) -> Storage:

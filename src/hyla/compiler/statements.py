@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Protocol, Self, TypeAlias
+from typing import ClassVar, Protocol, Self, TypeAlias
 
 from hyla.compiler.expression import Buffer, Expr, Load, Storage, Var, operands_first, substitute
 
@@ -29,14 +29,19 @@ class Failure(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Statement:
+    """A subclass names the fields that hold its expressions and its bodies, so that a pass can reach them."""
+
+    expression_fields: ClassVar[tuple[str, ...]] = ()
+    body_fields: ClassVar[tuple[str, ...]] = ()
+
     @property
     def expressions(self) -> tuple[Expr, ...]:
         """What the statement itself evaluates, leaving out its bodies."""
-        return ()
+        return tuple(getattr(self, name) for name in self.expression_fields)
 
     @property
     def bodies(self) -> tuple[Body, ...]:
-        return ()
+        return tuple(getattr(self, name) for name in self.body_fields) if self.body_fields else ()
 
     @property
     def written(self) -> tuple[Storage, ...]:
@@ -44,10 +49,13 @@ class Statement:
         return ()
 
     def with_expressions(self, rewrite: Callable[[Expr], Expr]) -> Self:
-        return self
+        new = {name: rewrite(getattr(self, name)) for name in self.expression_fields}
+        return replace(self, **new) if new else self
 
     def with_bodies(self, rewrite: Callable[[Body], Iterable["Statement"]]) -> Self:
-        return self
+        if not self.body_fields:
+            return self
+        return replace(self, **{name: tuple(rewrite(getattr(self, name))) for name in self.body_fields})
 
     @cached_property
     def reads(self) -> frozenset[Storage]:
@@ -119,26 +127,20 @@ class Pop(Write):
 
 
 @dataclass(frozen=True, eq=False)
-class _WithValue(Statement):
-    value: Expr
-
-    @property
-    def expressions(self) -> tuple[Expr, ...]:
-        return (self.value,)
-
-    def with_expressions(self, rewrite: Callable[[Expr], Expr]) -> Self:
-        return replace(self, value=rewrite(self.value))
-
-
-class Push(_WithValue):
+class Push(Statement):
     """Put the value on the tape."""
+
+    value: Expr
+    expression_fields = ("value",)
 
 
 @dataclass(frozen=True, eq=False)
-class Notify(_WithValue):
+class Notify(Statement):
     """Hand a real to Python."""
 
+    value: Expr
     listener: Listener
+    expression_fields = ("value",)
 
 
 @dataclass(frozen=True, eq=False)
@@ -160,13 +162,7 @@ class Check(Statement):
 @dataclass(frozen=True, eq=False)
 class Block(Statement):
     body: Body
-
-    @property
-    def bodies(self) -> tuple[Body, ...]:
-        return (self.body,)
-
-    def with_bodies(self, rewrite: Callable[[Body], Iterable[Statement]]) -> Self:
-        return replace(self, body=tuple(rewrite(self.body)))
+    body_fields = ("body",)
 
 
 @dataclass(frozen=True, eq=False)
@@ -176,13 +172,7 @@ class For(Block):
     counter: Var
     count: Expr
     downwards: bool = False
-
-    @property
-    def expressions(self) -> tuple[Expr, ...]:
-        return (self.count,)
-
-    def with_expressions(self, rewrite: Callable[[Expr], Expr]) -> Self:
-        return replace(self, count=rewrite(self.count))
+    expression_fields = ("count",)
 
     @cached_property
     def changing(self) -> frozenset[Storage]:
@@ -196,33 +186,20 @@ class For(Block):
 
 
 @dataclass(frozen=True, eq=False)
-class _WithCondition(Statement):
-    condition: Expr
-
-    @property
-    def expressions(self) -> tuple[Expr, ...]:
-        return (self.condition,)
-
-    def with_expressions(self, rewrite: Callable[[Expr], Expr]) -> Self:
-        return replace(self, condition=rewrite(self.condition))
-
-
-@dataclass(frozen=True, eq=False)
-class While(_WithCondition, Block):
+class While(Block):
     """Runs its body for as long as the condition holds."""
 
+    condition: Expr
+    expression_fields = ("condition",)
+
 
 @dataclass(frozen=True, eq=False)
-class If(_WithCondition):
+class If(Statement):
+    condition: Expr
     then: Body
     otherwise: Body = ()
-
-    @property
-    def bodies(self) -> tuple[Body, ...]:
-        return self.then, self.otherwise
-
-    def with_bodies(self, rewrite: Callable[[Body], Iterable[Statement]]) -> Self:
-        return replace(self, then=tuple(rewrite(self.then)), otherwise=tuple(rewrite(self.otherwise)))
+    expression_fields = ("condition",)
+    body_fields = ("then", "otherwise")
 
 
 @dataclass(frozen=True, eq=False)
@@ -245,8 +222,10 @@ class Procedure(Statement):
         return tuple(dict.fromkeys(each for each in declarations if isinstance(each, Var)))
 
     @property
-    def locals(self) -> frozenset[Storage]:
-        return frozenset([*self.scalars, *(each.counter for each in loops_in(self.body))])
+    def shared(self) -> frozenset[Storage]:
+        """The storage that it uses but does not own."""
+        counters = (each.counter for each in loops_in(self.body))
+        return (self.reads | self.writes).difference(self.scalars, counters)
 
 
 @dataclass(frozen=True, eq=False)
