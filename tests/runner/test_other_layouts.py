@@ -1,5 +1,8 @@
 """A run whose checkpoint is of another release's sampler goes on from its last draws."""
 
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pytest
 from helpers import DEMO, assert_within_error, heights_model
@@ -99,3 +102,13 @@ def test_a_changed_model_is_still_refused(tmp_path):
     program.write_text(program.read_text().replace("160", "150"))
     with pytest.raises(hyla.InputError, match="have changed"):
         hyla.resume(tmp_path, draws=20)
+
+
+@pytest.mark.parametrize("name", ["stan", "formula", "species", "trees", "dated"])
+def test_a_released_run_goes_on_without_its_checkpoint(name, tmp_path):
+    folder = shutil.copytree(Path(__file__).parent / "formats/1" / name, tmp_path / "run")
+    before = hyla.load(folder)._run
+    give_another_layout(folder)
+    after = hyla.resume(folder, **{"generations": 400} if before.taxa else {"draws": 30})._run
+    assert after.length > before.length
+    np.testing.assert_array_equal(after.draws["values"][:, : before.length], before.draws["values"])

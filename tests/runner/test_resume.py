@@ -298,12 +298,24 @@ def test_a_stored_run_of_every_format_opens_whole(folder, tmp_path):
         expected
     )
     fit.report(tmp_path / "report.html")
+    kinds = {"dated": "trees", "trees": "trees", "formula": "formula", "species": "formula"}
+    assert fit.model.kind == kinds.get(folder.name, "stan")
+    assert fit.model.description.action in fit.methods()
     if folder.name != "grid":
         longer = hyla.resume(copy, **{"generations": 400} if fit._run.taxa else {"draws": 30})
         assert longer._run.length > fit._run.length
         assert np.array_equal(
             longer._run.draws["values"][:, : fit._run.length], fit._run.draws["values"], equal_nan=True
         )
+
+
+def test_a_python_functions_run_of_the_first_format_resumes(tmp_path):
+    hyla.sample(normal, draws=10, seed=1, out=tmp_path)
+    described = json.loads((tmp_path / "run.json").read_text()) | {"format": 1}
+    del described["origin"]["model"]
+    described["origin"]["settings"]["is_function"] = True
+    (tmp_path / "run.json").write_text(json.dumps(described))
+    assert "the Python function normal" in hyla.resume(tmp_path, function=normal, draws=20).methods()
 
 
 def test_an_editors_backup_does_not_count_as_the_model(tmp_path):

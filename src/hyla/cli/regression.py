@@ -11,11 +11,11 @@ import pandas as pd
 import hyla
 from hyla.cli.output import echo
 from hyla.core.errors import InputError
+from hyla.core.variable import PredictionKind
 from hyla.posterior.foreign.files import expanded
 from hyla.posterior.presentation import finite
 from hyla.results.effects import beside
 from hyla.results.regression import RegressionFit
-from hyla.results.regression_draws import PredictionKind
 
 
 def _regression(run: Path) -> RegressionFit:

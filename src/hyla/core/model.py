@@ -46,7 +46,15 @@ class Model(ABC):
         return [], []
 
     def describe(self) -> str:
-        """The effective model and its priors in plain words, as `--check` prints them."""
+        """Describe the effective model and its priors, as `--check` does.
+
+        Returns:
+            Plain text, with a line for each fact.
+
+        Examples:
+            >>> print(hyla.StanModel("heights.stan", "heights.json").describe())
+            Data: N = 30, ...
+        """
         return str(self.description)
 
     def __repr__(self) -> str:

@@ -11,6 +11,8 @@ from hyla.core.arrays import Floats
 # derived:   a function of the draw, which may be constant (transformed parameters, `LnL`, `lp__`).
 # sampler:   a statistic of the method, stored but not summarised (`divergent__`).
 Role: TypeAlias = Literal["parameter", "derived", "sampler"]
+# A regression predicts a new response, the mean of the response, or the linear predictor.
+PredictionKind: TypeAlias = Literal["response", "mean", "linear"]
 
 
 @dataclass(frozen=True)

@@ -2,21 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, NoReturn, TypeAlias
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
 from hyla.core.arrays import Floats
 from hyla.core.errors import InputError
 from hyla.core.prior import MarginalPrior
+from hyla.core.variable import PredictionKind
 from hyla.posterior.diagnostics.sensitivity import THRESHOLD, Sensitivity, sensitivity
 from hyla.posterior.run import Run
 from hyla.report.chart import GREY, Chart, Mark, Scale, flagged_points
 from hyla.report.comparative import Trait
 from hyla.report.dating import Calibrated
 from hyla.report.quantities import some_draws
-
-PredictionKind: TypeAlias = Literal["response", "mean", "linear"]
 
 # Sensitivity reweights some of the draws. These judgements weigh its noise against the time for the report.
 _FEWEST_DRAWS = 100

@@ -7,6 +7,7 @@ from typing import TypeAlias
 from matplotlib.figure import Figure
 
 from hyla.core.errors import InputError
+from hyla.core.variable import PredictionKind
 from hyla.posterior.estimates import summarise
 from hyla.posterior.presentation import coefficients
 from hyla.posterior.run import Run
@@ -15,7 +16,7 @@ from hyla.posterior.verdict.mixing import least_mixed_tree
 from hyla.report import marginals, mixing, tree_mixing
 from hyla.report.canvas import figure_of, tree_figure
 from hyla.report.chart import Chart
-from hyla.report.checks import Checks, EffectRequest, PredictionKind, PredictiveRequest, sensitivity_chart
+from hyla.report.checks import Checks, EffectRequest, PredictiveRequest, sensitivity_chart
 from hyla.report.comparative import tree_by_tree
 from hyla.report.dating import calibration_chart
 from hyla.report.phylogram import phylogram

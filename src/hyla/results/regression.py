@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, cast
 import numpy as np
 
 from hyla.core.errors import InputError
+from hyla.core.variable import PredictionKind
 from hyla.formula.data.sources import Table
 from hyla.formula.model import FORMULA_FILE, FormulaModel
 from hyla.formula.prediction import conditional
@@ -16,7 +17,7 @@ from hyla.methods.registry import prepare
 from hyla.posterior.diagnostics import psis
 from hyla.results.fit import Fit
 from hyla.results.prediction import FIGURES, Prediction, figures, row_index
-from hyla.results.regression_draws import PredictionKind, RegressionDraws
+from hyla.results.regression_draws import RegressionDraws
 from hyla.stan.model import PROGRAM_FILE
 
 if TYPE_CHECKING:

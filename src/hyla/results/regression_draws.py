@@ -3,12 +3,13 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cache, cached_property, partial
-from typing import Literal, TypeAlias, get_args
+from typing import get_args
 
 import numpy as np
 
 from hyla.core.arrays import Floats
 from hyla.core.errors import InputError, suggest
+from hyla.core.variable import PredictionKind
 from hyla.formula.data.reading import read_frame
 from hyla.formula.data.scope import Scope
 from hyla.formula.data.sources import Table, source_of
@@ -21,7 +22,6 @@ from hyla.methods.outcome import Outcome
 from hyla.posterior.run import Run
 from hyla.results.prediction import Prediction
 
-PredictionKind: TypeAlias = Literal["response", "mean", "linear"]
 # Where draws times rows would be more than this, the draws are thinned: to the most, or if the draws are
 # themselves wide, towards the fewest.
 _MANY_VALUES, _MOST_DRAWS, _FEWEST_DRAWS = 3 * 10**7, 4000, 1000

@@ -1,0 +1,2 @@
+parameters { real x; }
+model { x ~ normal(3, 1); }
