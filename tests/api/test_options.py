@@ -44,3 +44,10 @@ def test_an_editor_knows_every_option_of_sample():
     assert SampleOptions.__annotations__.keys() == {
         name for each in OPTIONS.keys() - {"resume"} for name in OPTIONS[each]
     }
+
+
+def test_false_leaves_an_option_out_and_no_name_is_special():
+    for model in (heights_model(), lambda x: -x * x):
+        assert hyla.sample(model, gradient=False, draws=5).finished
+    with pytest.raises(hyla.InputError, match="no option 'given'"):
+        hyla.sample(heights_model(), given=1)

@@ -11,6 +11,7 @@ import hyla
 from conformance.faults import kinds
 from hyla.core.chain import Rung
 from hyla.core.seeding import new_stream
+from hyla.core.target import StoredDraw
 from hyla.posterior.storage import checkpoints
 from hyla.posterior.storage.manifest import analyses_in, read_run
 from hyla.runner import workers
@@ -72,6 +73,33 @@ def test_each_chain_starts_at_its_own_last_draw(tmp_path):
     assert hyla.resume(tmp_path, function=two_peaks, draws=50)["x"][:, -1] == pytest.approx(
         [100, -100], abs=6
     )
+
+
+@pytest.mark.parametrize(
+    ("declarations", "name", "start"),
+    [
+        ("real x; unit_vector[2] u; simplex[3] s; cholesky_factor_corr[3] L;", "x", {"x": 100}),
+        ("tuple(real, real<lower=0, upper=1>) t;", "t.1", {"t": {"1": 100, "2": 0.5}}),
+        ("real<lower=0, upper=1> a; real<lower=-200 * a - 9> x;", "x", {"a": 0.5, "x": 100}),
+    ],
+)
+def test_every_kind_of_stan_parameter_starts_at_its_draw(declarations, name, start, tmp_path):
+    density = f"log_sum_exp(normal_lpdf({name} | 100, 1), normal_lpdf({name} | -5, 1))"
+    model = hyla.StanModel(code=f"parameters {{ {declarations} }} model {{ target += {density}; }}")
+    options = {"method": "metropolis", "window": 0.5, "warmup": 0, "chains": 2, "seed": 1}
+    hyla.sample(model, init=start, draws=20, out=tmp_path, **options)
+    give_another_layout(tmp_path)
+    assert hyla.resume(tmp_path, draws=21)[name][:, -1] == pytest.approx([100, 100], abs=6)
+
+
+def test_a_formula_starts_at_its_stored_parameters():
+    table = {"g": np.arange(40) % 4, "x": np.arange(40.0), "y": np.sin(np.arange(40))}
+    model = hyla.FormulaModel("y ~ x + (1 | g)", table)
+    run, target = hyla.sample(model, draws=5, chains=1, seed=1)._run, model.target_for(False, False)
+    row = run.kept()[0, -1]
+    again = target.draws(target.position_of(StoredDraw(row), target.start_region[0])[None], None)[0]
+    columns = [run.columns[name] for name in ("b_Intercept", "b_x", "sd_g__Intercept", "sigma")]
+    assert again[columns] == pytest.approx(row[columns])
 
 
 @pytest.mark.parametrize(

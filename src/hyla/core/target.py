@@ -23,7 +23,14 @@ OUT_OF_MEMORY = -(2**40) - 1
 Scale: TypeAlias = Literal["sampling", "optimising", "declared"]
 
 # A start gives values for some or all parameters, or, as in Stan, a radius for random coordinates.
-Init: TypeAlias = Mapping[str, ArrayLike] | float | None
+
+
+class StoredDraw(NamedTuple):
+    values: Floats  # They are a row of a target's `variables`, which other columns may follow.
+
+
+# A chain starts at values for some or all parameters, within a radius as in Stan, or where another stopped.
+Init: TypeAlias = Mapping[str, ArrayLike] | float | StoredDraw | None
 
 
 class Density(Protocol):
@@ -122,6 +129,9 @@ class Target(Protocol):
 
     def unconstrain(self, values: Mapping[str, ArrayLike], fallback: Floats | None = None) -> Floats:
         """The position of these parameter values. Parameters left out take `fallback`'s coordinates."""
+
+    def position_of(self, draw: StoredDraw, fallback: Floats) -> Floats:
+        """The position of a draw. Parameters that it holds only in another form take `fallback`'s."""
 
     def draws(self, points: Floats, stream: Stream | None, *, declared: bool = False) -> Floats:
         """A row of `variables` for each row of `points`: positions, or with `declared`, parameter values.

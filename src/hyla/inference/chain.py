@@ -1,7 +1,6 @@
 """What NUTS and Metropolis share: a position, warm-up in windows, and the recording of draws."""
 
 from abc import ABC, abstractmethod
-from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -12,9 +11,8 @@ from numpy.typing import NDArray
 
 from hyla.core.arrays import Arrays, Floats, Stream
 from hyla.core.chain import Plan, Rung
-from hyla.core.errors import InputError
 from hyla.core.peaks import Survey
-from hyla.core.target import Density, Init, Target
+from hyla.core.target import Density, Init, StoredDraw, Target
 from hyla.core.variable import Variable
 from hyla.inference.adaptation.metric import Metric
 from hyla.inference.optimisation.objective import objective_of
@@ -67,16 +65,7 @@ class VectorSampler(ABC):
         return self
 
     def starting_at(self, draw: Arrays) -> Self:
-        target, values, first = self.target, dict[str, Floats](), 0
-        for variable in target.variables:
-            value = variable.shaped(draw["values"][first : first + variable.size])
-            first += variable.size
-            # A formula stores some parameters only in another form. They start as they would in a new run.
-            with suppress(InputError):
-                if variable.role == "parameter":
-                    target.unconstrain(values | {variable.name: value}, target.start_region[0])
-                    values[variable.name] = value
-        return replace(self, inits=(values,))
+        return replace(self, inits=(StoredDraw(draw["values"]),))
 
     def starting_as(self, run: int, attempt: int) -> Self:
         return replace(self, inits=(self.inits[run % len(self.inits)],), attempt=attempt)

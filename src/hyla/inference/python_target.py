@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from hyla.core.arrays import Floats, Stream
 from hyla.core.errors import InputError, suggest
-from hyla.core.target import BASE, HEAT, TEMPERED, Containers, Scale, stans_start_region
+from hyla.core.target import BASE, HEAT, TEMPERED, Containers, Scale, StoredDraw, stans_start_region
 from hyla.core.variable import Variable
 
 _DOUBLES = ctypes.POINTER(ctypes.c_double)
@@ -148,6 +148,9 @@ class PythonTarget:
             if variable.name in values and variable.name not in self._choices:
                 position[place] = np.ravel(values[variable.name])
         return position
+
+    def position_of(self, draw: StoredDraw, fallback: Floats) -> Floats:
+        return draw.values[: self.dimension]
 
     def draws(self, points: Floats, stream: Stream | None, *, declared: bool = False) -> Floats:
         return points.copy()

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from hyla.core.arrays import Floats
-from hyla.core.target import BASE, TEMPERED, Density, Init, Target
+from hyla.core.target import BASE, TEMPERED, Density, Init, StoredDraw, Target
 
 # Stan's radius of 2 is tried first, then points nearer to zero, then further out. Like Stan, it tries 100.
 _RADII = [2.0] * 40 + [0.1] * 10 + [10.0] * 25 + [200.0] * 25
@@ -37,12 +37,14 @@ def find_start(
 ) -> Floats:
     """A position at which the density and its gradient are finite."""
     tried = []
-    has_radius = not (init is None or isinstance(init, Mapping))
-    middle, width = (0.0, 2.0) if has_radius else target.start_region
-    for radius in _RADII if init is None or isinstance(init, Mapping) else [init] * len(_RADII):
+    middle, width = (0.0, 2.0) if isinstance(init, float) else target.start_region
+    for radius in [init] * len(_RADII) if isinstance(init, float) else _RADII:
         position = middle + width / 2 * random.uniform(-radius, radius, target.dimension)
         if isinstance(init, Mapping):
             position = target.unconstrain(init, position)
+        elif isinstance(init, StoredDraw):
+            stored = target.position_of(init, position)
+            position = np.where(np.isfinite(stored), stored, position)  # A value may be rounded to its bound.
         if evaluate(position)[0] > -np.inf:
             return position
         tried.append(position)

@@ -64,7 +64,8 @@ class FunctionModel(DensityModel):
         if prior_only:
             remedy = "Give a function of the prior alone."
             raise InputError("A Python function has no separate prior.", remedy)
-        start, limits = self.starts(self._options["init"])[0], read_limits(self._options["limits"] or {})
+        start, limits = self.starts(self._options["init"])[0], self._options["limits"]
+        limits = {} if limits is None else read_limits(limits)
         given = start if isinstance(start, Mapping) else {}
         shapes = dict.fromkeys(limits, ()) | {name: np.shape(value) for name, value in given.items()}
         choices = {

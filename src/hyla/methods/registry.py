@@ -18,7 +18,8 @@ METHODS: dict[str, Method] = {
 }
 
 
-def prepare(given: object, *, method: str | None = None, **options: Any) -> Prepared:
+def prepare(given: object, /, *, method: str | None = None, **options: Any) -> Prepared:
+    options = {name: None if value is False else value for name, value in options.items()}
     model, names = model_of(given, options), get_args(MethodName)
     if method is None:
         lacks_gradient = model.kind == "function" and options.get("gradient") is None

@@ -114,7 +114,7 @@ class Ladder:
             if swapped:
                 order[cooler], order[hotter] = order[hotter], order[cooler]
             if self.step > self.plan.tuning:
-                self._swaps[:, cooler] += swapped, 1
+                self._swaps[:, cooler] += int(swapped), 1
             elif self.plan.temp is None and not math.isnan(chance):
                 self._tune_gap(cooler, chance, round_number)
 

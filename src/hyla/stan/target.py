@@ -18,7 +18,7 @@ from hyla.compiler.program import Program
 from hyla.core import clock
 from hyla.core.arrays import Floats, Stream
 from hyla.core.errors import InputError, suggest
-from hyla.core.target import BASE, HEAT, TEMPERED, Containers, Scale, stans_start_region
+from hyla.core.target import BASE, HEAT, TEMPERED, Containers, Scale, StoredDraw, stans_start_region
 from hyla.core.variable import Variable
 from hyla.stan.data import Source, leaf_arrays
 from hyla.stan.evaluate import build, explain, rejected_rows, stream_in
@@ -230,6 +230,13 @@ class StanTarget:
                 for leaf, array in zip(own, arrays, strict=True):
                     columns[leaf.first_column :][: array.size] = array.ravel()
                     given.append(leaf.name)
+        return self._position(columns, given, fallback)
+
+    def position_of(self, draw: StoredDraw, fallback: Floats) -> Floats:
+        columns = draw.values[: self.programs.columns_in("parameters")]
+        return self._position(columns, [leaf.name for leaf in self.programs.parameters], fallback)
+
+    def _position(self, columns: Floats, given: list[str], fallback: Floats | None) -> Floats:
         executable = self._executable(tuple(given), lambda: self.programs.coordinates(given))
         inputs = np.concatenate([columns, np.zeros(self.dimension) if fallback is None else fallback])
         position, workspace = np.empty(self.dimension), self._workspace(executable)

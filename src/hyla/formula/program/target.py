@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from hyla.core.arrays import Floats, Stream
 from hyla.core.errors import InputError, suggest
 from hyla.core.seeding import new_stream
-from hyla.core.target import Containers, Density, Scale
+from hyla.core.target import Containers, Density, Scale, StoredDraw
 from hyla.core.variable import Variable
 from hyla.formula.parsing.syntax import listed
 from hyla.formula.program.builder import Output, OutputKind, Program
@@ -120,6 +120,11 @@ class FormulaTarget:
         except InputError:
             cause = f"A start of {listed(list(values))} is outside its bounds, or has the wrong size."
             raise InputError(cause, "See the bounds of each prior with --check.") from None
+
+    def position_of(self, draw: StoredDraw, fallback: Floats) -> Floats:
+        row = self._inner.draws(fallback[None], None)[0]
+        row[self._columns] = draw.values[: len(self._columns)]
+        return self._inner.position_of(StoredDraw(row), fallback)
 
     def blame(self, position: Floats) -> Exception:
         error = self._inner.blame(position)

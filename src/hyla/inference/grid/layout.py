@@ -154,7 +154,7 @@ class Layout:
         if isinstance(init, Mapping):
             for radius in _START_RADII:
                 yield target.unconstrain(init, random.uniform(-radius, radius, target.dimension))
-        elif init is not None:
+        elif isinstance(init, float):
             yield from random.uniform(-init, init, (len(_START_RADII), target.dimension))
         for radius in _START_RADII:
             yield random.uniform(-radius, radius, target.dimension)

@@ -66,7 +66,8 @@ def kick(metric: Metric, point: Floats, time: float) -> float:
     squares = 0.0
     for i in range(len(force)):
         momentum[i] += time * force[i]
-        squares += momentum[i] ** 2
+        # Numba compiles `**` once, with the rounding rules of its first caller, so that would vary by cache.
+        squares += momentum[i] * momentum[i]
     return 0.5 * squares
 
 

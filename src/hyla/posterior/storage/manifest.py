@@ -18,6 +18,7 @@ from hyla.core.arrays import Arrays
 from hyla.core.errors import InputError
 from hyla.core.grid import Axis, Grid, Tail
 from hyla.core.variable import Variable
+from hyla.core.version import __version__
 from hyla.formats.text import read_text
 from hyla.posterior.run import Origin, Run
 from hyla.posterior.storage.paths import inside
@@ -59,6 +60,7 @@ def _describe_grid(grid: Grid) -> dict[str, Any]:
 def manifest_text(run: Run, widths: Mapping[str, int], lengths: Sequence[int]) -> str:
     manifest = {
         "format": FORMAT_VERSION,
+        "written_by": __version__,
         "origin": asdict(run.origin),
         **{name: getattr(run, name) for name in _PLAIN},
         "variables": [asdict(variable) for variable in run.variables],
@@ -134,7 +136,7 @@ def _origin(manifest: dict[str, Any]) -> Origin:
 def _run_of(folder: Path, manifest: dict[str, Any], with_draws: bool) -> Run:
     if manifest["format"] > FORMAT_VERSION:
         cause = f"The run has format {manifest['format']}, which is newer than this Hyla."
-        raise InputError(cause, f"Install Hyla {manifest['origin']['version']} or later.", folder)
+        raise InputError(cause, f"Install Hyla {manifest['written_by']} or later.", folder)
     rows = dict.fromkeys(manifest["widths"], min(manifest["lengths"])) | manifest.get("rows", {})
     rows = rows if with_draws else dict.fromkeys(rows, 0)
     draws = read_draws(folder, len(manifest["lengths"]), manifest["widths"], rows)
