@@ -183,7 +183,7 @@ class FormulaModel(DensityModel):
 
     def _evidence_obstacle(self) -> str | None:
         for name, prior in self._priors.in_force.items():
-            if not prior.law.name:
+            if not prior.distribution.name:
                 return f"the prior of {name} is flat."
         if self._regression.observations.weights is not None:
             return "a weighted likelihood is not a probability of the data."

@@ -33,7 +33,7 @@ _RANGES = {"r": (-math.inf, math.inf), "p": (0, math.inf), "u": (0, 1)}
 _PRIOR_CALLS = ("prior", "set_prior", "prior_string", "prior_")
 
 
-class Law(NamedTuple):
+class PriorDistribution(NamedTuple):
     """A distribution with its arguments. The flat prior has no name."""
 
     name: str = ""
@@ -73,12 +73,12 @@ class Slot(NamedTuple):
 @dataclass(frozen=True)
 class Statement:
     target: Slot | str  # A name stands for a class, or for one parameter.
-    law: Law
+    distribution: PriorDistribution
     lower: float | None = None
     upper: float | None = None
 
 
-def _dirichlet(call: Call) -> Law:
+def _dirichlet(call: Call) -> PriorDistribution:
     weights: list[float] = []
     for each in (part for argument in call.arguments for part in operands(argument, "c")):
         if isinstance(each, Call) and each.function in ("rep", "rep_vector"):
@@ -88,15 +88,15 @@ def _dirichlet(call: Call) -> Law:
             weights.append(constant(each))
     if call.named or not all(0 < weight < math.inf for weight in weights) or not weights:
         raise InputError(f"{call} needs weights above 0.", "Write, for one, dirichlet(c(2, 1, 1)).")
-    return Law("dirichlet", tuple(weights))
+    return PriorDistribution("dirichlet", tuple(weights))
 
 
-def law_of(node: Node | str) -> Law:
+def distribution_of(node: Node | str) -> PriorDistribution:
     if isinstance(node, Text | str):
         text = node.value if isinstance(node, Text) else node
-        return law_of(parse(text, "prior")) if text.strip() else Law()
+        return distribution_of(parse(text, "prior")) if text.strip() else PriorDistribution()
     if word(node) in ("flat", "flat()", "(flat)"):
-        return Law()
+        return PriorDistribution()
     if not isinstance(node, Call) or not node.function.isidentifier():
         raise InputError(f"{node} is not a distribution.", "Write, for one, normal(0, 1).")
     name = re.sub(r"^lkj_corr(_cholesky)?$", "lkj", node.function)
@@ -107,18 +107,18 @@ def law_of(node: Node | str) -> Law:
     if name not in _ARGUMENTS:
         remedy = suggest(name, _ARGUMENTS, f"The priors are: {listed(sorted(_ARGUMENTS), 40)} and dirichlet.")
         raise InputError(f"There is no prior '{name}'.", remedy)
-    kinds, law = _ARGUMENTS[name], Law(name, tuple(map(constant, node.arguments)))
-    if node.named or len(kinds) != len(law.arguments):
+    kinds, distribution = _ARGUMENTS[name], PriorDistribution(name, tuple(map(constant, node.arguments)))
+    if node.named or len(kinds) != len(distribution.arguments):
         remedy = "Give them in Stan's order, with no names, and with decimal points."
         raise InputError(f"{name} takes {len(kinds)} arguments, which {node} does not match.", remedy)
-    for number, (kind, value) in enumerate(zip(kinds, law.arguments, strict=True), 1):
+    for number, (kind, value) in enumerate(zip(kinds, distribution.arguments, strict=True), 1):
         low, high = _RANGES[kind]
         if not low < value < high:
             cause = f"Argument {number} of {node} is out of range."
             raise InputError(cause, f"Keep it between {low} and {high}.")
-    if law.support[0] >= law.support[1]:
+    if distribution.support[0] >= distribution.support[1]:
         raise InputError(f"{node} has no width.", "Put the lower end first.")
-    return law
+    return distribution
 
 
 def _bound(node: Node | None) -> float | None:
@@ -134,19 +134,19 @@ def _brms_statements(node: Node) -> Iterator[Statement]:
     bound = node.bind("prior", "class", "coef", "group", "resp", "dpar", "nlpar", "lb", "ub", "tag", "check")
     if word(bound.get("resp", Text(""))):
         raise InputError("The model has one response, so its priors have no resp.", "Leave it out.")
-    law = bound["prior"]
-    law = law.arguments[0] if isinstance(law, Call) and is_call(law, "~") else law
+    prior = bound["prior"]
+    prior = prior.arguments[0] if isinstance(prior, Call) and is_call(prior, "~") else prior
     given = (bound.get(key, Text("")) for key in ("coef", "group", "dpar", "nlpar"))
     columns = (operands(node, "c") for node in (bound.get("class", Text("b")), *given))
     for kind, *rest in product(*([word(each).lstrip("~") for each in column] for column in columns)):
         slot = Slot("cor" if kind == "L" else kind, *rest)
-        yield Statement(slot, law_of(law), _bound(bound.get("lb")), _bound(bound.get("ub")))
+        yield Statement(slot, distribution_of(prior), _bound(bound.get("lb")), _bound(bound.get("ub")))
 
 
 def texts_of(priors: Priors | None) -> list[str]:
     """The priors as a list of texts, which is how a run stores them."""
     if isinstance(priors, Mapping):
-        return [f"{name} ~ {law}" for name, law in priors.items()]
+        return [f"{name} ~ {distribution}" for name, distribution in priors.items()]
     if isinstance(priors, list | tuple):
         return [text for each in priors for text in texts_of(each)]
     if not isinstance(priors, str | None):
@@ -156,7 +156,7 @@ def texts_of(priors: Priors | None) -> list[str]:
 
 def statements(text: str) -> list[Statement]:
     # A parameter's name can hold any character, so it is not parsed.
-    name, tilde, law = text.rpartition("~")
+    name, tilde, distribution = text.rpartition("~")
     if tilde and not re.match(rf"\s*(brms::)?(c|{'|'.join(_PRIOR_CALLS)})\s*\(", text):
-        return [Statement(" ".join(name.split()).strip("`"), law_of(law))]
+        return [Statement(" ".join(name.split()).strip("`"), distribution_of(distribution))]
     return [each for node in operands(parse(text, "prior"), "c", "+") for each in _brms_statements(node)]

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from textwrap import indent, shorten
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from hyla.core.variable import Role, Variable
 from hyla.formats.cells import unaccented
-from hyla.formula.parsing.priors import Law
+from hyla.formula.parsing.priors import PriorDistribution
 from hyla.formula.program.priors import Prior, PriorTable
 
 _BLOCKS = "functions,data,transformed data,parameters,transformed parameters,model,generated quantities"
@@ -64,25 +65,25 @@ def _bounds(prior: Prior) -> str:
     return f"<{', '.join(ends)}>" if ends else ""
 
 
-def _call(law: Law, suffix: str, variate: str) -> str:
-    arguments = ", ".join(map(number, law.arguments))
-    return f"{law.name}_{suffix}({variate} | {arguments})" if arguments else f"{law.name}_{suffix}({variate})"
+def _call(distribution: PriorDistribution, suffix: str, variate: str) -> str:
+    name, arguments = f"{distribution.name}_{suffix}", ", ".join(map(number, distribution.arguments))
+    return f"{name}({variate} | {arguments})" if arguments else f"{name}({variate})"
 
 
 def _log_prior(prior: Prior, variate: str, count: int) -> str | None:
     """The log density of `count` values, normalised over the bounds as in brms."""
-    law, (low, high), times = prior.law, prior.law.support, f"{count} * " if count > 1 else ""
-    if not law.name or prior.constant is not None:
+    (low, high), times = prior.distribution.support, f"{count} * " if count > 1 else ""
+    if not prior.distribution.name or prior.constant is not None:
         return None
-    lower, upper = number(prior.lower), number(prior.upper)
+    lower, upper, call = number(prior.lower), number(prior.upper), partial(_call, prior.distribution)
     masses = {
         (False, False): "",
-        (True, False): _call(law, "lccdf", lower),
-        (False, True): _call(law, "lcdf", upper),
-        (True, True): f"log_diff_exp({_call(law, 'lcdf', upper)}, {_call(law, 'lcdf', lower)})",
+        (True, False): call("lccdf", lower),
+        (False, True): call("lcdf", upper),
+        (True, True): f"log_diff_exp({call('lcdf', upper)}, {call('lcdf', lower)})",
     }
     mass = masses[prior.lower > low, prior.upper < high]
-    return _call(law, "lpdf", variate) + (f" - {times}{mass}" if mass else "")
+    return call("lpdf", variate) + (f" - {times}{mass}" if mass else "")
 
 
 @dataclass
@@ -143,7 +144,7 @@ class Program:
         self.outputs.append(Output(Variable(name, shape, role), kind, [(stan, place) for place in places]))
 
     def add_log_priors(self, name: str, priors: Sequence[Prior], is_vector: bool = True) -> None:
-        if len({(prior.law, prior.lower, prior.upper) for prior in priors}) == 1:
+        if len({(prior.distribution, prior.lower, prior.upper) for prior in priors}) == 1:
             terms = [_log_prior(priors[0], name, len(priors) if is_vector else 1)]
         else:
             terms = [_log_prior(prior, f"{name}[{place}]", 1) for place, prior in enumerate(priors, 1)]
@@ -155,7 +156,7 @@ class Program:
         if upper == math.inf and (ends > lower).all() and np.isfinite(ends).all():
             ends = np.log(ends - lower) if lower > -math.inf else ends
             self.starts[name] = ends.mean(0), (ends[1] - ends[0]) / 2
-            if lower == 0 and {prior.law.name for prior in priors} <= {"", *_FINITE_AT_ZERO.split()}:
+            if lower == 0 and {prior.distribution.name for prior in priors} <= {"", *_FINITE_AT_ZERO.split()}:
                 self._may_be_zero.add(name)
 
     def fold(self, name: str) -> None:

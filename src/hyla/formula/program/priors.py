@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hyla.core.errors import InputError, suggest
-from hyla.formula.parsing.priors import Law, Slot, Statement, law_of
+from hyla.formula.parsing.priors import PriorDistribution, Slot, Statement, distribution_of
 from hyla.formula.parsing.syntax import listed, number_text
 
 # A class whose default is one of these takes no other distribution, and no other class takes them.
-JOINT_LAWS = ("lkj", "dirichlet")
+JOINT_DISTRIBUTIONS = ("lkj", "dirichlet")
 
 
 @dataclass(frozen=True)
@@ -25,25 +25,25 @@ class PriorRow:
 
 @dataclass(frozen=True)
 class Prior:
-    """What is in force for one parameter. The bounds lie within the law's support."""
+    """What is in force for one parameter. The bounds lie within the distribution's support."""
 
-    law: Law
+    distribution: PriorDistribution
     lower: float
     upper: float
-    row: PriorRow  # The law comes from this row.
+    row: PriorRow  # The distribution comes from this row.
     is_default: bool
 
     @property
     def constant(self) -> float | None:
-        return self.law.arguments[0] if self.law.name == "constant" else None
+        return self.distribution.arguments[0] if self.distribution.name == "constant" else None
 
     @property
     def is_proper(self) -> bool:
-        return bool(self.law.name) or math.isfinite(self.upper - self.lower)
+        return bool(self.distribution.name) or math.isfinite(self.upper - self.lower)
 
     def __str__(self) -> str:
-        low, high = self.law.support
-        parts = [str(self.law)]
+        low, high = self.distribution.support
+        parts = [str(self.distribution)]
         if self.constant is None and self.lower > low:
             parts.append(f"above {number_text(self.lower)}")
         if self.constant is None and self.upper < high:
@@ -73,22 +73,22 @@ class PriorTable:
         self.rows |= {row.slot: row for row in chain}
         stated = [(row, statement) for row in chain if (statement := self._stated(row))]
         # As in brms, an empty prior on a coefficient inherits, and one on a class is flat.
-        sources = [(row, each.law) for row, each in stated if each.law.name or row.default]
+        sources = [(row, each.distribution) for row, each in stated if each.distribution.name or row.default]
         row = next((row for row in chain if row.default), chain[-1])
-        row, law = sources[0] if sources else (row, law_of(row.default))
+        row, distribution = sources[0] if sources else (row, distribution_of(row.default))
         lower = next((each.lower for _, each in stated if each.lower is not None), -math.inf)
         upper = next((each.upper for _, each in stated if each.upper is not None), math.inf)
-        own = next((each for each in JOINT_LAWS if chain[-1].default.startswith(each)), None)
-        if (law.name != own) if own else (law.name in JOINT_LAWS):
+        own = next((each for each in JOINT_DISTRIBUTIONS if chain[-1].default.startswith(each)), None)
+        if (distribution.name != own) if own else (distribution.name in JOINT_DISTRIBUTIONS):
             remedy = f"Use {own}()." if own else "Use a distribution of one number, such as normal(0, 1)."
-            raise InputError(f"{law} cannot be the prior of {name}.", remedy)
+            raise InputError(f"{distribution} cannot be the prior of {name}.", remedy)
         if own and (lower, upper) != (-math.inf, math.inf):
             raise InputError(f"{name} cannot have bounds.", "Leave lb and ub out.")
-        lower = max(lower, chain[-1].lower, law.support[0])
-        upper = min(upper, chain[-1].upper, law.support[1])
-        prior = self.in_force[name] = Prior(law, lower, upper, row, not sources)
+        lower = max(lower, chain[-1].lower, distribution.support[0])
+        upper = min(upper, chain[-1].upper, distribution.support[1])
+        prior = self.in_force[name] = Prior(distribution, lower, upper, row, not sources)
         if lower >= upper or not (prior.constant is None or lower <= prior.constant <= upper):
-            cause = f"{law} has no mass within the bounds of {name}."
+            cause = f"{distribution} has no mass within the bounds of {name}."
             raise InputError(cause, "Change the prior or its bounds.")
         return prior
 

@@ -68,7 +68,7 @@ class Monotonic(Component):
     def _write_simplex(self, program: Program, coef: str, count: int) -> str:
         row = PriorRow(self.owner.slot("simo", coef), self.owner.named("simo", coef))
         whole = PriorRow(self.owner.slot("simo"), self.owner.named("simo"), "dirichlet(1)")
-        weights = program.priors.resolve(row.name, row, whole).law.arguments
+        weights = program.priors.resolve(row.name, row, whole).distribution.arguments
         if len(weights) not in (1, count):
             cause = f"{row.name} has {count} steps."
             raise InputError(cause, "Give dirichlet() one weight, or one for each.")

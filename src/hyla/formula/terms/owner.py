@@ -64,7 +64,7 @@ class Owner:
         ends = np.array([middle + sign * self.spread / np.where(reach > 0, reach, 1) for sign in (-1, 1)])
         for k, prior in enumerate(priors.values() if self.nlpar else ()):
             # The data say nothing of the scale of a non-linear parameter, but its prior does.
-            if known := prior.law.location_and_scale:
+            if known := prior.distribution.location_and_scale:
                 ends[:, k] = known[0] - known[1] / 2, known[0] + known[1] / 2
         name = program.name(kind, self.prefix)
         program.vector(name, OutputKind(place, COEFFICIENTS), priors, *ends)

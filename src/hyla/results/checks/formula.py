@@ -13,7 +13,7 @@ from hyla.formula.families.base import EXACT, RIGHT
 from hyla.formula.model import FormulaModel
 from hyla.formula.parsing.syntax import word
 from hyla.formula.prediction import conditional
-from hyla.formula.program.priors import JOINT_LAWS
+from hyla.formula.program.priors import JOINT_DISTRIBUTIONS
 from hyla.methods.outcome import Outcome
 from hyla.posterior.run import Run
 from hyla.report import predictive
@@ -62,11 +62,12 @@ class FormulaChecks(ModelChecks[FormulaModel]):
 
     def marginal_priors(self, names: Sequence[str]) -> dict[str, MarginalPrior]:
         in_force = self.model.priors_in_force
-        # Thresholds are ordered, so none follows the law that each is given.
+        # Thresholds are ordered, so none follows the distribution that each is given.
         known = {name: in_force[name] for name in names if name in in_force and "Intercept[" not in name}
-        known = {name: each for name, each in known.items() if each.law.name not in (*JOINT_LAWS, "constant")}
+        left_out = (*JOINT_DISTRIBUTIONS, "constant")
+        known = {name: each for name, each in known.items() if each.distribution.name not in left_out}
         return marginal_priors_of(
-            {name: (str(each.law), each.lower, each.upper) for name, each in known.items()}
+            {name: (str(each.distribution), each.lower, each.upper) for name, each in known.items()}
         )
 
     def log_factors(self, is_limited: bool = False) -> LogFactors:

@@ -94,7 +94,7 @@ class GroupBlock:
             remedy = f"Write || for |, or make a factor with many levels a group: (1 | {group}:f)."
             raise InputError(cause, remedy)
         rows = PriorRow(Slot("cor", group=group), f"cor_{group}"), PriorRow(Slot("cor"), "cor", "lkj(1)")
-        (shape,) = program.priors.resolve(rows[0].name, *rows).law.arguments
+        (shape,) = program.priors.resolve(rows[0].name, *rows).distribution.arguments
         factor, matrix = program.name("L", group), program.name("Cor", group)
         program.add("parameters", f"cholesky_factor_corr[{size}] {factor};")
         program.log_prior.append(f"lkj_corr_cholesky_lpdf({factor} | {number(shape)})")
