@@ -15,7 +15,7 @@ def main() -> None:
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's stop is as clean as Ctrl-C
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # A scheduler's stop acts like Ctrl-C.
 
     from hyla.cli.commands import hyla
 

@@ -22,17 +22,25 @@ class Subset:
     Subsets share a parameter if `links` gives it the same number in both, and their models give it the same
     prior and meaning. The keys are MrBayes's (tratio, revmat, omega, statefreq, shape, pinvar, aamodel,
     ratemultiplier and brlens), and one that is absent has the number 0.
+
+    Attributes:
+        sites: The sites that are included. The two of a doublet, or the three of a codon, are adjacent.
+        ordered: The morphological sites that change one step at a time.
+        clock: On a dated tree this replaces `branch_prior`.
+        rate_weight: Its weight in the Dirichlet prior of the rate multipliers. None fixes its multiplier at
+            1.
+        reports: Which of MrBayes's ancstates, siterates, possel and siteomega are reported.
     """
 
     name: str
-    sites: tuple[int, ...]  # those included; the two of a doublet, or the three of a codon, are adjacent
+    sites: tuple[int, ...]
     model: SubstitutionModel
     links: Mapping[str, int] = field(default_factory=dict)
-    ordered: frozenset[int] = frozenset()  # the morphological sites that change one step at a time
+    ordered: frozenset[int] = frozenset()
     branch_prior: BranchPrior = field(default_factory=GammaDirichlet)
-    clock: Clock = field(default_factory=Clock)  # On a dated tree this replaces `branch_prior`.
-    rate_weight: float | None = None  # in the Dirichlet prior of the rate multipliers; None fixes it at 1
-    reports: frozenset[str] = frozenset()  # of ancstates, siterates, possel and siteomega
+    clock: Clock = field(default_factory=Clock)
+    rate_weight: float | None = None
+    reports: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -42,45 +50,69 @@ class Constraint:
     name: str
     kind: Literal["hard", "partial", "negative"]
     inside: frozenset[int]
-    outside: frozenset[int]  # unless it is partial, all the other taxa
+    outside: frozenset[int]  # These are all the other taxa, unless the constraint is partial.
     file: str | None = None
     line: int | None = None
 
 
 @dataclass(frozen=True)
 class TreeSettings:
-    """Trees have all the alignment's taxa, or else just those that are kept. They may be rooted."""
+    """Trees have all the alignment's taxa, or else just those that are kept. They may be rooted.
 
-    constraints: tuple[Constraint, ...] = ()  # those enforced
-    given: Tree | None = None  # Its lengths are NaN unless they are to be used.
+    Attributes:
+        constraints: The constraints that are enforced.
+        given: The user's tree. Its lengths are NaN unless they are to be used.
+        perturbations: How many branches of the starting tree each chain resolves anew, at random.
+        dating: The settings of a dated tree. Without them the tree is unrooted.
+    """
+
+    constraints: tuple[Constraint, ...] = ()
+    given: Tree | None = None
     role: Literal["start", "fixed topology", "fixed lengths"] = "start"
-    perturbations: int = 0  # of the starting tree, for each chain
-    dating: Dating | None = None  # Without it the tree is unrooted.
+    perturbations: int = 0
+    dating: Dating | None = None
 
 
 @dataclass(frozen=True)
 class Summaries:
-    """How MrBayes's files are to be written."""
+    """How MrBayes's files are to be written.
 
-    name: str | None = None  # their stem, with no folder; by default the input file's name
-    has_all_compatible: bool = False  # contype=allcompat
-    is_simple: bool = False  # conformat=simple
-    least_frequency: float = 0.1  # minpartfreq
+    Attributes:
+        name: The stem of the files' names, with no folder. By default it is the input file's name.
+        has_all_compatible: Whether the consensus has all compatible splits, as with `contype=allcompat`.
+        is_simple: Whether the consensus is written in the simple format, as with `conformat=simple`.
+        least_frequency: The least frequency of a split that is listed, which is MrBayes's `minpartfreq`.
+        sump_name: The stem of the files of `sump`, if `outputname` gives them their own.
+        sumt_name: The stem of the files of `sumt`, if `outputname` gives them their own.
+    """
+
+    name: str | None = None
+    has_all_compatible: bool = False
+    is_simple: bool = False
+    least_frequency: float = 0.1
     has_hpd: bool = True
-    # The stems of sump's files and of sumt's, where `outputname` gives them their own.
     sump_name: str | None = None
     sumt_name: str | None = None
 
 
 @dataclass(frozen=True)
 class Analysis:
-    subsets: tuple[Subset, ...]  # in MrBayes's order; one with no sites keeps its number
-    origin: str = ""  # of the model, as in "from the MrBayes block"; empty if the user gave it
+    """The model, the tree and the run of one analysis.
+
+    Attributes:
+        subsets: The subsets, in MrBayes's order. One with no sites keeps its number.
+        origin: Where the model came from, such as "from the MrBayes block". It is empty if the user gave it.
+        has_outgroup: Whether the user named the outgroup.
+        appends: Whether it continues an earlier run of the same model.
+    """
+
+    subsets: tuple[Subset, ...]
+    origin: str = ""
     deleted: frozenset[int] = frozenset()
     outgroup: int = 0
-    has_outgroup: bool = False  # whether the user named it
+    has_outgroup: bool = False
     trees: TreeSettings = field(default_factory=TreeSettings)
     options: RunOptions = field(default_factory=RunOptions)
     summaries: Summaries = field(default_factory=Summaries)
     seed: int | None = None
-    appends: bool = False  # whether it goes on with an earlier run of the same model
+    appends: bool = False

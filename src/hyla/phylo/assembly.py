@@ -25,12 +25,20 @@ _GUIDING_STATES = 4  # Few morphological sites have more, and each number of sta
 
 @dataclass(frozen=True)
 class Assembly:
+    """The sampler's target, with what is needed to describe it and to report on it.
+
+    Attributes:
+        characters: The characters of each subset.
+        ancestors: The taxa of each hard constraint, as bits. On an unrooted tree they are on the side away
+            from the outgroup.
+    """
+
     analysis: Analysis
     target: TreeTarget
-    characters: Sequence[Sequence[Characters]]  # by subset
+    characters: Sequence[Sequence[Characters]]
     shared: Sequence[SharedParameter]
     outgroup: int
-    ancestors: dict[str, int]  # the taxa of each hard constraint, on the side away from the outgroup
+    ancestors: dict[str, int]
     notes: Sequence[str]
 
 

@@ -9,7 +9,15 @@ from hyla.core.errors import InputError
 
 @dataclass(frozen=True)
 class RunOptions:
-    """None leaves the choice to Hyla."""
+    """None leaves the choice to Hyla.
+
+    Attributes:
+        stop_early: Whether `generations` is only an upper limit on the length of the run.
+        stopval: The average SD of split frequencies that a run must also reach before it stops early.
+        stones: The number of stepping stones between the posterior and the prior, which replace a sample.
+        stone_shape: The powers of the stones are quantiles of Beta(stone_shape, 1).
+        from_prior: Whether the stones are crossed from the prior towards the posterior.
+    """
 
     runs: int | None = None
     chains: int | None = None
@@ -18,11 +26,11 @@ class RunOptions:
     temp: float | None = None
     burnin: float | None = None
     prior_only: bool | None = None
-    stop_early: bool | None = None  # `generations` is a cap, not a length
-    stopval: float | None = None  # the ASDSF that a run must also reach before it stops early
-    stones: int | None = None  # stepping stones between the posterior and the prior, in place of a sample
-    stone_shape: float | None = None  # their powers are quantiles of Beta(stone_shape, 1)
-    from_prior: bool | None = None  # they are crossed towards the posterior
+    stop_early: bool | None = None
+    stopval: float | None = None
+    stones: int | None = None
+    stone_shape: float | None = None
+    from_prior: bool | None = None
 
     def __post_init__(self) -> None:
         for name in ("runs", "chains", "generations", "samplefreq", "stones"):

@@ -37,7 +37,7 @@ _FEWEST_ROUNDS, _MOST_ROUNDS = 3, 6
 _FIRST_CLIMBS, _MOST_ITERATIONS = 14, 200
 # A line is scanned at up to 160 points in the first round, and not at all if the budget allows under 24.
 _FEWEST_ON_A_LINE, _FIRST_ON_A_LINE, _MOST_SLANTS = 24, 160, 9
-# Climbs end this tolerance the top in log density, so heights that are ten times as far apart really differ.
+# Climbs end this near the top in log density, so heights that are ten times as far apart really differ.
 _ROUGH_TOLERANCE, _SAME_HEIGHT = 2e-3, 2e-2
 # On a curved ridge a climb ends too soon, so one that seems to have found a new peak goes on to this.
 _FINE_TOLERANCE = 1e-7

@@ -74,9 +74,17 @@ STATISTICS: dict[str, Callable[[Ints, int], float]] = {
 
 @dataclass(frozen=True)
 class Adequacy:
-    sites: int  # those that were compared
-    observed: Floats  # each of STATISTICS
-    simulated: Floats  # (draw, statistic)
+    """The `STATISTICS` of the real alignment and of the simulated ones.
+
+    Attributes:
+        sites: The number of sites that were compared.
+        observed: The value of each statistic in the real alignment.
+        simulated: Their values in the simulations, shaped (draw, statistic).
+    """
+
+    sites: int
+    observed: Floats
+    simulated: Floats
 
 
 def adequacy(

@@ -23,9 +23,9 @@ class Line:
 
     distances: Floats
     is_fitted: NDArray[np.bool_]
-    centre: tuple[float, float]  # the mean time and distance
+    centre: tuple[float, float]  # These are the mean time and the mean distance.
     slope: float
-    squares: float  # of the residuals
+    squares: float  # This is the sum of the squared residuals.
 
     @property
     def degrees(self) -> int:

@@ -42,16 +42,16 @@ _MOST_NAMED = 3
 @dataclass(frozen=True)
 class Outlier:
     tip: int
-    given: float  # the age in its range that fits best
+    given: float  # This is the age that fits best within the range that the user gave.
     suggested: float
     sds: float
 
 
 @dataclass(frozen=True)
 class TemporalSignal:
-    chance: float  # that dates unrelated to the sequences would fit as well
+    chance: float  # This is the chance that dates unrelated to the sequences would fit as well.
     outliers: list[Outlier]
-    influence: float  # the share by which they change the rate
+    influence: float  # The outliers change the rate by this share.
 
 
 def _nearest_ages(line: Line, ages: Floats) -> tuple[Floats, Floats]:

@@ -13,7 +13,7 @@ class ClockKind(NamedTuple):
     name: str
     distribution: int
     definition: str
-    variance: PositivePrior | None = None  # the default prior of its variance
+    variance: PositivePrior | None = None  # This is the default prior of its variance.
     # The rates keep their prior if the variance grows with this power of any stretch of the tree.
     variance_power: float = 0.0
     reference: Reference | None = None

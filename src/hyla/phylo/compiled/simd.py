@@ -263,8 +263,8 @@ def count_bits(typing: Any, vector: Any) -> Any:
     return vector.dtype(vector), generate
 
 
-# The bits of the mantissa, and the exponent's bias. Added to 2 ** bits, a small whole number lands in the
-# low bits of the mantissa: so exponents pass to and from reals without conversions, which AVX2 lacks.
+# Each has the mantissa's bits and the exponent's bias. Added to 2 ** bits, a small whole number lands in the
+# low bits of the mantissa. So exponents pass to and from reals without conversions, which AVX2 lacks.
 _FORMATS = {32: (23, 127), 64: (52, 1023)}
 
 

@@ -33,8 +33,8 @@ class Timescale:
 
     dating: Dating
     taxa: int
-    calibrated: Mapping[int, Calibration]  # by clade
-    constrained: Sequence[int]  # whole clades that every tree has
+    calibrated: Mapping[int, Calibration]  # Each key is a clade.
+    constrained: Sequence[int]  # Every tree has these clades.
 
     @cached_property
     def locked(self) -> list[int]:
@@ -64,7 +64,7 @@ class DatedModel:
     clocks: tuple[Clock, ...]
     # The rest are rows of the parameter table.
     rate: int
-    variances: tuple[int, ...]  # for each clock
+    variances: tuple[int, ...]  # Each clock has one.
     tree_prior_rows: Rows
     derived: tuple[Derived, ...]
 

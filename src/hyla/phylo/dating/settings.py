@@ -17,7 +17,7 @@ class Calibration:
     name: str
     taxa: frozenset[int]
     prior: PositivePrior
-    text: str  # as the user gave it
+    text: str  # This is the prior as the user wrote it.
     file: str | None = None
     line: int | None = None
 
@@ -34,9 +34,14 @@ class Calibration:
 
 @dataclass(frozen=True)
 class Dating:
+    """The priors of a dated tree, and its calendar.
+
+    Attributes:
+        calibrations: The priors of ages. One has all the taxa, if the tree prior needs the root's age.
+        present: The calendar year of age 0, if the tips have dates.
+    """
+
     tree_prior: TreePrior
     rate: PositivePrior = UNIT_RATE
-    calibrations: tuple[
-        Calibration, ...
-    ] = ()  # One has all the taxa, if the tree prior needs the root's age.
-    present: float | None = None  # the calendar year of age 0, if the tips have dates
+    calibrations: tuple[Calibration, ...] = ()
+    present: float | None = None

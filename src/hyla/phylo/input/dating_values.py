@@ -14,7 +14,7 @@ from hyla.phylo.parameters.priors import (
     Uniform,
 )
 
-# Each distribution of an age, with the numbers that it takes.
+# Each distribution of an age takes these numbers.
 _AGES = {
     "fixed": "age",
     "uniform": "minimum, maximum",

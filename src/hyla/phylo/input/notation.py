@@ -34,7 +34,7 @@ _ANY = (
 
 _MIXED_MATRICES = Matrices(tuple(MIXED), (1 / len(MIXED),) * len(MIXED))
 
-# Other programs' models, as patterns, and the nearest of Hyla's.
+# Each pattern matches models of other programs, and leads to the nearest of Hyla's.
 _NEAREST = {
     r"(TN|TN93|TRN|TIM\d?|TVM)EF?|K81|K3P|TPM\d?": "SYM",
     r"TN|TN93|TRN|TIM\d?|TVM|(K81|K3P|TPM\d?)UF?|UNREST": "GTR",
@@ -49,7 +49,7 @@ _NEAREST = {
     r"M7|M8|M10": "M3",
     r"MULTI\d+_GTR": "MK",
 }
-# RAxML-NG's spellings.
+# The keys are RAxML-NG's spellings.
 _SYNONYMS = {"FU": "F", "FE": "FQ", "IO": "I", "IU": "I", "ASC_LEWIS": "ASC"}
 _BETWEEN_PLUSES = re.compile(r"(?:^|\+)((?:\{[^{}]*\}|[^+])*+)")
 _MULTISTATE = re.compile(r"MULTI(\d{1,9})_MK")

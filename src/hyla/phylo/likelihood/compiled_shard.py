@@ -17,7 +17,7 @@ class CompiledShard(Struct):
 
     number: int
     process: CompiledProcess
-    first_slot: int  # of its set of branch lengths
+    first_slot: int  # Its set of branch lengths starts at this slot.
     log_likelihood: float
     proposed: float
     messages: int  # The addresses are 0 if another thread has this shard.

@@ -39,23 +39,34 @@ _Ends: TypeAlias = tuple[int, int, int, int]
 
 @dataclass(eq=False)
 class Messages(Struct):
+    """The data, the messages and the transition matrices of one shard with few states.
+
+    Attributes:
+        tips: The data, shaped (taxon, block).
+        values: The messages, shaped (node, block, category).
+        eigenvalues: The eigenvalues of the generators, shaped (class, k).
+        decay: The eigenvalues times the speed of each category, shaped (category, k).
+        projectors: The projector of each eigenvalue, shaped (category, k).
+        stationary: For each entry of a category's matrix, the prior probability of that category and row.
+    """
+
     process: CompiledProcess
-    tips: Vectors  # (taxon, block)
+    tips: Vectors
     weights: Vectors
     recorded: int
-    values: Vectors  # (node, block, category)
+    values: Vectors
     exponents: Vectors
     floor: float
     cutoff: float
 
     # P(t) = I + the sum over k of expm1(decay[k] t) projector[k], always in double precision.
-    eigenvalues: Floats  # (class, k)
-    decay: Vectors  # (category, k)
-    projectors: Vectors  # (category, k)
+    eigenvalues: Floats
+    decay: Vectors
+    projectors: Vectors
     identity: Vectors
-    stationary: Vectors  # for each entry of a category's matrix, the prior probability of it and of the row
+    stationary: Vectors
 
-    # Work space.
+    # The rest is work space.
     growth: Vectors
     matrices: Vectors
     matrix: Floats

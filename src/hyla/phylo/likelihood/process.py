@@ -19,7 +19,17 @@ from hyla.phylo.substitution.site_rates import normal_medians
 
 @dataclass(eq=False)
 class CompiledProcess(Struct):
-    """Category c is class c // rates at rate c % rates."""
+    """Category c is class c // rates at rate c % rates.
+
+    Attributes:
+        generators: The rate matrices, shaped (class, from, to). They are made symmetric by the roots of the
+            frequencies, and are not yet scaled.
+        is_new: Whether the generators changed when the process was last set.
+        frequencies: The frequencies of the states, shaped (class, state).
+        speeds: The factor by which each category scales the generator of its class.
+        invariable: For each block, the probability that a site is invariable and shows each pattern.
+        constant: It is 1 where every cell of a pattern allows a state, and is shaped (state, block).
+    """
 
     links: Links
     states: int
@@ -28,15 +38,15 @@ class CompiledProcess(Struct):
     categories: int
     blocks: int
 
-    generators: Floats  # (class, from, to), made symmetric by the roots of the frequencies; not yet scaled
-    is_new: int  # whether they changed at the last setting
-    frequencies: Floats  # (class, state)
-    speeds: Floats  # of each category: what scales its class's generator
+    generators: Floats
+    is_new: int
+    frequencies: Floats
+    speeds: Floats
     weights: Floats
-    invariable: Vectors  # for each block: the probability of each pattern and of its being invariable
+    invariable: Vectors
     has_invariable: int
 
-    constant: Vectors  # (state, block): 1 where every cell of the pattern allows the state
+    constant: Vectors
     normal_medians: Floats
     work: Floats
 

@@ -93,6 +93,6 @@ def log_joint(tree: Tree, patterns: Patterns, process: Process) -> Floats:
 def log_likelihood(tree: Tree, division: Division, values: Floats) -> float:
     joint = log_joint(tree, division.patterns, Process(division.links, values))
     sites = np.logaddexp.reduce(np.logaddexp.reduce(joint, axis=0), axis=1)
-    if division.recorded:  # Felsenstein 1992, Lewis 2001
+    if division.recorded:  # This corrects for unseen patterns (Felsenstein 1992; Lewis 2001).
         return float(-division.recorded * np.log1p(-np.exp(sites).sum()))
     return float(division.patterns.weights @ sites)

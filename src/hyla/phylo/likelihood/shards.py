@@ -20,7 +20,7 @@ _WORTH_A_THREAD = 50_000
 
 @dataclass(frozen=True, eq=False)
 class Shard:
-    number: int  # of the division that it is from
+    number: int  # This is the number of the division that it was cut from.
     division: Division
 
     @property

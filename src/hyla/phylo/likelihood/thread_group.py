@@ -33,14 +33,21 @@ def _yield_address() -> int:
 
 @dataclass(eq=False)
 class ThreadGroup(Struct):
-    """One thread's view of the threads that share a chain."""
+    """One thread's view of the threads that share a chain.
+
+    Attributes:
+        barriers: How many times this thread has waited for the others.
+        arrivals: That count for each thread, which all of them share.
+        results: The log likelihoods, shaped (parity of the barrier, shard). There are two rows because one
+            thread may write while another still reads.
+    """
 
     thread: int
     size: int
     shards: int
-    barriers: int  # how many times this thread has waited for the others
-    arrivals: Ints  # the same for each thread
-    results: Floats  # (parity of the barrier, shard), since one thread may write while another still reads
+    barriers: int
+    arrivals: Ints
+    results: Floats
     give_way: int
 
     @classmethod

@@ -23,26 +23,43 @@ from hyla.phylo.likelihood.site_sums import SPARE_MESSAGES, floor_for
 
 @dataclass(eq=False)
 class Transitions(Struct):
+    """The eigensystem of a process, and the transition matrices that are kept.
+
+    Attributes:
+        columns: The even number of columns. There is one for each state at the far end, and the rest hold
+            ones, for an unknown state.
+        pieces: The number of vectors in a column.
+        eigenvalues: The eigenvalues, shaped (class, piece).
+        right: The right eigenvectors, shaped (class, k, piece).
+        left: The left eigenvectors, shaped (class, column, k).
+        identity: The matrix of a branch with no length, shaped (column, piece).
+        holders: The number of holders of matrices, which are the nodes, the spare messages and last the focal
+            edge.
+        lengths: The branch length of each holder's matrices.
+        matrices: The matrices, shaped (what is held, category, column, piece).
+        grown: Work space, shaped (k, piece).
+    """
+
     process: CompiledProcess
-    columns: int  # an even number: one for each state at the far end, and then ones, for an unknown state
-    pieces: int  # vectors in a column
+    columns: int
+    pieces: int
     floor: float
 
     # P(t) = I + right diag(expm1(eigenvalues t)) left, always in double precision.
-    eigenvalues: Vectors  # (class, piece)
-    right: Vectors  # (class, k, piece)
-    left: Floats  # (class, column, k)
-    identity: Vectors  # (column, piece)
+    eigenvalues: Vectors
+    right: Vectors
+    left: Floats
+    identity: Vectors
 
     nodes: int
-    holders: int  # the nodes, the spare messages, and last the focal edge
-    lengths: Floats  # for each holder
+    holders: int
+    lengths: Floats
     held: Ints
-    matrices: Vectors  # (what is held, category, column, piece)
+    matrices: Vectors
 
-    # Work space.
+    # The rest is work space.
     growth: Vectors
-    grown: Vectors  # (k, piece)
+    grown: Vectors
 
     @classmethod
     def of(cls, process: CompiledProcess, nodes: int, precision: Precision) -> Self:

@@ -45,20 +45,30 @@ def _sparse_rows(tips: NDArray[np.bool_], precision: Precision) -> tuple[Ints, I
 
 @dataclass(eq=False)
 class WideMessages(Struct):
+    """The data and the messages of one shard with many states.
+
+    Attributes:
+        tiles: The number of tiles in a column of states.
+        tip_starts: Where the rows of a tip's block start, shaped (taxon, block).
+        tip_states: The state of each of those rows.
+        values: The messages, shaped (node, block, category, tile).
+        chances: The prior probability of a category and each state, shaped (category, piece).
+    """
+
     process: CompiledProcess
     transitions: Transitions
-    tiles: int  # in a column of states
-    tip_starts: Ints  # (taxon, block): where its rows start
-    tip_states: Ints  # of each row
+    tiles: int
+    tip_starts: Ints
+    tip_states: Ints
     tip_rows: Vectors
     weights: Vectors
     recorded: int
-    values: Vectors  # (node, block, category, tile)
+    values: Vectors
     exponents: Vectors
-    chances: Vectors  # (category, piece): the prior probability of the category and each state
+    chances: Vectors
     cutoff: float
 
-    # Work space, seen both by tiles and by single rows.
+    # This work space is seen both by tiles and by single rows.
     partial: Vectors
     partial_rows: Vectors
 

@@ -13,13 +13,22 @@ LARGE_SIMPLEX = 12
 
 @dataclass(frozen=True)
 class ParameterBlock:
-    rows: tuple[int, ...]  # those that its moves change
-    divisions: tuple[int, ...]  # whose likelihoods then change
+    """Parameters that are moved together.
+
+    Attributes:
+        rows: The rows of the parameter table that its moves change.
+        divisions: The divisions whose likelihoods then change.
+        sets: The set of branch lengths that it stretches, if any.
+        rates: The shares of the rate that are moved as products with the tree length. See `absolute_rates`.
+        jumps: The prior of the models, if its moves are between models.
+    """
+
+    rows: tuple[int, ...]
+    divisions: tuple[int, ...]
     couplings: tuple[Coupling, ...]
-    sets: range = range(0)  # the set of branch lengths that it stretches, if any
-    # Shares of the rate that are moved as products with the tree length: see `absolute_rates`.
+    sets: range = range(0)
     rates: range = range(0)
-    jumps: Coupling | None = None  # if its moves are between models, their prior
+    jumps: Coupling | None = None
     simplexes: tuple[range, ...] = ()
 
     @property

@@ -32,7 +32,7 @@ from hyla.phylo.substitution.state_spaces import NUCLEOTIDES_IN, THREE_LETTERS, 
 _LEAST_FREQUENCY = 1e-6  # A state that the data lack must not make the rate matrix singular.
 _COUNTING_ROUNDS = 8  # This is as in IQ-TREE.
 _SYMMETRY_LIMITS = (1e-6, 100.0)  # These are as in MrBayes.
-_OMEGA_LIMITS = [(1e-8, 1.0), (1.0, 1.0), (1.0, RATIO_LIMITS[1])]  # purifying, neutral and positive selection
+_OMEGA_LIMITS = [(1e-8, 1.0), (1.0, 1.0), (1.0, RATIO_LIMITS[1])]  # The middle class is neutral.
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +83,7 @@ class Linking:
         self.branch_priors: list[BranchPrior] = []
         self._links = {number: Links((), ()) for number in self._numbers}
         self._own_frequencies: dict[Characters, range] = {}
-        # In the order of MrBayes's columns.
+        # The parameters are added in the order of MrBayes's columns.
         self.dated = self._add_clocks(timescale) if timescale else None
         if not timescale:
             self._add_tree_lengths(has_fixed_lengths)

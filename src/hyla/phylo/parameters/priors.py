@@ -203,7 +203,7 @@ class Empirical:
 class Matrices:
     """One matrix of amino-acid replacement, or several to average over, with their prior probabilities."""
 
-    names: tuple[str, ...]  # keys of `protein.MATRICES`
+    names: tuple[str, ...]  # These are keys of `protein.MATRICES`.
     weights: tuple[float, ...] = (1.0,)
     of_iqtree: bool = False  # The name is a key of `protein.IQTREE_MATRICES`.
 

@@ -11,7 +11,7 @@ import numpy as np
 from hyla.core.arrays import Floats
 from hyla.phylo.parameters.priors import Fixed, Prior, Terms
 
-# The first rows of every table. A tree length follows for each set of branch lengths.
+# Every table starts with these rows. A tree length follows for each set of branch lengths.
 ZERO, ONE, TREE_LENGTH = range(3)
 
 # Hard limits keep the arithmetic finite. All but the last are MrBayes's.
@@ -36,18 +36,25 @@ def suffix_of(members: Sequence[int], subsets: int) -> str:
 
 @dataclass(frozen=True)
 class Row:
-    """A parameter, which is fixed if it has no `terms`. The rows of a `simplex` sum to 1."""
+    """A parameter, which is fixed if it has no `terms`. The rows of a `simplex` sum to 1.
+
+    Attributes:
+        value: Its fixed value or, if it is free, a central value to start from.
+        unit: The unit in which it is reported, which turns a share of the rate into a multiplier.
+        is_derived: Whether it is worked out for each draw.
+        is_hidden: Whether the draws leave it out.
+    """
 
     name: str
-    value: float  # if it is free, a central value to start from
+    value: float
     terms: Terms | None = None
     simplex: range = range(0)
-    unit: float = 1.0  # It is reported in this unit, which turns a share of the rate into a multiplier.
+    unit: float = 1.0
     is_discrete: bool = False
     # A parameter of a dated tree's prior or clock is moved with the tree, and not in a block.
     is_of_tree: bool = False
-    is_derived: bool = False  # whether it is worked out for each draw
-    is_hidden: bool = False  # whether the draws leave it out
+    is_derived: bool = False
+    is_hidden: bool = False
 
 
 @dataclass(frozen=True)
@@ -70,25 +77,35 @@ class Links:
     """The rows that make up one division's substitution process.
 
     Sites fall into classes that differ in omega or in their frequencies, and those into categories of rate.
+
+    Attributes:
+        exchangeabilities: The row for each pair of states i < j, where j changes fastest.
+        class_shares: The row of each class's share of the sites. The shares need not sum to 1.
+        omegas: The row of each class's omega.
+        is_nonsynonymous: Whether the change between each pair of states alters the amino acid.
+        symmetry: If it is given, the classes' two frequencies are quantiles of a beta.
+        choice: The row that says which of several matrices is in use.
+        stride: How far apart the rows of those matrices lie.
+        lengths: The number of its set of branch lengths.
+        rate: This row, times `speed`, multiplies the lengths.
     """
 
-    exchangeabilities: tuple[int, ...]  # for each pair of states i < j, with j fastest
+    exchangeabilities: tuple[int, ...]
     frequencies: tuple[int, ...]
     shape: int = ONE
     pinvar: int = ZERO
     rate_categories: int = 1
     is_lognormal: bool = False
 
-    class_shares: tuple[int, ...] = (ONE,)  # They need not sum to 1.
-    omegas: tuple[int, ...] = ()  # for each class
-    is_nonsynonymous: tuple[bool, ...] = ()  # for each pair
-    symmetry: int = ZERO  # If it is given, the classes' two frequencies are quantiles of a beta.
-    # Among several matrices: the row that says which, and how far apart their rows lie.
+    class_shares: tuple[int, ...] = (ONE,)
+    omegas: tuple[int, ...] = ()
+    is_nonsynonymous: tuple[bool, ...] = ()
+    symmetry: int = ZERO
     choice: int = ZERO
     stride: int = 0
 
-    lengths: int = 0  # which set of branch lengths
-    rate: int = ONE  # This row, times `speed`, multiplies the lengths.
+    lengths: int = 0
+    rate: int = ONE
     speed: float = 1.0
 
     @property
@@ -106,7 +123,7 @@ class Links:
 class ParameterTable:
     rows: list[Row] = field(default_factory=lambda: [Row("0", 0.0), Row("1", 1.0)])
     couplings: list[Coupling] = field(default_factory=list)
-    sets: int = 0  # of branch lengths
+    sets: int = 0  # This counts the sets of branch lengths.
 
     @property
     def values(self) -> Floats:
@@ -126,7 +143,7 @@ class ParameterTable:
         return list(dict.fromkeys(row.simplex for row in self.rows if row.simplex))
 
     def values_in(self, draw: Floats) -> Floats:
-        """The values of all rows, from a recorded draw, which has `LnL`, `LnPr`and the recorded rows."""
+        """The values of all rows, from a recorded draw, which has `LnL`, `LnPr` and the recorded rows."""
         values, rows = self.values, self.recorded
         values[rows] = draw[2 : 2 + len(rows)] * [self.rows[row].unit for row in rows]
         return values

@@ -19,7 +19,7 @@ from hyla.phylo.sampler.unrooted import sweep
 from hyla.phylo.trees.topology import Topology
 
 MakeStates: TypeAlias = Callable[[Callable[[], Topology], Floats], list[State]]
-# The state of each thread, and the widths of the arrays that hold a tree.
+# This holds the state of each thread, and the widths of the arrays that hold a tree.
 Beginning: TypeAlias = tuple[Sequence[Any], dict[str, int]]
 
 _STATE_FIELDS = ("stream", "step", "values", "log_likelihood")

@@ -49,16 +49,27 @@ def log_density(density: Terms, x: float) -> float:
 
 @dataclass(eq=False)
 class Priors(Struct):
-    topology: float  # the log probability of each unrooted topology
-    internal: tuple[Terms, ...]  # for each set of branch lengths
+    """The priors of the topology, the branch lengths and the rows of the parameter table.
+
+    Attributes:
+        topology: The log probability of each unrooted topology.
+        internal: The prior of an internal branch, for each set of branch lengths.
+        rows: The prior of each row.
+        simplex_starts: Where each row's simplex starts. For a scalar it stops there too.
+        scales: For each row, the row that multiplies it while it is moved.
+        units: The unit in which each row is reported.
+        recorded: The rows that a draw holds.
+    """
+
+    topology: float
+    internal: tuple[Terms, ...]
     external: tuple[Terms, ...]
-    # For each row of the parameter table:
     rows: tuple[Terms, ...]
-    simplex_starts: Ints  # the extent of its simplex; empty for a scalar
+    simplex_starts: Ints
     simplex_stops: Ints
-    scales: Ints  # the row that multiplies it while it is moved
+    scales: Ints
     units: Floats
-    recorded: Ints  # the rows that a draw holds
+    recorded: Ints
     recorded_count: int
 
 
@@ -72,50 +83,64 @@ class ShardList(Struct):
 
 @dataclass(eq=False)
 class CompiledBlock(Struct):
-    """`parameters.blocks.ParameterBlock`, for kernels."""
+    """`parameters.blocks.ParameterBlock`, for kernels.
+
+    Attributes:
+        rows: The rows that are moved, and then any others that change with them.
+        first_set: The first of the sets of branch lengths that it stretches, which stop before `last_set`.
+        jumps: Whether it moves between models, whose prior is its first coupling.
+        proposals: The number of its proposals in a round.
+        first_coordinate: Where its fit starts in the arrays of `Proposals`.
+    """
 
     number: int
     affected: ShardList
-    rows: Ints  # those that are moved, and then any others that change with them
+    rows: Ints
     moved: int
     changed: int
     couplings: tuple[Coupling, ...]
     coupling_count: int
-    first_set: int  # the sets of branch lengths that it stretches
+    first_set: int
     last_set: int
     first_rate: int
     last_rate: int
-    jumps: int  # whether it moves between models, under its first coupling
-    proposals: int  # in a round
-    first_coordinate: int  # where its fit starts in the arrays of `Proposals`
+    jumps: int
+    proposals: int
+    first_coordinate: int
     first_factor: int
 
 
 @dataclass(eq=False)
 class Schedule(Struct):
     thin: int
-    tuning: int  # the last step that adapts
+    tuning: int  # This is the last step that adapts.
     noted_from: int  # The history holds the steps after this one, up to `noted_to`.
     noted_to: int
-    gap: float  # on stepping stones, the power of the likelihood that weighs each step; otherwise NaN
+    gap: float  # A stepping stone weighs each step by this power of the likelihood. Otherwise it is NaN.
 
 
 @dataclass(eq=False)
 class State(Struct):
-    """Between moves, every node but the focal edge's two has a message that is up to date."""
+    """Between moves, every node but the focal edge's two has a message that is up to date.
+
+    Attributes:
+        values: The values of the parameter table.
+        by_set: The shards of each set of branch lengths.
+        guides: Pairs of addresses, each of `add_regraft_costs` and of the state sets that it takes.
+    """
 
     stream: Stream
     step: int
     tree: Topology
-    values: Floats  # of the parameter table
+    values: Floats
     log_likelihood: float
     heat: float
 
     everything: CompiledBlock
-    by_set: tuple[ShardList, ...]  # the shards of each set of branch lengths
+    by_set: tuple[ShardList, ...]
     blocks: tuple[CompiledBlock, ...]
     block_count: int
-    guides: Ints  # pairs of addresses: `add_regraft_costs`, and its state sets
+    guides: Ints
     guide_count: int
     constraints: ConstraintBits
     priors: Priors
@@ -123,7 +148,7 @@ class State(Struct):
     schedule: Schedule
     thread_group: ThreadGroup
 
-    # Work space.
+    # The rest is work space.
     saved_values: Floats
     saved_lengths: Floats
     standardised: Floats

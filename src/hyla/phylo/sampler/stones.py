@@ -11,7 +11,7 @@ class Stone(NamedTuple):
     start: int  # The stone takes the steps after this one.
     settled: int  # The steps up to here tune the moves, and are dropped.
     power: float
-    gap: float  # to the next higher power; NaN on the stretch before the first stone
+    gap: float  # The next higher power is this far away. It is NaN on the stretch before the first stone.
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Stones:
     count: int
     shape: float
     from_prior: bool
-    dropped: float  # the share of each stone that is dropped
+    dropped: float  # This share of each stone is dropped.
 
     def after(self, step: int, plan: Plan) -> Stone:
         """The stone of the next step."""

@@ -49,15 +49,15 @@ def new_tuning(
     return {
         "widths": np.full(widths, _FIRST_WIDTH),
         "tries": np.zeros(widths),
-        "attempts": np.zeros(2 * BINS),  # of changes of topology, in each situation
+        "attempts": np.zeros(2 * BINS),  # This counts the changes of topology tried in each situation.
         "successes": np.zeros(2 * BINS),
         "history": np.zeros((HISTORY_ROWS, len(table.free))),  # A row is 0 until it is noted.
-        "dimensions": np.zeros(len(blocks), np.int64),  # 0 until there is a fit
-        "coordinates": np.zeros(coordinates, np.int64),  # the rows that the fits cover
-        "remainders": np.zeros(len(table.rows), np.int64),  # 1 for the rows that they leave out
+        "dimensions": np.zeros(len(blocks), np.int64),  # A block has 0 until it has a fit.
+        "coordinates": np.zeros(coordinates, np.int64),  # The fits cover these rows.
+        "remainders": np.zeros(len(table.rows), np.int64),  # A row that the fits leave out has 1.
         "powers": np.ones(coordinates),
         "centre": np.zeros(coordinates),
-        "factor": np.zeros(offsets(blocks, 2)[-1]),  # the Cholesky factor of each covariance
+        "factor": np.zeros(offsets(blocks, 2)[-1]),  # This holds the Cholesky factor of each covariance.
         "stone": np.zeros(2),
     }
 

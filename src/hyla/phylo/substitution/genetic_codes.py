@@ -1,7 +1,7 @@
 """The genetic codes, by MrBayes's names.
 
 Each has the amino acid, or '*' for a stop, of every codon in `CODONS`. They are NCBI's translation tables,
-whose numbers follow them. NCBI has no table for all metazoan mitochondria: `metmt` is MrBayes's second name
+as the comments say. NCBI has no table for all metazoan mitochondria: `metmt` is MrBayes's second name
 for the invertebrate code, so unlike `vertmt` it reads AGA and AGG as serine.
 """
 
@@ -18,13 +18,13 @@ def _code(**changes: str) -> str:
 
 
 CODES: Mapping[str, str] = {
-    "universal": _code(),  # 1
-    "vertmt": _code(AGA="*", AGG="*", ATA="M", TGA="W"),  # 2
-    "invermt": _code(AGA="S", AGG="S", ATA="M", TGA="W"),  # 5
-    "mycoplasma": _code(TGA="W"),  # 4
-    "yeast": _code(ATA="M", CTA="T", CTC="T", CTG="T", CTT="T", TGA="W"),  # 3
-    "ciliate": _code(TAA="Q", TAG="Q"),  # 6
-    "echinoderm": _code(AAA="N", AGA="S", AGG="S", TGA="W"),  # 9
-    "euplotid": _code(TGA="C"),  # 10
-    "metmt": _code(AGA="S", AGG="S", ATA="M", TGA="W"),  # 5
+    "universal": _code(),  # This is table 1.
+    "vertmt": _code(AGA="*", AGG="*", ATA="M", TGA="W"),  # This is table 2.
+    "invermt": _code(AGA="S", AGG="S", ATA="M", TGA="W"),  # This is table 5.
+    "mycoplasma": _code(TGA="W"),  # This is table 4.
+    "yeast": _code(ATA="M", CTA="T", CTC="T", CTG="T", CTT="T", TGA="W"),  # This is table 3.
+    "ciliate": _code(TAA="Q", TAG="Q"),  # This is table 6.
+    "echinoderm": _code(AAA="N", AGA="S", AGG="S", TGA="W"),  # This is table 9.
+    "euplotid": _code(TGA="C"),  # This is table 10.
+    "metmt": _code(AGA="S", AGG="S", ATA="M", TGA="W"),  # This is table 5.
 }

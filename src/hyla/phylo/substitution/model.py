@@ -30,31 +30,43 @@ class SubstitutionModel:
 
     Nucleotides are in the order ACGT, doublets and sense codons in the alphabetical order that follows, and
     amino acids in the order ARNDCQEGHILKMFPSTWYV.
+
+    Attributes:
+        frequencies: The frequencies of the states. With None they are those of `matrices`, or of the Mk
+            model.
+        rates: The exchangeabilities of the 6 pairs of nucleotides, or of the 190 pairs of amino acids.
+        is_lognormal: Whether the rates across sites are lognormal. If so, `shape` is MrBayes's sigma.
+        matrices: The matrices of a protein model with no `rates`. None means the Poisson model's equal rates.
+        code: The genetic code of codons, or of DNA that is read as protein. It is a key of
+            `genetic_codes.CODES`.
+        omegas: The one omega of a codon model, or the three of NY98 or M3.
+        omega_shares: The shares of the sites that have each of the three omegas.
+        unseen: The patterns of morphology or restriction sites that could not have been recorded.
+        symmetry: The parameter of a symmetric Dirichlet on each morphological character's frequencies, if
+            they vary.
+        states: The number of states that all morphological characters share, as in IQ-TREE and RAxML-NG. It
+            may be left to the alignment. With None each has its own number, as in MrBayes.
+        rate_classes: A digit for each of AC, AG, AT, CG, CT and GT, in a model with `kappa`. Class 0 has the
+            rate 1, and each other class has its own ratio to that. Each ratio has the prior `kappa`, or is
+            fixed at one of its values.
     """
 
-    frequencies: Prior | Empirical | None = _FREQUENCIES_PRIOR  # None: those of `matrices`, or Mk's
+    frequencies: Prior | Empirical | None = _FREQUENCIES_PRIOR
     kappa: Prior | None = None
-    rates: Prior | Groupings | None = None  # of the 6 pairs of nucleotides, or the 190 of amino acids
+    rates: Prior | Groupings | None = None
     shape: Prior | None = None
     pinvar: Prior | None = None
     categories: int = 1
     kind: Kind = "dna"
-    is_lognormal: bool = False  # If the rates across sites are, `shape` is MrBayes's sigma.
-    matrices: Matrices | None = None  # for protein with no `rates`; None is Poisson's equal rates
-    code: str = "universal"  # for codons, and DNA read as protein: a key of `genetic_codes.CODES`
-    # For codons: one, or the three of NY98 or M3 with the shares of their classes.
+    is_lognormal: bool = False
+    matrices: Matrices | None = None
+    code: str = "universal"
     omegas: tuple[Prior, ...] | OrderedRatios = ()
     omega_shares: Prior | None = None
-    # For morphology and restriction sites: the patterns that could not have been recorded.
     unseen: frozenset[Unseen] = frozenset()
-    # For morphology: the parameter of a symmetric Dirichlet on each character's frequencies, if they vary.
     symmetry: Prior | None = None
     beta_categories: int = 5
-    # For morphology: the number of states that all characters share, as in IQ-TREE and RAxML-NG, which may
-    # be left to the alignment. With None each has its own number, as in MrBayes.
     states: int | Literal["of the alignment"] | None = None
-    # With `kappa`: a digit for each of AC, AG, AT, CG, CT and GT. Class 0 has the rate 1, and each other
-    # class has its own ratio to that. Each ratio has the prior `kappa`, or is fixed at one of its values.
     rate_classes: str = "010010"
 
     @property

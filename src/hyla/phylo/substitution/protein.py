@@ -17,7 +17,7 @@ _PAIRS = 190
 class Matrix(NamedTuple):
     """Amino acids are in the order ARNDCQEGHILKMFPSTWYV."""
 
-    exchangeabilities: Floats  # on any scale, of the pairs i < j with j fastest; some are 0
+    exchangeabilities: Floats  # Their scale is free, and some are 0. In the pairs i < j, j changes fastest.
     frequencies: Floats
 
 
@@ -48,7 +48,7 @@ IQTREE_MATRICES: Mapping[str, Matrix] = {
     name: _of_iqtree(name, numbers) for name, numbers in _published("amino_acids_iqtree.txt")
 }
 
-# What `aamodelpr=mixed` averages over, as numbered in the `aamodel` column. MrBayes 3.2.7a leaves LG out.
+# `aamodelpr=mixed` averages over these, numbered as in the `aamodel` column. MrBayes 3.2.7a leaves LG out.
 MIXED = ("poisson", "jones", "dayhoff", "mtrev", "mtmam", "wag", "rtrev", "cprev", "vt", "blosum")
 
 RATES_PRIOR = Dirichlet((1.0,) * _PAIRS)  # This is MrBayes's default.

@@ -15,7 +15,7 @@ NUCLEOTIDES_IN = {"doublet": 2, "codon": 3}
 
 
 class Change(NamedTuple):
-    pair: int | None  # of nucleotides, as a place in PAIRS; None if more than one differs
+    pair: int | None  # This is the nucleotides' place in PAIRS, or None if more than one position differs.
     is_nonsynonymous: bool
 
 

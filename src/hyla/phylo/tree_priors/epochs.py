@@ -27,15 +27,25 @@ _CUT = 0.95  # As in MrBayes, fossils stop at this share of the youngest age tha
 
 @dataclass(eq=False)
 class Epochs(TimeTree):
-    """Spans of time in which the rates of birth, death and fossilization are constant, the latest first."""
+    """Spans of time in which the rates of birth, death and fossilization are constant, the latest first.
+
+    Attributes:
+        starts: The youngest age in each epoch.
+        rows: Three rows for each epoch: net speciation, relative extinction and relative fossilization.
+        sampled: The chance that a living species is in the tree.
+        unsampled: The number of living species that diversified sampling leaves out of the tree.
+        has_cut: Whether the first epoch is the one without fossils that diversified sampling brings.
+        removes: Whether a fossil ends its lineage.
+        survival: The survival at the start of each epoch.
+    """
 
     count: int
-    starts: Floats  # the youngest age in each epoch
-    rows: Ints  # three for each epoch: net speciation, relative extinction and relative fossilization
-    sampled: float  # the chance that a living species is in the tree
-    unsampled: float  # under diversified sampling, the number of living species that are not
-    has_cut: int  # whether the first epoch is the one without fossils that diversified sampling brings
-    removes: int  # whether a fossil ends its lineage
+    starts: Floats
+    rows: Ints
+    sampled: float
+    unsampled: float
+    has_cut: int
+    removes: int
     # `refresh` fills these.
     birth: Floats
     log_birth: Floats
@@ -43,7 +53,7 @@ class Epochs(TimeTree):
     speed: Floats
     speed_less_growth: Floats
     speed_plus_growth: Floats
-    survival: Floats  # at the start of each epoch
+    survival: Floats
     log_flow: Floats
 
     @classmethod

@@ -21,9 +21,9 @@ _SMALLEST_PRODUCT = 1e-200  # A running product is moved into a sum of logs befo
 
 @dataclass(eq=False)
 class _Regions(TimeTree):
-    tops: Ints  # the top of the region that each node is in
-    tips: Ints  # how many tips the region below each top has
-    # Work space.
+    tops: Ints  # Each node is in the region below this node.
+    tips: Ints  # This counts the tips of the region below each top.
+    # The rest is work space.
     by_age: Ints
     lineages: Ints
     tips_seen: Ints

@@ -18,11 +18,11 @@ _Pair: TypeAlias = tuple[int, int]
 @dataclass(eq=False)
 class ConstraintBits(Struct):
     words: int
-    # (word, node): the constraints that have a taxon of their inside, or outside, below the node.
+    # For each (word, node), these mark the constraints with a taxon of that side below the node.
     inside: Ints
     outside: Ints
-    wanted: Ints  # for each word, the constraints that some branch must meet
-    # Work space.
+    wanted: Ints  # Each word has the bits of the constraints that some branch must meet.
+    # The rest is work space.
     inside_above: Ints
     outside_above: Ints
     trial: Topology

@@ -109,7 +109,7 @@ def _grown(taxa: int, marks: list[tuple[int, int]], random: np.random.Generator)
     order = random.permutation(taxa).tolist()
     parents = np.full(2 * taxa - 2, -1, np.int32)
     parents[order[:3]] = taxa
-    nodes = [*order[:3], taxa]  # children before their parents
+    nodes = [*order[:3], taxa]  # Children come before their parents.
     for count, tip in enumerate(order[3:], 3):
         branches = _branches_for(tip, parents, nodes, marks, order[:count]) if any(marks[tip]) else nodes[:-1]
         if not branches:

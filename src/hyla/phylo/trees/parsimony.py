@@ -17,9 +17,16 @@ _SITES_IN_A_VECTOR = 32 * LANES
 
 @dataclass(eq=False)
 class StateSets(Struct):
+    """Fitch's sets of states at each node.
+
+    Attributes:
+        below: The sets of the subtree that a node carries, shaped (chunk, node). A tip's are its data.
+        above: The sets of the rest of the tree at each node, for one chunk at a time.
+    """
+
     chunks: int
-    below: Vectors  # (chunk, node): the sets of the subtree that the node carries; for a tip, the data
-    above: Vectors  # (node): the sets of the rest of the tree
+    below: Vectors
+    above: Vectors
 
     @classmethod
     def of(cls, sites: NDArray[np.bool_]) -> "StateSets":

@@ -14,11 +14,16 @@ from hyla.phylo.trees.topology import NO_NODE, Topology
 
 @dataclass(eq=False)
 class Nodes(Struct):
-    """What a move may change at each node, besides its links and its lengths."""
+    """What a move may change at each node, besides its links and its lengths.
+
+    Attributes:
+        is_ancestor: Whether a tip is a sampled ancestor, which has its parent's age and no branch.
+        logs: The log of each branch's length, shaped (clock, node). On an autocorrelated clock it is the log
+            of the rate at the node.
+    """
 
     ages: Floats
-    is_ancestor: Ints  # A tip that is a sampled ancestor has its parent's age, and no branch.
-    # (clock, node): the log of the branch's length; on an autocorrelated clock, of the rate at the node.
+    is_ancestor: Ints
     logs: Floats
     # These are the node's parts of the log prior.
     age_terms: Floats
@@ -27,20 +32,29 @@ class Nodes(Struct):
 
 @dataclass(eq=False)
 class UndoLog(Struct):
-    """What the current move has touched, as it was before the move. `moves.dated.changes` writes it."""
+    """What the current move has touched, as it was before the move. `moves.dated.changes` writes it.
 
-    touched: Ints  # The first `count` are the nodes.
-    marks: Ints  # for each node, which of its terms are out of date
+    Attributes:
+        touched: The nodes that were touched, in its first `count` entries.
+        marks: Which of each node's terms are out of date.
+        lengths: The branch lengths, shaped (clock, node).
+        rows: The rows of the parameters that were touched, in its first `row_count` entries.
+        has_new_lengths: Whether the lengths of each clock have changed.
+        has_new_prior: Whether every node's term of the tree prior is out of date.
+    """
+
+    touched: Ints
+    marks: Ints
     nodes: Nodes
     across: Ints
-    lengths: Floats  # (clock, node)
-    rows: Ints  # The first `row_count` are the rows of the parameters.
+    lengths: Floats
+    rows: Ints
     values: Floats
-    has_new_lengths: Ints  # for each clock
+    has_new_lengths: Ints
     count: int
     row_count: int
     shared_term: float
-    has_new_prior: int  # whether every node's term of the tree prior is out of date
+    has_new_prior: int
     has_new_links: int
 
     @classmethod
@@ -55,10 +69,10 @@ class UndoLog(Struct):
 @dataclass(eq=False)
 class TimeTree(Struct):
     tree: Topology
-    values: Floats  # of the parameter table
+    values: Floats  # These are the values of the parameter table.
     nodes: Nodes
     undo_log: UndoLog
-    is_dated: Ints  # whether each node has a calibration
+    is_dated: Ints  # A node is dated if it has a calibration.
 
     def all_but_origin(self) -> Ints:
         return ints(np.delete(np.arange(self.tree.nodes), self.tree.taxa - 1))

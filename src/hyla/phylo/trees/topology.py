@@ -22,18 +22,30 @@ SPARE_SLOTS = 3
 
 @dataclass(eq=False)
 class Topology(Struct):
+    """The links and the branch lengths of a tree.
+
+    Attributes:
+        sets: The number of sets of branch lengths.
+        slots: The number of slots in each set.
+        focus: The half-edge at u of the focal edge u->v.
+        across: The other half of each half-edge.
+        lengths: The length of each half-edge's branch, or 0 if it has none, shaped (set, slot).
+        costs: The cost of regrafting above each node, which `parsimony` counts and an SPR turns into a
+            weight.
+    """
+
     taxa: int
     nodes: int
-    sets: int  # of branch lengths
-    slots: int  # in each
-    focus: int  # the half-edge at u of the focal edge u->v
-    across: Ints  # the other half of each half-edge
-    lengths: Floats  # (set, slot): of each half-edge's branch; 0 where there is none
-    # Filled by `list_nodes`.
+    sets: int
+    slots: int
+    focus: int
+    across: Ints
+    lengths: Floats
+    # `list_nodes` fills these.
     order: Ints
     inward: Ints
     pending: Ints
-    costs: Floats  # of regrafting above each node: see `parsimony`
+    costs: Floats
 
     @classmethod
     def of(cls, parents: Ints, lengths: Floats) -> "Topology":

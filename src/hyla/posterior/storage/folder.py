@@ -77,7 +77,7 @@ class RunFolder:
 
     def _begin(self, path: Path) -> None:
         self.path, self._is_open = path, False
-        # The fallback is a marker file, which a killed job would leave behind to draws its own resume.
+        # The fallback is a marker file, which a killed job would leave behind to block its own resume.
         self._lock = FileLock(path / _LOCK, timeout=0, thread_local=False, fallback_to_soft=False)
         self._lengths: Counter[int] = Counter()
         self._widths: dict[str, int] = {}

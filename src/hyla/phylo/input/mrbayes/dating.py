@@ -72,7 +72,7 @@ def _grows(setting: Setting) -> bool:
     return not re.fullmatch(r"f\w*\(0*\.?0*\)", setting.value.lower())
 
 
-# Old names, and the settings that they stand for.
+# Each old name stands for a current setting.
 RENAMED = {"bmvarpr": "tk02varpr", "ibrvarpr": "igrvarpr"}
 READERS: dict[str, Callable[[Setting], object]] = {
     "clockvarpr": clock_kind,

@@ -10,7 +10,7 @@ from hyla.phylo.input.notes import REPLACED, TOO_LATE, Choices, Notes
 from hyla.phylo.run_options import RunOptions
 from hyla.phylo.sampler.planning import DEFAULT_BURNIN, DEFAULT_STONE_SHAPE, DEFAULT_STONES
 
-# MrBayes's defaults.
+# These are MrBayes's defaults.
 _GENERATIONS, _SAMPLEFREQ, _STOPVAL = 1_000_000, 500, 0.05
 
 

@@ -23,7 +23,7 @@ from hyla.phylo.parameters.priors import BranchPrior
 from hyla.phylo.tree_priors.prior import TreePrior
 from hyla.phylo.trees.constraints import clades, side_of
 
-# A parameter, perhaps with its subsets and its run and chain, and then its value.
+# This matches a parameter, perhaps with its subsets and its run and chain, and then its value.
 _START_VALUE = re.compile(
     r"(?<![^\s=(){}])([^\s=(){}]++)\s*(?:\{[^{}]*\}\s*)?(?:\([^()]*\)\s*)?=\s*(\([^()]*\)|'[^']*'|\S+)"
 )

@@ -11,12 +11,12 @@ def _words(text: str) -> tuple[str, ...]:
     return tuple(text.split())
 
 
-# What changes only MrBayes's own screen, files or proposals, and so no posterior.
+# These change only MrBayes's own screen, files or proposals, and so no posterior.
 HOUSEKEEPING_COMMANDS = _words(
     "about acknowledgments charstat citations compareref comparetree disclaimer help log manual plot propset "
     "showbeagle showmatrix showmcmctrees showmodel showmoves showparams showusertrees taxastat version"
 )
-# What bears on the analyses that follow it, and on no others.
+# These bear on the analyses that follow them, and on no others.
 PREPARING_COMMANDS = _words(
     "calibrate constraint ctype delete exclude include link lset outgroup pairs prset report restore "
     "startvals unlink usertree"
@@ -87,7 +87,7 @@ OPTIONS = {
     "sumss": _words(f"{_BURN_IN} allruns askmore discardfrac filename nruns smoothing steptoplot"),
 }
 
-# Words of versions other than 3.2.7. They count only if no current word fits, so they spoil no abbreviation.
+# Version 3.2.7 lacks these words. They count only if no current word fits, so they spoil no abbreviation.
 OTHER_CLOCK_PRIORS = _words("calwaitpr ilnvarpr thetapr treeheightpr wnvarpr")
 OTHER_VERSIONS = {
     "command": _words("props showtree"),

@@ -19,9 +19,9 @@ _HEIGHT = 0.1
 
 @dataclass(frozen=True)
 class DatedStart:
-    parents: Ints  # numbered as in a draw
+    parents: Ints  # The nodes are numbered as in a draw.
     ages: Floats
-    logs: Floats  # (clock, node), as in `trees.time_tree.Nodes`
+    logs: Floats  # These are shaped (clock, node), as in `trees.time_tree.Nodes`.
     values: Floats
 
 

@@ -20,13 +20,21 @@ AGE, FREE_AGE, ANCESTOR, SCALER = range(len(unrooted.MOVES), len(MOVES))
 
 @dataclass(eq=False)
 class Clocks(Struct):
-    """Each clock has a set of branch lengths."""
+    """Each clock has a set of branch lengths.
 
-    rate: int  # the row of the rate that they share
+    Attributes:
+        rate: The row of the rate that the clocks share.
+        variances: The row of each clock's variance.
+        is_relaxed: Whether any clock is relaxed.
+        is_independent: Whether all clocks have independent rates. The ages then play no part in the
+            likelihood.
+    """
+
+    rate: int
     distributions: Ints
-    variances: Ints  # the row of each clock's variance
-    is_relaxed: int  # whether any clock is
-    is_independent: int  # If all clocks are, the ages play no part in the likelihood.
+    variances: Ints
+    is_relaxed: int
+    is_independent: int
 
 
 @dataclass(eq=False)
@@ -38,7 +46,7 @@ class CompiledScaler(Struct):
     powers: Floats
     is_share: Ints
     gaps: float
-    shifts: Floats  # for each clock
+    shifts: Floats  # Each clock has one.
     carries: Ints
     changes_ages: int
     changes_rates: int
@@ -48,24 +56,33 @@ class CompiledScaler(Struct):
 
 @dataclass(eq=False)
 class DatedState(State, TimeTree):
-    """Messages are brought up to date only when a likelihood is wanted: see `likelihood.stale_messages`."""
+    """Messages are brought up to date only when a likelihood is wanted: see `likelihood.stale_messages`.
+
+    Attributes:
+        shared_term: The part of the tree prior that belongs to no one node.
+        calibrations: The prior of the age of each node that is dated.
+        is_stale: Whether each message is out of date, shaped (clock, node).
+        scalers: The moves that scale. The first one stretches the tree for the moves of parameter blocks.
+        first_width: Where the widths that only dated trees have start in `Proposals.widths`.
+        clade: Work space for the nodes of a clade.
+    """
 
     clocks: Clocks
     tree_prior: CompiledPrior
-    shared_term: float  # the part of the tree prior that belongs to no one node
+    shared_term: float
     has_sampled_ancestors: int
-    calibrations: tuple[Terms, ...]  # for each node
+    calibrations: tuple[Terms, ...]
     is_fixed: Ints
     # A constrained node keeps its number, and every node its nearest such ancestor, whatever the moves do.
     is_locked: Ints
     locked_above: Ints
-    is_stale: Ints  # (clock, node)
-    scalers: tuple[CompiledScaler, ...]  # The first one stretches the tree for the moves of parameter blocks.
+    is_stale: Ints
+    scalers: tuple[CompiledScaler, ...]
     scaler_count: int
-    first_width: int  # the place in `Proposals.widths` of those that only dated trees have
+    first_width: int
     derived: tuple[Derived, ...]
     derived_count: int
-    clade: Ints  # work space
+    clade: Ints
 
 
 @helper
