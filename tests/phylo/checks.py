@@ -1,12 +1,17 @@
 """What the tests of the tree sampler share: ways to run it, and to compare its draws with the truth."""
 
 from dataclasses import replace
+from functools import cache
+from random import Random
 
 import numpy as np
-from phylo import exact
+from phylo import exact, time_trees
 
 from hyla.core.chain import Rung
 from hyla.core.seeding import new_stream
+from hyla.core.tree import Tree
+from hyla.phylo.checks.adequacy import simulate
+from hyla.phylo.likelihood import pruning
 from hyla.phylo.model import PhyloModel
 from hyla.phylo.parameters.priors import Exponential, IndependentBranches
 from hyla.runner.job import run
@@ -52,8 +57,8 @@ def topology_z_scores(parents, probabilities):
     return scores
 
 
-def exponential_jc_sampler(sequences, rate, **options):
-    sampler = PhyloModel(sequences, "JC").sampler(**options)
+def exponential_jc_sampler(sequences, rate, rates="", **options):
+    sampler = PhyloModel(sequences, "JC" + rates).sampler(**options)
     prior = IndependentBranches(Exponential(rate), Exponential(rate))
     return replace(sampler, target=replace(sampler.target, branch_priors=(prior,)))
 
@@ -77,17 +82,43 @@ def draws_at_heat_zero(sampler, learned=(), **mix):
     return draws, dict(zip(sampler.moves, rung.accepted, strict=True))
 
 
-def six_taxon_errors(generations=1_000_000, **options):
-    """The z scores of the topologies and of the tree length, from the whole sampler under the real runner."""
-    sequences = list(SIX_TAXA.values())
-    marginal = exact.marginal_likelihoods(sequences, BRANCH_RATE)
-    # The derivative of the log evidence by the prior's rate is 9 / rate minus the mean tree length.
-    above, below = (exact.marginal_likelihoods(sequences, BRANCH_RATE + h).sum() for h in (1e-5, -1e-5))
-    tree_length = 9 / BRANCH_RATE - np.log(above / below) / 2e-5
+def exact_errors(evidence, parents, tree_lengths):
+    """The z scores of the topologies and the tree length. `evidence` gives each topology's, at a prior rate."""
+    marginal = evidence(BRANCH_RATE)
+    # The derivative of the log evidence by the prior's rate is branches / rate minus the mean tree length.
+    above, below = (evidence(BRANCH_RATE + h).sum() for h in (1e-5, -1e-5))
+    tree_length = (parents.shape[1] - 1) / BRANCH_RATE - np.log(above / below) / 2e-5
+    return np.append(
+        topology_z_scores(parents, marginal / marginal.sum()), z_scores(tree_lengths, tree_length)
+    )
 
+
+@cache
+def six_taxon_evidence(rate):
+    return exact.marginal_likelihoods(list(SIX_TAXA.values()), rate)
+
+
+def six_taxon_errors(generations=1_000_000, **options):
+    """`exact_errors` of the whole sampler under the real runner."""
     sampler = exponential_jc_sampler(
         SIX_TAXA, BRANCH_RATE, generations=generations, samplefreq=7, burnin=0, **options
     )
     result = run(sampler, seed=1, threads=1)
-    topologies = topology_z_scores(pooled(result, "parents"), marginal / marginal.sum())
-    return np.append(topologies, z_scores(result.column("TL").ravel(), tree_length))
+    return exact_errors(six_taxon_evidence, pooled(result, "parents"), result.column("TL").ravel())
+
+
+def assert_same(first, second):
+    assert first.keys() == second.keys()
+    for name in first:
+        np.testing.assert_array_equal(first[name], second[name], err_msg=name)
+
+
+def simulated(taxa, sites, model="JC+G{0.5}", letters="ACGT", height=0.3):
+    """Sequences that evolved on a coalescent tree, whose short branches leave some splits in doubt."""
+    parents, ages = map(np.array, time_trees.coalescent([0] * taxa, 1.0, Random(1)))
+    lengths = np.where(parents < 0, 0, ages[parents] - ages) * height / ages.max()
+    names = tuple(f"t{number}" for number in range(taxa))
+    target = PhyloModel(dict.fromkeys(names, letters), model).target
+    process = pruning.Process(target.divisions[0].links, target.table.values)
+    states = simulate(Tree(names, parents, lengths), process, sites, np.random.default_rng(1))
+    return {name: "".join(np.array(list(letters))[own]) for name, own in zip(names, states, strict=True)}

@@ -37,15 +37,16 @@ def topology_keys(parents):
     return np.bitwise_or.reduce(np.int64(1) << splits, axis=1)
 
 
-def marginal_likelihoods(sequences, rate):
+def marginal_likelihoods(sequences, rate, speeds=1.0):
     """For each of `all_topologies`, the likelihood integrated over branches that are Exponential(rate).
 
     All sites together are one character with 4 ** sites states, whose transition matrix can be averaged
-    over a branch's length in closed form. Pruning with that average does the whole integral.
+    over a branch's length in closed form. Pruning with that average does the whole integral. Each site may
+    have a speed of its own.
     """
     sites = len(sequences[0])
     basis = reduce(np.kron, [_EIGENVECTORS] * sites)
-    decaying = np.array([np.count_nonzero(modes) for modes in product(range(4), repeat=sites)])
+    decaying = ((np.array(list(product(range(4), repeat=sites))) > 0) * speeds).sum(axis=1)
     averaged = (basis * (rate / (rate + 4 / 3 * decaying))) @ basis.T
     tips = [reduce(np.kron, [np.eye(4)["ACGT".index(base)] for base in sequence]) for sequence in sequences]
 

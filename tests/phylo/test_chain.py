@@ -5,11 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from phylo import exact
-from phylo.checks import SIX_TAXA, Z_LIMIT, new_rung, topology_z_scores
+from phylo.checks import SIX_TAXA, Z_LIMIT, assert_same, new_rung, topology_z_scores
 from scipy import stats
 
 from hyla.core.seeding import new_stream
 from hyla.phylo.model import PhyloModel
+from hyla.phylo.regions.planning import REGIONS
 from hyla.phylo.trees.constraints import random_topology
 from hyla.runner.job import run
 from hyla.runner.ladder import joined
@@ -20,12 +21,6 @@ STEPS = 12_000
 @pytest.fixture(scope="module")
 def sampler():
     return PhyloModel(SIX_TAXA, "GTR+I+G").sampler(generations=STEPS, samplefreq=7)
-
-
-def assert_same(first, second):
-    assert first.keys() == second.keys()
-    for name in first:
-        np.testing.assert_array_equal(first[name], second[name], err_msg=name)
 
 
 def test_the_path_does_not_depend_on_how_steps_are_cut(sampler):
@@ -62,11 +57,14 @@ def test_a_restored_chain_goes_on_exactly(sampler, pause):
     assert other.tempered == chain.tempered
 
 
-def test_nothing_is_tuned_after_tuning_or_counted_before(sampler):
+def test_nothing_is_tuned_after_tuning_or_counted_before():
+    """This is so where all chains work. See `test_regions` for the plans that are otherwise made later."""
+    sampler = PhyloModel(SIX_TAXA, "GTR+I+G").sampler(generations=STEPS, samplefreq=7, chains=4)
     sampler = replace(sampler, mix=replace(sampler.mix, branch=1))
     chain, rung = sampler.new_chain(new_stream(3)), new_rung(sampler)
     chain.advance(sampler.plan.tuning, rung, False)
     assert not rung.proposed.any()
+    rung.tuning[REGIONS + "steps"][:] = 0
     tuned = {name: array.copy() for name, array in rung.tuning.items()}
     chain.advance(STEPS, rung, False)
     assert_same(rung.tuning, tuned)

@@ -5,7 +5,7 @@ from random import Random
 import numpy as np
 import pytest
 from phylo import time_trees
-from phylo.checks import LEVELS, SIX_TAXA, Z_LIMIT, new_rung, pooled, six_taxon_file
+from phylo.checks import LEVELS, SIX_TAXA, Z_LIMIT, new_rung, pooled, simulated, six_taxon_file
 from phylo.test_dated_priors import FOSSILS, PRIORS
 from scipy import integrate, stats
 
@@ -252,3 +252,19 @@ def test_each_clock_is_calibrated(tmp_path, clock):
     ranks = np.array([_ranks_of_the_truth(tmp_path, seed, clock) for seed in range(500)])
     chances = [stats.chisquare(np.histogram(each, 10, (0, 1))[0]).pvalue for each in ranks.T]
     assert min(chances) > 1e-4
+
+
+@pytest.mark.parametrize("dates", [lambda number: 2000 + number % 5, lambda number: 2000 + 0.37 * number])
+def test_the_coalescent_that_each_move_updates_is_that_of_the_whole_tree(dates):
+    sequences = simulated(40, 50)
+    model = PhyloModel(sequences, "JC", dates={name: dates(k) for k, name in enumerate(sequences)})
+    sampler = model.sampler(generations=20_000, samplefreq=1000, chains=1)
+    chain, rung = sampler.new_chain(new_stream(1)), new_rung(sampler)
+    column = [each.name for each in sampler.variables].index("popsize")
+    for _ in range(20):
+        draw = chain.advance(1000, rung, True)
+        ages, size = draw["ages"][0], draw["values"][0, column]
+        order = np.argsort(ages, kind="stable")
+        lineages = np.where(order < 40, 1, -1).cumsum()[:-1]
+        pair_time = (lineages * (lineages - 1) / 2) @ np.diff(ages[order])
+        assert chain.save()["shared_term"] == pytest.approx(-pair_time / size - 39 * np.log(size), abs=1e-8)

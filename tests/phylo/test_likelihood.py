@@ -20,7 +20,6 @@ from hyla.phylo.model import PhyloModel
 from hyla.phylo.sampler import starts
 from hyla.phylo.sampler.chain import TreeChain
 from hyla.phylo.sampler.new_state import ChainSettings
-from hyla.phylo.sampler.sampler import sufficient_precisions
 from hyla.phylo.target import MoveMix
 
 FIXED_GTR = "GTR{1,8,1,1,9}+F{0.3,0.3,0.1,0.3}+I{0.1}+G4{0.6}"
@@ -85,9 +84,8 @@ def kernel_likelihood(target, tree, precision, values=None):
         (table.values if values is None else values)[each] / table.rows[each].unit for each in table.recorded
     ]
     start = {"parents": tree.parents, "lengths": tree.lengths, "values": np.array([0, 0, *row])}
-    precisions = [precision] * len(target.divisions)
-    settings = ChainSettings(target, Plan(1, 0, 0, 0), MoveMix(1), start=start)
-    return TreeChain(settings, precisions, new_stream(1)).tempered
+    settings = ChainSettings(target, Plan(1, 0, 0, 0), MoveMix(1), start=start, precision=precision)
+    return TreeChain(settings, new_stream(1)).tempered
 
 
 def oracle_likelihood(target, tree, values):
@@ -169,9 +167,7 @@ def test_the_chosen_precision_is_good_to_a_hundredth(taxa, sites):
     target = PhyloModel(random_sequences(taxa, sites), FIXED_GTR).sampler().target
     tree = random_tree(target, np.random.default_rng(1))
     expected = oracle_likelihood(target, tree, target.table.values)
-    assert kernel_likelihood(target, tree, sufficient_precisions(target)[0]) == pytest.approx(
-        expected, abs=0.01
-    )
+    assert kernel_likelihood(target, tree, None) == pytest.approx(expected, abs=0.01)
 
 
 def test_every_draw_carries_the_likelihood_of_its_tree_and_parameters():
@@ -179,7 +175,7 @@ def test_every_draw_carries_the_likelihood_of_its_tree_and_parameters():
     sampler = PhyloModel(random_sequences(14, 60), "GTR+I+G").sampler(generations=40_000, samplefreq=37)
     chain, rung, target = sampler.new_chain(new_stream(1)), new_rung(sampler, heat=0.3), sampler.target
     draws = chain.advance(sampler.plan.steps, rung, True)
-    assert rung.accepted[:-1].min() > 20
+    assert np.delete(rung.accepted, sampler.moves.index("model jump")).min() > 20
     values = target.table.values
     for row, parents, lengths in zip(draws["values"], draws["parents"], draws["lengths"], strict=True):
         values[target.table.free] = row[2:]

@@ -137,7 +137,7 @@ def test_each_analysis_writes_mrbayes_files_in_its_own_folder(with_block, tmp_pa
 
 def test_with_no_length_a_job_may_be_extended():
     plan = PhyloModel(SIX_TAXA).sampler().plan
-    assert (plan.runs, plan.heats, plan.temp) == (2, 4, None)
+    assert (plan.runs, plan.heats) == (2, 4)
     assert 4 * plan.tuning <= plan.steps < plan.max_steps
 
 
@@ -154,7 +154,7 @@ def test_bad_options_are_refused(options):
 def test_a_short_run_on_a_large_tree_proposes_parameters_more_often():
     model = PhyloModel({f"t{number}": "ACGT" for number in range(100)})
     assert model.sampler(generations=50_000).mix.period == 50
-    assert model.sampler().mix.period == 4 * 100 - 6
+    assert model.sampler(generations=1_000_000).mix.period == 4 * 100 - 6
 
 
 def test_too_few_taxa():

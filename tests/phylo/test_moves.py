@@ -26,7 +26,7 @@ from hyla.phylo.model import PhyloModel
 from hyla.phylo.sampler.tuning import BINS
 from hyla.runner.job import run
 
-NO_MOVES = {"branch": 0, "nni": 0, "spr": 0, "proposals": 0}
+NO_MOVES = {"branch": 0, "nni": 0, "spr": 0, "region_jump": 0, "proposals": 0}
 
 
 def sampler_for(tmp_path, block, taxa=6, **options):

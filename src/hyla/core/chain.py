@@ -6,6 +6,9 @@ from typing import Literal, Protocol
 from hyla.core.arrays import Arrays, Floats, Stream
 from hyla.core.variable import Variable
 
+# Tuning whose name has this in it is not handed on from the unheated rung to the others.
+UNHEATED = "unheated"
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -15,7 +18,7 @@ class Plan:
         runs: The number of independent runs. They share nothing, not even tuning.
         tuning: Steps 1 to `tuning` adapt the proposals, and later steps do not.
         steps: The step at which the job first stops.
-        max_steps: If this is above `steps`, the job grows by half until it converges or reaches this step.
+        max_steps: If this is above `steps`, the job grows until it converges or reaches this step.
         thin: A draw is recorded after each step whose number is a multiple of this.
         burnin: Summaries drop this share of the draws, or the tuning if that is longer.
         heats: The number of Metropolis-coupled chains in each run.
@@ -25,6 +28,10 @@ class Plan:
         restarts: How often a run may start again, if its warm-up missed a peak that another run found.
         records_chains: Whether each draw records which of the coupled chains made it.
         cap: The limit that set `max_steps`. It is empty if the user set it.
+        growth: The share by which the steps after tuning grow, each time that the job is extended.
+        search: If this is not 0, the heated chains mostly rest. Up to this step they rest wholly, and the
+            chains take turns at the unheated place, each from a new start, to find separate peaks.
+        turn: The steps of each such turn. The first is twice as long.
     """
 
     runs: int
@@ -40,6 +47,18 @@ class Plan:
     restarts: int = 0
     records_chains: bool = False
     cap: Literal["", "length", "storage"] = ""
+    growth: float = 0.5
+    search: int = 0
+    turn: int = 0
+
+    def starts_a_turn(self, step: int) -> bool:
+        """Whether the next chain takes the unheated place after this step."""
+        return self.turn < step < self.search and step % self.turn == 0
+
+    def is_climbing(self, step: int) -> bool:
+        """Whether the round of swaps after this step lies in the first two thirds of a turn."""
+        start = step - step % self.swap_every
+        return 2 * self.turn <= start < self.search and 3 * (start % self.turn) < 2 * self.turn
 
 
 @dataclass
@@ -50,6 +69,8 @@ class Rung:
     tuning: Arrays  # It holds step sizes, covariances and their running sums, and is updated in place.
     proposed: Floats  # Each of `Sampler.moves` has a count, which starts after tuning.
     accepted: Floats
+    is_hot: bool = False
+    is_resting: bool = False  # The chain then counts its steps, and stays as it is. See `Plan.search`.
 
 
 class Chain(Protocol):

@@ -29,7 +29,7 @@ _INNER = {
 }
 
 
-_COMPILED = re.compile(rb"\bnumba\b|^from hyla\.core\.jit |^@inlined", re.MULTILINE)
+_COMPILED = re.compile(rb"\bnumba\b|^from hyla\.core\.jit ", re.MULTILINE)
 _IMPORTED = re.compile(rb"^from hyla\.([\w.]+) import", re.MULTILINE)
 
 

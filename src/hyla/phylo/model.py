@@ -318,7 +318,7 @@ class PhyloModel(Model):
         from hyla.phylo.sampler.sampler import TreeSampler  # This loads Numba.
 
         target = replace(self.target, prior_only=prior_only)
-        return TreeSampler(target, plan, MoveMix.suited_to(target, plan.tuning), stones)
+        return TreeSampler(target, plan, MoveMix.suited_to(target, plan), stones)
 
     def _values(self, given: Mapping[str, float]) -> Floats:
         table = self.target.table

@@ -113,6 +113,7 @@ def aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
 def method_line(run: Run) -> str:
     method, kept = facts_of(run).title, run.length - run.skipped
     method += " (prior only)" if run.origin.prior_only else ""
+    method += " (provisional)" if run.is_provisional else ""
     if run.grid:
         axes = (
             f"{axis.name} ({counted(len(axis.points), 'value')})"
@@ -284,5 +285,5 @@ def as_json(run: Run, prob: float = 0.95) -> dict[str, Any]:
     if run.is_mcmc:
         result |= {"acceptance": run.acceptance, "heats": run.heats, "swap_rates": run.swap_rates}
     seconds = {"compile": None, "sample": None} | run.seconds
-    result["prior_only"] = run.origin.prior_only
+    result |= {"prior_only": run.origin.prior_only, "provisional": run.is_provisional}
     return finite(result | {"finished": run.finished, "seed": run.origin.seed, "seconds": seconds})

@@ -20,6 +20,10 @@ from hyla.posterior.trees.sample import TreeSample
 # These titles of a regression's table are keys in run.json, so they must not be reworded.
 COEFFICIENTS_SECTION, SIGNAL_SECTION = "Regression Coefficients", "Phylogenetic Signal"
 
+# A stopped run has provisional estimates until it has kept the second number of draws after its tuning, and
+# none before it has the first in all. These are judgements: the first gives each quarter five draws.
+_FEWEST_TO_LEVEL_OFF, _FEWEST_AFTER_TUNING = 20, 100
+
 
 @dataclass(frozen=True)
 class Origin:
@@ -144,7 +148,24 @@ class Run:
 
     def skipped_in(self, array: str) -> int:
         length = self.draws[array].shape[1]
-        return min(length, max(self.tuning // self.thin, int(self.burnin * length)))
+        tuning = length // 2 if self.is_provisional else self.tuning // self.thin
+        return min(length, max(tuning, int(self.burnin * length)))
+
+    @cached_property
+    def is_provisional(self) -> bool:
+        """Whether the summaries use the later half of a tree run that was stopped in or near its tuning.
+
+        Its likelihood must have levelled off: in each run, the means of the last two quarters differ by under
+        twice the SD of the last. A steady climb would part them by 3.5 SDs, and a slowing one by more.
+        """
+        tuning = self.tuning // self.thin
+        is_early = _FEWEST_TO_LEVEL_OFF <= self.length < tuning + min(tuning, _FEWEST_AFTER_TUNING)
+        if self.finished or not (is_early and self.origin.method == "trees"):
+            return False
+        column = self.columns["LnPr" if self.origin.prior_only else "LnL"]
+        later = np.asarray(self.draws["values"][:, self.length // 2 :, column])
+        third, fourth = np.array_split(later, 2, axis=1)
+        return bool((np.abs(fourth.mean(axis=1) - third.mean(axis=1)) < 2 * fourth.std(axis=1, ddof=1)).all())
 
     @property
     def steps(self) -> Ints:

@@ -16,6 +16,7 @@ from hyla.core.errors import RunStopped
 from hyla.core.interrupt import POLL_SECONDS, deferred_interrupt, time_limit
 from hyla.core.peaks import Survey
 from hyla.posterior.diagnostics.peaks import runs_that_missed_a_peak, summarise_surveys
+from hyla.posterior.forecast import forecast
 from hyla.posterior.run import Origin, Run
 from hyla.posterior.stopping import needs_more_draws
 from hyla.runner.state import RunState, Segment, checkpoint_of, under
@@ -47,10 +48,13 @@ class Store(Protocol):
 
 @dataclass(frozen=True)
 class Progress:
-    steps: float  # the mean over runs
+    steps: float  # This is the mean over the runs.
     goal: int
     is_tuning: bool
     extensions: int
+    # It gives the slowest quantity, if that is known yet, and the step at which the job is likely to end,
+    # if that is known. It costs as much as a summary.
+    outlook: Callable[[], tuple[str, int | None]]
 
 
 def _goals(plan: Plan) -> Iterator[int]:
@@ -58,7 +62,7 @@ def _goals(plan: Plan) -> Iterator[int]:
     goal = plan.steps
     while goal < plan.max_steps:
         yield goal
-        goal += math.ceil((goal - plan.tuning) / 2 / plan.thin) * plan.thin
+        goal += math.ceil((goal - plan.tuning) * plan.growth / plan.thin) * plan.thin
     yield plan.max_steps
 
 
@@ -86,7 +90,7 @@ class _Job:
     extensions: int = 0
     next_checkpoint: float = -math.inf
     longest_wait: float = 0.0
-    survey: dict[str, Any] | None = None  # known once the warm-up is over
+    survey: dict[str, Any] | None = None  # It is known once the warm-up is over.
 
     def described(self) -> Run:
         """The run so far, but for its draws."""
@@ -107,6 +111,18 @@ class _Job:
 
     def snapshot(self, finished: bool = False) -> Run:
         return replace(self.described(), finished=finished, draws=self.store.draws() or self.empty.draws)
+
+    def _outlook(self) -> tuple[str, int | None]:
+        plan, found = self.sampler.plan, forecast(self.snapshot())
+        if not found:
+            return "", plan.steps if plan.steps == plan.max_steps else None
+        furthest = max(state.step for state in self.states)
+        likely = (
+            goal
+            for goal in _goals(plan)
+            if goal >= furthest and goal - max(plan.tuning, plan.burnin * goal) >= found.kept_steps
+        )
+        return found.slowest, next(likely, plan.max_steps)
 
     def _checkpoint(self) -> None:
         started = time.monotonic()
@@ -139,7 +155,7 @@ class _Job:
             if self.should_stop():
                 self._checkpoint()
                 for future in wait(pending, _GRACE_SECONDS).done:
-                    with suppress(RunStopped):  # Ctrl-C reaches the workers of a process pool too
+                    with suppress(RunStopped):  # Ctrl-C reaches the workers of a process pool too.
                         self._take(future.result())
                 return all(state.step >= goal for state in self.states)
             self._hand_out(goal, pending)
@@ -158,7 +174,7 @@ class _Job:
                 self._hand_out(goal, pending)
                 self._checkpoint()
             steps = sum(state.step for state in self.states) / len(self.states)
-            self.report(Progress(steps, goal, least < self.empty.tuning, self.extensions))
+            self.report(Progress(steps, goal, least < self.empty.tuning, self.extensions, self._outlook))
         return True
 
     def tune(self) -> bool:
@@ -186,7 +202,7 @@ class _Job:
                 continue
             if not (self.tune() and self.reach(goal)):
                 break
-            if goal < plan.max_steps:  # the test may take long
+            if goal < plan.max_steps:  # The test may take long.
                 self._checkpoint()
             run = self.snapshot(finished=True)
             if goal >= plan.max_steps or not needs_more_draws(run, suspects, self.extensions):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from hyla.core.arrays import Arrays
-from hyla.core.chain import Rung, Sampler
+from hyla.core.chain import UNHEATED, Rung, Sampler
 from hyla.core.seeding import new_stream
 from hyla.runner.state import RunState, prefixed, under
 
@@ -20,6 +20,9 @@ _FIRST_TEMP = 0.1  # This is the default of MrBayes.
 _NARROWEST_GAP, _WIDEST_GAP = 1e-5, math.log(10)
 # Handing a chain to another thread pays only if it then works for this long.
 _SECONDS_WORTH_A_THREAD = 3e-4
+# A resting chain works for one round of swaps in this many. A run that is still going after this many turns'
+# worth of steps may be held up by peaks, so from there they rest ever less. Both are judgements.
+_ROUNDS_OF_REST, _TURNS_OF_REST = 64, 150
 
 
 def heats_for(temp: float, count: int) -> list[float]:
@@ -48,7 +51,7 @@ class Ladder:
         self.run, self.attempt, self._pool = state.run, state.attempt, pool
         moves, first = len(sampler.moves), state.attempt * plan.heats
         self.rungs = [
-            Rung(heat, sampler.new_tuning(), np.zeros(moves), np.zeros(moves))
+            Rung(heat, sampler.new_tuning(), np.zeros(moves), np.zeros(moves), is_hot=heat < 1)
             for heat in heats_for(_FIRST_TEMP if plan.temp is None else plan.temp, plan.heats)
         ]
         self.order = list(range(plan.heats))
@@ -81,21 +84,34 @@ class Ladder:
         """Take steps up to the next swap. There are no draws if the unheated chain is elsewhere."""
         steps = self.next_stop(end) - self.step
         places = [place for place, number in enumerate(self.order) if number in self.chains]
+        for rung in self.rungs[1:]:
+            rung.is_resting = self._is_time_to_rest
+        # The trace shows the chain of the last turn until the next has climbed, so it stays near the peaks.
+        shown = len(self.order) - 1 if self.plan.is_climbing(self.step) else 0
 
         def walk(place: int) -> Arrays:
-            started = time.perf_counter()  # a thread's own clock is too coarse on Windows
-            draws = self.chains[self.order[place]].advance(steps, self.rungs[place], place == 0)
+            started = time.perf_counter()  # A thread's own clock is too coarse on Windows.
+            draws = self.chains[self.order[place]].advance(steps, self.rungs[place], place == shown)
             self._seconds_per_step = (time.perf_counter() - started) / steps
             return draws
 
         is_worth_threads = len(places) > 1 and steps * self._seconds_per_step > _SECONDS_WORTH_A_THREAD
         blocks = list(self._pool.map(walk, places) if self._pool and is_worth_threads else map(walk, places))
         self.step += steps
-        if 0 not in places:
+        if shown not in places:
             return {}
+        draws = blocks[places.index(shown)]
         if self.plan.records_chains:
-            blocks[0]["chains"] = np.full((len(blocks[0]["values"]), 1), self.order[0], np.int32)
-        return blocks[0]
+            draws["chains"] = np.full((len(draws["values"]), 1), self.order[shown], np.int32)
+        return draws
+
+    @property
+    def _is_time_to_rest(self) -> bool:
+        plan, rounds = self.plan, self.step // self.plan.swap_every + 1
+        if self.step < plan.search or not plan.search:
+            return bool(plan.search)
+        patience = min(_TURNS_OF_REST * plan.turn / (rounds * plan.swap_every), 1)
+        return rounds % 2 ** round(math.log2(max(_ROUNDS_OF_REST * patience**2, 1))) > 0
 
     @property
     def is_swap_due(self) -> bool:
@@ -104,7 +120,17 @@ class Ladder:
     def tempered(self) -> dict[int, float]:
         return {number: chain.tempered for number, chain in self.chains.items()}
 
+    def _go_on_searching(self) -> None:
+        if self.plan.starts_a_turn(self.step):
+            self.order = [*self.order[1:], self.order[0]]
+        learned = self.rungs[0].tuning
+        for rung in self.rungs[1:] if self.step == self.plan.search else ():
+            rung.tuning |= {name: part.copy() for name, part in learned.items() if UNHEATED not in name}
+
     def swap(self, tempered: Mapping[int, float]) -> None:
+        if self.step <= self.plan.search:
+            self._go_on_searching()
+            return
         order, rungs, round_number = self.order, self.rungs, self.step // self.plan.swap_every
         for cooler in range(round_number % 2, len(order) - 1, 2):
             hotter = cooler + 1
@@ -153,7 +179,7 @@ class Ladder:
         for place, (rung, heat) in enumerate(zip(self.rungs, arrays["heats"].tolist(), strict=True)):
             rung.heat = heat
             rung.tuning = {name: part.copy() for name, part in under(f"rung{place}", arrays).items()}
-        if 0 in self.chains:  # the counts of several processes are added up, so one takes the old ones
+        if 0 in self.chains:  # The counts of several processes are added up, so one takes the old ones.
             self.rungs[0].accepted[:], self.rungs[0].proposed[:] = arrays["moves"]
         for number, chain in self.chains.items():
             chain.restore(under(f"chain{number}", arrays))

@@ -38,8 +38,9 @@ class _Share:
         self._sampler: Sampler | None = None
 
     def _rank_of(self, sampler: Sampler, run: int, chain: int) -> int:
-        """Neighbours share a rank, so that whole ladders do where they can."""
+        """Neighbours share a rank, so that whole ladders do where they can. Resting chains need none."""
         plan = sampler.plan
+        chain = 0 if plan.search else chain
         return int((run * plan.heats + chain) * self._world.size // (plan.runs * plan.heats))
 
     def _guarded(self, work: Callable[[], object]) -> None:
@@ -148,10 +149,10 @@ def _tell(world: Any, *order: Any) -> None:
 
 
 def _serve(world: Any) -> None:
-    for number in (signal.SIGINT, signal.SIGTERM):  # rank 0 stops the job, once it has a checkpoint
+    for number in (signal.SIGINT, signal.SIGTERM):  # Rank 0 stops the job, once it has a checkpoint.
         signal.signal(number, signal.SIG_IGN)
     while True:
-        while not world.iprobe(0):  # a blocking receive would spin
+        while not world.iprobe(0):  # A blocking receive would spin.
             time.sleep(_NAP_SECONDS)
         match world.recv(source=0):
             case ("begin", *arguments):
@@ -179,7 +180,7 @@ def join() -> Any:
         _serve(world)
     except BaseException:
         traceback.print_exc()
-        world.Abort(1)  # or the other ranks would wait for ever
+        world.Abort(1)  # The other ranks would otherwise wait for ever.
     raise SystemExit(0)
 
 

@@ -16,8 +16,8 @@ SEGMENT_SECONDS = 0.1
 
 
 class Workers(Protocol):
-    capacity: int  # the tasks that they take at once
-    is_joint: bool  # whether a task holds all runs, or just one
+    capacity: int  # They take this many tasks at once.
+    is_joint: bool  # A joint task holds all runs, and any other just one.
 
     def submit(self, states: Sequence[RunState], goal: int) -> Future[list[Segment]]:
         """Advance each run by some steps, no further than `goal`."""
@@ -42,10 +42,11 @@ class ThreadWorkers:
         plan = sampler.plan
         threads = thread_count(sampler, threads)
         self.capacity = min(threads, plan.runs)
-        self._sampler = sampler.sharing(max(threads // (plan.runs * plan.heats), 1))
+        working = 1 if plan.search else plan.heats
+        self._sampler = sampler.sharing(max(threads // (plan.runs * working), 1))
         self._seed = seed
         self._run_pool = ThreadPoolExecutor(self.capacity, "hyla-run")
-        has_spare = threads > plan.runs and plan.heats > 1
+        has_spare = threads > plan.runs and working > 1
         self._chain_pool = ThreadPoolExecutor(threads, "hyla-chain") if has_spare else None
         self._ladders: dict[int, Ladder] = {}
         self._pace = Pace(SEGMENT_SECONDS)  # One serves all runs, since they advance together.

@@ -199,6 +199,22 @@ def like(typing: Any, example: Any, value: Any) -> Any:
     return _lanewise(lambda builder, example, value: value, example, value)
 
 
+@_intrinsic
+def bits_from(typing: Any, example: Any, words: Any, first: Any) -> Any:
+    """A vector like `example` of ones and zeros. Its rows are the bits of `words` from bit `first` on."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        row = builder.lshr(builder.extract_value(values[1], 0), _splat(builder, values[2]))
+        real = context.get_value_type(example).element
+        masked = (builder.and_(row, _filled(row.type, 1 << bit)) for bit in range(example.rows))
+        tests = (builder.icmp_unsigned("!=", each, row.type(None)) for each in masked)
+        return cgutils.pack_array(
+            builder, [builder.select(each, _filled(real, 1), real(None)) for each in tests]
+        )
+
+    return example(example, words, types.int64), generate
+
+
 largest_row, sum_of_rows, union_of_rows = map(_across_rows, (_larger, _add, _OPERATORS[operator.or_]))
 
 

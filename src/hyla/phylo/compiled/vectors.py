@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from hyla.core.arrays import aligned_zeros
 from hyla.phylo.compiled.simd import LANES
 
-Precision: TypeAlias = type[np.float32] | type[np.float64]
 Vectors: TypeAlias = NDArray[Any]
 
 

@@ -1,26 +1,41 @@
 """The likelihood over some of the shards. A branch is named by the slot that holds its lengths."""
 
-from hyla.core.jit import helper, kernel
+from typing import TypeAlias
+
+from hyla.core.jit import helper, inner_helper
 from hyla.phylo.compiled.structs import call
 from hyla.phylo.likelihood.compiled_shard import CompiledShard
 from hyla.phylo.likelihood.process import set_process
 from hyla.phylo.likelihood.thread_group import first_result, wait_for_all
-from hyla.phylo.sampler.state import ShardList, State, keep_proposed
+from hyla.phylo.sampler.state import ShardList, State
 from hyla.phylo.trees.topology import NO_NODE, behind, list_nodes
 
+Ends: TypeAlias = tuple[int, int, int, int]
 
-@helper
+
+@inner_helper
 def _length(state: State, shard: CompiledShard, slot: int) -> float:
     links = shard.process.links
     return state.tree.lengths[shard.first_slot + slot] * state.values[links.rate] * links.speed
 
 
+@inner_helper
+def _buffers(shard: CompiledShard, left: int, right: int) -> tuple[int, int]:
+    """Where the messages of a pair from `behind` are. A tip stands for its data, and stays as it is."""
+    return (left, right) if right == NO_NODE else (shard.buffers[left], shard.buffers[right])
+
+
+@helper
+def _send_shard(state: State, shard: CompiledShard, target: int, left: int, right: int, slot: int) -> None:
+    left, right = _buffers(shard, left, right)
+    call(shard.send, (shard.messages, shard.buffers[target], left, right, _length(state, shard, slot)))
+
+
 @helper
 def send(state: State, affected: ShardList, target: int, left: int, right: int, slot: int) -> None:
     for number in range(affected.count):
-        shard = affected.shards[number]
-        if shard.messages:
-            call(shard.send, (shard.messages, target, left, right, _length(state, shard, slot)))
+        if affected.shards[number].messages:
+            _send_shard(state, affected.shards[number], target, left, right, slot)
 
 
 @helper
@@ -31,16 +46,19 @@ def send_from(state: State, affected: ShardList, half: int, target: int, slot: i
 
 
 @helper
-def join(state: State, affected: ShardList, a: int, b: int, c: int, d: int, slot: int) -> float:
-    """The gain in log likelihood, were a and b to face c and d. Each pair is as `behind` gives it."""
+def call_across(state: State, shard: CompiledShard, address: int, ends: Ends, slot: int) -> float:
+    """Call a kernel that takes two pairs of messages, which face each other across a branch."""
+    a, b = _buffers(shard, ends[0], ends[1])
+    c, d = _buffers(shard, ends[2], ends[3])
     if d == NO_NODE:
         a, b, c, d = c, d, a, b
+    return float(call(address, (shard.messages, a, b, c, d, _length(state, shard, slot))))
+
+
+@helper
+def _gain(state: State, affected: ShardList) -> float:
+    """Share the results among the threads, and take them as the likelihoods that are proposed."""
     group, first, gain = state.thread_group, first_result(state.thread_group), 0.0
-    for number in range(affected.count):
-        shard = affected.shards[number]
-        if shard.messages:
-            ends = shard.messages, a, b, c, d, _length(state, shard, slot)
-            group.results[first + shard.number] = call(shard.join, ends)
     wait_for_all(group)
     for number in range(affected.count):
         shard = affected.shards[number]
@@ -50,9 +68,26 @@ def join(state: State, affected: ShardList, a: int, b: int, c: int, d: int, slot
 
 
 @helper
-def focal_gain(state: State, affected: ShardList, slot: int) -> float:
+def join(state: State, affected: ShardList, a: int, b: int, c: int, d: int, slot: int) -> float:
+    """The gain in log likelihood, were a and b to face c and d. Each pair is as `behind` gives it."""
+    group, first = state.thread_group, first_result(state.thread_group)
+    for number in range(affected.count):
+        shard = affected.shards[number]
+        if shard.messages:
+            group.results[first + shard.number] = call_across(state, shard, shard.join, (a, b, c, d), slot)
+    return _gain(state, affected)
+
+
+@helper
+def focal_ends(state: State) -> Ends:
     a, b = behind(state.tree, state.tree.focus)
     c, d = behind(state.tree, state.tree.across[state.tree.focus])
+    return a, b, c, d
+
+
+@helper
+def focal_gain(state: State, affected: ShardList, slot: int) -> float:
+    a, b, c, d = focal_ends(state)
     return join(state, affected, a, b, c, d, slot)
 
 
@@ -70,12 +105,5 @@ def recomputed_gain(state: State, affected: ShardList) -> float:
             if place != far_side:
                 node = tree.order[place]
                 left, right = behind(tree, tree.inward[node])
-                length = _length(state, shard, tree.inward[node])
-                call(shard.send, (shard.messages, node, left, right, length))
+                _send_shard(state, shard, node, left, right, tree.inward[node])
     return focal_gain(state, affected, tree.focus)
-
-
-@kernel
-def recompute(state: State) -> None:
-    recomputed_gain(state, state.everything.affected)
-    keep_proposed(state, state.everything.affected)

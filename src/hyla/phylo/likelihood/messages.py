@@ -8,18 +8,19 @@ power of two. Every lane of every category has its own exponent, so no tree is t
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self, TypeAlias
 
 import numpy as np
 
-from hyla.core.arrays import Floats
+from hyla.core.arrays import Floats, Precision
 from hyla.core.jit import inner_helper, kernel
 from hyla.phylo.compiled import simd
 from hyla.phylo.compiled.simd import LANES, Vector
 from hyla.phylo.compiled.structs import Struct
-from hyla.phylo.compiled.vectors import Precision, Vectors, in_lanes, new_vectors
+from hyla.phylo.compiled.vectors import Vectors, in_lanes, new_vectors
 from hyla.phylo.likelihood.jacobi import diagonalise
+from hyla.phylo.likelihood.lanes import Lanes, gather_codes
 from hyla.phylo.likelihood.process import CompiledProcess
 from hyla.phylo.likelihood.site_sums import (
     SPARE_MESSAGES,
@@ -28,6 +29,7 @@ from hyla.phylo.likelihood.site_sums import (
     floor_for,
     log_of_condition,
     log_sites,
+    share_out,
 )
 from hyla.phylo.parameters.linking import Division
 from hyla.phylo.trees.topology import NO_NODE
@@ -51,8 +53,8 @@ class Messages(Struct):
     """
 
     process: CompiledProcess
+    lanes: Lanes
     tips: Vectors
-    weights: Vectors
     recorded: int
     values: Vectors
     exponents: Vectors
@@ -73,14 +75,14 @@ class Messages(Struct):
     eigenvectors: Floats
 
     @classmethod
-    def of(cls, division: Division, process: CompiledProcess, precision: Precision) -> Self:
+    def of(cls, division: Division, process: CompiledProcess, lanes: Lanes, precision: Precision) -> Self:
         (taxa, _, states), categories = division.patterns.tips.shape, process.categories
         cells = (2 * taxa - 2 + SPARE_MESSAGES) * process.blocks * categories
         decays = -(-categories * states // LANES)
         return cls(
             process,
-            in_lanes(division.patterns.tips, 1, precision),
-            in_lanes(division.patterns.weights[:, None], 0),
+            lanes,
+            new_vectors(taxa * lanes.blocks, states, precision),
             division.recorded,
             new_vectors(cells, states, precision),
             new_vectors(cells, 1, precision),
@@ -96,6 +98,22 @@ class Messages(Struct):
             matrix=np.zeros(states * states),
             eigenvectors=np.zeros(states * states),
         )
+
+    def with_lanes(self, lanes: Lanes) -> Self:
+        """The other form of the shard. It shares all but the tips, so only one has messages at a time."""
+        tips = new_vectors(lanes.taxa * lanes.blocks, self.tips.shape[1], self.tips.dtype.type)
+        return replace(self, lanes=lanes, tips=tips)
+
+
+@kernel
+def lay_out(messages: Messages) -> float:
+    """Fill the tips, as the lanes have them."""
+    lanes, tips = messages.lanes, messages.tips
+    for taxon in range(lanes.taxa):
+        for block in range(lanes.blocks):
+            gather_codes(lanes, taxon, block)
+            tips[taxon * lanes.blocks + block] = simd.bits_from(tips[0], lanes.gathered[0], 0)
+    return 0.0
 
 
 @inner_helper
@@ -153,11 +171,11 @@ def send(messages: Messages, target: int, left: int, right: int, length: float) 
     _fill_matrices(messages, length, False)
     values, exponents, tips = messages.values, messages.exponents, messages.tips
     matrices = simd.scalars(messages.matrices)
-    blocks, categories = messages.process.blocks, messages.process.categories
-    cells = blocks * categories
+    blocks, spread, firsts = messages.lanes.blocks, messages.lanes.spread, messages.lanes.first_categories
+    cells = blocks * spread
     for block in range(blocks):
-        for category in range(categories):
-            cell = block * categories + category
+        for offset in range(spread):
+            cell = block * spread + offset
             out, first, second = target * cells + cell, left * cells + cell, right * cells + cell
             if right == NO_NODE:
                 partial = tips[left * blocks + block]
@@ -167,23 +185,24 @@ def send(messages: Messages, target: int, left: int, right: int, length: float) 
                 shift = simd.exponent_of(simd.largest_row(partial))
                 partial = partial * simd.power_of_two(0.0 - shift)
                 exponents[out] = exponents[first] + exponents[second] + shift
-            values[out] = simd.transform(matrices, category * LANES, partial)
+            values[out] = simd.transform(matrices, (firsts[block] + offset) * LANES, partial)
     return 0.0
 
 
 @inner_helper
-def _meet(messages: Messages, ends: _Ends, block: int, category: int) -> tuple[Vector, Vector]:
-    """One category's share of a block's likelihoods, and its exponent."""
-    values, exponents, process = messages.values, messages.exponents, messages.process
-    cells, cell = process.blocks * process.categories, block * process.categories + category
+def _meet(messages: Messages, ends: _Ends, block: int, offset: int) -> tuple[Vector, Vector]:
+    """The share of one of its categories in a block's likelihoods, and its exponent."""
+    values, exponents, lanes = messages.values, messages.exponents, messages.lanes
+    cells, cell = lanes.blocks * lanes.spread, block * lanes.spread + offset
     a, b, c, d = ends
     far = values[c * cells + cell] * values[d * cells + cell]
     exponent = exponents[c * cells + cell] + exponents[d * cells + cell]
     if b == NO_NODE:
-        near = messages.tips[a * process.blocks + block]
+        near = messages.tips[a * lanes.blocks + block]
     else:
         near = values[a * cells + cell] * values[b * cells + cell]
         exponent = exponent + (exponents[a * cells + cell] + exponents[b * cells + cell])
+    category = lanes.first_categories[block] + offset
     carried = simd.transform(simd.scalars(messages.matrices), category * LANES, far)
     return simd.sum_of_rows(near * carried), exponent
 
@@ -192,25 +211,39 @@ def _meet(messages: Messages, ends: _Ends, block: int, category: int) -> tuple[V
 def join(messages: Messages, a: int, b: int, c: int, d: int, length: float) -> float:
     """The log likelihood when messages a and b (or tip a, if b is NO_NODE) face c and d across a branch."""
     _fill_matrices(messages, length, True)
-    process, cutoff = messages.process, messages.cutoff
-    total = simd.like(messages.weights[0], 0.0)
-    for block in range(process.blocks):
+    process, lanes, cutoff = messages.process, messages.lanes, messages.cutoff
+    total = simd.like(lanes.weights[0], 0.0)
+    for block in range(lanes.blocks):
         site, exponent = _meet(messages, (a, b, c, d), block, 0)
-        for category in range(1, process.categories):
-            term, term_exponent = _meet(messages, (a, b, c, d), block, category)
+        for offset in range(1, lanes.spread):
+            term, term_exponent = _meet(messages, (a, b, c, d), block, offset)
             site, exponent = add_scaled(site, exponent, term, term_exponent, cutoff)
-        total = total + messages.weights[block] * log_sites(process, block, site, exponent, cutoff)
+        total = total + lanes.weights[block] * log_sites(process, lanes, block, site, exponent, cutoff)
     return simd.sum_of_lanes(total)
+
+
+@kernel
+def weigh(messages: Messages, a: int, b: int, c: int, d: int, length: float) -> float:
+    """Fill the process's `shares`, from the mixed form."""
+    _fill_matrices(messages, length, True)
+    process = messages.process
+    for block in range(process.blocks):
+        for category in range(process.categories):
+            term, exponent = _meet(messages, (a, b, c, d), block, category)
+            process.shares[block * process.categories + category] = term
+            process.share_exponents[category] = exponent
+        share_out(process, block)
+    return 0.0
 
 
 @kernel
 def join_unseen(messages: Messages, a: int, b: int, c: int, d: int, length: float) -> float:
     """The term that conditions the likelihood on none of these patterns having been recorded."""
     _fill_matrices(messages, length, True)
-    total = simd.like(messages.weights[0], 0.0)
+    total = simd.like(messages.lanes.weights[0], 0.0)
     for block in range(messages.process.blocks):
         for category in range(messages.process.categories):
             term, exponent = _meet(messages, (a, b, c, d), block, category)
             scale = simd.power_of_two(simd.maximum(exponent, messages.cutoff))
-            total = total + messages.weights[block] * term * scale
+            total = total + messages.lanes.weights[block] * term * scale
     return log_of_condition(simd.sum_of_lanes(total), messages.recorded)

@@ -29,6 +29,9 @@ class CompiledProcess(Struct):
         speeds: The factor by which each category scales the generator of its class.
         invariable: For each block, the probability that a site is invariable and shows each pattern.
         constant: It is 1 where every cell of a pattern allows a state, and is shaped (state, block).
+        shares: For each pattern, the posterior probability of each category and those before it, shaped
+            (block, category). `site_sums.share_out` fills it.
+        share_exponents: Work space for one block of those.
     """
 
     links: Links
@@ -47,6 +50,8 @@ class CompiledProcess(Struct):
     has_invariable: int
 
     constant: Vectors
+    shares: Vectors
+    share_exponents: Vectors
     normal_medians: Floats
     work: Floats
 
@@ -71,6 +76,8 @@ class CompiledProcess(Struct):
             invariable=new_vectors(blocks),
             has_invariable=0,
             constant=constant,
+            shares=new_vectors(blocks * links.categories),
+            share_exponents=new_vectors(links.categories),
             normal_medians=normal_medians(links.rate_categories),
             work=np.zeros(max(states, links.rate_categories)),
         )

@@ -4,11 +4,12 @@ The cuts depend on the data alone, so the sum of the shards rounds alike on any 
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from hyla.core.arrays import Ints, Precision
 from hyla.phylo.data.patterns import Patterns
 from hyla.phylo.parameters.linking import Division
 
@@ -16,30 +17,79 @@ from hyla.phylo.parameters.linking import Division
 _MOST_PATTERNS, _WHOLE_VECTORS = 2048, 16
 # With fewer multiplications for each message than this, a thread would mostly wait for the others.
 _WORTH_A_THREAD = 50_000
+# The rounding error of a float32 log likelihood has an SD of about 3e-8 times the sites times the root of the
+# taxa. Up to this size, three SDs of the error in a difference stay under 0.01.
+_LARGEST_IN_FLOAT32 = 75_000
+# These are judgements of what pays. A shard in float32 is cut off from one in float64 if it has this share of
+# the patterns, and so many. Sites are assigned to categories if that leaves this share of the work at most.
+_SHARE_IN_FLOAT32, _FEWEST_IN_FLOAT32 = 0.5, 64
+_ASSIGNED_SHARE = 0.67
 
 
 @dataclass(frozen=True, eq=False)
 class Shard:
     number: int  # This is the number of the division that it was cut from.
     division: Division
+    precision: Precision
 
     @property
     def work(self) -> int:
         patterns = self.division.patterns
         return len(patterns.weights) * self.division.links.categories * patterns.states**2
 
+    @property
+    def assigned_blocks(self) -> int:
+        """The most blocks that its assigned form can have; 0 if it has no such form. See `lanes`.
 
-def shards_of(divisions: Sequence[Division]) -> list[Shard]:
+        The sites of a pattern may fall in several categories, and each category fills whole blocks.
+        """
+        weights, categories = self.division.patterns.weights, self.division.links.categories
+        blocks = (
+            int(np.minimum(weights, categories).sum()) + categories * (_WHOLE_VECTORS - 1)
+        ) // _WHOLE_VECTORS
+        does_pay = blocks <= _ASSIGNED_SHARE * categories * math.ceil(len(weights) / _WHOLE_VECTORS)
+        return blocks if does_pay and not self.division.recorded else 0
+
+
+def _by_precision(division: Division, share: float) -> list[tuple[Ints, Precision]]:
+    """The patterns for each precision, if this share of the sites may be in float32.
+
+    Rounding errors grow with the sites and the cost with the patterns, so the rarest patterns get float32.
+    """
+    weights = division.patterns.weights
+    everything = np.arange(len(weights))
+    if division.recorded:  # The chance of an unseen pattern is taken from 1, which it can be very near.
+        return [(everything, np.float64)]
+    if share >= 1:
+        return [(everything, np.float32)]
+    order = np.argsort(weights, kind="stable")
+    count = int(np.searchsorted(weights[order].cumsum(), share * weights.sum(), "right"))
+    if count < max(_SHARE_IN_FLOAT32 * len(weights), _FEWEST_IN_FLOAT32):
+        return [(everything, np.float64)]
+    return [(np.sort(order[:count]), np.float32), (np.sort(order[count:]), np.float64)]
+
+
+def _cut(division: Division, chosen: Ints) -> Iterator[Division]:
     """The patterns that could not be recorded stay together, as their term is not a sum."""
-    shards = []
+    count = 1 if division.recorded else math.ceil(len(chosen) / _MOST_PATTERNS)
+    count += count % 2 if count > 1 else 0  # Two threads then share them evenly.
+    size = math.ceil(len(chosen) / count / _WHOLE_VECTORS) * _WHOLE_VECTORS
+    for own in np.split(chosen, range(size, len(chosen), size)):
+        patterns = Patterns(
+            division.patterns.tips[:, own], division.patterns.weights[own], np.empty(0, np.intp)
+        )
+        yield replace(division, patterns=patterns)
+
+
+def shards_of(divisions: Sequence[Division], precision: Precision | None = None) -> list[Shard]:
+    """Each shard has the least precision that is enough, unless one is given for all."""
+    # The errors of the divisions are independent, so they add in squares.
+    sites = float(np.linalg.norm([each.patterns.weights.sum() for each in divisions]))
+    share, shards = _LARGEST_IN_FLOAT32 / (sites * len(divisions[0].patterns.tips) ** 0.5), list[Shard]()
     for number, division in enumerate(divisions):
-        tips, weights = division.patterns.tips, division.patterns.weights
-        count = 1 if division.recorded else math.ceil(len(weights) / _MOST_PATTERNS)
-        count += count % 2 if count > 1 else 0  # Two threads then share them evenly.
-        size = math.ceil(len(weights) / count / _WHOLE_VECTORS) * _WHOLE_VECTORS
-        for own in (slice(start, start + size) for start in range(0, len(weights), size)):
-            patterns = Patterns(tips[:, own], weights[own], np.empty(0, np.intp))
-            shards.append(Shard(number, replace(division, patterns=patterns)))
+        everything = np.arange(len(division.patterns.weights))
+        for chosen, own in [(everything, precision)] if precision else _by_precision(division, share):
+            shards += (Shard(number, part, own) for part in _cut(division, chosen))
     return shards
 
 

@@ -4,14 +4,17 @@ import math
 
 import numpy as np
 
-from hyla.core.jit import inner_helper
+from hyla.core.arrays import Precision
+from hyla.core.jit import helper, inner_helper
 from hyla.phylo.compiled import simd
 from hyla.phylo.compiled.simd import Vector
-from hyla.phylo.compiled.vectors import Precision
+from hyla.phylo.likelihood.lanes import Lanes
 from hyla.phylo.likelihood.process import CompiledProcess
 
-# Besides one message for each node, these hold those of a tree that is only proposed.
-SPARE_MESSAGES = 2
+# Besides one message for each node, there is room for those of a tree that is only proposed. An unrooted
+# tree needs two. A dated one uses them all, which is enough for nearly every move of one node or clade.
+SPARE_MESSAGES = 32
+_LEAST_EXPONENT = -600.0  # Two to this power is negligible, and well within double precision.
 
 
 def floor_for(precision: Precision) -> float:
@@ -34,16 +37,37 @@ def add_scaled(
 
 
 @inner_helper
-def log_sites(process: CompiledProcess, block: int, site: Vector, exponent: Vector, cutoff: float) -> Vector:
+def log_sites(
+    process: CompiledProcess, lanes: Lanes, block: int, site: Vector, exponent: Vector, cutoff: float
+) -> Vector:
     """The log likelihoods of a block of sites in double precision, with the invariable class added."""
-    if process.has_invariable:
+    if process.has_invariable and lanes.is_mixed:
         invariable = simd.like(site, process.invariable[block])
         unscaled = invariable + site * simd.power_of_two(simd.maximum(exponent, cutoff))
         site = simd.where_positive(invariable, unscaled, site)
         exponent = simd.where_positive(invariable, 0.0, exponent)
     remainder, shift = simd.split_log(site)
-    double = process.invariable[block]
+    double = lanes.weights[block]
     return simd.like(double, remainder) + simd.like(double, exponent + shift) * simd.LOG_2
+
+
+@helper
+def share_out(process: CompiledProcess, block: int) -> None:
+    """Turn the terms in `shares` of a block, with their `share_exponents`, into cumulative probabilities."""
+    shares, exponents, first = process.shares, process.share_exponents, block * process.categories
+    top = exponents[0]
+    for category in range(1, process.categories):
+        top = simd.maximum(top, exponents[category])
+    total = simd.like(top, 0.0)
+    for category in range(process.categories):
+        scale = simd.power_of_two(simd.maximum(exponents[category] - top, _LEAST_EXPONENT))
+        shares[first + category] = total = total + shares[first + category] * scale
+    if process.has_invariable:
+        total = total + process.invariable[block] * simd.power_of_two(
+            0.0 - simd.maximum(top, _LEAST_EXPONENT)
+        )
+    for category in range(process.categories):
+        shares[first + category] = shares[first + category] / total
 
 
 @inner_helper

@@ -11,12 +11,12 @@ from typing import Self
 import numba
 import numpy as np
 
-from hyla.core.arrays import Floats, Ints
+from hyla.core.arrays import Floats, Ints, Precision
 from hyla.core.jit import helper
 from hyla.phylo.compiled import simd
 from hyla.phylo.compiled.simd import LANES
 from hyla.phylo.compiled.structs import Struct
-from hyla.phylo.compiled.vectors import Precision, Vectors, in_lanes, new_vectors
+from hyla.phylo.compiled.vectors import Vectors, in_lanes, new_vectors
 from hyla.phylo.likelihood.process import CompiledProcess
 from hyla.phylo.likelihood.site_sums import SPARE_MESSAGES, floor_for
 

@@ -4,18 +4,18 @@ States are padded to whole *tiles* of four rows. A product with a matrix keeps a
 while it runs along the matrix's columns. For a tip it visits only the states that a block of patterns shows.
 """
 
-from dataclasses import dataclass
-from typing import Self, TypeAlias
+from dataclasses import dataclass, replace
+from typing import Any, Self, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-from hyla.core.arrays import Ints
+from hyla.core.arrays import Ints, Precision
 from hyla.core.jit import inner_helper, kernel
 from hyla.phylo.compiled import simd
 from hyla.phylo.compiled.simd import LANES, Vector
 from hyla.phylo.compiled.structs import Struct
-from hyla.phylo.compiled.vectors import Precision, Vectors, in_lanes, new_vectors
+from hyla.phylo.compiled.vectors import Vectors, new_vectors
+from hyla.phylo.likelihood.lanes import Lanes, gather_codes
 from hyla.phylo.likelihood.process import CompiledProcess
 from hyla.phylo.likelihood.site_sums import (
     SPARE_MESSAGES,
@@ -23,6 +23,7 @@ from hyla.phylo.likelihood.site_sums import (
     cutoff_for,
     log_of_condition,
     log_sites,
+    share_out,
 )
 from hyla.phylo.likelihood.transitions import Transitions, matrices_for, renew
 from hyla.phylo.parameters.linking import Division
@@ -33,14 +34,16 @@ _TILE = 4
 _Ends: TypeAlias = tuple[int, int, int, int]
 
 
-def _sparse_rows(tips: NDArray[np.bool_], precision: Precision) -> tuple[Ints, Ints, Vectors]:
-    """The rows that are not all zero. A cell that is wholly unknown counts as one further state."""
-    is_unknown = tips.all(axis=2, keepdims=True)
-    cells = np.concatenate([tips & ~is_unknown, is_unknown], axis=2)
-    rows = in_lanes(np.pad(cells, [(0, 0), (0, -tips.shape[1] % LANES), (0, 0)], "edge"), 0, np.bool_)
-    blocks, states = np.nonzero(rows.any(axis=2))
-    starts = np.searchsorted(blocks, np.arange(len(rows) + 1))
-    return starts, states.astype(np.int64), in_lanes(rows[blocks, states, :, None], 0, precision)
+def _room_for_tips(lanes: Lanes, states: int, precision: Precision) -> dict[str, Any]:
+    """A block may show every state, and unknown cells. The memory that is never used costs nothing."""
+    rows = lanes.taxa * lanes.blocks * (states + 1)
+    starts, shown = np.zeros(lanes.taxa * lanes.blocks + 1, np.int64), np.zeros(rows, np.int64)
+    return {
+        "lanes": lanes,
+        "tip_starts": starts,
+        "tip_states": shown,
+        "tip_rows": new_vectors(rows, 1, precision),
+    }
 
 
 @dataclass(eq=False)
@@ -58,10 +61,10 @@ class WideMessages(Struct):
     process: CompiledProcess
     transitions: Transitions
     tiles: int
+    lanes: Lanes
     tip_starts: Ints
     tip_states: Ints
     tip_rows: Vectors
-    weights: Vectors
     recorded: int
     values: Vectors
     exponents: Vectors
@@ -73,7 +76,7 @@ class WideMessages(Struct):
     partial_rows: Vectors
 
     @classmethod
-    def of(cls, division: Division, process: CompiledProcess, precision: Precision) -> Self:
+    def of(cls, division: Division, process: CompiledProcess, lanes: Lanes, precision: Precision) -> Self:
         taxa, _, states = division.patterns.tips.shape
         transitions, tiles = Transitions.of(process, 2 * taxa - 2, precision), -(-states // _TILE)
         cells = (2 * taxa - 2 + SPARE_MESSAGES) * process.blocks * process.categories
@@ -82,16 +85,43 @@ class WideMessages(Struct):
             process,
             transitions,
             tiles,
-            *_sparse_rows(division.patterns.tips, precision),
-            in_lanes(division.patterns.weights[:, None], 0),
-            division.recorded,
-            new_vectors(cells * tiles, _TILE, precision),
-            new_vectors(cells, 1, precision),
-            new_vectors(process.categories * transitions.pieces, 1, precision),
-            cutoff_for(precision),
+            **_room_for_tips(lanes, states, precision),
+            recorded=division.recorded,
+            values=new_vectors(cells * tiles, _TILE, precision),
+            exponents=new_vectors(cells, 1, precision),
+            chances=new_vectors(process.categories * transitions.pieces, 1, precision),
+            cutoff=cutoff_for(precision),
             partial=partial,
             partial_rows=partial.reshape(-1, 1, LANES),
         )
+
+    def with_lanes(self, lanes: Lanes) -> Self:
+        return replace(self, **_room_for_tips(lanes, self.process.states, self.tip_rows.dtype.type))
+
+
+@kernel
+def lay_out(messages: WideMessages) -> float:
+    """Fill the rows that are not all zero. A cell that is wholly unknown counts as one further state."""
+    lanes, states, rows, row = messages.lanes, messages.process.states, messages.tip_rows, 0
+    codes, unknown = simd.scalars(lanes.gathered), ~np.uint64(0) >> np.uint64(64 - states)
+    for place in range(lanes.taxa * lanes.blocks):
+        gather_codes(lanes, place // lanes.blocks, place % lanes.blocks)
+        shown, has_unknown = np.uint64(0), False
+        for lane in range(LANES):
+            has_unknown |= codes[lane] == unknown
+            codes[lane] = np.uint64(0) if codes[lane] == unknown else codes[lane]
+            shown |= codes[lane]
+        for state in range(states):
+            if shown >> np.uint64(state) & np.uint64(1):
+                messages.tip_states[row], rows[row] = state, simd.bits_from(rows[0], lanes.gathered[0], state)
+                row += 1
+        if has_unknown:
+            for lane in range(LANES):
+                simd.scalars(rows)[row * LANES + lane] = 0.0 if codes[lane] else 1.0
+            messages.tip_states[row] = states
+            row += 1
+        messages.tip_starts[place + 1] = row
+    return 0.0
 
 
 @kernel
@@ -130,7 +160,7 @@ def _carried(messages: WideMessages, matrix: int, tile: int, left: int, right: i
     # From a normal number no sum becomes subnormal.
     total = simd.like(messages.partial[0], transitions.floor * transitions.floor)
     if right == NO_NODE:
-        place = left * messages.process.blocks + block
+        place = left * messages.lanes.blocks + block
         for row in range(messages.tip_starts[place], messages.tip_starts[place + 1]):
             column = simd.spread(total, entries, first + messages.tip_states[row] * width)
             total = total + column * messages.tip_rows[row]
@@ -143,11 +173,11 @@ def _carried(messages: WideMessages, matrix: int, tile: int, left: int, right: i
 @kernel
 def send(messages: WideMessages, target: int, left: int, right: int, length: float) -> float:
     matrices = matrices_for(messages.transitions, target, length)
-    tiles, blocks, categories = messages.tiles, messages.process.blocks, messages.process.categories
-    cells = blocks * categories
-    for category in range(categories):  # This loop is outermost, so that one matrix stays in the cache.
-        for block in range(blocks):
-            cell = block * categories + category
+    tiles, lanes = messages.tiles, messages.lanes
+    cells = lanes.blocks * lanes.spread
+    for offset in range(lanes.spread):  # This loop is outermost, so that one matrix stays in the cache.
+        for block in range(lanes.blocks):
+            cell, category = block * lanes.spread + offset, lanes.first_categories[block] + offset
             out = target * cells + cell
             if right == NO_NODE:
                 messages.exponents[out] = 0.0
@@ -161,11 +191,12 @@ def send(messages: WideMessages, target: int, left: int, right: int, length: flo
 
 @inner_helper
 def _meet(
-    messages: WideMessages, ends: _Ends, matrices: int, block: int, category: int
+    messages: WideMessages, ends: _Ends, matrices: int, block: int, offset: int
 ) -> tuple[Vector, Vector]:
     """The process is reversible, so the side that is carried across may be the one that can be a tip."""
-    values, tiles, process = messages.values, messages.tiles, messages.process
-    cells, cell = process.blocks * process.categories, block * process.categories + category
+    values, tiles, lanes = messages.values, messages.tiles, messages.lanes
+    cells, cell = lanes.blocks * lanes.spread, block * lanes.spread + offset
+    category = lanes.first_categories[block] + offset
     a, b, c, d = ends
     exponent = messages.exponents[c * cells + cell] + messages.exponents[d * cells + cell]
     if b != NO_NODE:
@@ -183,23 +214,37 @@ def _meet(
 def join(messages: WideMessages, a: int, b: int, c: int, d: int, length: float) -> float:
     process, cutoff, transitions = messages.process, messages.cutoff, messages.transitions
     matrices = matrices_for(transitions, transitions.holders - 1, length)
-    total = simd.like(messages.weights[0], 0.0)
-    for block in range(process.blocks):
+    lanes = messages.lanes
+    total = simd.like(lanes.weights[0], 0.0)
+    for block in range(lanes.blocks):
         site, exponent = _meet(messages, (a, b, c, d), matrices, block, 0)
-        for category in range(1, process.categories):
-            term, term_exponent = _meet(messages, (a, b, c, d), matrices, block, category)
+        for offset in range(1, lanes.spread):
+            term, term_exponent = _meet(messages, (a, b, c, d), matrices, block, offset)
             site, exponent = add_scaled(site, exponent, term, term_exponent, cutoff)
-        total = total + messages.weights[block] * log_sites(process, block, site, exponent, cutoff)
+        total = total + lanes.weights[block] * log_sites(process, lanes, block, site, exponent, cutoff)
     return simd.sum_of_lanes(total)
+
+
+@kernel
+def weigh(messages: WideMessages, a: int, b: int, c: int, d: int, length: float) -> float:
+    process = messages.process
+    matrices = matrices_for(messages.transitions, messages.transitions.holders - 1, length)
+    for block in range(process.blocks):
+        for category in range(process.categories):
+            term, exponent = _meet(messages, (a, b, c, d), matrices, block, category)
+            process.shares[block * process.categories + category] = term
+            process.share_exponents[category] = exponent
+        share_out(process, block)
+    return 0.0
 
 
 @kernel
 def join_unseen(messages: WideMessages, a: int, b: int, c: int, d: int, length: float) -> float:
     matrices = matrices_for(messages.transitions, messages.transitions.holders - 1, length)
-    total = simd.like(messages.weights[0], 0.0)
+    total = simd.like(messages.lanes.weights[0], 0.0)
     for block in range(messages.process.blocks):
         for category in range(messages.process.categories):
             term, exponent = _meet(messages, (a, b, c, d), matrices, block, category)
             scale = simd.power_of_two(simd.maximum(exponent, messages.cutoff))
-            total = total + messages.weights[block] * term * scale
+            total = total + messages.lanes.weights[block] * term * scale
     return log_of_condition(simd.sum_of_lanes(total), messages.recorded)

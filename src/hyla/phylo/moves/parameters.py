@@ -172,9 +172,13 @@ def block_changer(
     @helper
     def change_block(state: State, block: CompiledBlock, proposals: Proposals) -> None:
         """A round of proposals. Each overwrites the messages, which are restored if the last one fails."""
+        share = proposals.block_efforts[block.number] if state.step > state.schedule.frozen_to else 0.0
+        tries = int(share * block.proposals + uniform(state.stream))
+        if not tries:
+            return
         values, row = state.values, TREE_LENGTH + block.first_set
         old_prior, is_stale = block_prior(state, block), False
-        for _ in range(block.proposals):
+        for _ in range(tries):
             for place in range(block.changed):
                 state.saved_values[block.rows[place]] = values[block.rows[place]]
             for rate in range(block.first_rate, block.last_rate):

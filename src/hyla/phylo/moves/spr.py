@@ -30,19 +30,38 @@ _MERGED, _NEAR, _FAR = range(SPARE_SLOTS)
 
 
 @helper
+def _add_costs(state: State, far_side: int) -> None:
+    for number in range(state.guide_count):
+        call(state.guides[2 * number], (state.guides[2 * number + 1], state.tree, far_side))
+
+
+@helper
+def renew_parsimony(state: State) -> None:
+    """Bring every node's sets of states up to date, before some nodes become ends."""
+    list_nodes(state.tree)
+    _add_costs(state, state.tree.listed)
+
+
+@helper
+def is_regraft_due(state: State) -> bool:
+    """An SPR weighs every place that it could reach, so in the whole of a large tree it is tried less."""
+    is_thinned = not state.tree.is_confined and state.step > state.schedule.search
+    return uniform(state.stream) < state.mix.spr * (state.mix.spr_in_whole if is_thinned else 1.0)
+
+
+@helper
 def weigh_places(state: State, far_side: int) -> None:
     """Fill `costs` with the weight of regrafting above each node beyond v."""
     tree = state.tree
-    for node in range(tree.nodes):
-        tree.costs[node] = 0.0
-    for number in range(state.guide_count):
-        call(state.guides[2 * number], (state.guides[2 * number + 1], tree, far_side))
+    for place in range(far_side, tree.listed):
+        tree.costs[tree.order[place]] = 0.0
+    _add_costs(state, far_side)
     least = math.inf
-    for place in range(far_side + 1, tree.nodes):
+    for place in range(far_side + 1, tree.listed):
         least = min(least, tree.costs[tree.order[place]])
     # A hot chain is guided less, but never not at all. The floor keeps every place within reach.
     guidance = _GUIDANCE * max(state.heat, 0.25)
-    for place in range(far_side + 1, tree.nodes):
+    for place in range(far_side + 1, tree.listed):
         node = tree.order[place]
         log_weight = guidance * (least - tree.costs[node])
         tree.costs[node] = math.exp(log_weight) if log_weight > _FLOOR else math.exp(_FLOOR)
@@ -70,7 +89,7 @@ def _weight_from(tree: Topology, here: int, here_end: int, there: int) -> float:
 @helper
 def _weight_of_leaving(tree: Topology, far_side: int, here: int) -> float:
     total, here_end = 0.0, _upper_end(tree, here)
-    for place in range(far_side + 1, tree.nodes):
+    for place in range(far_side + 1, tree.listed):
         total += _weight_from(tree, here, here_end, tree.order[place])
     return total
 
@@ -80,7 +99,7 @@ def _choose_place(state: State, far_side: int, current: int, leaving: float) -> 
     tree = state.tree
     remaining = uniform(state.stream) * leaving
     chosen, current_end = current, _upper_end(tree, current)
-    for place in range(far_side + 1, tree.nodes):
+    for place in range(far_side + 1, tree.listed):
         weight = _weight_from(tree, current, current_end, tree.order[place])
         if weight > 0.0 and remaining >= 0.0:
             chosen = tree.order[place]
@@ -207,5 +226,7 @@ def try_regraft(state: State, proposals: Proposals) -> None:
 def can_regraft(tree: Topology) -> bool:
     """Whether there is another branch for v to move to."""
     stem = tree.across[tree.focus]
+    if tree.is_end[stem >> 2]:
+        return False
     left, right = behind(tree, stem)
-    return max(left, right) >= tree.taxa
+    return not (tree.is_end[left] and tree.is_end[right])

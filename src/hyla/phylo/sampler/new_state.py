@@ -7,17 +7,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hyla.core.arrays import Arrays, Floats, Stream
+from hyla.core.arrays import Arrays, Floats, Precision, Stream
 from hyla.core.chain import Plan
 from hyla.phylo.compiled.structs import address_of, as_struct, ints
-from hyla.phylo.compiled.vectors import Precision
 from hyla.phylo.likelihood.compiled_shard import CompiledShard
 from hyla.phylo.likelihood.shards import owners, shards_of
+from hyla.phylo.likelihood.site_sums import SPARE_MESSAGES
 from hyla.phylo.likelihood.thread_group import ThreadGroup
 from hyla.phylo.parameters import blocks
 from hyla.phylo.parameters.blocks import ParameterBlock
 from hyla.phylo.parameters.priors import BranchTerms, Terms
 from hyla.phylo.parameters.table import BRANCH_LIMITS, ONE, TREE_LENGTH, Coupling, limited
+from hyla.phylo.regions.clades import Clades
 from hyla.phylo.sampler import tuning
 from hyla.phylo.sampler.state import CompiledBlock, Priors, Schedule, ShardList, State
 from hyla.phylo.sampler.stones import Stones
@@ -36,6 +37,7 @@ class ChainSettings:
     stones: Stones | None = None
     threads: int = 1
     start: Arrays | None = None  # It is a stored draw. Without it, each chain starts at random.
+    precision: Precision | None = None  # By default each shard has the least that is enough.
 
 
 def _priors(target: TreeTarget) -> Priors:
@@ -91,14 +93,15 @@ def _block(
 
 def new_states(
     settings: ChainSettings,
-    precisions: Sequence[Precision],
     stream: Stream,
     new_tree: Callable[[], Topology],
     values: Floats,
 ) -> list[State]:
     """A state for each thread that the chain can use."""
     target, plan, mix = settings.target, settings.plan, settings.mix
-    pieces = shards_of(target.with_origin)[: 1 if target.prior_only else None]
+    pieces = (shards_of(target.with_origin, settings.precision) if settings.precision else target.shards)[
+        : 1 if target.prior_only else None
+    ]
     owned_by, table, divisions = owners(pieces, settings.threads), target.table, target.divisions
     sets = range(0 if target.trees.role == "fixed lengths" else len(target.branch_priors))
     whole = ParameterBlock(tuple(table.free), tuple(range(len(divisions))), tuple(table.couplings), sets)
@@ -106,9 +109,12 @@ def new_states(
 
     def new_state(group: ThreadGroup) -> State:
         tree, by_division = new_tree(), defaultdict(list)
+        buffers = np.tile(np.arange(tree.nodes + SPARE_MESSAGES), (tree.sets, 1))
         for place, (piece, owner) in enumerate(zip(pieces, owned_by, strict=True)):
-            precision, is_own = precisions[piece.number], owner == group.thread
-            by_division[piece.number].append(CompiledShard.of(piece.division, precision, tree, place, is_own))
+            compiled = CompiledShard.of(
+                piece, tree, buffers, place, owner == group.thread, mix.assigns_categories
+            )
+            by_division[piece.number].append(compiled)
 
         def shards_in(numbers: Iterable[int]) -> ShardList:
             chosen = () if target.prior_only else tuple(each for k in numbers for each in by_division[k])
@@ -127,6 +133,8 @@ def new_states(
             values=values.copy(),
             log_likelihood=math.nan,
             heat=1.0,
+            is_assigned=0,
+            buffers=buffers,
             everything=everything,
             by_set=tuple(
                 shards_in(k for k, each in enumerate(divisions) if each.links.lengths == own)
@@ -139,8 +147,11 @@ def new_states(
             constraints=ConstraintBits.of(target.rules_to_test, new_tree()),
             priors=_priors(target),
             mix=as_struct(replace(mix, proposals=0)),
-            schedule=Schedule(plan.thin, plan.tuning, noted_from=0, noted_to=plan.tuning, gap=math.nan),
+            schedule=Schedule(
+                plan.thin, target.tour, plan.search, 0, plan.tuning, plan.tuning, 0, plan.tuning, math.nan
+            ),
             thread_group=group,
+            clades=Clades.of(tree),
             saved_values=np.zeros_like(values),
             saved_lengths=np.zeros_like(tree.lengths),
             standardised=np.zeros_like(values),

@@ -6,6 +6,7 @@ tours suit trees of any size. Those here are judgements, which trade time and sp
 
 import logging
 import math
+from dataclasses import replace
 
 from hyla.core.chain import Plan
 from hyla.core.errors import InputError
@@ -15,8 +16,20 @@ from hyla.phylo.target import TreeTarget
 
 DEFAULT_RUNS, DEFAULT_CHAINS, DEFAULT_BURNIN = 2, 4, 0.25  # These are MrBayes's defaults.
 
-# With no length given, a job is first judged after this many tours, and gives up after that many.
-_FIRST_STOP, _CAP = 3000, 100_000
+# With no length given, a job is first judged after this many generations, within these limits in tours. A
+# small tree costs little, and has the more time to find a rare island.
+_FIRST_STOP, _FEWEST_TOURS, _MOST_TOURS = 300_000, 1000, 3000
+# It then grows by this share at a time. It gives up after this many tours, or after as few as the second
+# number, where more would have to be thinned.
+_GROWTH, _CAP, _LEAST_CAP = 0.25, 100_000, 25_000
+
+# A chain climbs from a random tree in this many tours times the root of the taxa, and no fewer than so many
+# generations. That was ample on real data. The search has up to so many turns, in this share of the tuning.
+_TOURS_TO_CLIMB, _SHORTEST_TURN = 2.5, 600
+_MOST_TURNS, _SEARCH_SHARE = 16, 0.75
+_TOURS_BETWEEN_RESTING_SWAPS = 4  # Each swap brings another chain's messages into the cache.
+# Tuning finds a `temp` near this, over the root of the taxa. Resting chains move too little to tune it.
+_TEMP = 0.7
 
 # More tours of tuning gain nothing, and a long run that is stopped while it tunes has no estimates.
 _MOST_TUNING = 5000
@@ -26,6 +39,7 @@ _MOST_NODES = 10_000_000
 
 # With a length but no `samplefreq`, a run keeps about this many draws at most.
 _MOST_DRAWS = 20_000
+_FEWEST_DRAWS = 500  # Two runs with fewer could hardly reach the verdict's ESS after the burn-in.
 
 DEFAULT_STONES, DEFAULT_STONE_SHAPE = 50, 0.4  # These are MrBayes's defaults.
 # With no length given, each stone gets this many tours and draws.
@@ -51,7 +65,7 @@ def make_stones(options: RunOptions) -> Stones | None:
 
 def _swap_interval(target: TreeTarget) -> int:
     work = target.tour * sum(len(each.patterns.weights) * each.links.categories for each in target.divisions)
-    return target.tour * min(math.ceil(_WORK_BETWEEN_SWAPS / work), 8)
+    return target.cycle * min(math.ceil(_WORK_BETWEEN_SWAPS / work), 8)
 
 
 def _plan_for_stones(target: TreeTarget, options: RunOptions, stones: int) -> Plan:
@@ -70,13 +84,31 @@ def _plan_for_stones(target: TreeTarget, options: RunOptions, stones: int) -> Pl
 
 
 def _thinning(target: TreeTarget, generations: int | None, is_reporting: bool) -> int:
-    tour = target.tour
+    cycle = target.cycle
     if generations is None:
-        tours = math.ceil(_CAP * 2 * len(target.taxa) / _MOST_NODES)
-        return tour * (max(tours, _THINNER_FOR_REPORTS) if is_reporting else tours)
-    if generations < 1000 * tour:
+        tours = max(
+            _LEAST_CAP * 2 * len(target.taxa) / _MOST_NODES, _THINNER_FOR_REPORTS if is_reporting else 1
+        )
+        return cycle * math.ceil(tours * target.tour / cycle)
+    if generations < 1000 * target.tour:
         return max(generations // 1000, 1)
-    return tour * math.ceil(generations / (_MOST_DRAWS * tour))
+    return cycle * math.ceil(generations / (_MOST_DRAWS * cycle))
+
+
+def _turn(target: TreeTarget) -> int:
+    tours = max(_TOURS_TO_CLIMB * len(target.taxa) ** 0.5, _SHORTEST_TURN / target.tour)
+    rounds = math.ceil(tours / _TOURS_BETWEEN_RESTING_SWAPS)
+    return rounds * _TOURS_BETWEEN_RESTING_SWAPS * target.tour
+
+
+def _with_search(plan: Plan, target: TreeTarget) -> Plan:
+    """The plan with its heated chains at rest, if the tuning is long enough to give each chain a turn."""
+    turn = _turn(target)
+    turns = min(int(_SEARCH_SHARE * plan.tuning / turn) - 1, _MOST_TURNS)
+    if turns < plan.heats:
+        return plan
+    temp, interval = _TEMP / len(target.taxa) ** 0.5, _TOURS_BETWEEN_RESTING_SWAPS * target.tour
+    return replace(plan, search=(turns + 1) * turn, turn=turn, temp=round(temp, 3), swap_every=interval)
 
 
 def make_plan(target: TreeTarget, options: RunOptions, is_reporting: bool = False) -> Plan:
@@ -88,16 +120,20 @@ def make_plan(target: TreeTarget, options: RunOptions, is_reporting: bool = Fals
         cause = f"A sample every {thin} generations gives none in {generations}."
         raise InputError(cause, "Lower samplefreq, or raise the number of generations.")
 
-    first_stop = max(_FIRST_STOP * tour, 1000 * thin)
-    max_steps = generations or max(_CAP * tour, 10 * first_stop)
+    shortest_search = (DEFAULT_CHAINS + 1) * _turn(target)
+    tours = min(max(_FIRST_STOP // tour, _FEWEST_TOURS), _MOST_TOURS)
+    tuning = tour * max(tours // 4, math.ceil(shortest_search / _SEARCH_SHARE / tour) + 1)
+    first_stop = max(4 * tuning, _FEWEST_DRAWS * thin)
+    cap = min(_CAP * tour, max(_MOST_NODES // (2 * len(target.taxa)) * thin, _LEAST_CAP * tour))
+    max_steps = generations or max(cap, 10 * first_stop)
     steps = generations if generations and not options.stop_early else min(first_stop, max_steps)
     if target.prior_only and (options.chains or 1) > 1:
         logging.getLogger("hyla").warning("Heat acts on the likelihood, so without it a run has one chain.")
     heats = 1 if target.prior_only else options.chains or DEFAULT_CHAINS
-    return Plan(
+    plan = Plan(
         runs=options.runs or DEFAULT_RUNS,
         # Steps that the burn-in would drop anyway may as well tune.
-        tuning=min(steps // 4, max(_FIRST_STOP * tour // 4, int(burnin * steps)), _MOST_TUNING * tour),
+        tuning=min(steps // 4, max(tuning, int(burnin * steps)), _MOST_TUNING * tour),
         steps=steps,
         max_steps=max_steps,
         thin=thin,
@@ -107,4 +143,6 @@ def make_plan(target: TreeTarget, options: RunOptions, is_reporting: bool = Fals
         swap_every=_swap_interval(target),
         records_chains=heats > 1,
         cap="length" if steps < max_steps else "",
+        growth=_GROWTH,
     )
+    return plan if options.chains or options.temp or target.prior_only else _with_search(plan, target)

@@ -7,7 +7,6 @@ import numpy as np
 
 from hyla.core.arrays import Arrays, Stream
 from hyla.core.variable import Variable
-from hyla.phylo.compiled.vectors import Precision
 from hyla.phylo.sampler.chain import TreeChain
 from hyla.phylo.sampler.dated.chain import DatedChain
 from hyla.phylo.sampler.dated.new_state import extra_widths
@@ -15,19 +14,6 @@ from hyla.phylo.sampler.dated.state import MOVES as DATED_MOVES
 from hyla.phylo.sampler.new_state import ChainSettings
 from hyla.phylo.sampler.state import MOVES
 from hyla.phylo.sampler.tuning import new_tuning
-from hyla.phylo.target import TreeTarget
-
-# The rounding error of a float32 log likelihood has an SD of about 3e-8 times the sites times the root of the
-# taxa. Up to this size, three SDs of the error in a difference stay under 0.01.
-_LARGEST_IN_FLOAT32 = 75_000
-
-
-def sufficient_precisions(target: TreeTarget) -> list[Precision]:
-    """The precision of each division. Their errors are independent, so they add in squares."""
-    sites = np.linalg.norm([each.patterns.weights.sum() for each in target.divisions])
-    usual = np.float32 if sites * len(target.taxa) ** 0.5 <= _LARGEST_IN_FLOAT32 else np.float64
-    # The chance of an unseen pattern is taken from 1, which it can be very near.
-    return [np.float64 if each.recorded else usual for each in target.divisions]
 
 
 @dataclass(frozen=True)
@@ -42,10 +28,11 @@ class TreeSampler(ChainSettings):
     def memory(self) -> int:
         """The bytes of a chain. Each node has matrices and a message with its exponent, and each tip data."""
         each_node = sum(
-            (len(each.patterns.weights) + each.patterns.states)
-            * (each.links.categories * (each.patterns.states + 1) + each.patterns.states / 2)
-            * np.dtype(precision).itemsize
-            for each, precision in zip(self.target.divisions, sufficient_precisions(self.target), strict=True)
+            (len(patterns.weights) + patterns.states)
+            * (shard.division.links.categories * (patterns.states + 1) + patterns.states + 1)
+            * np.dtype(shard.precision).itemsize
+            for shard in self.target.shards
+            for patterns in [shard.division.patterns]
         )
         return 0 if self.target.prior_only else int(2 * len(self.taxa) * each_node)
 
@@ -86,4 +73,4 @@ class TreeSampler(ChainSettings):
 
     def new_chain(self, stream: Stream, run: int = 0, attempt: int = 0) -> TreeChain:
         kind = DatedChain if self.target.dated else TreeChain
-        return kind(self, sufficient_precisions(self.target), stream)
+        return kind(self, stream)

@@ -14,14 +14,25 @@ from hyla.phylo.likelihood.compiled_shard import CompiledShard
 from hyla.phylo.likelihood.thread_group import ThreadGroup
 from hyla.phylo.parameters.priors import Terms
 from hyla.phylo.parameters.table import Coupling
+from hyla.phylo.regions.clades import Clades
+from hyla.phylo.regions.plan import RegionPlan
 from hyla.phylo.trees.constraint_bits import ConstraintBits
 from hyla.phylo.trees.topology import Topology
 
 if TYPE_CHECKING:  # The sampler need not be compiled again when only the mix's numbers change.
     from hyla.phylo.target import MoveMix
 
-MOVES = ("branch length", "NNI", "SPR", "one parameter", "joint walk", "joint leap", "model jump")
-BRANCH, NNI, SPR, SINGLE, WALK, LEAP, JUMP = range(len(MOVES))
+MOVES = (
+    "branch length",
+    "NNI",
+    "SPR",
+    "one parameter",
+    "joint walk",
+    "joint leap",
+    "model jump",
+    "region jump",
+)
+BRANCH, NNI, SPR, SINGLE, WALK, LEAP, JUMP, REGION_JUMP = range(len(MOVES))
 
 
 # This is a judgement for steps in one dimension: wider steps go further, but more of them are wasted.
@@ -113,7 +124,11 @@ class CompiledBlock(Struct):
 @dataclass(eq=False)
 class Schedule(Struct):
     thin: int
-    tuning: int  # This is the last step that adapts.
+    tour: int
+    search: int  # This is the last step of the search for islands.
+    frozen_to: int  # Up to this step, a new start climbs with the substitution parameters held still.
+    tuning: int  # Moves are counted, and stones weighed, after this step.
+    adapting_to: int
     noted_from: int  # The history holds the steps after this one, up to `noted_to`.
     noted_to: int
     gap: float  # A stepping stone weighs each step by this power of the likelihood. Otherwise it is NaN.
@@ -125,6 +140,9 @@ class State(Struct):
 
     Attributes:
         values: The values of the parameter table.
+        is_assigned: Whether the sites have categories, as in `likelihood.categories`. The likelihoods are
+            then those given the categories.
+        buffers: The `buffers` of the shards, for each set of branch lengths.
         by_set: The shards of each set of branch lengths.
         guides: Pairs of addresses, each of `add_regraft_costs` and of the state sets that it takes.
     """
@@ -135,6 +153,8 @@ class State(Struct):
     values: Floats
     log_likelihood: float
     heat: float
+    is_assigned: int
+    buffers: Ints
 
     everything: CompiledBlock
     by_set: tuple[ShardList, ...]
@@ -149,6 +169,7 @@ class State(Struct):
     thread_group: ThreadGroup
 
     # The rest is work space.
+    clades: Clades
     saved_values: Floats
     saved_lengths: Floats
     standardised: Floats
@@ -172,6 +193,8 @@ class Proposals(Struct):
     centre: Floats
     factor: Floats
     stone: Floats
+    block_efforts: Floats
+    regions: RegionPlan
     proposed: Floats
     accepted: Floats
 
@@ -207,7 +230,7 @@ def count(state: State, proposals: Proposals, move: int, accepted: bool) -> None
 @helper
 def adapt(state: State, proposals: Proposals, width: int, accepted: bool, goal: float, widest: float) -> None:
     """During tuning, nudge a width towards the acceptance rate `goal` (Robbins and Monro 1951)."""
-    if state.step <= state.schedule.tuning:
+    if state.step <= state.schedule.adapting_to:
         proposals.tries[width] += 1.0
         nudge = math.exp((accepted - goal) / math.sqrt(proposals.tries[width]))
         proposals.widths[width] = min(proposals.widths[width] * nudge, widest)

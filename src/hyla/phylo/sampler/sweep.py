@@ -12,6 +12,7 @@ import numpy as np
 
 from hyla.core.arrays import Floats
 from hyla.core.jit import helper
+from hyla.phylo.likelihood.categories import assign_categories, mixed_log_likelihood, sum_out_categories
 from hyla.phylo.sampler.log_prior import block_prior
 from hyla.phylo.sampler.state import Proposals, State
 from hyla.phylo.sampler.tuning import HISTORY_ROWS
@@ -22,7 +23,7 @@ Draws: TypeAlias = tuple[Any, ...]  # Each array has a row for each draw. The fi
 @helper
 def note_history(state: State, proposals: Proposals) -> None:
     schedule, whole = state.schedule, state.everything
-    if schedule.noted_from < state.step <= schedule.noted_to:
+    if max(schedule.noted_from, schedule.frozen_to) < state.step <= schedule.noted_to:
         length = schedule.noted_to - schedule.noted_from
         first = (state.step - schedule.noted_from - 1) * HISTORY_ROWS // length * whole.moved
         for column in range(whole.moved):
@@ -43,7 +44,7 @@ def _weigh_stone(state: State, proposals: Proposals) -> None:
 @helper
 def record_values(state: State, proposals: Proposals, draw: int, values: Floats, constant: float) -> None:
     priors, stone = state.priors, proposals.stone
-    values[draw, 0] = state.log_likelihood
+    values[draw, 0] = mixed_log_likelihood(state)
     values[draw, 1] = constant + block_prior(state, state.everything)
     for column in range(priors.recorded_count):
         row = priors.recorded[column]
@@ -55,7 +56,9 @@ def record_values(state: State, proposals: Proposals, draw: int, values: Floats,
 
 
 def sweeper(
+    update_messages: Callable[[Any], None],
     change_tree: Callable[[Any, Proposals], None],
+    visit_regions: Callable[[Any, Proposals], None],
     change_parameters: Callable[[Any, Proposals], None],
     record: Callable[[Any, Proposals, int, Draws], None],
 ) -> Callable[[Any, Proposals, float, int, Draws], None]:
@@ -63,16 +66,31 @@ def sweeper(
 
     @helper
     def take_steps(state: State, proposals: Proposals, heat: float, steps: int, draws: Draws) -> None:
-        """Take steps, and put the draws that fall due in the arrays, unless these are empty."""
+        """Take steps, and fill the arrays with the draws that fall due, or with no steps the present one."""
         schedule, state.heat, draw = state.schedule, heat, 0
+        mix, assigns = state.mix, state.mix.assigns_categories and heat == 1.0
         for _ in range(steps):
+            if not assigns:
+                sum_out_categories(state)
+            elif not state.is_assigned:
+                update_messages(state)
+                assign_categories(state)
             state.step += 1
             change_tree(state, proposals)
-            if state.step % state.mix.period == 0:
+            if state.step % schedule.tour == 0:
+                visit_regions(state, proposals)
+            is_early = mix.early_steps[0] < state.step <= mix.early_steps[1]
+            if state.step % (mix.early_period if is_early else mix.period) == 0:
+                if state.is_assigned:
+                    sum_out_categories(state)
+                else:
+                    update_messages(state)
                 change_parameters(state, proposals)
             _weigh_stone(state, proposals)
             if state.step % schedule.thin == 0 and draw < len(draws[0]):
                 record(state, proposals, draw, draws)
                 draw += 1
+        if draw < len(draws[0]):
+            record(state, proposals, draw, draws)
 
     return take_steps

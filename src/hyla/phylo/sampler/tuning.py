@@ -12,12 +12,13 @@ import numpy as np
 from hyla.core.arrays import Arrays, Floats
 from hyla.phylo.parameters.blocks import LARGE_SIMPLEX, ParameterBlock
 from hyla.phylo.parameters.table import ParameterTable
+from hyla.phylo.target import TreeTarget
 
 # The parameters are noted at up to this many evenly spaced steps of the tuning.
 HISTORY_ROWS = 1024
 
-# The fit is renewed at these shares of the tuning, each about 1.5 times the last. The rest tunes widths.
-_REFITS = (0.06, 0.1, 0.15, 0.22, 0.33, 0.5, 0.7, 0.9)
+# The fit is renewed at these shares of the tuning, ever further apart. The rest tunes widths.
+_REFITS = (0.06, 0.09, 0.12, 0.15, 0.18, 0.22, 0.33, 0.5, 0.7, 0.9)
 
 # Small powers stand in for the logarithm, which is their limit.
 _POWERS = np.array([-1.0, -0.5, -0.25, 0.05, 0.25, 0.5, 0.75, 1.0])
@@ -26,6 +27,7 @@ _POWERS = np.array([-1.0, -0.5, -0.25, 0.05, 0.25, 0.5, 0.75, 1.0])
 BINS = 24
 
 _FIRST_WIDTH = 0.2  # Tuning soon corrects it.
+_FEW_TRIES = 25  # With its count of tries cut to this, a width soon follows a new fit.
 _FEWEST_NOTED = 25  # This is a judgement: an earlier fit speeds the tuning, but is more often a poor one.
 
 
@@ -59,6 +61,7 @@ def new_tuning(
         "centre": np.zeros(coordinates),
         "factor": np.zeros(offsets(blocks, 2)[-1]),  # This holds the Cholesky factor of each covariance.
         "stone": np.zeros(2),
+        "block_efforts": np.ones(len(blocks)),  # Each multiplies the proposals of a block in a round.
     }
 
 
@@ -104,16 +107,23 @@ def _fit(tuning: Arrays, block: ParameterBlock, draws: Floats, first: int, first
     tuning["factor"][first_factor:][: covariance.size] = np.linalg.cholesky(covariance).ravel()
 
 
-def refit(tuning: Arrays, table: ParameterTable, blocks: Sequence[ParameterBlock]) -> None:
-    """Fit the later part of the history, for each block of which it shows enough to go by."""
-    noted = tuning["history"][tuning["history"].any(axis=1)]
-    column = {row: number for number, row in enumerate(table.free)}
+def fit_blocks(tuning: Arrays, target: TreeTarget, noted: Floats) -> None:
+    """Fit draws of the free parameters, for each block of which they show enough to go by."""
+    column, blocks = {row: number for number, row in enumerate(target.table.free)}, target.blocks
     for number, (block, *firsts) in enumerate(zip(blocks, offsets(blocks), offsets(blocks, 2), strict=False)):
-        draws = noted[len(noted) // 3 :, [column[row] for row in block.rows]]
+        draws = noted[:, [column[row] for row in block.rows]]
         is_enough = block.dimension and len(draws) >= _FEWEST_NOTED
         if is_enough and (np.ptp(draws, axis=0) > 1e-9 * draws[0]).all():
             _fit(tuning, block, draws, *firsts)
             tuning["dimensions"][number] = block.dimension
-    np.minimum(tuning["tries"], 25, out=tuning["tries"])  # This lets the widths follow the new fit.
+            joint = tuning["tries"][target.sets + 2 * number :][:2]
+            np.minimum(joint, _FEW_TRIES, out=joint)
+
+
+def refit(tuning: Arrays, target: TreeTarget) -> None:
+    """Fit the later part of the history."""
+    noted = tuning["history"][tuning["history"].any(axis=1)]
+    fit_blocks(tuning, target, noted[len(noted) // 3 :])
+    np.minimum(tuning["tries"], _FEW_TRIES, out=tuning["tries"])
     tuning["attempts"] *= 0.5  # These two forget the climb from a random tree, where much succeeds.
     tuning["successes"] *= 0.5

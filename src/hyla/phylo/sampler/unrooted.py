@@ -8,36 +8,43 @@ from hyla.phylo.likelihood.evaluation import send_from
 from hyla.phylo.moves.lengths import change_branch
 from hyla.phylo.moves.nni import try_interchange
 from hyla.phylo.moves.parameters import block_changer
-from hyla.phylo.moves.spr import can_regraft, try_regraft
+from hyla.phylo.moves.region_jump import jump_resolutions
+from hyla.phylo.moves.spr import can_regraft, is_regraft_due, try_regraft
+from hyla.phylo.regions.visits import region_visitor
 from hyla.phylo.sampler.log_prior import sum_branches
 from hyla.phylo.sampler.state import ACCEPTANCE_GOAL, BRANCH, CompiledBlock, Proposals, State, adapt, count
 from hyla.phylo.sampler.sweep import Draws, note_history, record_values, sweeper
-from hyla.phylo.trees.topology import following, is_external, list_nodes, parent_of
+from hyla.phylo.trees.topology import list_nodes, onward, parent_of
+
+_WIDEST_CLIMB = 8.0  # From a new start, the steps in a length are up to this many times as wide.
 
 
 @helper
-def _move_focus(state: State) -> None:
-    """Move the focus from u->v to v->w, where w follows u round v. At a tip, w is u."""
+def _turn_focus(state: State, half: int) -> None:
+    """Move the focus from u->v to a half-edge of v."""
     tree = state.tree
-    stem = tree.across[tree.focus]
-    if stem >> 2 >= tree.taxa:
+    if half != tree.across[tree.focus]:
         send_from(state, state.everything.affected, tree.focus, tree.focus >> 2, tree.focus)
-    tree.focus = following(tree, stem)
+    tree.focus = half
 
 
 @helper
 def _change_tree(state: State, proposals: Proposals) -> None:
     """Whether a move falls due here depends on nothing that the move changes."""
     tree, mix = state.tree, state.mix
-    _move_focus(state)
-    if uniform(state.stream) < mix.spr and can_regraft(tree):
+    _turn_focus(state, onward(tree, tree.across[tree.focus]))
+    if is_regraft_due(state) and can_regraft(tree):
         try_regraft(state, proposals)
-    if uniform(state.stream) < mix.nni and not is_external(tree, tree.focus, tree.across[tree.focus]):
+    is_inner = not (tree.is_end[tree.focus >> 2] or tree.is_end[tree.across[tree.focus] >> 2])
+    if uniform(state.stream) < mix.nni and is_inner:
         try_interchange(state, proposals)
-    for lengths in range(tree.sets if uniform(state.stream) < mix.branch else 0):
-        accepted = change_branch(state, lengths, proposals.widths[lengths])
+    is_climbing = state.step <= state.schedule.frozen_to
+    for lengths in range(tree.sets if uniform(state.stream) < mix.branch or is_climbing else 0):
+        widening = _WIDEST_CLIMB ** uniform(state.stream) if is_climbing else 1.0
+        accepted = change_branch(state, lengths, widening * proposals.widths[lengths])
         count(state, proposals, BRANCH, accepted)
-        adapt(state, proposals, lengths, accepted, ACCEPTANCE_GOAL, 2.0)
+        if not is_climbing:
+            adapt(state, proposals, lengths, accepted, ACCEPTANCE_GOAL, 2.0)
 
 
 @helper
@@ -80,7 +87,13 @@ def _record(state: State, proposals: Proposals, draw: int, draws: Draws) -> None
             lengths[draw, each * tree.nodes + node] = 0.0 if node == root else length
 
 
-_take_steps = sweeper(_change_tree, _change_parameters, _record)
+@helper
+def _update_messages(state: State) -> None:
+    """The moves of an unrooted tree leave them up to date."""
+
+
+_visit_regions = region_visitor(_turn_focus, _change_tree, jump_resolutions)
+_take_steps = sweeper(_update_messages, _change_tree, _visit_regions, _change_parameters, _record)
 
 
 @kernel

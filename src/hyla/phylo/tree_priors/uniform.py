@@ -35,7 +35,7 @@ def _shared_term(state: _Regions) -> float:
 
     At each such age, two of the lineages that are there join.
     """
-    sort_by_age(state, state.by_age)
+    sort_by_age(state, state.nodes.ages, state.by_age)
     tree, ages = state.tree, state.nodes.ages
     for node in range(root_of(tree), tree.nodes):
         state.lineages[node] = state.tips_seen[node] = 0

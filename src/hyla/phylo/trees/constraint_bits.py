@@ -69,6 +69,15 @@ def _met(bits: ConstraintBits, word: int, far_side: int) -> int:
 
 
 @helper
+def _trial_is_allowed(bits: ConstraintBits) -> bool:
+    far_side = list_nodes(bits.trial)
+    for word in range(bits.words):  # noqa: SIM110 (Numba has no `all` over a generator)
+        if _met(bits, word, far_side) != bits.wanted[word]:
+            return False
+    return True
+
+
+@helper
 def allows(bits: ConstraintBits, tree: Topology, links: tuple[_Pair, _Pair, _Pair]) -> bool:
     """Whether the tree would keep to the constraints, with these pairs of half-edges linked."""
     if not bits.words:
@@ -78,13 +87,10 @@ def allows(bits: ConstraintBits, tree: Topology, links: tuple[_Pair, _Pair, _Pai
         trial.across[half] = tree.across[half]
     for half, other in links:
         trial.across[half], trial.across[other] = other, half
-    return trial_is_allowed(bits)
+    return _trial_is_allowed(bits)
 
 
 @helper
-def trial_is_allowed(bits: ConstraintBits) -> bool:
-    far_side = list_nodes(bits.trial)
-    for word in range(bits.words):  # noqa: SIM110 (Numba has no `all` over a generator)
-        if _met(bits, word, far_side) != bits.wanted[word]:
-            return False
-    return True
+def keeps_constraints(bits: ConstraintBits, tree: Topology) -> bool:
+    unchanged = tree.focus, tree.across[tree.focus]
+    return allows(bits, tree, (unchanged, unchanged, unchanged))

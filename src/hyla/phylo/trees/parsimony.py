@@ -52,24 +52,25 @@ def _fitch(a: Vector, b: Vector) -> Vector:
 def add_regraft_costs(sets: StateSets, tree: Topology, far_side: int) -> float:
     """Add the steps that u's subtree would cost on the branch above each node beyond v, were v taken out.
 
-    `far_side` is what `list_nodes` returned. v's two children stand for the same, merged branch.
+    `far_side` is what `list_nodes` returned. v's two children stand for the same, merged branch. An end
+    keeps the sets that it last had.
     """
     below, above = sets.below, sets.above
     for chunk in range(sets.chunks):
         start = chunk * tree.nodes
-        for place in range(tree.nodes - 1, -1, -1):
+        for place in range(tree.listed - 1, -1, -1):
             node = tree.order[place]
-            if node >= tree.taxa:
+            if not tree.is_end[node]:
                 left, right = behind(tree, tree.inward[node])
                 below[start + node] = _fitch(below[start + left], below[start + right])
 
         pruned = below[start + tree.order[0]]
-        for place in range(far_side, tree.nodes):
+        for place in range(far_side, tree.listed):
             node = tree.order[place]
             if place > far_side:
                 branch = _fitch(above[node], below[start + node])
                 tree.costs[node] += simd.count_bits(~simd.union_of_rows(branch & pruned))
-            if node >= tree.taxa:
+            if not tree.is_end[node]:
                 left, right = behind(tree, tree.inward[node])
                 above[left], above[right] = below[start + right], below[start + left]
                 if place > far_side:

@@ -55,10 +55,13 @@ def focal_node(tree: Topology) -> tuple[int, bool]:
 
 
 @helper
-def list_clade(tree: Topology, top: int, clade: Ints) -> int:
-    """List `top` and the nodes below it, each before its children, and return their number."""
+def list_clade(tree: Topology, top: int, clade: Ints, most: int) -> int:
+    """List `top` and the nodes below it, each before its children, and return their number.
+
+    The list is cut short once it has more than `most`.
+    """
     clade[0], size, place = top, 1, 0
-    while place < size:
+    while place < size <= most:
         if not is_tip(tree, clade[place]):
             clade[size], clade[size + 1] = children(tree, clade[place])
             size += 2

@@ -107,12 +107,11 @@ def oldest_child(state: TimeTree, node: int) -> float:
 
 
 @helper
-def sort_by_age(state: TimeTree, order: Ints) -> None:
+def sort_by_age(state: TimeTree, ages: Floats, order: Ints) -> None:
     """Sort the nodes of `all_but_origin`, youngest first. They are nearly in order, so insertion is quick.
 
     Ties go by number, so that the ages alone decide the order.
     """
-    ages = state.nodes.ages
     for place in range(1, state.tree.nodes - 1):
         node = order[place]
         while place and (ages[order[place - 1]], order[place - 1]) > (ages[node], node):

@@ -11,7 +11,7 @@ import numpy as np
 from hyla.core.arrays import Floats, Ints, Stream
 from hyla.core.jit import helper
 from hyla.core.stream import uniform
-from hyla.phylo.compiled.structs import Struct
+from hyla.phylo.compiled.structs import Struct, ints
 
 NO_NODE = -1
 
@@ -30,6 +30,8 @@ class Topology(Struct):
         focus: The half-edge at u of the focal edge u->v.
         across: The other half of each half-edge.
         lengths: The length of each half-edge's branch, or 0 if it has none, shaped (set, slot).
+        is_end: Whether walks and lists stop at each node. They stop at the tips and, while the focus
+            `is_confined` to a region, at the nodes just beyond its borders.
         costs: The cost of regrafting above each node, which `parsimony` counts and an SPR turns into a
             weight.
     """
@@ -41,7 +43,10 @@ class Topology(Struct):
     focus: int
     across: Ints
     lengths: Floats
+    is_end: Ints
+    is_confined: int
     # `list_nodes` fills these.
+    listed: int
     order: Ints
     inward: Ints
     pending: Ints
@@ -61,7 +66,8 @@ class Topology(Struct):
                 unused[parent] += 1
         order, inward, pending = np.zeros((3, nodes), np.int64)
         sizes = nodes // 2 + 1, nodes, sets, slots.shape[1]
-        return cls(*sizes, 0, across, slots.ravel(), order, inward, pending, np.zeros(nodes))
+        is_end = ints(np.arange(nodes) < sizes[0])
+        return cls(*sizes, 0, across, slots.ravel(), is_end, 0, 0, order, inward, pending, np.zeros(nodes))
 
 
 @helper
@@ -70,6 +76,12 @@ def following(tree: Topology, half: int) -> int:
     if half >> 2 < tree.taxa:
         return half
     return half - 2 if half & 3 == 2 else half + 1
+
+
+@helper
+def onward(tree: Topology, half: int) -> int:
+    """The half-edge by which a walk leaves the node that it entered by `half`. At an end it turns back."""
+    return half if tree.is_end[half >> 2] else following(tree, half)
 
 
 @helper
@@ -104,24 +116,25 @@ def link(tree: Topology, half: int, other: int, slot: int) -> None:
 
 @helper
 def list_nodes(tree: Topology) -> int:
-    """List the nodes in preorder, first u's side and then v's, and return v's place in `order`.
+    """List the nodes as far as the ends, in preorder, first u's side and then v's. Returns v's place.
 
     `inward` gets each node's half-edge that leads towards the focal edge.
     """
     stem = tree.across[tree.focus]
     tree.pending[0], tree.pending[1] = stem, tree.focus
-    waiting, far_side = 2, 0
-    for place in range(tree.nodes):
+    waiting, far_side, place = 2, 0, 0
+    while waiting:
         waiting -= 1
         half = tree.pending[waiting]
         tree.order[place], tree.inward[half >> 2] = half >> 2, half
         if half == stem:
             far_side = place
-        outward = following(tree, half)
+        place, outward = place + 1, onward(tree, half)
         while outward != half:
             tree.pending[waiting] = tree.across[outward]
             waiting += 1
             outward = following(tree, outward)
+    tree.listed = place
     return far_side
 
 

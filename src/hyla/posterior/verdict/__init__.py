@@ -74,6 +74,12 @@ def _judge_chains(findings: Findings, estimates: Mapping[str, Estimate]) -> None
     run = findings.run
     if not (kept := run.length - run.skipped):
         findings.too_short("The run stopped before its tuning ended, so it has no estimates")
+    elif run.is_provisional:
+        findings.too_short(
+            "The estimates are provisional. The likelihood has levelled off, but they use draws from the "
+            "tuning, which need not follow the posterior exactly"
+        )
+        _judge_draws(findings, estimates)
     elif kept < _FEWEST_JUDGED:
         findings.too_short(f"Each chain kept {kept} draws, too few to judge")
     else:

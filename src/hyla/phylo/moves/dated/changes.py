@@ -9,14 +9,15 @@ from hyla.core.jit import helper
 from hyla.phylo.clocks import rates as clocks
 from hyla.phylo.compiled.structs import call
 from hyla.phylo.likelihood.evaluation import focal_gain
-from hyla.phylo.likelihood.stale_messages import mark_stale, update_messages
+from hyla.phylo.likelihood.stale_messages import mark_stale, stop_setting_aside, take_back, update_messages
 from hyla.phylo.sampler.dated.state import DatedState
 from hyla.phylo.sampler.state import accepts, log_density
 from hyla.phylo.trees.rooted import children, is_tip, origin_of, root_of
 from hyla.phylo.trees.time_tree import Nodes, duration
 
 # These mark what is out of date at a node: the prior of its age, or the prior and the lengths of its branch.
-OF_AGE, OF_BRANCH = 1, 2
+# The last marks a branch up to which the messages turn round.
+OF_AGE, OF_BRANCH, OF_PATH = 1, 2, 4
 
 
 @helper
@@ -151,6 +152,7 @@ def _likelihood_gain(state: DatedState) -> float:
 @helper
 def _undo(state: DatedState) -> None:
     tree, undo_log, prior = state.tree, state.undo_log, state.tree_prior
+    set_aside = stop_setting_aside(state)
     for place in range(undo_log.row_count):
         state.values[undo_log.rows[place]] = undo_log.values[place]
     for place in range(undo_log.count):
@@ -163,6 +165,9 @@ def _undo(state: DatedState) -> None:
         for place in range(undo_log.count if has_changed else 0):
             node = undo_log.touched[place]
             _set_length(state, clock, node, undo_log.lengths[clock * tree.nodes + node])
+            if undo_log.marks[node] & OF_PATH:
+                mark_stale(state, clock, node)
+    take_back(state, set_aside)
     state.shared_term = undo_log.shared_term
     if undo_log.has_new_prior and prior.refresh:
         call(prior.refresh, (prior.state, 1))
@@ -178,7 +183,7 @@ def end_move(state: DatedState, is_kept: bool) -> bool:
     for clock in range(state.tree.sets):
         undo_log.has_new_lengths[clock] = 0
     undo_log.count = undo_log.row_count = undo_log.has_new_prior = undo_log.has_new_links = 0
-    undo_log.shared_term = state.shared_term
+    undo_log.shared_term, state.set_aside_count = state.shared_term, 0
     return is_kept
 
 

@@ -48,8 +48,15 @@ def _age_limits(state: DatedState, node: int) -> tuple[float, float]:
 
 
 @helper
-def _reflected(share: float) -> float:
-    return 1.0 - abs(1.0 - abs(share))
+def _step_in_angle(share: float, step: float) -> tuple[float, float]:
+    """Move a share by a step in the arcsine of its root. Returns the new share and the log Hastings ratio.
+
+    Substitutions fall above and below a node as a binomial count does, and on this scale its spread does not
+    depend on the share (Anscombe 1948). So one width serves a node in the middle of its interval, and one
+    that identical sequences press against an end.
+    """
+    angle = math.asin(math.sqrt(share))
+    return math.sin(angle + step) ** 2, math.log(abs(math.sin(2.0 * (angle + step)) / math.sin(2.0 * angle)))
 
 
 @helper
@@ -64,11 +71,12 @@ def slide_age(state: DatedState, proposals: Proposals, node: int, keeps_lengths:
     if not (state.is_dated[node] or node == root_of(tree)):
         place = tree.nodes + nni_situation(state.values[state.clocks.rate] * interval)
     width = state.first_width + 2 * place + (1 if keeps_lengths else 0)
-    step, log_ratio = proposals.widths[width] * bactrian(state.stream), 0.0
+    step = proposals.widths[width] * bactrian(state.stream)
     if node == root_of(tree):
         age, log_ratio = youngest + (ages[node] - youngest) * math.exp(step), step
     else:
-        age = youngest + interval * _reflected((ages[node] - youngest) / interval + step)
+        share, log_ratio = _step_in_angle((ages[node] - youngest) / interval, step)
+        age = youngest + interval * share
 
     carrier = parent(tree, node) if state.nodes.is_ancestor[node] else node
     touch_around(state, carrier)

@@ -16,7 +16,7 @@ class Scaler:
 
     rows: Mapping[int, float] = field(default_factory=dict)
     gaps: float = 0.0
-    shifts: Mapping[int, float] = field(default_factory=dict)  # by clock
+    shifts: Mapping[int, float] = field(default_factory=dict)  # The keys are the clocks.
     # The clocks whose z scores stay as they are. A shift then acts on that of the topmost branch alone.
     carries: frozenset[int] = frozenset()
     keeps_lengths: bool = False

@@ -48,7 +48,7 @@ def _scale_gaps(state: DatedState, size: int, log_factor: float) -> float:
 def apply_scaler(state: DatedState, scaler: CompiledScaler, top: int, log_factor: float) -> float:
     """Scale a node, its branch and all below it. Returns the log ratio of Jacobians and rows' priors."""
     tree, clade, log_ratio = state.tree, state.clade, 0.0
-    size, first = list_clade(tree, top, clade), int(top == root_of(tree))
+    size, first = list_clade(tree, top, clade, tree.nodes), int(top == root_of(tree))
     what = (OF_AGE if scaler.gaps else 0) | (OF_BRANCH if scaler.changes_rates else 0)
     for place in range(size if what else 0):
         touch(state, clade[place], what)

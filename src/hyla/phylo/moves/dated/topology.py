@@ -15,6 +15,7 @@ from hyla.phylo.moves.attempts import chance_to_try, nni_situation, note_outcome
 from hyla.phylo.moves.dated.changes import (
     OF_AGE,
     OF_BRANCH,
+    OF_PATH,
     accept_or_undo,
     end_move,
     is_in_order,
@@ -25,7 +26,7 @@ from hyla.phylo.moves.dated.nodes import standardise_branches
 from hyla.phylo.moves.spr import log_regraft_ratio, weigh_places
 from hyla.phylo.sampler.dated.state import ANCESTOR, DatedState
 from hyla.phylo.sampler.state import NNI, SPR, Proposals, count
-from hyla.phylo.trees.constraint_bits import trial_is_allowed
+from hyla.phylo.trees.constraint_bits import keeps_constraints
 from hyla.phylo.trees.rooted import hang, is_tip, parent, root_of, sister
 from hyla.phylo.trees.time_tree import ancestor_at, oldest_child
 from hyla.phylo.trees.topology import NO_NODE, list_nodes
@@ -34,10 +35,7 @@ from hyla.phylo.trees.topology import NO_NODE, list_nodes
 @helper
 def _is_allowed(state: DatedState) -> bool:
     """Locked nodes keep the hard constraints, so only the partial and negative ones are tested."""
-    constraints = state.constraints
-    for half in range(4 * state.tree.nodes if constraints.words else 0):
-        constraints.trial.across[half] = state.tree.across[half]
-    return is_in_order(state) and (not constraints.words or trial_is_allowed(constraints))
+    return is_in_order(state) and keeps_constraints(state.constraints, state.tree)
 
 
 @helper
@@ -105,19 +103,14 @@ def try_interchange(state: DatedState, proposals: Proposals, node: int) -> None:
 
 
 @helper
-def _mark_path_stale(state: DatedState, joint: int, old: int, new: int) -> None:
-    """The messages between where a subtree is and where it goes will have to turn round."""
-    for clock in range(state.tree.sets):
-        for node in (joint, old, new):
-            mark_stale(state, clock, node)
-
-
-@helper
 def _relink(state: DatedState, joint: int, old: int, new: int) -> None:
     tree, half = state.tree, state.tree.across[4 * old]
     touch(state, parent(tree, joint), OF_AGE)
     touch(state, parent(tree, new), OF_AGE)
-    _mark_path_stale(state, joint, old, new)
+    for node in (joint, old, new):
+        touch(state, node, OF_PATH)
+        for clock in range(tree.sets):
+            mark_stale(state, clock, node)
     state.undo_log.has_new_links = 1
     hang(tree, old, tree.across[4 * joint])
     hang(tree, joint, tree.across[4 * new])
@@ -157,8 +150,6 @@ def _regraft(state: DatedState, node: int, new: int, age: float, as_ancestor: bo
     accepted = accept_or_undo(state, log_ratio if is_allowed else -math.inf, False)
     if new != old and accepted:
         list_nodes(tree)
-    elif new != old:
-        _mark_path_stale(state, joint, old, new)
     return accepted
 
 
@@ -201,7 +192,7 @@ def _weigh_branches(state: DatedState, node: int, keeps_age: bool) -> int:
     tree, ages, locked_above = state.tree, state.nodes.ages, state.locked_above
     joint, far_side, size = parent(tree, node), list_nodes(tree), 0
     weigh_places(state, far_side)
-    for far in range(far_side + 1, tree.nodes):
+    for far in range(far_side + 1, tree.listed):
         sender = tree.order[far]
         place = sender if tree.inward[sender] & 3 == 0 else tree.across[tree.inward[sender]] >> 2
         is_in_clade = locked_above[place] == locked_above[joint]

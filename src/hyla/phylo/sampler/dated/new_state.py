@@ -7,6 +7,7 @@ import numpy as np
 
 from hyla.phylo.compiled.structs import as_struct, ints
 from hyla.phylo.dating.model import DatedModel
+from hyla.phylo.likelihood.site_sums import SPARE_MESSAGES
 from hyla.phylo.moves.dated import scalers
 from hyla.phylo.parameters.priors import Fixed, Terms
 from hyla.phylo.sampler.dated.starts import DatedStart
@@ -59,7 +60,7 @@ def _scaler(scaler: scalers.Scaler, dated: DatedModel) -> CompiledScaler:
     )
 
 
-def _nodes(start: DatedStart) -> Nodes:
+def nodes_of(start: DatedStart) -> Nodes:
     ages, taxa = _with_origin(start.ages), (len(start.parents) + 1) // 2
     is_ancestor = np.zeros(len(ages), np.int64)
     is_ancestor[:taxa] = start.ages[:taxa] == start.ages[start.parents[:taxa]]
@@ -72,8 +73,8 @@ def dated_state(state: State, target: TreeTarget, start: DatedStart) -> DatedSta
     calibrations = dated.timescale.calibrations
     ages = {node if node < taxa else node + 1: each.prior for node, each in calibrations.items()}
     free = {node: as_struct(each.terms()[0]) for node, each in ages.items() if not isinstance(each, Fixed)}
-    undo_log, flat = UndoLog.of(state.tree, _nodes(start), len(state.values)), as_struct(Terms())
-    tree = TimeTree(state.tree, state.values, _nodes(start), undo_log, ints(np.isin(nodes, list(ages))))
+    undo_log, flat = UndoLog.of(state.tree, nodes_of(start), len(state.values)), as_struct(Terms())
+    tree = TimeTree(state.tree, state.values, nodes_of(start), undo_log, ints(np.isin(nodes, list(ages))))
     is_locked = ints((nodes > taxa) & (nodes <= taxa + len(dated.timescale.locked)))
     distributions = ints([clock.kind.distribution for clock in dated.clocks])
     own = tuple(_scaler(each, dated) for each in scalers.scalers_of(dated, target.table))
@@ -93,6 +94,8 @@ def dated_state(state: State, target: TreeTarget, start: DatedStart) -> DatedSta
         is_locked=is_locked,
         locked_above=tree.nearest_above(is_locked),
         is_stale=np.zeros(len(distributions) * len(nodes), np.int64),
+        set_aside=np.zeros(SPARE_MESSAGES, np.int64),
+        set_aside_count=0,
         scalers=own,
         scaler_count=len(own),
         first_width=count_widths(target.table, target.blocks, len(distributions)),

@@ -39,6 +39,18 @@ def _rooted(parents: Ints, timescale: Timescale) -> Ints:
     return found
 
 
+def _renumbered(start: DatedStart, timescale: Timescale) -> DatedStart:
+    """Number the free forks by their nearest locked ancestors. Then each number has the same one in every
+    start, so that a chain can take up the tree of any other."""
+    first_free, above = timescale.taxa + len(timescale.locked), start.parents.tolist()
+    nearest = above.copy()
+    for node in Tree((), start.parents, np.empty(0)).postorder()[-2::-1]:
+        nearest[node] = above[node] if above[node] < first_free else nearest[above[node]]
+    old = np.array([*range(first_free), *sorted(range(first_free, len(above)), key=nearest.__getitem__)])
+    parents = np.append(np.argsort(old), -1)[start.parents[old]].astype(np.int32)
+    return DatedStart(parents, start.ages[old], start.logs[:, old], start.values)
+
+
 def _root_age(dated: DatedModel, floor: float, random: np.random.Generator) -> float:
     timescale, rate = dated.timescale, dated.dating.rate
     calibration, share = timescale.calibrations.get(timescale.taxa), random.uniform(0.25, 0.75)
@@ -95,7 +107,7 @@ def dated_start(target: TreeTarget, random: np.random.Generator) -> DatedStart:
         place(row, 0.1 * float(lengths.mean()) ** clock.kind.variance_power)
         if clock.kind.is_independent:
             own[:] = np.log(lengths)
-    return DatedStart(parents, ages, logs, values)
+    return _renumbered(DatedStart(parents, ages, logs, values), dated.timescale)
 
 
 def dated_start_at(target: TreeTarget, draw: Arrays) -> DatedStart:
@@ -110,4 +122,4 @@ def dated_start_at(target: TreeTarget, draw: Arrays) -> DatedStart:
             # A draw has the mean of the rates at the two ends of each branch, and the root's rate is 1.
             for node in Tree(target.taxa, parents, np.empty(0)).postorder()[-2::-1]:
                 own[node] = math.log(max(2 * rates[node] - math.exp(own[parents[node]]), tiny))
-    return DatedStart(parents, draw["ages"], logs, values)
+    return _renumbered(DatedStart(parents, draw["ages"], logs, values), dated.timescale)

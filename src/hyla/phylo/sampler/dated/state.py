@@ -62,6 +62,8 @@ class DatedState(State, TimeTree):
         shared_term: The part of the tree prior that belongs to no one node.
         calibrations: The prior of the age of each node that is dated.
         is_stale: Whether each message is out of date, shaped (clock, node).
+        set_aside: The places in `is_stale` of the messages that the current move has made stale. If there is
+            room, their old values are in the spare buffers, in this order.
         scalers: The moves that scale. The first one stretches the tree for the moves of parameter blocks.
         first_width: Where the widths that only dated trees have start in `Proposals.widths`.
         clade: Work space for the nodes of a clade.
@@ -77,6 +79,8 @@ class DatedState(State, TimeTree):
     is_locked: Ints
     locked_above: Ints
     is_stale: Ints
+    set_aside: Ints
+    set_aside_count: int
     scalers: tuple[CompiledScaler, ...]
     scaler_count: int
     first_width: int

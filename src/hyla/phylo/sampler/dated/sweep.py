@@ -7,7 +7,7 @@ from hyla.core.stream import uniform
 from hyla.phylo.clocks import rates as clocks
 from hyla.phylo.dating.model import HEIGHT, LENGTH, NODE_AGE
 from hyla.phylo.likelihood import stale_messages
-from hyla.phylo.likelihood.evaluation import recomputed_gain
+from hyla.phylo.likelihood.categories import take_up_form
 from hyla.phylo.moves.dated import changes
 from hyla.phylo.moves.dated.nodes import change_rate, first_scaler_width, slide_age
 from hyla.phylo.moves.dated.scaling import apply_scaler, try_scaler
@@ -19,14 +19,16 @@ from hyla.phylo.moves.dated.topology import (
     turn,
 )
 from hyla.phylo.moves.parameters import block_changer
+from hyla.phylo.moves.spr import is_regraft_due
 from hyla.phylo.parameters.table import TREE_LENGTH
+from hyla.phylo.regions.visits import region_visitor
 from hyla.phylo.sampler.dated.state import DatedState, has_free_age
-from hyla.phylo.sampler.state import CompiledBlock, Proposals, keep_proposed
+from hyla.phylo.sampler.state import CompiledBlock, Proposals
 from hyla.phylo.sampler.sweep import Draws, note_history, record_values, sweeper
 from hyla.phylo.sampler.tuning import BINS
 from hyla.phylo.trees.rooted import focal_node, is_tip, list_clade, origin_of, parent, root_of
 from hyla.phylo.trees.time_tree import duration
-from hyla.phylo.trees.topology import list_nodes
+from hyla.phylo.trees.topology import list_nodes, onward
 
 # At a visit, a scaler of clades touches this many nodes on average: if it needs the likelihood, and if not.
 # These are a judgement, which keeps the cost of a step the same in a tree of any size.
@@ -36,12 +38,14 @@ _CLADE_WORK = (4.0, 16.0)
 @helper
 def _scale_clade(state: DatedState, proposals: Proposals, node: int) -> None:
     """A larger clade costs more, and is tried that much less often."""
-    size = list_clade(state.tree, node, state.clade)
-    for number in range(1, state.scaler_count if size > 3 else 0):
+    for number in range(1, state.scaler_count):
         scaler = state.scalers[number]
-        if not scaler.tries and uniform(state.stream) * size < _CLADE_WORK[scaler.keeps_lengths]:
-            width = first_scaler_width(state) + number * BINS + int(math.log2(size))
-            try_scaler(state, proposals, scaler, node, width)
+        if not scaler.tries:
+            most = int(_CLADE_WORK[scaler.keeps_lengths] / uniform(state.stream))
+            size = list_clade(state.tree, node, state.clade, most)
+            if 3 < size <= most:
+                width = first_scaler_width(state) + number * BINS + int(math.log2(size))
+                try_scaler(state, proposals, scaler, node, width)
 
 
 @helper
@@ -50,9 +54,10 @@ def _on_the_way_down(state: DatedState, proposals: Proposals, node: int) -> None
     if not is_tip(tree, node):
         if uniform(state.stream) < 0.5:
             turn(state, node)
-        if not state.is_locked[node] and uniform(state.stream) < mix.nni:
+        is_inner = not (tree.is_end[node] or tree.is_end[parent(tree, node)])
+        if is_inner and not state.is_locked[node] and uniform(state.stream) < mix.nni:
             try_interchange(state, proposals, node)
-        if node != root_of(tree):
+        if node != root_of(tree) and not tree.is_confined:
             _scale_clade(state, proposals, node)
     for clock in range(0 if node == root_of(tree) else tree.sets):
         if clocks.has_rate(state, clock, node):
@@ -61,7 +66,7 @@ def _on_the_way_down(state: DatedState, proposals: Proposals, node: int) -> None
 
 @helper
 def _on_the_way_up(state: DatedState, proposals: Proposals, node: int) -> None:
-    if node != root_of(state.tree) and uniform(state.stream) < state.mix.spr:
+    if not state.tree.is_end[parent(state.tree, node)] and is_regraft_due(state):
         try_regraft(state, proposals, node)
     if has_free_age(state, node):
         slide_age(state, proposals, node, False)
@@ -70,7 +75,7 @@ def _on_the_way_up(state: DatedState, proposals: Proposals, node: int) -> None:
 @helper
 def _change_tree(state: DatedState, proposals: Proposals) -> None:
     """Whether a move falls due here depends on nothing that the move changes."""
-    stale_messages.move_focus(state)
+    stale_messages.turn_focus(state, onward(state.tree, state.tree.across[state.tree.focus]))
     node, is_rising = focal_node(state.tree)
     if is_rising:
         _on_the_way_up(state, proposals, node)
@@ -83,6 +88,15 @@ def _change_tree(state: DatedState, proposals: Proposals) -> None:
             slide_age(state, proposals, node, True)
         elif not is_rising:
             slide_age(state, proposals, node, False)
+
+
+@helper
+def _change_whole_tree(state: DatedState, proposals: Proposals) -> None:
+    _change_tree(state, proposals)
+    for number in range(1, 0 if state.step % state.mix.scaler_period else state.scaler_count):
+        scaler, width = state.scalers[number], first_scaler_width(state) + number * BINS
+        for _ in range(scaler.tries):
+            try_scaler(state, proposals, scaler, root_of(state.tree), width)
 
 
 @helper
@@ -110,9 +124,13 @@ def _mean_tree_length(state: DatedState) -> float:
 
 
 @helper
-def _change_parameters(state: DatedState, proposals: Proposals) -> None:
+def _update_messages(state: DatedState) -> None:
     for clock in range(state.tree.sets):
         stale_messages.update_messages(state, clock)
+
+
+@helper
+def _change_parameters(state: DatedState, proposals: Proposals) -> None:
     state.values[TREE_LENGTH], is_exact = _mean_tree_length(state), True
     for number in range(state.block_count):
         block = state.blocks[number]
@@ -121,10 +139,6 @@ def _change_parameters(state: DatedState, proposals: Proposals) -> None:
     # Where shares of the rate were moved, the other subsets' messages are right only up to rounding.
     stale_messages.mark_all(state, not is_exact)
     note_history(state, proposals)
-    for number in range(1, state.scaler_count):
-        scaler, width = state.scalers[number], first_scaler_width(state) + number * BINS
-        for _ in range(scaler.tries):
-            try_scaler(state, proposals, scaler, root_of(state.tree), width)
 
 
 @helper
@@ -176,11 +190,16 @@ def recompute_all(state: DatedState, keeps_lengths: bool) -> None:
     if not keeps_lengths:
         changes.renew_lengths(state)
     changes.end_move(state, True)
-    recomputed_gain(state, state.everything.affected)
-    keep_proposed(state, state.everything.affected)
+    take_up_form(state)
 
 
-_take_steps = sweeper(_change_tree, _change_parameters, _record)
+@helper
+def _no_jump(state: DatedState, proposals: Proposals, region: int, resolution: int) -> None:
+    """No resolutions are planned for a dated tree."""
+
+
+_visit_regions = region_visitor(stale_messages.turn_focus, _change_tree, _no_jump)
+_take_steps = sweeper(_update_messages, _change_whole_tree, _visit_regions, _change_parameters, _record)
 
 
 @kernel
