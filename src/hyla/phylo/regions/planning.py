@@ -24,10 +24,11 @@ REGIONS, _EFFORTS = f"{UNHEATED} regions/", f"{UNHEATED} efforts/"
 
 _CERTAIN = 0.98  # A split in this share of the notes is a border.
 _IN_DOUBT = 0.04  # A split this far from 0 and 1 is planned for. The verdict waits for those at 0.05.
-_SHORTEST_LAG, _SHORTEST_SPLIT_LAG = 4.0, 6.0  # No more effort is spent on parameters and splits with these.
+_SHORTEST_LAG = 4.0  # The likelihood and the ages seldom have less, so nothing else is brought below this.
 _MOST_TOURS = 8  # The regions together get at most this many tours' generations for each tour.
 _COST_WEIGHT = 0.5  # A region that costs as much as a tour may have a lag that is longer by this share.
 _LEAST_EFFORT = 0.2  # A block of parameters makes at least this share of its usual proposals.
+_NOISE = 2.5  # By chance alone, the longest of a block's lags may be so many times the true one.
 # Two regions also jump as one if their splits are so correlated, and no more than so many borders part them.
 _COUPLED, _MOST_BETWEEN, _MOST_COUPLED_SPLITS = 0.5, 8, 100
 _LARGEST_JUMP = 64  # A region with more borders has too many resolutions for the notes to show.
@@ -53,9 +54,10 @@ def _plan_blocks(tuning: Arrays, target: TreeTarget, values: Floats, spacing: fl
     of_row = dict(zip(target.table.free, lags[1:].tolist(), strict=True))
     others = [lags[0], *(lag for row, lag in of_row.items() if target.table.rows[row].is_of_tree)]
     floor = max([_SHORTEST_LAG, *(0.7 * lag for lag in others if lag < np.inf)])
+    efforts, least = tuning["block_efforts"], max(_SHORTEST_LAG / floor, _LEAST_EFFORT)
     for number, block in enumerate(target.blocks):
-        effort = tuning["block_efforts"][number] * max(of_row[row] for row in block.rows) / floor
-        tuning["block_efforts"][number] = min(max(effort, _LEAST_EFFORT), target.cycle / target.tour)
+        excess = max(of_row[row] for row in block.rows) / (_NOISE * floor)
+        efforts[number] = np.clip(efforts[number] * excess, least, target.cycle / target.tour)
     return float(floor)
 
 
@@ -131,7 +133,6 @@ def plan_effort(tuning: Arrays, target: TreeTarget, notes: Notes, since: int) ->
     recent = recent[np.argsort(notes.chains[recent], kind="stable")]
     spacing = float(np.median(np.diff(notes.steps[-len(recent) :]))) / target.tour
     lag = _plan_blocks(tuning, target, notes.values[recent].T, spacing) if since else _SHORTEST_LAG
-    lag = max(lag, _SHORTEST_SPLIT_LAG)
 
     splits = NotedSplits(notes.keys, notes.parents)
     division = Division(splits, splits.shares >= _CERTAIN)

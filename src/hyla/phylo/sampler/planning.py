@@ -84,15 +84,12 @@ def _plan_for_stones(target: TreeTarget, options: RunOptions, stones: int) -> Pl
 
 
 def _thinning(target: TreeTarget, generations: int | None, is_reporting: bool) -> int:
-    cycle = target.cycle
     if generations is None:
-        tours = max(
-            _LEAST_CAP * 2 * len(target.taxa) / _MOST_NODES, _THINNER_FOR_REPORTS if is_reporting else 1
-        )
-        return cycle * math.ceil(tours * target.tour / cycle)
+        least = _THINNER_FOR_REPORTS if is_reporting else 1
+        return target.tour * max(round(_LEAST_CAP * 2 * len(target.taxa) / _MOST_NODES), least)
     if generations < 1000 * target.tour:
         return max(generations // 1000, 1)
-    return cycle * math.ceil(generations / (_MOST_DRAWS * cycle))
+    return target.tour * math.ceil(generations / (_MOST_DRAWS * target.tour))
 
 
 def _turn(target: TreeTarget) -> int:
