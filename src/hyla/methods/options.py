@@ -126,7 +126,10 @@ class OptimizeOptions(_Starts, _Gradient, total=False):
 
 
 class TreeOptions(_NewRun, _Spreading, _Coupling, _Burnin, total=False):
-    chains: Annotated[int, Option("Coupled chains in each run. Default 4.", 1, _MOST_CHAINS)]
+    chains: Annotated[
+        int,
+        Option("Coupled chains in each run. Default 4, of which the heated mostly rest.", 1, _MOST_CHAINS),
+    ]
     generations: Annotated[int, Option("The length of each run. Default: until converged.", 1)]
     samplefreq: Annotated[int, Option("Generations between samples.", 1)]
     stones: Annotated[

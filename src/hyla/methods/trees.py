@@ -94,6 +94,15 @@ class TreeMcmc(McmcMethod):
     def length_of(self, steps: int, plan: Plan) -> int:
         return steps
 
+    def account(self, run: Run) -> str:
+        plan = Plan(**run.origin.settings["plan"])
+        if not plan.search:
+            return super().account(run)
+        return (
+            f"{super().account(run)} Each run searched for islands from {plan.search // plan.turn - 1} "
+            "starting trees, and its heated chains were updated less often than the cold one."
+        )
+
     @clock.compiling.running()
     def sampler(self, origin: Origin, model: Model) -> Sampler:
         from hyla.phylo.sampler.stones import Stones

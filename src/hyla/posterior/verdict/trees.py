@@ -10,7 +10,7 @@ from hyla.posterior.verdict.mixing import MIN_ESS, cross_between_peaks
 
 # MrBayes's manual asks for an ASDSF under 0.01, and PhyloBayes's for a largest difference under 0.1.
 MAX_ASDSF, MAX_SPLIT_DIFFERENCE = 0.01, 0.1
-# This is a tenth of a run's cap. Chains that never cross in this time would cross under 30 times by the cap.
+# This is 7,500 tours. Chains that never cross in this time would probably cross under 40 times by the cap.
 _GENERATIONS_PER_TAXON_TO_CROSS = 30_000
 _FOREIGN_TREES_TO_CROSS = 750  # Other programs usually keep a thousand or more, and a quarter is burn-in.
 _VAGUE_AGE = 10  # An interval whose ends differ by this factor leaves even the order of magnitude open.
