@@ -13,6 +13,7 @@ from hyla.methods import progress
 from hyla.phylo.model import PhyloModel
 from hyla.posterior.forecast import forecast
 from hyla.posterior.presentation import as_json
+from hyla.runner import job
 from hyla.runner.job import run
 from hyla.runner.ladder import Ladder, joined
 from hyla.runner.state import RunState
@@ -147,11 +148,11 @@ def test_the_forecast_names_the_slowest_quantity_and_scales_its_ess(finished):
     assert found.kept_steps == pytest.approx(kept * 400 / ess, rel=0.2)
 
 
-def test_a_log_shows_the_slowest_quantity_and_the_time_left(monkeypatch, capsys):
+def test_a_log_shows_the_slowest_quantity_and_the_time_left(monkeypatch, capsys, tmp_path):
     for name in ("_FIRST_OUTLOOK_SECONDS", "_SAMPLING_LINE_SECONDS"):
         monkeypatch.setattr(progress, name, 0)
-    monkeypatch.setattr(progress, "_OUTLOOK_SHARE", 1e9)
-    with progress.progress_display(quiet=False) as report:
-        run(PhyloModel(SEQUENCES, "HKY+G").sampler(), threads=1, report=report)
+    monkeypatch.setattr(progress, "_OUTLOOK_SHARE", 0.5)
+    monkeypatch.setattr(job, "POLL_SECONDS", 1e-4)  # The first report then comes before the first draws.
+    hyla.sample(PhyloModel(SEQUENCES, "HKY"), seed=1, threads=1, out=tmp_path)
     last = capsys.readouterr().err.splitlines()[-1]
     assert re.search(r"step [\d,]+ of [\d,]+\. Slowest: .+ needed\)\. About \d+ \w+ left\.$", last)

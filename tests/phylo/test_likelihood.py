@@ -175,7 +175,9 @@ def test_every_draw_carries_the_likelihood_of_its_tree_and_parameters():
     sampler = PhyloModel(random_sequences(14, 60), "GTR+I+G").sampler(generations=40_000, samplefreq=37)
     chain, rung, target = sampler.new_chain(new_stream(1)), new_rung(sampler, heat=0.3), sampler.target
     draws = chain.advance(sampler.plan.steps, rung, True)
-    assert np.delete(rung.accepted, sampler.moves.index("model jump")).min() > 20
+    assert all(
+        count > 20 for move, count in zip(sampler.moves, rung.accepted, strict=True) if "jump" not in move
+    )
     values = target.table.values
     for row, parents, lengths in zip(draws["values"], draws["parents"], draws["lengths"], strict=True):
         values[target.table.free] = row[2:]

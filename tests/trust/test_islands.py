@@ -7,6 +7,7 @@ import hyla
 from conformance.known import trees
 from conformance.stopping import errors_off
 from hyla.formats.newick import parse_newick
+from hyla.phylo.sampler import chain
 from hyla.posterior.trees.sample import TreeSample
 
 TAXA = tuple("abcd")
@@ -37,7 +38,8 @@ def test_an_island_that_is_seldom_unheated_is_judged_too():
     assert sample_of(chains == 0, chains).ess < 100
 
 
-def test_a_mosaic_is_not_trusted_and_is_given_up_early(shared, tmp_path):
+def test_chains_that_never_cross_are_not_trusted_and_are_given_up_early(shared, tmp_path, monkeypatch):
+    monkeypatch.setattr(chain, "plan_effort", lambda *arguments: None)  # With no plan there are no jumps.
     fit = hyla.sample(hyla.PhyloModel(shared / "cases/trust/mosaic.fasta", "JC"), seed=3, out=tmp_path)
     [problem] = fit.verdict.problems
     assert "separate islands" in problem
@@ -46,9 +48,9 @@ def test_a_mosaic_is_not_trusted_and_is_given_up_early(shared, tmp_path):
     assert hyla.load(tmp_path).verdict.problems == [problem]
 
 
-@pytest.mark.slow
-def test_the_remedy_for_a_mosaic_gives_its_symmetry(shared):
-    fit = hyla.sample(hyla.PhyloModel(shared / "cases/trust/mosaic.fasta", "JC"), seed=3, chains=12)
+@pytest.mark.parametrize("chains", [None, pytest.param(12, marks=pytest.mark.slow)])
+def test_a_mosaic_gives_its_symmetry(shared, chains):
+    fit = hyla.sample(hyla.PhyloModel(shared / "cases/trust/mosaic.fasta", "JC"), seed=3, chains=chains)
     [split] = (each for each in fit.trees.split_list() if set(each.taxa) == set("cdefgh"))
     assert fit.verdict.converged
     assert split.probability == pytest.approx(0.5, abs=4 * split.mcse)

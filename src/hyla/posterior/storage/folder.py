@@ -227,6 +227,8 @@ class RunFolder:
                 raise
 
     def draws(self) -> Arrays:
+        if not self._runs:  # Nothing has been committed yet.
+            return {}
         length = min(self._lengths[number] for number in range(self._runs))
         return read_draws(self.path, self._runs, self._widths, dict.fromkeys(self._widths, length))
 
