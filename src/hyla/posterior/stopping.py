@@ -3,9 +3,11 @@
 from hyla.posterior.estimates import estimates_of, summarise, within_trees
 from hyla.posterior.run import Run
 from hyla.posterior.verdict import judge, known_beforehand
+from hyla.posterior.verdict.findings import Findings
 from hyla.posterior.verdict.mixing import mixing_limits, troubled
 from hyla.posterior.verdict.peaks import judge_peaks
 from hyla.posterior.verdict.tails import is_too_soon_to_stop
+from hyla.posterior.verdict.trees import judge_trees
 
 # These change only the cost of the test. So few quantities take hardly longer to summarise than one.
 _MOST_SUSPECTS, _FEW = 4, 16
@@ -22,6 +24,14 @@ def _failing(run: Run, names: list[str], quantities: int) -> list[str]:
         for name, (rhat, bulk, tail) in zip(names, checks, strict=True)
         if rhat >= limit or bulk < enough or tail < enough
     ]
+
+
+def _do_splits_fail(run: Run) -> bool:
+    """The splits are most often the slowest, and are quicker to judge than the ages."""
+    findings = Findings(run)
+    if run.trees:
+        judge_trees(findings, run.trees)
+    return bool(findings.problems)
 
 
 def needs_more_draws(run: Run, suspects: list[str], extensions: int) -> bool:
@@ -43,6 +53,8 @@ def needs_more_draws(run: Run, suspects: list[str], extensions: int) -> bool:
         if run.has_estimates and (failing := _failing(run, names, quantities)):
             suspects[:] = failing[:_MOST_SUSPECTS]
             return True
+    if run.has_estimates and not may_give_up and _do_splits_fail(run):
+        return True
     suspects[:] = troubled(run, summarise(run))[:_MOST_SUSPECTS]
     verdict = judge(run, summarise(run))
     if verdict.is_hopeless:

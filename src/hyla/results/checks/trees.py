@@ -28,13 +28,14 @@ from hyla.results.checks.model import ModelChecks, require_at_most
 _SIMULATIONS, _MOST_SUBSETS, _MOST_SPLITS = 100, 8, 20
 _MOST_SEQUENCES_IN_REPORT = 2500
 # A tour, in which the sampler visits every branch, takes longer on a larger tree. So its prior gets fewer.
-_TOURS_OF_PRIOR, _TOURS_TIMES_TAXA, _MOST_TAXA_FOR_PRIOR = 3000, 750_000, 750
+_FEWEST_TOURS, _MOST_TOURS, _TOURS_TIMES_TAXA, _MOST_TAXA_FOR_PRIOR = 600, 3000, 75_000, 750
 
 
 class TreeChecks(ModelChecks[PhyloModel]):
     @property
     def prior_options(self) -> dict[str, Any]:
-        tour, tours = self.model.target.tour, min(_TOURS_OF_PRIOR, _TOURS_TIMES_TAXA // len(self.run.taxa))
+        tour = self.model.target.tour
+        tours = min(max(_TOURS_TIMES_TAXA // len(self.run.taxa), _FEWEST_TOURS), _MOST_TOURS)
         return {"runs": 2, "generations": tours * tour, "samplefreq": tour}
 
     def prior_model(self) -> PhyloModel:
