@@ -44,7 +44,8 @@ def kinds(folder: Path) -> dict[str, tuple[Any, dict[str, Any]]]:
     )
     trees = hyla.PhyloModel(str(DEMO / "frogs.nex"), "HKY+G")
     dates = {"dates": str(DEMO / "outbreak_dates.csv"), "clock": "iln", "tree_prior": "fossilization"}
-    dated = hyla.PhyloModel(str(DEMO / "outbreak.fasta"), "HKY", **dates)
+    outbreak = str(DEMO / "outbreak.fasta")
+    dated = hyla.PhyloModel(outbreak, "HKY", **dates)
     sample = hyla.sample(trees, generations=500, chains=1, seed=1, quiet=True)
     across = "log(mass) ~ altitude + (1 | gr(species, cov = tree))"
     species = hyla.FormulaModel(across, str(DEMO / "traits.csv"), trees=sample, max_trees=5)
@@ -57,6 +58,9 @@ def kinds(folder: Path) -> dict[str, tuple[Any, dict[str, Any]]]:
         "coupled chains": (heights, {"method": "mc3", "runs": 2, "draws": 3000}),
         "trees": (trees, {"generations": 8000}),
         "dated trees": (dated, {"generations": 8000, "chains": 2}),
+        # Left to themselves, these search, rest their heated chains, assign categories and plan again.
+        "default trees": (hyla.PhyloModel(outbreak, "HKY+G"), {}),
+        "default dated": (hyla.PhyloModel(outbreak, "HKY+G", dates=dates["dates"]), {}),
         "stepping stones": (trees, {"stones": 8, "generations": 13_500, "chains": 2}),
         "two analyses": (hyla.PhyloModel(folder / "two.nex"), {}),
     }
