@@ -1,6 +1,6 @@
 """How tree runs scale: with cores, with the size of the alignment, and with the length of the run.
 
-    python -m benchmarks.scaling [cores] [size] [length]
+    python -m benchmarks.scaling [cores] [size] [taxa] [length]
 
 Each figure is from a fresh process. Cores are timed by the clock, so nothing else should be running.
 Memory is measured on Linux.
@@ -57,7 +57,7 @@ def _peak_megabytes() -> float:
 def _measure(path: str, options: dict[str, Any]) -> dict[str, float]:
     """The time and the peak memory up to the end of the sampling, before any summary."""
     logging.getLogger("hyla").setLevel(logging.ERROR)
-    model, found, complete = hyla.PhyloModel(path, MODEL), {}, job._Job.reach
+    model, found, complete = hyla.PhyloModel(path, MODEL, **options.pop("dating", {})), {}, job._Job.reach
     checks, workers = options.pop("checks", False), options.pop("workers", 0)
     options |= {"executor": ProcessPoolExecutor(workers)} if workers else {}
 
@@ -127,6 +127,27 @@ def size(folder: Path) -> None:
         )
 
 
+def taxa(folder: Path) -> None:
+    counts = 100, 250, 500, 1000, 2000
+    paths = [simulated(folder, count, 500) for count in counts]
+    print(f"Microseconds of a tour for each taxon, on 500 sites\n{'':24}", *(f"{each:6,}" for each in counts))
+    for title, prior, has_dates in (
+        ("Unrooted", None, False),
+        ("Birth-death", "birth-death", False),
+        ("Coalescent, dated tips", "coalescent", True),
+        ("Uniform, dated tips", "uniform", True),
+    ):
+        print(f"{title:24}", end="")
+        for count, path in zip(counts, paths, strict=True):
+            dating: dict[str, Any] = {"clock": "strict", "tree_prior": prior} if prior else {}
+            if has_dates:
+                dating["dates"] = {f"t{number}": 2000 + number * 20 / count for number in range(count)}
+            options = {"runs": 1, "chains": 1, "threads": 1, "generations": 160 * count}
+            found = measured(path, dating=dating, samplefreq=8 * count, **options)
+            print(f" {1e6 * found['tour'] / count:6.0f}", end="", flush=True)
+        print()
+
+
 def length(folder: Path) -> None:
     for generations in (100_000, 1_000_000):
         out = folder / str(generations)
@@ -149,5 +170,5 @@ if __name__ == "__main__":
         print(json.dumps(_measure(sys.argv[2], json.loads(sys.argv[3])) | {"whole": _peak_megabytes()}))
     else:
         with TemporaryDirectory() as scratch:
-            for name in sys.argv[1:] or ["cores", "size", "length"]:
-                {"cores": cores, "size": size, "length": length}[name](Path(scratch))
+            for name in sys.argv[1:] or ["cores", "size", "taxa", "length"]:
+                {"cores": cores, "size": size, "taxa": taxa, "length": length}[name](Path(scratch))
