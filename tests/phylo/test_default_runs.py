@@ -14,7 +14,6 @@ from hyla.phylo.model import PhyloModel
 from hyla.posterior.forecast import forecast
 from hyla.posterior.presentation import as_json
 from hyla.runner import job
-from hyla.runner.job import run
 from hyla.runner.ladder import Ladder, joined
 from hyla.runner.state import RunState
 

@@ -16,7 +16,8 @@ _FASTA = re.compile(r"^[^\S\n]*>", re.MULTILINE)
 
 
 def is_nexus(text: str) -> bool:
-    return _NEXUS.search(text) is not None
+    """The plain tests spare most large FASTA and PHYLIP files the search."""
+    return ("#" in text or ";" in text) and _NEXUS.search(text) is not None
 
 
 def parse_alignment(text: str, file: str | None = None, kind: str | None = None) -> Alignment:

@@ -45,10 +45,10 @@ class Assembly:
 def _guides(alignment: Alignment, kept: list[int], sites: NDArray[np.intp]) -> Iterator[NDArray[np.bool_]]:
     kinds = alignment.kinds[sites]
     for is_protein in (False, True):
-        cells = alignment.cells[np.ix_(kept, sites[(kinds == "protein") == is_protein])]
+        cells = alignment.cells.take(sites[(kinds == "protein") == is_protein], axis=1)[kept]
         states = len(STATES["protein"]) if is_protein else _GUIDING_STATES
-        cells = np.where(cells & ((1 << states) - 1), cells, UNKNOWN)
-        patterns = Patterns.of(cells.astype(np.uint32), states)
+        cells[(cells & ((1 << states) - 1)) == 0] = UNKNOWN
+        patterns = Patterns.of(cells, states)
         if patterns.informative.any():
             informative = patterns.of_site[patterns.informative[patterns.of_site]]
             yield patterns.tips[:, np.sort(informative[:: math.ceil(len(informative) / _GUIDING_SITES)])]
@@ -95,7 +95,7 @@ def assemble(alignment: Alignment, analysis: Analysis, file: str | None) -> Asse
     kept = [taxon for taxon in range(len(alignment.taxa)) if taxon not in analysis.deleted]
     taxa = tuple(alignment.taxa[taxon] for taxon in kept)
     # A matrix of question marks is how palaeontologists date a tree by the ages of its tips alone.
-    is_blank = bool(analysis.trees.dating) and bool((alignment.cells[kept] == UNKNOWN).all())
+    is_blank = bool(analysis.trees.dating) and all((alignment.cells[each] == UNKNOWN).all() for each in kept)
     if is_blank:
         subsets = (replace(each, model=replace(each.model, unseen=frozenset())) for each in analysis.subsets)
         analysis = replace(analysis, subsets=tuple(subsets))

@@ -11,12 +11,13 @@ from hyla.formula.data.scope import Scope
 from hyla.formula.parsing.priors import Slot
 from hyla.formula.program.builder import OutputKind, Program
 from hyla.formula.program.priors import Prior, PriorRow
+from hyla.posterior.run import COEFFICIENTS_SECTION
 
 # It gives the values on some rows, in an array that broadcasts to (row, draw).
 ByRows: TypeAlias = Callable[[slice], Floats]
 # It takes some rows and the predictors already computed on them, and gives another predictor's values.
 Evaluation: TypeAlias = Callable[[slice, Mapping[str, Floats]], Floats]
-COEFFICIENTS = 30, "Regression Coefficients"  # This is a section of the summary.
+COEFFICIENTS = 30, COEFFICIENTS_SECTION
 
 
 @dataclass(frozen=True)

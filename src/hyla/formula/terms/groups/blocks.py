@@ -10,8 +10,9 @@ from hyla.formula.program.builder import OutputKind, Program, without_prefix
 from hyla.formula.terms.groups.block import GroupBlock
 from hyla.formula.terms.groups.grouping import Grouping, Matrix
 from hyla.formula.terms.groups.phylogenetic import PhylogeneticBlock
+from hyla.posterior.run import SIGNAL_SECTION
 
-_SIGNAL = OutputKind(90, (60, "Phylogenetic Signal"), lambda name: f"signal({without_prefix(name)})")
+_SIGNAL = OutputKind(90, (60, SIGNAL_SECTION), lambda name: f"signal({without_prefix(name)})")
 
 
 class GroupBlocks:
