@@ -33,7 +33,17 @@ def model_of(tmp_path, block):
 @pytest.mark.parametrize("prior", ["uniform with a dated clade", "birth-death", "fossilized"])
 def test_each_draw_has_the_likelihood_of_its_own_tree(tmp_path, clocks, prior):
     model = model_of(tmp_path, f"{clocks} {PRIORS[prior][0]} {FREE_RATE}")
-    result = hyla.sample(model, seed=1, generations=3000, samplefreq=97, chains=2, runs=1, quiet=True)._run
+    _check_likelihoods(model, generations=3000, samplefreq=97, chains=2)
+
+
+def test_a_stretch_that_a_calibration_forbids_leaves_the_messages_of_a_large_tree_right():
+    dating = {"clock": "strict", "clock_rate": 1, "calibrations": {"root": "uniform(0.599,0.601)"}}
+    model = PhyloModel(simulated(40, 50, height=0.6), "JC", **dating)
+    _check_likelihoods(model, generations=3000, samplefreq=41, chains=1)
+
+
+def _check_likelihoods(model, **options):
+    result = hyla.sample(model, seed=1, runs=1, quiet=True, **options)._run
     lengths, target = result.substitutions(0, slice(None)), model.target
     for values, parents, own in zip(
         result.draws["values"][0], result.draws["parents"][0], lengths, strict=True

@@ -33,9 +33,12 @@ def test_chains_that_a_block_asks_for_do_not_rest(tmp_path, command):
     assert plan.temp == (0.2 if "temp" in command else None)
 
 
+@pytest.mark.parametrize("is_partitioned", [False, True], ids=["whole", "partitioned"])
 @pytest.mark.parametrize("dates", [None, DATES], ids=["unrooted", "dated"])
-def test_a_run_goes_on_bit_for_bit_from_any_step(dates):
-    sampler = PhyloModel(SEQUENCES, "HKY+G", dates=dates).sampler()
+def test_a_run_goes_on_bit_for_bit_from_any_step(tmp_path, dates, is_partitioned):
+    (tmp_path / "parts").write_text("HKY+G, first = 1-200\nHKY+G, second = 201-400\n")
+    model = {"partitions": tmp_path / "parts"} if is_partitioned else {"model": "HKY+G"}
+    sampler = PhyloModel(SEQUENCES, dates=dates, **model).sampler()
     plan = sampler.plan
     assert plan.search
     assert sampler.mix.assigns_categories

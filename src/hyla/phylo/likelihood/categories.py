@@ -70,15 +70,18 @@ def assign_categories(state: State) -> None:
         if shard.assigned:
             call_across(state, shard, shard.weigh, focal_ends(state), tree.focus)
             _draw_counts(shard)
-    state.is_assigned = 1
+    state.is_assigned, state.keeps_only_ends = 1, 0
     take_up_form(state)
 
 
 @helper
-def sum_out_categories(state: State) -> None:
+def sum_out_categories(state: State, keeps_only_ends: bool) -> None:
+    lacks_messages, state.keeps_only_ends = state.keeps_only_ends, keeps_only_ends
     if state.is_assigned:
         state.is_assigned = 0
         take_up_form(state)
+    elif lacks_messages:
+        recomputed_gain(state, state.everything.affected)
 
 
 @helper
@@ -88,7 +91,9 @@ def mixed_log_likelihood(state: State) -> float:
         return state.log_likelihood
     whole, total = state.everything.affected, 0.0
     _point_at_form(state, False)
+    state.keeps_only_ends = 1
     recomputed_gain(state, whole)
+    state.keeps_only_ends = 0
     for number in range(whole.count):
         total += whole.shards[number].proposed
     _point_at_form(state, True)

@@ -8,7 +8,7 @@ from hyla.phylo.likelihood.compiled_shard import CompiledShard
 from hyla.phylo.likelihood.process import set_process
 from hyla.phylo.likelihood.thread_group import first_result, wait_for_all
 from hyla.phylo.sampler.state import ShardList, State
-from hyla.phylo.trees.topology import NO_NODE, behind, list_nodes
+from hyla.phylo.trees.topology import NO_NODE, behind, list_nodes, parent_of
 
 Ends: TypeAlias = tuple[int, int, int, int]
 
@@ -92,6 +92,30 @@ def focal_gain(state: State, affected: ShardList, slot: int) -> float:
 
 
 @helper
+def _send_to_ends(state: State, shard: CompiledShard, far_side: int) -> None:
+    """Send every message, but keep only the ends. The others take turns in a few buffers, in the cache.
+
+    `path` is a stack of the buffers whose messages are still needed, with those that are free above it.
+    """
+    tree, stack, needed, known = state.tree, state.path, 0, 0
+    for place in range(tree.nodes - 1, 0, -1):
+        if place == far_side:
+            continue
+        node = tree.order[place]
+        is_end = parent_of(tree, node) in (tree.order[0], tree.order[far_side])
+        if needed == known and not is_end:
+            stack[known], known = shard.buffers[node], known + 1
+        target = shard.buffers[node] if is_end else stack[needed]
+        left, right, top = node, NO_NODE, needed
+        if not tree.is_end[node]:
+            left, right, needed = stack[top - 2], stack[top - 1], top - 2
+        call(shard.send, (shard.messages, target, left, right, _length(state, shard, tree.inward[node])))
+        if not is_end:
+            stack[top], stack[needed] = stack[needed], target
+            needed += 1
+
+
+@helper
 def recomputed_gain(state: State, affected: ShardList) -> float:
     """Work out every process and message anew, a shard at a time so that it stays in the cache."""
     tree, far_side = state.tree, list_nodes(state.tree)
@@ -101,6 +125,9 @@ def recomputed_gain(state: State, affected: ShardList) -> float:
             continue
         set_process(shard.process, state.values)
         call(shard.prepare, (shard.messages,))
+        if state.keeps_only_ends:
+            _send_to_ends(state, shard, far_side)
+            continue
         for place in range(tree.nodes - 1, 0, -1):
             if place != far_side:
                 node = tree.order[place]

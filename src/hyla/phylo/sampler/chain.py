@@ -86,6 +86,7 @@ class TreeChain:
     def _load(self, state: Arrays) -> None:
         for own in self._states:
             own.load(state, *_STATE_FIELDS)
+            own.load({"keeps_only_ends": 0}, "keeps_only_ends")
             own.tree.load(state, *TREE_FIELDS)
             own.schedule.load(state, "frozen_to")
             for number, shard in enumerate(own.everything.affected.shards):

@@ -134,6 +134,7 @@ def new_states(
             log_likelihood=math.nan,
             heat=1.0,
             is_assigned=0,
+            keeps_only_ends=0,
             buffers=buffers,
             everything=everything,
             by_set=tuple(

@@ -142,6 +142,8 @@ class State(Struct):
         values: The values of the parameter table.
         is_assigned: Whether the sites have categories, as in `likelihood.categories`. The likelihoods are
             then those given the categories.
+        keeps_only_ends: Whether only the messages that meet at the focal edge are kept. That is enough for
+            moving the parameters, and for assigning the categories.
         buffers: The `buffers` of the shards, for each set of branch lengths.
         by_set: The shards of each set of branch lengths.
         guides: Pairs of addresses, each of `add_regraft_costs` and of the state sets that it takes.
@@ -154,6 +156,7 @@ class State(Struct):
     log_likelihood: float
     heat: float
     is_assigned: int
+    keeps_only_ends: int
     buffers: Ints
 
     everything: CompiledBlock

@@ -71,7 +71,7 @@ def sweeper(
         mix, assigns = state.mix, state.mix.assigns_categories and heat == 1.0
         for _ in range(steps):
             if not assigns:
-                sum_out_categories(state)
+                sum_out_categories(state, False)
             elif not state.is_assigned:
                 update_messages(state)
                 assign_categories(state)
@@ -82,7 +82,7 @@ def sweeper(
             is_early = mix.early_steps[0] < state.step <= mix.early_steps[1]
             if state.step % (mix.early_period if is_early else mix.period) == 0:
                 if state.is_assigned:
-                    sum_out_categories(state)
+                    sum_out_categories(state, True)
                 else:
                     update_messages(state)
                 change_parameters(state, proposals)

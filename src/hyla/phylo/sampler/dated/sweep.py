@@ -132,6 +132,8 @@ def _update_messages(state: DatedState) -> None:
 @helper
 def _change_parameters(state: DatedState, proposals: Proposals) -> None:
     state.values[TREE_LENGTH], is_exact = _mean_tree_length(state), True
+    # The blocks keep the messages right by themselves, so a stretch must not set any aside.
+    stale_messages.mark_all(state, True)
     for number in range(state.block_count):
         block = state.blocks[number]
         _change_block(state, block, proposals)
