@@ -259,7 +259,15 @@ def test_a_family_recovers_its_parameters_and_has_its_density(name):
     assert_draws_have_mean(fit.predict(new), means)
 
 
-@pytest.mark.parametrize("name", [name for name in NUMERIC if "cens" in FAMILIES[name].additions])
+def censorable_families():
+    """Each takes seconds to compile, so of the mixtures with zero, only one of each kind is a quick test."""
+    for name in NUMERIC:
+        if "cens" in FAMILIES[name].additions:
+            is_quick = name in (*BASES, "zero_inflated_poisson", "hurdle_poisson", "hurdle_gamma")
+            yield pytest.param(name, marks=() if is_quick else pytest.mark.slow)
+
+
+@pytest.mark.parametrize("name", list(censorable_families()))
 def test_censoring_truncation_and_weights_together(name):
     definition, random = Definition(name), np.random.default_rng(2)
     table, (low, high) = definition.table(60), LIMITS[definition.base.support]

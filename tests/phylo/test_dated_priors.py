@@ -152,7 +152,7 @@ def test_each_tree_prior_matches_a_direct_simulation(tmp_path, name):
 
 
 @pytest.mark.parametrize("clock", ["igr", "iln", "tk02"])
-@pytest.mark.parametrize("name", ["uniform", "fossilized"])
+@pytest.mark.parametrize("name", ["uniform", pytest.param("fossilized", marks=pytest.mark.slow)])
 def test_a_relaxed_clock_has_its_rates_and_leaves_the_tree_alone(tmp_path, name, clock):
     check_prior(tmp_path, name, clock)
 

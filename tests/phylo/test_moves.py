@@ -141,6 +141,7 @@ def test_the_exact_posterior_to_a_finer_tolerance():
     assert np.abs(six_taxon_errors(generations=10_000_000, chains=2)).max() < Z_LIMIT
 
 
+@pytest.mark.slow
 def test_a_broken_hastings_ratio_is_noticed(tmp_path):
     # In a process and a cache of its own, since the sampler must be compiled with the fault in it.
     program = """

@@ -110,7 +110,7 @@ def test_threads_within_one_likelihood(tmp_path, monkeypatch):
     assert model.log_likelihood(write_newick(alone.trees[-1]), last) == pytest.approx(last["LnL"], abs=0.05)
 
 
-@pytest.mark.parametrize("ranks", [2, 3])
+@pytest.mark.parametrize("ranks", [2, pytest.param(3, marks=pytest.mark.slow)])
 def test_mpi(mpirun, on_one_thread, ranks, tmp_path):
     done = mpirun(ranks, ALL_KINDS, tmp_path)
     assert done.returncode == 0, done.stderr
