@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
-from hyla.core.arrays import Floats
+from hyla.core.arrays import Floats, Ints
 from hyla.core.tree import Tree
 from hyla.phylo.data.patterns import Patterns
 
@@ -12,15 +13,22 @@ from hyla.phylo.data.patterns import Patterns
 _SATURATED = 0.95
 
 
+def _sites_in_common(is_marked: NDArray[np.bool_], weights: Ints) -> NDArray[np.float32]:
+    """For each pair of taxa, the sites at which both are marked. Patterns with no mark add nothing."""
+    used = np.flatnonzero(is_marked.any(axis=0))
+    marks = is_marked.take(used, axis=1).astype(np.float32)
+    return (marks * weights[used].astype(np.float32)) @ marks.T
+
+
 def pairwise_distances(parts: Sequence[Patterns]) -> Floats:
     """Substitutions over all sites, by Jukes and Cantor's correction, from the sites that both have."""
     taxa = len(parts[0].tips)
     substitutions, compared = np.zeros((taxa, taxa)), np.zeros((taxa, taxa))
     for part in parts:
-        is_known, weights = part.tips.sum(axis=2) == 1, part.weights.astype(np.float32)
-        shared = (is_known * weights) @ is_known.T.astype(np.float32)
+        is_known = part.is_certain
+        shared = _sites_in_common(is_known, part.weights)
         states = (part.tips[..., state] & is_known for state in range(part.states))
-        equal = sum((each * weights) @ each.T.astype(np.float32) for each in states)
+        equal = sum(_sites_in_common(each, part.weights) for each in states)
         limit = 1 - 1 / max(part.states, 2)
         differing = (shared - equal).astype(float) / np.maximum(shared, 1)
         substitutions -= shared * limit * np.log1p(-np.minimum(differing / limit, _SATURATED))
@@ -38,7 +46,8 @@ def neighbour_joining(distances: Floats) -> Tree:
     nodes, totals = np.arange(taxa), distances.sum(1)
     for left in range(taxa, 1, -1):
         own, shares = table[:left, :left], totals[:left] / max(left - 2, 1)
-        criteria = own - shares[:, None] - shares
+        criteria = own - shares[:, None]
+        criteria -= shares
         np.fill_diagonal(criteria, np.inf)
         first, second = sorted(np.unravel_index(criteria.argmin(), criteria.shape))
         gap, joined = own[first, second], 2 * taxa - left

@@ -152,7 +152,7 @@ def _ages_of_tips(dated: DatedModel) -> Floats:
 
 def _signals(target: TreeTarget, ages: Floats) -> Iterator[TemporalSignal]:
     parts = [each.patterns for each in target.divisions if not each.recorded]
-    known_sites = sum((each.tips.sum(axis=2) == 1) @ each.weights for each in parts)
+    known_sites = sum(each.is_certain @ each.weights for each in parts)
     judged = np.flatnonzero(known_sites >= _FRAGMENT * np.median(known_sites))
     if len(judged) < _FEWEST_FOR_OUTLIERS or not np.ptp(ages[judged].mean(1)):
         judged = np.arange(len(ages))

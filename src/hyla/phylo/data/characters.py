@@ -62,7 +62,7 @@ def _is_recordable(characters: Patterns, is_ordered: bool, unseen: frozenset[Uns
     """For each site, whether the coding allows it. As in MrBayes, one that could be constant counts as so."""
     tips = characters.tips
     known = tips & ~tips.all(axis=2, keepdims=True)
-    constant, is_certain = characters.constant, tips.sum(axis=2, keepdims=True) == 1
+    constant, is_certain = characters.constant, characters.is_certain[..., None]
     certain = (tips & is_certain).sum(axis=0)
     counts = certain > 1
     if is_ordered:  # A state between two others tells of the tree, even in one taxon.
@@ -132,6 +132,11 @@ def _of_traits(cells: Cells, sites: Ints, counts: Ints, subset: Subset) -> Itera
             yield Characters(Patterns.of(cells[:, alike], states), sites[alike, None], ordered)
 
 
+def _as_index(numbers: Ints) -> Ints | slice:
+    """Consecutive numbers become a slice, which spares a copy of a large alignment."""
+    return slice(numbers[0], numbers[-1] + 1) if len(numbers) and (np.diff(numbers) == 1).all() else numbers
+
+
 def characters_of(
     subset: Subset, alignment: Alignment, kept: Sequence[int], file: str | None
 ) -> list[Characters]:
@@ -139,7 +144,7 @@ def characters_of(
     sites, kind = np.array(subset.sites, np.int64), subset.model.kind
     if not len(sites):
         return []
-    cells = alignment.cells[np.ix_(np.array(kept, np.int64), sites)]
+    cells = alignment.cells[:, _as_index(sites)][_as_index(np.array(kept, np.int64))]
     taxa = [alignment.taxa[taxon] for taxon in kept]
     if isinstance(states := subset.model.states, int):
         _check_states(cells, sites, states, taxa, file)

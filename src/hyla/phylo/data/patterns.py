@@ -21,17 +21,18 @@ class Patterns:
         """Compress cells (taxon, site) that have a bit for each state that they allow."""
         # The narrowest type saves most of the time and memory that a long alignment takes.
         known = (1 << states) - 1
-        columns = cells.T.astype(np.min_scalar_type(known), order="C")
-        columns &= known
-        keys = columns.view(f"V{columns.itemsize * len(cells)}").ravel()
-        _, first, of_site, weights = np.unique(
-            keys, return_index=True, return_inverse=True, return_counts=True
-        )
-        distinct = np.ascontiguousarray(columns[first].T)
+        narrow = cells.astype(np.min_scalar_type(known))
+        narrow &= known
+        # Hashing first leaves few columns to sort, where most sites are alike.
+        seen: dict[bytes, int] = {}
+        as_seen = [seen.setdefault(column.tobytes(), len(seen)) for column in narrow.T]
+        columns = sorted(seen)
+        of_site = np.argsort([seen[column] for column in columns])[as_seen]
+        distinct = np.frombuffer(b"".join(columns), narrow.dtype).reshape(len(columns), len(cells)).T.copy()
         tips = np.empty((*distinct.shape, states), bool)
         for state in range(states):
             tips[..., state] = distinct & (1 << state)
-        return cls(tips, weights, of_site)
+        return cls(tips, np.bincount(of_site), of_site)
 
     @property
     def states(self) -> int:
@@ -41,6 +42,11 @@ class Patterns:
     def constant(self) -> NDArray[np.bool_]:
         """Whether every cell allows the state, shaped (pattern, state)."""
         return np.asarray(self.tips.all(axis=0))
+
+    @property
+    def is_certain(self) -> NDArray[np.bool_]:
+        """Whether a cell allows just one state, shaped (taxon, pattern)."""
+        return np.asarray(np.einsum("tps->tp", self.tips.view(np.uint8)) == 1)
 
     @cached_property
     def informative(self) -> NDArray[np.bool_]:
