@@ -213,7 +213,7 @@ def test_mrbayes_reads_the_samples_and_gives_the_same_summaries(tmp_path, option
 
 
 def test_dendropy_gets_the_same_trees_splits_and_consensus(tmp_path, monkeypatch):
-    monkeypatch.setattr(tree_text, "BATCH", 100)
+    monkeypatch.setattr(tree_text, "_NODES_AT_ONCE", 100)
     run = made_up(outgroup=5)
     write_mrbayes_files(run, tmp_path)
     namespace = dendropy.TaxonNamespace(run.taxa)

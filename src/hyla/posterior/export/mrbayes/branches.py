@@ -1,10 +1,10 @@
 """The branches of a tree sample, as `sumt` lists them in `.parts`, `.tstat` and `.vstat`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
 
 import numpy as np
 
-from hyla.core.arrays import Ints
 from hyla.posterior.export.mrbayes.numerals import rounded, table_row
 from hyla.posterior.export.mrbayes.output import Output
 from hyla.posterior.export.mrbayes.statistics import Summary, summarise
@@ -31,24 +31,27 @@ class Branches:
         self._listed: dict[int, int] = {0: 0} if trees.is_rooted else {}
         tips = trees.split_at[0, 0, : len(trees.taxa)]
         self._listed |= dict(enumerate(tips.tolist() + inner.tolist(), 1))
-        self._summarise(np.unique(list(self._listed.values())))
+        self.summarise(self._listed.values())
 
-    def _summarise(self, splits: Ints) -> None:
-        for split, lengths in self.trees._values_of(splits, self._measure):
+    def summarise(self, splits: Iterable[int]) -> None:
+        """Work out the summaries that are still lacking. One pass through the trees serves them all."""
+        lacking = np.array(sorted(set(splits) - self._summaries.keys()), np.intp)
+        for split, lengths in self.trees._values_of(lacking, self._measure):
             samples = np.split(rounded(np.asarray(lengths, float)), self.trees.counts[:-1, split].cumsum())
             self._summaries[split] = summarise(samples, self._has_hpd)
 
     def summary(self, split: int) -> Summary:
         """The summary over the trees that have the branch."""
         if split not in self._summaries:
-            self._summarise(np.array([split]))
+            self.summarise([split])
         return self._summaries[split]
 
     def partition_table(self, outgroup: int) -> Iterator[str]:
         yield "ID\tPartition"
-        for number, split in self._listed.items():
-            side = self.trees._side(split, without=outgroup) if split else range(len(self.trees.taxa))
-            yield f"{number}\t" + "".join("*" if tip in side else "." for tip in range(len(self.trees.taxa)))
+        splits = np.array(list(self._listed.values()))
+        sides = chain.from_iterable(self.trees._sides(splits, without=outgroup))
+        for number, side in zip(self._listed, sides, strict=True):
+            yield f"{number}\t" + np.where(side | (number == 0), b"*", b".").tobytes().decode()
 
     def probability_table(self) -> Iterator[str]:
         more = ["Stddev(s)", "Min(s)", "Max(s)", "Nruns"] if self._runs > 1 else []

@@ -27,6 +27,7 @@ def preamble(output: Output) -> Iterator[str]:
 def consensus_lines(tree: Tree, outgroup: int, branches: Branches, output: Output) -> Iterator[str]:
     yield from preamble(output)
     splits = branches.trees.splits_of(tree).tolist()
+    branches.summarise(split for split in splits if split)
     support = branches.frequencies[:, splits].mean(0)
     # MrBayes's order: the outgroup, other tips, and then clades from the most probable.
     base = sorted(tree.children()[tree.root], key=lambda node: (node != outgroup, -support[node], node))

@@ -72,6 +72,8 @@ def summary_lines(
     """FigTree measures its bars from the youngest tip, so those figures are there too, as heights."""
     tree, ages, kind = summary.tree, figures.times["age"], "HPD" if output.has_hpd else "CredInt"
     splits, rates = trees.splits_of(tree).tolist(), figures.rates.values()
+    for branches in (ages, *rates):
+        branches.summarise(splits)
     youngest, present = min(float(ages.summary(split).median) for split in splits), trees.present
 
     def described(label: str, branches: Branches, node: int, shift: float = 0.0, sign: int = 1) -> str:

@@ -3,22 +3,26 @@
 from collections.abc import Iterator, Mapping
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hyla.core.arrays import Floats, Ints
-from hyla.posterior.export.mrbayes.numerals import BATCH, joined, scientific
+from hyla.posterior.export.mrbayes.numerals import joined, scientific
+
+# The walks around trees with so many nodes in all stay in the cache.
+_NODES_AT_ONCE = 60_000
 
 
-def _walks(parents: Ints, outgroup: int) -> tuple[Ints, Ints, Ints]:
+def _walks(parents: Ints, outgroup: int) -> tuple[Ints, Ints, NDArray[np.bool_]]:
     """A walk around each tree, from the outgroup and back, which passes every branch twice.
 
-    For each tree and step: the node that owns the branch, the node reached, and 1 if it is the way back.
+    For each tree and step: the node that owns the branch, the node reached, and whether it is the way back.
     All trees are walked together, and it does not matter from which node each hangs.
     """
     trees, nodes = parents.shape
     rows = np.arange(trees)[:, None]
-    owners = np.nonzero(parents >= 0)[1].reshape(trees, nodes - 1)
+    owners = np.arange(nodes - 1) + (np.arange(nodes - 1) >= parents.argmin(axis=1)[:, None])
     # Arcs 2b and 2b + 1 run along branch b in its two directions. They are numbered across all trees.
-    tails = np.stack([owners, parents[rows, owners]], axis=-1).reshape(trees, -1)
+    tails = np.stack([owners, parents.take(owners + nodes * rows)], axis=-1).reshape(trees, -1)
     arcs = tails.shape[1]
     order = (np.argsort(tails.astype(np.min_scalar_type(nodes)), kind="stable") + arcs * rows).ravel()
     starts = np.flatnonzero(np.diff((tails + nodes * rows).ravel()[order], prepend=-1))
@@ -31,10 +35,10 @@ def _walks(parents: Ints, outgroup: int) -> tuple[Ints, Ints, Ints]:
     walk[0] = np.flatnonzero(tails == outgroup)
     for step in range(1, arcs):
         walk[step] = following[walk[step - 1]]
-    walk = walk.T
-    when = np.empty_like(order)
+    walk = np.ascontiguousarray(walk.T)
+    when, reverse = np.empty_like(order), walk ^ 1
     when[walk] = np.arange(arcs)
-    return owners.ravel()[walk >> 1], tails.ravel()[walk ^ 1], (when[walk ^ 1] < when[walk]).astype(np.int8)
+    return owners.take(walk >> 1), tails.take(reverse), when[reverse] < np.arange(arcs)
 
 
 def tree_texts(
@@ -46,7 +50,7 @@ def tree_texts(
     # What a step writes depends on whether it, and the step before it, lead back towards the outgroup.
     words = np.array([*openings, *("," + text for text in openings), colon, ")" + colon], "S")
     words = np.append(words, f",{outgroup + 1}{colon}".encode())
-    step = max(BATCH // nodes, 1)
+    step = max(_NODES_AT_ONCE // nodes, 1)
     for start in range(0, len(parents), step):
         owners, reached, is_back = _walks(np.asarray(parents[start : start + step]), outgroup)
         was_back = np.roll(is_back, 1, axis=1).astype(np.intp)
@@ -54,14 +58,15 @@ def tree_texts(
         choices[:, 0], choices[:, -1] = reached[:, 0], -1
         fields = np.zeros(choices.shape, "S1")
         if lengths is not None:
-            back = np.nonzero(is_back)
-            texts = scientific(np.asarray(lengths[start : start + step])[back[0], owners[back]])
+            back = np.flatnonzero(is_back)
+            places = owners.take(back) + nodes * np.arange(len(owners)).repeat(nodes - 1)
+            texts = scientific(np.asarray(lengths[start : start + step]).take(places))
             for label, figures in (notes or {}).items():
-                figure = scientific(figures[start : start + step][back[0], owners[back]])
+                figure = scientific(figures[start : start + step].take(places))
                 texts = np.char.add(np.char.add(texts, f"[{label} ".encode()), np.char.add(figure, b"]"))
             fields = np.zeros(choices.shape, texts.dtype)
-            fields[back] = texts
-        yield from (text + ")" for text in joined(words[choices], fields))
+            fields.reshape(-1)[back] = texts
+        yield from (text + ")" for text in joined(words.take(choices), fields))
 
 
 def rooted_texts(
