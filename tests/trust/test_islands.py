@@ -22,7 +22,7 @@ def sample_of(topologies, chains):
 def test_swaps_alone_give_no_effective_draws():
     chains = np.random.default_rng(1).integers(4, size=(2, 2000))
     assert sample_of(chains == 0, None).ess > 3000
-    assert sample_of(chains == 0, chains)._slowest_split[1:] == (pytest.approx(5, abs=5), 0)
+    assert sample_of(chains == 0, chains).slowest_split[1:] == (pytest.approx(5, abs=5), 0)
 
 
 def test_chains_that_change_the_split_keep_their_effective_draws():

@@ -30,8 +30,8 @@ def forecast(run: Run) -> Forecast | None:
     trees = run.trees
     estimates = summarise(run) | (summarise_ages(trees) if isinstance(trees, DatedTrees) else {})
     sizes = {name: float(np.fmin(each.ess_bulk, each.ess_tail)) for name, each in estimates.items()}
-    if trees and (split := trees._slowest_split):
-        sizes[f"the split {trees._short_name_of(split.number)}"] = split.ess
+    if trees and (split := trees.slowest_split):
+        sizes[f"the split {split.name}"] = split.ess
     factors = {
         f"{shortened(name, _LONGEST_NAME)}, with ESS {size:,.0f} ({MIN_ESS} needed)": MIN_ESS / size
         for name, size in sizes.items()

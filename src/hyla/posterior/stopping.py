@@ -7,7 +7,7 @@ from hyla.posterior.verdict.findings import Findings
 from hyla.posterior.verdict.mixing import mixing_limits, troubled
 from hyla.posterior.verdict.peaks import judge_peaks
 from hyla.posterior.verdict.tails import is_too_soon_to_stop
-from hyla.posterior.verdict.trees import judge_trees
+from hyla.posterior.verdict.trees import judge_agreement_of_trees, judge_trees
 
 # These change only the cost of the test. So few quantities take hardly longer to summarise than one.
 _MOST_SUSPECTS, _FEW = 4, 16
@@ -27,9 +27,11 @@ def _failing(run: Run, names: list[str], quantities: int) -> list[str]:
 
 
 def _do_splits_fail(run: Run) -> bool:
-    """The splits are most often the slowest, and are quicker to judge than the ages."""
+    """The splits are most often the slowest, and are quicker to judge than the ages. Their ESS comes last."""
     findings = Findings(run)
     if run.trees:
+        judge_agreement_of_trees(findings, run.trees)
+    if run.trees and not findings.problems:
         judge_trees(findings, run.trees)
     return bool(findings.problems)
 
@@ -56,7 +58,8 @@ def needs_more_draws(run: Run, suspects: list[str], extensions: int) -> bool:
     if run.has_estimates and not may_give_up and _do_splits_fail(run):
         return True
     suspects[:] = troubled(run, summarise(run))[:_MOST_SUSPECTS]
-    verdict = judge(run, summarise(run))
+    # The ages of clades take longest to judge, and can only ask for more draws, as failing splits already do.
+    verdict = judge(run, summarise(run), judges_ages=not _do_splits_fail(run))
     if verdict.is_hopeless:
         return not may_give_up
     return verdict.needs_more_draws or is_too_soon_to_stop(run, summarise(run))

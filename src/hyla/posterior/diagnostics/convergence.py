@@ -87,8 +87,8 @@ def _autocovariance(chains: Floats, lags: int) -> Floats:
     """The autocovariance at each of the first lags, averaged over chains."""
     length, centred = chains.shape[-1], chains - chains.mean(-1, keepdims=True)
     if lags < length:
-        sums = [np.vecdot(centred[..., lag:], centred[..., : length - lag]).mean(-1) for lag in range(lags)]
-        return np.transpose(sums) / length
+        sums = [np.vecdot(centred[..., lag:], centred[..., : length - lag]) for lag in range(lags)]
+        return np.mean(sums, axis=-1).T / length
     padded = 1 << (2 * length - 1).bit_length()
     spectrum = np.fft.rfft(centred, padded)
     power = (spectrum.real**2 + spectrum.imag**2).mean(-2)

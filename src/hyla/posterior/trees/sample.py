@@ -1,6 +1,6 @@
 """Summaries of a sample of trees, by way of their splits."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields
 from functools import cached_property
 from itertools import chain, compress
@@ -30,6 +30,7 @@ _UNCERTAIN = 0.05
 _RARE, _FEWEST_OF_A_CHAIN, _NEARLY_NEVER = 0.002, 20, 0.1
 # Past this many trees times uncertain splits, batch means pick the splits whose ESS is worked out.
 _MOST_INDICATORS, _FEWEST_SPLITS, _BATCHES = 5_000_000, 20, 250
+_INDICATORS_AT_ONCE = 1 << 17  # So many stay in the cache while their autocorrelations are summed.
 
 
 @dataclass(frozen=True)
@@ -50,9 +51,17 @@ class Split:
 
 
 class SlowestSplit(NamedTuple):
-    number: int
+    """The split in doubt that has mixed worst.
+
+    Attributes:
+        name: A few of its taxa, for use in a sentence.
+        ess: The effective sample size of its presence.
+        changes: The times that any one chain gained or lost it.
+    """
+
+    name: str
     ess: float
-    changes: int  # This counts the times that any one chain gained or lost it.
+    changes: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,6 +100,12 @@ def _topology_keys(splits: Ints) -> Keys:
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
         mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(factor)
     return mixed.sum(-1)
+
+
+def _of_each(diagnostic: Callable[[Floats], Floats], series: Reals) -> list[float]:
+    """A diagnostic for each of many series, which are shaped (split, run, draw)."""
+    groups = np.array_split(series, series.size // _INDICATORS_AT_ONCE + 1)
+    return [figure for group in groups for figure in diagnostic(group.astype(float)).tolist()]
 
 
 class TreeSample(Splits):
@@ -263,8 +278,7 @@ class TreeSample(Splits):
             return splits
         size = max(draws // _BATCHES, 1)
         means = self._counts_in(splits, places // size)[..., : draws // size] / size
-        groups = np.array_split(means, len(splits) // _FEWEST_SPLITS)
-        errors = np.concatenate([mcse_mean(group.astype(float)) for group in groups])
+        errors = np.array(_of_each(mcse_mean, means))
         shares = self._probabilities(splits)
         return splits[np.argsort(-(errors**2) / (shares * (1 - shares)))[:count]]
 
@@ -279,8 +293,10 @@ class TreeSample(Splits):
         found: dict[int, float] = {}
         for places in self._orders:
             own = self._screened(splits, places)
-            for split, series in zip(own.tolist(), self._counts_in(own, places), strict=True):
-                if (size := float(ess_mean(series.astype(float)))) > 0:
+            for split, size in zip(
+                own.tolist(), _of_each(ess_mean, self._counts_in(own, places)), strict=True
+            ):
+                if size > 0:
                     found[split] = min(size, found.get(split, size))
         return found
 
@@ -298,18 +314,19 @@ class TreeSample(Splits):
         return np.array([sizes.get(split, least) for split in splits.tolist()], float)
 
     @cached_property
-    def _slowest_split(self) -> SlowestSplit | None:
-        """The uncertain split with the least ESS. A figure for the whole tree would average it away."""
+    def slowest_split(self) -> SlowestSplit | None:
+        """The split in doubt with the least ESS. A figure for the whole tree would average it away."""
         if not (sizes := self._sizes_in_doubt):
             return None
         split = min(sizes, key=sizes.__getitem__)
         changes = np.diff(self._counts_in(np.array([split]), self._orders[-1])[0]) != 0
-        return SlowestSplit(split, sizes[split], int((changes & (np.diff(np.sort(self._chains)) == 0)).sum()))
+        changes &= np.diff(np.sort(self._chains)) == 0
+        return SlowestSplit(self._short_name_of(split), sizes[split], int(changes.sum()))
 
     @property
     def ess(self) -> float | None:
         """The topological effective sample size: the least of any split in doubt, or None if none is."""
-        return self._slowest_split.ess if self._slowest_split else None
+        return self.slowest_split.ess if self.slowest_split else None
 
     @cached_property
     def _topologies(self) -> tuple[Keys, Ints, Ints]:

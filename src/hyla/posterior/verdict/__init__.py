@@ -54,10 +54,10 @@ def _note_missing_values(findings: Findings, estimates: Mapping[str, Estimate]) 
         )
 
 
-def _judge_draws(findings: Findings, estimates: Mapping[str, Estimate]) -> None:
+def _judge_draws(findings: Findings, estimates: Mapping[str, Estimate], judges_ages: bool) -> None:
     run = findings.run
     judge_peaks(findings)
-    ages = summarise_ages(run.trees) if isinstance(run.trees, DatedTrees) else {}
+    ages = summarise_ages(run.trees) if judges_ages and isinstance(run.trees, DatedTrees) else {}
     judge_mixing(findings, with_checks_by_tree(run, estimates) | ages)
     judge_tails(findings, estimates)
     if run.pooled_trees > 1:
@@ -70,7 +70,7 @@ def _judge_draws(findings: Findings, estimates: Mapping[str, Estimate]) -> None:
     judge_swaps(findings)
 
 
-def _judge_chains(findings: Findings, estimates: Mapping[str, Estimate]) -> None:
+def _judge_chains(findings: Findings, estimates: Mapping[str, Estimate], judges_ages: bool) -> None:
     run = findings.run
     if not (kept := run.length - run.skipped):
         findings.too_short("The run stopped before its tuning ended, so it has no estimates")
@@ -79,11 +79,11 @@ def _judge_chains(findings: Findings, estimates: Mapping[str, Estimate]) -> None
             "The estimates are provisional. The likelihood has levelled off, but they use draws from the "
             "tuning, which need not follow the posterior exactly"
         )
-        _judge_draws(findings, estimates)
+        _judge_draws(findings, estimates, judges_ages)
     elif kept < _FEWEST_JUDGED:
         findings.too_short(f"Each chain kept {kept} draws, too few to judge")
     else:
-        _judge_draws(findings, estimates)
+        _judge_draws(findings, estimates, judges_ages)
     if not run.finished and run.has_estimates:
         findings.notes.append("The run has not reached its planned length; this judges the draws so far.")
 
@@ -99,7 +99,7 @@ def known_beforehand(run: Run) -> Findings:
     return findings
 
 
-def judge(run: Run, estimates: Mapping[str, Estimate]) -> Verdict:
+def judge(run: Run, estimates: Mapping[str, Estimate], judges_ages: bool = True) -> Verdict:
     findings = known_beforehand(run)
     if run.origin.is_stepping_stones:
         judge_stones(findings)
@@ -108,7 +108,7 @@ def judge(run: Run, estimates: Mapping[str, Estimate]) -> Verdict:
         if run.grid:
             judge_grid(findings, run.grid)
         elif run.is_mcmc:
-            _judge_chains(findings, estimates)
+            _judge_chains(findings, estimates, judges_ages)
         else:
             findings.grounds = facts_of(run).grounds
     if run.is_mcmc and findings.measures and run.runs == run.pooled_trees:

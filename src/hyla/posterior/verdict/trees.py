@@ -16,7 +16,7 @@ _FOREIGN_TREES_TO_CROSS = 750  # Other programs usually keep a thousand or more,
 _VAGUE_AGE = 10  # An interval whose ends differ by this factor leaves even the order of magnitude open.
 
 
-def _judge_agreement(findings: Findings, trees: TreeSample) -> None:
+def judge_agreement_of_trees(findings: Findings, trees: TreeSample) -> None:
     asdsf, difference = trees.asdsf, trees.largest_difference
     if asdsf is None or difference is None:
         return
@@ -35,34 +35,33 @@ def _judge_agreement(findings: Findings, trees: TreeSample) -> None:
 
 
 def _judge_splits(findings: Findings, trees: TreeSample) -> None:
-    run, slowest = findings.run, trees._slowest_split
+    run, slowest = findings.run, trees.slowest_split
     if slowest is None:
         findings.meets("Topological ESS", "none", "no split is in doubt", True)
         return
     size = math.floor(slowest.ess)
     if findings.meets("Topological ESS", f"{size:,}", f"{MIN_ESS} or more", slowest.ess >= MIN_ESS):
         return
-    name = trees._short_name_of(slowest.number)
     if run.origin.is_foreign:
         has_had_time = len(trees) // run.runs >= _FOREIGN_TREES_TO_CROSS
     else:
         has_had_time = run.length * run.thin >= _GENERATIONS_PER_TAXON_TO_CROSS * len(run.taxa)
     if not slowest.changes and has_had_time:
         findings.add(
-            f"The chains are on separate islands of trees. Some always have the split {name} and the others "
-            "never, so its probability is an accident of where they started",
+            f"The chains are on separate islands of trees. Some always have the split {slowest.name} and the "
+            "others never, so its probability is an accident of where they started",
             cross_between_peaks(run),
         )
     else:
         findings.too_short(
-            f"There are too few effective draws of the topology, and fewest of the split {name} "
+            f"There are too few effective draws of the topology, and fewest of the split {slowest.name} "
             f"(ESS {size}; it should be {MIN_ESS} or more)",
             1.5 * MIN_ESS / slowest.ess,
         )
 
 
 def judge_trees(findings: Findings, trees: TreeSample) -> None:
-    _judge_agreement(findings, trees)
+    judge_agreement_of_trees(findings, trees)
     _judge_splits(findings, trees)
     findings.grounds = findings.grounds or "its topologies pass the one check that they allow"
 
