@@ -10,7 +10,9 @@ from scipy import stats
 
 import hyla
 from hyla.formats.newick import parse_newick
+from hyla.phylo.checks import adequacy
 from hyla.phylo.checks.adequacy import simulate
+from hyla.phylo.checks.coalescent import coalescent_priors
 from hyla.phylo.checks.marginals import marginal_priors, stated_log_prior
 from hyla.phylo.likelihood import pruning
 from hyla.posterior.diagnostics.convergence import ess_mean
@@ -154,6 +156,66 @@ def test_simulated_sites_occur_as_often_as_their_likelihoods_say():
     states = simulate(tree, process, 400_000, np.random.default_rng(1))
     counts = np.bincount(4 ** np.arange(3, -1, -1) @ states, minlength=256)
     assert stats.chisquare(counts, 400_000 * chances).pvalue > 1e-3
+
+
+@pytest.mark.parametrize("batch", [1, 2000, 10**6])
+def test_simulating_by_depth_gives_what_a_branch_at_a_time_would(monkeypatch, batch):
+    monkeypatch.setattr(adequacy, "_NUMBERS_IN_A_BATCH", batch)
+    tree = parse_newick("(((a:0,b:0.01):0.02,(c:3,d:0.1):0.001):0.2,e:0.05,(f:0.3,g:0.02):0);", "abcdefg")
+    target = hyla.PhyloModel(dict.fromkeys("abcdefg", "ACGT"), "HKY{4}+F{0.1,0.2,0.3,0.4}+I{0.2}+G4").target
+    process, random = (
+        pruning.Process(target.divisions[0].links, target.table.values),
+        np.random.default_rng(1),
+    )
+
+    def pick(chances):
+        return (chances.cumsum(1) < random.random((500, 1))).sum(1)
+
+    categories = random.choice(4, 500, p=process.weights / process.weights.sum())
+    is_invariable = random.random(500) < process.pinvar
+    states = {tree.root: pick(process.frequencies[categories])}
+    for node in tree.postorder()[-2::-1]:
+        above = states[tree.parents[node]]
+        below = pick(process.transitions(tree.lengths[node])[categories, above])
+        states[node] = np.where(is_invariable, above, below)
+    assert (simulate(tree, process, 500, np.random.default_rng(1)) == [states[tip] for tip in range(7)]).all()
+
+
+DATES = {"a": "2000.0", "b": "2003", "c": "2003.5", "d": "2004", "e": "2010.0", "f": "2010.0"}
+
+
+def dated_model(**options):
+    return hyla.PhyloModel(dict.fromkeys(DATES, "ACGT"), "JC", dates=DATES, **options)
+
+
+def test_simulated_coalescent_trees_are_those_of_a_run_of_the_prior():
+    model = dated_model()
+    run = hyla.sample(model, prior_only=True, generations=400_000, seed=1)._run
+    simulated = coalescent_priors(model.target, np.random.default_rng(1))
+    assert set(simulated) == {"TH", "TL", "age(root)"}
+    for name, draws in simulated.items():
+        for share in (0.05, 0.25, 0.5, 0.75, 0.95):
+            is_below = 1.0 * (run.column(name) < np.quantile(draws, share))
+            error = math.sqrt(share * (1 - share) * (1 / ess_mean(is_below) + 1 / len(draws)))
+            assert is_below.mean() == pytest.approx(share, abs=4 * error)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"calibrations": {"root": "uniform(1980,1990)"}},
+        {"clades": {"ab": ["a", "b"]}, "calibrations": {"ab": "uniform(1980,1990)"}},
+        {"tree_prior": "uniform", "calibrations": {"root": "uniform(1980,1990)"}},
+    ],
+)
+def test_trees_that_the_coalescent_does_not_shape_alone_are_not_simulated(options):
+    assert not coalescent_priors(dated_model(**options).target, np.random.default_rng(1))
+
+
+def test_the_priors_of_a_coalescent_tree_need_no_run(monkeypatch):
+    fit = hyla.sample(dated_model(), generations=2000, chains=1, seed=1)
+    monkeypatch.delattr("hyla.results.checks.model.prepare")
+    assert len(fit.plot.prior(["TH", "TL", "age(root)", "popsize"]).axes) == 4
 
 
 def test_the_check_of_trees_sees_a_composition_that_the_model_cannot_make():

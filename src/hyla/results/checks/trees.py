@@ -12,6 +12,7 @@ from hyla.core.errors import InputError
 from hyla.core.prior import MarginalPrior
 from hyla.core.tree import Tree
 from hyla.phylo.checks.adequacy import STATISTICS, adequacy
+from hyla.phylo.checks.coalescent import coalescent_priors
 from hyla.phylo.checks.marginals import log_density, marginal_priors, stated_log_prior, top_log_prior
 from hyla.phylo.model import PhyloModel
 from hyla.phylo.parameters.linking import Division
@@ -60,6 +61,11 @@ class TreeChecks(ModelChecks[PhyloModel]):
 
     def marginal_priors(self, names: Sequence[str]) -> dict[str, MarginalPrior]:
         return {name: prior for name, prior in marginal_priors(self.model.target).items() if name in names}
+
+    def priors(self, names: Sequence[str]) -> dict[str, MarginalPrior | Floats]:
+        simulated = coalescent_priors(self.model.target, np.random.default_rng(self.run.origin.seed))
+        others = super().priors([name for name in names if name not in simulated])
+        return others | {name: simulated[name] for name in names if name in simulated}
 
     def log_factors(self, is_limited: bool = False) -> LogFactors:
         run, splits = self.run, {}
