@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby, islice
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -184,11 +185,14 @@ def tree_shares(run: Run) -> dict[str, float]:
 def summarise_ages(trees: DatedTrees) -> dict[str, Estimate]:
     """The ages whose mixing is judged, by the name of each clade."""
     if trees not in _AGES:
-        found = {}
-        for split, ages in trees._age_series():
-            name = trees._short_name_of(split) if split else "the root"
-            found[f"the age of {name}"] = from_draws(ages[..., None], 0.95)[0]
-        _AGES[trees] = found
+        found: dict[int, Estimate] = {}
+        for length, alike in groupby(trees._age_series(), key=lambda each: each[1].size):
+            while batch := dict(islice(alike, max(_BATCH // length, 1))):
+                found |= zip(batch, from_draws(np.stack(list(batch.values()), axis=-1), 0.95), strict=True)
+        _AGES[trees] = {
+            f"the age of {trees._short_name_of(split) if split else 'the root'}": found[split]
+            for split in sorted(found)
+        }
     return _AGES[trees]
 
 

@@ -134,9 +134,13 @@ class DatedTrees(TreeSample):
         return {self.taxa[tip]: int(counts[tip]) / len(self) for tip in np.flatnonzero(counts)}
 
     def _age_series(self) -> Iterable[tuple[int, Floats]]:
-        """The consensus's ages that vary, each shaped (run, draw) and cut to the shortest run."""
-        is_common = (2 * self._totals > len(self)) & (self.counts.min(axis=0) >= _FEWEST_FOR_A_SERIES)
-        for split, ages in self._values_of(np.flatnonzero(is_common), self._heights_in):
-            counts = self.counts[:, split]
+        """The consensus's ages that vary, each shaped (run, draw) and cut to the shortest run.
+
+        The shorter series come first, so that those of one length are together.
+        """
+        lengths = self.counts.min(axis=0)
+        common = np.flatnonzero((2 * self._totals > len(self)) & (lengths >= _FEWEST_FOR_A_SERIES))
+        for split, ages in self._values_of(common[lengths[common].argsort()], self._heights_in):
             if np.ptp(ages):
-                yield split, np.array([own[: counts.min()] for own in np.split(ages, counts[:-1].cumsum())])
+                runs = np.split(ages, self.counts[:-1, split].cumsum())
+                yield split, np.array([own[: lengths[split]] for own in runs])
