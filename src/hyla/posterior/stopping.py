@@ -2,6 +2,7 @@
 
 from hyla.posterior.estimates import estimates_of, summarise, within_trees
 from hyla.posterior.run import Run
+from hyla.posterior.trees.dated import DatedTrees
 from hyla.posterior.verdict import judge, known_beforehand
 from hyla.posterior.verdict.findings import Findings
 from hyla.posterior.verdict.mixing import mixing_limits, troubled
@@ -51,8 +52,9 @@ def needs_more_draws(run: Run, suspects: list[str], extensions: int) -> bool:
     judged = [each for each in run.variables if each.role != "sampler"]
     quantities = sum(each.size for each in judged)
     lone = [name for each in reversed(judged) if each.size == 1 for name in each.column_names()]
+    ages = 2 * len(run.taxa) if isinstance(run.trees, DatedTrees) else 0  # The verdict counts no more.
     for names in () if may_give_up else (suspects, lone[: quantities // 4] if quantities > _FEW else []):
-        if run.has_estimates and (failing := _failing(run, names, quantities)):
+        if run.has_estimates and (failing := _failing(run, names, quantities + ages)):
             suspects[:] = failing[:_MOST_SUSPECTS]
             return True
     if run.has_estimates and not may_give_up and _do_splits_fail(run):
