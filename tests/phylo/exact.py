@@ -8,6 +8,7 @@ from scipy.special import roots_sh_jacobi
 
 # The eigenvectors of JC69. The first has eigenvalue 0, and the others -4/3.
 _EIGENVECTORS = np.array([[1, 1, 1, 1], [1, -1, 1, -1], [1, 1, -1, -1], [1, -1, -1, 1]]) / 2
+_CELLS = dict(zip("ACGT", np.eye(4), strict=True)) | {"R": np.array([1, 0, 1, 0]), "?": np.ones(4)}
 
 
 def all_topologies(taxa):
@@ -48,7 +49,7 @@ def marginal_likelihoods(sequences, rate, speeds=1.0):
     basis = reduce(np.kron, [_EIGENVECTORS] * sites)
     decaying = ((np.array(list(product(range(4), repeat=sites))) > 0) * speeds).sum(axis=1)
     averaged = (basis * (rate / (rate + 4 / 3 * decaying))) @ basis.T
-    tips = [reduce(np.kron, [np.eye(4)["ACGT".index(base)] for base in sequence]) for sequence in sequences]
+    tips = [reduce(np.kron, [_CELLS[base] for base in sequence]) for sequence in sequences]
 
     def partial(parents, node):
         children = np.flatnonzero(parents == node)

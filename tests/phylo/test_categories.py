@@ -1,6 +1,7 @@
 """Moving the tree with each site's category drawn, and not summed out, leaves the posterior as it is."""
 
 from dataclasses import replace
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -23,6 +24,12 @@ AMINO_ACIDS = "ARNDCQEGHILKMFPSTWYV"
 def _assigning_even_where_it_does_not_pay(monkeypatch):
     monkeypatch.setattr(shards, "_ASSIGNED_SHARE", 10)
     monkeypatch.setattr(target, "_FEWEST_TO_ASSIGN", 0)
+
+
+@pytest.fixture
+def _completing_even_where_it_does_not_pay(monkeypatch):
+    monkeypatch.setattr(shards, "_SHARE_TO_COMPLETE", 0)
+    monkeypatch.setattr(shards, "_FEWEST_TO_COMPLETE", 1)
 
 
 @pytest.mark.parametrize("chains", [1, 2])
@@ -51,6 +58,22 @@ def test_the_posterior_on_five_taxa_is_exact(chains):
     assert np.abs(errors).max() < Z_LIMIT
 
 
+@pytest.mark.usefixtures("_completing_even_where_it_does_not_pay")
+def test_completions_leave_the_posterior_on_five_taxa_exact():
+    """The branches are long, so a site that is constant but for unknown cells is often not its completion."""
+    sequences = {"a": "A?CGA", "b": "AC?GA", "c": "??CRC", "d": "AC??C", "e": "?CCGT"}
+    options = {"generations": 1_000_000, "samplefreq": 14, "burnin": 0, "chains": 1}
+    sampler = exponential_jc_sampler(sequences, BRANCH_RATE, **options)
+    assert sampler.mix.assigns_categories
+    assert any(each.completions for each in sampler.target.shards)
+    result, evidence = (
+        run(sampler, seed=1, threads=1),
+        partial(exact.marginal_likelihoods, [*sequences.values()]),
+    )
+    errors = exact_errors(evidence, pooled(result, "parents"), result.column("TL").ravel())
+    assert np.abs(errors).max() < Z_LIMIT
+
+
 def with_gaps(sequences):
     return {name: own[: 3 * k] + "--" + own[3 * k + 2 :] for k, (name, own) in enumerate(sequences.items())}
 
@@ -64,7 +87,18 @@ MODELS = {
 
 @pytest.mark.parametrize("name", MODELS)
 def test_both_forms_give_the_same_posterior(name):
-    model = MODELS[name]()
+    compare_forms(MODELS[name]())
+
+
+@pytest.mark.usefixtures("_completing_even_where_it_does_not_pay")
+@pytest.mark.parametrize("dating", [{}, {"clock": "strict"}], ids=["unrooted", "dated"])
+def test_both_forms_give_the_same_posterior_with_completions(dating):
+    model = PhyloModel(with_gaps(simulated(8, 60, height=0.1)) | {"blank": "?" * 60}, "HKY+I+G", **dating)
+    assert any(each.completions for each in model.target.shards)
+    compare_forms(model)
+
+
+def compare_forms(model):
     tour = model.target.tour
     options = {"generations": 8000 * tour, "samplefreq": tour, "chains": 1, "runs": 1, "burnin": 0.1}
     sampler = model.sampler(**options)
@@ -78,7 +112,7 @@ def test_both_forms_give_the_same_posterior(name):
     ]
     assert np.nanmax(np.abs(stats.ttest_ind(*shares).statistic)) < Z_LIMIT
 
-    # Half of the draws were made while the sites were assigned, and all show the whole likelihood.
+    # The tree moves while the sites are assigned, yet each draw shows the whole likelihood.
     lengths, (division,) = assigned.substitutions(0, slice(-4, None)), model.target.divisions
     for values, parents, own in zip(
         *(assigned.draws[key][0, -4:] for key in ("values", "parents")), lengths, strict=True

@@ -67,7 +67,8 @@ def test_nothing_is_tuned_after_tuning_or_counted_before():
     rung.tuning[REGIONS + "steps"][:] = 0
     tuned = {name: array.copy() for name, array in rung.tuning.items()}
     chain.advance(STEPS, rung, False)
-    assert_same(rung.tuning, tuned)
+    counters = {name: rung.tuning[name] for name in ("block_travel", REGIONS + "rogue_counts")}
+    assert_same(rung.tuning, tuned | counters)
     assert rung.proposed[sampler.moves.index("branch length")] == STEPS
 
 

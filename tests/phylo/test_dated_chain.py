@@ -42,6 +42,23 @@ def test_a_stretch_that_a_calibration_forbids_leaves_the_messages_of_a_large_tre
     _check_likelihoods(model, generations=3000, samplefreq=41, chains=1)
 
 
+@pytest.mark.parametrize("clock", ["", "prset brlenspr=clock:uniform;"], ids=["unrooted", "dated"])
+@pytest.mark.parametrize("letters", ["ACGT", "ARNDCQEGHILKMFPSTWYV"], ids=["DNA", "protein"])
+def test_taxa_that_lack_a_gene_leave_each_draw_its_likelihood(tmp_path, letters, clock):
+    sequences = simulated(12, 40, "JC" if letters == "ACGT" else "WAG", letters)
+    rows = [
+        f"{name} {'-' * 20 if number < 7 else own[:20]}{'?' * 20 if number > 9 else own[20:]}"
+        for number, (name, own) in enumerate(sequences.items())
+    ]
+    kind, path = "dna" if letters == "ACGT" else "protein", tmp_path / "genes.nex"
+    path.write_text(
+        f"""begin data; dimensions ntax=12 nchar=40; format datatype={kind} gap=- missing=?;
+        matrix {chr(10).join(rows)}; end; begin mrbayes; partition genes = 2: 1-20, 21-40; set partition=genes;
+        lset applyto=(all) rates=gamma; unlink shape=(all); {clock} end;"""
+    )
+    _check_likelihoods(PhyloModel(path), generations=6000, samplefreq=97, chains=2)
+
+
 def _check_likelihoods(model, **options):
     result = hyla.sample(model, seed=1, runs=1, quiet=True, **options)._run
     lengths, target = result.substitutions(0, slice(None)), model.target

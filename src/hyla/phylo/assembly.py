@@ -86,7 +86,7 @@ def _notes(
                 f"As in MrBayes, {len(left_out)} of the sites are left out, since the coding says that none "
                 f"like them was recorded: {sites}."
             )
-    is_blank = np.all([each.patterns.tips.all(axis=(1, 2)) for own in characters for each in own], axis=0)
+    is_blank = np.all([each.patterns.blank for own in characters for each in own], axis=0)
     for taxon in np.flatnonzero(is_blank).tolist():
         yield f"'{taxa[taxon]}' has only gaps and missing data, so it can go anywhere."
 

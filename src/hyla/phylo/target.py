@@ -1,5 +1,6 @@
 """The posterior that the tree sampler draws from, and the mix of moves that suits it."""
 
+import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
@@ -18,15 +19,17 @@ from hyla.phylo.parameters.table import ParameterTable
 from hyla.phylo.trees.constraints import SplitRule
 
 # These are judgements of how many rounds of parameter moves their fit wants, and how many it can do with.
-_ROUNDS_IN_TUNING, _ROUNDS_TO_ASSIGN = 500, 100
+_ROUNDS_IN_TUNING, _ROUNDS_TO_ASSIGN = 500, 200
 # Where rounds are few, this many come between these shares of the tuning, once the tree has roughly formed.
 _EARLY_ROUNDS, _EARLY_SHARES = 170, (0.06, 0.22)
 _SHORTEST_PERIOD = 50  # This gives parameters about the share of generations that they have in MrBayes.
 # A round of parameter moves and an SPR's search each visit the whole tree. Past about so many taxa they are
 # made no more often in a tour, whose cost then stays in proportion to the tree.
-_MANY_TAXA, _SPR_TAXA = 100, 50
+_MANY_TAXA = 100
 # With fewer taxa, a site's category is in more doubt, and the parameters take most of the time anyway.
 _FEWEST_TO_ASSIGN = 20
+# A step of parsimony costs the likelihood about the log of a branch's length. Rogues go by this share of it.
+_GUIDANCE_SHARE = 0.75
 
 
 @dataclass(frozen=True)
@@ -80,18 +83,34 @@ class TreeTarget:
         """A tour is the number of steps that take the focus along each branch, in both directions."""
         return 2 * (2 * self.tips - 3)
 
+    @property
+    def sites(self) -> int:
+        return sum(int(each.patterns.weights.sum()) for each in self.divisions)
+
+    @property
+    def divergence(self) -> float:
+        """About the share of the cells that differ from their site's commonest state, and never 0."""
+        each_patterns = (each.patterns for each in self.divisions)
+        rarer = sum(each.weights @ (each.tallies.sum(1) - each.tallies.max(1)) for each in each_patterns)
+        return float(rarer / len(self.taxa) + 1) / self.sites
+
+    @property
+    def least_length(self) -> float:
+        """About the mean length of a branch, were no state to arise twice at a site. It is never 0."""
+        each_patterns = (each.patterns for each in self.divisions)
+        steps = sum(each.weights @ np.count_nonzero(each.tallies, axis=1).clip(1) for each in each_patterns)
+        return float(steps - self.sites + 1) / (self.sites * self.tour / 2)
+
     @cached_property
     def shards(self) -> list[Shard]:
         return shards_of(self.with_origin)
 
     @cached_property
-    def cycle(self) -> int:
-        """The steps that suit a round of parameter moves. Drawing the sites' categories lengthens a round."""
+    def gains_by_assigning(self) -> bool:
+        """Whether it pays to move the tree given the sites' categories. See `likelihood.categories`."""
         assigned = sum(each.work for each in self.shards if each.assigned_blocks)
-        does_pay = len(self.taxa) >= _FEWEST_TO_ASSIGN and 2 * assigned > sum(
-            each.work for each in self.shards
-        )
-        return self.tour * (2 if does_pay and not self.prior_only else 1)
+        is_large = len(self.taxa) >= _FEWEST_TO_ASSIGN and not self.prior_only
+        return is_large and 2 * assigned > sum(each.work for each in self.shards)
 
     @cached_property
     def blocks(self) -> tuple[ParameterBlock, ...]:
@@ -107,13 +126,18 @@ class MoveMix:
     branch: float = 0.5
     nni: float = 1.0
     spr: float = 0.3
-    spr_in_whole: float = 1.0  # Outside the regions and the search, this share of those SPRs is tried.
+    spr_taxa: float = 50.0  # After the search, a walk among more taxa than this tries no more SPRs in all.
+    # Each step of parsimony takes this much from the log of a place's weight. Stronger guidance is accepted
+    # more often, but seldom finds places where parsimony misleads.
+    guidance: float = 1.5
+    rogue_guidance: float = 3.0
     region_jump: float = 1.0
     attempt_factor: float = 10.0  # A change of topology that succeeds once in this many is always tried.
     # Once a joint proposal is fitted, the parameter moves are joint leaps, except for these two shares. They
     # mix more slowly, but a walk needs only the fit's covariance, and a single move needs no fit.
     single: float = 0.1
     walk: float = 0.1
+    sites: int = 1  # Moves of a dated tree measure time by the wait for a substitution at one of so many.
     scaler_period: int = 1  # A dated tree's scalers come once in so many steps.
     # While the parameters find their way, between these two steps, the rounds come as close as this.
     early_steps: tuple[int, int] = (0, 0)
@@ -121,11 +145,7 @@ class MoveMix:
     assigns_categories: bool = False  # See `likelihood.categories`.
 
     def proposals_for(self, block: ParameterBlock) -> int:
-        if self.proposals is not None:
-            return self.proposals
-        if block.jumps:
-            return len(block.rows)
-        return max(min(1 + block.dimension // 2, 6), block.dimension // 5)
+        return block.proposals if self.proposals is None else self.proposals
 
     @classmethod
     def suited_to(cls, target: TreeTarget, plan: Plan) -> Self:
@@ -134,21 +154,19 @@ class MoveMix:
         period = min(target.tour, max(plan.tuning // _ROUNDS_IN_TUNING, int(_SHORTEST_PERIOD * excess)))
         if target.dated:  # The ages need their tours.
             period = max(period, target.tour // 2)
-        mix = cls(period, scaler_period=period, spr_in_whole=min(_SPR_TAXA / len(target.taxa), 1))
+        guidance = max(-_GUIDANCE_SHARE * math.log(target.least_length), cls.guidance)
+        mix = cls(period, sites=target.sites, rogue_guidance=guidance, scaler_period=period)
         if target.trees.role == "fixed lengths":
             return replace(mix, branch=0, nni=0, spr=0)
         # Each draw and each stepping stone needs the likelihood with the categories summed out.
-        if (
-            target.tour < target.cycle <= 2 * plan.thin
-            and plan.tuning >= _ROUNDS_TO_ASSIGN * target.cycle
-            and not plan.keeps_tuning
-        ):
+        is_long = plan.thin >= target.tour and plan.tuning >= _ROUNDS_TO_ASSIGN * target.tour
+        if target.gains_by_assigning and is_long and not plan.keeps_tuning:
             first, last = (int(share * plan.tuning) for share in _EARLY_SHARES)
             early = {
                 "early_steps": (first, last),
-                "early_period": min((last - first) // _EARLY_ROUNDS, target.cycle),
+                "early_period": min((last - first) // _EARLY_ROUNDS, target.tour),
             }
-            mix = replace(mix, period=target.cycle, assigns_categories=True, **early)  # type: ignore[arg-type]
+            mix = replace(mix, period=target.tour, assigns_categories=True, **early)  # type: ignore[arg-type]
         elif not target.dated and len(target.table.free) == target.sets:  # Branch moves change tree lengths.
             mix = replace(mix, period=4 * target.tour)
         return replace(mix, branch=1, nni=0, spr=0) if target.trees.role == "fixed topology" else mix

@@ -85,7 +85,7 @@ def simulate(tree: Tree, process: Process, sites: int, random: np.random.Generat
         batch = downwards[start : start + step]
         order = np.argsort([depths[node] for node in batch], kind="stable")
         nodes, uniforms = np.take(batch, order), random.random((len(batch), sites))[order]
-        transitions = np.array([process.transitions(length) for length in tree.lengths[nodes].tolist()])
+        transitions = process.transitions(tree.lengths[nodes])
         changes = _possible_changes(_cumulative(transitions), uniforms, categories, is_variable)
         _descend(states, tree, nodes, np.take(depths, nodes), changes)
     return states[: len(tree.taxa)].astype(np.int64)

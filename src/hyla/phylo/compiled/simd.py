@@ -204,7 +204,8 @@ def bits_from(typing: Any, example: Any, words: Any, first: Any) -> Any:
     """A vector like `example` of ones and zeros. Its rows are the bits of `words` from bit `first` on."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        row = builder.lshr(builder.extract_value(values[1], 0), _splat(builder, values[2]))
+        row = builder.extract_value(values[1], 0)
+        row = builder.lshr(row, _splat(builder, context.cast(builder, values[2], types.int64, words.dtype)))
         real = context.get_value_type(example).element
         masked = (builder.and_(row, _filled(row.type, 1 << bit)) for bit in range(example.rows))
         tests = (builder.icmp_unsigned("!=", each, row.type(None)) for each in masked)

@@ -38,7 +38,7 @@ class Patterns:
     def states(self) -> int:
         return int(self.tips.shape[2])
 
-    @property
+    @cached_property
     def constant(self) -> NDArray[np.bool_]:
         """Whether every cell allows the state, shaped (pattern, state)."""
         return np.asarray(self.tips.all(axis=0))
@@ -49,10 +49,20 @@ class Patterns:
         return np.asarray(np.einsum("tps->tp", self.tips.view(np.uint8)) == 1)
 
     @cached_property
+    def blank(self) -> NDArray[np.bool_]:
+        """Whether each taxon has only unknown cells."""
+        return np.asarray(self.tips.all(axis=(1, 2)))
+
+    @cached_property
+    def tallies(self) -> Ints:
+        """The cells that allow each state, of those that are not wholly unknown, shaped (pattern, state)."""
+        is_unknown = np.logical_and.reduce([self.tips[..., state] for state in range(self.states)])
+        return np.asarray(self.tips.sum(axis=0) - is_unknown.sum(axis=0)[:, None])
+
+    @cached_property
     def informative(self) -> NDArray[np.bool_]:
         """Whether two states each occur twice, counting only cells that are not wholly unknown."""
-        known = self.tips & ~self.tips.all(axis=2, keepdims=True)
-        return (known.sum(axis=0) >= 2).sum(axis=1) >= 2
+        return np.asarray((self.tallies >= 2).sum(axis=1) >= 2)
 
     def counts(self) -> Floats:
         """How often each state occurs. As in MrBayes, a cell or a gap is divided among all that it allows."""

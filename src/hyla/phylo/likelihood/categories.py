@@ -24,6 +24,7 @@ def _draw_counts(shard: CompiledShard) -> None:
     """A site that falls in the invariable class is counted nowhere, since the tree does not bear on it."""
     process, patterns = shard.process, shard.lanes.pattern_count
     shares, weights = simd.scalars(process.shares), simd.scalars(shard.mixed_weights)
+    completed_shares = simd.scalars(process.completed_shares)
     for place in range(process.categories * patterns):
         shard.counts[place] = 0
     for pattern in range(patterns):
@@ -33,7 +34,10 @@ def _draw_counts(shard: CompiledShard) -> None:
             while category < process.categories and chance >= shares[first + category * LANES]:
                 category += 1
             if category < process.categories:
-                shard.counts[category * patterns + pattern] += 1
+                share = completed_shares[first + category * LANES]
+                is_completed = share > 0.0 and uniform(shard.stream) < share
+                shown = process.completed_by[pattern] if is_completed else pattern
+                shard.counts[category * patterns + shown] += 1
 
 
 @helper

@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 
 from hyla.core.arrays import Ints, Stream
-from hyla.phylo.compiled.structs import Struct, address_of
+from hyla.phylo.compiled.structs import Struct, address_of, ints
 from hyla.phylo.compiled.vectors import Vectors
-from hyla.phylo.likelihood import messages, wide_messages
+from hyla.phylo.likelihood import completions, messages, wide_messages
 from hyla.phylo.likelihood.lanes import Lanes
 from hyla.phylo.likelihood.process import CompiledProcess
 from hyla.phylo.likelihood.shards import Shard
@@ -26,6 +26,9 @@ class CompiledShard(Struct):
     Attributes:
         first_slot: The slot at which its set of branch lengths starts.
         buffers: Where the message of each node is, and then each spare one. Its set of lengths shares this.
+        is_blank: Whether each taxon lacks all data here, as it may in a gene of a supermatrix.
+        sources: Where each buffer's message is read. That of a blank subtree is all ones, so it is never
+            sent, and is read from the buffer `blank`.
         lanes: The lanes of the assigned form.
         counts: The sites of each pattern in each category, shaped (category, pattern).
         stream: Work space for drawing those.
@@ -36,6 +39,9 @@ class CompiledShard(Struct):
     process: CompiledProcess
     first_slot: int
     buffers: Ints
+    is_blank: Ints
+    sources: Ints
+    blank: int
     log_likelihood: float
     proposed: float
     lanes: Lanes
@@ -57,11 +63,13 @@ class CompiledShard(Struct):
     ) -> Self:
         division = shard.division
         process = CompiledProcess.of(division.patterns, division.links)
-        lanes = Lanes.mixed(division.patterns, process.categories)
+        lanes = Lanes.mixed(division.patterns, process.categories, shard.completions)
         assigned_lanes = lanes.assigned(shard.assigned_blocks if may_assign else 0)
         counts = np.zeros(process.categories * lanes.pattern_count if assigned_lanes.blocks else 0, np.int64)
         of_set = division.links.lengths * tree.slots, buffers[division.links.lengths]
-        common = number, process, *of_set, 0.0, 0.0, assigned_lanes, lanes.weights
+        blank = buffers.shape[1]
+        of_blanks = ints(division.patterns.blank), np.arange(blank + 1), blank
+        common = number, process, *of_set, *of_blanks, 0.0, 0.0, assigned_lanes, lanes.weights
         addresses, held = [0] * 8, list[Any]()
         if is_own:
             is_wide = process.states > messages.MOST_STATES
@@ -70,12 +78,13 @@ class CompiledShard(Struct):
                 division, process, lanes, shard.precision
             )
             kernels.lay_out(mixed)
-            join = address_of(kernels.join_unseen if division.recorded else kernels.join, mixed, *_ENDS)
+            sums: Any = completions if shard.completions else kernels
+            join = address_of(sums.join_unseen if division.recorded else sums.join, mixed, *_ENDS)
             prepare, send = address_of(kernels.prepare, mixed), address_of(kernels.send, mixed, *_ENDS[1:])
             addresses[:5], held = (mixed.address, mixed.address, prepare, send, join), [mixed]
             if assigned_lanes.blocks:
                 held.append(mixed.with_lanes(assigned_lanes))
-                weigh = address_of(kernels.weigh, mixed, *_ENDS)
+                weigh = address_of(sums.weigh, mixed, *_ENDS)
                 addresses[5:] = held[1].address, address_of(kernels.lay_out, mixed), weigh
         found = cls(*common, counts, np.zeros(4, np.uint64), *addresses)
         found.keep_alive(*held)

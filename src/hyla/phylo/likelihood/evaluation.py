@@ -22,13 +22,31 @@ def _length(state: State, shard: CompiledShard, slot: int) -> float:
 @inner_helper
 def _buffers(shard: CompiledShard, left: int, right: int) -> tuple[int, int]:
     """Where the messages of a pair from `behind` are. A tip stands for its data, and stays as it is."""
-    return (left, right) if right == NO_NODE else (shard.buffers[left], shard.buffers[right])
+    if right == NO_NODE:
+        return left, right
+    return shard.sources[shard.buffers[left]], shard.sources[shard.buffers[right]]
+
+
+@inner_helper
+def _send_to(state: State, shard: CompiledShard, buffer: int, left: int, right: int, slot: int) -> None:
+    is_blank = shard.is_blank[left] > 0 if right == NO_NODE else left == right == shard.blank
+    shard.sources[buffer] = shard.blank if is_blank else buffer
+    if not is_blank:
+        call(shard.send, (shard.messages, buffer, left, right, _length(state, shard, slot)))
 
 
 @helper
 def _send_shard(state: State, shard: CompiledShard, target: int, left: int, right: int, slot: int) -> None:
     left, right = _buffers(shard, left, right)
-    call(shard.send, (shard.messages, shard.buffers[target], left, right, _length(state, shard, slot)))
+    _send_to(state, shard, shard.buffers[target], left, right, slot)
+
+
+@helper
+def _fill_blank(state: State, shard: CompiledShard) -> None:
+    for taxon in range(state.tree.taxa):
+        if shard.is_blank[taxon]:
+            call(shard.send, (shard.messages, shard.blank, taxon, NO_NODE, 0.0))
+            return
 
 
 @helper
@@ -108,8 +126,8 @@ def _send_to_ends(state: State, shard: CompiledShard, far_side: int) -> None:
         target = shard.buffers[node] if is_end else stack[needed]
         left, right, top = node, NO_NODE, needed
         if not tree.is_end[node]:
-            left, right, needed = stack[top - 2], stack[top - 1], top - 2
-        call(shard.send, (shard.messages, target, left, right, _length(state, shard, tree.inward[node])))
+            left, right, needed = shard.sources[stack[top - 2]], shard.sources[stack[top - 1]], top - 2
+        _send_to(state, shard, target, left, right, tree.inward[node])
         if not is_end:
             stack[top], stack[needed] = stack[needed], target
             needed += 1
@@ -125,6 +143,7 @@ def recomputed_gain(state: State, affected: ShardList) -> float:
             continue
         set_process(shard.process, state.values)
         call(shard.prepare, (shard.messages,))
+        _fill_blank(state, shard)
         if state.keeps_only_ends:
             _send_to_ends(state, shard, far_side)
             continue

@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 from typing import Self, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hyla.core.arrays import Floats, Precision
 from hyla.core.jit import inner_helper, kernel
@@ -20,23 +21,25 @@ from hyla.phylo.compiled.simd import LANES, Vector
 from hyla.phylo.compiled.structs import Struct
 from hyla.phylo.compiled.vectors import Vectors, in_lanes, new_vectors
 from hyla.phylo.likelihood.jacobi import diagonalise
-from hyla.phylo.likelihood.lanes import Lanes, gather_codes
+from hyla.phylo.likelihood.lanes import Lanes, cell_codes
 from hyla.phylo.likelihood.process import CompiledProcess
 from hyla.phylo.likelihood.site_sums import (
-    SPARE_MESSAGES,
+    EXTRA_MESSAGES,
     add_scaled,
+    add_sites,
     cutoff_for,
     floor_for,
     log_of_condition,
-    log_sites,
+    no_sites,
     share_out,
+    total_of,
 )
 from hyla.phylo.parameters.linking import Division
 from hyla.phylo.trees.topology import NO_NODE
 
 MOST_STATES = 4  # A whole matrix then fits in one vector.
 
-_Ends: TypeAlias = tuple[int, int, int, int]
+Ends: TypeAlias = tuple[int, int, int, int]
 
 
 @dataclass(eq=False)
@@ -44,7 +47,8 @@ class Messages(Struct):
     """The data, the messages and the transition matrices of one shard with few states.
 
     Attributes:
-        tips: The data, shaped (taxon, block).
+        codes: The data, as `cell_codes` gives them.
+        tips: Those codes in the order of the lanes, shaped (taxon, block).
         values: The messages, shaped (node, block, category).
         eigenvalues: The eigenvalues of the generators, shaped (class, k).
         decay: The eigenvalues times the speed of each category, shaped (category, k).
@@ -54,6 +58,7 @@ class Messages(Struct):
 
     process: CompiledProcess
     lanes: Lanes
+    codes: NDArray[np.uint8]
     tips: Vectors
     recorded: int
     values: Vectors
@@ -77,12 +82,13 @@ class Messages(Struct):
     @classmethod
     def of(cls, division: Division, process: CompiledProcess, lanes: Lanes, precision: Precision) -> Self:
         (taxa, _, states), categories = division.patterns.tips.shape, process.categories
-        cells = (2 * taxa - 2 + SPARE_MESSAGES) * process.blocks * categories
+        cells = (2 * taxa - 2 + EXTRA_MESSAGES) * process.blocks * categories
         decays = -(-categories * states // LANES)
         return cls(
             process,
             lanes,
-            new_vectors(taxa * lanes.blocks, states, precision),
+            cell_codes(division.patterns, np.uint8),
+            new_vectors(taxa * lanes.blocks, 1, np.uint8),
             division.recorded,
             new_vectors(cells, states, precision),
             new_vectors(cells, 1, precision),
@@ -101,18 +107,18 @@ class Messages(Struct):
 
     def with_lanes(self, lanes: Lanes) -> Self:
         """The other form of the shard. It shares all but the tips, so only one has messages at a time."""
-        tips = new_vectors(lanes.taxa * lanes.blocks, self.tips.shape[1], self.tips.dtype.type)
-        return replace(self, lanes=lanes, tips=tips)
+        return replace(self, lanes=lanes, tips=new_vectors(lanes.taxa * lanes.blocks, 1, np.uint8))
 
 
 @kernel
 def lay_out(messages: Messages) -> float:
     """Fill the tips, as the lanes have them."""
-    lanes, tips = messages.lanes, messages.tips
+    lanes, tips, codes = messages.lanes, simd.scalars(messages.tips), messages.codes
+    patterns, width = lanes.patterns, lanes.blocks * LANES
     for taxon in range(lanes.taxa):
-        for block in range(lanes.blocks):
-            gather_codes(lanes, taxon, block)
-            tips[taxon * lanes.blocks + block] = simd.bits_from(tips[0], lanes.gathered[0], 0)
+        first = taxon * lanes.pattern_count
+        for lane in range(width):
+            tips[taxon * width + lane] = codes[first + patterns[lane]]
     return 0.0
 
 
@@ -152,7 +158,7 @@ def prepare(messages: Messages) -> float:
 
 
 @inner_helper
-def _fill_matrices(messages: Messages, length: float, weighted: bool) -> None:
+def fill_matrices(messages: Messages, length: float, weighted: bool) -> None:
     """The transition matrix of each category; if `weighted`, times the chance of starting in each row."""
     states, categories = messages.process.states, messages.process.categories
     for piece in range((categories * states + LANES - 1) // LANES):
@@ -168,7 +174,7 @@ def _fill_matrices(messages: Messages, length: float, weighted: bool) -> None:
 @kernel
 def send(messages: Messages, target: int, left: int, right: int, length: float) -> float:
     """Carry the product of two messages, or tip `left` if `right` is NO_NODE, along a branch."""
-    _fill_matrices(messages, length, False)
+    fill_matrices(messages, length, False)
     values, exponents, tips = messages.values, messages.exponents, messages.tips
     matrices = simd.scalars(messages.matrices)
     blocks, spread, firsts = messages.lanes.blocks, messages.lanes.spread, messages.lanes.first_categories
@@ -178,7 +184,7 @@ def send(messages: Messages, target: int, left: int, right: int, length: float) 
             cell = block * spread + offset
             out, first, second = target * cells + cell, left * cells + cell, right * cells + cell
             if right == NO_NODE:
-                partial = tips[left * blocks + block]
+                partial = simd.bits_from(values[0], tips[left * blocks + block], 0)
                 exponents[out] = 0.0
             else:
                 partial = values[first] * values[second]
@@ -190,7 +196,7 @@ def send(messages: Messages, target: int, left: int, right: int, length: float) 
 
 
 @inner_helper
-def _meet(messages: Messages, ends: _Ends, block: int, offset: int) -> tuple[Vector, Vector]:
+def meet(messages: Messages, ends: Ends, block: int, offset: int) -> tuple[Vector, Vector]:
     """The share of one of its categories in a block's likelihoods, and its exponent."""
     values, exponents, lanes = messages.values, messages.exponents, messages.lanes
     cells, cell = lanes.blocks * lanes.spread, block * lanes.spread + offset
@@ -198,7 +204,7 @@ def _meet(messages: Messages, ends: _Ends, block: int, offset: int) -> tuple[Vec
     far = values[c * cells + cell] * values[d * cells + cell]
     exponent = exponents[c * cells + cell] + exponents[d * cells + cell]
     if b == NO_NODE:
-        near = messages.tips[a * lanes.blocks + block]
+        near = simd.bits_from(far, messages.tips[a * lanes.blocks + block], 0)
     else:
         near = values[a * cells + cell] * values[b * cells + cell]
         exponent = exponent + (exponents[a * cells + cell] + exponents[b * cells + cell])
@@ -210,26 +216,26 @@ def _meet(messages: Messages, ends: _Ends, block: int, offset: int) -> tuple[Vec
 @kernel
 def join(messages: Messages, a: int, b: int, c: int, d: int, length: float) -> float:
     """The log likelihood when messages a and b (or tip a, if b is NO_NODE) face c and d across a branch."""
-    _fill_matrices(messages, length, True)
+    fill_matrices(messages, length, True)
     process, lanes, cutoff = messages.process, messages.lanes, messages.cutoff
-    total = simd.like(lanes.weights[0], 0.0)
+    total = no_sites(lanes, messages.exponents[0])
     for block in range(lanes.blocks):
-        site, exponent = _meet(messages, (a, b, c, d), block, 0)
+        site, exponent = meet(messages, (a, b, c, d), block, 0)
         for offset in range(1, lanes.spread):
-            term, term_exponent = _meet(messages, (a, b, c, d), block, offset)
+            term, term_exponent = meet(messages, (a, b, c, d), block, offset)
             site, exponent = add_scaled(site, exponent, term, term_exponent, cutoff)
-        total = total + lanes.weights[block] * log_sites(process, lanes, block, site, exponent, cutoff)
-    return simd.sum_of_lanes(total)
+        total = add_sites(process, lanes, block, (site, exponent), cutoff, total)
+    return total_of(total)
 
 
 @kernel
 def weigh(messages: Messages, a: int, b: int, c: int, d: int, length: float) -> float:
     """Fill the process's `shares`, from the mixed form."""
-    _fill_matrices(messages, length, True)
+    fill_matrices(messages, length, True)
     process = messages.process
     for block in range(process.blocks):
         for category in range(process.categories):
-            term, exponent = _meet(messages, (a, b, c, d), block, category)
+            term, exponent = meet(messages, (a, b, c, d), block, category)
             process.shares[block * process.categories + category] = term
             process.share_exponents[category] = exponent
         share_out(process, block)
@@ -239,11 +245,11 @@ def weigh(messages: Messages, a: int, b: int, c: int, d: int, length: float) -> 
 @kernel
 def join_unseen(messages: Messages, a: int, b: int, c: int, d: int, length: float) -> float:
     """The term that conditions the likelihood on none of these patterns having been recorded."""
-    _fill_matrices(messages, length, True)
+    fill_matrices(messages, length, True)
     total = simd.like(messages.lanes.weights[0], 0.0)
     for block in range(messages.process.blocks):
         for category in range(messages.process.categories):
-            term, exponent = _meet(messages, (a, b, c, d), block, category)
+            term, exponent = meet(messages, (a, b, c, d), block, category)
             scale = simd.power_of_two(simd.maximum(exponent, messages.cutoff))
             total = total + messages.lanes.weights[block] * term * scale
     return log_of_condition(simd.sum_of_lanes(total), messages.recorded)

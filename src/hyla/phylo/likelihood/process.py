@@ -6,10 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from hyla.core.arrays import Floats
+from hyla.core.arrays import Floats, Ints
 from hyla.core.jit import helper
 from hyla.phylo.compiled import simd
-from hyla.phylo.compiled.structs import Struct, as_struct
+from hyla.phylo.compiled.structs import Struct, as_struct, ints
 from hyla.phylo.compiled.vectors import Vectors, in_lanes, new_vectors
 from hyla.phylo.data.patterns import Patterns
 from hyla.phylo.likelihood.quantiles import fill_gamma_rates, fill_lognormal_rates, symmetric_beta_quantile
@@ -32,6 +32,10 @@ class CompiledProcess(Struct):
         shares: For each pattern, the posterior probability of each category and those before it, shaped
             (block, category). `site_sums.share_out` fills it.
         share_exponents: Work space for one block of those.
+        completed_by: For each pattern, the first state that all its cells allow.
+        completed_shares: For each pattern, the posterior probability of its completion, shaped (block,
+            category). `completions.weigh` fills it.
+        completion_terms: Work space for those.
     """
 
     links: Links
@@ -52,6 +56,9 @@ class CompiledProcess(Struct):
     constant: Vectors
     shares: Vectors
     share_exponents: Vectors
+    completed_by: Ints
+    completed_shares: Vectors
+    completion_terms: Vectors
     normal_medians: Floats
     work: Floats
 
@@ -78,6 +85,9 @@ class CompiledProcess(Struct):
             constant=constant,
             shares=new_vectors(blocks * links.categories),
             share_exponents=new_vectors(links.categories),
+            completed_by=ints(patterns.constant.argmax(axis=1)),
+            completed_shares=new_vectors(blocks * links.categories),
+            completion_terms=new_vectors(4),
             normal_medians=normal_medians(links.rate_categories),
             work=np.zeros(max(states, links.rate_categories)),
         )

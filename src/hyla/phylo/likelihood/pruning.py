@@ -54,10 +54,10 @@ class Process:
         self._right = (vectors / roots).repeat(count, axis=0)
         self._left = (vectors * roots).swapaxes(1, 2).repeat(count, axis=0)
 
-    def transitions(self, length: float) -> Floats:
-        """The probabilities of change, shaped (category, from, to). `expm1` keeps the small ones accurate."""
-        change = (self._right * np.expm1(self._decay * length)[:, None]) @ self._left
-        return np.maximum(np.eye(change.shape[1]) + change, 0)
+    def transitions(self, length: float | Floats) -> Floats:
+        """The chances of change, shaped (..., category, from, to). `expm1` keeps the small ones accurate."""
+        change = (self._right * np.expm1(np.multiply.outer(length, self._decay))[..., None, :]) @ self._left
+        return np.maximum(np.eye(change.shape[-1]) + change, 0)
 
 
 def partials(tree: Tree, patterns: Patterns, process: Process) -> Iterator[tuple[int, Floats, Floats]]:

@@ -1,6 +1,7 @@
 """Sums of site likelihoods, each of which is a vector times two to the power of another."""
 
 import math
+from typing import TypeAlias
 
 import numpy as np
 
@@ -14,7 +15,12 @@ from hyla.phylo.likelihood.process import CompiledProcess
 # Besides one message for each node, there is room for those of a tree that is only proposed. An unrooted
 # tree needs two. A dated one uses them all, which is enough for nearly every move of one node or clade.
 SPARE_MESSAGES = 32
+EXTRA_MESSAGES = SPARE_MESSAGES + 1  # The last one stands for every subtree that has no data in the shard.
 _LEAST_EXPONENT = -600.0  # Two to this power is negligible, and well within double precision.
+
+# This is a sum of logs in double precision, and a product with its exponent whose log is yet to be added.
+# Most patterns stand for one site each, and multiplying them is far quicker than taking their logs.
+LogSum: TypeAlias = tuple[Vector, Vector, Vector]
 
 
 def floor_for(precision: Precision) -> float:
@@ -37,18 +43,38 @@ def add_scaled(
 
 
 @inner_helper
-def log_sites(
-    process: CompiledProcess, lanes: Lanes, block: int, site: Vector, exponent: Vector, cutoff: float
-) -> Vector:
-    """The log likelihoods of a block of sites in double precision, with the invariable class added."""
+def no_sites(lanes: Lanes, example: Vector) -> LogSum:
+    return simd.like(lanes.weights[0], 0.0), simd.like(example, 1.0), simd.like(example, 0.0)
+
+
+@inner_helper
+def _logs(double: Vector, site: Vector, exponent: Vector) -> Vector:
+    remainder, shift = simd.split_log(site)
+    return simd.like(double, remainder) + simd.like(double, exponent + shift) * simd.LOG_2
+
+
+@inner_helper
+def add_sites(
+    process: CompiledProcess, lanes: Lanes, block: int, term: tuple[Vector, Vector], cutoff: float, to: LogSum
+) -> LogSum:
+    """Add the log likelihoods of a block of sites, with the invariable class."""
+    (site, exponent), (logs, product, product_exponent) = term, to
     if process.has_invariable and lanes.is_mixed:
         invariable = simd.like(site, process.invariable[block])
         unscaled = invariable + site * simd.power_of_two(simd.maximum(exponent, cutoff))
         site = simd.where_positive(invariable, unscaled, site)
         exponent = simd.where_positive(invariable, 0.0, exponent)
-    remainder, shift = simd.split_log(site)
-    double = lanes.weights[block]
-    return simd.like(double, remainder) + simd.like(double, exponent + shift) * simd.LOG_2
+    if lanes.has_single_sites[block]:
+        product = product * site
+        shift = simd.exponent_of(product)
+        return logs, product * simd.power_of_two(0.0 - shift), product_exponent + (exponent + shift)
+    return logs + lanes.weights[block] * _logs(logs, site, exponent), product, product_exponent
+
+
+@inner_helper
+def total_of(sites: LogSum) -> float:
+    logs, product, exponent = sites
+    return simd.sum_of_lanes(logs + _logs(logs, product, exponent))
 
 
 @helper

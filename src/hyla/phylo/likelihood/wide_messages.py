@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hyla.core.arrays import Ints, Precision
 from hyla.core.jit import inner_helper, kernel
@@ -15,15 +16,17 @@ from hyla.phylo.compiled import simd
 from hyla.phylo.compiled.simd import LANES, Vector
 from hyla.phylo.compiled.structs import Struct
 from hyla.phylo.compiled.vectors import Vectors, new_vectors
-from hyla.phylo.likelihood.lanes import Lanes, gather_codes
+from hyla.phylo.likelihood.lanes import Lanes, cell_codes
 from hyla.phylo.likelihood.process import CompiledProcess
 from hyla.phylo.likelihood.site_sums import (
-    SPARE_MESSAGES,
+    EXTRA_MESSAGES,
     add_scaled,
+    add_sites,
     cutoff_for,
     log_of_condition,
-    log_sites,
+    no_sites,
     share_out,
+    total_of,
 )
 from hyla.phylo.likelihood.transitions import Transitions, matrices_for, renew
 from hyla.phylo.parameters.linking import Division
@@ -52,6 +55,7 @@ class WideMessages(Struct):
 
     Attributes:
         tiles: The number of tiles in a column of states.
+        codes: The data, as `cell_codes` gives them.
         tip_starts: Where the rows of a tip's block start, shaped (taxon, block).
         tip_states: The state of each of those rows.
         values: The messages, shaped (node, block, category, tile).
@@ -61,6 +65,7 @@ class WideMessages(Struct):
     process: CompiledProcess
     transitions: Transitions
     tiles: int
+    codes: NDArray[np.uint64]
     lanes: Lanes
     tip_starts: Ints
     tip_states: Ints
@@ -71,6 +76,7 @@ class WideMessages(Struct):
     chances: Vectors
     cutoff: float
 
+    gathered: Vectors  # This is work space for the codes of one block.
     # This work space is seen both by tiles and by single rows.
     partial: Vectors
     partial_rows: Vectors
@@ -79,18 +85,20 @@ class WideMessages(Struct):
     def of(cls, division: Division, process: CompiledProcess, lanes: Lanes, precision: Precision) -> Self:
         taxa, _, states = division.patterns.tips.shape
         transitions, tiles = Transitions.of(process, 2 * taxa - 2, precision), -(-states // _TILE)
-        cells = (2 * taxa - 2 + SPARE_MESSAGES) * process.blocks * process.categories
+        cells = (2 * taxa - 2 + EXTRA_MESSAGES) * process.blocks * process.categories
         partial = new_vectors(tiles, _TILE, precision)
         return cls(
             process,
             transitions,
             tiles,
+            cell_codes(division.patterns, np.uint64),
             **_room_for_tips(lanes, states, precision),
             recorded=division.recorded,
             values=new_vectors(cells * tiles, _TILE, precision),
             exponents=new_vectors(cells, 1, precision),
             chances=new_vectors(process.categories * transitions.pieces, 1, precision),
             cutoff=cutoff_for(precision),
+            gathered=new_vectors(1, 1, np.uint64),
             partial=partial,
             partial_rows=partial.reshape(-1, 1, LANES),
         )
@@ -103,17 +111,19 @@ class WideMessages(Struct):
 def lay_out(messages: WideMessages) -> float:
     """Fill the rows that are not all zero. A cell that is wholly unknown counts as one further state."""
     lanes, states, rows, row = messages.lanes, messages.process.states, messages.tip_rows, 0
-    codes, unknown = simd.scalars(lanes.gathered), ~np.uint64(0) >> np.uint64(64 - states)
+    codes, unknown = simd.scalars(messages.gathered), ~np.uint64(0) >> np.uint64(64 - states)
     for place in range(lanes.taxa * lanes.blocks):
-        gather_codes(lanes, place // lanes.blocks, place % lanes.blocks)
+        taxon, block = divmod(place, lanes.blocks)
         shown, has_unknown = np.uint64(0), False
         for lane in range(LANES):
+            codes[lane] = messages.codes[taxon * lanes.pattern_count + lanes.patterns[block * LANES + lane]]
             has_unknown |= codes[lane] == unknown
             codes[lane] = np.uint64(0) if codes[lane] == unknown else codes[lane]
             shown |= codes[lane]
         for state in range(states):
             if shown >> np.uint64(state) & np.uint64(1):
-                messages.tip_states[row], rows[row] = state, simd.bits_from(rows[0], lanes.gathered[0], state)
+                messages.tip_states[row] = state
+                rows[row] = simd.bits_from(rows[0], messages.gathered[0], state)
                 row += 1
         if has_unknown:
             for lane in range(LANES):
@@ -215,14 +225,14 @@ def join(messages: WideMessages, a: int, b: int, c: int, d: int, length: float) 
     process, cutoff, transitions = messages.process, messages.cutoff, messages.transitions
     matrices = matrices_for(transitions, transitions.holders - 1, length)
     lanes = messages.lanes
-    total = simd.like(lanes.weights[0], 0.0)
+    total = no_sites(lanes, messages.exponents[0])
     for block in range(lanes.blocks):
         site, exponent = _meet(messages, (a, b, c, d), matrices, block, 0)
         for offset in range(1, lanes.spread):
             term, term_exponent = _meet(messages, (a, b, c, d), matrices, block, offset)
             site, exponent = add_scaled(site, exponent, term, term_exponent, cutoff)
-        total = total + lanes.weights[block] * log_sites(process, lanes, block, site, exponent, cutoff)
-    return simd.sum_of_lanes(total)
+        total = add_sites(process, lanes, block, (site, exponent), cutoff, total)
+    return total_of(total)
 
 
 @kernel

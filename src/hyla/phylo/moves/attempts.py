@@ -34,7 +34,7 @@ def spr_situation(staying: float, leaving: float) -> int:
 @helper
 def chance_to_try(state: State, proposals: Proposals, situation: int) -> float:
     """Within a region every branch is in doubt, and it is the rare successes that are waited for."""
-    if state.tree.is_confined:
+    if state.tree.confined_to:
         return 1.0
     rate = (proposals.successes[situation] + 1.0) / (proposals.attempts[situation] + 1.0)
     return min(max(state.mix.attempt_factor * rate, _LEAST_CHANCE), 1.0)
@@ -42,6 +42,6 @@ def chance_to_try(state: State, proposals: Proposals, situation: int) -> float:
 
 @helper
 def note_outcome(state: State, proposals: Proposals, situation: int, accepted: bool) -> None:
-    if state.step <= state.schedule.adapting_to and not state.tree.is_confined:
+    if state.step <= state.schedule.adapting_to and not state.tree.confined_to:
         proposals.attempts[situation] += 1.0
         proposals.successes[situation] += accepted

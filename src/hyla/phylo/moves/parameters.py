@@ -159,6 +159,13 @@ def _share_out(state: State, block: CompiledBlock) -> float:
     return (block.first_rate + 1 - block.last_rate) * math.log(values[row] / state.saved_values[row])
 
 
+@helper
+def _note_travel(proposals: Proposals, block: CompiledBlock, width: float) -> None:
+    """A leap of this width keeps the root of 1 - width ** 2 of its distance from the centre."""
+    proposals.block_travel[2 * block.number] += 1.0
+    proposals.block_travel[2 * block.number + 1] += 1.0 - math.sqrt(1.0 - width**2)
+
+
 def block_changer(
     stretch: Callable[[Any, CompiledBlock, float], float],
     end_stretch: Callable[[Any, CompiledBlock, bool], None],
@@ -203,6 +210,7 @@ def block_changer(
             if block.first_set < block.last_set:
                 end_stretch(state, block, accepted)
             count(state, proposals, move, accepted)
+            _note_travel(proposals, block, proposals.widths[width] if accepted and move == LEAP else 0.0)
             adapt(state, proposals, width, accepted, _ACCEPTANCE_GOAL, 1.0 if move == LEAP else 5.0)
         if is_stale:
             recomputed_gain(state, block.affected)

@@ -8,8 +8,9 @@ from hyla.phylo.compiled.structs import call
 from hyla.phylo.likelihood.evaluation import join, send, send_from
 from hyla.phylo.moves.attempts import chance_to_try, note_outcome, spr_situation
 from hyla.phylo.sampler.log_prior import branch_prior
-from hyla.phylo.sampler.state import SPR, Proposals, State, accepts, count
+from hyla.phylo.sampler.state import MOST_STEPS, ROGUE_SPR, SPR, Proposals, State, accepts, count
 from hyla.phylo.trees.constraint_bits import allows
+from hyla.phylo.trees.plateaus import find_plateaus
 from hyla.phylo.trees.topology import (
     SPARE_SLOTS,
     Topology,
@@ -20,9 +21,8 @@ from hyla.phylo.trees.topology import (
     shuffled_halves,
 )
 
-# At heat 1, each step of parsimony takes this much from the log of a place's weight, down to the floor. These
-# are a judgement: stronger guidance is accepted more often, but seldom finds places where parsimony misleads.
-_GUIDANCE, _FLOOR = 1.5, -30.0
+_FLOOR = 1e-13  # No place has less than this share of the best one's weight.
+_HOPELESS = 1e-3  # A rogue is tried less if all other places have under this share of its own one's weight.
 # An NNI reaches the adjacent places for less, so an SPR gives them only this share of their weight.
 _ADJACENT = 0.03
 # The spare slots hold the lengths of these three branches.
@@ -30,7 +30,11 @@ _MERGED, _NEAR, _FAR = range(SPARE_SLOTS)
 
 
 @helper
-def _add_costs(state: State, far_side: int) -> None:
+def _count_costs(state: State, far_side: int) -> None:
+    """Fill `costs` with the steps of parsimony that regrafting above each node beyond v would take."""
+    tree = state.tree
+    for place in range(far_side, tree.listed):
+        tree.costs[tree.order[place]] = 0.0
     for number in range(state.guide_count):
         call(state.guides[2 * number], (state.guides[2 * number + 1], state.tree, far_side))
 
@@ -39,32 +43,34 @@ def _add_costs(state: State, far_side: int) -> None:
 def renew_parsimony(state: State) -> None:
     """Bring every node's sets of states up to date, before some nodes become ends."""
     list_nodes(state.tree)
-    _add_costs(state, state.tree.listed)
+    _count_costs(state, state.tree.listed)
 
 
 @helper
 def is_regraft_due(state: State) -> bool:
-    """An SPR weighs every place that it could reach, so in the whole of a large tree it is tried less."""
-    is_thinned = not state.tree.is_confined and state.step > state.schedule.search
-    return uniform(state.stream) < state.mix.spr * (state.mix.spr_in_whole if is_thinned else 1.0)
+    """An SPR weighs every place that it could reach, so where those are many it is tried less."""
+    share = min(state.mix.spr_taxa / (state.tree.confined_to or state.tree.taxa), 1.0)
+    return uniform(state.stream) < state.mix.spr * (share if state.step > state.schedule.search else 1.0)
 
 
 @helper
-def weigh_places(state: State, far_side: int) -> None:
-    """Fill `costs` with the weight of regrafting above each node beyond v."""
-    tree = state.tree
-    for place in range(far_side, tree.listed):
-        tree.costs[tree.order[place]] = 0.0
-    _add_costs(state, far_side)
-    least = math.inf
-    for place in range(far_side + 1, tree.listed):
-        least = min(least, tree.costs[tree.order[place]])
-    # A hot chain is guided less, but never not at all. The floor keeps every place within reach.
-    guidance = _GUIDANCE * max(state.heat, 0.25)
+def _weigh_places(state: State, far_side: int) -> None:
+    """Fill `costs` with the weight of regrafting above each node beyond v, and fill `plateaus`."""
+    tree, least, weights = state.tree, math.inf, state.step_weights
+    _count_costs(state, far_side)
     for place in range(far_side + 1, tree.listed):
         node = tree.order[place]
-        log_weight = guidance * (least - tree.costs[node])
-        tree.costs[node] = math.exp(log_weight) if log_weight > _FLOOR else math.exp(_FLOOR)
+        least, tree.plateaus[node] = min(least, tree.costs[node]), node
+    if state.has_rogue:
+        find_plateaus(tree, far_side)
+    # A hot chain is guided less, but never not at all. The floor keeps every place within reach.
+    guidance = state.mix.rogue_guidance if state.has_rogue else state.mix.guidance
+    factor = math.exp(-guidance * max(state.heat, 0.25))
+    for steps in range(1, MOST_STEPS):
+        weights[steps] = max(weights[steps - 1] * factor, _FLOOR)
+    for place in range(far_side + 1, tree.listed):
+        node = tree.order[place]
+        tree.costs[node] = weights[min(int(tree.costs[node] - least), MOST_STEPS - 1)]
 
 
 @helper
@@ -79,7 +85,7 @@ def _upper_end(tree: Topology, node: int) -> int:
 
 @helper
 def _weight_from(tree: Topology, here: int, here_end: int, there: int) -> float:
-    if there == here:
+    if tree.plateaus[there] == tree.plateaus[here]:
         return 0.0
     end = _upper_end(tree, there)
     is_adjacent = (end == here) | (end == here_end) | (there == here_end)
@@ -114,12 +120,19 @@ def log_choice_ratio(staying: float, leaving: float, arriving: float, leaving_ag
 
 
 @helper
+def chance_to_regraft(state: State, proposals: Proposals, staying: float, leaving: float) -> float:
+    if state.has_rogue:
+        return min(leaving / (_HOPELESS * staying), 1.0)
+    return chance_to_try(state, proposals, spr_situation(staying, leaving))
+
+
+@helper
 def log_regraft_ratio(
     state: State, proposals: Proposals, staying: float, leaving: float, arriving: float, leaving_again: float
 ) -> float:
     """The log Hastings ratio of trying an SPR and choosing its place, from the weights at both ends."""
-    chance = chance_to_try(state, proposals, spr_situation(staying, leaving))
-    chance_back = chance_to_try(state, proposals, spr_situation(arriving, leaving_again))
+    chance = chance_to_regraft(state, proposals, staying, leaving)
+    chance_back = chance_to_regraft(state, proposals, arriving, leaving_again)
     return math.log(chance_back / chance) + log_choice_ratio(staying, leaving, arriving, leaving_again)
 
 
@@ -204,22 +217,41 @@ def _regraft(state: State, chosen: int, log_ratio: float) -> bool:
 
 
 @helper
-def try_regraft(state: State, proposals: Proposals) -> None:
-    """SPR guided by parsimony (Zhang, Huelsenbeck and Ronquist 2020)."""
+def list_places(state: State, is_rogue: bool) -> int:
+    """List and weigh the places, and return v's place in the list. They hold until an SPR succeeds.
+
+    On the climb from a random tree most subtrees are misplaced, so half are then taken for rogues.
+    """
+    state.has_rogue = is_rogue or (state.step <= state.schedule.search and uniform(state.stream) < 0.5)
+    far_side = list_nodes(state.tree)
+    _weigh_places(state, far_side)
+    return far_side
+
+
+@helper
+def note_regraft(state: State, proposals: Proposals, situation: int, accepted: bool) -> bool:
+    count(state, proposals, ROGUE_SPR if state.has_rogue else SPR, accepted)
+    if not state.has_rogue:
+        note_outcome(state, proposals, situation, accepted)
+    return accepted
+
+
+@helper
+def try_regraft(state: State, proposals: Proposals, far_side: int) -> bool:
+    """SPR guided by parsimony (Zhang, Huelsenbeck and Ronquist 2020). `far_side` is from `list_places`."""
     tree = state.tree
     left, right = behind(tree, tree.across[tree.focus])
-    far_side = list_nodes(tree)
-    weigh_places(state, far_side)
     tree.costs[right] = 0.0  # `left` stands for staying.
     staying, leaving = tree.costs[left], _weight_of_leaving(tree, far_side, left)
+    if not leaving:
+        return False
     situation = spr_situation(staying, leaving)
-    if uniform(state.stream) < chance_to_try(state, proposals, situation):
-        chosen = _choose_place(state, far_side, left, leaving)
-        arriving, leaving_again = tree.costs[chosen], _weight_of_leaving(tree, far_side, chosen)
-        log_ratio = log_regraft_ratio(state, proposals, staying, leaving, arriving, leaving_again)
-        accepted = _regraft(state, chosen, log_ratio)
-        count(state, proposals, SPR, accepted)
-        note_outcome(state, proposals, situation, accepted)
+    if uniform(state.stream) >= chance_to_regraft(state, proposals, staying, leaving):
+        return False
+    chosen = _choose_place(state, far_side, left, leaving)
+    arriving, leaving_again = tree.costs[chosen], _weight_of_leaving(tree, far_side, chosen)
+    log_ratio = log_regraft_ratio(state, proposals, staying, leaving, arriving, leaving_again)
+    return note_regraft(state, proposals, situation, _regraft(state, chosen, log_ratio))
 
 
 @helper

@@ -36,6 +36,11 @@ class ParameterBlock:
         """The dimension of its joint moves."""
         return 0 if self.jumps else len(self.rows) - len(self.simplexes)
 
+    @property
+    def proposals(self) -> int:
+        """How many it makes in a round, until the sampler has learned how fast it mixes."""
+        return len(self.rows) if self.jumps else max(min(1 + self.dimension // 2, 6), self.dimension // 5)
+
 
 def absolute_rates(table: ParameterTable, divisions: Sequence[Division]) -> dict[int, range]:
     """By set of branch lengths, the shares of the rate where every division of the set has one.

@@ -29,14 +29,14 @@ _PREFIX = f"{UNHEATED} notes/"
 class Timetable:
     """The steps after which a note is taken, or a plan is made."""
 
-    def __init__(self, plan: Plan, tour: int, cycle: int) -> None:
-        self._plan, self._tour, self._cycle = plan, tour, cycle
+    def __init__(self, plan: Plan, tour: int) -> None:
+        self._plan, self._tour = plan, tour
         # Chains that all work may be on several computers, to which a late plan would have to be sent.
         doublings = 40 if plan.search or plan.heats == 1 else 1
         wanted = [plan.tuning // 4, plan.tuning // 2, *(plan.tuning << k for k in range(doublings))]
-        steps = (step - step % cycle for step in wanted if step > 1.3 * plan.search)
+        steps = (step - step % tour for step in wanted if step > 1.3 * plan.search)
         self.plans = [plan.search] if plan.search else []
-        self.plans += [step for step in steps if step >= 2 * FEWEST_NOTES * cycle and not plan.keeps_tuning]
+        self.plans += [step for step in steps if step >= 2 * FEWEST_NOTES * tour and not plan.keeps_tuning]
 
     def adapting_to(self, step: int) -> int:
         """After each plan that follows the tuning, the widths of the moves adapt again for a short while."""
@@ -45,7 +45,7 @@ class Timetable:
 
     def next_note(self, step: int) -> float:
         """The first step after this one at which a note is taken. Each plan comes with one."""
-        plan, cycle, place = self._plan, self._cycle, bisect_right(self.plans, step)
+        plan, tour, place = self._plan, self._tour, bisect_right(self.plans, step)
         if place == len(self.plans):
             return math.inf
         end = self.plans[place]
@@ -53,7 +53,7 @@ class Timetable:
         if step < plan.search:  # A chain has climbed by the last third of its turn.
             end = max(step // plan.turn + 1, 2) * plan.turn
             start = end - plan.turn // 3
-        spacing = cycle * math.ceil((end - start) / cycle / _NEW_NOTES)
+        spacing = tour * math.ceil((end - start) / tour / _NEW_NOTES)
         return end - (end - max(step, start) - 1) // spacing * spacing
 
 

@@ -18,8 +18,8 @@ class RegionPlan(Struct):
     """Each array of starts has one more entry, at which the last part ends.
 
     Attributes:
-        sizes: The number of regions, and the number of `splits`.
-        splits: The keys of all borders, in rising order.
+        sizes: The numbers of regions, of `splits` and of rogues.
+        splits: The keys of all borders and rogues, in rising order.
         borders: The places in `splits` of each region's borders. The one above it comes first.
         steps: The generations that each region gets after a tour.
         jumps: The jumps between resolutions that it gets before them.
@@ -28,6 +28,9 @@ class RegionPlan(Struct):
         keys: The clades of each resolution, in falling order. So each comes before those inside it.
         above: For each of those clades, the place of its parent within the resolution.
         centres: The mean cube root of the length of its branch, shaped (clade, set).
+        rogues: The place in `splits` of each rogue. See `rogues`.
+        rogue_tries: The SPRs that each gets after a tour, on average.
+        rogue_counts: The SPRs that each has had, and those that succeeded, shaped (rogue, 2).
     """
 
     sizes: Ints
@@ -43,7 +46,10 @@ class RegionPlan(Struct):
     keys: Ints
     above: Ints
     centres: Floats
+    rogues: Ints
+    rogue_tries: Floats
+    rogue_counts: Floats
 
 
 def no_regions() -> Arrays:
-    return {each.name: np.zeros(2, float if each.type is Floats else np.int64) for each in fields(RegionPlan)}
+    return {each.name: np.zeros(3, float if each.type is Floats else np.int64) for each in fields(RegionPlan)}

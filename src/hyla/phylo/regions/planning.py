@@ -17,6 +17,7 @@ from hyla.phylo.regions.division import Division, NotedSplits
 from hyla.phylo.regions.notes import Notes
 from hyla.phylo.regions.plan import no_regions
 from hyla.phylo.regions.resolutions import Centres, Resolutions, resolutions_in
+from hyla.phylo.regions.rogues import Rogues, Survey, choose_rogues
 from hyla.phylo.target import TreeTarget
 from hyla.posterior.diagnostics.convergence import ess_mean
 
@@ -27,8 +28,8 @@ _IN_DOUBT = 0.04  # A split this far from 0 and 1 is planned for. The verdict wa
 _SHORTEST_LAG = 4.0  # The likelihood and the ages seldom have less, so nothing else is brought below this.
 _MOST_TOURS = 8  # The regions together get at most this many tours' generations for each tour.
 _COST_WEIGHT = 0.5  # A region that costs as much as a tour may have a lag that is longer by this share.
-_LEAST_EFFORT = 0.2  # A block of parameters makes at least this share of its usual proposals.
-_NOISE = 2.5  # By chance alone, the longest of a block's lags may be so many times the true one.
+_TRAVEL = 0.7  # A round of leaps should add up to this much of an independent draw.
+_NOISE = 2.5  # By chance alone, the longest of several lags may be so many times the true one.
 # Two regions also jump as one if their splits are so correlated, and no more than so many borders part them.
 _COUPLED, _MOST_BETWEEN, _MOST_COUPLED_SPLITS = 0.5, 8, 100
 _LARGEST_JUMP = 64  # A region with more borders has too many resolutions for the notes to show.
@@ -53,11 +54,14 @@ def _plan_blocks(tuning: Arrays, target: TreeTarget, values: Floats, spacing: fl
     lags = np.nan_to_num(np.fmax(_lags(values, spacing), _lags(spreads, spacing)), nan=np.inf)
     of_row = dict(zip(target.table.free, lags[1:].tolist(), strict=True))
     others = [lags[0], *(lag for row, lag in of_row.items() if target.table.rows[row].is_of_tree)]
-    floor = max([_SHORTEST_LAG, *(0.7 * lag for lag in others if lag < np.inf)])
-    efforts, least = tuning["block_efforts"], max(_SHORTEST_LAG / floor, _LEAST_EFFORT)
+    floor = max([_SHORTEST_LAG, *(lag / _NOISE for lag in others if lag < np.inf)])
+    efforts = tuning["block_efforts"]
     for number, block in enumerate(target.blocks):
+        tried, travelled = tuning["block_travel"][number]
+        enough = min(_TRAVEL * (tried + 1) / (travelled + 1e-9) / block.proposals, 1)
         excess = max(of_row[row] for row in block.rows) / (_NOISE * floor)
-        efforts[number] = np.clip(efforts[number] * excess, least, target.cycle / target.tour)
+        efforts[number] = np.clip(efforts[number] * excess, enough, 1)
+    tuning["block_travel"][:] = 0
     return float(floor)
 
 
@@ -98,16 +102,19 @@ def _coupled(division: Division, doubtful: Ints, indicators: Floats) -> tuple[Di
     return wider, sorted({int(wider.tops[border]) for border in joined})
 
 
-def _as_arrays(visits: list[_Visit], keys: Ints) -> Arrays:
+def _as_arrays(visits: list[_Visit], keys: Ints, rogues: Rogues) -> Arrays:
     borders = [border for each in visits for border in each.borders]
-    splits, places = np.unique(keys[borders], return_inverse=True)
+    splits, places = np.unique(np.append(keys[borders], rogues.keys), return_inverse=True)
     known = [each.resolutions for each in visits if each.resolutions]
     counts = (len(each.resolutions.weights) if each.resolutions else 0 for each in visits)
     arrays = no_regions() | {
-        "sizes": ints([len(visits), len(splits)]),
+        "sizes": ints([len(visits), len(splits), len(rogues.keys)]),
         "splits": splits,
         "border_starts": ints([0, *accumulate(len(each.borders) for each in visits)]),
-        "borders": ints(places),
+        "borders": ints(places[: len(borders)]),
+        "rogues": ints(places[len(borders) :]),
+        "rogue_tries": rogues.tries,
+        "rogue_counts": rogues.counts,
         "steps": ints([each.steps for each in visits]),
         "jumps": ints([each.jumps for each in visits]),
         "resolution_starts": ints([0, *accumulate(counts)]),
@@ -126,7 +133,14 @@ def _last_efforts(tuning: Arrays, keys: Ints) -> Floats:
     return np.array([efforts.get(key, 1.0) for key in keys.tolist()])
 
 
-def plan_effort(tuning: Arrays, target: TreeTarget, notes: Notes, since: int) -> None:
+def _last_counts(tuning: Arrays) -> dict[int, Floats]:
+    if REGIONS + "rogues" not in tuning:
+        return {}
+    keys = tuning[REGIONS + "splits"][tuning[REGIONS + "rogues"]]
+    return dict(zip(keys.tolist(), tuning[REGIONS + "rogue_counts"], strict=True))
+
+
+def plan_effort(tuning: Arrays, target: TreeTarget, notes: Notes, since: int, clades: Survey) -> None:
     """Plan the regions and the blocks. Lags go by the notes after step `since`, when the last plan began."""
     # In the order of the chains, only a chain's own moves count as mixing, and not the swaps.
     recent = np.flatnonzero(notes.steps > since)
@@ -163,5 +177,6 @@ def plan_effort(tuning: Arrays, target: TreeTarget, notes: Notes, since: int) ->
         for top in joined:
             effort = tuning[_EFFORTS + "values"][wider.tops[doubtful] == top].max()
             visits.append(visit(wider, top, 0, effort))
-    arrays = _as_arrays([each for each in visits if each.steps or each.resolutions], splits.keys)
+    rogues = choose_rogues(clades, splits.keys[splits.shares > 0.5], _last_counts(tuning))
+    arrays = _as_arrays([each for each in visits if each.steps or each.resolutions], splits.keys, rogues)
     tuning |= {REGIONS + name: array for name, array in arrays.items()}

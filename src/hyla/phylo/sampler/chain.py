@@ -16,6 +16,7 @@ from hyla.phylo.parameters.table import TREE_LENGTH
 from hyla.phylo.regions.notes import FEWEST_NOTES, Notes, Timetable, take_note, thin_notes
 from hyla.phylo.regions.plan import RegionPlan, no_regions
 from hyla.phylo.regions.planning import REGIONS, plan_effort
+from hyla.phylo.regions.rogues import survey
 from hyla.phylo.sampler import starts, tuning
 from hyla.phylo.sampler.new_state import ChainSettings, new_states
 from hyla.phylo.sampler.state import Proposals, State
@@ -41,8 +42,8 @@ def _proposals(arrays: Arrays, proposed: Floats, accepted: Floats) -> Proposals:
 
 def _copy_for_follower(rung: Rung) -> Proposals:
     """A further thread learns the same as the first, on copies. Nothing reads its history."""
-    learned = "widths", "tries", "attempts", "successes", "stone"
-    copies = {name: rung.tuning[name].copy() for name in learned}
+    learned = "widths", "tries", "attempts", "successes", "block_travel", "stone", REGIONS + "rogue_counts"
+    copies = {name: rung.tuning[name].copy() for name in learned if name in rung.tuning}
     copies["history"] = np.empty_like(rung.tuning["history"])
     return _proposals(rung.tuning | copies, rung.proposed.copy(), rung.accepted.copy())
 
@@ -65,7 +66,7 @@ class TreeChain:
         if stones:  # The proposals of a stone are fitted to the last stone, and again to its own start.
             each = [stones.after(number * plan.tuning, plan) for number in range(1, stones.count + 1)]
             self._refits = sorted({*self._refits, *(step for stone in each for step in stone[:2])})
-        self._timetable = Timetable(plan, target.tour, target.cycle)
+        self._timetable = Timetable(plan, target.tour)
         self._step, self._power = 0, 1.0
         self._name = int(stream[0]) >> 1
         self._views: dict[tuple[int, ...], Proposals] = {}
@@ -161,7 +162,7 @@ class TreeChain:
             notes = Notes.held_in(learned)
             notes, since = notes.rows(slice(notes.count)), ([0, *plans])[plans.index(step)]
             if np.count_nonzero(notes.steps > since) >= FEWEST_NOTES:
-                plan_effort(learned, target, notes, since)
+                plan_effort(learned, target, notes, since, survey(self._state))
                 if step > self._plan.tuning:
                     tuning.fit_blocks(learned, target, notes.values[:, 1:])
             thin_notes(learned, step)

@@ -20,7 +20,7 @@ from hyla.phylo.parameters.priors import BranchTerms, Terms
 from hyla.phylo.parameters.table import BRANCH_LIMITS, ONE, TREE_LENGTH, Coupling, limited
 from hyla.phylo.regions.clades import Clades
 from hyla.phylo.sampler import tuning
-from hyla.phylo.sampler.state import CompiledBlock, Priors, Schedule, ShardList, State
+from hyla.phylo.sampler.state import MOST_STEPS, CompiledBlock, Priors, Schedule, ShardList, State
 from hyla.phylo.sampler.stones import Stones
 from hyla.phylo.target import MoveMix, TreeTarget
 from hyla.phylo.trees.constraint_bits import ConstraintBits
@@ -135,6 +135,7 @@ def new_states(
             heat=1.0,
             is_assigned=0,
             keeps_only_ends=0,
+            has_rogue=0,
             buffers=buffers,
             everything=everything,
             by_set=tuple(
@@ -156,6 +157,7 @@ def new_states(
             saved_values=np.zeros_like(values),
             saved_lengths=np.zeros_like(tree.lengths),
             standardised=np.zeros_like(values),
+            step_weights=np.ones(MOST_STEPS),
             path=np.zeros(tree.nodes, np.int64),
             groups=np.zeros(12, np.int64),
         )

@@ -21,7 +21,7 @@ DEFAULT_RUNS, DEFAULT_CHAINS, DEFAULT_BURNIN = 2, 4, 0.25  # These are MrBayes's
 _FIRST_STOP, _FEWEST_TOURS, _MOST_TOURS = 300_000, 1000, 3000
 # It then grows by this share at a time. It gives up after this many tours, or after as few as the second
 # number, where more would have to be thinned.
-_GROWTH, _CAP, _LEAST_CAP = 0.25, 100_000, 25_000
+_GROWTH, _CAP, _LEAST_CAP = 0.25, 100_000, 15_000
 
 # A chain climbs from a random tree in this many tours times the root of the taxa, and no fewer than so many
 # generations. That was ample on real data. The search has up to so many turns, in this share of the tuning.
@@ -34,8 +34,10 @@ _TEMP = 0.7
 # More tours of tuning gain nothing, and a long run that is stopped while it tunes has no estimates.
 _MOST_TUNING = 5000
 
-# Draws are thinned so that a run at its cap holds no more tree nodes than this.
+# Past the least cap, a run gives up when its draws hold this many tree nodes.
 _MOST_NODES = 10_000_000
+# A draw comes after each tour, or after one for every so many taxa. That bounds a run's size at its cap.
+_TAXA_FOR_EACH_TOUR = 500
 
 # With a length but no `samplefreq`, a run keeps about this many draws at most.
 _MOST_DRAWS = 20_000
@@ -65,7 +67,7 @@ def make_stones(options: RunOptions) -> Stones | None:
 
 def _swap_interval(target: TreeTarget) -> int:
     work = target.tour * sum(len(each.patterns.weights) * each.links.categories for each in target.divisions)
-    return target.cycle * min(math.ceil(_WORK_BETWEEN_SWAPS / work), 8)
+    return target.tour * min(math.ceil(_WORK_BETWEEN_SWAPS / work), 8)
 
 
 def _plan_for_stones(target: TreeTarget, options: RunOptions, stones: int) -> Plan:
@@ -86,7 +88,7 @@ def _plan_for_stones(target: TreeTarget, options: RunOptions, stones: int) -> Pl
 def _thinning(target: TreeTarget, generations: int | None, is_reporting: bool) -> int:
     if generations is None:
         least = _THINNER_FOR_REPORTS if is_reporting else 1
-        return target.tour * max(round(_LEAST_CAP * 2 * len(target.taxa) / _MOST_NODES), least)
+        return target.tour * max(len(target.taxa) // _TAXA_FOR_EACH_TOUR, least)
     if generations < 1000 * target.tour:
         return max(generations // 1000, 1)
     return target.tour * math.ceil(generations / (_MOST_DRAWS * target.tour))

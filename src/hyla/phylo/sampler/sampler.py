@@ -26,10 +26,11 @@ class TreeSampler(ChainSettings):
 
     @property
     def memory(self) -> int:
-        """The bytes of a chain. Each node has matrices and a message with its exponent, and each tip data."""
+        """The bytes of a chain. Each node has matrices, and a message with its exponent."""
         each_node = sum(
             (len(patterns.weights) + patterns.states)
-            * (shard.division.links.categories * (patterns.states + 1) + patterns.states + 1)
+            * (shard.division.links.categories + 1)
+            * (patterns.states + 1)
             * np.dtype(shard.precision).itemsize
             for shard in self.target.shards
             for patterns in [shard.division.patterns]

@@ -11,6 +11,8 @@ from hyla.phylo.parameters.table import BRANCH_LIMITS, GROUPED, ORDERED_RATIOS, 
 from hyla.phylo.target import TreeTarget
 from hyla.phylo.trees import constraints
 
+_USUAL_LENGTH = 0.02  # A first tree's branches are this long, or shorter if the sequences are more alike.
+
 
 def near(centre: float, terms: Terms, random: np.random.Generator, factor: float = 3) -> float:
     """A random value within a factor of `centre`, or as near as the prior's limits allow."""
@@ -46,12 +48,13 @@ def random_lengths(target: TreeTarget, parents: Ints, random: np.random.Generato
     """Lengths shaped (set, node). They are those of the user's tree, and otherwise short ones."""
     taxa, given = len(target.taxa), _given_lengths(target)
     sides = [constraints.side_of(clade, taxa) for clade in constraints.clades(parents, taxa)]
+    usual = min(_USUAL_LENGTH, target.divergence)
     lengths = np.zeros((len(target.branch_priors), len(parents)))
     for own, prior in zip(lengths, target.branch_priors, strict=True):
         branches = prior.terms(taxa)
         for node in np.flatnonzero(parents >= 0).tolist():
             terms = limited(branches.external if node < taxa else branches.internal, BRANCH_LIMITS)
-            centre, factor = (given[sides[node]], 1) if sides[node] in given else (0.02, 3)
+            centre, factor = (given[sides[node]], 1) if sides[node] in given else (usual, 3)
             own[node] = near(centre, terms, random, factor)
     return lengths
 

@@ -31,12 +31,15 @@ MOVES = (
     "joint leap",
     "model jump",
     "region jump",
+    "rogue SPR",
 )
-BRANCH, NNI, SPR, SINGLE, WALK, LEAP, JUMP, REGION_JUMP = range(len(MOVES))
+BRANCH, NNI, SPR, SINGLE, WALK, LEAP, JUMP, REGION_JUMP, ROGUE_SPR = range(len(MOVES))
 
 
 # This is a judgement for steps in one dimension: wider steps go further, but more of them are wasted.
 ACCEPTANCE_GOAL = 0.35
+# To an SPR, places that cost this many steps of parsimony more than the best are all alike.
+MOST_STEPS = 24
 
 
 @helper
@@ -144,6 +147,7 @@ class State(Struct):
             then those given the categories.
         keeps_only_ends: Whether only the messages that meet at the focal edge are kept. That is enough for
             moving the parameters, and for assigning the categories.
+        has_rogue: Whether the subtree in hand is taken for a rogue, which an SPR moves off its plateau.
         buffers: The `buffers` of the shards, for each set of branch lengths.
         by_set: The shards of each set of branch lengths.
         guides: Pairs of addresses, each of `add_regraft_costs` and of the state sets that it takes.
@@ -157,6 +161,7 @@ class State(Struct):
     heat: float
     is_assigned: int
     keeps_only_ends: int
+    has_rogue: int
     buffers: Ints
 
     everything: CompiledBlock
@@ -176,6 +181,7 @@ class State(Struct):
     saved_values: Floats
     saved_lengths: Floats
     standardised: Floats
+    step_weights: Floats
     path: Ints
     groups: Ints
 
@@ -197,6 +203,7 @@ class Proposals(Struct):
     factor: Floats
     stone: Floats
     block_efforts: Floats
+    block_travel: Floats
     regions: RegionPlan
     proposed: Floats
     accepted: Floats

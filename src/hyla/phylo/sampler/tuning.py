@@ -62,6 +62,8 @@ def new_tuning(
         "factor": np.zeros(offsets(blocks, 2)[-1]),  # This holds the Cholesky factor of each covariance.
         "stone": np.zeros(2),
         "block_efforts": np.ones(len(blocks)),  # Each multiplies the proposals of a block in a round.
+        # This counts each block's proposals, and sums the shares of its memory that they took away.
+        "block_travel": np.zeros((len(blocks), 2)),
     }
 
 

@@ -9,7 +9,7 @@ from hyla.phylo.moves.lengths import change_branch
 from hyla.phylo.moves.nni import try_interchange
 from hyla.phylo.moves.parameters import block_changer
 from hyla.phylo.moves.region_jump import jump_resolutions
-from hyla.phylo.moves.spr import can_regraft, is_regraft_due, try_regraft
+from hyla.phylo.moves.spr import can_regraft, is_regraft_due, list_places, try_regraft
 from hyla.phylo.regions.visits import region_visitor
 from hyla.phylo.sampler.log_prior import sum_branches
 from hyla.phylo.sampler.state import ACCEPTANCE_GOAL, BRANCH, CompiledBlock, Proposals, State, adapt, count
@@ -34,7 +34,7 @@ def _change_tree(state: State, proposals: Proposals) -> None:
     tree, mix = state.tree, state.mix
     _turn_focus(state, onward(tree, tree.across[tree.focus]))
     if is_regraft_due(state) and can_regraft(tree):
-        try_regraft(state, proposals)
+        try_regraft(state, proposals, list_places(state, False))
     is_inner = not (tree.is_end[tree.focus >> 2] or tree.is_end[tree.across[tree.focus] >> 2])
     if uniform(state.stream) < mix.nni and is_inner:
         try_interchange(state, proposals)
@@ -92,7 +92,7 @@ def _update_messages(state: State) -> None:
     """The moves of an unrooted tree leave them up to date."""
 
 
-_visit_regions = region_visitor(_turn_focus, _change_tree, jump_resolutions)
+_visit_regions = region_visitor(_turn_focus, _change_tree, jump_resolutions, try_regraft)
 _take_steps = sweeper(_update_messages, _change_tree, _visit_regions, _change_parameters, _record)
 
 

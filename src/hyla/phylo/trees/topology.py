@@ -31,9 +31,11 @@ class Topology(Struct):
         across: The other half of each half-edge.
         lengths: The length of each half-edge's branch, or 0 if it has none, shaped (set, slot).
         is_end: Whether walks and lists stop at each node. They stop at the tips and, while the focus
-            `is_confined` to a region, at the nodes just beyond its borders.
+            is confined to a region, at the nodes just beyond its borders.
+        confined_to: The number of that region's ends, or 0 if the focus is free.
         costs: The cost of regrafting above each node, which `parsimony` counts and an SPR turns into a
             weight.
+        plateaus: A number for the place above each node. An SPR goes only to a place with another number.
     """
 
     taxa: int
@@ -44,13 +46,14 @@ class Topology(Struct):
     across: Ints
     lengths: Floats
     is_end: Ints
-    is_confined: int
+    confined_to: int
     # `list_nodes` fills these.
     listed: int
     order: Ints
     inward: Ints
     pending: Ints
     costs: Floats
+    plateaus: Ints
 
     @classmethod
     def of(cls, parents: Ints, lengths: Floats) -> "Topology":
@@ -64,10 +67,11 @@ class Topology(Struct):
                 across[halves], slots[:, halves] = halves[::-1], lengths[:, node, None]
                 unused[node] += 1
                 unused[parent] += 1
-        order, inward, pending = np.zeros((3, nodes), np.int64)
+        order, inward, pending, plateaus = np.zeros((4, nodes), np.int64)
         sizes = nodes // 2 + 1, nodes, sets, slots.shape[1]
         is_end = ints(np.arange(nodes) < sizes[0])
-        return cls(*sizes, 0, across, slots.ravel(), is_end, 0, 0, order, inward, pending, np.zeros(nodes))
+        lists = order, inward, pending
+        return cls(*sizes, 0, across, slots.ravel(), is_end, 0, 0, *lists, np.zeros(nodes), plateaus)
 
 
 @helper

@@ -48,7 +48,7 @@ def _age_limits(state: DatedState, node: int) -> tuple[float, float]:
 
 
 @helper
-def _step_in_angle(share: float, step: float) -> tuple[float, float]:
+def step_in_angle(share: float, step: float) -> tuple[float, float]:
     """Move a share by a step in the arcsine of its root. Returns the new share and the log Hastings ratio.
 
     Substitutions fall above and below a node as a binomial count does, and on this scale its spread does not
@@ -75,7 +75,7 @@ def slide_age(state: DatedState, proposals: Proposals, node: int, keeps_lengths:
     if node == root_of(tree):
         age, log_ratio = youngest + (ages[node] - youngest) * math.exp(step), step
     else:
-        share, log_ratio = _step_in_angle((ages[node] - youngest) / interval, step)
+        share, log_ratio = step_in_angle((ages[node] - youngest) / interval, step)
         age = youngest + interval * share
 
     carrier = parent(tree, node) if state.nodes.is_ancestor[node] else node
@@ -93,8 +93,8 @@ def slide_age(state: DatedState, proposals: Proposals, node: int, keeps_lengths:
 
 @helper
 def first_scaler_width(state: DatedState) -> int:
-    """The scalers' widths follow two for each node, and two for each octave of an age's interval."""
-    return state.first_width + 2 * (state.tree.nodes + BINS)
+    """The scalers' widths follow two for each node, and two for each octave of an age or a cluster."""
+    return state.first_width + 2 * (state.tree.nodes + 2 * BINS + 1)
 
 
 @helper

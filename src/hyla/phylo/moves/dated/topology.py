@@ -11,7 +11,7 @@ from hyla.core.stream import uniform
 from hyla.phylo.clocks import rates as clocks
 from hyla.phylo.clocks.kinds import STRICT
 from hyla.phylo.likelihood.stale_messages import mark_stale
-from hyla.phylo.moves.attempts import chance_to_try, nni_situation, note_outcome, spr_situation
+from hyla.phylo.moves.attempts import chance_to_try, nni_situation, note_outcome
 from hyla.phylo.moves.dated.changes import (
     OF_AGE,
     OF_BRANCH,
@@ -23,9 +23,8 @@ from hyla.phylo.moves.dated.changes import (
     touch_around,
 )
 from hyla.phylo.moves.dated.nodes import standardise_branches
-from hyla.phylo.moves.spr import log_regraft_ratio, weigh_places
 from hyla.phylo.sampler.dated.state import ANCESTOR, DatedState
-from hyla.phylo.sampler.state import NNI, SPR, Proposals, count
+from hyla.phylo.sampler.state import NNI, Proposals, count
 from hyla.phylo.trees.constraint_bits import keeps_constraints
 from hyla.phylo.trees.rooted import hang, is_tip, parent, root_of, sister
 from hyla.phylo.trees.time_tree import ancestor_at, oldest_child
@@ -118,7 +117,7 @@ def _relink(state: DatedState, joint: int, old: int, new: int) -> None:
 
 
 @helper
-def _regraft(state: DatedState, node: int, new: int, age: float, as_ancestor: bool, log_ratio: float) -> bool:
+def regraft(state: DatedState, node: int, new: int, age: float, as_ancestor: bool, log_ratio: float) -> bool:
     """The node's parent goes to this age on the branch above `new`, which may be the one that it is on."""
     tree, nodes = state.tree, state.nodes
     joint, old, was_ancestor = parent(tree, node), sister(tree, node), nodes.is_ancestor[node]
@@ -172,97 +171,7 @@ def toggle_ancestor(state: DatedState, proposals: Proposals, fossil: int) -> Non
     stem = interval * uniform(state.stream) ** 2 if is_ancestor else ages[joint] - ages[fossil]
     log_density = -0.5 * math.log(4.0 * stem * interval)
     if is_ancestor:
-        accepted = _regraft(state, fossil, other, ages[fossil] + stem, False, -log_density)
+        accepted = regraft(state, fossil, other, ages[fossil] + stem, False, -log_density)
     else:
-        accepted = _regraft(state, fossil, other, ages[fossil], True, log_density)
+        accepted = regraft(state, fossil, other, ages[fossil], True, log_density)
     count(state, proposals, ANCESTOR, accepted)
-
-
-@helper
-def _ends(state: DatedState, node: int, place: int) -> tuple[float, float]:
-    """The ages at which a node could join the branch above `place`, were its parent taken out."""
-    tree, ages = state.tree, state.nodes.ages
-    above = parent(tree, place)
-    return max(ages[node], ages[place]), ages[parent(tree, above) if above == parent(tree, node) else above]
-
-
-@helper
-def _weigh_branches(state: DatedState, node: int, keeps_age: bool) -> int:
-    """List in `clade` the nodes above which the subtree could go, with their weights in `saved_lengths`."""
-    tree, ages, locked_above = state.tree, state.nodes.ages, state.locked_above
-    joint, far_side, size = parent(tree, node), list_nodes(tree), 0
-    weigh_places(state, far_side)
-    for far in range(far_side + 1, tree.listed):
-        sender = tree.order[far]
-        place = sender if tree.inward[sender] & 3 == 0 else tree.across[tree.inward[sender]] >> 2
-        is_in_clade = locked_above[place] == locked_above[joint]
-        if place != joint and is_in_clade and not state.nodes.is_ancestor[place]:
-            youngest, oldest = _ends(state, node, place)
-            if ages[place] < ages[joint] < oldest if keeps_age else youngest < oldest:
-                state.clade[size], state.saved_lengths[size] = place, tree.costs[sender]
-                size += 1
-    return size
-
-
-@helper
-def _weights_from(state: DatedState, size: int, place: int) -> tuple[float, float]:
-    """The weight of one place, and that of all the others."""
-    staying = leaving = 0.0
-    for entry in range(size):
-        if state.clade[entry] == place:
-            staying = state.saved_lengths[entry]
-        else:
-            leaving += state.saved_lengths[entry]
-    return staying, leaving
-
-
-@helper
-def _choose_branch(state: DatedState, size: int, old: int, leaving: float) -> int:
-    remaining, chosen = uniform(state.stream) * leaving, old
-    for entry in range(size):
-        if state.clade[entry] != old and remaining >= 0.0:
-            chosen, remaining = state.clade[entry], remaining - state.saved_lengths[entry]
-    return chosen
-
-
-@helper
-def _chance_as_ancestor(state: DatedState, node: int, place: int) -> float:
-    return 0.5 if can_be_ancestor(state, node) and state.nodes.ages[place] < state.nodes.ages[node] else 0.0
-
-
-@helper
-def _log_landing(state: DatedState, node: int, place: int, as_ancestor: bool) -> float:
-    (youngest, oldest), chance = _ends(state, node, place), _chance_as_ancestor(state, node, place)
-    return math.log(chance if as_ancestor else (1.0 - chance) / (oldest - youngest))
-
-
-@helper
-def try_regraft(state: DatedState, proposals: Proposals, node: int) -> None:
-    """SPR guided by parsimony, among the branches of the right age within the same constrained clade.
-
-    The node's parent keeps its age (Höhna et al. 2008), or draws one that suits the new branch.
-    """
-    tree, nodes = state.tree, state.nodes
-    joint, old, keeps_age = parent(tree, node), sister(tree, node), uniform(state.stream) < 0.5
-    if state.is_locked[joint] or nodes.is_ancestor[old]:
-        return
-    size = _weigh_branches(state, node, keeps_age)
-    staying, leaving = _weights_from(state, size, old)
-    if not leaving:
-        return
-    situation = spr_situation(staying, leaving)
-    if uniform(state.stream) >= chance_to_try(state, proposals, situation):
-        return
-    new = _choose_branch(state, size, old, leaving)
-    arriving, leaving_again = _weights_from(state, size, new)
-    log_ratio = log_regraft_ratio(state, proposals, staying, leaving, arriving, leaving_again)
-    age, as_ancestor = nodes.ages[joint], bool(nodes.is_ancestor[node])
-    if not keeps_age:
-        log_ratio += _log_landing(state, node, old, as_ancestor)
-        as_ancestor = uniform(state.stream) < _chance_as_ancestor(state, node, new)
-        youngest, oldest = _ends(state, node, new)
-        age = youngest if as_ancestor else youngest + (oldest - youngest) * uniform(state.stream)
-        log_ratio -= _log_landing(state, node, new, as_ancestor)
-    accepted = _regraft(state, node, new, age, as_ancestor, log_ratio)
-    count(state, proposals, SPR, accepted)
-    note_outcome(state, proposals, situation, accepted)

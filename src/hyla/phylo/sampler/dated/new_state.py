@@ -38,7 +38,8 @@ def topology_of(start: DatedStart) -> Topology:
 def extra_widths(target: TreeTarget) -> int:
     """See `moves.dated.nodes.first_scaler_width`. A scaler has one for each octave of clade size."""
     assert target.dated
-    return 2 * (2 * len(target.taxa) + BINS) + BINS * len(scalers.scalers_of(target.dated, target.table))
+    of_ages = 2 * (2 * len(target.taxa) + 2 * BINS + 1)
+    return of_ages + BINS * len(scalers.scalers_of(target.dated, target.table))
 
 
 def _scaler(scaler: scalers.Scaler, dated: DatedModel) -> CompiledScaler:
@@ -102,4 +103,5 @@ def dated_state(state: State, target: TreeTarget, start: DatedStart) -> DatedSta
         derived=tuple(as_struct(replace(each, node=each.node + 1)) for each in dated.derived),
         derived_count=len(dated.derived),
         clade=np.zeros(len(nodes), np.int64),
+        stems=np.zeros(2 * len(nodes)),
     )

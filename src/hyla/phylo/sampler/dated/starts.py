@@ -96,7 +96,7 @@ def dated_start(target: TreeTarget, random: np.random.Generator) -> DatedStart:
         if terms := target.table.rows[row].terms:
             values[row] = starts.near(centre, terms, random, 2)
 
-    place(dated.rate, min(dated.dating.rate.quantile(0.5), _HEIGHT / span))
+    place(dated.rate, min(dated.dating.rate.quantile(0.5), min(_HEIGHT, 3 * target.divergence) / span))
     for row, each in dated.tree_parameters.items():
         if each.unit != "share":
             place(row, each.start / span if each.unit == "rate" else each.start * span)

@@ -13,9 +13,17 @@ from hyla.phylo.tree_priors.compiled import CompiledPrior
 from hyla.phylo.trees.time_tree import TimeTree, ancestor_at
 from hyla.phylo.trees.topology import NO_NODE
 
-MOVES = ("branch rate", *unrooted.MOVES[1:], "age", "age at fixed lengths", "sampled ancestor", "scaler")
+MOVES = (
+    "branch rate",
+    *unrooted.MOVES[1:],
+    "age",
+    "age at fixed lengths",
+    "sampled ancestor",
+    "scaler",
+    "cluster of ages",
+)
 RATE = unrooted.BRANCH
-AGE, FREE_AGE, ANCESTOR, SCALER = range(len(unrooted.MOVES), len(MOVES))
+AGE, FREE_AGE, ANCESTOR, SCALER, CLUSTER = range(len(unrooted.MOVES), len(MOVES))
 
 
 @dataclass(eq=False)
@@ -67,6 +75,7 @@ class DatedState(State, TimeTree):
         scalers: The moves that scale. The first one stretches the tree for the moves of parameter blocks.
         first_width: Where the widths that only dated trees have start in `Proposals.widths`.
         clade: Work space for the nodes of a clade.
+        stems: Work space for an SPR, shaped (branch, 2).
     """
 
     clocks: Clocks
@@ -87,6 +96,7 @@ class DatedState(State, TimeTree):
     derived: tuple[Derived, ...]
     derived_count: int
     clade: Ints
+    stems: Floats
 
 
 @helper

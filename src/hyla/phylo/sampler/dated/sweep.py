@@ -9,17 +9,13 @@ from hyla.phylo.dating.model import HEIGHT, LENGTH, NODE_AGE
 from hyla.phylo.likelihood import stale_messages
 from hyla.phylo.likelihood.categories import take_up_form
 from hyla.phylo.moves.dated import changes
+from hyla.phylo.moves.dated.clusters import shift_cluster
 from hyla.phylo.moves.dated.nodes import change_rate, first_scaler_width, slide_age
 from hyla.phylo.moves.dated.scaling import apply_scaler, try_scaler
-from hyla.phylo.moves.dated.topology import (
-    can_be_ancestor,
-    toggle_ancestor,
-    try_interchange,
-    try_regraft,
-    turn,
-)
+from hyla.phylo.moves.dated.spr import try_regraft
+from hyla.phylo.moves.dated.topology import can_be_ancestor, toggle_ancestor, try_interchange, turn
 from hyla.phylo.moves.parameters import block_changer
-from hyla.phylo.moves.spr import is_regraft_due
+from hyla.phylo.moves.spr import is_regraft_due, list_places
 from hyla.phylo.parameters.table import TREE_LENGTH
 from hyla.phylo.regions.visits import region_visitor
 from hyla.phylo.sampler.dated.state import DatedState, has_free_age
@@ -57,8 +53,10 @@ def _on_the_way_down(state: DatedState, proposals: Proposals, node: int) -> None
         is_inner = not (tree.is_end[node] or tree.is_end[parent(tree, node)])
         if is_inner and not state.is_locked[node] and uniform(state.stream) < mix.nni:
             try_interchange(state, proposals, node)
-        if node != root_of(tree) and not tree.is_confined:
+        if node != root_of(tree) and not tree.confined_to:
             _scale_clade(state, proposals, node)
+        if has_free_age(state, node):
+            shift_cluster(state, proposals, node)
     for clock in range(0 if node == root_of(tree) else tree.sets):
         if clocks.has_rate(state, clock, node):
             change_rate(state, proposals, clock, node)
@@ -67,7 +65,7 @@ def _on_the_way_down(state: DatedState, proposals: Proposals, node: int) -> None
 @helper
 def _on_the_way_up(state: DatedState, proposals: Proposals, node: int) -> None:
     if not state.tree.is_end[parent(state.tree, node)] and is_regraft_due(state):
-        try_regraft(state, proposals, node)
+        try_regraft(state, proposals, list_places(state, False))
     if has_free_age(state, node):
         slide_age(state, proposals, node, False)
 
@@ -200,7 +198,7 @@ def _no_jump(state: DatedState, proposals: Proposals, region: int, resolution: i
     """No resolutions are planned for a dated tree."""
 
 
-_visit_regions = region_visitor(stale_messages.turn_focus, _change_tree, _no_jump)
+_visit_regions = region_visitor(stale_messages.turn_focus, _change_tree, _no_jump, try_regraft)
 _take_steps = sweeper(_update_messages, _change_whole_tree, _visit_regions, _change_parameters, _record)
 
 
