@@ -64,6 +64,7 @@ class Ladder:
         self.step, self._seconds_per_step = state.step, 0.0
         self._swaps = np.zeros((2, plan.heats - 1), np.int64)  # The rows count those made and those tried.
         self._swap_draws = 0
+        self._shown = 0  # The draws come from this rung, which is the unheated one except in the search.
         if state.arrays:
             self._restore(state.arrays)
 
@@ -86,8 +87,7 @@ class Ladder:
         places = [place for place, number in enumerate(self.order) if number in self.chains]
         for rung in self.rungs[1:]:
             rung.is_resting = self._is_time_to_rest
-        # The trace shows the chain of the last turn until the next has climbed, so it stays near the peaks.
-        shown = len(self.order) - 1 if self.plan.is_climbing(self.step) else 0
+        shown = self._shown
 
         def walk(place: int) -> Arrays:
             started = time.perf_counter()  # A thread's own clock is too coarse on Windows.
@@ -120,16 +120,23 @@ class Ladder:
     def tempered(self) -> dict[int, float]:
         return {number: chain.tempered for number, chain in self.chains.items()}
 
-    def _go_on_searching(self) -> None:
+    def _go_on_searching(self, tempered: Mapping[int, float]) -> None:
+        """The trace stays near the peaks: it shows the latest chain that has climbed and is not the worst."""
         if self.plan.starts_a_turn(self.step):
             self.order = [*self.order[1:], self.order[0]]
+        if self.step < 2 * self.plan.turn or self.step == self.plan.search:
+            self._shown = 0
+        else:
+            latest = (-1, -2) if self.plan.is_climbing(self.step) else (0, -1)
+            is_worst = self.order[latest[0]] == min(tempered, key=tempered.__getitem__)
+            self._shown = latest[is_worst] % len(self.order)
         learned = self.rungs[0].tuning
         for rung in self.rungs[1:] if self.step == self.plan.search else ():
             rung.tuning |= {name: part.copy() for name, part in learned.items() if UNHEATED not in name}
 
     def swap(self, tempered: Mapping[int, float]) -> None:
         if self.step <= self.plan.search:
-            self._go_on_searching()
+            self._go_on_searching(tempered)
             return
         order, rungs, round_number = self.order, self.rungs, self.step // self.plan.swap_every
         for cooler in range(round_number % 2, len(order) - 1, 2):
@@ -159,6 +166,7 @@ class Ladder:
             "heats": [rung.heat for rung in self.rungs],
             "swaps": self._swaps,
             "coins": self._swap_draws,
+            "shown": self._shown,
             "moves": [self.rungs[0].accepted, self.rungs[0].proposed],
         }
         for place, number in enumerate(self.order):
@@ -175,6 +183,7 @@ class Ladder:
             arrays["swaps"].copy(),
             int(arrays["coins"]),
         )
+        self._shown = int(arrays["shown"])
         self._random = np.random.Generator(np.random.PCG64(self._swap_seed).advance(self._swap_draws))
         for place, (rung, heat) in enumerate(zip(self.rungs, arrays["heats"].tolist(), strict=True)):
             rung.heat = heat
