@@ -157,16 +157,14 @@ def test_a_relaxed_clock_has_its_rates_and_leaves_the_tree_alone(tmp_path, name,
     check_prior(tmp_path, name, clock)
 
 
-@pytest.mark.parametrize(("name", "clock"), [("coalescent", "iln"), ("fossilized", "strict")])
-@pytest.mark.parametrize("sites", [1, 30, 1000])
-def test_the_prior_holds_whatever_the_scale_of_clusters_and_stems(tmp_path, name, clock, sites):
-    """With no NNI, the SPR makes every change of topology."""
+@pytest.mark.parametrize(("name", "clock", "sites"), [("coalescent", "iln", 5), ("uniform", "strict", 30)])
+def test_the_prior_holds_when_clusters_and_sprs_make_most_changes(tmp_path, name, clock, sites):
     block = f"prset nodeagepr=calibrated statefreqpr=fixed(equal); {PRIORS[name][0]} {CLOCKS[clock]}"
     sampler = PhyloModel(six_taxon_file(tmp_path, block)).sampler(
-        generations=800_000, samplefreq=22, chains=1
+        generations=220_000, samplefreq=22, chains=1
     )
-    draws, accepted = draws_at_heat_zero(sampler, sites=sites, nni=0, spr=1)
-    assert accepted["cluster of ages"] > 100
+    draws, accepted = draws_at_heat_zero(sampler, sites=sites, clusters=80, nni=0, spr=1)
+    assert accepted["cluster of ages"] > accepted["age"] / 2
     assert np.abs(errors_of_trees(draws, PRIORS[name][1])).max() < Z_LIMIT
 
 

@@ -132,6 +132,7 @@ class MoveMix:
     guidance: float = 1.5
     rogue_guidance: float = 3.0
     region_jump: float = 1.0
+    clusters: int = 1  # On the way down a dated tree, each fork starts so many shifts of a cluster.
     attempt_factor: float = 10.0  # A change of topology that succeeds once in this many is always tried.
     # Once a joint proposal is fitted, the parameter moves are joint leaps, except for these two shares. They
     # mix more slowly, but a walk needs only the fit's covariance, and a single move needs no fit.

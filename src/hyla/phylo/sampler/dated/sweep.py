@@ -55,7 +55,7 @@ def _on_the_way_down(state: DatedState, proposals: Proposals, node: int) -> None
             try_interchange(state, proposals, node)
         if node != root_of(tree) and not tree.confined_to:
             _scale_clade(state, proposals, node)
-        if has_free_age(state, node):
+        for _ in range(mix.clusters if has_free_age(state, node) else 0):
             shift_cluster(state, proposals, node)
     for clock in range(0 if node == root_of(tree) else tree.sets):
         if clocks.has_rate(state, clock, node):
