@@ -32,7 +32,7 @@ ANALYSES = {
     "zika": Analysis("zika.fasta --dates zika.metadata.csv"),
     "lizards": Analysis("../data/sceloporus.nex --model HKY+G"),
     "mammals": Analysis("mammals.fasta --partitions mammals.partitions"),
-    "influenza": Analysis("h3n2_na_200.fasta --dates h3n2_na_200.metadata.csv", trial=4_000_000),
+    "influenza": Analysis("h3n2_na_200.fasta --dates h3n2_na_200.metadata.csv"),
     "protein": Analysis("protein140.phy", trial=220_000),
 }
 LARGER = {
