@@ -127,9 +127,10 @@ class Ladder:
         if self.step < 2 * self.plan.turn or self.step == self.plan.search:
             self._shown = 0
         else:
-            climbed = [*([] if self.plan.is_climbing(self.step) else [0]), *range(len(self.order) - 1, 0, -1)]
+            resting = range(len(self.order) - 1, 0, -1)[: self.step // self.plan.turn - 1]
+            climbed = [*resting] if self.plan.is_climbing(self.step) else [0, *resting]
             worst = min(climbed, key=lambda place: tempered[self.order[place]])
-            self._shown = next(place for place in climbed if place != worst)
+            self._shown = next((place for place in climbed if place != worst), worst)
         learned = self.rungs[0].tuning
         for rung in self.rungs[1:] if self.step == self.plan.search else ():
             rung.tuning |= {name: part.copy() for name, part in learned.items() if UNHEATED not in name}
