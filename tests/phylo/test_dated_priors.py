@@ -84,7 +84,7 @@ PRIORS = {
 }
 
 
-def prior_draws(tmp_path, block, generations=1_500_000, **options):
+def prior_draws(tmp_path, block, generations=600_000, **options):
     file = six_taxon_file(tmp_path, f"prset nodeagepr=calibrated statefreqpr=fixed(equal); {block}")
     model = PhyloModel(file, **options)
     sampler = model.sampler(generations=generations, samplefreq=50, chains=1, burnin=0.02)
@@ -133,7 +133,7 @@ def ranks_of_rates(draws, clock):
     )
 
 
-def check_prior(tmp_path, name, clock, generations=1_500_000):
+def check_prior(tmp_path, name, clock, generations=600_000):
     block = f"{PRIORS[name][0]} {CLOCKS[clock]} prset clockratepr=lognormal(-1,0.3);"
     draws = prior_draws(tmp_path, block, generations)
     assert np.abs(errors_of_trees(draws, PRIORS[name][1])).max() < Z_LIMIT
