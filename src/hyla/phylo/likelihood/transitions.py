@@ -18,7 +18,7 @@ from hyla.phylo.compiled.simd import LANES
 from hyla.phylo.compiled.structs import Struct
 from hyla.phylo.compiled.vectors import Vectors, in_lanes, new_vectors
 from hyla.phylo.likelihood.process import CompiledProcess
-from hyla.phylo.likelihood.site_sums import SPARE_MESSAGES, floor_for
+from hyla.phylo.likelihood.site_sums import EXTRA_MESSAGES, floor_for
 
 
 @dataclass(eq=False)
@@ -33,7 +33,7 @@ class Transitions(Struct):
         right: The right eigenvectors, shaped (class, k, piece).
         left: The left eigenvectors, shaped (class, column, k).
         identity: The matrix of a branch with no length, shaped (column, piece).
-        holders: The number of holders of matrices, which are the nodes, the spare messages and last the focal
+        holders: The number of holders of matrices, which are the nodes, the extra messages and last the focal
             edge.
         lengths: The branch length of each holder's matrices.
         matrices: The matrices, shaped (what is held, category, column, piece).
@@ -63,7 +63,7 @@ class Transitions(Struct):
 
     @classmethod
     def of(cls, process: CompiledProcess, nodes: int, precision: Precision) -> Self:
-        states, classes, holders = process.states, process.classes, nodes + SPARE_MESSAGES + 1
+        states, classes, holders = process.states, process.classes, nodes + EXTRA_MESSAGES + 1
         columns, pieces = states + 2 - states % 2, -(-states // LANES)
         identity = np.vstack([np.eye(states), np.ones((columns - states, states))])
         return cls(
