@@ -23,8 +23,8 @@ _ROUNDS_IN_TUNING, _ROUNDS_TO_ASSIGN = 500, 200
 # Where rounds are few, this many come between these shares of the tuning, once the tree has roughly formed.
 _EARLY_ROUNDS, _EARLY_SHARES = 170, (0.06, 0.22)
 _SHORTEST_PERIOD = 50  # This gives parameters about the share of generations that they have in MrBayes.
-# A round of parameter moves and an SPR's search each visit the whole tree. Past about so many taxa they are
-# made no more often in a tour, whose cost then stays in proportion to the tree.
+# A round of parameter moves visits the whole tree. Past about so many taxa the rounds come no more often in a
+# tour, whose cost then stays in proportion to the tree.
 _MANY_TAXA = 100
 # With fewer taxa, a site's category is in more doubt, and the parameters take most of the time anyway.
 _FEWEST_TO_ASSIGN = 20

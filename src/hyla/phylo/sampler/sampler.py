@@ -26,7 +26,7 @@ class TreeSampler(ChainSettings):
 
     @property
     def memory(self) -> int:
-        """The bytes of a chain. Each node has matrices, and a message with its exponent."""
+        """A chain's bytes, roughly: each node's matrices and messages, and one category more for the rest."""
         each_node = sum(
             (len(patterns.weights) + patterns.states)
             * (shard.division.links.categories + 1)
