@@ -2,8 +2,10 @@ import json
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from hyla.posterior.diagnostics import convergence
+from hyla.posterior.diagnostics.ranks import SortedRows
 from hyla.posterior.estimates import from_draws
 
 SUBSETS = {
@@ -15,7 +17,7 @@ FIGURES = ["rhat", "ess_bulk", "ess_mean", "mcse_mean", "mcse_sd"]
 
 
 def basic_rhat(draws):
-    return convergence._scale_reduction(convergence._split(draws))
+    return convergence._Chains(convergence._split(draws)).scale_reduction()
 
 
 def tail_ess(draws):
@@ -81,3 +83,13 @@ def test_a_summary_has_the_figures_of_each_diagnostic_alone():
         each(draws) for each in (convergence.rhat, convergence.ess_bulk, tail_ess, convergence.mcse_mean)
     ]
     np.testing.assert_allclose(convergence.of_a_summary(draws), alone, rtol=1e-12)
+
+
+def test_normal_scores_are_those_of_the_mean_ranks():
+    plain = np.random.default_rng(1).normal(size=300)
+    close = np.append(1 + plain[1:] * 1e-15, -5.0)  # These differ only in the bits that hold their places.
+    rows = np.stack([plain, plain.round(), close, np.where(plain > 0, 0.0, -0.0), plain * 1e307])
+    ranked = SortedRows.of(rows)
+    for found, values in (ranked, rows), (ranked.folded(rows[:, 0]), abs(rows - rows[:, :1])):
+        expected = stats.norm.ppf((stats.rankdata(values, axis=1) - 3 / 8) / (300 + 1 / 4))
+        np.testing.assert_allclose(found.normal_scores(), expected, rtol=0, atol=1e-12)

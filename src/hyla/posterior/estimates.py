@@ -12,9 +12,11 @@ from hyla.core.arrays import Floats, Ints
 from hyla.core.errors import check_probability
 from hyla.core.grid import Grid
 from hyla.posterior.diagnostics import convergence
-from hyla.posterior.intervals import shortest_intervals
+from hyla.posterior.diagnostics.ranks import SortedRows
+from hyla.posterior.intervals import moments, quantiles, shortest_intervals
 from hyla.posterior.pooling import ByTree, by_tree
 from hyla.posterior.run import Run
+from hyla.posterior.storage.stored import as_slice
 from hyla.posterior.trees.dated import DatedTrees
 
 # Columns are summarised in batches of about this many values, which stay in the cache.
@@ -50,13 +52,15 @@ def _batches(draws: Floats, columns: Sequence[int]) -> Iterator[Floats]:
     each = draws.shape[0] * draws.shape[1]
     width, read = max(_BATCH // each, 1), max(_VALUES_READ // each, 1)
     for first in range(0, len(columns), read):
-        held = draws[..., list(columns[first : first + read])].transpose(2, 0, 1)
-        yield from (np.ascontiguousarray(held[start : start + width]) for start in range(0, len(held), width))
+        held = np.asarray(draws[..., as_slice(np.array(columns[first : first + read]))])
+        for start in range(0, held.shape[2], width):
+            # The first copy gathers the columns into the cache, where turning them round is cheap.
+            yield held[..., start : start + width].copy().transpose(2, 0, 1).copy()
 
 
-def _diagnostics(batch: Floats, coupled: Ints | None) -> list[Floats]:
+def _diagnostics(batch: Floats, whole: SortedRows, coupled: Ints | None) -> list[Floats]:
     """R-hat, both ESSs and the mean's error. Coupled chains get the worse of two orders: by time or chain."""
-    rhat, bulk, tail, error = convergence.of_a_summary(batch)
+    rhat, bulk, tail, error = convergence.of_a_summary(batch, whole)
     if coupled is None:
         return [rhat, bulk, tail, error]
     _, own_bulk, own_tail, own_error = convergence.of_a_summary(convergence.by_chain(batch, coupled))
@@ -93,7 +97,8 @@ def from_draws(
         return [Estimate()] * len(columns)
     estimates: list[Estimate] = []
     for batch in _batches(draws, columns):
-        ordered = np.sort(batch.reshape(len(batch), -1))
+        whole = SortedRows.of(batch.reshape(len(batch), -1))
+        ordered = whole.values
         ordered[np.isnan(ordered[:, -1])] = np.nan
         with np.errstate(all="ignore"):
             is_constant = ordered[:, -1] - ordered[:, 0] < _ROUNDING * np.abs(ordered[:, 0])
@@ -101,13 +106,13 @@ def from_draws(
             if is_constant.any():
                 ordered[is_constant] = ordered[is_constant, ordered.shape[1] // 2, None]
                 batch = np.where(is_constant[:, None, None], ordered[:, :1, None], batch)
-            means = np.where(is_constant, ordered[:, 0], ordered.mean(1))
-            sds = np.sqrt(((ordered - means[:, None]) ** 2).sum(1) / (chains * length - 1))
-            lower, medians, upper = np.quantile(ordered, [(1 - prob) / 2, 0.5, (1 + prob) / 2], axis=1)
+            means, sds = moments(ordered)
+            means[is_constant] = ordered[is_constant, 0]
+            sds[is_constant & np.isfinite(means) & (chains * length > 1)] = 0
+            lower, medians, upper = quantiles(ordered, (1 - prob) / 2, 0.5, (1 + prob) / 2)
             shortest = shortest_intervals(ordered, prob)
-        given = checks[len(estimates) : len(estimates) + len(batch)]
-        own = np.transpose(given) if given else _diagnostics(batch, coupled)
-        with np.errstate(all="ignore"):
+            given = checks[len(estimates) : len(estimates) + len(batch)]
+            own = np.transpose(given) if given else _diagnostics(batch, whole, coupled)
             errors = [_quantile_errors(ordered, share, own[2]) for share in ((1 - prob) / 2, (1 + prob) / 2)]
         table = np.column_stack([means, sds, medians, lower, upper, shortest, *errors, *own])
         for row in table.tolist():

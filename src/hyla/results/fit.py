@@ -133,7 +133,7 @@ class Fit(HasRun):
         rows, modes = {}, presentation.modes(self._run)
         for name, estimate in summarise(self._run, prob).items():
             row = rows[name] = {"map": modes.get(name, np.nan)} if modes else {}
-            for figure, value in asdict(estimate).items():
+            for figure, value in vars(estimate).items():
                 if isinstance(value, tuple):
                     row[f"{figure}_lower"], row[f"{figure}_upper"] = value
                 else:
@@ -254,10 +254,15 @@ class Fit(HasRun):
         """
         import pandas as pd
 
-        chains, draws, _ = self._run.kept().shape
+        chains, draws, width = self._run.kept().shape
         numbers = [range(1, chains + 1), range(1, draws + 1)]
         index = pd.MultiIndex.from_product(numbers, names=["chain", "draw"])
-        return pd.DataFrame({name: Fit.__getitem__(self, name).ravel() for name in self._run.columns}, index)
+        values = np.array(self._run.kept()).reshape(len(index), width)
+        table = pd.DataFrame(values, index, list(self._run.columns), copy=False)
+        for axis in self._run.grid.axes if self._run.grid else ():
+            if axis.labels:
+                table[axis.name] = self[axis.name].ravel()
+        return table
 
     def to_arviz(self) -> "xarray.DataTree":
         """The draws in the layout of ArviZ. This needs `pip install "hyla[arviz]"`.

@@ -6,30 +6,35 @@ where the draws are constant, too few or not finite. The figures equal those of 
 
 import math
 from collections.abc import Callable
-from functools import lru_cache, partial, wraps
-from statistics import NormalDist
+from functools import partial, wraps
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hyla.core.arrays import Floats, Ints
+from hyla.posterior.diagnostics.ranks import SortedRows
+from hyla.posterior.intervals import moments, quantiles
 
 _CHAIN_AND_DRAW = (-2, -1)
 _FEWEST_DRAWS = 6  # R's `posterior` package also needs three draws in each half of a chain.
-# Most chains forget within this many draws, and so few sums cost less than a Fourier transform.
-_FEW_LAGS = 24
+# Most chains forget within a few draws, so the lags are summed in these stages, each only for the series
+# that need it. Beyond the last, a Fourier transform costs less than the sums.
+_STAGES_OF_LAGS = (6, 16, 48)
 
 
-def _for_defined(diagnostic: Callable[[Floats], Floats], draws: Floats, each: tuple[int, ...] = ()) -> Floats:
-    """`each` is the shape of what the diagnostic gives for one quantity."""
-    figures = np.full(draws.shape[:-2] + each, np.nan)
-    if draws.shape[-1] >= _FEWEST_DRAWS:
-        is_varied = draws.max(_CHAIN_AND_DRAW) > draws.min(_CHAIN_AND_DRAW)
-        defined = np.isfinite(draws).all(_CHAIN_AND_DRAW) & is_varied
-        if defined.any():
-            with np.errstate(all="ignore"):
-                figures[defined] = diagnostic(draws[defined])
+def _is_defined(draws: Floats) -> NDArray[np.bool_]:
+    if draws.shape[-1] < _FEWEST_DRAWS:
+        return np.zeros(draws.shape[:-2], bool)
+    least, most = draws.min(_CHAIN_AND_DRAW), draws.max(_CHAIN_AND_DRAW)
+    return np.asarray((-np.inf < least) & (least < most) & (most < np.inf))
+
+
+def _for_defined(diagnostic: Callable[[Floats], Floats], draws: Floats) -> Floats:
+    figures, defined = np.full(draws.shape[:-2], np.nan), _is_defined(draws)
+    if defined.any():
+        with np.errstate(all="ignore"):
+            figures[defined] = diagnostic(draws[defined])
     return figures
 
 
@@ -49,104 +54,116 @@ def by_chain(series: NDArray[Any], chains: Ints) -> NDArray[Any]:
 
 def _split(draws: Floats) -> Floats:
     """Each chain as two, so that a trend shows as disagreement. An odd chain loses its middle draw."""
-    half = draws.shape[-1] // 2
-    return np.concatenate([draws[..., :half], draws[..., -half:]], axis=-2)
+    half, is_odd = divmod(draws.shape[-1], 2)
+    return (np.delete(draws, half, -1) if is_odd else draws).reshape(len(draws), -1, half)
 
 
-@lru_cache(maxsize=2)
-def _normal_scores(count: int) -> Floats:
-    """Blom's scores for the ranks 1, 1.5, 2, ..., count."""
-    lower_half = (np.arange(count) / 2 + 5 / 8) / (count + 1 / 4)
-    scores = np.array(list(map(NormalDist().inv_cdf, lower_half.tolist())))
-    return np.concatenate([scores, -scores[-2::-1]])
+def _pooled(draws: Floats) -> Floats:
+    return draws.reshape(len(draws), -1)
 
 
-def _rank_normalise(draws: Floats) -> Floats:
-    pooled = draws.reshape(len(draws), -1)
-    count = pooled.shape[1]
-    order = pooled.argsort(axis=1)
-    # Ties share the mean of their first and last places.
-    starts = np.ones(pooled.shape, bool)
-    starts[:, 1:] = np.diff(np.sort(pooled), axis=1) > 0
-    firsts = np.flatnonzero(starts)
-    sizes = np.diff(firsts, append=starts.size)
-    places = (order + count * np.arange(len(pooled))[:, None]).ravel()
-    scores = np.empty(pooled.size)
-    scores[places] = _normal_scores(count)[2 * (firsts % count) + sizes - 1].repeat(sizes)
-    return scores.reshape(draws.shape)
-
-
-def _scale_reduction(chains: Floats) -> Floats:
-    length = chains.shape[-1]
-    within = chains.var(-1, ddof=1).mean(-1)
-    between = chains.mean(-1).var(-1, ddof=1)
-    return np.sqrt((length - 1) / length + between / within)
-
-
-def _autocovariance(chains: Floats, lags: int) -> Floats:
-    """The autocovariance at each of the first lags, averaged over chains."""
-    length, centred = chains.shape[-1], chains - chains.mean(-1, keepdims=True)
-    if lags < length:
-        sums = [np.vecdot(centred[..., lag:], centred[..., : length - lag]) for lag in range(lags)]
-        return np.mean(sums, axis=-1).T / length
+def _autocovariance(centred: Floats) -> Floats:
+    """The autocovariance at every lag, averaged over chains."""
+    length = centred.shape[-1]
     padded = 1 << (2 * length - 1).bit_length()
     spectrum = np.fft.rfft(centred, padded)
     power = (spectrum.real**2 + spectrum.imag**2).mean(-2)
     return np.fft.irfft(power, padded)[..., :length] / length
 
 
-def _effective_size(chains: Floats, lags: int = _FEW_LAGS) -> Floats:
-    """The ESS from Geyer's (1992) initial monotone sequence, with a last half term for antithetic chains."""
-    length, count = chains.shape[-1], chains.shape[-2] * chains.shape[-1]
-    autocovariance, between = _autocovariance(chains, lags), chains.mean(-1, keepdims=True).var(-2, ddof=1)
+def _autocorrelation_time(
+    autocovariance: Floats, between: Floats, length: int
+) -> tuple[Floats, NDArray[np.bool_]]:
+    """The sum of Geyer's (1992) initial monotone sequence, with a last half term for antithetic chains.
+
+    The second result says which sequences go on beyond the lags that were given.
+    """
     variance = autocovariance[:, :1]
-    correlation = 1 - (variance * length / (length - 1) - autocovariance) / (variance + between)
+    correlation = 1 - (variance * length / (length - 1) - autocovariance) / (variance + between[:, None])
     correlation[:, 0] = 1
     all_pairs = max((length - 4) // 2, 0) + 1
     most_pairs = min(all_pairs, autocovariance.shape[1] // 2)
     even = correlation[:, 0 : 2 * most_pairs : 2]
     pairs = even + correlation[:, 1 : 2 * most_pairs : 2]
     ends = ~(pairs > 0)
-    is_slow = ~ends.any(1) & (most_pairs < all_pairs)
+    goes_on = np.logical_and(~ends.any(1), most_pairs < all_pairs)
     ends[:, -1] = True
     rows, end = np.arange(len(pairs)), ends.argmax(1)
     sums = np.minimum.accumulate(pairs, axis=1).cumsum(1)
     body = np.where(end > 0, sums[rows, end - 1], 1)
     last = np.where(pairs[rows, end] >= 0, even[rows, end], np.maximum(even[rows, end], 0))
-    size = count / np.maximum(2 * body - 1 + last, 1 / math.log10(count))
-    if is_slow.any():
-        size[is_slow] = _effective_size(chains[is_slow], length)
-    return np.where((variance + between)[:, 0] > 0, size, np.nan)
+    return 2 * body - 1 + last, goes_on
 
 
-def _quantiles(draws: Floats, *probabilities: float) -> Floats:
-    """Sorting first is quicker than the partition that NumPy would make."""
-    ordered = np.sort(draws.reshape(len(draws), -1))
-    return np.quantile(ordered, probabilities, axis=1, overwrite_input=True)[..., None, None]
+class _Chains:
+    """Split chains, shaped (series, chain, draw), with the variances that R-hat and the ESS share."""
+
+    def __init__(self, *parts: NDArray[Any]) -> None:
+        """The series of several parts are put one after another."""
+        self.centred = np.concatenate(parts, dtype=float)
+        _, chains, self.length = self.centred.shape
+        self.count = chains * self.length
+        means = self.centred.mean(-1, keepdims=True)
+        self.centred -= means
+        self.between = means[..., 0].var(-1, ddof=1)
+        self.variance = np.vecdot(self.centred, self.centred).sum(-1) / self.count
+
+    def scale_reduction(self) -> Floats:
+        return np.sqrt((self.length - 1) / self.length * (1 + self.between / self.variance))
+
+    def effective_size(self) -> Floats:
+        centred, length, autocovariance = self.centred, self.length, self.variance[:, None]
+        times, slow = np.empty(len(centred)), np.arange(len(centred))
+        for lags in (*_STAGES_OF_LAGS, length):
+            if lags < length:
+                more = range(autocovariance.shape[1], lags)
+                sums = np.sum([np.vecdot(centred[..., lag:], centred[..., :-lag]) for lag in more], axis=-1)
+                autocovariance = np.hstack([autocovariance, sums.T / self.count])
+            else:
+                autocovariance = _autocovariance(centred)
+            times[slow], goes_on = _autocorrelation_time(autocovariance, self.between[slow], length)
+            if not goes_on.any():
+                break
+            slow, centred, autocovariance = slow[goes_on], centred[goes_on], autocovariance[goes_on]
+        sizes = self.count / np.maximum(times, 1 / math.log10(self.count))
+        return np.where(self.variance + self.between > 0, sizes, np.nan)
+
+
+def _medians(ordered: Floats) -> Floats:
+    """They are rounded as R's are, which decides whether the two middle draws tie once they are folded."""
+    count = ordered.shape[1]
+    return (ordered[:, (count - 1) // 2] + ordered[:, count // 2]) / 2
+
+
+def _below(halves: Floats, ordered: Floats, *probabilities: float) -> list[NDArray[np.bool_]]:
+    return [halves <= limit[:, None, None] for limit in quantiles(ordered, *probabilities)]
 
 
 @_where_defined
 def rhat(draws: Floats) -> Floats:
     """The larger of the rank-normalised R-hats for location and for spread."""
-    folded = np.abs(draws - np.median(np.sort(draws.reshape(len(draws), -1)), axis=1)[:, None, None])
-    return np.fmax(*(_scale_reduction(_rank_normalise(_split(each))) for each in (draws, folded)))
+    halves = _split(draws)
+    ranked = SortedRows.of(_pooled(halves))
+    both = ranked, ranked.folded(_medians(np.sort(_pooled(draws))))
+    return np.fmax(*(_Chains(each.normal_scores().reshape(halves.shape)).scale_reduction() for each in both))
 
 
 @_where_defined
 def ess_bulk(draws: Floats) -> Floats:
-    return _effective_size(_rank_normalise(_split(draws)))
+    halves = _split(draws)
+    return _Chains(SortedRows.of(_pooled(halves)).normal_scores().reshape(halves.shape)).effective_size()
 
 
 @_where_defined
 def ess_far_tail(draws: Floats) -> Floats:
     """The lesser ESS of the outermost 1% on each side."""
-    below = (_split((draws <= limit).astype(float)) for limit in _quantiles(draws, 0.01, 0.99))
-    return np.minimum(*map(_effective_size, below))
+    below = _below(_split(draws), np.sort(_pooled(draws)), 0.01, 0.99)
+    return _Chains(*below).effective_size().reshape(2, -1).min(0)
 
 
 @_where_defined
 def ess_mean(draws: Floats) -> Floats:
-    return _effective_size(_split(draws))
+    return _Chains(_split(draws)).effective_size()
 
 
 @_where_defined
@@ -161,17 +178,23 @@ def mcse_sd(draws: Floats) -> Floats:
     return np.sqrt(squares.var(_CHAIN_AND_DRAW) / ess_mean(squares) / squares.mean(_CHAIN_AND_DRAW) / 4)
 
 
-def _all_four(draws: Floats) -> Floats:
-    lower, median, upper = _quantiles(draws, 0.05, 0.5, 0.95)
-    halves = _split(draws)
-    scores = _rank_normalise(halves)
-    reductions = map(_scale_reduction, (scores, _rank_normalise(np.abs(halves - median))))
-    series = np.concatenate([scores, halves <= lower, halves <= upper, halves])
-    bulk, below, above, of_mean = _effective_size(series).reshape(4, -1)
-    error = draws.std(_CHAIN_AND_DRAW, ddof=1) / np.sqrt(of_mean)
-    return np.column_stack([np.fmax(*reductions), bulk, np.minimum(below, above), error])
+def of_a_summary(draws: Floats, whole: SortedRows | None = None) -> Floats:
+    """`rhat`, `ess_bulk`, `ess_tail` and `mcse_mean` on the first axis. Their shared work is done once.
 
-
-def of_a_summary(draws: Floats) -> Floats:
-    """`rhat`, `ess_bulk`, `ess_tail` and `mcse_mean` on the first axis. Their shared work is done once."""
-    return np.moveaxis(_for_defined(_all_four, draws, (4,)), -1, 0)
+    `whole` has each quantity's draws in order, if the caller has sorted them already.
+    """
+    defined = _is_defined(draws)
+    if not defined.any():
+        return np.full((4, *defined.shape), np.nan)
+    draws = draws.reshape(-1, *draws.shape[-2:])
+    halves, whole = _split(draws), whole or SortedRows.of(_pooled(draws))
+    ranked = whole if halves.size == draws.size else SortedRows.of(_pooled(halves))
+    with np.errstate(all="ignore"):
+        scores = ranked.normal_scores().reshape(halves.shape)
+        series = _Chains(scores, *_below(halves, whole.values, 0.05, 0.95), halves)
+        bulk, below, above, of_mean = series.effective_size().reshape(4, -1)
+        spread = _Chains(ranked.folded(_medians(whole.values)).normal_scores().reshape(halves.shape))
+        reduction = np.fmax(series.scale_reduction()[: len(draws)], spread.scale_reduction())
+        error = moments(whole.values)[1] / np.sqrt(of_mean)
+    figures = np.reshape([reduction, bulk, np.minimum(below, above), error], (4, *defined.shape))
+    return np.where(defined, figures, np.nan)

@@ -8,15 +8,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from hyla.core.arrays import Ints
+
 _BYTES_IN_A_PIECE = 1 << 23  # A larger piece takes more memory, and a smaller one more calls.
+
+
+def as_slice(places: Ints) -> Any:
+    """Places that rise in even steps as a slice, which NumPy reads far faster; others as they are."""
+    steps = np.diff(places)
+    step = int(steps[0]) if len(steps) else 1
+    is_even = len(places) and step > 0 and (steps == step).all()
+    return slice(int(places[0]), int(places[-1]) + 1, step) if is_even else places
 
 
 @dataclass(frozen=True)
 class StoredArray:
-    """An array shaped (run, draw, column), with a file for each run; or
-    (draw, column) for one of them.
+    """An array shaped (run, draw, column), with a file for each run; or (draw, column) for one of them.
 
-       Slices and a run's number give another of these. Any other index, or `np.asarray`, reads the values.
+    Slices and a run's number give another of these. Any other index, or `np.asarray`, reads the values.
     """
 
     paths: tuple[Path, ...]
@@ -38,12 +47,15 @@ class StoredArray:
         """Rows in rising order. A map of one piece at a time touches only the pages that are wanted."""
         rows, row_bytes = np.asarray(rows, np.int64), self.width * self.dtype.itemsize
         found = np.empty((len(self.paths), len(rows), len(columns)), self.dtype)
+        own_columns = as_slice(np.asarray(columns))
         cuts = np.flatnonzero(np.diff(rows // max(_BYTES_IN_A_PIECE // row_bytes, 1))) + 1
         for own, path in zip(found if found.size else (), self.paths, strict=False):
             for part, wanted in zip(np.split(own, cuts), np.split(rows, cuts), strict=True):
                 shape = int(wanted[-1] - wanted[0]) + 1, self.width
                 piece = np.memmap(path, self.dtype, "r", int(wanted[0]) * row_bytes, shape)
-                part[:] = piece[np.ix_(wanted - wanted[0], np.asarray(columns))]
+                own_rows = as_slice(wanted - wanted[0])
+                is_scattered = not (isinstance(own_rows, slice) or isinstance(own_columns, slice))
+                part[:] = piece[np.ix_(own_rows, own_columns) if is_scattered else (own_rows, own_columns)]
         return found if self.has_runs else found[0]
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
