@@ -93,3 +93,15 @@ def test_normal_scores_are_those_of_the_mean_ranks():
     for found, values in (ranked, rows), (ranked.folded(rows[:, 0]), abs(rows - rows[:, :1])):
         expected = stats.norm.ppf((stats.rankdata(values, axis=1) - 3 / 8) / (300 + 1 / 4))
         np.testing.assert_allclose(found.normal_scores(), expected, rtol=0, atol=1e-12)
+
+
+@pytest.mark.parametrize("shape", [(4, 1401), (1, 6), (3, 9), (2, 40)])
+def test_the_kernel_gives_the_same_figures(shape):
+    plain = [autoregression(correlation, shape) for correlation in (-0.9, 0, 0.7, 0.999)]
+    stuck = np.broadcast_to(np.arange(shape[0])[:, None], shape)
+    odd = [plain[2].round(), plain[2] > 1, stuck, np.ones(shape), np.where(plain[1] > 0.5, np.nan, 1)]
+    draws = np.stack([*plain, np.exp(9 * plain[1]), plain[1] + 1e3 * stuck, *odd])
+    found, expected = (convergence.of_a_summary(draws, by_kernel=each) for each in (True, False))
+    is_huge = expected > 1e12  # Between stuck chains, R-hat is infinite but for rounding.
+    np.testing.assert_allclose(found[~is_huge], expected[~is_huge], rtol=1e-9)
+    assert (found[is_huge] > 1e12).all()

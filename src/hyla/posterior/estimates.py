@@ -22,6 +22,7 @@ from hyla.posterior.trees.dated import DatedTrees
 # Columns are summarised in batches of about this many values, which stay in the cache.
 _BATCH = 1 << 16
 _VALUES_READ = 1 << 22  # Draws on the disk are read 32 MB at a time.
+_VALUES_FOR_KERNEL = 4 * 10**6  # From here on, the compiled diagnostics save about what they take to load.
 # A column that varies by less than this share of itself is a constant that was summed in changing orders.
 _ROUNDING = 1e-13
 
@@ -58,12 +59,13 @@ def _batches(draws: Floats, columns: Sequence[int]) -> Iterator[Floats]:
             yield held[..., start : start + width].copy().transpose(2, 0, 1).copy()
 
 
-def _diagnostics(batch: Floats, whole: SortedRows, coupled: Ints | None) -> list[Floats]:
+def _diagnostics(batch: Floats, whole: SortedRows, coupled: Ints | None, by_kernel: bool) -> list[Floats]:
     """R-hat, both ESSs and the mean's error. Coupled chains get the worse of two orders: by time or chain."""
-    rhat, bulk, tail, error = convergence.of_a_summary(batch, whole)
+    rhat, bulk, tail, error = convergence.of_a_summary(batch, whole, by_kernel)
     if coupled is None:
         return [rhat, bulk, tail, error]
-    _, own_bulk, own_tail, own_error = convergence.of_a_summary(convergence.by_chain(batch, coupled))
+    reordered = convergence.by_chain(batch, coupled)
+    _, own_bulk, own_tail, own_error = convergence.of_a_summary(reordered, by_kernel=by_kernel)
     return [rhat, np.fmin(bulk, own_bulk), np.fmin(tail, own_tail), np.fmax(error, own_error)]
 
 
@@ -96,6 +98,7 @@ def from_draws(
     if not length:
         return [Estimate()] * len(columns)
     estimates: list[Estimate] = []
+    by_kernel = chains * length * len(columns) >= _VALUES_FOR_KERNEL
     for batch in _batches(draws, columns):
         whole = SortedRows.of(batch.reshape(len(batch), -1))
         ordered = whole.values
@@ -112,7 +115,7 @@ def from_draws(
             lower, medians, upper = quantiles(ordered, (1 - prob) / 2, 0.5, (1 + prob) / 2)
             shortest = shortest_intervals(ordered, prob)
             given = checks[len(estimates) : len(estimates) + len(batch)]
-            own = np.transpose(given) if given else _diagnostics(batch, whole, coupled)
+            own = np.transpose(given) if given else _diagnostics(batch, whole, coupled, by_kernel)
             errors = [_quantile_errors(ordered, share, own[2]) for share in ((1 - prob) / 2, (1 + prob) / 2)]
         table = np.column_stack([means, sds, medians, lower, upper, shortest, *errors, *own])
         for row in table.tolist():
@@ -210,6 +213,12 @@ def _summary(run: Run, prob: float) -> dict[str, Estimate]:
     estimates = _from_grid(run.grid, prob) if run.grid else {}
     names = names[len(run.grid.axes) :] if run.grid else names
     checks = [each.pooled for each in summarise_by_tree(run).values()] if run.pooled_trees > 1 else []
+    if not checks and run.is_mcmc and (other := next(iter(_SUMMARIES[run].values()), None)):
+        # The diagnostics do not depend on the intervals' probability.
+        checks = [
+            (each.rhat, each.ess_bulk, each.ess_tail, each.mcse_mean)
+            for each in map(other.__getitem__, names)
+        ]
     sampled = estimates_of(run, names, prob, checks)
     if not run.is_mcmc:
         sampled = [replace(each, rhat=math.nan, ess_bulk=math.nan, ess_tail=math.nan) for each in sampled]

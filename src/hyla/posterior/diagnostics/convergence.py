@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hyla.core.arrays import Floats, Ints
-from hyla.posterior.diagnostics.ranks import SortedRows
+from hyla.posterior.diagnostics.ranks import SortedRows, blom_scores
 from hyla.posterior.intervals import moments, quantiles
 
 _CHAIN_AND_DRAW = (-2, -1)
@@ -135,10 +135,6 @@ def _medians(ordered: Floats) -> Floats:
     return (ordered[:, (count - 1) // 2] + ordered[:, count // 2]) / 2
 
 
-def _below(halves: Floats, ordered: Floats, *probabilities: float) -> list[NDArray[np.bool_]]:
-    return [halves <= limit[:, None, None] for limit in quantiles(ordered, *probabilities)]
-
-
 @_where_defined
 def rhat(draws: Floats) -> Floats:
     """The larger of the rank-normalised R-hats for location and for spread."""
@@ -157,8 +153,9 @@ def ess_bulk(draws: Floats) -> Floats:
 @_where_defined
 def ess_far_tail(draws: Floats) -> Floats:
     """The lesser ESS of the outermost 1% on each side."""
-    below = _below(_split(draws), np.sort(_pooled(draws)), 0.01, 0.99)
-    return _Chains(*below).effective_size().reshape(2, -1).min(0)
+    halves, limits = _split(draws), quantiles(np.sort(_pooled(draws)), 0.01, 0.99)
+    below = _Chains(*(halves <= limit[:, None, None] for limit in limits))
+    return below.effective_size().reshape(2, -1).min(0)
 
 
 @_where_defined
@@ -178,7 +175,30 @@ def mcse_sd(draws: Floats) -> Floats:
     return np.sqrt(squares.var(_CHAIN_AND_DRAW) / ess_mean(squares) / squares.mean(_CHAIN_AND_DRAW) / 4)
 
 
-def of_a_summary(draws: Floats, whole: SortedRows | None = None) -> Floats:
+def _six_figures(halves: Floats, ranked: SortedRows, limits: Floats) -> Floats:
+    """R-hat for location and for spread; and the ESS of bulk, both tails and the mean.
+
+    `limits` has three rows: the 5% points, the 95% points and the medians.
+    """
+    scores = ranked.normal_scores().reshape(halves.shape)
+    series = _Chains(scores, *(halves <= limit[:, None, None] for limit in limits[:2]), halves)
+    spread = _Chains(ranked.folded(limits[2]).normal_scores().reshape(halves.shape))
+    location = series.scale_reduction()[: len(halves)]
+    return np.vstack([location, spread.scale_reduction(), series.effective_size().reshape(4, -1)])
+
+
+def _six_figures_by_kernel(halves: Floats, ranked: SortedRows, limits: Floats) -> Floats:
+    from hyla.posterior.diagnostics.compiled import UNFINISHED, diagnose
+
+    arrays = halves, ranked.values, ranked.places, limits.T, blom_scores(halves[0].size)
+    figures = diagnose(*map(np.ascontiguousarray, arrays)).T
+    if (is_slow := (figures == UNFINISHED).any(0)).any():
+        slow = halves[is_slow]
+        figures[:, is_slow] = _six_figures(slow, SortedRows.of(_pooled(slow)), limits[:, is_slow])
+    return figures
+
+
+def of_a_summary(draws: Floats, whole: SortedRows | None = None, by_kernel: bool = False) -> Floats:
     """`rhat`, `ess_bulk`, `ess_tail` and `mcse_mean` on the first axis. Their shared work is done once.
 
     `whole` has each quantity's draws in order, if the caller has sorted them already.
@@ -190,11 +210,8 @@ def of_a_summary(draws: Floats, whole: SortedRows | None = None) -> Floats:
     halves, whole = _split(draws), whole or SortedRows.of(_pooled(draws))
     ranked = whole if halves.size == draws.size else SortedRows.of(_pooled(halves))
     with np.errstate(all="ignore"):
-        scores = ranked.normal_scores().reshape(halves.shape)
-        series = _Chains(scores, *_below(halves, whole.values, 0.05, 0.95), halves)
-        bulk, below, above, of_mean = series.effective_size().reshape(4, -1)
-        spread = _Chains(ranked.folded(_medians(whole.values)).normal_scores().reshape(halves.shape))
-        reduction = np.fmax(series.scale_reduction()[: len(draws)], spread.scale_reduction())
-        error = moments(whole.values)[1] / np.sqrt(of_mean)
-    figures = np.reshape([reduction, bulk, np.minimum(below, above), error], (4, *defined.shape))
-    return np.where(defined, figures, np.nan)
+        limits = np.vstack([quantiles(whole.values, 0.05, 0.95), _medians(whole.values)])
+        figures = (_six_figures_by_kernel if by_kernel else _six_figures)(halves, ranked, limits)
+        location, spread, bulk, below, above, of_mean = figures.reshape(6, *defined.shape)
+        error = moments(whole.values)[1].reshape(defined.shape) / np.sqrt(of_mean)
+    return np.where(defined, [np.fmax(location, spread), bulk, np.minimum(below, above), error], np.nan)

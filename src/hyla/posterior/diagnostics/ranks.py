@@ -15,7 +15,7 @@ def _flat(order: Ints) -> Ints:
 
 
 @lru_cache(maxsize=2)
-def _blom_scores(count: int) -> Floats:
+def blom_scores(count: int) -> Floats:
     """Blom's scores for the ranks 1, 1.5, 2, ..., count."""
     lower_half = (np.arange(count) / 2 + 5 / 8) / (count + 1 / 4)
     scores = np.fromiter(map(NormalDist().inv_cdf, lower_half.tolist()), float, count)
@@ -61,7 +61,7 @@ class SortedRows(NamedTuple):
     def normal_scores(self) -> Floats:
         """The score of each value, in its original place. Ties share the mean of their ranks."""
         count, places = self.values.shape[1], self.places.ravel()
-        table, scores = _blom_scores(count), np.empty(self.values.size)
+        table, scores = blom_scores(count), np.empty(self.values.size)
         scores[self.places] = table[::2]
         equals_next = np.zeros(self.values.shape, bool)
         np.equal(self.values[:, :-1], self.values[:, 1:], out=equals_next[:, :-1])

@@ -9,8 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hyla.core.arrays import Ints
+from hyla.core.errors import InputError
 
 _BYTES_IN_A_PIECE = 1 << 23  # A larger piece takes more memory, and a smaller one more calls.
+_BYTES_IN_A_LONG_ROW = 1 << 13  # One call for each such row costs less than mapping its pages.
 
 
 def as_slice(places: Ints) -> Any:
@@ -40,22 +42,40 @@ class StoredArray:
         shape = len(self.paths), len(self.rows), len(self.columns)
         return shape if self.has_runs else shape[1:]
 
+    @property
+    def _row_bytes(self) -> int:
+        return self.width * self.dtype.itemsize
+
     def __len__(self) -> int:
         return self.shape[0]
 
+    def _read_by_pieces(self, path: Path, rows: Ints, columns: Ints, found: NDArray[Any]) -> None:
+        """A map of one piece at a time touches only the pages that are wanted."""
+        cuts = np.flatnonzero(np.diff(rows // max(_BYTES_IN_A_PIECE // self._row_bytes, 1))) + 1
+        for part, wanted in zip(np.split(found, cuts), np.split(rows, cuts), strict=True):
+            shape = int(wanted[-1] - wanted[0]) + 1, self.width
+            piece = np.memmap(path, self.dtype, "r", int(wanted[0]) * self._row_bytes, shape)
+            places = as_slice(wanted - wanted[0]), as_slice(columns)
+            part[:] = piece[places if slice in map(type, places) else np.ix_(*places)]
+
+    def _read_by_rows(self, path: Path, rows: Ints, columns: Ints, found: NDArray[Any]) -> None:
+        first = int(columns.min())
+        stretch, wanted = np.empty(columns.max() + 1 - first, self.dtype), as_slice(columns - first)
+        with path.open("rb", buffering=0) as file:
+            for row, own in zip(rows.tolist(), found, strict=True):
+                file.seek(row * self._row_bytes + first * self.dtype.itemsize)
+                if file.readinto(stretch.data) < stretch.nbytes:
+                    raise InputError(
+                        "The file has lost draws since it was opened.", "Load the run again.", path
+                    )
+                own[:] = stretch[wanted]
+
     def _read(self, rows: Any, columns: Any) -> NDArray[Any]:
-        """Rows in rising order. A map of one piece at a time touches only the pages that are wanted."""
-        rows, row_bytes = np.asarray(rows, np.int64), self.width * self.dtype.itemsize
+        """The rows must rise."""
         found = np.empty((len(self.paths), len(rows), len(columns)), self.dtype)
-        own_columns = as_slice(np.asarray(columns))
-        cuts = np.flatnonzero(np.diff(rows // max(_BYTES_IN_A_PIECE // row_bytes, 1))) + 1
+        read = self._read_by_rows if self._row_bytes > _BYTES_IN_A_LONG_ROW else self._read_by_pieces
         for own, path in zip(found if found.size else (), self.paths, strict=False):
-            for part, wanted in zip(np.split(own, cuts), np.split(rows, cuts), strict=True):
-                shape = int(wanted[-1] - wanted[0]) + 1, self.width
-                piece = np.memmap(path, self.dtype, "r", int(wanted[0]) * row_bytes, shape)
-                own_rows = as_slice(wanted - wanted[0])
-                is_scattered = not (isinstance(own_rows, slice) or isinstance(own_columns, slice))
-                part[:] = piece[np.ix_(own_rows, own_columns) if is_scattered else (own_rows, own_columns)]
+            read(path, np.asarray(rows, np.int64), np.asarray(columns), own)
         return found if self.has_runs else found[0]
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
@@ -77,7 +97,7 @@ class StoredArray:
     def __iter__(self) -> Iterator[Any]:
         if self.has_runs:
             yield from (self[run] for run in range(len(self)))
-        step = max(_BYTES_IN_A_PIECE // (self.width * self.dtype.itemsize), 1)
+        step = max(_BYTES_IN_A_PIECE // self._row_bytes, 1)
         for start in range(0, 0 if self.has_runs else len(self), step):
             yield from np.asarray(self[start : start + step])
 
