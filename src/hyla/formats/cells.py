@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,7 @@ def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
 
 
 _PATTERNS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
+_PLAIN_CHARACTERS, _USUAL_GAPS = re.compile(r"[-+.0-9eE|]*"), ("", "NA")
 
 
 def tidy(cell: Any) -> Any:
@@ -92,8 +94,26 @@ def _odd_cell(cells: Sequence[Any], distinct: Collection[Any]) -> UnclearCell:
     return UnclearCell(row, f"'{cells[row]}' has another decimal mark than the rest", "Use one.")
 
 
+def are_plain_numerals(cells: Sequence[Any]) -> bool:
+    """Whether all are text with only digits, points, signs and exponents, as programs write large tables."""
+    try:
+        return bool(_PLAIN_CHARACTERS.fullmatch("|".join(cells).replace("NA", "")))
+    except TypeError:
+        return False
+
+
+def plain_numbers(cells: Sequence[Any], mark: str) -> Floats | None:
+    """The numbers, if Python itself can read them all, which is several times as fast as `number`."""
+    if mark == "." and are_plain_numerals(cells):
+        with suppress(ValueError):
+            return np.array([math.nan if cell in _USUAL_GAPS else float(cell) for cell in cells], float)
+    return None
+
+
 def numbers(cells: Sequence[Any], expected_mark: str = ".") -> Floats:
     """The numbers, with NaN for missing ones. The rest of the file implies the decimal `expected_mark`."""
+    if (plain := plain_numbers(cells, expected_mark)) is not None:
+        return plain
     distinct = dict.fromkeys(cells)
     with_point, with_comma = (_reading(distinct, mark) for mark in ".,")
     reading = with_comma if with_point is None else with_point

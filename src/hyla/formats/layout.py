@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import pairwise, takewhile
+from functools import cache, cached_property
+from itertools import chain, pairwise, takewhile
 from os import PathLike
 from pathlib import Path
 from statistics import median_high
@@ -41,7 +41,11 @@ class Layout:
     has_row_names: bool  # R writes these with no heading, and here theirs is empty.
 
     def column(self, place: int) -> list[Any]:
-        return [cells[place] for _, cells in self.rows]
+        return self._cells[place :: len(self.headings)]
+
+    @cached_property
+    def _cells(self) -> list[Any]:
+        return list(chain.from_iterable(cells for _, cells in self.rows))
 
     @cached_property
     def decimal_mark(self) -> str:
@@ -199,8 +203,9 @@ class _Reading:
         return row.cells[-1] != "" and not _is_lone(row) and _kind(row.cells[-1]) == self._kind_at_end
 
     def errors(self) -> Iterator[InputError]:
+        width = len(self.headings)
         for row in self.body:
-            if len(row.cells) != len(self.headings) and (problem := self._wrong_length(row)):
+            if len(row.cells) != width and (problem := self._wrong_length(row)):
                 yield InputError(*problem, self.file, row.line)
 
     def merit(self) -> tuple[int, bool, int, bool]:
@@ -225,15 +230,18 @@ class _Reading:
 
 
 def _is_tidy(text: str) -> bool:
-    """A quick test of a whole row, which most rows of a large table pass."""
+    """A quick test of many cells at once, which most large tables pass."""
     return " " not in text and text.isprintable() and is_normalized("NFC", text)
 
 
 def _reading(file: str, separator: str, rows: list[Written], recognise: Recogniser) -> _Reading | None:
-    for row in rows:
-        if not (separator and _is_tidy("".join(row.cells))):
-            row.cells[:] = map(tidy, row.cells)
-    kept = [row for row in rows if extent(row.cells)]
+    for start in range(0, len(rows), _ROWS_SAMPLED):
+        some = rows[start : start + _ROWS_SAMPLED]
+        if not (separator and _is_tidy("|".join(chain.from_iterable(row.cells for row in some)))):
+            tidied = cache(tidy) if separator else tidy
+            for row in some:
+                row.cells[:] = map(tidied, row.cells)
+    kept = [row for row in rows if row.cells.count("") < len(row.cells)]
     return _Reading(file, separator, kept, recognise) if kept else None
 
 

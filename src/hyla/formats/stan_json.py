@@ -56,6 +56,22 @@ def _plain(value: Any) -> Any:
     return list(map(_plain, value)) if isinstance(value, list) else np.asarray(value).tolist()
 
 
+def _text(value: Any) -> str:
+    """Writing a float is slow, so each distinct one is written once. The columns of a design have few."""
+    if not (isinstance(value, np.ndarray) and value.dtype == float and value.ndim and value.size):
+        return json.dumps(_plain(value))
+    bits = value.ravel().view(np.int64)  # As numbers, -0.0 would be taken for 0.0.
+    ordered = np.sort(bits)
+    distinct = ordered[np.append(True, ordered[1:] != ordered[:-1])]
+    if 2 * len(distinct) > len(bits):
+        return json.dumps(value.tolist())
+    words = np.array(json.dumps(distinct.view(float).tolist())[1:-1].split(", "), object)
+    texts = words[np.searchsorted(distinct, bits)].tolist()
+    for extent in reversed(value.shape):
+        texts = [f"[{', '.join(texts[start : start + extent])}]" for start in range(0, len(texts), extent)]
+    return str(texts[0])
+
+
 def write_stan_json(values: Mapping[str, Any]) -> str:
-    lines = (f" {json.dumps(name)}: {json.dumps(_plain(value))}" for name, value in values.items())
+    lines = (f" {json.dumps(name)}: {_text(value)}" for name, value in values.items())
     return "{\n" + ",\n".join(lines) + "\n}\n"

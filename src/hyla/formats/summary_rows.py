@@ -10,7 +10,7 @@ import numpy as np
 
 from hyla.core.arrays import Floats
 from hyla.core.errors import InputError
-from hyla.formats.cells import number, unaccented
+from hyla.formats.cells import are_plain_numerals, number, plain_numbers, unaccented
 from hyla.formats.layout import Layout
 
 _FEWEST_PARTS = 3  # In 1, 2, 3 the last is the sum of the others.
@@ -66,8 +66,9 @@ _ONLY_TOTAL = re.compile(r"(total|totais|totals|soma|sum):?")
 def _values(table: Layout, place: int) -> Floats:
     """The numbers of a column, with NaN where a cell is no number."""
     cells, mark = table.column(place), table.decimal_mark
-    known = {cell: number(cell, mark) for cell in dict.fromkeys(cells)}
-    values = np.array([known[cell] for cell in cells], float)
+    if (values := plain_numbers(cells, mark)) is None:
+        known = {cell: number(cell, mark) for cell in dict.fromkeys(cells)}
+        values = np.array([known[cell] for cell in cells], float)
     return np.where(np.isfinite(values), values, np.nan)
 
 
@@ -98,7 +99,9 @@ def _refusal(table: Layout, row: int, label: str) -> InputError:
 
 def _labels(cells: Sequence[Any]) -> dict[str, str]:
     """The cells that could name a summary, in plain letters. Numbers and codes are sifted out in one pass."""
-    texts = "\n".join([cell for cell in cells if isinstance(cell, str)])
+    if are_plain_numerals(cells):
+        return {}
+    texts = "\n".join([cell for cell in dict.fromkeys(cells) if isinstance(cell, str)])
     words = dict.fromkeys(_WORDS.findall(f"\n{texts}\n"))
     plain = {cell: unaccented(cell).casefold() for cell in words}
     return {cell: text for cell, text in plain.items() if _ANY_LABEL.search(text)}
@@ -145,9 +148,9 @@ def _refuse_unlabelled_subtotals(table: Layout, cells: list[Any]) -> None:
 
 def _refuse_unlabelled_last(table: Layout) -> None:
     """One sum may be chance. Several are not, nor are sums and means in the only row that has no label."""
-    *others, (line, last) = table.rows
+    line, last = table.rows[-1]
     empty = [place for place, cell in enumerate(last) if cell == ""]
-    lacks_label = any(all(cells[place] != "" for _, cells in others) for place in empty)
+    lacks_label = any(table.column(place).count("") == 1 for place in empty)
     sums = means = 0
     for place, cell in enumerate(last):
         value = number(cell, table.decimal_mark)

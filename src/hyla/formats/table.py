@@ -1,6 +1,8 @@
 """A table of observations, whose columns are asked for by name."""
 
-from collections.abc import Collection, Iterable
+import gc
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
@@ -97,7 +99,8 @@ def _refuse_other_separator(layout: Layout) -> None:
     usual, width = _numeric(layout.rows[0][1]), len(layout.headings)
     if len(usual) < 2:
         return
-    lone = [(line, cells[0]) for line, cells in (*layout.rows, *layout.below) if not any(cells[1:])]
+    rows = layout.below if all(layout.column(1)) else (*layout.rows, *layout.below)
+    lone = [(line, cells[0]) for line, cells in rows if not any(cells[1:])]
     for (line, cell), separator in product(lone, SEPARATORS + BLANK):
         parts = [part.strip(' "') for part in str(cell).split(separator)]
         if len(parts) == width and _numeric(parts) == usual:
@@ -107,8 +110,10 @@ def _refuse_other_separator(layout: Layout) -> None:
 
 def _refuse_commented_rows(layout: Layout) -> None:
     """R's read.table leaves out a line that starts with #, and its read.csv does not."""
-    marked = [row for row in layout.rows if str(row[1][0]).startswith("#")]
-    if not layout.separator or 2 * len(marked) >= len(layout.rows):  # Labels such as #12 are no comments.
+    if not layout.separator or "#" not in "".join(layout.column(0)):
+        return
+    marked = [row for row in layout.rows if row[1][0].startswith("#")]
+    if 2 * len(marked) >= len(layout.rows):  # Labels such as #12 are no comments.
         return
     for line, cells in marked:
         if _numeric(cells) and cells[0] not in MISSING and not SPREADSHEET_ERROR.fullmatch(cells[0]):
@@ -116,6 +121,19 @@ def _refuse_commented_rows(layout: Layout) -> None:
             raise InputError(cause, "Delete the row, or the #.", layout.file, line)
 
 
+@contextmanager
+def _without_collecting_cycles() -> Iterator[None]:
+    """Rows hold no cycles, and Python's search for some, again as the rows grow, would double the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_collecting_cycles()
 def read_table(path: str | PathLike[str], wanted: Collection[str], text: str | None = None) -> Table:
     """`wanted` names the columns that the caller hopes for, which settles the separator and the header.
 

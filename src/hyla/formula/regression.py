@@ -63,7 +63,7 @@ class Regression:
             cause = f"No row has all its values ({self.describe_gaps()})."
             raise InputError(cause, "Fill in the table, or leave the emptiest column out.", frame.file)
         if frame.file:
-            dropped = [frame.lines[row] for row in np.setdiff1d(np.arange(len(frame)), rows)]
+            dropped = [frame.lines[row] for row in np.delete(np.arange(len(frame)), rows).tolist()]
             note_lines(frame.file, dropped, f"for missing values ({self.describe_gaps()})")
         self.scope = scope = Scope(frame, rows, learned)
         self.conditions = left_side.conditions(scope, additions, family)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import repeat
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -62,7 +63,7 @@ class Factor:
     def of_labels(cls, labels: Sequence[str | None], key: Callable[[str], Any] = collated) -> Self:
         levels = sorted(filter(None, set(labels)), key=key)
         code: dict[str | None, int] = {level: place for place, level in enumerate(levels)}
-        return cls(np.array([code.get(each, -1) for each in labels], np.intp), tuple(levels))
+        return cls(np.fromiter(map(code.get, labels, repeat(-1)), np.intp, len(labels)), tuple(levels))
 
     @classmethod
     def of_numbers(cls, values: Floats) -> Self:
@@ -86,7 +87,7 @@ class Factor:
 
     @property
     def used(self) -> list[str]:
-        return [self.levels[code] for code in np.unique(self.codes[self.codes >= 0])]
+        return [self.levels[code] for code in np.flatnonzero(np.bincount(self.codes + 1)[1:]).tolist()]
 
     def labels(self) -> list[str | None]:
         return list(np.array([*self.levels, None], object)[self.codes])

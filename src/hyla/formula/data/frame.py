@@ -68,6 +68,10 @@ def _index(plain: dict[str, Any]) -> RowLabels:
 def _plain(column: Column) -> Any:
     if isinstance(column, Factor):
         return {"levels": column.levels, "ordered": column.ordered, "codes": column.codes.tolist()}
+    with np.errstate(all="ignore"):
+        whole = column.astype(np.int32)
+    if whole.astype(float).tobytes() == column.tobytes():  # Whole numbers are far quicker to write.
+        return whole.tolist()
     return [None if math.isnan(value) else value for value in column.tolist()]
 
 

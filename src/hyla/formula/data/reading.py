@@ -16,7 +16,7 @@ from hyla.formats.cells import MISSING, SPREADSHEET_ERROR, TRUTHS, UnclearCell, 
 from hyla.formats.headings import unit_of
 from hyla.formula.data.columns import Column, Factor, as_factor, collated, label, levels_by_number
 from hyla.formula.data.frame import Frame
-from hyla.formula.data.sources import Source, text_of
+from hyla.formula.data.sources import RawColumn, Source, cells_of, text_of
 
 _DAY = r"\d{4}[/.-]\d\d?[/.-]\d\d?|\d\d?[/.-](\d\d?|[^\W\d_]{3,9})[/.-](\d\d){1,2}"
 _TIME = r"\d\d?:\d\d(:\d\d.*)?"
@@ -30,14 +30,20 @@ _FEWEST_MEASUREMENTS = 9  # Fewer values with one unit, such as "5mg" and "10mg"
 
 
 def _texts(cells: list[Any]) -> Factor:
-    return Factor.of_labels([None if cell in MISSING else text_of(cell) for cell in cells])
+    if not set(map(type, cells)) <= {str}:
+        cells = list(map(text_of, cells))
+    factor = Factor.of_labels(cells)
+    return factor.with_levels(level for level in factor.levels if level not in MISSING)
 
 
 def _is_truth(cell: Any) -> bool:
     return isinstance(cell, bool) or (isinstance(cell, str) and cell.lower() in TRUTHS)
 
 
-def _refuse_disguised_numbers(cells: list[Any], counts: Counter[Any], unclear: UnclearCell) -> None:
+def _refuse_disguised_numbers(cells: list[Any], unclear: UnclearCell) -> None:
+    counts = Counter(cells)
+    for cell in MISSING:
+        del counts[cell]
     for cell in counts:
         if isinstance(cell, datetime.date | datetime.time | datetime.timedelta) or _DATE.fullmatch(str(cell)):
             raise UnclearCell(cells.index(cell), f"'{cell}' is a date or a time", "Turn it into a number.")
@@ -73,7 +79,8 @@ def _labels(cells: list[Any], values: Floats, is_group: bool) -> Column:
 
     The levels of a factor are often amounts, so there 0,5 is 0.5 and 2.0 is 2.
     """
-    value_of = {cell: x for cell, x in zip(cells, values.tolist(), strict=True) if not math.isnan(x)}
+    value_of = dict(zip(cells, values.tolist(), strict=True))
+    value_of = {cell: value for cell, value in value_of.items() if not math.isnan(value)}
     written = {text_of(cell) or "": value for cell, value in value_of.items()}
     if len(set(written.values())) == len(written) and all(
         label(value) == (text if is_group else text.replace(",", ".").removesuffix(".0"))
@@ -94,16 +101,15 @@ def _refuse_stray_truth(cells: list[Any], values: Floats) -> None:
 
 
 def _typed(cells: list[Any], source: Source, is_label: bool, is_group: bool) -> Column:
-    counts = Counter(cells)
-    for cell in MISSING:
-        del counts[cell]
     try:
         values = numbers(cells, source.decimal_mark)
     except UnclearCell as unclear:
+        _refuse_spreadsheet_errors(cells)
         if not is_label:
-            _refuse_disguised_numbers(cells, counts, unclear)
+            _refuse_disguised_numbers(cells, unclear)
         return _texts(cells)
-    if counts and not is_group and all(map(_is_truth, counts)):
+    has_only_truths = all(cell in MISSING or _is_truth(cell) for cell in cells)
+    if has_only_truths and not (is_group or np.isnan(values).all()):
         return Factor.of_truths(values)
     if is_label:
         return _labels(cells, values, is_group)
@@ -118,6 +124,7 @@ def _is_code(text: str) -> bool:
 
 def _like(cells: list[Any], source: Source, model: Column, is_label: bool, is_group: bool) -> Column:
     """New rows are read as those of the fit were, however few they are. Each label is matched by itself."""
+    _refuse_spreadsheet_errors(cells)
     if isinstance(model, Factor) and model.is_truth and not is_label:
         return Factor.of_truths(numbers(cells, source.decimal_mark))
     if not (is_label or isinstance(model, Factor)):
@@ -139,6 +146,23 @@ def _like(cells: list[Any], source: Source, model: Column, is_label: bool, is_gr
 
     spelled = {cell: spelling(cell) for cell in set(cells)}
     return _texts([spelled[cell] for cell in cells])
+
+
+def _column(raw: RawColumn, source: Source, model: Column | None, is_label: bool, is_group: bool) -> Column:
+    """`model` is the column of the fit, if these are new rows."""
+    if isinstance(raw, Factor):
+        if model is None:
+            return raw
+        raw = [each or "" for each in raw.labels()]
+    elif not isinstance(raw, list):
+        if raw.dtype.kind != "b" and not (is_label or isinstance(model, Factor)):
+            return raw.astype(float)
+        # No number is unclear, so it is enough to read each distinct one.
+        distinct, places = np.unique(raw, return_inverse=True)
+        return _column(cells_of(distinct.tolist()), source, model, is_label, is_group)[places]
+    if model is None:
+        return _typed(raw, source, is_label, is_group)
+    return _like(raw, source, model, is_label, is_group)
 
 
 def _require_same_unit(name: str, source: Source, like: Frame) -> None:
@@ -168,17 +192,9 @@ def read_frame(
         cells = source.read(name)
         if like:
             _require_same_unit(name, source, like)
-        if like and isinstance(cells, Factor):
-            cells = [each or "" for each in cells.labels()]
-        if not isinstance(cells, list):
-            frame.columns[name] = cells
-            continue
         try:
-            _refuse_spreadsheet_errors(cells)
-            if like:
-                frame.columns[name] = _like(cells, source, like.columns[name], name in labels, name in groups)
-            else:
-                frame.columns[name] = _typed(cells, source, name in labels, name in groups)
+            model = like.columns[name] if like else None
+            frame.columns[name] = _column(cells, source, model, name in labels, name in groups)
         except UnclearCell as odd:
             remedy = odd.remedy or _CORRECT
             if not like and odd.remedy != _CORRECT:

@@ -2,19 +2,21 @@
 
 import math
 import sys
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence, Sized
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence, Sized
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cache
 from os import PathLike
 from typing import Any, Protocol, TypeAlias, TypeGuard, runtime_checkable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hyla.core.errors import InputError, suggest
 from hyla.formats.cells import tidy
 from hyla.formats.headings import as_wanted
 from hyla.formats.table import read_table
-from hyla.formula.data.columns import Column, Factor, label
+from hyla.formula.data.columns import Factor, label
 from hyla.formula.data.frame import RowLabels
 from hyla.formula.parsing.syntax import listed
 
@@ -44,6 +46,8 @@ class _CategoryType(Protocol):
 
 
 Table: TypeAlias = str | PathLike[str] | DataFrame | Mapping[str, Any]
+# A column comes as categories, as an array of numbers or truths, or as a list of cells with "" for a gap.
+RawColumn: TypeAlias = Factor | NDArray[Any] | list[Any]
 
 
 def is_pandas(value: object, kind: str) -> TypeGuard[Any]:
@@ -54,7 +58,7 @@ def is_pandas(value: object, kind: str) -> TypeGuard[Any]:
 @dataclass(frozen=True)
 class Source:
     names: list[str]
-    read: Callable[[str], Column | list[Any]]  # A list holds cells, with "" for a missing one.
+    read: Callable[[str], RawColumn]
     headings: dict[str, str]  # These are as the table has them, where the formula spells them otherwise.
     index: RowLabels
     file: str | None = None
@@ -95,17 +99,37 @@ def text_of(cell: Any) -> str | None:
     return label(cell) if isinstance(cell, float) else str(cell) or None
 
 
-def _in_memory(name: str, series: Any) -> Column | list[Any]:
-    if np.ndim(series) != 1 and not isinstance(series, _Series):
+def cells_of(values: Iterable[Any]) -> list[Any]:
+    tidied = cache(tidy)
+    return [tidied(each) if type(each) is str else _cell(each) for each in values]
+
+
+def _as_array(series: Any) -> NDArray[Any] | None:
+    """The column as an array of numbers or truths, if it is held as one."""
+    if not hasattr(series, "dtype") or isinstance(series, np.ma.MaskedArray):
+        return None
+    # Whole numbers with gaps would become floats, in which a long identifier loses digits.
+    array, is_whole = np.asarray(series), "int" in str(series.dtype).lower()
+    return array if array.ndim == 1 and array.dtype.kind in ("iu" if is_whole else "bf") else None
+
+
+def _in_memory(name: str, series: Any) -> RawColumn:
+    if not isinstance(series, _Series) and np.ndim(series) != 1:
         raise InputError(f"'{name}' is not one column of values.", "Give a list or an array, once.")
-    cells = list(map(_cell, series.to_list() if isinstance(series, _Series) else series))
-    if not all(isinstance(cell, Hashable) for cell in cells):
-        raise InputError(f"'{name}' has several values in one row.", "Give one value for each row.")
     dtype = series.dtype if isinstance(series, _Series) else None
-    if not (isinstance(dtype, _CategoryType) and isinstance(dtype.categories, _Series)):
+    categories = dtype.categories if isinstance(dtype, _CategoryType) else None
+    if categories is None and (array := _as_array(series)) is not None:
+        return array
+    cells = cells_of(series.to_list() if isinstance(series, _Series) else series)
+    try:
+        distinct = set(cells)
+    except TypeError:
+        raise InputError(f"'{name}' has several values in one row.", "Give one value for each row.") from None
+    if not isinstance(categories, _Series):
         return cells
-    levels = filter(None, (text_of(_cell(level)) for level in dtype.categories.to_list()))
-    factor = Factor.of_labels(list(map(text_of, cells))).with_levels(levels)
+    texts = {cell: text_of(cell) for cell in distinct}
+    levels = filter(None, map(text_of, cells_of(categories.to_list())))
+    factor = Factor.of_labels([texts[cell] for cell in cells]).with_levels(levels)
     return Factor(factor.codes, factor.levels, is_pandas(dtype, "CategoricalDtype") and bool(dtype.ordered))
 
 
@@ -123,7 +147,7 @@ def source_of(data: Table, wanted: Collection[str]) -> Source:
     if len(lengths) > 1 or -1 in lengths:
         raise InputError("The columns are not all lists of one length.", "Give a value for each row.")
 
-    def read(name: str) -> Column | list[Any]:
+    def read(name: str) -> RawColumn:
         if names.count(name) > 1:
             raise InputError(f"Two columns are named '{name}'.", "Rename one.")
         return _in_memory(name, data[keys[names.index(name)]])

@@ -37,11 +37,12 @@ class Grouping:
 
     def factor(self, scope: Scope) -> Factor:
         """Levels that the fit did not have come last."""
-        first, *rest = parts = [as_factor(scope.column(each)) for each in self.variables]
-        if rest:
-            rows = zip(*(part.labels() for part in parts), strict=True)
-            joined = [_SEPARATOR.join(map(str, labels)) for labels in rows]
-            first = Factor.of_labels(joined, lambda level: collated(level.replace(_SEPARATOR, "_")))
+        first, *rest = (as_factor(scope.column(each)) for each in self.variables)
+        for part in rest:
+            pairs, places = np.unique(first.codes * len(part.levels) + part.codes, return_inverse=True)
+            codes = (divmod(pair, len(part.levels)) for pair in pairs.tolist())
+            joined = [first.levels[a] + _SEPARATOR + part.levels[b] for a, b in codes]
+            first = Factor.of_labels(joined, lambda level: collated(level.replace(_SEPARATOR, "_")))[places]
         return scope.levelled(f"the group {self.name}", first, is_open=True)
 
     def known_levels(self, scope: Scope) -> list[str]:
