@@ -47,6 +47,11 @@ class Estimate:
     mcse_mean: float = math.nan
     mcse_eti: tuple[float, float] = (math.nan, math.nan)
 
+    @property
+    def least_ess(self) -> float:
+        """The lesser of the bulk and the tail ESS, or the one that exists."""
+        return self.ess_bulk if self.ess_bulk < self.ess_tail or math.isnan(self.ess_tail) else self.ess_tail
+
 
 def _batches(draws: Floats, columns: Sequence[int]) -> Iterator[Floats]:
     """The columns in batches, each shaped (column, chain, draw). One reading of the disk serves many."""

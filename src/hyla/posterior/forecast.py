@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from hyla.core.problem import shortened
 from hyla.posterior.estimates import summarise, summarise_ages
 from hyla.posterior.run import Run
@@ -29,7 +27,7 @@ def forecast(run: Run) -> Forecast | None:
         return None
     trees = run.trees
     estimates = summarise(run) | (summarise_ages(trees) if isinstance(trees, DatedTrees) else {})
-    sizes = {name: float(np.fmin(each.ess_bulk, each.ess_tail)) for name, each in estimates.items()}
+    sizes = {name: each.least_ess for name, each in estimates.items()}
     if trees and (split := trees.slowest_split):
         sizes[f"the split {split.name}"] = split.ess
     factors = {

@@ -23,6 +23,7 @@ COEFFICIENTS_SECTION, SIGNAL_SECTION = "Regression Coefficients", "Phylogenetic 
 # A stopped run has provisional estimates until it has kept the second number of draws after its tuning, and
 # none before it has the first in all. These are judgements: the first gives each quarter five draws.
 _FEWEST_TO_LEVEL_OFF, _FEWEST_AFTER_TUNING = 20, 100
+_COLUMNS_FOR_ONE_KEPT = 100
 
 
 @dataclass(frozen=True)
@@ -203,7 +204,16 @@ class Run:
         return [name for each in self.variables if each.role != "sampler" for name in each.column_names()]
 
     def column(self, name: str) -> Floats:
-        return self.kept()[..., self.columns[name]]
+        """The kept draws of one column. Among many, each costs a pass over the files, so a few are kept."""
+        if (found := self._columns_read.get(name)) is None:
+            found = self.kept()[..., self.columns[name]]
+            if len(self._columns_read) < len(self.columns) // _COLUMNS_FOR_ONE_KEPT:
+                self._columns_read[name] = found
+        return found
+
+    @cached_property
+    def _columns_read(self) -> dict[str, Floats]:
+        return {}
 
     @cached_property
     def chains(self) -> Ints:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from itertools import permutations
+from itertools import groupby, islice, permutations
 
 from hyla.core.errors import InputError
 from hyla.posterior import presentation
@@ -21,6 +21,7 @@ from hyla.report.quantities import Quantity, leading_names, quantities, result_n
 
 # These limits are judgements, which keep the page of a large model quick to write and to open.
 _MOST_DRAWN, _MOST_TROUBLED, _MOST_ROWS, _MOST_WEIGHED, _MOST_SURFACES = 150, 30, 2000, 300, 4
+_MOST_ELEMENTS = 12
 # All the traces together have this many points, and one cloud that many.
 _TRACE_POINTS, _CLOUD = 300_000, 1500
 
@@ -42,6 +43,14 @@ def _or_reason(title: str, make: Callable[[], list[Panel]]) -> list[Panel]:
         return [Panel("text", title, f"{error.cause} {error.remedy}")]
 
 
+def _first_elements(names: list[str]) -> list[str]:
+    """Where not all can be drawn, one long vector must not take the place of the variables after it."""
+    if len(names) <= _MOST_DRAWN:
+        return names
+    by_variable = groupby(names, key=lambda name: name.partition("[")[0])
+    return [name for _, elements in by_variable for name in islice(elements, _MOST_ELEMENTS)]
+
+
 class Contents:
     def __init__(self, checks: Checks, prob: float) -> None:
         self._checks, self._run, self._prob = checks, checks.run, prob
@@ -52,7 +61,7 @@ class Contents:
 
     @cached_property
     def _shown(self) -> list[Quantity]:
-        chosen = {*self._names[:_MOST_DRAWN], *self._troubled[:_MOST_TROUBLED]}
+        chosen = {*_first_elements(self._names)[:_MOST_DRAWN], *self._troubled[:_MOST_TROUBLED]}
         return quantities(self._run, [name for name in self._names if name in chosen]) if chosen else []
 
     @property

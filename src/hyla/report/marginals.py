@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from contourpy import contour_generator
@@ -12,6 +13,7 @@ from hyla.core.arrays import Floats
 from hyla.core.grid import Axis
 from hyla.core.prior import MarginalPrior
 from hyla.posterior.estimates import summarise
+from hyla.posterior.intervals import quantiles
 from hyla.posterior.presentation import figure
 from hyla.posterior.run import Run
 from hyla.report.chart import BARE, BLUE, GREY, RED, Chart, Mark, Scale, padded
@@ -23,11 +25,20 @@ CONTOUR_MASSES = (0.99, 0.95, 0.8, 0.5, 0.2)
 _PRIOR_REACH = 5
 _VISIBLE = 0.02  # Below this share of its peak, a curve cannot be told from the axis.
 
+# A curve is points and heights; and for discrete values, their axis. Several charts show the same one.
+_Curve: TypeAlias = tuple[Floats, Floats, Axis | None]
+_CURVES: "WeakKeyDictionary[Quantity, _Curve]" = WeakKeyDictionary()
+
 
 def bulk(draws: NDArray[Any], tail: float = 0.002) -> tuple[float, float]:
     """Nearly the whole range, unless long tails would squeeze the rest into a spike."""
-    shares = [tail, 0.1, 0.9, 1 - tail]
-    least, low, high, most = np.quantile(draws[np.isfinite(draws)], shares, method="nearest")
+    return _bulk_of_ordered(np.sort(draws[np.isfinite(draws)]), tail)
+
+
+def _bulk_of_ordered(ordered: NDArray[Any], tail: float) -> tuple[float, float]:
+    least, low, high, most = (
+        ordered[round(share * (len(ordered) - 1))] for share in (tail, 0.1, 0.9, 1 - tail)
+    )
     reach = 2 * (high - low) or np.inf
     return max(least, low - reach), min(most, high + reach)
 
@@ -36,18 +47,22 @@ def _blurred(counts: NDArray[Any], width: float) -> Floats:
     """The counts smoothed by a normal kernel so many bins wide. It is reflected so that bounds show."""
     reach = min(math.ceil(5 * width), len(counts))
     kernel = np.exp(-0.5 * (np.arange(-reach, reach + 1) / width) ** 2)
-    return np.convolve(np.pad(counts, reach, "symmetric"), kernel / kernel.sum(), "valid")
+    reflected = np.concatenate([counts[:reach][::-1], counts, counts[::-1][:reach]])
+    return np.convolve(reflected, kernel / kernel.sum(), "valid")
 
 
 def smoothed(draws: Floats, bins: int = _BINS) -> tuple[Floats, Floats]:
     """A binned kernel density. Silverman's bandwidth is narrowed to suit its curvature, as two peaks need."""
-    lower, upper = bulk(draws, 0.0005)
+    draws = np.sort(draws, axis=None, kind="stable")  # Most come in order, which a stable sort only checks.
+    lower, upper = _bulk_of_ordered(draws[np.isfinite(draws)], 0.0005)
     if not upper - lower > 1e-12 * abs(upper):
         lower, upper = padded(draws, 1e-3) if np.ptp(draws) > 1e-12 * abs(upper) else padded([upper])
-    counts, edges = np.histogram(draws, bins, (lower, upper))
-    step, shares = edges[1] - edges[0], counts / draws.size
-    in_bins = ((draws - lower) / step).clip(-1e100, 1e100)
-    spread = min(in_bins.std(), np.ptp(np.quantile(in_bins, [0.25, 0.75])) / 1.34) or in_bins.std()
+    edges = np.linspace(lower, upper, bins + 1)
+    below = np.append(draws.searchsorted(edges[:-1]), draws.searchsorted(upper, "right"))
+    step, shares = edges[1] - edges[0], np.diff(below) / draws.size
+    in_bins = ((draws[None] - lower) / step).clip(-1e100, 1e100)
+    sd, (first, third) = in_bins.std(), quantiles(in_bins, 0.25, 0.75)[:, 0]
+    spread = min(sd, (third - first) / 1.34) or sd
     widest = width = max(1.06 * spread * draws.size**-0.2, 0.5)
     for _ in range(3):
         curvature = (np.diff(_blurred(shares, 1.5 * width), 2) ** 2).sum() + 1e-300
@@ -66,15 +81,21 @@ def _grid_axis(run: Run, name: str) -> int | None:
     return names.index(name) if name in names else None
 
 
-def _curve(run: Run, quantity: Quantity) -> tuple[Floats, Floats, Axis | None]:
-    """Points and heights; and for discrete values, their axis."""
+def _curve_of_draws(name: str, ordered: Floats) -> _Curve:
+    if np.count_nonzero(np.diff(ordered)) + 1 < _MOST_VALUES:
+        points, counts = np.unique(ordered, return_counts=True)
+        if len(points) < 2 or (points == points.round()).all():
+            return points, counts / max(counts.sum(), 1), Axis(name, points, True)
+    return *smoothed(ordered), None
+
+
+def _curve(run: Run, quantity: Quantity) -> _Curve:
     if run.grid and (number := _grid_axis(run, quantity.name)) is not None:
         axis = run.grid.axes[number]
         return axis.points, run.grid.density(number), axis if axis.discrete else None
-    points, counts = np.unique(quantity.finite, return_counts=True)
-    if len(points) < 2 or (len(points) < _MOST_VALUES and (points == points.round()).all()):
-        return points, counts / max(counts.sum(), 1), Axis(quantity.name, points, True)
-    return *smoothed(quantity.finite), None
+    if quantity not in _CURVES:
+        _CURVES[quantity] = _curve_of_draws(quantity.name, quantity.finite)
+    return _CURVES[quantity]
 
 
 def _scale_of(axis: Axis, label: str = "") -> Scale:

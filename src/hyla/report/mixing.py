@@ -2,9 +2,12 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 import numpy as np
 
+from hyla.core.arrays import Ints
+from hyla.posterior.diagnostics.ranks import SortedRows
 from hyla.posterior.estimates import Estimate, summarise
 from hyla.posterior.run import Run
 from hyla.posterior.verdict.mixing import MIN_ESS, rhat_limit
@@ -19,7 +22,7 @@ def _figures(estimate: Estimate | None) -> str:
         return "constant"
     if not estimate or math.isnan(estimate.ess_bulk):
         return ""
-    return f"R-hat {estimate.rhat:.3f}, ESS {np.fmin(estimate.ess_bulk, estimate.ess_tail):,.0f}"
+    return f"R-hat {estimate.rhat:.3f}, ESS {estimate.least_ess:,.0f}"
 
 
 def traces(run: Run, shown: Sequence[Quantity], points: int = 1000) -> list[Chart]:
@@ -36,11 +39,17 @@ def traces(run: Run, shown: Sequence[Quantity], points: int = 1000) -> list[Char
     return charts
 
 
+@lru_cache(maxsize=1)
+def _shuffled(count: int) -> Ints:
+    return np.random.default_rng(0).permutation(count)
+
+
 def ranks(quantity: Quantity) -> Chart:
     """Each chain's ranks among all draws (Vehtari et al. 2021). Ties are broken at random."""
     draws = quantity.draws[:_MOST_CHAINS]
-    order = np.lexsort((np.random.default_rng(0).random(draws.size), draws.ravel()))
-    bins = (order.argsort() * _RANK_BINS // draws.size).reshape(draws.shape)
+    shuffled, bins = _shuffled(draws.size), np.empty(draws.shape, int)
+    order = shuffled[SortedRows.of(draws.take(shuffled)[None]).places[0]]
+    bins.put(order, np.arange(draws.size) * _RANK_BINS // draws.size)
     heights = np.array([np.bincount(own, minlength=_RANK_BINS) for own in bins]) * _RANK_BINS / len(bins[0])
     spacing, edges, marks = max(1.1 * heights.max(), 1.8), np.linspace(0, 1, _RANK_BINS + 1), []
     for number, own in enumerate(heights):
@@ -56,7 +65,7 @@ def convergence(estimates: Mapping[str, Estimate]) -> Chart | None:
     if not judged:
         return None
     limit = rhat_limit(len(judged))
-    sizes = {name: float(np.fmin(each.ess_bulk, each.ess_tail)) for name, each in judged.items()}
+    sizes = {name: each.least_ess for name, each in judged.items()}
     names = sorted(sizes, key=sizes.__getitem__)[:_MOST_POINTS]
     x, y = np.log10([sizes[name] for name in names]), np.array([judged[name].rhat for name in names])
     across, up = padded([*x, *np.log10([MIN_ESS, 1000])], 0.15), padded([*y, 1, limit], 0.15)

@@ -10,6 +10,8 @@ from hyla.report.chart import Chart, Mark, Scale
 
 _MISSING = 65535  # The largest 16-bit number stands for a missing value.
 _SHORT = 8  # Packing so few values would save nothing.
+_LARGEST = 1e300  # A larger value counts as missing.
+_EVEN = 1e-6  # Values count as evenly spaced to within this share of their range.
 
 
 def packed(values: ArrayLike, limits: tuple[float, float] | None = None) -> Any:
@@ -20,16 +22,18 @@ def packed(values: ArrayLike, limits: tuple[float, float] | None = None) -> Any:
     numbers = np.asarray(values, float).ravel()
     if limits:
         reach = limits[1] - limits[0]
-        numbers = numbers.clip(limits[0] - reach, limits[1] + reach)
-    is_known = np.abs(numbers) < 1e300
-    if len(numbers) <= _SHORT or not is_known.any():
-        return [float(f"{x:.12g}") if known else None for x, known in zip(numbers, is_known, strict=True)]
-    low, high = float(numbers[is_known].min()), float(numbers[is_known].max())
-    if np.abs(numbers - np.linspace(low, high, len(numbers))).max() <= 1e-6 * (high - low):
-        return {"low": low, "high": high, "count": len(numbers)}
-    levels = np.where(is_known, (numbers - low) / (high - low or 1) * (_MISSING - 1), _MISSING)
-    bits = base64.b64encode(levels.round().astype("<u2").tobytes()).decode()
-    return {"low": low, "high": high, "bits": bits}
+        numbers = np.minimum(np.maximum(numbers, limits[0] - reach), limits[1] + reach)
+    count, is_known = len(numbers), np.abs(numbers) < _LARGEST
+    if count <= _SHORT or not len(known := numbers[is_known]):
+        return [float(f"{x:.12g}") if abs(x) < _LARGEST else None for x in numbers.tolist()]
+    low, high = float(known.min()), float(known.max())
+    shares = (numbers - low) / (high - low or 1)
+    step = 1 / (count - 1) if high > low else 0
+    if abs(shares[0]) <= _EVEN and np.abs(shares - step * np.arange(count)).max() <= _EVEN:
+        return {"low": low, "high": high, "count": count}
+    levels = np.rint(shares * (_MISSING - 1))
+    levels[~is_known] = _MISSING
+    return {"low": low, "high": high, "bits": base64.b64encode(levels.astype("<u2").tobytes()).decode()}
 
 
 def _scale(scale: Scale, limits: tuple[float, float]) -> dict[str, Any]:
@@ -41,7 +45,7 @@ def _mark(
     mark: Mark, x: tuple[float, float] | None = None, y: tuple[float, float] | None = None
 ) -> dict[str, Any]:
     found = {"kind": mark.kind, "x": packed(mark.x, x), "y": packed(mark.y, y), "colour": mark.colour}
-    found |= {"base": packed(mark.base, y)} if np.any(mark.base) else {}
+    found |= {"base": packed(mark.base, y)} if np.count_nonzero(mark.base) else {}
     return found | {name: value for name, value in (("label", mark.label), ("names", mark.names)) if value}
 
 

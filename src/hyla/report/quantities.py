@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -20,10 +21,10 @@ class Quantity:
     name: str
     draws: Floats  # They are shaped (run, draw), and evenly spaced among those kept.
 
-    @property
+    @cached_property
     def finite(self) -> Floats:
-        """The draws that are small enough for their squares and densities to fit in a float."""
-        draws = self.draws[np.abs(self.draws) < 1e150]
+        """The draws that are small enough for their squares and densities to fit in a float, in order."""
+        draws = np.sort(self.draws[np.abs(self.draws) < 1e150])
         return np.where(np.abs(draws) < 1e-280, 0.0, draws)
 
 
@@ -38,8 +39,7 @@ def some_draws(run: Run, names: Sequence[str], most: int = _MOST_DRAWS) -> Float
 
 
 def quantities(run: Run, names: Sequence[str]) -> list[Quantity]:
-    draws = some_draws(run, names)
-    return [Quantity(name, draws[..., number]) for number, name in enumerate(names)]
+    return list(map(Quantity, names, np.moveaxis(some_draws(run, names), 2, 0).copy()))
 
 
 def leading_names(run: Run) -> list[str]:

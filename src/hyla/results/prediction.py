@@ -16,12 +16,13 @@ from hyla.formula.data.columns import Factor, as_factor
 from hyla.formula.data.frame import RowLabels
 from hyla.formula.prediction.simulation import Simulation
 from hyla.methods.resources import require_space
-from hyla.posterior.intervals import shortest_intervals
+from hyla.posterior.intervals import moments, quantiles, shortest_intervals
 
 if TYPE_CHECKING:
     import pandas as pd
 
 FIGURES = ["mean", "sd", "median", "eti_lower", "eti_upper", "hpd_lower", "hpd_upper"]
+_HUGE = 1e300
 
 
 def figures(draws: Floats, prob: float) -> Floats:
@@ -30,10 +31,12 @@ def figures(draws: Floats, prob: float) -> Floats:
     ordered = np.sort(draws)
     with np.errstate(all="ignore"):
         # Interpolation makes NaN of two infinities, which a prior's draws can hold.
-        finite = np.clip(ordered, -1e300, 1e300)
-        quantiles = np.quantile(finite, [0.5, (1 - prob) / 2, (1 + prob) / 2], axis=1).T
-        shortest = shortest_intervals(ordered, prob)
-        return np.column_stack([ordered.mean(1), ordered.std(1, ddof=1), quantiles, shortest])
+        finite = (
+            ordered if np.abs(ordered[:, [0, -1]]).max(initial=0) < _HUGE else ordered.clip(-_HUGE, _HUGE)
+        )
+        middle_and_ends = quantiles(finite, 0.5, (1 - prob) / 2, (1 + prob) / 2).T
+        middle_and_ends[np.isnan(ordered[:, -1])] = np.nan
+        return np.column_stack([*moments(ordered), middle_and_ends, shortest_intervals(ordered, prob)])
 
 
 def row_index(index: RowLabels) -> "pd.Index":
@@ -86,7 +89,7 @@ class Prediction(NDArrayOperatorsMixin):
         whole, done, undefined = np.full((self.shape[2], *shape), np.nan), 0, 0
         for block in self.blocks():
             whole[self._filled[done : done + len(block)]] = reduced(block).reshape(len(block), *shape)
-            done, undefined = done + len(block), undefined + int(np.isnan(block).sum())
+            done, undefined = done + len(block), undefined + int(np.count_nonzero(np.isnan(block)))
         if undefined:
             logging.getLogger("hyla").warning(
                 "%s of the draws are NaN: a parameter is out of its range there, which its link allows.",

@@ -58,6 +58,7 @@ class Scope:
         self.rows = np.arange(len(frame)) if rows is None else rows
         self.is_new_fit = not self.learned
         self._values: dict[Node, Value] = {}
+        self._categories: dict[Node, Factor] = {}
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -93,6 +94,12 @@ class Scope:
             cause = f"{node} has several columns, where one is needed."
             raise InputError(cause, "Use it as a term by itself.")
         return value
+
+    def categories(self, node: Node) -> Factor:
+        """The column as a factor. Numbers must be sorted and named for that, so it is kept."""
+        if node not in self._categories:
+            self._categories[node] = as_factor(self.column(node))
+        return self._categories[node]
 
     def numbers(self, node: Node, finite: bool = True) -> Floats:
         self.value(node, finite)

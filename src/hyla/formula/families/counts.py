@@ -8,6 +8,7 @@ from numpy.random import Generator
 
 from hyla.core.arrays import Floats
 from hyla.formula.data.functions import stats
+from hyla.formula.families import densities
 from hyla.formula.families.base import Parameter
 from hyla.formula.families.numeric import TINY, NumericFamily
 
@@ -48,7 +49,7 @@ POISSON = NumericFamily(
     stan="poisson",
     stan_arguments="{mu}",
     stan_on_link_scale={"log": "poisson_log"},
-    scipy=lambda mu: stats.poisson(mu),
+    scipy=lambda mu: densities.poisson(mu),
     mean_above=lambda y, mu: mu * stats.poisson.sf(y - 1, mu),
     draw=_draw_poisson,
     draw_above_zero=lambda random, mu: 1 + _draw_poisson(random, mu * _time_left(random, mu)),

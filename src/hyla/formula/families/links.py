@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from hyla.core.arrays import Floats
-from hyla.formula.data.functions import inv_logit, logit, special
+from hyla.formula.data.functions import logit, special
 
 SCALE_LINKS = "log identity softplus squareplus"
 CDF_LINKS = "logit probit probit_approx cloglog cauchit softit"
@@ -24,6 +24,11 @@ class Link(NamedTuple):
     stan_log_cdf: str = ""
     stan_log_ccdf: str = ""
     complement: Transform | None = None
+
+
+@np.errstate(over="ignore")
+def _logistic(x: Floats) -> Floats:
+    return 1 / (1 + np.exp(-x))
 
 
 def _softplus(x: Floats) -> Floats:
@@ -53,11 +58,11 @@ LINKS = {
     "squareplus": Link(
         "({0} + sqrt(square({0}) + 4)) / 2", lambda x: (x + np.hypot(x, 2)) / 2, lambda y: y - 1 / y
     ),
-    "logit": _symmetric("inv_logit({0})", inv_logit, logit, "log_inv_logit({0})"),
+    "logit": _symmetric("inv_logit({0})", _logistic, logit, "log_inv_logit({0})"),
     "probit": _symmetric("Phi({0})", special("ndtr"), special("ndtri"), "std_normal_lcdf({0})"),
     "probit_approx": _symmetric(
         "Phi_approx({0})",
-        lambda x: inv_logit(_cubic(x)),
+        lambda x: _logistic(_cubic(x)),
         special("ndtri"),
         "log_inv_logit(0.07056 * pow({0}, 3) + 1.5976 * ({0}))",
     ),

@@ -8,6 +8,7 @@ import numpy as np
 
 from hyla.core.arrays import Floats
 from hyla.formula.data.functions import stats
+from hyla.formula.families import densities
 from hyla.formula.families.base import SIGMA, Parameter
 from hyla.formula.families.links import CDF_LINKS
 from hyla.formula.families.numeric import NumericFamily
@@ -20,11 +21,11 @@ GAUSSIAN = NumericFamily(
     additions="weights se cens trunc",
     stan="normal",
     stan_arguments="{mu}, {sigma}",
-    scipy=lambda mu, sigma: stats.norm(mu, sigma),
+    scipy=lambda mu, sigma: densities.normal(mu, sigma),
     mean_above=lambda y, mu, sigma: (
         mu * stats.norm.sf(y, mu, sigma) + sigma**2 * stats.norm.pdf(y, mu, sigma)
     ),
-    draw=lambda random, mu, sigma: random.normal(mu, sigma),
+    draw=lambda random, mu, sigma: mu + sigma * random.standard_normal(mu.shape),
     residual_variances={"identity": "square({sigma})"},
     is_normal=True,
 )

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -202,7 +203,12 @@ class NumericDistribution:
             own["trials"] = given.trials.astype(int)
         if given.se is not None:
             own["sigma"] = np.hypot(own.get("sigma", 0), given.se)
-        self.values, self.base = own, family.scipy(**own)
+        self.values = own
+
+    @cached_property
+    def base(self) -> Any:
+        """The distribution without its limits. Means and most draws do without it, and so without SciPy."""
+        return self.family.scipy(**self.values)
 
     def log_density(self, y: Floats) -> Floats:
         return self.base.logpmf(y) if self.family.is_discrete else self.base.logpdf(y)
@@ -260,10 +266,14 @@ class NumericDistribution:
     def untruncated_draw(self, shape: tuple[int, ...], random: np.random.Generator) -> Floats:
         """It is NaN where a parameter is out of its range, as the identity link allows in new rows."""
         ranges = {each.name: (min(each.lower, 0), np.inf) for each in self.family.parameters}
-        is_valid, safe = np.ones(shape, bool), {}
+        is_valid: Any = True
+        safe = {}
         for name, values in self.values.items():
             low, high = self.family.mu_range if name == "mu" else ranges.get(name, (0, np.inf))
-            is_valid &= (low <= values) & (values <= high)
-            inside = np.clip(np.nan_to_num(values), max(low + TINY, -_HUGE), min(high, _HUGE))
-            safe[name] = np.broadcast_to(values if name == "trials" else inside, shape)
-        return np.where(is_valid, self.family.draw(random, **safe), np.nan)
+            least, most = max(low + TINY, -_HUGE), min(high, _HUGE)
+            if name != "trials" and not (least <= np.min(values) and np.max(values) <= most):
+                is_valid = is_valid & (low <= values) & (values <= high)
+                values = np.clip(np.nan_to_num(values), least, most)
+            safe[name] = np.broadcast_to(values, shape)
+        drawn = np.asarray(self.family.draw(random, **safe), float)
+        return drawn if is_valid is True else np.where(is_valid, drawn, np.nan)

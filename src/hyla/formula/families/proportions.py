@@ -8,6 +8,7 @@ from hyla.core.arrays import Floats
 from hyla.formula.data.columns import Factor, as_factor
 from hyla.formula.data.functions import stats
 from hyla.formula.data.scope import Scope
+from hyla.formula.families import densities
 from hyla.formula.families.base import Family, Observations, Parameter
 from hyla.formula.families.links import CDF_LINKS, LATENT_VARIANCES
 from hyla.formula.families.numeric import TINY, NumericFamily
@@ -63,9 +64,9 @@ BERNOULLI = Bernoulli(
     stan="bernoulli",
     stan_arguments="{mu}",
     stan_on_link_scale={"logit": "bernoulli_logit"},
-    scipy=lambda mu: stats.bernoulli(mu),
+    scipy=lambda mu: densities.bernoulli(mu),
     mean_above=lambda y, mu: np.where(y < 1, mu, 0),
-    draw=lambda random, mu: random.binomial(1, mu),
+    draw=lambda random, mu: (random.random(mu.shape) < mu).astype(float),
     residual_variances=LATENT_VARIANCES,
 )
 BINOMIAL = NumericFamily(
@@ -77,7 +78,7 @@ BINOMIAL = NumericFamily(
     stan="binomial",
     stan_arguments="{trials}, {mu}",
     stan_on_link_scale={"logit": "binomial_logit"},
-    scipy=lambda mu, trials: stats.binom(trials, mu),
+    scipy=lambda mu, trials: densities.binomial(trials, mu),
     mean_above=lambda y, mu, trials: trials * mu * stats.binom.sf(y - 1, np.maximum(trials - 1, 0), mu),
     draw=lambda random, mu, trials: random.binomial(trials, mu),
     residual_variances=LATENT_VARIANCES,

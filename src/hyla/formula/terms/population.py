@@ -50,7 +50,7 @@ class Coefficients(Component):
         if not columns.names:
             return lambda rows: np.zeros((1, 1))
         b = request.draws(self.owner.named("b", name) for name in columns.names)
-        return lambda rows: columns.matrix[rows] @ b
+        return lambda rows: np.dot(columns.matrix[rows], b)
 
     def write(self, program: Program, scope: Scope) -> list[str]:
         owner, columns, is_shifted = self.owner, self.design(scope), self.is_centred and self.terms.intercept

@@ -190,8 +190,7 @@ def _six_figures(halves: Floats, ranked: SortedRows, limits: Floats) -> Floats:
 def _six_figures_by_kernel(halves: Floats, ranked: SortedRows, limits: Floats) -> Floats:
     from hyla.posterior.diagnostics.compiled import UNFINISHED, diagnose
 
-    arrays = halves, ranked.values, ranked.places, limits.T, blom_scores(halves[0].size)
-    figures = diagnose(*map(np.ascontiguousarray, arrays)).T
+    figures = diagnose(np.ascontiguousarray(halves), *ranked, limits.T.copy(), blom_scores(halves[0].size)).T
     if (is_slow := (figures == UNFINISHED).any(0)).any():
         slow = halves[is_slow]
         figures[:, is_slow] = _six_figures(slow, SortedRows.of(_pooled(slow)), limits[:, is_slow])

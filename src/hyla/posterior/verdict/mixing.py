@@ -48,7 +48,7 @@ def _rhats(estimates: Mapping[str, Estimate]) -> dict[str, float]:
 
 def _sizes(estimates: Mapping[str, Estimate]) -> dict[str, float]:
     """The lesser of bulk and tail ESS, the worst first."""
-    found = ((name, float(np.fmin(each.ess_bulk, each.ess_tail))) for name, each in estimates.items())
+    found = ((name, each.least_ess) for name, each in estimates.items())
     return dict(sorted((item for item in found if not math.isnan(item[1])), key=lambda item: item[1]))
 
 

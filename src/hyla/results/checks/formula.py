@@ -86,7 +86,7 @@ class FormulaChecks(ModelChecks[FormulaModel]):
             cause = f"The predictive check is left out, since it would compute {count:,} values."
             raise InputError(cause, "Use fit.predict on a sample of the rows.")
         # A histogram needs no more than this of them, however many rows there are.
-        share = 10 * _VALUES_DRAWN / (self._rows * fitted.run.column("lprior").size)
+        share = 2 * _VALUES_DRAWN / (self._rows * fitted.run.column("lprior").size)
         random = np.random.default_rng(0)
         blocks = (block.ravel() for block in fitted.predict().blocks())
         return np.concatenate([each[random.random(each.size) < share] for each in blocks])

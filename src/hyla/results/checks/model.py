@@ -1,12 +1,12 @@
 """What the checks of all models share."""
 
 import logging
-import math
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stderr
 from functools import cache, cached_property
+from itertools import compress
 from pathlib import Path
 from typing import Any, Generic, TypeVar, cast
 
@@ -18,7 +18,7 @@ from hyla.core.model import DensityModel, Model
 from hyla.core.prior import MarginalPrior
 from hyla.methods.outcome import Outcome
 from hyla.methods.registry import prepare
-from hyla.posterior.diagnostics.convergence import ess_bulk, rhat
+from hyla.posterior.diagnostics.convergence import of_a_summary
 from hyla.posterior.run import Run
 from hyla.report.checks import Checks
 from hyla.report.quantities import quantities
@@ -27,7 +27,8 @@ from hyla.results.citation import methods_paragraph
 # The prior is sampled only for pictures, so only where that takes seconds. The limits are on sizes, and not
 # on the clock, so that a run has the same report on every computer.
 _MOST_COORDINATES, _MOST_COLUMNS = 5000, 60_000
-_STEPS, _COLUMNS_WITHOUT_THINNING = 1500, 15_000
+# A chain is shorter if it has many quantities, down to a length that can still reach the loose ESS below.
+_STEPS, _FEWEST_STEPS, _LEAST_WARMUP, _NUMBERS_IN_A_CHAIN = 1500, 250, 100, 500_000
 PRIOR_REMEDY = "To sample it all the same, use --prior-only."
 _LOOSE_RHAT, _LOOSE_ESS = 1.05, 100  # A picture of a prior needs less precision than the verdict asks for.
 _MOST_DISTRIBUTIONS = 20  # Each is compiled, which takes time.
@@ -79,8 +80,10 @@ class ModelChecks(RunChecks, ABC, Generic[_Model]):
     @property
     def prior_options(self) -> dict[str, Any]:
         """A short run, whose trajectories cannot grow long in a funnel."""
-        thin = math.ceil(len(self.run.columns) / _COLUMNS_WITHOUT_THINNING)
-        return {"chains": 2, "warmup": 300, "draws": _STEPS // thin, "thin": thin, "max_treedepth": 7}
+        columns = len(self.run.columns)
+        steps = min(max(_NUMBERS_IN_A_CHAIN // columns, _FEWEST_STEPS), _STEPS)
+        warmup = max(steps // 5, _LEAST_WARMUP)
+        return {"chains": 2, "warmup": warmup, "draws": steps, "max_treedepth": 7}
 
     def prior_model(self) -> Model:
         """The model whose prior is sampled. It is refused if that would take more than some seconds."""
@@ -125,8 +128,10 @@ class ModelChecks(RunChecks, ABC, Generic[_Model]):
     def priors(self, names: Sequence[str]) -> dict[str, MarginalPrior | Floats]:
         found: dict[str, MarginalPrior | Floats] = dict(self.marginal_priors(names))
         lacking = [name for name in names if name not in found]
-        if lacking and isinstance(run := self._prior_run, Run):
-            for each in quantities(run, [name for name in lacking if name in run.columns]):
-                if rhat(each.draws) < _LOOSE_RHAT and ess_bulk(each.draws) > _LOOSE_ESS:
-                    found[each.name] = each.finite
+        if not lacking or isinstance(run := self._prior_run, InputError):
+            return found
+        if shown := quantities(run, [name for name in lacking if name in run.columns]):
+            rhats, sizes, *_ = of_a_summary(np.array([each.draws for each in shown]))
+            mixed = compress(shown, (rhats < _LOOSE_RHAT) & (sizes > _LOOSE_ESS))
+            found |= {each.name: each.finite for each in mixed}
         return found

@@ -12,7 +12,7 @@ from hyla.core.arrays import Floats
 from hyla.core.errors import InputError, suggest
 from hyla.formats.cells import UnclearCell, is_number, numbers
 from hyla.formats.table import read_table
-from hyla.formula.data.columns import Factor, as_factor, collated, levels_meant
+from hyla.formula.data.columns import Factor, collated, levels_meant
 from hyla.formula.data.design import distinct
 from hyla.formula.data.scope import Scope
 from hyla.formula.data.sources import DataFrame, is_pandas, text_of
@@ -37,7 +37,7 @@ class Grouping:
 
     def factor(self, scope: Scope) -> Factor:
         """Levels that the fit did not have come last."""
-        first, *rest = (as_factor(scope.column(each)) for each in self.variables)
+        first, *rest = map(scope.categories, self.variables)
         for part in rest:
             pairs, places = np.unique(first.codes * len(part.levels) + part.codes, return_inverse=True)
             codes = (divmod(pair, len(part.levels)) for pair in pairs.tolist())
