@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from os import PathLike
 
 import numpy as np
@@ -150,14 +151,35 @@ def quoted(name: str) -> str:
     return name if is_plain else "'" + name.replace("'", "''") + "'"
 
 
+@lru_cache(maxsize=1)
+def _quoted_taxa(taxa: tuple[str, ...]) -> list[str]:
+    """All the trees of a sample have the same."""
+    return [name and quoted(name) for name in taxa]
+
+
 def write_newick(tree: Tree, labels: Mapping[int, str] | None = None) -> str:
     """The tree as text, with `labels` on inner nodes. Unknown lengths are left out."""
     children, root = tree.children(), tree.root
-    names = {**(labels or {}), **dict(enumerate(tree.taxa))}
-    texts: dict[int, str] = {}
-    for node in tree.postorder():
-        below = ",".join(texts.pop(child) for child in children[node])
-        text = (f"({below})" if below else "") + (quoted(names[node]) if names.get(node) else "")
-        length = float(tree.lengths[node])
-        texts[node] = text if node == root or math.isnan(length) else f"{text}:{length:.10g}"
-    return texts[root] + ";"
+    texts = [*_quoted_taxa(tuple(tree.taxa)), *[""] * (len(children) - len(tree.taxa))]
+    for node, label in (labels or {}).items():
+        if label and node >= len(tree.taxa):
+            texts[node] = quoted(label)
+    for node, length in enumerate(tree.lengths.tolist()):
+        if node != root and not math.isnan(length):
+            texts[node] += f":{length:.10g}"
+    # The stack holds nodes that are still to be opened, and the text that follows them.
+    pieces: list[str] = []
+    pending: list[int | str] = [";", root]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, str):
+            pieces.append(item)
+        elif below := children[item]:
+            pieces.append("(")
+            pending.append(")" + texts[item])
+            for child in below[:0:-1]:
+                pending += child, ","
+            pending.append(below[0])
+        else:
+            pieces.append(texts[item])
+    return "".join(pieces)

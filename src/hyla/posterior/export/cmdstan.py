@@ -12,6 +12,7 @@ import numpy as np
 from hyla.core.errors import InputError
 from hyla.core.variable import Variable
 from hyla.formats.logs.arviz import STATISTICS
+from hyla.posterior.export.decimals import csv_lines
 from hyla.posterior.export.newick import new_files, require_draws
 from hyla.posterior.run import Run
 
@@ -91,6 +92,6 @@ def write_cmdstan_csv(run: Run, folder: str | PathLike[str]) -> list[Path]:
         with path.open("w", encoding="utf-8", newline="\n") as file:
             file.write(_commented("\n".join(head)) + ",".join([*statistics, *columns]) + "\n")
             file.write(_commented(_ADAPTATION.format(step=leading[2][0])) if is_nuts else "")
-            np.savetxt(file, np.column_stack([*leading, draws[:, list(columns.values())]]), "%.17g", ",")
+            file.writelines(csv_lines(np.column_stack([*leading, draws.take(list(columns.values()), 1)])))
             file.write(_commented(_TIMES.format(run.seconds.get("sample", 0) / run.runs)))
     return paths

@@ -1,6 +1,7 @@
 """A run's draws as files for other programs."""
 
 import os
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 
@@ -42,7 +43,8 @@ def write_trees(run: Run, folder: str | PathLike[str], verdict: Verdict) -> list
     if not verdict.converged:
         new_files(folder, [UNTRUSTED])[0].write_text(f"{verdict}\n", encoding="utf-8", newline="\n")
     paths[0].write_text(trees.consensus().newick + "\n", encoding="utf-8", newline="\n")
-    for number, path in enumerate(paths[1:]):
+    lines = (write_newick(tree) + "\n" for tree in trees)
+    for path in paths[1:]:
         with path.open("w", encoding="utf-8", newline="\n") as file:
-            file.writelines(write_newick(trees[number * kept + draw]) + "\n" for draw in range(kept))
+            file.writelines(islice(lines, kept))
     return paths

@@ -151,11 +151,17 @@ class Splits:
         """
         if isinstance(index, slice):
             return [self[number] for number in range(len(self))[index]]
-        place = self._place(index)
-        parents = np.asarray(self._parents[place], np.int32)[0]
-        used = np.count_nonzero(parents >= 0) + 1
-        lengths = self._lengths_in(*place)[0, :used].astype(float)
-        return Tree(self.taxa, parents[:used], lengths, self.is_trusted)
+        return next(self._trees_in(*self._place(index)))
+
+    def __iter__(self) -> Iterator[Tree]:
+        for run, piece in self._pieces():
+            yield from self._trees_in(run, piece)
+
+    def _trees_in(self, run: int, draws: slice) -> Iterator[Tree]:
+        parents = np.asarray(self._parents[run, draws], np.int32)
+        lengths, sizes = self._lengths_in(run, draws).astype(float), (parents >= 0).sum(1) + 1
+        for own, own_lengths, used in zip(parents, lengths, sizes.tolist(), strict=True):
+            yield Tree(self.taxa, own[:used], own_lengths[:used], self.is_trusted)
 
     def splits_of(self, tree: Tree) -> Ints:
         """The number of the branch above each node of a tree whose splits are all in the sample."""
