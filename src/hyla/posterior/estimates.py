@@ -22,7 +22,8 @@ from hyla.posterior.trees.dated import DatedTrees
 # Columns are summarised in batches of about this many values, which stay in the cache.
 _BATCH = 1 << 16
 _VALUES_READ = 1 << 22  # Draws on the disk are read 32 MB at a time.
-_VALUES_FOR_KERNEL = 4 * 10**6  # From here on, the compiled diagnostics save about what they take to load.
+# From this size on, the compiled diagnostics save about what they take to load.
+_COLUMNS_FOR_KERNEL, _VALUES_FOR_KERNEL = 200, 4 * 10**6
 # A column that varies by less than this share of itself is a constant that was summed in changing orders.
 _ROUNDING = 1e-13
 
@@ -103,7 +104,7 @@ def from_draws(
     if not length:
         return [Estimate()] * len(columns)
     estimates: list[Estimate] = []
-    by_kernel = chains * length * len(columns) >= _VALUES_FOR_KERNEL
+    by_kernel = len(columns) >= _COLUMNS_FOR_KERNEL and chains * length * len(columns) >= _VALUES_FOR_KERNEL
     for batch in _batches(draws, columns):
         whole = SortedRows.of(batch.reshape(len(batch), -1))
         ordered = whole.values

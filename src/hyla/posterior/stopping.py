@@ -11,7 +11,7 @@ from hyla.posterior.verdict.tails import is_too_soon_to_stop
 from hyla.posterior.verdict.trees import judge_agreement_of_trees, judge_trees
 
 # These change only the cost of the test. So few quantities take hardly longer to summarise than one.
-_MOST_SUSPECTS, _FEW = 4, 16
+_MOST_SUSPECTS, _FEW = 4, 32
 
 
 def _failing(run: Run, names: list[str], quantities: int) -> list[str]:

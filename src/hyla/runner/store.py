@@ -9,6 +9,8 @@ from hyla.posterior.run import Run
 
 # Memory that is reserved costs nothing until it is written, so most jobs never move their draws.
 _NUMBERS_RESERVED = 7 * 10**7
+# NumPy gives a larger array huge pages, and clearing those would take a tenth of the smallest runs.
+_NUMBERS_AT_FIRST = 500_000
 
 
 class MemoryStore:
@@ -21,7 +23,9 @@ class MemoryStore:
         for name, rows in block.items():
             held = self._arrays.get(name)
             if held is None or held.shape[1] < end:
-                room = max(_NUMBERS_RESERVED // (len(self._lengths) * max(rows.shape[1], 1)), 2 * end)
+                width = len(self._lengths) * max(rows.shape[1], 1)
+                numbers = _NUMBERS_AT_FIRST if 2 * end * width < _NUMBERS_AT_FIRST else _NUMBERS_RESERVED
+                room = max(numbers // width, 2 * end)
                 shape = len(self._lengths), max(min(room, self._most), end), rows.shape[1]
                 self._arrays[name] = np.empty(shape, rows.dtype)
                 if held is not None:
