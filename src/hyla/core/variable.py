@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from typing import Literal, TypeAlias
 
@@ -32,6 +33,10 @@ class Variable:
         return math.prod(self.shape)
 
     def column_names(self) -> list[str]:
+        return list(self._column_names)
+
+    @cached_property
+    def _column_names(self) -> list[str]:
         if not self.shape:
             return [self.name]
         if self.labels:

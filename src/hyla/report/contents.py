@@ -43,12 +43,12 @@ def _or_reason(title: str, make: Callable[[], list[Panel]]) -> list[Panel]:
         return [Panel("text", title, f"{error.cause} {error.remedy}")]
 
 
-def _first_elements(names: list[str]) -> list[str]:
-    """Where not all can be drawn, one long vector must not take the place of the variables after it."""
-    if len(names) <= _MOST_DRAWN:
+def _selected(names: list[str], most: int) -> list[str]:
+    """Where there are too many, one long vector must not take the place of the variables after it."""
+    if len(names) <= most:
         return names
     by_variable = groupby(names, key=lambda name: name.partition("[")[0])
-    return [name for _, elements in by_variable for name in islice(elements, _MOST_ELEMENTS)]
+    return [name for _, elements in by_variable for name in islice(elements, _MOST_ELEMENTS)][:most]
 
 
 class Contents:
@@ -61,7 +61,7 @@ class Contents:
 
     @cached_property
     def _shown(self) -> list[Quantity]:
-        chosen = {*_first_elements(self._names)[:_MOST_DRAWN], *self._troubled[:_MOST_TROUBLED]}
+        chosen = {*_selected(self._names, _MOST_DRAWN), *self._troubled[:_MOST_TROUBLED]}
         return quantities(self._run, [name for name in self._names if name in chosen]) if chosen else []
 
     @property
@@ -216,7 +216,8 @@ class Contents:
 
     def _sensitivity(self) -> list[Panel]:
         names = result_names(self._run)
-        found, scaled = self._checks.sensitivities(names[:_MOST_WEIGHED], is_limited=True)
+        tried = _selected(names, _MOST_WEIGHED)
+        found, scaled = self._checks.sensitivities(tried, is_limited=True)
         moved = [name for name, each in found.items() if each.is_moved]
         unclear = sum(each.diagnosis == UNCLEAR for each in found.values())
         if moved:
@@ -230,8 +231,8 @@ class Contents:
             f"draws (Kallioinen et al. 2024); a sensitivity of {THRESHOLD} or more is notable. The priors "
             f"that were scaled: {scaled}."
         )
-        if len(names) > _MOST_WEIGHED:
-            caption += f" Only the first {_MOST_WEIGHED} quantities were tried."
+        if len(tried) < len(names):
+            caption += f" Only {len(tried)} of {len(names):,} quantities were tried."
         rows = [["", "to the prior", "to the likelihood", "pull", "diagnosis"]]
         for name, each in found.items():
             figures = f"{each.prior:.3f}", f"{each.likelihood:.3f}", f"{each.pull:z.2f}"

@@ -58,13 +58,19 @@ class RegressionDraws:
         count = run.runs * (run.length - run.skipped)
         enough = min(max(_MANY_VALUES // 2 // len(run.columns), _FEWEST_DRAWS), _MOST_DRAWS)
         step = -(-count // enough) if count * (rows + len(run.columns)) > _MANY_VALUES else 1
-        kept, variables = run.kept()[:, ::step], {variable.name: variable for variable in run.variables}
+        kept, spans = run.kept()[:, ::step], {variable.name: span for variable, span in run.spans}
+        lone = {name: span.start for name, span in spans.items() if span.stop == span.start + 1}
+
+        def by_column(columns: slice | list[int]) -> Floats:
+            own = np.moveaxis(np.asarray(kept[..., columns]), 2, 0)
+            return np.ascontiguousarray(own).reshape(len(own), -1)
+
+        # Draws on the disk cost a pass over their files for each reading, so single columns share one.
+        together = dict(zip(lone, by_column(list(lone.values()))[:, None], strict=True))
 
         @cache
         def read(name: str) -> Floats:
-            first, size = run.columns[variables[name].column_names()[0]], variables[name].size
-            own = np.asarray(kept[..., first : first + size])
-            return np.ascontiguousarray(np.moveaxis(own, 2, 0)).reshape(size, -1)
+            return together[name] if name in together else by_column(spans[name])
 
         return read
 

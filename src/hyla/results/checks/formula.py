@@ -57,7 +57,7 @@ class FormulaChecks(ModelChecks[FormulaModel]):
         return self._rows * max(len(fitted.regression.family.levels), 1) * fitted.run.column("lprior").size
 
     def _thinned(self, run: Run, draws: int) -> RegressionDraws:
-        values = np.asarray(run.kept()[:, :: stride(run, draws)])
+        values = run.kept()[:, :: stride(run, draws)]
         return self.fitted.with_run(replace(run, draws={"values": values}, tuning=0, burnin=0.0))
 
     def marginal_priors(self, names: Sequence[str]) -> dict[str, MarginalPrior]:
