@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Self
+from typing import NamedTuple, Self
 
 from hyla.compiler.expression import BOOL, INT, REAL, Buffer, Expr, Load, Var, operands_first, value_of
 from hyla.compiler.layout import CANCELLED, DETAILS, LISTENER, MOST_DETAILS, Layout
@@ -45,17 +45,12 @@ _LONGEST_RUN = 256
 _STACK_BYTES = 1 << 19
 
 
-def _parts(loop: For, width: int) -> list[range | None]:
-    """The ranges of iterations that get separate code.
+class _Part(NamedTuple):
+    """Iterations of a vector loop that get their own code."""
 
-    In a light body the masks are much of the work, so only the last, partial vector gets them.
-    """
-    count = int(value_of(loop.count) or 0)
-    if not count:
-        return [None]
-    whole = count - count % width
-    is_light = len(list(operands_first(expressions_of(loop.body)))) <= _MOST_IN_LIGHT_BODY
-    return [range(whole), range(whole, count)] if is_light and 4 * width <= whole < count else [range(count)]
+    start: IrValue
+    stop: IrValue
+    is_masked: bool
 
 
 class FunctionEmitter(ValueEmitter):
@@ -294,13 +289,13 @@ class FunctionEmitter(ValueEmitter):
         self._label(after)
 
     @contextmanager
-    def _counting(self, loop: For, step: int, part: range | None = None) -> Iterator[tuple[IrValue, IrValue]]:
-        """Emit a loop, and give the iterations done and their count. Vector loops always run upwards."""
+    def _counting(self, loop: For, step: int, part: _Part | None = None) -> Iterator[IrValue]:
+        """Emit a loop, and give the iterations done. Vector loops always run upwards."""
         body, after = self.fresh("for"), self.fresh("after")
-        count = literal(part.stop, INT) if part else self.scalar(loop.count)
+        start, count = (part.start, part.stop) if part else (literal(0, INT), self.scalar(loop.count))
         progress = self.new_slot(literal(0, INT))
-        self.store(literal(part.start if part else 0, INT), progress)
-        self._fork(self.binary("less", literal(0, INT), count), body, after)
+        self.store(start, progress)
+        self._fork(self.binary("less", start, count), body, after)
         self._label(body)
         self._entering(loop)
         with self.scope():
@@ -310,11 +305,23 @@ class FunctionEmitter(ValueEmitter):
             self.store(counter, self.slot_of(loop.counter))
             if loop.count.bounds[1] > _LONGEST_UNPOLLED_LOOP or not loop.is_straight:
                 self._poll_cancel_flag()
-            yield done, count
+            yield done
         done = self.binary("add", done, literal(step, INT))
         self.store(done, progress)
         self._fork(self.binary("less", done, count), body, after)
         self._label(after)
+
+    def _parts(self, loop: For) -> list[_Part]:
+        """In a light body the masks are much of the work, so only the last, partial vector gets them."""
+        known, start, count = value_of(loop.count), literal(0, INT), self.scalar(loop.count)
+        is_masked = not known or known % self.width != 0
+        is_light = len(list(operands_first(expressions_of(loop.body)))) <= _MOST_IN_LIGHT_BODY
+        if not (is_masked and is_light and loop.count.bounds[1] >= 4 * self.width):
+            return [_Part(start, count, is_masked)]
+        # A count may be negative, and then neither part runs.
+        left_over = self.make(f"srem {count}, {self.width}", INT)
+        whole = self.make(f"sub {count}, {left_over.name}", INT)
+        return [_Part(start, whole, False), _Part(whole, count, True)]
 
     def _vector_loop(self, loop: For) -> None:
         """The last pass masks its idle lanes, which may touch a buffer's slack."""
@@ -326,13 +333,13 @@ class FunctionEmitter(ValueEmitter):
         for total in totals:
             self.store(zeros[total], self._partial_sums[total])
 
-        for part in _parts(loop, width):
-            with self._counting(loop, width, part) as (done, count):
+        for part in self._parts(loop):
+            with self._counting(loop, width, part) as done:
                 steps = IrValue(f"<{', '.join(f'i64 {number}' for number in range(width))}>", INT, width)
                 counters = self.binary("add", self.widened(done, width), steps)
                 mask = literal(True, BOOL, width)
-                if not part or len(part) % width:
-                    mask = self.binary("less", counters, self.widened(count, width))
+                if part.is_masked:
+                    mask = self.binary("less", counters, self.widened(part.stop, width))
                 self.lanes = Lanes(loop, width, mask, {loop.counter: counters})
                 self._body(loop.body)
                 self.lanes = None
