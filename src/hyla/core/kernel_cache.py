@@ -15,6 +15,7 @@ import llvmlite
 import numba
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
@@ -50,7 +51,8 @@ class KernelCache(NullCache):  # type: ignore[misc]
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         """The stored kernel, or None, which makes Numba compile it."""
-        context.refresh()
+        # Stored code needs only the runtime. `context.refresh` would also import Numba's library, and SciPy.
+        rtsys.initialize(context)
         try:
             content = self._path(signature, context.codegen()).read_bytes()
         except OSError:
