@@ -65,7 +65,8 @@ def test_completions_leave_the_posterior_on_five_taxa_exact():
     options = {"generations": 1_000_000, "samplefreq": 14, "burnin": 0, "chains": 1}
     sampler = exponential_jc_sampler(sequences, BRANCH_RATE, **options)
     assert sampler.mix.assigns_categories
-    assert any(each.completions for each in sampler.target.shards)
+    assert sampler.mix.only_completes
+    assert any(each.completions for each in sampler.shards)
     result, evidence = (
         run(sampler, seed=1, threads=1),
         partial(exact.marginal_likelihoods, [*sequences.values()]),
@@ -91,11 +92,29 @@ def test_both_forms_give_the_same_posterior(name):
 
 
 @pytest.mark.usefixtures("_completing_even_where_it_does_not_pay")
-@pytest.mark.parametrize("dating", [{}, {"clock": "strict"}], ids=["unrooted", "dated"])
-def test_both_forms_give_the_same_posterior_with_completions(dating):
-    model = PhyloModel(with_gaps(simulated(8, 60, height=0.1)) | {"blank": "?" * 60}, "HKY+I+G", **dating)
+@pytest.mark.parametrize(
+    ("name", "clock"),
+    [
+        ("HKY+I+G", None),
+        ("HKY", "strict"),
+        *(
+            pytest.param(*each, marks=pytest.mark.slow)
+            for each in [("HKY+I+G", "strict"), ("GTR", None), ("HKY+I", None)]
+        ),
+    ],
+)
+def test_both_forms_give_the_same_posterior_with_completions(name, clock):
+    model = PhyloModel(with_gaps(simulated(8, 60, height=0.1)) | {"blank": "?" * 60}, name, clock=clock)
     assert any(each.completions for each in model.target.shards)
     compare_forms(model)
+
+
+@pytest.mark.usefixtures("_completing_even_where_it_does_not_pay")
+def test_a_run_too_short_to_assign_its_sites_stays_in_single_precision():
+    model = PhyloModel(with_gaps(simulated(8, 60, height=0.1)), "HKY")
+    short, long = (model.sampler(generations=tours * model.target.tour) for tours in (499, 500))
+    assert [each.precision for each in short.shards] == [np.float32]
+    assert long.shards[-1].completions
 
 
 def compare_forms(model):

@@ -15,11 +15,11 @@ from hyla.phylo.likelihood.shards import Shard, shards_of
 from hyla.phylo.parameters.blocks import ParameterBlock, make_blocks
 from hyla.phylo.parameters.linking import Division
 from hyla.phylo.parameters.priors import BranchPrior
-from hyla.phylo.parameters.table import ParameterTable
+from hyla.phylo.parameters.table import ZERO, ParameterTable
 from hyla.phylo.trees.constraints import SplitRule
 
 # These are judgements of how many rounds of parameter moves their fit wants, and how many it can do with.
-_ROUNDS_IN_TUNING, _ROUNDS_TO_ASSIGN = 500, 200
+_ROUNDS_IN_TUNING, _ROUNDS_TO_ASSIGN = 500, 125
 # Where rounds are few, this many come between these shares of the tuning, once the tree has roughly formed.
 _EARLY_ROUNDS, _EARLY_SHARES = 170, (0.06, 0.22)
 _SHORTEST_PERIOD = 50  # This gives parameters about the share of generations that they have in MrBayes.
@@ -144,6 +144,9 @@ class MoveMix:
     early_steps: tuple[int, int] = (0, 0)
     early_period: int = 1
     assigns_categories: bool = False  # See `likelihood.categories`.
+    # With one category, a site is assigned only to its completion or not. That says almost nothing of the
+    # parameters, so they too are moved in the assigned form.
+    only_completes: bool = False
 
     def proposals_for(self, block: ParameterBlock) -> int:
         return block.proposals if self.proposals is None else self.proposals
@@ -163,11 +166,15 @@ class MoveMix:
         is_long = plan.thin >= target.tour and plan.tuning >= _ROUNDS_TO_ASSIGN * target.tour
         if target.gains_by_assigning and is_long and not plan.keeps_tuning:
             first, last = (int(share * plan.tuning) for share in _EARLY_SHARES)
-            early = {
-                "early_steps": (first, last),
-                "early_period": min((last - first) // _EARLY_ROUNDS, target.tour),
-            }
-            mix = replace(mix, period=target.tour, assigns_categories=True, **early)  # type: ignore[arg-type]
+            links = (each.division.links for each in target.shards if each.assigned_blocks)
+            mix = replace(
+                mix,
+                period=target.tour,
+                early_steps=(first, last),
+                early_period=min((last - first) // _EARLY_ROUNDS, target.tour),
+                assigns_categories=True,
+                only_completes=all(each.categories == 1 and each.pinvar == ZERO for each in links),
+            )
         elif not target.dated and len(target.table.free) == target.sets:  # Branch moves change tree lengths.
             mix = replace(mix, period=4 * target.tour)
         return replace(mix, branch=1, nni=0, spr=0) if target.trees.role == "fixed topology" else mix

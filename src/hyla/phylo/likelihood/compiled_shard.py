@@ -11,7 +11,7 @@ from hyla.phylo.compiled.vectors import Vectors
 from hyla.phylo.likelihood import completions, messages, wide_messages
 from hyla.phylo.likelihood.lanes import Lanes
 from hyla.phylo.likelihood.process import CompiledProcess
-from hyla.phylo.likelihood.shards import Shard
+from hyla.phylo.likelihood.shards import FEW_STATES, Shard
 from hyla.phylo.trees.topology import Topology
 
 _ENDS = (0, 0, 0, 0, 0.0)
@@ -72,7 +72,7 @@ class CompiledShard(Struct):
         common = number, process, *of_set, *of_blanks, 0.0, 0.0, assigned_lanes, lanes.weights
         addresses, held = [0] * 8, list[Any]()
         if is_own:
-            is_wide = process.states > messages.MOST_STATES
+            is_wide = process.states > FEW_STATES
             kernels: Any = wide_messages if is_wide else messages
             mixed = (kernels.WideMessages if is_wide else kernels.Messages).of(
                 division, process, lanes, shard.precision

@@ -37,8 +37,6 @@ from hyla.phylo.likelihood.site_sums import (
 from hyla.phylo.parameters.linking import Division
 from hyla.phylo.trees.topology import NO_NODE
 
-MOST_STATES = 4  # A whole matrix then fits in one vector.
-
 Ends: TypeAlias = tuple[int, int, int, int]
 
 

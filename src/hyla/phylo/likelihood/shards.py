@@ -14,6 +14,9 @@ from hyla.core.arrays import Ints, Precision
 from hyla.phylo.data.patterns import Patterns
 from hyla.phylo.parameters.linking import Division
 
+# With no more states than this a whole matrix fits in one vector, as `messages` and `completions` need.
+FEW_STATES = 4
+
 # Each shard works out its own transition matrices, which costs little beside this many patterns.
 _MOST_PATTERNS, _WHOLE_VECTORS = 2048, 16
 # With fewer multiplications for each message than this, a thread would mostly wait for the others.
@@ -27,7 +30,6 @@ _SHARE_IN_FLOAT32, _FEWEST_IN_FLOAT32 = 0.5, 64
 _ASSIGNED_SHARE = 0.67
 # Patterns that are constant but for unknown cells are completed if they are this share of all, and so many.
 _SHARE_TO_COMPLETE, _FEWEST_TO_COMPLETE = 0.25, 64
-_MOST_STATES_TO_COMPLETE = 4  # The kernels of `completions` are those for few states.
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +65,7 @@ def _to_complete(division: Division) -> NDArray[np.bool_]:
     patterns = division.patterns
     is_constant = np.asarray(patterns.constant.any(axis=1))
     does_pay = is_constant.sum() >= max(_SHARE_TO_COMPLETE * len(is_constant), _FEWEST_TO_COMPLETE)
-    return is_constant & (does_pay and patterns.states <= _MOST_STATES_TO_COMPLETE and not division.recorded)
+    return is_constant & (does_pay and patterns.states <= FEW_STATES and not division.recorded)
 
 
 def _with_completions(division: Division) -> Division:
@@ -108,9 +110,14 @@ def _cut(division: Division, chosen: Ints) -> Iterator[Division]:
         yield replace(division, patterns=patterns)
 
 
-def shards_of(divisions: Sequence[Division], precision: Precision | None = None) -> list[Shard]:
-    """Each shard has the least precision that is enough, unless one is given for all."""
-    is_plain = [~_to_complete(each) | bool(precision) for each in divisions]
+def shards_of(
+    divisions: Sequence[Division], precision: Precision | None = None, completes: bool = True
+) -> list[Shard]:
+    """Each shard has the least precision that is enough, unless one is given for all.
+
+    Completions need double precision, so they pay only in a run that assigns its sites.
+    """
+    is_plain = [~_to_complete(each) | (bool(precision) or not completes) for each in divisions]
     # The errors of the divisions are independent, so they add in squares.
     sites = math.hypot(*(each.patterns.weights @ own for each, own in zip(divisions, is_plain, strict=True)))
     share = _LARGEST_IN_FLOAT32 / (max(sites, 1) * len(divisions[0].patterns.tips) ** 0.5)

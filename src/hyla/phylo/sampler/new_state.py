@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from hyla.core.arrays import Arrays, Floats, Precision, Stream
 from hyla.core.chain import Plan
 from hyla.phylo.compiled.structs import address_of, as_struct, ints
 from hyla.phylo.likelihood.compiled_shard import CompiledShard
-from hyla.phylo.likelihood.shards import owners, shards_of
+from hyla.phylo.likelihood.shards import Shard, owners, shards_of
 from hyla.phylo.likelihood.site_sums import SPARE_MESSAGES
 from hyla.phylo.likelihood.thread_group import ThreadGroup
 from hyla.phylo.parameters import blocks
@@ -38,6 +39,12 @@ class ChainSettings:
     threads: int = 1
     start: Arrays | None = None  # It is a stored draw. Without it, each chain starts at random.
     precision: Precision | None = None  # By default each shard has the least that is enough.
+
+    @cached_property
+    def shards(self) -> list[Shard]:
+        if self.mix.assigns_categories and not self.precision:
+            return self.target.shards
+        return shards_of(self.target.with_origin, self.precision, completes=False)
 
 
 def _priors(target: TreeTarget) -> Priors:
@@ -99,9 +106,7 @@ def new_states(
 ) -> list[State]:
     """A state for each thread that the chain can use."""
     target, plan, mix = settings.target, settings.plan, settings.mix
-    pieces = (shards_of(target.with_origin, settings.precision) if settings.precision else target.shards)[
-        : 1 if target.prior_only else None
-    ]
+    pieces = settings.shards[: 1 if target.prior_only else None]
     owned_by, table, divisions = owners(pieces, settings.threads), target.table, target.divisions
     sets = range(0 if target.trees.role == "fixed lengths" else len(target.branch_priors))
     whole = ParameterBlock(tuple(table.free), tuple(range(len(divisions))), tuple(table.couplings), sets)

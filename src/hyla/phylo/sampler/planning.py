@@ -89,7 +89,8 @@ def _thinning(target: TreeTarget, generations: int | None, is_reporting: bool) -
     if generations is None:
         least = _THINNER_FOR_REPORTS if is_reporting else 1
         return target.tour * max(len(target.taxa) // _TAXA_FOR_EACH_TOUR, least)
-    if generations < 1000 * target.tour:
+    # A chain that assigns its sites must sum them out for each draw, which pays only once in a tour.
+    if generations < (_FEWEST_DRAWS if target.gains_by_assigning else 1000) * target.tour:
         return max(generations // 1000, 1)
     return target.tour * math.ceil(generations / (_MOST_DRAWS * target.tour))
 

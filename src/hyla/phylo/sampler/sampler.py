@@ -32,7 +32,7 @@ class TreeSampler(ChainSettings):
             * (shard.division.links.categories + 1)
             * (patterns.states + 1)
             * np.dtype(shard.precision).itemsize
-            for shard in self.target.shards
+            for shard in self.shards
             for patterns in [shard.division.patterns]
         )
         return 0 if self.target.prior_only else int(2 * len(self.taxa) * each_node)

@@ -81,11 +81,13 @@ def sweeper(
                 visit_regions(state, proposals)
             is_early = mix.early_steps[0] < state.step <= mix.early_steps[1]
             if state.step % (mix.early_period if is_early else mix.period) == 0:
-                if state.is_assigned:
+                if state.is_assigned and not mix.only_completes:
                     sum_out_categories(state, True)
                 else:
                     update_messages(state)
                 change_parameters(state, proposals)
+                if state.is_assigned:  # The next step assigns the sites afresh.
+                    sum_out_categories(state, True)
             _weigh_stone(state, proposals)
             if state.step % schedule.thin == 0 and draw < len(draws[0]):
                 record(state, proposals, draw, draws)
