@@ -6,12 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
+from scipy import stats
 from scipy.integrate import quad
 from scipy.special import expit, log_ndtr, ndtr
 
 import hyla
+from hyla.formula.families import densities
 from hyla.formula.families.numeric import NumericFamily
 from hyla.formula.families.registry import families
+from hyla.stan.lowering.programs import DensityOptions
 
 FAMILIES = {family.name: family for family in families()}
 TRIALS = 12
@@ -229,12 +232,29 @@ def stan_log_likelihood(model, fit, names):
     position = program.unconstrain(
         {name: fit[name][0, 0] for name in ["Intercept", *names]} | {"b": [fit["b_x"][0, 0]]}
     )
-    return program.log_density_gradient(position, jacobian=False)[0] - fit["lprior"][0, 0]
+    # The fit has compiled a gradient already, and a second would take most of the test's time.
+    value = program.target.evaluate(
+        position, DensityOptions(drops_constants=False, jacobian=False, gradient=False)
+    )[0]
+    return value - fit["lprior"][0, 0]
 
 
 def assert_draws_have_mean(draws, means):
     gaps = (np.asarray(draws) - np.asarray(means)).ravel()
     assert abs(gaps.mean()) < 4 * gaps.std() / sqrt(len(gaps))
+
+
+def test_densities_that_are_written_out_are_those_of_scipy():
+    mu, y = np.array([-0.5, 0, 1e-9, 0.3, 1, 1.5, np.nan]), np.array([[0.0], [1.0], [3.0]])
+    with np.errstate(all="ignore"):
+        pairs = [
+            (densities.normal(2.0, mu).logpdf(y), stats.norm.logpdf(y, 2.0, mu)),
+            (densities.bernoulli(mu).logpmf(y[:2]), stats.bernoulli.logpmf(y[:2], mu)),
+            (densities.binomial(3, mu).logpmf(y), stats.binom.logpmf(y, 3, mu)),
+            (densities.poisson(mu).logpmf(y), stats.poisson.logpmf(y, mu)),
+        ]
+    for found, expected in pairs:
+        np.testing.assert_allclose(found, expected, rtol=1e-13, atol=1e-15)
 
 
 @pytest.mark.parametrize("name", NUMERIC)

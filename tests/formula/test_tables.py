@@ -1,5 +1,6 @@
 """A table as people save it gives the clean table's model, or a message that names the cause."""
 
+import json
 from decimal import Decimal
 
 import numpy as np
@@ -9,6 +10,9 @@ import pytest
 import stanli
 
 import hyla
+from hyla.formats.stan_json import write_stan_json
+from hyla.formula.data.reading import read_frame
+from hyla.formula.data.sources import source_of
 
 FORMULA = "`peso (g)` ~ altitude + região + fêmea + (1 | ninho)"
 CLEAN = pd.DataFrame(
@@ -153,3 +157,28 @@ def test_a_near_heading_is_named_and_keeps_its_unit():
         fit.predict({"Peso (kg)": [1]})
     with pytest.raises(hyla.InputError, match="no column"):
         essence(table, "y ~ `CD4+`")
+
+
+@pytest.mark.parametrize(
+    "group",
+    [
+        np.array([2**60, 2**60 + 1, 7, 7] * 2),
+        np.array([0.5, np.nan, 2, 10] * 2, np.float32),
+        np.array([True, False] * 4),
+        pd.array([2**60, 2**60 + 1, None, 7] * 2, "Int64"),
+        pl.Series([2**60, 2**60 + 1, None, 7] * 2),
+        pl.Series([1, 2] * 4, dtype=pl.Int128),
+    ],
+    ids=lambda group: str(group.dtype),
+)
+def test_an_array_is_read_as_the_list_of_its_values(group):
+    def stored(column):
+        source = source_of({"g": column, "x": column}, ["g", "x"])
+        return read_frame(source, ["g", "x"], ["g"], ["g"]).to_json()
+
+    assert stored(group) == stored(list(group))
+
+
+def test_repeated_numbers_are_written_as_json_writes_them():
+    design = np.tile([0.0, -0.0, 0.1, np.inf, np.nan, 1.0], (2, 3, 1))
+    assert write_stan_json({"X": design}) == f'{{\n "X": {json.dumps(design.tolist())}\n}}\n'

@@ -281,6 +281,8 @@ def test_draws_that_stay_on_the_disk_give_the_same_results(models, kind, tmp_pat
     shutil.rmtree(tmp_path / "x")
     monkeypatch.setattr(manifest, "_MOST_BYTES_HELD", 0)
     monkeypatch.setattr(stored, "_BYTES_IN_A_PIECE", 20_000)
+    if kind in ("formula", "trees"):
+        monkeypatch.setattr(stored, "_BYTES_IN_A_LONG_ROW", 0)
     fit, found = everything(tmp_path / "x")
     assert isinstance(fit._run.draws["values"], stored.StoredArray)
     assert found == held

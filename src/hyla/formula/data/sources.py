@@ -1,6 +1,7 @@
 """A user's table, from a file or from memory, before its columns have types."""
 
 import math
+import re
 import sys
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence, Sized
 from dataclasses import dataclass
@@ -48,6 +49,7 @@ class _CategoryType(Protocol):
 Table: TypeAlias = str | PathLike[str] | DataFrame | Mapping[str, Any]
 # A column comes as categories, as an array of numbers or truths, or as a list of cells with "" for a gap.
 RawColumn: TypeAlias = Factor | NDArray[Any] | list[Any]
+_ARRAY_TYPE = re.compile(r"(?P<whole>u?int(8|16|32|64))|float(32|64)|bool(ean)?", re.IGNORECASE)
 
 
 def is_pandas(value: object, kind: str) -> TypeGuard[Any]:
@@ -106,11 +108,12 @@ def cells_of(values: Iterable[Any]) -> list[Any]:
 
 def _as_array(series: Any) -> NDArray[Any] | None:
     """The column as an array of numbers or truths, if it is held as one."""
-    if not hasattr(series, "dtype") or isinstance(series, np.ma.MaskedArray):
+    kind = _ARRAY_TYPE.fullmatch(str(getattr(series, "dtype", "")))
+    if not kind or isinstance(series, np.ma.MaskedArray):
         return None
     # Whole numbers with gaps would become floats, in which a long identifier loses digits.
-    array, is_whole = np.asarray(series), "int" in str(series.dtype).lower()
-    return array if array.ndim == 1 and array.dtype.kind in ("iu" if is_whole else "bf") else None
+    array = np.asarray(series)
+    return array if array.dtype.kind in ("iu" if kind["whole"] else "bf") else None
 
 
 def _in_memory(name: str, series: Any) -> RawColumn:
