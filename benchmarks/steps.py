@@ -1,6 +1,6 @@
-"""Every step that a user waits for, from a table to the files for other programs, as the data grow.
+"""Every step that a user waits for except sampling, from a table to the files for other programs.
 
-python -m benchmarks.steps            crossed group effects, at each size below; some minutes
+python -m benchmarks.steps            crossed group effects with made-up draws, at each size; some minutes
 python -m benchmarks.steps RUN ...    only the steps after sampling, for these run folders
 """
 
@@ -9,6 +9,8 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TypeVar
@@ -19,7 +21,8 @@ import pandas as pd
 import hyla
 
 FORMULA = "y ~ x + kind + (1 | reader) + (1 | book)"
-SIZES = (1000, 20), (100_000, 2000), (1_000_000, 2000), (1_000_000, 20_000)  # These are rows and levels.
+SIZES = (1000, 20), (100_000, 2000), (1_000_000, 2000), (100_000, 20_000)  # These are rows and levels.
+CHAINS, DRAWS = 4, 500
 
 _Result = TypeVar("_Result")
 
@@ -57,13 +60,22 @@ def after_sampling(run: Path, scratch: Path) -> None:
     _timed("to pandas", fit.to_pandas)
 
 
+def with_made_up_draws(model: hyla.FormulaModel) -> hyla.Fit:
+    """The draws are independent, and near values that every parameter can take."""
+    outcome = hyla.sample(model, seed=1, chains=1, warmup=0, draws=1, max_treedepth=1, quiet=True)._outcome
+    values = np.random.default_rng(1).normal(0.5, 0.05, (CHAINS, DRAWS, len(outcome.run.columns)))
+    values[..., outcome.run.columns.get("divergent__", [])] = 0
+    return hyla.Fit(replace(outcome, run=replace(outcome.run, draws={"values": values}, state={})))
+
+
 def from_a_table(rows: int, levels: int, scratch: Path) -> None:
     frame = table(rows, levels)
     frame.to_csv(scratch / "table.csv", index=False)
-    hyla.sample(hyla.FormulaModel(FORMULA, table(200, 20)), draws=10, quiet=True)  # This loads the samplers.
+    with_made_up_draws(hyla.FormulaModel(FORMULA, table(200, 20)))  # This does the imports.
     _timed("model, from a CSV file", lambda: hyla.FormulaModel(FORMULA, scratch / "table.csv"))
-    model = _timed("model, from a frame", lambda: hyla.FormulaModel(FORMULA, frame))
-    _timed("sample, store and stop", lambda: hyla.sample(model, seed=1, out=scratch / "run", quiet=True))
+    fit = with_made_up_draws(_timed("model, from a frame", lambda: hyla.FormulaModel(FORMULA, frame)))
+    _timed("save", partial(fit.save, scratch / "run"))
+    del fit
     after_sampling(scratch / "run", scratch)
 
 
