@@ -67,7 +67,11 @@ _burnin, _quiet = (options_for("trees", only=name) for name in ("burnin", "quiet
 _run_or_files = click.argument("paths", type=Path, nargs=-1, required=True, metavar="RUN_OR_FILES...")
 _json = click.option("--json", "as_json", is_flag=True, help="Print JSON alone on standard output.")
 _check = click.option("--check", is_flag=True, help="Check everything and print the model; sample nothing.")
-_method = click.option("--method", type=click.Choice(_METHODS), help="Default nuts.")
+_method = click.option(
+    "--method",
+    type=click.Choice(_METHODS),
+    help="Default: NUTS, with the effects of a multilevel model standardised.",
+)
 _summarising, _running = together(_prob, _json, _quiet), together(_check, _prob, _json)
 
 

@@ -20,11 +20,11 @@ from hyla.compiler.operations import C_LIBRARY, LIBM
 from hyla.compiler.program import Program
 from hyla.compiler.statements import Failure
 from hyla.core.arrays import Floats, aligned_zeros
+from hyla.core.target import DENSITY_FUNCTION
 
 # Emitted code may call only these.
 C_FUNCTIONS = [*LIBM, "realloc", "memmove"]
 
-_RUN = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_void_p] * 4)
 _RUN_ROWS = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_void_p] * 4, ctypes.c_int64, ctypes.c_void_p)
 _LISTENER = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_double)
 _free = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(("free", C_LIBRARY))
@@ -98,7 +98,7 @@ class Executable:
         weakref.finalize(self, _release_code, engine, context).atexit = False
         engine.finalize_object()
         self.address: int = engine.get_function_address("run")
-        self._run = _RUN(self.address)
+        self._run = DENSITY_FUNCTION(self.address)
         self._run_rows = _RUN_ROWS(engine.get_function_address("run_rows"))
 
     def _point_at(self, swapped: Mapping[str, NDArray[Any]]) -> None:

@@ -29,6 +29,7 @@ from hyla.compiler.expression import (
     terms_of,
     value_of,
 )
+from hyla.compiler.interleave import interleaved
 from hyla.compiler.operations import COSTLY
 from hyla.compiler.statements import (
     Add,
@@ -156,7 +157,7 @@ def hoist(body: Body) -> Iterator[Statement]:
         if not columns:
             yield _with_shared_values(loop)
             continue
-        loop = with_fewer_rows(loop, columns)
+        loop = interleaved(with_fewer_rows(loop, columns))
         tables, loop = _with_tables(loop) if loop.is_straight else ((), loop)
         filling = (_with_shared_values(each) if isinstance(each, For) else each for each in tables)
         main = _with_shared_values(_with_stored_columns(loop))

@@ -66,13 +66,21 @@ def _reduce(table: Floats, groups: Ints, count: int) -> tuple[Ints, Floats, Floa
     return np.concatenate(origins), np.concatenate(rows), np.concatenate(weights)
 
 
+def is_plain_sum(loop: For) -> bool:
+    """Whether the loop only adds to totals and makes checks, so that its rows may be taken in any order."""
+    sums = [each for each in loop.body if not isinstance(each, Check)]
+    are_totals = (
+        isinstance(each, Add) and isinstance(each.place, Var) and each.value.kind is REAL for each in sums
+    )
+    return bool(sums) and all(are_totals) and loop.reads.isdisjoint(loop.writes)
+
+
 def with_fewer_rows(loop: For, columns: Columns) -> For:
-    sums = [each for each in loop.body if isinstance(each, Add) and isinstance(each.place, Var)]
+    if not is_plain_sum(loop):
+        return loop
+    sums = [each for each in loop.body if isinstance(each, Add)]
     checks = [each for each in loop.body if isinstance(each, Check)]
     terms = [each.value for each in sums]
-    is_plain_sum = len(sums) + len(checks) == len(loop.body) and loop.reads.isdisjoint(loop.writes)
-    if not (terms and is_plain_sum and all(term.kind is REAL for term in terms)):
-        return loop
     conditions = [check.condition for check in checks]
     data = columns.largest_in(terms + conditions)
     if loop.counter in data:

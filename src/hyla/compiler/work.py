@@ -15,6 +15,7 @@ from hyla.compiler.statements import Add, Body, Check, Failure, For, Set, Statem
 _COSTLY_OPERATION = 15
 # This share of the limit is available from the start, since a sampler's first calls cost the most.
 _HEAD_START = 0.05
+_TYPICAL_ITERATIONS = 10
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,18 @@ def _operations_in(statements: Body) -> int:
     """The operations of the statements themselves, leaving out their bodies."""
     nodes = operands_first(expressions_of(statements))
     return len(statements) + sum(_COSTLY_OPERATION if node.op in COSTLY else 1 for node in nodes if node.args)
+
+
+def typical_operations(body: Body) -> float:
+    """The operations of one run, with both sides of each branch, and a guess at each length that varies."""
+    total = float(_operations_in(body))
+    for statement in body:
+        count = value_of(statement.count) if isinstance(statement, For) else 1
+        is_unknown = count is None or isinstance(statement, While)
+        total += (_TYPICAL_ITERATIONS if is_unknown else count) * sum(
+            map(typical_operations, statement.bodies)
+        )
+    return total
 
 
 class _WorkCounter:

@@ -1,5 +1,6 @@
 """A log density over real coordinates, as the methods see it."""
 
+import ctypes
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple, Protocol, TypeAlias
 
@@ -18,9 +19,10 @@ HEAT, BASE, TEMPERED = range(3)
 OUT_OF_MEMORY = -(2**40) - 1
 
 # sampling:      unconstrained coordinates, with the Jacobian; constants of `~` dropped (Stan's `lp__`).
+# parted:        the same, but TEMPERED is the best guess at the likelihood, where that is not clear.
 # optimising:    unconstrained coordinates, no Jacobian, all constants.
 # declared:      the parameters' own values, all constants; a point outside the bounds is rejected.
-Scale: TypeAlias = Literal["sampling", "optimising", "declared"]
+Scale: TypeAlias = Literal["sampling", "parted", "optimising", "declared"]
 
 # A start gives values for some or all parameters, or, as in Stan, a radius for random coordinates.
 
@@ -31,6 +33,9 @@ class StoredDraw(NamedTuple):
 
 # A chain starts at values for some or all parameters, within a radius as in Stan, or where another stopped.
 Init: TypeAlias = Mapping[str, ArrayLike] | float | StoredDraw | None
+
+
+DENSITY_FUNCTION = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_void_p] * 4)
 
 
 class Density(Protocol):
@@ -46,6 +51,10 @@ class Density(Protocol):
 
     @property
     def context(self) -> int: ...
+
+    @property
+    def operations(self) -> float:
+        """Roughly the arithmetic of one call. It is counted and not timed, so it may decide how to sample."""
 
     def new_workspace(self) -> Floats:
         """A workspace with HEAT set to 1."""

@@ -192,11 +192,18 @@ class FormulaModel(DensityModel):
 
     def target_for(self, prior_only: bool, grid: bool) -> FormulaTarget:
         if not prior_only:
-            return FormulaTarget(self._stan.target, self._program, self._evidence_obstacle(), grid)
+            return self._posterior(for_grid=True) if grid else self._target
         if improper := [name for name, prior in self._priors.in_force.items() if not prior.is_proper]:
             cause = f"The prior cannot be sampled, since that of {listed(improper)} is flat."
             raise InputError(cause, f'Give a proper one, such as "{improper[0]} ~ normal(0, 1)".')
         return FormulaTarget(*self._prior, "the likelihood was left out.", grid)
+
+    def _posterior(self, for_grid: bool) -> FormulaTarget:
+        return FormulaTarget(self._stan.target, self._program, self._evidence_obstacle(), for_grid)
+
+    @cached_property
+    def _target(self) -> FormulaTarget:
+        return self._posterior(for_grid=False)
 
     @cached_property
     def _prior(self) -> tuple[StanTarget, Program]:

@@ -24,6 +24,8 @@ from hyla.inference.start import Evaluator, find_start
 # The first round of the search for other peaks takes this share of the evaluations that warm-up has taken,
 # which is about a twentieth of a default run. A larger share finds more peaks, and slows every run.
 _SEARCH_SHARE, _LEAST_SEARCH = 0.15, 1000
+# Where that many evaluations would take more operations than this, a few hundredths of a second, fewer will do.
+_SEARCH_OPERATIONS, _LEAST_DEAR_SEARCH = 3e8, 150
 # In an improper posterior, the parameters that move this many SDs along the level direction are blamed.
 _FAR_IN_SDS = 8.0
 
@@ -197,6 +199,11 @@ class VectorChain(ABC):
         """Random numbers for a search. The chain's stream is left as it is, so a search changes no draw."""
         return np.random.default_rng(self.stream)
 
+    @property
+    def _is_standardised(self) -> NDArray[np.bool_]:
+        """The coordinates that are known to be near standard normals, along which no search need look."""
+        return np.zeros(len(self.position), bool)
+
     @np.errstate(all="ignore")
     def _survey(
         self, current: Region, gradients: Floats | None, evaluations: int, rung: Rung, interweaves: bool
@@ -207,17 +214,20 @@ class VectorChain(ABC):
         """
         objective, random = objective_of(self.evaluate, self.has_gradient), self._side_stream()
         regions, is_complete, unbounded = [current], True, np.empty(0, np.int64)
-        constrained = self.target.containers.constrained
-        if (far := far_point_if_improper(objective, current.draws, gradients, constrained)) is not None:
+        constrained, is_known = self.target.containers.constrained, self._is_standardised
+        if (
+            far := far_point_if_improper(objective, current.draws, gradients, constrained, is_known)
+        ) is not None:
             there, here = self._parameters(np.array([far, current.draws[-1]]))
             spreads = np.where(np.isfinite(current.peak.sds), current.peak.sds, 0)
             changes = np.nan_to_num(np.abs(there - here) / spreads)
             unbounded = np.flatnonzero(changes >= min(changes.max(), _FAR_IN_SDS))
         else:
             search = PeakSearch(
-                objective, current.draws[-1], current.metric.scale, self.target.containers, random
+                objective, current.draws[-1], current.metric.scale, self.target.containers, random, is_known
             )
-            latest = search.run(max(int(_SEARCH_SHARE * evaluations), _LEAST_SEARCH), self.sampler.attempt)
+            least = np.clip(_SEARCH_OPERATIONS / self.density.operations, _LEAST_DEAR_SEARCH, _LEAST_SEARCH)
+            latest = search.run(int(max(_SEARCH_SHARE * evaluations, least)), self.sampler.attempt)
             pilot = partial(self._pilot_from, random=random)
             regions, is_complete = explore(search.candidates(), latest, current, pilot)
         survey = Survey([each.peak for each in regions], is_complete, unbounded, interweaves)

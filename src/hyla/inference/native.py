@@ -11,7 +11,7 @@ from numba.extending import intrinsic
 def call_density(
     typing: Any, address: Any, context: Any, position: Any, gradient: Any, workspace: Any
 ) -> tuple[Any, Any]:
-    """Call the C function at `address` and return its status. The arrays must be contiguous.
+    """Call the C function at `address` and return its status. It takes contiguous arrays, or pointers.
 
     The address is an argument, not a global, so one cached kernel serves every model.
     """
@@ -19,6 +19,8 @@ def call_density(
     def emit(target: Any, builder: Any, signature: Any, values: Any) -> Any:
         arrays = [
             target.make_array(array_type)(target, builder, array).data
+            if isinstance(array_type, types.Array)
+            else array
             for array_type, array in zip(signature.args[2:], values[2:], strict=True)
         ]
         arguments = [builder.inttoptr(values[1], arrays[0].type), *arrays]

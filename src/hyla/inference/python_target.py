@@ -39,6 +39,7 @@ def parameter_names(function: Callable[..., Any], given: Sequence[str]) -> list[
 
 class _PythonDensity:
     context = 0
+    operations = 1e4  # A call to Python takes some microseconds.
 
     def __init__(self, target: "PythonTarget", with_gradient: bool) -> None:
         self._target = target

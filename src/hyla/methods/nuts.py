@@ -7,9 +7,10 @@ from hyla.core.chain import Plan, Sampler
 from hyla.core.description import Reference
 from hyla.core.errors import InputError
 from hyla.core.target import Init, PooledTarget, Target
+from hyla.methods import multilevel
 from hyla.methods.chains import ChainMethod, Lengths
 from hyla.methods.density import DensityRequest
-from hyla.posterior.run import Origin
+from hyla.posterior.run import Origin, Run
 
 # The draws are Stan's default. The warm-up is half of Stan's, since the metric learns from gradients too.
 _LENGTHS = Lengths(warmup=500, draws=1000, most_draws=20_000)
@@ -33,7 +34,18 @@ _BETANCOURT = Reference(
 class Nuts(ChainMethod):
     name, uses_gradient = "nuts", True
     algorithm = f"the no-U-turn sampler ({_HOFFMAN}; {_BETANCOURT})"
-    references = (_HOFFMAN, _BETANCOURT)
+    references = (_HOFFMAN, _BETANCOURT, multilevel.REFERENCE)
+
+    def __init__(self, is_plain: bool = True) -> None:
+        self._is_plain = is_plain
+
+    def account(self, run: Run) -> str:
+        if not run.origin.standardised_effects:
+            return super().account(run)
+        return (
+            f"{super().account(run)} The coefficients and group effects were sampled in coordinates that "
+            f"standardise them given their scales, which leaves the posterior exact ({multilevel.REFERENCE})."
+        )
 
     def plan(self, request: DensityRequest) -> Plan:
         lengths, trees = _LENGTHS, request.origin.pooled_trees
@@ -44,6 +56,9 @@ class Nuts(ChainMethod):
                 draws=max(2 * lengths.draws // trees, _FEWEST_DRAWS_ON_A_TREE),
                 chains=_CHAINS_ON_A_TREE,
             )
+        elif not self._is_plain and (structure := multilevel.structure_of(request.target)):
+            request.origin.settings["standardised_effects"] = structure.effects
+            lengths = multilevel.lengths_for(structure, lengths)
         runs = trees * request.options.get("chains", lengths.chains)
         return replace(self._plan(request, lengths, runs), restarts=_RESTARTS)
 
@@ -63,5 +78,9 @@ class Nuts(ChainMethod):
             sampler = pooled.PooledNuts(
                 target, plan, starts, targets=trees.by_tree, pilot_seed=seed, **tuning
             )
+        elif origin.standardised_effects and (structure := multilevel.structure_of(target)):
+            from hyla.inference.multilevel.chain import MultilevelNuts
+
+            sampler = MultilevelNuts(target, plan, starts, structure=structure, **tuning)
         settings.update(adapt_delta=sampler.adapt_delta, max_treedepth=sampler.max_treedepth)
         return sampler

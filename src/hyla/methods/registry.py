@@ -23,7 +23,9 @@ def prepare(given: object, /, *, method: str | None = None, **options: Any) -> P
     model, names = model_of(given, options), get_args(MethodName)
     if method is None:
         lacks_gradient = model.kind == "function" and options.get("gradient") is None
-        method = "trees" if model.kind == "trees" else "metropolis" if lacks_gradient else "nuts"
+        if not (lacks_gradient or model.kind == "trees"):
+            return Nuts(is_plain=False).prepare(model, options)
+        method = "metropolis" if lacks_gradient else "trees"
     elif method not in names:
         remedy = suggest(method, names, f"Choose from {', '.join(names)}.")
         raise InputError(f"There is no method '{method}'.", remedy)

@@ -134,7 +134,10 @@ def method_line(run: Run) -> str:
     length = f"{run.length * run.thin:,} generations, " if run.is_phylogeny else ""
     phase = "burn-in" if run.is_phylogeny else "warm-up"
     dropped = f" after {run.skipped:,} of {phase}" if run.skipped else ""
-    return f"{method}: {layout}, {length}{counted(kept, 'draw')} each{dropped}, seed {run.origin.seed}."
+    line = f"{method}: {layout}, {length}{counted(kept, 'draw')} each{dropped}, seed {run.origin.seed}."
+    if count := run.origin.standardised_effects:
+        line += f"\nThe model is multilevel, so its {count:,} effects were standardised. The posterior is the same."
+    return line
 
 
 def _rate(rate: float | None) -> str:

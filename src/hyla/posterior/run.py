@@ -54,6 +54,11 @@ class Origin:
         return self.method == "stones"
 
     @property
+    def standardised_effects(self) -> int:
+        """How many coefficients and group effects NUTS sampled in standardised form; 0 if it was plain."""
+        return int(self.settings.get("standardised_effects", 0))
+
+    @property
     def is_formula(self) -> bool:
         return self.model == "formula"
 

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 
 from hyla.compiler.executable import Executable
 from hyla.compiler.program import Program
+from hyla.compiler.work import typical_operations
 from hyla.core import clock
 from hyla.core.arrays import Floats, Stream
 from hyla.core.errors import InputError, suggest
@@ -30,6 +31,7 @@ from hyla.stan.values import storage_order
 
 _SCALES = {
     "sampling": DensityOptions(),
+    "parted": DensityOptions(guesses_split=True),
     "optimising": DensityOptions(drops_constants=False, jacobian=False),
     "declared": DensityOptions(drops_constants=False, jacobian=False, own_jacobian=True, is_declared=True),
 }
@@ -51,6 +53,10 @@ class CompiledDensity:
     def __init__(self, executable: Executable) -> None:
         self._executable = executable
         self.address, self.context = executable.address, executable.context
+
+    @cached_property
+    def operations(self) -> float:
+        return typical_operations(self._executable.program.body)
 
     def new_workspace(self) -> Floats:
         workspace = self._executable.new_workspace()
@@ -159,7 +165,8 @@ class StanTarget:
         return workspaces[str(executable.address)]
 
     def _density(self, options: DensityOptions) -> Executable:
-        options = replace(options, prior_only=self.prior_only)
+        guesses = options.guesses_split and not (self.prior_only or self.programs.is_split)
+        options = replace(options, prior_only=self.prior_only, guesses_split=guesses)
         return self._executable(options, lambda: self.programs.density(options))
 
     def density(self, scale: Scale, *, gradient: bool) -> CompiledDensity:

@@ -16,6 +16,7 @@ _RIDGE = 1e-5
 _FEWEST_DRAWS = 16
 # A direction is kept if its variance is wrong by more than a factor. Each is tried, and the last keeps none.
 _FACTORS = np.array([8.0, 2.0, 1.0, np.inf])
+_LEAST_GAIN = 1.25
 
 
 class Metric(NamedTuple):
@@ -101,31 +102,45 @@ def _costs(draws: Floats, gradients: Floats, directions: Floats, stretches: Floa
     return steps * _step_work(draws.shape[1], (stretches != 1).sum(1))
 
 
+@np.errstate(all="ignore")
+def learn_scale(draws: Floats, gradients: Floats, previous: Metric) -> Floats:
+    scale = np.sqrt(draws.std(0) / gradients.std(0))
+    is_usable = (scale > 1e-50) & (scale < 1e50) & (np.ptp(draws, axis=0) > 0)
+    return np.where(is_usable, scale, previous.scale)
+
+
 def learn(
-    draws: Floats, gradients: Floats, previous: Metric, leapfrogs: int, least_gain: float = 1.25
+    draws: Floats, gradients: Floats, previous: Metric, leapfrogs: int, least_gain: float = _LEAST_GAIN
 ) -> Metric:
     """The metric for a window of warm-up, which took `leapfrogs` steps.
 
     Correlations are kept only if they divide the work by `least_gain`, on draws not used to estimate them.
     """
+    scale = learn_scale(draws, gradients, previous)
     with np.errstate(all="ignore"):
-        scale = np.sqrt(draws.std(0) / gradients.std(0))
-        is_usable = (scale > 1e-50) & (scale < 1e50) & (np.ptp(draws, axis=0) > 0)
-        scale = np.where(is_usable, scale, previous.scale)
         draws, gradients = draws / scale, gradients * scale
     count, dimension = draws.shape
     # Correlations are not sought if the eigendecompositions would cost more than the window's steps did.
     algebra = 30 * min(dimension, 2 * count) ** 2 * dimension
-    is_affordable = len(previous.basis) or algebra < leapfrogs * _step_work(dimension, 0)
-    is_in_range = max(np.abs(draws).max(), np.abs(gradients).max()) < 1e30
-    if dimension == 1 or count < _FEWEST_DRAWS or not (is_affordable and is_in_range):
+    if not (len(previous.basis) or algebra < leapfrogs * _step_work(dimension, 0)):
         return diagonal(scale)
+    return Metric(scale, *learn_directions(draws, gradients, least_gain))
+
+
+def learn_directions(
+    draws: Floats, gradients: Floats, least_gain: float = _LEAST_GAIN
+) -> tuple[Floats, Floats]:
+    """The basis and the stretch of a metric, from draws and gradients that have its scale already."""
+    (count, dimension), none = draws.shape, (draws[:0].copy(), np.empty(0))
+    is_in_range = max(np.abs(draws).max(), np.abs(gradients).max()) < 1e30
+    if dimension == 1 or count < _FEWEST_DRAWS or not is_in_range:
+        return none
 
     cut = count * 2 // 3
     variances, directions = _principal_axes(draws[:cut], gradients[:cut])
     *costs, plain = _costs(draws[cut:], gradients[cut:], directions, _stretches(variances, _FACTORS))
     if not min(costs) * least_gain < plain:
-        return diagonal(scale)
+        return none
     variances, directions = _principal_axes(draws, gradients)
     stretch = _stretches(variances, _FACTORS)[np.argmin(costs)] - 1
-    return Metric(scale, np.ascontiguousarray(directions[stretch != 0]), stretch[stretch != 0])
+    return np.ascontiguousarray(directions[stretch != 0]), stretch[stretch != 0]

@@ -141,9 +141,7 @@ def composite_transitions(
         if len(mixture.weights):
             peak, value = _jump(system, mixture, stream, draw)
             metric, own_averaging = metric_on(mixture, peak), mixture.averagings[peak]
-            own = System(
-                system.address, system.context, system.workspace, metric, system.most_halvings, system.spare
-            )
+            own = System(*system[:3], metric, *system[4:])
             copy(draw[:MOMENTUM], before)
         rows = visited[row : row + 1], statistics[row : row + 1]
         status = transitions(own, stream, own_averaging, wanted_acceptance, points, stack, least_depth, *rows)

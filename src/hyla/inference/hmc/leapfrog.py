@@ -3,6 +3,9 @@
 Where the posterior narrows, as in the neck of a funnel, a step that suits the rest would diverge. It is then
 cut into 2, 4, 8, ... parts until it conserves the energy, as in WALNUTS (Bou-Rabee et al. 2025). The step
 counts only if the way back would be cut in the same way, which keeps the chain reversible.
+
+A *harmonic* step of size t kicks for tan(t / 2) and drifts for sin(t). It keeps volume and is reversible like
+any leapfrog step, and on a standard normal it is the exact motion: a turn through the angle t.
 """
 
 import math
@@ -35,6 +38,8 @@ class System(NamedTuple):
     metric: Metric
     most_halvings: int
     spare: Floats  # This is scratch space for one point.
+    is_harmonic: bool
+    longest: float  # A trajectory of this length is not doubled.
 
 
 @inner_helper
@@ -72,10 +77,10 @@ def kick(metric: Metric, point: Floats, time: float) -> float:
 
 
 @summing_helper
-def _kick_and_drift(metric: Metric, start: Floats, end: Floats, time: float) -> None:
+def _kick_and_drift(metric: Metric, start: Floats, end: Floats, push: float, time: float) -> None:
     velocity = end[FORCE]  # The row is free until the force is computed at the next position.
     for i in range(len(velocity)):
-        velocity[i] = end[MOMENTUM, i] = start[MOMENTUM, i] + 0.5 * time * start[FORCE, i]
+        velocity[i] = end[MOMENTUM, i] = start[MOMENTUM, i] + push * start[FORCE, i]
     stretch(metric.basis, metric.stretch, velocity)
     for i in range(len(velocity)):
         end[POSITION, i] = start[POSITION, i] + time * metric.scale[i] * velocity[i]
@@ -89,13 +94,15 @@ def log_density(workspace: Floats) -> float:
 @inner_helper
 def _leapfrog(system: System, start: Floats, end: Floats, time: float, parts: int) -> tuple[int, int, float]:
     """The status, the gradients that it took, and the energy at the end; NaN after a rejected point."""
-    kinetic = 0.0
+    kinetic, push, drift = 0.0, time / parts / 2, time / parts
+    if system.is_harmonic:
+        push, drift = math.tan(push), math.sin(drift)
     for part in range(parts):
-        _kick_and_drift(system.metric, end if part else start, end, time / parts)
+        _kick_and_drift(system.metric, end if part else start, end, push, drift)
         status = call_density(system.address, system.context, end[POSITION], end[GRADIENT], system.workspace)
         if status != 0 or not math.isfinite(log_density(system.workspace)):
             return 0 if status == OUT_OF_MEMORY else min(status, 0), part + 1, math.nan
-        kinetic = kick(system.metric, end, time / parts / 2)
+        kinetic = kick(system.metric, end, push)
     return 0, parts, kinetic - log_density(system.workspace)
 
 

@@ -4,6 +4,7 @@ The thresholds below are judgements, not values from a paper or fitted to data, 
 threshold trades off. They affect how fast a chain mixes, and never the distribution that it samples.
 """
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -83,7 +84,7 @@ class Nuts(VectorSampler):
         sampler = self.starting_as(run, attempt)
         if standardised := self.target.standardised():
             return HierarchyChain(sampler, standardised, stream)
-        return NutsChain(sampler, self.target.density("sampling", gradient=True), stream)
+        return NutsChain(sampler, self.target.density("parted", gradient=True), stream)
 
 
 def _metric_of(rung: Rung) -> metric.Metric:
@@ -93,6 +94,8 @@ def _metric_of(rung: Rung) -> metric.Metric:
 class NutsChain(VectorChain):
     has_gradient = True
     pilot_steps = (100, 60)
+    first_window = _FIRST_WINDOW
+    is_harmonic = False
     sampler: Nuts
 
     def __init__(self, sampler: Nuts, density: Density, stream: Stream) -> None:
@@ -105,7 +108,7 @@ class NutsChain(VectorChain):
         super()._begin(plan)
         # The last steps of warm-up tune the step size and the length, for the final metric.
         self._last_metric = plan.tuning - max(plan.tuning // 8, min(plan.tuning // 3, _TERMINAL_BUFFER))
-        windows = window_ends(_FIRST_WINDOW, self._last_metric)
+        windows = window_ends(self.first_window, self._last_metric)
         self.windows = [*windows, plan.tuning] if windows else []
         self._inherited: Arrays = {}
 
@@ -127,23 +130,37 @@ class NutsChain(VectorChain):
         # Tuning must see what a whole step does, so steps are cut only afterwards.
         halvings, density = 0 if self.is_tuning else leapfrog.MOST_HALVINGS, self.density
         return leapfrog.System(
-            density.address, density.context, self.workspace, _metric_of(rung), halvings, self._spare
+            density.address,
+            density.context,
+            self.workspace,
+            _metric_of(rung),
+            halvings,
+            self._spare,
+            self.is_harmonic,
+            self._longest(rung),
         )
+
+    def _longest(self, rung: Rung) -> float:
+        return math.inf
 
     def _reparameterise(self, visited: Floats, rung: Rung) -> None:
         """Choose better coordinates, and convert the window's states to them."""
+
+    def _first_tuning(self, rung: Rung) -> None:
+        if self._inherited:
+            rung.tuning.update({name: part.copy() for name, part in self._inherited.items()})
+        elif self.windows:
+            # Far from the posterior, the curvature is of the order of the slope.
+            slope = np.abs(self.evaluate(self.position)[1]).max()
+            rung.tuning["averaging"] = new_averaging(min(_FIRST_STEP_SIZE, (slope + 1) ** -0.5))
 
     def _take_steps(self, steps: int, rung: Rung) -> tuple[Floats, Floats]:
         visited = np.empty((steps, 2, self.target.dimension))
         statistics = np.zeros((steps, len(trajectory.STATISTICS)))
         self.workspace[HEAT] = rung.heat
+        if self.step == 0:
+            self._first_tuning(rung)
         self._points[trajectory.DRAW, leapfrog.POSITION] = self.position
-        if self.step == 0 and self._inherited:
-            rung.tuning.update({name: part.copy() for name, part in self._inherited.items()})
-        elif self.step == 0 and self.windows:
-            # Far from the posterior, the curvature is of the order of the slope.
-            slope = np.abs(self.evaluate(self.position)[1]).max()
-            rung.tuning["averaging"] = new_averaging(min(_FIRST_STEP_SIZE, (slope + 1) ** -0.5))
         is_first_window = bool(self.windows) and self.step < self.windows[0] and not self._inherited
         arguments = (
             self._system(rung),
@@ -167,7 +184,7 @@ class NutsChain(VectorChain):
         self.count(statistics[:, trajectory.ACCEPTANCE], rung)
         return visited, statistics
 
-    def _rescue(self) -> None:
+    def _rescue(self, rung: Rung) -> None:
         """Move uphill from the chain's own position, never to a shared mode, so the chains stay independent.
 
         Moving towards zero comes first: it undoes an overflowing exponent faster than any gradient step.
@@ -209,10 +226,11 @@ class NutsChain(VectorChain):
         # A rescue must leave most of the warm-up for tuning.
         if self.step <= self.plan.tuning // 4:
             is_lost = self._is_lost(draws)
-            if is_lost or (step < _STUCK_STEP_SIZE and not is_first):
-                self._rescue()
             if is_lost:
                 rung.tuning.update(self.sampler.new_tuning())
+            if is_lost or (step < _STUCK_STEP_SIZE and not is_first):
+                self._rescue(rung)
+            if is_lost:
                 return
         tolerance = _FINAL_METRIC_TOLERANCE if is_last else _INTERIM_METRIC_TOLERANCE
         if is_first or not leapfrog.fisher_divergence(_metric_of(rung), visited) < tolerance:
@@ -226,6 +244,9 @@ class NutsChain(VectorChain):
         if is_last and len(draws) >= _FEWEST_DRAWS_FOR_SEARCH and rung.heat == 1 and not self.is_pilot:
             self._adopt_peaks(draws, gradients, leapfrogs * self.step // len(draws), rung)
 
+    def _mixes_slowly(self, autocorrelations: Floats) -> bool:
+        return bool((autocorrelations > _HIGH_AUTOCORRELATION).any())
+
     @np.errstate(all="ignore")
     def _choose_least_depth(self, draws: Floats, leapfrogs: int, rung: Rung) -> None:
         """Double the trajectories if a coordinate mixes slowly.
@@ -233,10 +254,7 @@ class NutsChain(VectorChain):
         Twice the length takes it twice as far, which is four times the variance for twice the cost.
         """
         autocorrelations = 1 - (np.diff(draws, axis=0) ** 2).mean(0) / (2 * draws.var(0))
-        if (
-            len(draws) >= _FEWEST_DRAWS_FOR_AUTOCORRELATION
-            and (autocorrelations > _HIGH_AUTOCORRELATION).any()
-        ):
+        if len(draws) >= _FEWEST_DRAWS_FOR_AUTOCORRELATION and self._mixes_slowly(autocorrelations):
             # A tree of depth d has 2**d - 1 steps. A mean depth with a fraction of 0.7 or more is rounded up.
             depth = int(np.log2(leapfrogs / len(draws) + 1) + 0.3) + 1
             rung.tuning["least_depth"] = np.array(min(depth, self.sampler.max_treedepth - 2))

@@ -37,6 +37,9 @@ _FIRST, _LAST, _SUM = range(3)
 
 # As in Stan, a trajectory has diverged once its energy has risen by this much.
 _DIVERGENCE = 1000.0
+# A harmonic step has no error on a standard normal, so tuning would let it grow without end. Three steps of
+# this angle make less than a half turn.
+_WIDEST_ANGLE = 0.95
 # Weights are not kept as logarithms, so they are capped below overflow, at about exp(709). Only a chain that
 # is still far from the posterior loses this much energy.
 _LARGEST_LOG_WEIGHT = 600.0
@@ -105,7 +108,7 @@ def _transition(
     `statistics` must already hold the draw's log density and the step size.
 
     A tree ends the trajectory if any part of it has turned and it has `least_depth`. That depends on the tree
-    alone, and not on where in it the trajectory began, so the chain stays reversible.
+    alone, and not on where in it the trajectory began, so the chain stays reversible. So does its length.
     """
     draw, candidate = points[DRAW], points[_CANDIDATE]
     fill_normal(stream, draw[MOMENTUM])
@@ -168,7 +171,7 @@ def _transition(
             statistics[LOG_DENSITY], statistics[_ENERGY] = candidate_density, candidate_energy
         weight += new_weight
         turned = turned or _merge(stack[0], stack[1])
-        if turned and depth + 1 >= least_depth:
+        if (turned or leaves * abs(time) >= system.longest) and depth + 1 >= least_depth:
             break
     statistics[ACCEPTANCE] /= leaves
     return 0
@@ -198,6 +201,8 @@ def transitions(
     for row in range(len(visited)):
         statistics[row, LOG_DENSITY] = density
         statistics[row, _STEP] = math.exp(averaging[LOG_STEP])
+        if system.is_harmonic:
+            statistics[row, _STEP] = min(statistics[row, _STEP], _WIDEST_ANGLE)
         status = _transition(system, stream, points, stack, least_depth, statistics[row])
         if status != 0:
             return status

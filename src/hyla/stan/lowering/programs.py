@@ -38,6 +38,7 @@ class DensityOptions:
         own_jacobian: Whether to add the program's own Jacobian even without `jacobian`.
         is_declared: Whether the inputs are the parameters' own values, and not unconstrained coordinates.
         prior_only: Whether to leave out the likelihood.
+        guesses_split: Whether to count as likelihood the terms that are not clearly either that or prior.
         left_out: Terms of the prior to leave out.
         is_standardised: Whether group effects are standardised. The one result is then their evidence.
         explains: Whether to add the slow checks that say why a point has no finite density.
@@ -50,6 +51,7 @@ class DensityOptions:
     own_jacobian: bool = False
     is_declared: bool = False
     prior_only: bool = False
+    guesses_split: bool = False
     left_out: frozenset[tree.Expression] = frozenset()
     is_standardised: bool = False
     explains: bool = False
@@ -139,9 +141,11 @@ class Programs:
 
     def lowered_density(self, options: DensityOptions) -> tuple[Program, BlockLowerer]:
         program = self._start(options.is_declared, self.dimension if options.gradient else 0)
-        is_split = self.is_split and not options.prior_only
+        likelihood = self.split.likelihood | self.split.others
+        is_guessed = options.guesses_split and bool(likelihood) and not self.split.reads_target
+        is_split = (self.is_split or is_guessed) and not options.prior_only
         totals = Totals(
-            in_likelihood=self.split.likelihood if is_split else (),
+            in_likelihood=likelihood if is_split else (),
             left_out=self.split.likelihood if options.prior_only else options.left_out,
             explains=options.explains,
         )

@@ -1,0 +1,44 @@
+"""The directions in which a density's curvature is far from one, by the method of Lanczos (1950)."""
+
+import numpy as np
+
+from hyla.core.arrays import Floats
+from hyla.inference.start import Evaluator
+
+# The search goes on in batches of gradients, for as long as a batch finds more directions.
+_BATCH, _MOST_GRADIENTS = 10, 150
+# A direction is kept if its curvature is off by more than the first factor. It counts for at most the second.
+_OUTLYING, _FURTHEST = 1.6, 1e6
+_STEP = 1e-3  # The curvature is measured over this share of an SD.
+
+
+@np.errstate(all="ignore")
+def outlying_directions(
+    evaluate: Evaluator, centre: Floats, scale: Floats, random: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """The `basis` and the `stretch` of a metric. Coordinates whose scale is zero take no part."""
+    most = min(_MOST_GRADIENTS, np.count_nonzero(scale))
+    vectors, images = np.zeros((2, most, len(scale)))
+    basis, stretch = vectors[:0], np.empty(0)
+    if not most:
+        return basis, stretch
+    slopes = evaluate(centre)[1]
+    vector = random.standard_normal(len(scale)) * (scale > 0)
+    for done in range(most):
+        for _ in range(2):  # The second pass removes what rounding left in the first.
+            vector = vector - (vectors[:done] @ vector) @ vectors[:done]
+        vectors[done] = vector / np.linalg.norm(vector)
+        value, moved = evaluate(centre + _STEP * scale * vectors[done])
+        if not np.isfinite(value):
+            break
+        vector = images[done] = scale * (slopes - moved) / _STEP
+        if (count := done + 1) % _BATCH and count < most:
+            continue
+        curvatures, directions = np.linalg.eigh(vectors[:count] @ images[:count].T)
+        is_kept = (curvatures > 0) & (np.abs(np.log(np.abs(curvatures))) > np.log(_OUTLYING))
+        has_grown = is_kept.sum() > len(basis)
+        basis = directions[:, is_kept].T @ vectors[:count]
+        stretch = curvatures[is_kept].clip(1 / _FURTHEST, _FURTHEST) ** -0.5 - 1
+        if not has_grown:
+            break
+    return basis, stretch

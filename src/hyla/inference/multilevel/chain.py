@@ -1,0 +1,135 @@
+"""A chain of NUTS on a standardised multilevel model.
+
+The constants below are judgements. They affect how fast a chain mixes, and never what it samples.
+"""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hyla.core.arrays import Arrays, Floats, Stream
+from hyla.core.chain import Rung
+from hyla.core.target import Init
+from hyla.inference.adaptation.metric import Metric
+from hyla.inference.adaptation.step_size import new_averaging
+from hyla.inference.hmc import leapfrog, trajectory
+from hyla.inference.hmc.nuts import Nuts, NutsChain
+from hyla.inference.multilevel.approximation import fit_normal, refit, start_flat
+from hyla.inference.multilevel.climb import climb_to_top
+from hyla.inference.multilevel.metric import first_metric, learn_metric
+from hyla.inference.multilevel.structure import Structure
+from hyla.inference.multilevel.transport import StandardisedModel
+from hyla.inference.start import Evaluator, find_start
+
+# The normal is fitted to this many draws of a window, at a cost of two gradients each.
+_DRAWS_FITTED = 20
+_FIRST_STEP_SIZE = 0.6
+# A quarter turn gives a standard normal an independent draw. NUTS would go on to a half turn and beyond,
+# which gives nearly the draw's mirror image. So a trajectory of this angle is not doubled.
+_LONGEST = 2.0
+# In a typical draw of a standard normal, the log density is lower than at the top by half the dimension.
+_MOST_FALL = 4.0
+
+
+@dataclass(frozen=True)
+class MultilevelNuts(Nuts):
+    structure: Structure = field(kw_only=True)
+
+    def new_chain(self, stream: Stream, run: int = 0, attempt: int = 0) -> "MultilevelChain":
+        return MultilevelChain(self.starting_as(run, attempt), StandardisedModel(self.structure), stream)
+
+
+class MultilevelChain(NutsChain):
+    density: StandardisedModel
+    first_window = 20
+    is_harmonic = True
+
+    def _start(self, init: Init, random: np.random.Generator) -> Floats:
+        position = find_start(self.target, Evaluator(self.density.structure.density), init, random)
+        start_flat(self.density)
+        self.density.standardise(self.density.centring.state_of(position)[None], position[None])
+        return position
+
+    @property
+    def _is_standardised(self) -> NDArray[np.bool_]:
+        return self.density.structure.is_long
+
+    def _positions(self, points: Floats) -> Floats:
+        return self.density.positions(points)[0]
+
+    def _recorded(self, points: Floats, statistics: Floats) -> tuple[Floats, Floats]:
+        positions, log_jacobians = self.density.positions(points)
+        statistics[:, trajectory.LOG_DENSITY] -= log_jacobians
+        return positions, statistics
+
+    def _longest(self, rung: Rung) -> float:
+        return math.inf if "least_depth" in rung.tuning else _LONGEST
+
+    def _mixes_slowly(self, autocorrelations: Floats) -> bool:
+        """Of thousands of effects some seem slow by chance, so the slowest tenth of them counts as one."""
+        is_long = self.density.structure.is_long
+        slowest = np.quantile(autocorrelations[is_long], 0.9) if is_long.any() else 0.0
+        return super()._mixes_slowly(np.append(autocorrelations[~is_long], slowest))
+
+    @np.errstate(all="ignore")
+    def _first_tuning(self, rung: Rung) -> None:
+        if self.is_pilot:
+            super()._first_tuning(rung)
+        elif self.windows:
+            self._start_near_the_top(rung)
+        else:
+            refit(self.density, self.position[None])
+
+    def _start_near_the_top(self, rung: Rung) -> None:
+        top, scale = climb_to_top(self.density, self.evaluate, self._positions(self.position[None])[0])
+        random = self._side_stream()
+        rung.tuning.update(first_metric(self.density.structure, self.evaluate, top, scale, random)._asdict())
+        rung.tuning["averaging"] = new_averaging(_FIRST_STEP_SIZE)
+        # NUTS is slow to leave the very top of a density with many dimensions.
+        typical = top + scale * random.standard_normal(len(top))
+        is_typical = self.evaluate(typical)[0] > self.evaluate(top)[0] - _MOST_FALL * len(top)
+        self.position = typical if is_typical else top
+
+    @np.errstate(all="ignore")
+    def _rescue(self, rung: Rung) -> None:
+        if self.is_pilot:
+            super()._rescue(rung)
+        elif self.step == self.windows[0]:  # Later, the window's draws must stay in the same coordinates.
+            self._start_near_the_top(rung)
+
+    def _reparameterise(self, visited: Floats, rung: Rung) -> None:
+        if self.is_pilot:  # A pilot's findings must hold in the coordinates of the chain that started it.
+            return
+        points = np.vstack([visited[:, leapfrog.POSITION], self.position])
+        refit(self.density, points, slice(0, len(visited), max(len(visited) // _DRAWS_FITTED, 1)))
+        visited[:, leapfrog.POSITION], self.position = points[:-1], points[-1].copy()
+        self.check(trajectory.fill_gradients(self._system(rung), visited))
+
+    def _new_metric(self, visited: Floats, previous: Metric, leapfrogs: int) -> Metric:
+        window = visited[:, leapfrog.POSITION], visited[:, leapfrog.GRADIENT]
+        is_last, random = self.step == self._last_metric, self._side_stream()
+        return learn_metric(self.density.structure, self.evaluate, *window, previous, is_last, random)
+
+    def _find_interweaving(self, rung: Rung) -> None:
+        """These coordinates have no ridge between an SD and its effects, so no move need follow one."""
+
+    def save(self) -> Arrays:
+        model = self.density
+        return super().save() | {
+            "normal": np.array([model.fixed, model.likelihood]),
+            "tails": model.tails.shapes.copy(),
+            "pattern": model.structure.sparsity.pattern.checksum,
+            "centred": model.states(self.position[None]),
+        }
+
+    def restore(self, state: Arrays) -> None:
+        super().restore(state)
+        model = self.density
+        model.tails.shapes[:] = state["tails"]
+        if state["pattern"] == model.structure.sparsity.pattern.checksum:
+            model.fixed[:], model.likelihood[:] = state["normal"]
+        else:  # Another processor rounds differently, and may find a few neighbours more or fewer.
+            fit_normal(model, state["centred"])
+            model.standardise(state["centred"], self.position[None])
