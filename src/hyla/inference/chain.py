@@ -24,7 +24,7 @@ from hyla.inference.start import Evaluator, find_start
 # The first round of the search for other peaks takes this share of the evaluations that warm-up has taken,
 # which is about a twentieth of a default run. A larger share finds more peaks, and slows every run.
 _SEARCH_SHARE, _LEAST_SEARCH = 0.15, 1000
-# Where that many evaluations would take more operations than this, a few hundredths of a second, fewer will do.
+# Where that many would take more operations than this, a few hundredths of a second, fewer will do.
 _SEARCH_OPERATIONS, _LEAST_DEAR_SEARCH = 3e8, 150
 # In an improper posterior, the parameters that move this many SDs along the level direction are blamed.
 _FAR_IN_SDS = 8.0

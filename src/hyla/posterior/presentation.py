@@ -136,7 +136,7 @@ def method_line(run: Run) -> str:
     dropped = f" after {run.skipped:,} of {phase}" if run.skipped else ""
     line = f"{method}: {layout}, {length}{counted(kept, 'draw')} each{dropped}, seed {run.origin.seed}."
     if count := run.origin.standardised_effects:
-        line += f"\nThe model is multilevel, so its {count:,} effects were standardised. The posterior is the same."
+        line += f"\nMultilevel: its {count:,} effects were sampled in standardised form, which is exact."
     return line
 
 

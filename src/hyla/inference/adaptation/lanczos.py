@@ -17,7 +17,7 @@ def outlying_directions(
     evaluate: Evaluator, centre: Floats, scale: Floats, random: np.random.Generator
 ) -> tuple[Floats, Floats]:
     """The `basis` and the `stretch` of a metric. Coordinates whose scale is zero take no part."""
-    most = min(_MOST_GRADIENTS, np.count_nonzero(scale))
+    most = min(_MOST_GRADIENTS, int(np.count_nonzero(scale)))
     vectors, images = np.zeros((2, most, len(scale)))
     basis, stretch = vectors[:0], np.empty(0)
     if not most:

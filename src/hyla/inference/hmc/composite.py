@@ -141,7 +141,8 @@ def composite_transitions(
         if len(mixture.weights):
             peak, value = _jump(system, mixture, stream, draw)
             metric, own_averaging = metric_on(mixture, peak), mixture.averagings[peak]
-            own = System(*system[:3], metric, *system[4:])
+            address, context, workspace, _, most_halvings, spare, is_harmonic, longest = system
+            own = System(address, context, workspace, metric, most_halvings, spare, is_harmonic, longest)
             copy(draw[:MOMENTUM], before)
         rows = visited[row : row + 1], statistics[row : row + 1]
         status = transitions(own, stream, own_averaging, wanted_acceptance, points, stack, least_depth, *rows)

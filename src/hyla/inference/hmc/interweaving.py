@@ -20,6 +20,7 @@ from numba.extending import register_jitable
 from hyla.core.arrays import Arrays, Floats, Ints, Stream
 from hyla.core.jit import inner_helper
 from hyla.core.stream import log_of_gamma, normal
+from hyla.inference.scales import log_scale
 
 # The columns of `Interweaving.terms`. Element (group, effect) of a block of z has the coordinate FIRST +
 # group * GROUP_STRIDE + effect * EFFECT_STRIDE. The term is the effect number EFFECT of a block of SIZE
@@ -93,10 +94,7 @@ def along(term: Ints, vector: Floats, group: int, weights: Floats) -> float:
 @register_jitable(_nrt=False)  # type: ignore[untyped-decorator]
 def log_base(term: Ints, position: Floats) -> float:
     """The log of the quantity of which the SD is a power: its coordinate's exponential or logistic."""
-    coordinate = position[term[SD]]
-    if term[IS_BOUNDED]:
-        return min(coordinate, 0.0) - math.log1p(math.exp(-abs(coordinate)))
-    return coordinate
+    return log_scale(position[term[SD]], term[IS_BOUNDED])
 
 
 @inner_helper

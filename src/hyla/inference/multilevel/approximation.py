@@ -1,4 +1,4 @@
-"""Fitting the normal that standardises the effects. Any normal gives the same posterior; a near one is fast."""
+"""Fitting the normal that standardises the effects. Any gives the same posterior; a near one is fast."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from hyla.inference.multilevel.transport import StandardisedModel
 
 # Curvatures are measured over this share of an effect's SD, which balances rounding against their change.
 _STEP = 3e-5
-# This share of each curvature is added to it, so that a direction which nothing determines has a finite width.
+# This share of each curvature is added to it, so that no direction has an infinite width.
 _RIDGE = 1e-10
 
 
@@ -42,7 +42,7 @@ def fit_normal(model: StandardisedModel, states: Floats) -> None:
         states = np.array([centre, centre])
         states[:, effects] += [steps, -steps]
 
-    # What the terms leave of the prior is taken to be independent. Its precision is the slope of a regression.
+    # What the terms leave of the prior is taken to be independent, with a precision found by regression.
     model.fixed[:] = model.likelihood[:] = 0
     prior, weights = centring.prior_slopes(states)
     rest, offsets = (prior - model.normal_slopes(states))[:, effects], (states - centre)[:, effects]
@@ -60,8 +60,8 @@ def fit_normal(model: StandardisedModel, states: Floats) -> None:
         model.fixed[:], model.likelihood[:] = before
 
 
-def refit(model: StandardisedModel, points: Floats, fitted: slice = slice(None)) -> None:
-    """Fit the normal to some of these points, and change them all to the new coordinates."""
+def refit(model: StandardisedModel, points: Floats, stride: int = 1) -> None:
+    """Fit the normal to the points at this stride, and change them all to the new coordinates."""
     states = model.states(points)
-    fit_normal(model, states[fitted])
+    fit_normal(model, states[::stride])
     model.standardise(states, points)

@@ -103,7 +103,7 @@ class MultilevelChain(NutsChain):
         if self.is_pilot:  # A pilot's findings must hold in the coordinates of the chain that started it.
             return
         points = np.vstack([visited[:, leapfrog.POSITION], self.position])
-        refit(self.density, points, slice(0, len(visited), max(len(visited) // _DRAWS_FITTED, 1)))
+        refit(self.density, points, max(len(visited) // _DRAWS_FITTED, 1))
         visited[:, leapfrog.POSITION], self.position = points[:-1], points[-1].copy()
         self.check(trajectory.fill_gradients(self._system(rung), visited))
 

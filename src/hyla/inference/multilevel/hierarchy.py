@@ -24,19 +24,21 @@ from hyla.inference.multilevel.weights import (
     Scale,
     Weight,
     Weights,
-    log_scale,
 )
+from hyla.inference.scales import log_scale
 
 # These bound the cost of the search, and the number of terms in the normal.
 _MOST_CONSTRAINED, _MOST_SCALARS, _MOST_CORRELATED = 120, 60, 10
 # A candidate for a scale is moved by these amounts. Two are needed to tell a power from another function.
 _SHIFTS = np.array([0.0, 0.4, -0.7])
 _POWERS = (-2.0, -1.0, 1.0, 2.0)  # A precision may be these powers of a scale.
-# A relation must hold to the first share. A change below the second is rounding, as is a slope below the last.
+# A relation must hold to the first share. A change below the second is rounding, as is so small a slope.
 _EXACT, _ROUNDING, _NO_SLOPE = 1e-4, 1e-9, 1e-20
 # This many effects may depend on other parameters in some way that is not understood, as a monotonic term's
 # coefficient does on its simplex. They are left as they are.
 _MOST_LEFT_OUT = 8
+# A residual SD acts on all the rows if the slopes that it leaves alone are no more than this share.
+_FEW_ROWS = 0.1
 
 
 class Unsuitable(Exception):
@@ -57,9 +59,9 @@ class Hierarchy:
 
     effects: list[Ints]
     is_scaled: NDArray[np.bool_]
-    scales: list[Scale] = field(default_factory=list)
+    scales: list[Scale]
+    residual: Weight
     loadings: dict[Weight, Loading] = field(default_factory=dict)
-    residual: Weight = Weight(())
     priors: list[Weight] = field(default_factory=list)
 
 
@@ -79,7 +81,7 @@ def _as_table(container: Ints) -> Ints:
 
 
 class _Search:
-    """`at_zero` has all containers of effects and all correlations at zero. `nearby` has the effects not so."""
+    """`at_zero` has all correlations and containers of effects at zero, and `nearby` the former only."""
 
     def __init__(self, density: Density, containers: Containers, nearby: Floats) -> None:
         dimension = len(nearby)
@@ -159,7 +161,7 @@ class _Search:
             if powers is not None and in_precisions is not None and (powers.any() or in_precisions.any()):
                 # The SD of only some of the rows is no factor of the whole likelihood's curvature.
                 is_partial = (
-                    is_in_likelihood and (powers[np.abs(likelihood[0]) > _NO_SLOPE] == 0).mean() > 0.1
+                    is_in_likelihood and (powers[np.abs(likelihood[0]) > _NO_SLOPE] == 0).mean() > _FEW_ROWS
                 )
                 return self._add_scale(scale, powers * (not is_partial), in_precisions, is_in_likelihood)
         if not self.is_effect[coordinate]:
@@ -247,7 +249,7 @@ def find_hierarchy(density: Density, containers: Containers, nearby: Floats) -> 
     in_sds, in_precisions = (
         np.array(each).T * is_used[:, None] for each in (search.in_sds, search.in_precisions)
     )
-    is_scaled = in_sds.any(1) | in_precisions.any(1)
+    is_scaled = np.asarray(in_sds.any(1) | in_precisions.any(1))
     is_left_out = search.is_left_out & is_used
     if not is_scaled.any() or (is_scaled & is_left_out).any() or is_left_out.sum() > _MOST_LEFT_OUT:
         raise Unsuitable

@@ -2,7 +2,7 @@
 
 A column runs from its diagonal to its *pull*, which is in one more row under the matrix. The levels of a
 group give many like columns that do not touch one another. These form a *panel*, which is stored element by
-element, so that its columns are worked on side by side in vector lanes. Any other column is a panel by itself.
+element, so that its columns are worked on side by side in vector lanes. Any other column is a lone panel.
 """
 
 import zlib
@@ -58,9 +58,9 @@ def _panel_firsts(kinds: Ints) -> Ints:
 class Panels(Struct):
     """A pattern as kernels see it.
 
-    Each panel has its first column, its first place and its first strip. A panel of several columns has a strip
-    of rows for each element under the diagonal, and then one of updated places for each pair of those. A lone
-    column has one strip of rows, and then one of updated places for each element but the pull.
+    Each panel has its first column, its first place and its first strip. A panel of several columns has a
+    strip of rows for each element under the diagonal, and then one of updated places for each pair of those.
+    A lone column has one strip of rows, and then one of updated places for each element but the pull.
     """
 
     size: int
@@ -180,7 +180,13 @@ class Pattern:
             [lengths == 1, gaps[origins + lengths - 1] == gaps[origins]], [SAME, ADJACENT], LISTED
         )
         return Panels(
-            *(self.size, len(self.keys), len(by_panel), self.firsts, self.starts[self.firsts]),
-            *(np.cumsum([0, *map(len, by_panel)], dtype=np.int64), kinds.astype(np.int8)),
-            *(np.where(kinds == LISTED, origins, listed[origins]), listed.astype(np.int32)),
+            size=self.size,
+            places=len(self.keys),
+            count=len(by_panel),
+            firsts=self.firsts,
+            offsets=self.starts[self.firsts],
+            first_strips=np.cumsum([0, *map(len, by_panel)], dtype=np.int64),
+            kinds=kinds.astype(np.int8),
+            origins=np.where(kinds == LISTED, origins, listed[origins]),
+            listed=listed.astype(np.int32),
         )

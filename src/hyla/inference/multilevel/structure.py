@@ -25,7 +25,7 @@ _FOR_AN_OPERATION, _FOR_A_COORDINATE, _IN_ANY_CASE, _MOST_WORK = 0.2, 40, 10_000
 
 
 class Term(NamedTuple):
-    """A part of the prior: what is added at some places of the normal's pattern, for each unit of a weight."""
+    """A part of the prior: what each unit of a weight adds at some places of the normal's pattern."""
 
     places: Ints
     values: Floats

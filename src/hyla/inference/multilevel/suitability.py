@@ -1,4 +1,4 @@
-"""Whether standardising a model's effects would help. It does not where their posterior is far from normal."""
+"""Whether standardising a model's effects would help, as it does if their posterior is near a normal."""
 
 import numpy as np
 

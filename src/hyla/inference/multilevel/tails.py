@@ -1,7 +1,7 @@
 """Coordinates in which the long tails of the scales and correlations are as short as a normal's.
 
-If an SD may be near zero, the density of its log falls only exponentially on that side, and a short trajectory
-takes many steps to get there and back. A coordinate that grows as a square in such a tail makes it normal.
+If an SD may be near zero, the density of its log falls only exponentially on that side, and short
+trajectories are slow to get there and back. Growing as a square there makes such a tail a normal's.
 """
 
 import math
@@ -18,7 +18,7 @@ from hyla.inference.start import Evaluator
 # These are the columns of `Tails.shapes`. The last two are the weights of the square on each side.
 _CENTRE, _UNIT, _BELOW, _ABOVE = range(4)
 _UNCHANGED = (0.0, 1.0, 0.0, 0.0)
-# Each tail is matched to a normal's at this many SDs. It is left alone if that point is further than the limit.
+# Each tail is matched to a normal's at this many SDs. It is left alone if that is beyond the limit.
 _MATCHED, _FURTHEST = 2.5, 25.0
 _MOST_TRIALS, _NEAR_ENOUGH = 8, 0.1
 
@@ -72,7 +72,7 @@ def pull_tails_back(tails: Tails, gradient: Floats) -> None:
 
 
 def _reach(evaluate: Evaluator, top: Floats, height: float, coordinate: int, step: float) -> float:
-    """How far the density goes, on the side of `step`, until it has fallen as a normal's has at `_MATCHED`."""
+    """The distance, on the side of `step`, at which the density is as low as a normal's at `_MATCHED`."""
     point, low, high, distance = top.copy(), 0.0, math.inf, _MATCHED * abs(step)
     for _ in range(_MOST_TRIALS):
         point[coordinate] = top[coordinate] + math.copysign(distance, step)

@@ -23,13 +23,13 @@ from hyla.inference.multilevel.structure import Structure
 from hyla.inference.multilevel.tails import Tails, lengthen_tails, pull_tails_back
 from hyla.inference.multilevel.weights import pull_weights_back, weigh
 
-# These are what `_convert_rows` can give for each row.
+# `_convert_rows` gives one of these. The first two come from points, the rest from states.
 _POSITION, _STATE, _POINT, _SLOPES = range(4)
 
 
 @dataclass(eq=False)
 class _Transport(Struct):
-    """`normal` holds the precision and the pulls, or their factor. `effects` are in its order, and end in -1."""
+    """`normal` has the precision and pulls, or their factor. `effects` are in its order, and end in -1."""
 
     centring: Centring
     tails: Tails
@@ -39,28 +39,24 @@ class _Transport(Struct):
     term_starts: Ints
     term_places: Ints
     term_values: Floats
+    state: Floats
     fixed: Floats
     likelihood: Floats
     normal: Floats
     normal_slopes: Floats
     effects: Floats
     effect_slopes: Floats
-    state: Floats
 
     @classmethod
     def of(cls, structure: Structure) -> Self:
         sparsity, terms = structure.sparsity, structure.terms.values()
         starts = np.cumsum([0, *(len(each.places) for each in terms)], dtype=np.int64)
         places, values = map(np.concatenate, zip(*terms, strict=True))
+        pattern, others = sparsity.pattern, Tails.unchanged(structure.others)
+        parts = structure.centring(), others, pattern.panels, sparsity.coordinates[np.argsort(pattern.ranks)]
+        normals, vectors = np.zeros((4, len(pattern.keys))), np.full((2, pattern.size + 1), -1.0)
         return cls(
-            *(
-                structure.centring(),
-                Tails.unchanged(structure.others),
-                sparsity.pattern.panels,
-                sparsity.coordinates[np.argsort(sparsity.pattern.ranks)],
-            ),
-            *(len(terms), starts, places, values, *np.zeros((4, len(sparsity.pattern.keys)))),
-            *(*np.full((2, sparsity.pattern.size + 1), -1.0), np.zeros(len(structure.widths))),
+            *parts, len(terms), starts, places, values, np.zeros(len(structure.widths)), *normals, *vectors
         )
 
 
@@ -142,7 +138,7 @@ def _density(own: _Transport, point: Floats, gradient: Floats, workspace: Floats
 def _convert_rows(own: _Transport, rows: Floats, wanted: int, found: Floats, log_jacobians: Floats) -> None:
     """From points to positions or states; or from states to points, or to the slopes of the normal."""
     for number in range(len(rows)):
-        log_jacobians[number] = _assemble(own, rows[number], wanted == _POSITION or wanted == _STATE)
+        log_jacobians[number] = _assemble(own, rows[number], wanted <= _STATE)
         if wanted == _POINT:
             cholesky.factorise(own.panels, own.normal)
             cholesky.standardise(own.panels, own.normal, own.effects)

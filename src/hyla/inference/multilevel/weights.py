@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
-from numba.extending import register_jitable
 
 from hyla.core.arrays import Floats, Ints
 from hyla.core.jit import inner_helper, kernel
 from hyla.core.structs import Struct
+from hyla.inference.scales import log_scale
 
 # A block of correlations has these matrices: its partial correlations, its Cholesky factor, the inverse of
 # that factor, and the inverse of the correlation matrix.
@@ -52,13 +52,6 @@ class Weight(NamedTuple):
     element: Element | None = None
 
 
-@register_jitable(_nrt=False)  # type: ignore[untyped-decorator]
-def log_scale(coordinate: float, is_bounded: bool) -> float:
-    if is_bounded:
-        return min(coordinate, 0.0) - math.log1p(math.exp(-abs(coordinate)))
-    return coordinate
-
-
 @dataclass(eq=False)
 class Weights(Struct):
     """The `values` of some weights at the last position, and the `slopes` of a log density along each.
@@ -68,17 +61,17 @@ class Weights(Struct):
 
     count: int
     scales: int
+    blocks: int
     coordinates: Ints
     is_bounded: Ints
-    powers: Floats
-    blocks: int
+    logs: Floats
     firsts: Ints
     sizes: Ints
     offsets: Ints
-    elements: Ints
     table: Floats
     table_slopes: Floats
-    logs: Floats
+    powers: Floats
+    elements: Ints
     products: Floats
     values: Floats
     slopes: Floats
@@ -93,16 +86,15 @@ class Weights(Struct):
             size, offset = element.correlations.size, offsets[blocks.index(element.correlations)]
             return int(offset + (element.matrix * size + element.row) * size + element.column)
 
-        coordinates, is_bounded = np.array(scales, np.int64).reshape(-1, 2).T.copy()
+        of_scales = *np.array(scales, np.int64).reshape(-1, 2).T.copy(), np.zeros(len(scales))
         powers = np.array([each.powers for each in weights], float)
         elements = np.array([place(each.element) if each.element else 0 for each in weights], np.int64)
         table = np.zeros(offsets[-1])
         table[0] = 1
-        return cls(
-            *(len(weights), len(scales), coordinates, is_bounded, powers),
-            *(len(blocks), firsts, sizes, offsets, elements, table, np.zeros(len(table))),
-            *(np.zeros(len(scales)), *np.zeros((3, len(weights)))),
-        )
+        counts = len(weights), len(scales), len(blocks)
+        of_blocks = firsts, sizes, offsets, table, np.zeros(len(table))
+        of_weights = powers, elements, *np.zeros((3, len(weights)))
+        return cls(*counts, *of_scales, *of_blocks, *of_weights)
 
     def at(self, position: Floats) -> Floats:
         weigh(self, position)
