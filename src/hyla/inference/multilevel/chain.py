@@ -83,7 +83,7 @@ class MultilevelChain(NutsChain):
             refit(self.density, self.position[None])
 
     def _start_near_the_top(self, rung: Rung) -> None:
-        top, scale = climb_to_top(self.density, self.evaluate, self._positions(self.position[None])[0])
+        top, scale, _ = climb_to_top(self.density, self.evaluate, self._positions(self.position[None])[0])
         random = self._side_stream()
         rung.tuning.update(first_metric(self.density.structure, self.evaluate, top, scale, random)._asdict())
         rung.tuning["averaging"] = new_averaging(_FIRST_STEP_SIZE)

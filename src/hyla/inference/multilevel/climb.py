@@ -4,6 +4,8 @@ That density has no funnel, so its top is near that of the marginal density of t
 begin with a normal and a metric that fit.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from hyla.core.arrays import Floats
@@ -22,6 +24,12 @@ _MOST_ROUNDS, _ITERATIONS, _LITTLE_GAIN = 30, 25, 1.0
 _SHRINKINGS = np.append(0.25 ** np.arange(4), 0)[:, None]
 
 
+class Top(NamedTuple):
+    point: Floats
+    scale: Floats
+    is_peak: bool  # The climb ended, and the density falls away along every scale and correlation.
+
+
 def _nearer(structure: Structure, position: Floats) -> Floats:
     """A position with no exponential far out of range, where the curvature would mislead."""
     effects, tried = structure.sparsity.coordinates, np.tile(position, (len(_SHRINKINGS), 1))
@@ -31,8 +39,8 @@ def _nearer(structure: Structure, position: Floats) -> Floats:
     )
 
 
-def climb_to_top(model: StandardisedModel, evaluate: Evaluator, position: Floats) -> tuple[Floats, Floats]:
-    """Fit the model's normal and tails. Return the top, and the scale of each coordinate there."""
+def climb_to_top(model: StandardisedModel, evaluate: Evaluator, position: Floats) -> Top:
+    """Climb from a position in the model's own coordinates, and fit its normal and its tails on the way."""
     structure, point = model.structure, np.array([_nearer(model.structure, position)] * 2)
     top, scale, others = point[0], np.ones(len(position)), structure.others
     start_flat(model)
@@ -47,8 +55,7 @@ def climb_to_top(model: StandardisedModel, evaluate: Evaluator, position: Floats
         before = evaluate(top)[0]
         gain = ascend(objective, point, scale, _ITERATIONS, _LITTLE_GAIN / 2)[0] - before
         if is_free and gain < _LITTLE_GAIN:
-            fit_tails(model.tails, evaluate, top, scale)
-            break
+            return Top(top, scale, fit_tails(model.tails, evaluate, top, scale))
         if not (is_free or gain > len(top)):
             scale[others] = 1
-    return top, np.where(scale > 0, scale, 1)
+    return Top(top, np.where(scale > 0, scale, 1), is_peak=False)

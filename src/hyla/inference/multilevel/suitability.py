@@ -19,7 +19,9 @@ def _misfit(structure: Structure, random: np.random.Generator) -> float:
     """The mean square by which an effect's slope differs from a standard normal's, around the top."""
     evaluate, effects = Evaluator(model := StandardisedModel(structure)), structure.sparsity.coordinates
     start = structure.middle + structure.widths * random.uniform(-1, 1, len(structure.widths))
-    top, misfits = climb_to_top(model, evaluate, start)[0], []
+    (top, _, is_peak), misfits = climb_to_top(model, evaluate, start), []
+    if not is_peak:  # The posterior may be improper, and far out the normal is lost to rounding.
+        return np.inf
     for normals in random.standard_normal((_POINTS, len(effects))):
         point = top.copy()
         point[effects] += normals

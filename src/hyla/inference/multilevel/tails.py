@@ -19,7 +19,7 @@ from hyla.inference.start import Evaluator
 _CENTRE, _UNIT, _BELOW, _ABOVE = range(4)
 _UNCHANGED = (0.0, 1.0, 0.0, 0.0)
 # Each tail is matched to a normal's at this many SDs. It is left alone if that is beyond the limit.
-_MATCHED, _FURTHEST = 2.5, 25.0
+_MATCHED, _FURTHEST = 2.5, 12.0
 _MOST_TRIALS, _NEAR_ENOUGH = 8, 0.1
 
 
@@ -86,13 +86,19 @@ def _reach(evaluate: Evaluator, top: Floats, height: float, coordinate: int, ste
     return distance
 
 
-def fit_tails(tails: Tails, evaluate: Evaluator, top: Floats, scales: Floats) -> None:
-    """Shape each coordinate to the density's fall along it from its top, and put its new unit in `scales`."""
+def fit_tails(tails: Tails, evaluate: Evaluator, top: Floats, scales: Floats) -> bool:
+    """Shape each coordinate to the density's fall along it from its top, and put its new unit in `scales`.
+
+    Return whether it does fall along each, on both sides.
+    """
     height, shapes = evaluate(top)[0], tails.shapes.copy()
+    falls = True
     square = (math.hypot(1, _MATCHED) + _MATCHED) ** 2 / 4 - 0.25
     for shape, i in zip(shapes, tails.coordinates.tolist(), strict=True):
         reaches = np.array([_reach(evaluate, top, height, i, side * scales[i]) for side in (-1, 1)])
+        falls &= bool(np.isfinite(reaches).all())
         if np.isfinite(reaches).all():
             scales[i] = min(scales[i], reaches.min() / _MATCHED)
             shape[:] = top[i], scales[i], *(reaches - _MATCHED * scales[i]) / square
     tails.shapes[:] = shapes
+    return falls
