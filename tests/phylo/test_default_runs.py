@@ -26,6 +26,12 @@ def test_the_posterior_is_exact_while_the_hot_chains_rest():
     assert np.abs(six_taxon_errors()).max() < Z_LIMIT
 
 
+@pytest.mark.parametrize(("taxa", "does_search"), [(99, False), (100, True)])
+def test_only_a_large_tree_searches_with_fewer_turns_than_chains(taxa, does_search):
+    model = PhyloModel(simulated(taxa, 20), "JC")
+    assert bool(model.sampler(generations=400 * model.target.tour).plan.search) == does_search
+
+
 @pytest.mark.parametrize("command", ["mcmcp nchains=4;", "mcmcp temp=0.2;"])
 def test_chains_that_a_block_asks_for_do_not_rest(tmp_path, command):
     plan = PhyloModel(six_taxon_file(tmp_path, f"{command} mcmcp ngen=500000;")).sampler().plan

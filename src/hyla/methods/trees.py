@@ -98,9 +98,10 @@ class TreeMcmc(McmcMethod):
         plan = Plan(**run.origin.settings["plan"])
         if not plan.search:
             return super().account(run)
+        starts = counted(plan.search // plan.turn - 1, "starting tree")
         return (
-            f"{super().account(run)} Each run searched for islands from {plan.search // plan.turn - 1} "
-            "starting trees, and its heated chains were updated less often than the cold one."
+            f"{super().account(run)} Each run searched for islands from {starts}, "
+            "and its heated chains were updated less often than the cold one."
         )
 
     @clock.compiling.running()

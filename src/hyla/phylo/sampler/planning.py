@@ -27,6 +27,8 @@ _GROWTH, _CAP, _LEAST_CAP = 0.25, 100_000, 15_000
 # generations. That was ample on real data. The search has up to so many turns, in this share of the tuning.
 _TOURS_TO_CLIMB, _SHORTEST_TURN = 2.5, 600
 _MOST_TURNS, _SEARCH_SHARE = 16, 0.75
+# With fewer taxa, working heated chains find islands better than a search with too few turns for all chains.
+_TAXA_BEYOND_HEAT = 100
 _TOURS_BETWEEN_RESTING_SWAPS = 4  # Each swap brings another chain's messages into the cache.
 # Tuning finds a `temp` near this, over the root of the taxa. Resting chains move too little to tune it.
 _TEMP = 0.7
@@ -102,10 +104,10 @@ def _turn(target: TreeTarget) -> int:
 
 
 def _with_search(plan: Plan, target: TreeTarget) -> Plan:
-    """The plan with its heated chains at rest, if the tuning is long enough to give each chain a turn."""
+    """The plan with its heated chains at rest, if the tuning is long enough for the search."""
     turn = _turn(target)
     turns = min(int(_SEARCH_SHARE * plan.tuning / turn) - 1, _MOST_TURNS)
-    if turns < plan.heats:
+    if turns < (plan.heats if len(target.taxa) < _TAXA_BEYOND_HEAT else 1):
         return plan
     temp, interval = _TEMP / len(target.taxa) ** 0.5, _TOURS_BETWEEN_RESTING_SWAPS * target.tour
     return replace(plan, search=(turns + 1) * turn, turn=turn, temp=round(temp, 3), swap_every=interval)
