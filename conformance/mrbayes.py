@@ -110,15 +110,25 @@ def _z(ours: Any, theirs: Any) -> float:
     )
 
 
-def _split_z(ours: Any, theirs: Any) -> float:
-    """With the binomial error of the pooled frequency, which holds for rare splits too."""
+def split_z(ours: Any, theirs: Any) -> float:
+    """Fisher's exact test on the effective draws, as a normal score.
+
+    A split that is nearly certain is absent from only a few draws, and there a normal approximation would
+    raise many times the false alarms that its level allows.
+    """
     sizes = [
-        min(np.nan_to_num(ess_mean(each.astype(float)), nan=each.size), each.size) for each in (ours, theirs)
+        round(min(np.nan_to_num(ess_mean(each.astype(float)), nan=each.size), each.size))
+        for each in (ours, theirs)
     ]
-    pooled = np.average([ours.mean(), theirs.mean()], weights=sizes)
-    return float(
-        (ours.mean() - theirs.mean()) / np.sqrt(pooled * (1 - pooled) * np.sum(1 / np.array(sizes)) + 1e-12)
-    )
+    counts = [round(each.mean() * size) for each, size in zip((ours, theirs), sizes, strict=True)]
+    own_count = stats.hypergeom(sum(sizes), sum(counts), sizes[0])
+    fewer, more = own_count.cdf(counts[0]), own_count.sf(counts[0] - 1)
+    return float(np.sign(fewer - more) * stats.norm.isf(min(fewer, more, 0.5)))
+
+
+def _shortened(name: str) -> str:
+    first, *others = name.split(",")
+    return f"{first}, {others[0]} and {len(others) - 1} more taxa" if len(name) > 30 and others else name
 
 
 def compare(mb: Path, data: Path, case: Case) -> bool:
@@ -152,12 +162,10 @@ def compare(mb: Path, data: Path, case: Case) -> bool:
     }
     scores = {name: _z(fit[name], draws) for name, draws in columns.items() if draws.std()}
     for taxa in {split.taxa for sample in (fit.trees, theirs) for split in sample.split_list(0.02)}:
-        scores[",".join(taxa)] = _split_z(fit.trees.contains(taxa), theirs.contains(taxa))
+        scores[",".join(taxa)] = split_z(fit.trees.contains(taxa), theirs.contains(taxa))
     worst, limit = max(scores, key=lambda name: abs(scores[name])), stats.norm.isf(0.001 / len(scores))
-    print(
-        f"{len(scores):3} parameters and splits, worst z {scores[worst]:5.1f} of {limit:.1f} ({worst[:30]});",
-        end=" ",
-    )
+    print(f"{len(scores):3} parameters and splits, worst z {scores[worst]:5.1f} of {limit:.1f}", end=" ")
+    print(f"({_shortened(worst)});", end=" ")
     print(
         f"MrBayes {their_seconds:.0f} s, Hyla {seconds:.0f} s, converged: {fit.verdict.converged}", flush=True
     )
