@@ -46,7 +46,7 @@ class Timing(NamedTuple):
     fit: hyla.Fit
 
 
-def _plain_copy(path: Path, folder: Path) -> Path:
+def plain_copy(path: Path, folder: Path) -> Path:
     """The alignment, unpacked and without any MrBayes block, which would set the length of the run."""
     content = lzma.decompress(path.read_bytes()) if path.suffix == ".xz" else path.read_bytes()
     copy = folder / path.name.removesuffix(".xz")
@@ -54,12 +54,12 @@ def _plain_copy(path: Path, folder: Path) -> Path:
     return copy
 
 
-def _timed(analysis: Analysis, seed: int, out: Path, source: Path | None, *more: str) -> Timing:
+def timed(analysis: Analysis, seed: int, out: Path, source: Path | None, *more: str) -> Timing:
     """A run that is already in `out` is not made again."""
     record = out.with_suffix(".json")
     if not record.exists():
         alignment, *options = analysis.arguments.split()
-        alignment = str(_plain_copy(LARGE / alignment, out.parent))
+        alignment = str(plain_copy(LARGE / alignment, out.parent))
         options += ["--seed", str(seed), "--threads", "1", "--quiet", "--out", str(out), *more]
         environment = os.environ | ({"PYTHONPATH": str(source.resolve() / "src")} if source else {})
         command, before = [sys.executable, "-m", "hyla", "phylo", alignment, *options], sum(os.times()[2:4])
@@ -68,11 +68,20 @@ def _timed(analysis: Analysis, seed: int, out: Path, source: Path | None, *more:
     return Timing(json.loads(record.read_text()), hyla.load(out))
 
 
+def fill_cache(names: list[str], source: Path | None) -> None:
+    """Compile every kernel. Some are first needed for a plan, which a run must last long enough to make."""
+    for name, generations in {**dict.fromkeys(names, 20), "rsv": 60_000, "lizards": 60_000}.items():
+        with TemporaryDirectory() as scratch:
+            timed(
+                (ANALYSES | LARGER)[name], 1, Path(scratch) / "run", source, "--generations", str(generations)
+            )
+
+
 def _seconds_before(name: str, seed: int, folder: Path, source: Path) -> Timing:
     analysis, out = ANALYSES[name], folder / f"{name}-before-{seed}"
     if not analysis.trial:
-        return _timed(analysis, seed, out, source)
-    seconds, fit = _timed(analysis, seed, out, source, "--generations", str(analysis.trial))
+        return timed(analysis, seed, out, source)
+    seconds, fit = timed(analysis, seed, out, source, "--generations", str(analysis.trial))
     return Timing(seconds * MIN_ESS / (fit.trees.ess or MIN_ESS), fit)
 
 
@@ -89,10 +98,10 @@ def largest_gap(first: hyla.Fit, second: hyla.Fit) -> tuple[float, float]:
 
 
 def main(names: list[str], seeds: list[int], folder: Path, source: Path | None, only_before: bool) -> None:
-    for place in (None, source) if source else (None,):  # This fills the caches of compiled kernels.
-        for name in () if only_before and not place else names:
-            with TemporaryDirectory() as scratch:
-                _timed((ANALYSES | LARGER)[name], 1, Path(scratch) / "run", place, "--generations", "20")
+    if not only_before:
+        fill_cache(names, None)
+    if source:
+        fill_cache(names, source)
     ratios = []
     for name in names:
         befores = [
@@ -100,7 +109,7 @@ def main(names: list[str], seeds: list[int], folder: Path, source: Path | None, 
         ]
         if only_before:
             continue
-        afters = [_timed((ANALYSES | LARGER)[name], seed, folder / f"{name}-{seed}", None) for seed in seeds]
+        afters = [timed((ANALYSES | LARGER)[name], seed, folder / f"{name}-{seed}", None) for seed in seeds]
         texts = [
             f"{seconds:.1f} s{'' if fit.verdict.converged else ' (not trusted)'}" for seconds, fit in afters
         ]

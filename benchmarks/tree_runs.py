@@ -8,6 +8,7 @@ import multiprocessing
 import os
 import subprocess
 import time
+from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -87,11 +88,15 @@ def run_hyla(
         return pool.submit(_sample, path, seed, generations).result()
 
 
+def cpu_seconds_of(command: Sequence[str], folder: str | Path) -> float:
+    before, quiet = sum(os.times()[2:4]), subprocess.DEVNULL
+    subprocess.run(command, cwd=folder, check=True, timeout=3600, stdin=quiet, stdout=quiet, stderr=quiet)
+    return sum(os.times()[2:4]) - before
+
+
 def run_mrbayes(analysis: Analysis, seed: int) -> Result:
     settings = f"set autoclose=yes nowarnings=yes seed={seed} swapseed={seed} {FASTEST_BACK_END};"
     with TemporaryDirectory() as folder:
-        path, before = analysis.write(folder, f"{settings} {analysis.mcmc}; quit;"), sum(os.times()[2:4])
-        quiet = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL}
-        subprocess.run(["mb", path.name], cwd=folder, check=True, timeout=3600, **quiet)
-        seconds = sum(os.times()[2:4]) - before
+        path = analysis.write(folder, f"{settings} {analysis.mcmc}; quit;")
+        seconds = cpu_seconds_of(["mb", path.name], folder)
         return Result.of(hyla.load(path, burnin=0.25), seconds)

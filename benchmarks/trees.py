@@ -112,7 +112,7 @@ def main(seeds: int, chosen: list[str]) -> None:
     if not shutil.which("mb") or not DATA.is_dir():
         raise SystemExit(f"The tree benchmark needs MrBayes on the PATH as 'mb', and the data in {DATA}.")
     for analysis in ANALYSES.values():
-        run_hyla(analysis, seed=1, generations=100)  # fills the cache of compiled kernels
+        run_hyla(analysis, seed=1, generations=20_000)  # This fills the cache of compiled kernels.
     for known, compare in ((ANALYSES, effective_draws), (GOLDEN, split_errors)):
         if names := [name for name in known if name in chosen or not chosen]:
             compare(names, range(1, seeds + 1))
