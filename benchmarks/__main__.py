@@ -1,18 +1,20 @@
-"""Hyla beside stanli, Bambi and MrBayes. The trees take an hour, most of it MrBayes's."""
+"""Hyla beside stanli, Bambi, lme4, JAGS and MrBayes. The trees take an hour, most of it MrBayes's."""
 
 import argparse
 from pathlib import Path
 
-from benchmarks import formulas, gradients, kernels, sampling, species, startup, trees
+from benchmarks import formulas, gradients, kernels, multilevel, sampling, species, startup, trees
 
-PARTS = ("gradients", "sampling", "startup", "formulas", "species", "kernels", "trees")
+PARTS = ("gradients", "sampling", "startup", "formulas", "multilevel", "species", "kernels", "trees")
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser("python run.py benchmark", description=__doc__)
     parser.add_argument("--only", choices=PARTS, action="append")
     parser.add_argument("--posteriordb", type=Path, help="a checkout of stan-dev/posteriordb")
+    parser.add_argument("--examples", type=Path, help="a checkout of stan-dev/example-models, for the rats")
+    parser.add_argument("--before", type=Path, help="for multilevel: another checkout of Hyla")
     parser.add_argument("--bambi", type=Path, help="a Python that has Bambi")
-    parser.add_argument("--seeds", type=int, default=5, help="for sampling and trees")
+    parser.add_argument("--seeds", type=int, default=5, help="for sampling, multilevel and trees")
     parser.add_argument(
         "--model", action="append", default=[], help="only this program, or analysis of trees"
     )
@@ -29,6 +31,8 @@ if __name__ == "__main__":
         startup.main()
     if "formulas" in parts:
         formulas.main(options.bambi)
+    if "multilevel" in parts:
+        multilevel.main(options.seeds, options.model, options.examples, options.before)
     if "species" in parts:
         species.main()
     if "kernels" in parts:

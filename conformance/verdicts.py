@@ -24,7 +24,7 @@ _SCHOOLS_START = """data { vector[8] y; vector[8] s; }
 _PROGRAMS = {
     "non-centred": (_SCHOOLS_START + "theta ~ std_normal(); y ~ normal(mu + tau * theta, s); }", _SCHOOLS),
     "centred": (_SCHOOLS_START + "theta ~ normal(mu, tau); y ~ normal(theta, s); }", _SCHOOLS),
-    # These two spell out their densities, so that the sampler cannot see the hierarchy and undo its funnel.
+    # These two spell out their densities, so that plain NUTS cannot see the hierarchy and undo its funnel.
     "schools' funnel": (
         _SCHOOLS_START
         + "target += std_normal_lpdf((theta - mu) / tau) - 8 * log(tau); y ~ normal(theta, s); }",
@@ -109,8 +109,8 @@ FAULTY = {
         "islands", {"generations": 30_000, "chains": 1}, _on_different_islands
     ),
     "Neal's funnel": Case("funnel", {"draws": 1000}),
-    "Eight schools in a funnel": Case("schools' funnel", {"draws": 1000}),
-    "The same, ten times as long": Case("schools' funnel", {"draws": 10_000}),
+    "Eight schools in a funnel": Case("schools' funnel", {"method": "nuts", "draws": 1000}),
+    "The same, ten times as long": Case("schools' funnel", {"method": "nuts", "draws": 10_000}),
 }
 
 

@@ -74,6 +74,22 @@ def proportions(successes, trials: int) -> Known:
     return _on_a_link("y | trials(n) ~ 1 + (1 | g)", table, "binomial", likelihoods, logit(shares), errors)
 
 
+def beside_two_peaks() -> Known:
+    """A slope whose square is all that the data show. The groups' part of the posterior is separate."""
+    means = np.linspace(-2, 3, 10)
+    code = """data { vector[50] y; array[50] int g; }
+        parameters { real mu; real<lower=0> tau; vector[10] theta; real slope; }
+        model { mu ~ normal(0, 5); tau ~ student_t(3, 0, 5); theta ~ normal(mu, tau); y ~ normal(theta[g], 1);
+                slope ~ normal(1, 3); 9 ~ normal(square(slope), 0.5); }"""
+
+    def log_density(slope):
+        return stats.norm.logpdf(slope, 1, 3) + stats.norm.logpdf(9, slope**2, 0.5)
+
+    answer = _normal_answer(means, 5**-0.5, stats.norm(0, 5), stats.t(3, 0, 5), ("mu", "tau"))
+    answer |= by_quadrature(log_density, slope=np.linspace(-5, 5, 20_001))
+    return Known(hyla.StanModel(code=code, data=_measurements(means, 5, 1)), answer)
+
+
 NON_CENTRED = "theta ~ std_normal(); y ~ normal(mu + tau * theta[g], sigma);"
 CENTRED = "theta ~ normal(mu, tau); y ~ normal(theta[g], sigma);"
 DEVIATIONS = "theta ~ normal(0, tau); y ~ normal(mu + theta[g], sigma);"

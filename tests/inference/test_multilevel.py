@@ -75,10 +75,7 @@ def test_normal_effects_become_standard_normals_at_any_scales_and_the_density_is
         change = finite_differences(lambda q: model.positions(q[None])[0][0], point)
         assert log_jacobian == pytest.approx(np.linalg.slogdet(change)[1], abs=1e-6)
         assert value == pytest.approx(plain(position)[0] + log_jacobian)
-        again = point.copy()
-        again[effects] = 0
-        model.standardise(model.centring.state_of(position)[None], again[None])
-        assert again == pytest.approx(point)
+        assert model.point_of(position) == pytest.approx(point)
 
 
 def crossed_table(rows, first, second):
@@ -202,7 +199,15 @@ def test_simulation_based_calibration(family):
         )
         fit = hyla.sample(model, seed=seed, chains=1, draws=99, thin=5, quiet=True)
         assert "standardised" in fit.to_text()
-        names = ["Intercept", "b_x", "sd_a__Intercept", "sd_a__x", "sd_b__Intercept", "cor_a__Intercept__x", "r_a[0,x]"]
+        names = [
+            "Intercept",
+            "b_x",
+            "sd_a__Intercept",
+            "sd_a__x",
+            "sd_b__Intercept",
+            "cor_a__Intercept__x",
+            "r_a[0,x]",
+        ]
         truths = intercept, slope, *sds, correlation, slopes[0]
         ranks.append([(fit[name] < truth).sum() for name, truth in zip(names, truths, strict=True)])
     for own in np.transpose(ranks):

@@ -46,14 +46,14 @@ def test_centred_schools_converge():
 
 
 def test_the_neck_of_a_funnel_is_reached():
-    """The prior is written so that it is not seen as a hierarchy."""
+    """The prior is written so that plain NUTS does not see it as a hierarchy."""
     prior = "target += std_normal_lpdf((z - mu) / tau) - 8 * log(tau);"
     code = f"{SCHOOLS_HEAD} model {{ {SCHOOLS_PRIORS} {prior} y ~ normal(z, s); }}"
     model = hyla.StanModel(code=code, data=SCHOOLS)
-    fit = hyla.sample(model, draws=20_000, seed=1)
+    fit = hyla.sample(model, method="nuts", draws=20_000, seed=1)
     for name, exact in exact_schools().items():
         assert_within_error(fit[name], exact)
-    assert not hyla.sample(model, draws=500, seed=1).verdict.converged
+    assert not hyla.sample(model, method="nuts", draws=500, seed=1).verdict.converged
     assert not hyla.optimize(model, seed=1).verdict.converged
 
 

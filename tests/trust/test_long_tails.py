@@ -107,16 +107,17 @@ def test_three_sites_reach_the_tail_of_their_sd(shared, seed):
     assert sd["eti_upper"] == pytest.approx(413, abs=4 * sd["mcse_eti_upper"])
 
 
-def test_three_groups_of_counts_equal_quadrature():
+@pytest.mark.parametrize("method", [None, "nuts"])
+def test_three_groups_of_counts_equal_quadrature(method):
     known = groups.counts([400, 410, 425])
-    fit = hyla.sample(known.model, seed=1)
+    fit = hyla.sample(known.model, method=method, seed=1)
     assert fit.verdict.converged
     assert errors_off(fit, known) < 4
 
 
 def test_effects_centred_on_a_parameter_equal_quadrature():
     known = groups.in_stan(groups.CENTRED, [88, 103, 109], 20, 130, 200)
-    fit = hyla.sample(known.model, draws=10_000, seed=1)
+    fit = hyla.sample(known.model, method="nuts", draws=10_000, seed=1)
     assert fit._run.survey["interweaves"]
     assert errors_off(fit, known) < 4
 

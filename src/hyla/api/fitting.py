@@ -61,7 +61,8 @@ def sample(
     Args:
         model: A `StanModel`, a `FormulaModel`, a `PhyloModel`, or a function that returns a log density.
             A list of models gives a list of fits.
-        method: The default is "nuts", or "metropolis" for a function with no gradient. Trees have one method.
+        method: The default is NUTS with the effects of a multilevel model standardised; "nuts" is plain NUTS.
+            A function with no gradient gets "metropolis", and trees have one method.
 
     Returns:
         The fit, which prints as a summary and a verdict.

@@ -1,10 +1,11 @@
 """What NUTS and Metropolis share: a position, warm-up in windows, and the recording of draws."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from typing import Self
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +29,16 @@ _SEARCH_SHARE, _LEAST_SEARCH = 0.15, 1000
 _SEARCH_OPERATIONS, _LEAST_DEAR_SEARCH = 3e8, 150
 # In an improper posterior, the parameters that move this many SDs along the level direction are blamed.
 _FAR_IN_SDS = 8.0
+
+
+class SearchSpace(NamedTuple):
+    """The coordinates in which other peaks are sought, some draws in them, and the way to the chain's."""
+
+    evaluate: Evaluator
+    draws: Floats
+    gradients: Floats | None
+    scale: Floats
+    to_chain: Callable[[Floats], Floats] = np.copy
 
 
 @dataclass(frozen=True)
@@ -199,10 +210,8 @@ class VectorChain(ABC):
         """Random numbers for a search. The chain's stream is left as it is, so a search changes no draw."""
         return np.random.default_rng(self.stream)
 
-    @property
-    def _is_standardised(self) -> NDArray[np.bool_]:
-        """The coordinates that are known to be near standard normals, along which no search need look."""
-        return np.zeros(len(self.position), bool)
+    def _search_space(self, current: Region, gradients: Floats | None) -> SearchSpace:
+        return SearchSpace(self.evaluate, current.draws, gradients, current.metric.scale)
 
     @np.errstate(all="ignore")
     def _survey(
@@ -212,24 +221,22 @@ class VectorChain(ABC):
 
         The findings are stored in the rung's tuning.
         """
-        objective, random = objective_of(self.evaluate, self.has_gradient), self._side_stream()
+        evaluate, draws, gradients, scale, to_chain = self._search_space(current, gradients)
+        objective, random = objective_of(evaluate, self.has_gradient), self._side_stream()
         regions, is_complete, unbounded = [current], True, np.empty(0, np.int64)
-        constrained, is_known = self.target.containers.constrained, self._is_standardised
-        if (
-            far := far_point_if_improper(objective, current.draws, gradients, constrained, is_known)
-        ) is not None:
-            there, here = self._parameters(np.array([far, current.draws[-1]]))
+        containers = self.target.containers
+        if (far := far_point_if_improper(objective, draws, gradients, containers.constrained)) is not None:
+            there, here = self._parameters(np.array([to_chain(far), current.draws[-1]]))
             spreads = np.where(np.isfinite(current.peak.sds), current.peak.sds, 0)
             changes = np.nan_to_num(np.abs(there - here) / spreads)
             unbounded = np.flatnonzero(changes >= min(changes.max(), _FAR_IN_SDS))
         else:
-            search = PeakSearch(
-                objective, current.draws[-1], current.metric.scale, self.target.containers, random, is_known
-            )
+            search = PeakSearch(objective, draws[-1], scale, containers, random)
             least = np.clip(_SEARCH_OPERATIONS / self.density.operations, _LEAST_DEAR_SEARCH, _LEAST_SEARCH)
             latest = search.run(int(max(_SEARCH_SHARE * evaluations, least)), self.sampler.attempt)
-            pilot = partial(self._pilot_from, random=random)
-            regions, is_complete = explore(search.candidates(), latest, current, pilot)
+            regions, is_complete = explore(
+                search.candidates(), latest, current, lambda top: self._pilot_from(to_chain(top), random)
+            )
         survey = Survey([each.peak for each in regions], is_complete, unbounded, interweaves)
         rung.tuning.update(survey.as_arrays())
         return regions

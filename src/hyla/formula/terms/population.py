@@ -17,6 +17,9 @@ from hyla.formula.terms.base import Component, Context
 from hyla.formula.terms.owner import COEFFICIENTS, ByRows, Owner, Request
 
 _AT_ZERO, _AT_MEANS = OutputKind(10, COEFFICIENTS), OutputKind(100)
+# A design with this many columns is stored by its nonzeros, if that is quicker. Each costs as much as several
+# elements of a matrix. Factors with many levels give such designs.
+_FEWEST_SPARSE, _SPARSE_COST = 24, 5
 
 
 @dataclass(frozen=True)
@@ -58,17 +61,16 @@ class Coefficients(Component):
         columns = columns.without_intercept() if has_intercept else columns
         names, matrix = columns.names, columns.matrix
         used = matrix - matrix.mean(0) if is_shifted else matrix
-        sums, shift = [], ""
+        sums, shift = list[str](), ""
         if names:
             self._require_identified(program, names, matrix, is_shifted)
             # Without an intercept, the coefficients must make up its part of the start.
             middle = 0 if is_shifted else np.linalg.lstsq(matrix, np.full(len(matrix), owner.centre), None)[0]
             b = owner.write_coefficients(program, "b", 20, names, used, middle)
-            x = program.datum(f"matrix[N, {len(names)}]", ["X", owner.prefix], matrix, ", ".join(names))
-            if is_shifted:
-                x, means = self._write_centring(program, x, len(names))
-                shift = f"dot_product({means}, {b})"
-            sums.append(f"{x} * {b}")
+            widest = np.count_nonzero(matrix, axis=1).max()
+            is_sparse = len(names) >= max(_FEWEST_SPARSE, _SPARSE_COST * widest) and widest > 0
+            write = self._write_sparse if is_sparse else self._write_dense
+            sums, shift = write(program, columns, b, is_shifted)
         if self.thresholds:
             self._write_thresholds(program, shift)
         return [self._write_intercept(program, shift), *sums] if has_intercept else sums
@@ -89,7 +91,37 @@ class Coefficients(Component):
                 'or give a prior such as "b ~ normal(0, 5)".',
             )
 
-    def _write_centring(self, program: Program, x: str, count: int) -> tuple[str, str]:
+    def _write_sparse(
+        self, program: Program, columns: Design, b: str, is_shifted: bool
+    ) -> tuple[list[str], str]:
+        """The parts of the product with the coefficients, from each row's few nonzeros, and its mean."""
+        matrix, prefix = columns.matrix, self.owner.prefix
+        rows, places = np.nonzero(matrix)
+        ranks = np.arange(len(rows)) - np.searchsorted(rows, rows)
+        indices, values = (
+            np.ones((ranks.max() + 1, len(matrix)), int),
+            np.zeros((ranks.max() + 1, len(matrix))),
+        )
+        indices[ranks, rows], values[ranks, rows] = places + 1, matrix[rows, places]
+        count, width = len(columns.names), len(indices)
+        comment = "the columns in which each row of the design is not 0"
+        index = program.datum(
+            f"array[{width}, N] int<lower=1, upper={count}>", ["K", prefix], indices, comment
+        )
+        x = program.datum(f"array[{width}] vector[N]", ["X", prefix], values, "its values there")
+        sums = [f"{x}[{k}] .* {b}[{index}[{k}]]" for k in range(1, width + 1)]
+        if not is_shifted:
+            return sums, ""
+        shift = f"dot_product({program.datum(f'vector[{count}]', ['means', x], matrix.mean(0))}, {b})"
+        return [*sums, f"-{shift}"], shift
+
+    def _write_dense(
+        self, program: Program, columns: Design, b: str, is_shifted: bool
+    ) -> tuple[list[str], str]:
+        count, comment = len(columns.names), ", ".join(columns.names)
+        x = program.datum(f"matrix[N, {count}]", ["X", self.owner.prefix], columns.matrix, comment)
+        if not is_shifted:
+            return [f"{x} * {b}"], ""
         centred, means = program.name("Xc", self.owner.prefix), program.name("means", x)
         program.blocks["transformed data"] += [
             f"vector[{count}] {means};",
@@ -99,7 +131,7 @@ class Coefficients(Component):
             f"  {centred}[:, k] = {x}[:, k] - {means}[k];",
             "}",
         ]
-        return centred, means
+        return [f"{centred} * {b}"], f"dot_product({means}, {b})"
 
     def _intercept_row(self) -> PriorRow:
         owner = self.owner

@@ -7,16 +7,18 @@ from hyla.inference.start import Evaluator
 
 # The search goes on in batches of gradients, for as long as a batch finds more directions.
 _BATCH, _MOST_GRADIENTS = 10, 150
-# A direction is kept if its curvature is off by more than the first factor. It counts for at most the second.
-_OUTLYING, _FURTHEST = 1.6, 1e6
+_FURTHEST = 1e6  # A curvature counts as off by at most this factor.
 _STEP = 1e-3  # The curvature is measured over this share of an SD.
 
 
 @np.errstate(all="ignore")
 def outlying_directions(
-    evaluate: Evaluator, centre: Floats, scale: Floats, random: np.random.Generator
+    evaluate: Evaluator, centre: Floats, scale: Floats, random: np.random.Generator, factor: float
 ) -> tuple[Floats, Floats]:
-    """The `basis` and the `stretch` of a metric. Coordinates whose scale is zero take no part."""
+    """The `basis` and the `stretch` of a metric, for the curvatures that are off by more than `factor`.
+
+    Coordinates whose scale is zero take no part.
+    """
     most = min(_MOST_GRADIENTS, int(np.count_nonzero(scale)))
     vectors, images = np.zeros((2, most, len(scale)))
     basis, stretch = vectors[:0], np.empty(0)
@@ -35,7 +37,7 @@ def outlying_directions(
         if (count := done + 1) % _BATCH and count < most:
             continue
         curvatures, directions = np.linalg.eigh(vectors[:count] @ images[:count].T)
-        is_kept = (curvatures > 0) & (np.abs(np.log(np.abs(curvatures))) > np.log(_OUTLYING))
+        is_kept = (curvatures > 0) & (np.abs(np.log(np.abs(curvatures))) > np.log(factor))
         has_grown = is_kept.sum() > len(basis)
         basis = directions[:, is_kept].T @ vectors[:count]
         stretch = curvatures[is_kept].clip(1 / _FURTHEST, _FURTHEST) ** -0.5 - 1

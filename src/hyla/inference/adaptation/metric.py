@@ -103,6 +103,16 @@ def _costs(draws: Floats, gradients: Floats, directions: Floats, stretches: Floa
 
 
 @np.errstate(all="ignore")
+def gain(metric: Metric, draws: Floats, gradients: Floats) -> float:
+    """By how much its directions divide the work, on draws that were not used to find them."""
+    draws, gradients = draws / metric.scale, gradients * metric.scale
+    if not (len(metric.basis) and max(np.abs(draws).max(), np.abs(gradients).max()) < 1e30):
+        return 1.0
+    own, plain = _costs(draws, gradients, metric.basis, 1 + metric.stretch * [[1], [0]])
+    return float(plain / own)
+
+
+@np.errstate(all="ignore")
 def learn_scale(draws: Floats, gradients: Floats, previous: Metric) -> Floats:
     scale = np.sqrt(draws.std(0) / gradients.std(0))
     is_usable = (scale > 1e-50) & (scale < 1e50) & (np.ptp(draws, axis=0) > 0)

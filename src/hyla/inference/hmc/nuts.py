@@ -15,6 +15,7 @@ from hyla.core.chain import Plan, Rung
 from hyla.core.target import HEAT, TEMPERED, Density, Init, Standardised
 from hyla.core.variable import Variable
 from hyla.inference.adaptation import metric
+from hyla.inference.adaptation.lanczos import outlying_directions
 from hyla.inference.adaptation.step_size import averaged_step, new_averaging
 from hyla.inference.adaptation.windows import window_ends
 from hyla.inference.chain import VectorChain, VectorSampler
@@ -54,6 +55,10 @@ _FINAL_METRIC_TOLERANCE, _INTERIM_METRIC_TOLERANCE = 0.2, 1.0
 # ridge. Its correlations hold only where the chain has been, and keep it from going further. So they must
 # divide the work by this much, unless a draw takes so many leapfrog steps that the chain cannot do without.
 _CURVED_FISHER_DIVERGENCE, _LEAST_GAIN_IF_CURVED, _MANY_LEAPFROGS = 0.5, 6.0, 24
+
+# With this many dimensions, directions are sought whose curvature is off by a factor. They must divide the
+# work by this much.
+_MANY_DIMENSIONS, _OUTLYING, _LEAST_GAIN_FROM_CURVATURE = 80, 4.0, 1.5
 
 # A lag-1 autocorrelation above this means that trajectories turn back before the slowest coordinate has
 # moved far. For an AR(1) process it is an ESS of 0.29 a draw. A lower limit doubles the cost of more runs.
@@ -203,6 +208,8 @@ class NutsChain(VectorChain):
         draws, gradients = visited[:, leapfrog.POSITION], visited[:, leapfrog.GRADIENT]
         learned = metric.learn(draws, gradients, previous, leapfrogs)
         is_final, is_cheap = self.step == self._last_metric, leapfrogs < _MANY_LEAPFROGS * len(draws)
+        if is_final and not len(learned.basis) and draws.shape[1] >= _MANY_DIMENSIONS:
+            return self._with_outlying(learned, draws, gradients)
         limit = _CURVED_FISHER_DIVERGENCE * draws.shape[1]
         if (
             is_final
@@ -212,6 +219,14 @@ class NutsChain(VectorChain):
         ):
             return metric.learn(draws, gradients, learned, leapfrogs, _LEAST_GAIN_IF_CURVED)
         return learned
+
+    def _with_outlying(self, found: metric.Metric, draws: Floats, gradients: Floats) -> metric.Metric:
+        """So few draws cannot show all correlations, but the curvature shows the few that matter most."""
+        directions = outlying_directions(
+            self.evaluate, draws.mean(0), found.scale, self._side_stream(), _OUTLYING
+        )
+        wider = metric.Metric(found.scale, *directions)
+        return wider if metric.gain(wider, draws, gradients) > _LEAST_GAIN_FROM_CURVATURE else found
 
     def _learn(self, visited: Floats, rung: Rung) -> None:
         draws, gradients = visited[:, leapfrog.POSITION], visited[:, leapfrog.GRADIENT]

@@ -7,13 +7,13 @@ import math
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hyla.core.arrays import Arrays, Floats, Stream
 from hyla.core.chain import Rung
 from hyla.core.target import Init
-from hyla.inference.adaptation.metric import Metric
+from hyla.inference.adaptation.metric import Metric, diagonal, learn_scale
 from hyla.inference.adaptation.step_size import new_averaging
+from hyla.inference.chain import SearchSpace
 from hyla.inference.hmc import leapfrog, trajectory
 from hyla.inference.hmc.nuts import Nuts, NutsChain
 from hyla.inference.multilevel.approximation import fit_normal, refit, start_flat
@@ -21,6 +21,7 @@ from hyla.inference.multilevel.climb import climb_to_top
 from hyla.inference.multilevel.metric import first_metric, learn_metric
 from hyla.inference.multilevel.structure import Structure
 from hyla.inference.multilevel.transport import StandardisedModel
+from hyla.inference.peaks.regions import Region
 from hyla.inference.start import Evaluator, find_start
 
 # The normal is fitted to this many draws of a window, at a cost of two gradients each.
@@ -28,7 +29,7 @@ _DRAWS_FITTED = 20
 _FIRST_STEP_SIZE = 0.6
 # A quarter turn gives a standard normal an independent draw. NUTS would go on to a half turn and beyond,
 # which gives nearly the draw's mirror image. So a trajectory of this angle is not doubled.
-_LONGEST = 2.0
+_LONGEST = 1.7
 # In a typical draw of a standard normal, the log density is lower than at the top by half the dimension.
 _MOST_FALL = 4.0
 
@@ -49,12 +50,14 @@ class MultilevelChain(NutsChain):
     def _start(self, init: Init, random: np.random.Generator) -> Floats:
         position = find_start(self.target, Evaluator(self.density.structure.density), init, random)
         start_flat(self.density)
-        self.density.standardise(self.density.centring.state_of(position)[None], position[None])
-        return position
+        return self.density.point_of(position)
 
-    @property
-    def _is_standardised(self) -> NDArray[np.bool_]:
-        return self.density.structure.is_long
+    def _search_space(self, current: Region, gradients: Floats | None) -> SearchSpace:
+        """The search flips and exchanges values, which has a meaning only in the model's own coordinates."""
+        evaluate, draws = Evaluator(self.density.structure.density), self._positions(current.draws)
+        gradients = np.array([evaluate(each)[1] for each in draws])
+        scale = learn_scale(draws, gradients, diagonal(self.density.structure.widths))
+        return SearchSpace(evaluate, draws, gradients, scale, self.density.point_of)
 
     def _positions(self, points: Floats) -> Floats:
         return self.density.positions(points)[0]

@@ -41,10 +41,9 @@ def _nearer(structure: Structure, position: Floats) -> Floats:
 
 def climb_to_top(model: StandardisedModel, evaluate: Evaluator, position: Floats) -> Top:
     """Climb from a position in the model's own coordinates, and fit its normal and its tails on the way."""
-    structure, point = model.structure, np.array([_nearer(model.structure, position)] * 2)
-    top, scale, others = point[0], np.ones(len(position)), structure.others
     start_flat(model)
-    model.standardise(model.centring.state_of(top)[None], top[None])
+    point = np.array([model.point_of(_nearer(model.structure, position))] * 2)
+    top, scale, others = point[0], np.ones(len(position)), model.structure.others
     # The scales wait until the effects are near the data.
     scale[others], objective = 0, objective_of(evaluate, True)
     for _ in range(_MOST_ROUNDS):

@@ -13,6 +13,7 @@ from hyla.inference.multilevel.structure import Structure
 from hyla.inference.start import Evaluator
 
 _STEP = 1e-4  # A curvature is measured over this share of a coordinate's scale.
+_OUTLYING = 1.6  # Trajectories are short, so even a curvature that is off by this factor slows them.
 _LEAST_COUPLING = 0.1  # A weaker one, between coordinates of unit scale, slows nothing.
 
 
@@ -31,7 +32,7 @@ def first_metric(
     """A metric with the directions in which effects are coupled that the normal takes to be independent."""
     of_effects = scale * (not structure.sparsity.is_whole)
     of_effects[structure.others] = 0
-    return Metric(scale, *outlying_directions(evaluate, centre, of_effects, random))
+    return Metric(scale, *outlying_directions(evaluate, centre, of_effects, random, _OUTLYING))
 
 
 def _span_of_others(others: Ints, evaluate: Evaluator, centre: Floats, metric: Metric) -> Floats:

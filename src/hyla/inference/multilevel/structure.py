@@ -13,7 +13,6 @@ from hyla.inference.multilevel.centring import Centring
 from hyla.inference.multilevel.hierarchy import Hierarchy, Unsuitable, find_hierarchy
 from hyla.inference.multilevel.sparsity import Sparsity, find_sparsity
 from hyla.inference.multilevel.weights import Weight
-from hyla.inference.peaks.search import FEWEST_EFFECTS
 
 # The search moves effects by this share of the width of their starts, so that no exponential overflows.
 _NEAR = 1e-3
@@ -22,6 +21,7 @@ _EXACT, _ROUNDING = 1e-3, 1e-6
 # The factor may take this many nanoseconds for each operation of a gradient, which is about twice its time,
 # and this many for each coordinate and in any case. The last limit bounds the memory.
 _FOR_AN_OPERATION, _FOR_A_COORDINATE, _IN_ANY_CASE, _MOST_WORK = 0.2, 40, 10_000, 2e7
+_FEWEST_IN_A_LONG_VECTOR = 8
 
 
 class Term(NamedTuple):
@@ -55,7 +55,7 @@ class Structure:
     def is_long(self) -> NDArray[np.bool_]:
         """Whether each coordinate is one of many effects that share a scale."""
         is_long = np.zeros(len(self.widths), bool)
-        for table in (each for each in self.hierarchy.effects if each.size >= FEWEST_EFFECTS):
+        for table in (each for each in self.hierarchy.effects if each.size >= _FEWEST_IN_A_LONG_VECTOR):
             is_long[table] = self.hierarchy.is_scaled[table]
         return is_long
 

@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from hyla.core.arrays import Floats, Ints
-from hyla.core.jit import inner_helper
+from hyla.core.jit import inner_helper, kernel
 from hyla.core.structs import Struct
 from hyla.inference.start import Evaluator
 
@@ -20,7 +20,7 @@ _CENTRE, _UNIT, _BELOW, _ABOVE = range(4)
 _UNCHANGED = (0.0, 1.0, 0.0, 0.0)
 # Each tail is matched to a normal's at this many SDs. It is left alone if that is beyond the limit.
 _MATCHED, _FURTHEST = 2.5, 12.0
-_MOST_TRIALS, _NEAR_ENOUGH = 8, 0.1
+_MOST_TRIALS, _NEAR_ENOUGH, _NEWTON_STEPS = 8, 0.1, 60
 
 
 @dataclass(eq=False)
@@ -69,6 +69,19 @@ def pull_tails_back(tails: Tails, gradient: Floats) -> None:
     for k in range(tails.count):
         i = tails.coordinates[k]
         gradient[i] = gradient[i] * tails.slopes[2 * k] + tails.slopes[2 * k + 1]
+
+
+@kernel
+def shorten_tails(tails: Tails, position: Floats) -> None:
+    """Invert `lengthen_tails` by Newton's method, which far out halves its error in each step."""
+    wanted, lengthened = position.copy(), position.copy()
+    for _ in range(_NEWTON_STEPS):
+        for k in range(tails.count):
+            lengthened[tails.coordinates[k]] = position[tails.coordinates[k]]
+        lengthen_tails(tails, lengthened)
+        for k in range(tails.count):
+            i = tails.coordinates[k]
+            position[i] -= (lengthened[i] - wanted[i]) / tails.slopes[2 * k]
 
 
 def _reach(evaluate: Evaluator, top: Floats, height: float, coordinate: int, step: float) -> float:

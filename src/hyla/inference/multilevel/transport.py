@@ -20,7 +20,7 @@ from hyla.inference.multilevel import cholesky
 from hyla.inference.multilevel.centring import Centring, evaluate, uncentre
 from hyla.inference.multilevel.pattern import Panels
 from hyla.inference.multilevel.structure import Structure
-from hyla.inference.multilevel.tails import Tails, lengthen_tails, pull_tails_back
+from hyla.inference.multilevel.tails import Tails, lengthen_tails, pull_tails_back, shorten_tails
 from hyla.inference.multilevel.weights import pull_weights_back, weigh
 
 # `_convert_rows` gives one of these. The first two come from points, the rest from states.
@@ -193,6 +193,12 @@ class StandardisedModel:
         """Give these points the effects of those states. Their other coordinates must already agree."""
         effects = self.structure.sparsity.coordinates
         points[:, effects] = self._converted(states, _POINT)[0][:, effects]
+
+    def point_of(self, position: Floats) -> Floats:
+        point = position.copy()
+        shorten_tails(self.tails, point)
+        self.standardise(self.centring.state_of(position)[None], point[None])
+        return point
 
     def normal_slopes(self, states: Floats) -> Floats:
         """The slopes of the normal's log density along the effects."""

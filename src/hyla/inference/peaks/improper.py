@@ -1,7 +1,6 @@
 """Signs that a posterior is improper: a direction in which its density never falls off."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hyla.core.arrays import Floats, Ints
 from hyla.inference.optimisation.objective import Objective, densities_at, is_rounding_noise
@@ -22,11 +21,10 @@ _SLIGHT_FALL, _NOISY_FALL = 1.0, 1000.0
 _MOST_AXES = 50
 
 
-def _directions(draws: Floats, gradients: Floats | None, is_proper: NDArray[np.bool_]) -> Floats:
+def _directions(draws: Floats, gradients: Floats | None) -> Floats:
     """The axes on which the draws spread most, the way that they have drifted, and one with no slope."""
     widths = np.maximum(draws.std(0), 1)
-    axes = np.argsort(-draws.std(0), kind="stable")
-    axes = axes[~is_proper[axes]][:_MOST_AXES]
+    axes = np.argsort(-draws.std(0), kind="stable")[:_MOST_AXES]
     along_axes = np.zeros((len(axes), draws.shape[1]))
     along_axes[np.arange(len(axes)), axes] = widths[axes]
     others = [draws[-1], draws[-1] - draws[0]]
@@ -54,19 +52,12 @@ def _never_falls(objective: Objective, start: Floats, ray: Floats, constrained: 
 
 
 def far_point_if_improper(
-    objective: Objective,
-    draws: Floats,
-    gradients: Floats | None,
-    constrained: Ints,
-    is_proper: NDArray[np.bool_],
+    objective: Objective, draws: Floats, gradients: Floats | None, constrained: Ints
 ) -> Floats | None:
-    """A point far from the last draw, on a ray along which the density does not fall, if there is one.
-
-    The axes that are marked in `is_proper` are not probed.
-    """
+    """A point far from the last draw, on a ray along which the density does not fall, if there is one."""
     if not (np.abs(draws).max() < 1e100 and (gradients is None or np.abs(gradients).max() < 1e50)):
         return None
-    start, rays = draws[-1], _directions(draws, gradients, is_proper)
+    start, rays = draws[-1], _directions(draws, gradients)
     # A near probe rules out most rays, and saves the far probe, which can take an ODE solver long.
     here = densities_at(objective, start[None])[0]
     rays = rays[densities_at(objective, start + _NEAR * rays)[0] > here - _LOWEST_LEVEL - _DISTANCES[0]]

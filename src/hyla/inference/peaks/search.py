@@ -17,7 +17,6 @@ from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hyla.core.arrays import Floats, Ints
 from hyla.core.peaks import NEGLIGIBLE_SHARE
@@ -52,7 +51,7 @@ _REACH = 200.0
 _REACH_OF_A_LOG = 12.0  # On a log scale, this is a factor of 160,000.
 # A model counts as hierarchical if it has a vector of at least this many effects, and an SD whose value at
 # the maximum is this many posterior SDs from the chain's.
-FEWEST_EFFECTS, _ATYPICAL_IN_SDS = 8, 3.5
+_FEWEST_EFFECTS, _ATYPICAL_IN_SDS = 8, 3.5
 _NECK_OF_A_HIERARCHY = 3.0  # A climb that changes the log of another SD by this much is in a funnel's neck.
 _MOST_HIDDEN_LOG_MASS = 30  # Correlations may hide one unit of log mass for each coordinate, up to this many.
 # A valley is sought at these shares of the way between two peaks. They are uneven, to miss periodic peaks.
@@ -69,10 +68,7 @@ class Maximum:
 
 
 class PeakSearch:
-    """A search from a chain's `position`, where the posterior has about this `scale` in each coordinate.
-
-    Effects that are marked as standardised start from zero, and are not scanned.
-    """
+    """A search from a chain's `position`, where the posterior has about this `scale` in each coordinate."""
 
     def __init__(
         self,
@@ -81,7 +77,6 @@ class PeakSearch:
         scale: Floats,
         containers: Containers,
         random: np.random.Generator,
-        is_standardised: NDArray[np.bool_] | bool = False,
     ) -> None:
         self._objective, self._scale, self._random = objective, scale, random
         self._start, self._dimension = position, len(position)
@@ -89,8 +84,7 @@ class PeakSearch:
         self._is_constrained[containers.constrained] = True
         self._reach = np.where(self._is_constrained, _REACH_OF_A_LOG, _REACH * np.maximum(scale, 1))
         top, height, self._has_top = self._climb(position, _FINE_TOLERANCE)
-        effects = [each.ravel() for each in containers.unbounded if each.size >= FEWEST_EFFECTS]
-        self._is_effect |= is_standardised
+        effects = [each.ravel() for each in containers.unbounded if each.size >= _FEWEST_EFFECTS]
         while (
             effects
             and (is_sd := self._is_constrained & (abs(top - position) > _ATYPICAL_IN_SDS * scale)).any()
