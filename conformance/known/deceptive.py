@@ -100,6 +100,7 @@ MODELS = {
     "Components that can trade places": _exchangeable_components,
     "A peak far from the starts": _peak_far_from_the_starts,
     "10 groups, and a slope with two peaks": groups.beside_two_peaks,
+    "2 groups against the prior": groups.against_the_prior,
     "Gaussian, 3 groups": lambda: groups.measurements([3990, 4005, 4012], 100, 290, 900),
     "Poisson, 3 groups": lambda: groups.counts([400, 410, 425]),
     "Binomial, 3 groups": lambda: groups.proportions([110, 118, 125], 300),

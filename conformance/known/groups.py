@@ -90,6 +90,17 @@ def beside_two_peaks() -> Known:
     return Known(hyla.StanModel(code=code, data=_measurements(means, 5, 1)), answer)
 
 
+def against_the_prior() -> Known:
+    """Either the mean is near the groups, or it is near its prior and their SD is huge."""
+    code = """data { vector[40] y; array[40] int g; }
+        parameters { real mu; real<lower=0> tau; vector[2] theta; }
+        model { mu ~ student_t(3, 30, 1); tau ~ student_t(3, 0, 1); theta ~ normal(mu, tau);
+                y ~ normal(theta[g], 1); }"""
+    means, priors = [-0.5, 0.5], (stats.t(3, 30, 1), stats.t(3, 0, 1))
+    answer = _normal_answer(means, 20**-0.5, *priors, ("mu", "tau"))
+    return Known(hyla.StanModel(code=code, data=_measurements(means, 20, 1)), answer)
+
+
 NON_CENTRED = "theta ~ std_normal(); y ~ normal(mu + tau * theta[g], sigma);"
 CENTRED = "theta ~ normal(mu, tau); y ~ normal(theta[g], sigma);"
 DEVIATIONS = "theta ~ normal(0, tau); y ~ normal(mu + theta[g], sigma);"

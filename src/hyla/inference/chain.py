@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from hyla.core.arrays import Arrays, Floats, Stream
+from hyla.core.arrays import Arrays, Floats, Ints, Stream
 from hyla.core.chain import Plan, Rung
 from hyla.core.peaks import Survey
 from hyla.core.target import Density, Init, StoredDraw, Target
@@ -19,7 +19,7 @@ from hyla.inference.adaptation.metric import Metric
 from hyla.inference.optimisation.objective import objective_of
 from hyla.inference.peaks.improper import far_point_if_improper
 from hyla.inference.peaks.regions import Region, explore, region_of
-from hyla.inference.peaks.search import PeakSearch
+from hyla.inference.peaks.search import Maximum, PeakSearch
 from hyla.inference.start import Evaluator, find_start
 
 # The first round of the search for other peaks takes this share of the evaluations that warm-up has taken,
@@ -38,6 +38,7 @@ class SearchSpace(NamedTuple):
     draws: Floats
     gradients: Floats | None
     scale: Floats
+    held: Ints = np.empty(0, np.int64)
     to_chain: Callable[[Floats], Floats] = np.copy
 
 
@@ -210,8 +211,21 @@ class VectorChain(ABC):
         """Random numbers for a search. The chain's stream is left as it is, so a search changes no draw."""
         return np.random.default_rng(self.stream)
 
-    def _search_space(self, current: Region, gradients: Floats | None) -> SearchSpace:
-        return SearchSpace(self.evaluate, current.draws, gradients, current.metric.scale)
+    def _search_spaces(self, current: Region, gradients: Floats | None) -> list[SearchSpace]:
+        return [SearchSpace(self.evaluate, current.draws, gradients, current.metric.scale)]
+
+    def _unbounded(self, space: SearchSpace, current: Region) -> Ints:
+        """The parameters that can grow without limit while the density does not fall."""
+        objective, constrained = (
+            objective_of(space.evaluate, self.has_gradient),
+            self.target.containers.constrained,
+        )
+        if (far := far_point_if_improper(objective, space.draws, space.gradients, constrained)) is None:
+            return np.empty(0, np.int64)
+        there, here = self._parameters(np.array([space.to_chain(far), current.draws[-1]]))
+        spreads = np.where(np.isfinite(current.peak.sds), current.peak.sds, 0)
+        changes = np.nan_to_num(np.abs(there - here) / spreads)
+        return np.flatnonzero(changes >= min(changes.max(), _FAR_IN_SDS))
 
     @np.errstate(all="ignore")
     def _survey(
@@ -221,21 +235,20 @@ class VectorChain(ABC):
 
         The findings are stored in the rung's tuning.
         """
-        evaluate, draws, gradients, scale, to_chain = self._search_space(current, gradients)
-        objective, random = objective_of(evaluate, self.has_gradient), self._side_stream()
-        regions, is_complete, unbounded = [current], True, np.empty(0, np.int64)
-        containers = self.target.containers
-        if (far := far_point_if_improper(objective, draws, gradients, containers.constrained)) is not None:
-            there, here = self._parameters(np.array([to_chain(far), current.draws[-1]]))
-            spreads = np.where(np.isfinite(current.peak.sds), current.peak.sds, 0)
-            changes = np.nan_to_num(np.abs(there - here) / spreads)
-            unbounded = np.flatnonzero(changes >= min(changes.max(), _FAR_IN_SDS))
-        else:
-            search = PeakSearch(objective, draws[-1], scale, containers, random)
-            least = np.clip(_SEARCH_OPERATIONS / self.density.operations, _LEAST_DEAR_SEARCH, _LEAST_SEARCH)
-            latest = search.run(int(max(_SEARCH_SHARE * evaluations, least)), self.sampler.attempt)
+        spaces, random = self._search_spaces(current, gradients), self._side_stream()
+        regions, is_complete, unbounded = [current], True, self._unbounded(spaces[0], current)
+        least = np.clip(_SEARCH_OPERATIONS / self.density.operations, _LEAST_DEAR_SEARCH, _LEAST_SEARCH)
+        budget = int(max(_SEARCH_SHARE * evaluations, least)) // len(spaces)
+        candidates, latest, starts = dict[Maximum, float](), list[Maximum](), dict[Maximum, Floats]()
+        for space in () if len(unbounded) else spaces:
+            objective, containers = objective_of(space.evaluate, self.has_gradient), self.target.containers
+            search = PeakSearch(objective, space.draws[-1], space.scale, containers, random, space.held)
+            latest += search.run(budget, self.sampler.attempt)
+            candidates |= (found := search.candidates())
+            starts |= {each: space.to_chain(each.position) for each in found}
+        if not len(unbounded):
             regions, is_complete = explore(
-                search.candidates(), latest, current, lambda top: self._pilot_from(to_chain(top), random)
+                candidates, latest, current, lambda top: self._pilot_from(starts[top], random)
             )
         survey = Survey([each.peak for each in regions], is_complete, unbounded, interweaves)
         rung.tuning.update(survey.as_arrays())

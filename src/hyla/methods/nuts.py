@@ -44,7 +44,8 @@ class Nuts(ChainMethod):
             return super().account(run)
         return (
             f"{super().account(run)} The coefficients and group effects were sampled in coordinates that "
-            f"standardise them given their scales, which leaves the posterior exact ({multilevel.REFERENCE})."
+            f"standardise them given their scales, which leaves the posterior exact ({multilevel.REFERENCE}). "
+            "Trajectories had a fixed length wherever a few steps sufficed."
         )
 
     def plan(self, request: DensityRequest) -> Plan:

@@ -31,9 +31,9 @@ def outlying_directions(
             vector = vector - (vectors[:done] @ vector) @ vectors[:done]
         vectors[done] = vector / np.linalg.norm(vector)
         value, moved = evaluate(centre + _STEP * scale * vectors[done])
-        if not np.isfinite(value):
-            break
         vector = images[done] = scale * (slopes - moved) / _STEP
+        if not (np.isfinite(value) and np.abs(vector).max() < 1e100):
+            break
         if (count := done + 1) % _BATCH and count < most:
             continue
         curvatures, directions = np.linalg.eigh(vectors[:count] @ images[:count].T)

@@ -96,6 +96,10 @@ def _widest(points: Floats, directions: Floats, stretches: Floats) -> Floats:
     return np.sqrt(np.linalg.eigvalsh(grams)[:, -1])
 
 
+def _are_in_range(draws: Floats, gradients: Floats) -> bool:
+    return bool(np.abs(draws).max() < 1e30 and np.abs(gradients).max() < 1e30)
+
+
 def _costs(draws: Floats, gradients: Floats, directions: Floats, stretches: Floats) -> Floats:
     """Work for one draw: the widest extent over the narrowest is the count of steps (Bales et al. 2019)."""
     steps = _widest(draws, directions, 1 / stretches) * _widest(gradients, directions, stretches)
@@ -106,7 +110,7 @@ def _costs(draws: Floats, gradients: Floats, directions: Floats, stretches: Floa
 def gain(metric: Metric, draws: Floats, gradients: Floats) -> float:
     """By how much its directions divide the work, on draws that were not used to find them."""
     draws, gradients = draws / metric.scale, gradients * metric.scale
-    if not (len(metric.basis) and max(np.abs(draws).max(), np.abs(gradients).max()) < 1e30):
+    if not (len(metric.basis) and _are_in_range(draws, gradients)):
         return 1.0
     own, plain = _costs(draws, gradients, metric.basis, 1 + metric.stretch * [[1], [0]])
     return float(plain / own)
@@ -142,8 +146,7 @@ def learn_directions(
 ) -> tuple[Floats, Floats]:
     """The basis and the stretch of a metric, from draws and gradients that have its scale already."""
     (count, dimension), none = draws.shape, (draws[:0].copy(), np.empty(0))
-    is_in_range = max(np.abs(draws).max(), np.abs(gradients).max()) < 1e30
-    if dimension == 1 or count < _FEWEST_DRAWS or not is_in_range:
+    if dimension == 1 or count < _FEWEST_DRAWS or not _are_in_range(draws, gradients):
         return none
 
     cut = count * 2 // 3

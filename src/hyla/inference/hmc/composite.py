@@ -14,7 +14,7 @@ from hyla.inference.hmc.leapfrog import GRADIENT, MOMENTUM, POSITION, System, co
 from hyla.inference.hmc.trajectory import DRAW, LOG_DENSITY, transitions
 from hyla.inference.native import call_density
 
-# The SD of so few groups has the longest tail. Its moves are repeated, since each costs only one gradient.
+# The SD of so few groups has the length tail. Its moves are repeated, since each costs only one gradient.
 _VERY_FEW_GROUPS, _REPEATS = 4, 4
 
 
@@ -141,8 +141,8 @@ def composite_transitions(
         if len(mixture.weights):
             peak, value = _jump(system, mixture, stream, draw)
             metric, own_averaging = metric_on(mixture, peak), mixture.averagings[peak]
-            address, context, workspace, _, most_halvings, spare, is_harmonic, longest = system
-            own = System(address, context, workspace, metric, most_halvings, spare, is_harmonic, longest)
+            address, context, workspace, _, most_halvings, spare, is_harmonic, length = system
+            own = System(address, context, workspace, metric, most_halvings, spare, is_harmonic, length)
             copy(draw[:MOMENTUM], before)
         rows = visited[row : row + 1], statistics[row : row + 1]
         status = transitions(own, stream, own_averaging, wanted_acceptance, points, stack, least_depth, *rows)

@@ -39,7 +39,7 @@ class System(NamedTuple):
     most_halvings: int
     spare: Floats  # This is scratch space for one point.
     is_harmonic: bool
-    longest: float  # A trajectory of this length is not doubled.
+    fixed_length: float  # If a few steps reach this length, they are taken in place of a tree. It may be 0.
 
 
 @inner_helper

@@ -4,7 +4,6 @@ The thresholds below are judgements, not values from a paper or fitted to data, 
 threshold trades off. They affect how fast a chain mixes, and never the distribution that it samples.
 """
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -142,11 +141,11 @@ class NutsChain(VectorChain):
             halvings,
             self._spare,
             self.is_harmonic,
-            self._longest(rung),
+            self._fixed_length(rung),
         )
 
-    def _longest(self, rung: Rung) -> float:
-        return math.inf
+    def _fixed_length(self, rung: Rung) -> float:
+        return 0.0
 
     def _reparameterise(self, visited: Floats, rung: Rung) -> None:
         """Choose better coordinates, and convert the window's states to them."""

@@ -37,9 +37,11 @@ _FIRST, _LAST, _SUM = range(3)
 
 # As in Stan, a trajectory has diverged once its energy has risen by this much.
 _DIVERGENCE = 1000.0
-# A harmonic step has no error on a standard normal, so tuning would let it grow without end. Three steps of
-# this angle make less than a half turn.
-_WIDEST_ANGLE = 0.95
+# A harmonic step has no error on a standard normal, so tuning would let it grow without end. Two steps of
+# this angle make a little over a quarter turn.
+_WIDEST_ANGLE = 0.9
+# A density that needs more steps than this for a fixed length is far from a standard normal, and gets NUTS.
+_MOST_FIXED_STEPS = 4
 # Weights are not kept as logarithms, so they are capped below overflow, at about exp(709). Only a chain that
 # is still far from the posterior loses this much energy.
 _LARGEST_LOG_WEIGHT = 600.0
@@ -108,7 +110,7 @@ def _transition(
     `statistics` must already hold the draw's log density and the step size.
 
     A tree ends the trajectory if any part of it has turned and it has `least_depth`. That depends on the tree
-    alone, and not on where in it the trajectory began, so the chain stays reversible. So does its length.
+    alone, and not on where in it the trajectory began, so the chain stays reversible.
     """
     draw, candidate = points[DRAW], points[_CANDIDATE]
     fill_normal(stream, draw[MOMENTUM])
@@ -171,9 +173,30 @@ def _transition(
             statistics[LOG_DENSITY], statistics[_ENERGY] = candidate_density, candidate_energy
         weight += new_weight
         turned = turned or _merge(stack[0], stack[1])
-        if (turned or leaves * abs(time) >= system.longest) and depth + 1 >= least_depth:
+        if turned and depth + 1 >= least_depth:
             break
     statistics[ACCEPTANCE] /= leaves
+    return 0
+
+
+@inner_helper
+def _fixed_transition(system: System, stream: Stream, points: Floats, steps: int, statistics: Floats) -> int:
+    """Do as `_transition`, but take so many steps and then accept the end or stay (Duane et al. 1987)."""
+    draw = points[DRAW]
+    fill_normal(stream, draw[MOMENTUM])
+    energy = first_energy = statistics[_ENERGY] = kick(system.metric, draw, 0.0) - statistics[LOG_DENSITY]
+    statistics[_DEPTH], point, density = math.ceil(math.log2(steps + 1)), draw, 0.0
+    for number in range(steps):
+        start, point = point, points[_POINTS - 1 - number % 2]
+        outcome, gradients, energy, density = step(system, start, point, statistics[_STEP], energy)
+        statistics[LEAPFROGS] += gradients
+        if outcome != TAKEN or not energy - first_energy < _DIVERGENCE:
+            statistics[_DIVERGENT] = outcome != IRREVERSIBLE
+            return min(outcome, 0)
+    statistics[ACCEPTANCE] = math.exp(min(first_energy - energy, 0.0))
+    if uniform(stream) < statistics[ACCEPTANCE]:
+        copy(point[:MOMENTUM], draw)
+        statistics[LOG_DENSITY], statistics[_ENERGY] = density, energy
     return 0
 
 
@@ -203,7 +226,11 @@ def transitions(
         statistics[row, _STEP] = math.exp(averaging[LOG_STEP])
         if system.is_harmonic:
             statistics[row, _STEP] = min(statistics[row, _STEP], _WIDEST_ANGLE)
-        status = _transition(system, stream, points, stack, least_depth, statistics[row])
+        steps = math.ceil(min(system.fixed_length / statistics[row, _STEP], _MOST_FIXED_STEPS + 1))
+        if 0 < steps <= min(_MOST_FIXED_STEPS, (1 << len(stack) - 2) - 1):
+            status = _fixed_transition(system, stream, points, steps, statistics[row])
+        else:
+            status = _transition(system, stream, points, stack, least_depth, statistics[row])
         if status != 0:
             return status
         density = statistics[row, LOG_DENSITY]

@@ -28,8 +28,8 @@ from hyla.inference.start import Evaluator, find_start
 _DRAWS_FITTED = 20
 _FIRST_STEP_SIZE = 0.6
 # A quarter turn gives a standard normal an independent draw. NUTS would go on to a half turn and beyond,
-# which gives nearly the draw's mirror image. So a trajectory of this angle is not doubled.
-_LONGEST = 1.7
+# which gives nearly the draw's mirror image.
+_QUARTER_TURN = math.pi / 2
 # In a typical draw of a standard normal, the log density is lower than at the top by half the dimension.
 _MOST_FALL = 4.0
 
@@ -52,12 +52,17 @@ class MultilevelChain(NutsChain):
         start_flat(self.density)
         return self.density.point_of(position)
 
-    def _search_space(self, current: Region, gradients: Floats | None) -> SearchSpace:
-        """The search flips and exchanges values, which has a meaning only in the model's own coordinates."""
-        evaluate, draws = Evaluator(self.density.structure.density), self._positions(current.draws)
-        gradients = np.array([evaluate(each)[1] for each in draws])
-        scale = learn_scale(draws, gradients, diagonal(self.density.structure.widths))
-        return SearchSpace(evaluate, draws, gradients, scale, self.density.point_of)
+    def _search_spaces(self, current: Region, gradients: Floats | None) -> list[SearchSpace]:
+        """The model's own coordinates, where values can be flipped and exchanged; then these, for the scales."""
+        structure = self.density.structure
+        evaluate, draws = Evaluator(structure.density), self._positions(current.draws)
+        slopes = np.array([evaluate(each)[1] for each in draws])
+        scale = learn_scale(draws, slopes, diagonal(structure.widths))
+        [standardised] = super()._search_spaces(current, gradients)
+        return [
+            SearchSpace(evaluate, draws, slopes, scale, structure.others, self.density.point_of),
+            standardised._replace(held=np.flatnonzero(structure.is_long)),
+        ]
 
     def _positions(self, points: Floats) -> Floats:
         return self.density.positions(points)[0]
@@ -67,8 +72,8 @@ class MultilevelChain(NutsChain):
         statistics[:, trajectory.LOG_DENSITY] -= log_jacobians
         return positions, statistics
 
-    def _longest(self, rung: Rung) -> float:
-        return math.inf if "least_depth" in rung.tuning else _LONGEST
+    def _fixed_length(self, rung: Rung) -> float:
+        return 0.0 if "least_depth" in rung.tuning else _QUARTER_TURN
 
     def _mixes_slowly(self, autocorrelations: Floats) -> bool:
         """Of thousands of effects some seem slow by chance, so the slowest tenth of them counts as one."""

@@ -72,7 +72,7 @@ def explore(
     maxima: Mapping[Maximum, float],
     latest: Sequence[Maximum],
     current: Region,
-    pilot: Callable[[Floats], Region],
+    pilot: Callable[[Maximum], Region],
 ) -> tuple[list[Region], bool]:
     """The regions that hold the posterior, and whether they seem to be all.
 
@@ -84,7 +84,7 @@ def explore(
         if len(regions) == _MOST_REGIONS or repeats >= _MOST_REPEATS * len(regions):
             is_complete &= len(regions) < _MOST_REGIONS or share < NOTICEABLE_SHARE
             break
-        found = pilot(maximum.position)
+        found = pilot(maximum)
         if math.isfinite(found.peak.log_mass) and not any(map(found.overlaps, regions)):
             regions.append(found)
             is_complete &= maximum not in latest or share < NOTICEABLE_SHARE

@@ -68,7 +68,10 @@ class Maximum:
 
 
 class PeakSearch:
-    """A search from a chain's `position`, where the posterior has about this `scale` in each coordinate."""
+    """A search from a chain's `position`, where the posterior has about this `scale` in each coordinate.
+
+    The `held` coordinates keep the chain's values. They are a hierarchy's scales, or its standardised effects.
+    """
 
     def __init__(
         self,
@@ -77,12 +80,14 @@ class PeakSearch:
         scale: Floats,
         containers: Containers,
         random: np.random.Generator,
+        held: Ints,
     ) -> None:
         self._objective, self._scale, self._random = objective, scale, random
         self._start, self._dimension = position, len(position)
         self._is_constrained, self._is_fixed, self._is_effect = np.zeros((3, len(position)), bool)
         self._is_constrained[containers.constrained] = True
         self._reach = np.where(self._is_constrained, _REACH_OF_A_LOG, _REACH * np.maximum(scale, 1))
+        self._is_fixed[held], self._is_in_a_funnel = True, False
         top, height, self._has_top = self._climb(position, _FINE_TOLERANCE)
         effects = [each.ravel() for each in containers.unbounded if each.size >= _FEWEST_EFFECTS]
         while (
@@ -90,8 +95,10 @@ class PeakSearch:
             and (is_sd := self._is_constrained & (abs(top - position) > _ATYPICAL_IN_SDS * scale)).any()
         ):
             self._is_fixed |= is_sd
-            self._is_effect[np.concatenate(effects)] = True
+            self._is_in_a_funnel = True
             top, height, _ = self._climb(position, _FINE_TOLERANCE)
+        for own in effects if self._is_fixed.any() else ():
+            self._is_effect[own] = True
         self._scanned = np.flatnonzero(~(self._is_fixed | self._is_effect))
         self._slants = min(3 * (len(self._scanned) - 1), _MOST_SLANTS)
         self.maxima = [Maximum(top, height, math.nan)]  # The first is the chain's own.
@@ -110,7 +117,7 @@ class PeakSearch:
         )
         # In a funnel's neck the density rises until an SD or a correlation is lost to rounding.
         neck = (
-            _NECK_OF_A_HIERARCHY + _ATYPICAL_IN_SDS * self._scale if self._is_fixed.any() else _REACH_OF_A_LOG
+            _NECK_OF_A_HIERARCHY + _ATYPICAL_IN_SDS * self._scale if self._is_in_a_funnel else _REACH_OF_A_LOG
         )
         is_in_a_neck = (np.abs(point[0] - self._start) > neck)[self._is_constrained].any()
         is_sound = not (self._objective.record[FAILURE] or is_in_a_neck)
