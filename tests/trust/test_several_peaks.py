@@ -8,7 +8,7 @@ from helpers import assert_within_error
 from scipy import stats
 
 import hyla
-from conformance.known import deceptive, sound
+from conformance.known import deceptive, groups, sound
 from conformance.stopping import errors_off
 from hyla.core.chain import Plan
 from hyla.core.peaks import Peak, Survey
@@ -170,6 +170,13 @@ def test_rates_that_can_trade_places_are_found_under_group_effects(seed):
     model = hyla.StanModel(code=code, data={"t": t, "y": y * random.lognormal(0, 0.03, y.shape)})
     fit = hyla.sample(model, init={"fast": 0.5, "slow": -2}, draws=200, seed=seed)
     assert "separate peaks" in str(fit.verdict)
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_the_peak_near_a_prior_that_disagrees_with_the_groups_is_found(seed):
+    fit = hyla.sample(groups.against_the_prior().model, seed=seed, draws=2000)
+    assert "separate peaks" in str(fit.verdict)
+    assert (fit["mu"] > 15).mean() == pytest.approx(0.043, abs=0.025)
 
 
 @pytest.mark.parametrize("seed", [5, 7, 9])

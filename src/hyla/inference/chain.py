@@ -1,7 +1,7 @@
 """What NUTS and Metropolis share: a position, warm-up in windows, and the recording of draws."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -40,6 +40,7 @@ class SearchSpace(NamedTuple):
     scale: Floats
     held: Ints = np.empty(0, np.int64)
     to_chain: Callable[[Floats], Floats] = np.copy
+    suspects: Sequence[Maximum] = ()  # Each of these gets a pilot chain, whatever the search finds.
 
 
 @dataclass(frozen=True)
@@ -244,7 +245,7 @@ class VectorChain(ABC):
             objective, containers = objective_of(space.evaluate, self.has_gradient), self.target.containers
             search = PeakSearch(objective, space.draws[-1], space.scale, containers, random, space.held)
             latest += search.run(budget, self.sampler.attempt)
-            candidates |= (found := search.candidates())
+            candidates |= (found := search.candidates() | dict.fromkeys(space.suspects, 0.0))
             starts |= {each: space.to_chain(each.position) for each in found}
         if not len(unbounded):
             regions, is_complete = explore(

@@ -43,8 +43,8 @@ class Nuts(ChainMethod):
         if not run.origin.standardised_effects:
             return super().account(run)
         return (
-            f"{super().account(run)} The coefficients and group effects were sampled in coordinates that "
-            f"standardise them given their scales, which leaves the posterior exact ({multilevel.REFERENCE}). "
+            f"{super().account(run)} The coefficients and group effects were sampled in coordinates "
+            f"that standardise them given their scales, which is exact ({multilevel.REFERENCE}). "
             "Trajectories had a fixed length wherever a few steps sufficed."
         )
 

@@ -18,6 +18,7 @@ from hyla.inference.hmc import leapfrog, trajectory
 from hyla.inference.hmc.nuts import Nuts, NutsChain
 from hyla.inference.multilevel.approximation import fit_normal, refit, start_flat
 from hyla.inference.multilevel.climb import climb_to_top
+from hyla.inference.multilevel.conflict import tops_near_priors
 from hyla.inference.multilevel.metric import first_metric, learn_metric
 from hyla.inference.multilevel.structure import Structure
 from hyla.inference.multilevel.transport import StandardisedModel
@@ -53,14 +54,15 @@ class MultilevelChain(NutsChain):
         return self.density.point_of(position)
 
     def _search_spaces(self, current: Region, gradients: Floats | None) -> list[SearchSpace]:
-        """The model's own coordinates, where values can be flipped and exchanged; then these, for the scales."""
+        """The model's coordinates, where values can be flipped and exchanged; then these, for the scales."""
         structure = self.density.structure
         evaluate, draws = Evaluator(structure.density), self._positions(current.draws)
         slopes = np.array([evaluate(each)[1] for each in draws])
         scale = learn_scale(draws, slopes, diagonal(structure.widths))
         [standardised] = super()._search_spaces(current, gradients)
+        suspects = list(tops_near_priors(structure, draws[-1], scale))
         return [
-            SearchSpace(evaluate, draws, slopes, scale, structure.others, self.density.point_of),
+            SearchSpace(evaluate, draws, slopes, scale, structure.others, self.density.point_of, suspects),
             standardised._replace(held=np.flatnonzero(structure.is_long)),
         ]
 

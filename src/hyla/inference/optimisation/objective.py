@@ -7,7 +7,7 @@ import numpy as np
 
 from hyla.core.arrays import Floats, Ints
 from hyla.core.jit import helper, kernel
-from hyla.core.target import BASE, TEMPERED
+from hyla.core.target import BASE, HEAT, TEMPERED
 from hyla.inference.native import call_density
 from hyla.inference.start import Evaluator
 
@@ -48,7 +48,7 @@ def _value(objective: Objective, position: Floats, gradient: Floats) -> float:
     objective.record[EVALUATIONS] += 1
     status = call_density(objective.address, objective.context, position, gradient, objective.workspace)
     objective.record[FAILURE] = min(status, 0)
-    value = objective.workspace[BASE] + objective.workspace[TEMPERED]
+    value = objective.workspace[BASE] + objective.workspace[HEAT] * objective.workspace[TEMPERED]
     return value if status == 0 and math.isfinite(value) else -math.inf
 
 

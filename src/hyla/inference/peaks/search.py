@@ -70,7 +70,7 @@ class Maximum:
 class PeakSearch:
     """A search from a chain's `position`, where the posterior has about this `scale` in each coordinate.
 
-    The `held` coordinates keep the chain's values. They are a hierarchy's scales, or its standardised effects.
+    The `held` coordinates keep the chain's values. They are a hierarchy's scales, or else its effects.
     """
 
     def __init__(
