@@ -39,6 +39,8 @@ _EXACT, _ROUNDING, _NO_SLOPE = 1e-4, 1e-9, 1e-20
 _MOST_LEFT_OUT = 8
 # A residual SD acts on all the rows if the slopes that it leaves alone are no more than this share.
 _FEW_ROWS = 0.1
+# A vector this short, which the likelihood does not see, is taken for the mean of centred effects.
+_MOST_MEANS = 3
 
 
 class Unsuitable(Exception):
@@ -54,7 +56,7 @@ class Hierarchy:
         loadings: The map from centred effects to the model's own.
         residual: The weight that multiplies the curvature of the likelihood, as 1 / sigma^2 does.
         priors: The weights that may multiply the curvature of the prior.
-        is_scaled: Whether each coordinate's prior, once centred, depends on a scale.
+        is_scaled: Whether each coordinate is a group effect, whose SD is estimated.
     """
 
     effects: list[Ints]
@@ -254,6 +256,9 @@ def find_hierarchy(density: Density, containers: Containers, nearby: Floats) -> 
     if not is_scaled.any() or (is_scaled & is_left_out).any() or is_left_out.sum() > _MOST_LEFT_OUT:
         raise Unsuitable
 
+    likelihood = search.model.likelihood(nearby[None])[1][0]
+    for table in (each for each in search.tables if each.size <= _MOST_MEANS):
+        is_scaled[table] &= np.abs(likelihood[table]).max() > _NO_SLOPE
     effects = [table for table in search.tables if (is_used & ~is_left_out)[table].all()]
     found = Hierarchy(
         effects + search.bounded, is_scaled, search.scales, residual=Weight(tuple(search.in_residual))

@@ -86,15 +86,29 @@ class Weights(Struct):
             size, offset = element.correlations.size, offsets[blocks.index(element.correlations)]
             return int(offset + (element.matrix * size + element.row) * size + element.column)
 
-        of_scales = *np.array(scales, np.int64).reshape(-1, 2).T.copy(), np.zeros(len(scales))
+        coordinates, is_bounded = np.array(scales, np.int64).reshape(-1, 2).T.copy()
         powers = np.array([each.powers for each in weights], float)
         elements = np.array([place(each.element) if each.element else 0 for each in weights], np.int64)
         table = np.zeros(offsets[-1])
         table[0] = 1
-        counts = len(weights), len(scales), len(blocks)
-        of_blocks = firsts, sizes, offsets, table, np.zeros(len(table))
-        of_weights = powers, elements, *np.zeros((3, len(weights)))
-        return cls(*counts, *of_scales, *of_blocks, *of_weights)
+        return cls(
+            count=len(weights),
+            scales=len(scales),
+            blocks=len(blocks),
+            coordinates=coordinates,
+            is_bounded=is_bounded,
+            logs=np.zeros(len(scales)),
+            firsts=firsts,
+            sizes=sizes,
+            offsets=offsets,
+            table=table,
+            table_slopes=np.zeros(len(table)),
+            powers=powers,
+            elements=elements,
+            products=np.zeros(len(weights)),
+            values=np.zeros(len(weights)),
+            slopes=np.zeros(len(weights)),
+        )
 
     def at(self, position: Floats) -> Floats:
         weigh(self, position)
