@@ -21,7 +21,7 @@ _MOST_COLUMNS = 16
 # Up to this many elements of a vector are probed one by one, where its neighbours cannot be found otherwise.
 _MOST_ALONE = 400
 # The SD of so few levels is uncertain, and no fixed metric can stand in for their coupling. So it counts for
-# more, and may take this many times the work.
+# more, and may take this many times the work. So may the couplings within a container.
 _FEW_LEVELS, _MORE_IF_FEW = 60, 5
 
 
@@ -155,9 +155,9 @@ def _partition(neighbours: _Neighbours, most_work: float) -> tuple[Ints, Pattern
     sets = np.arange(len(sets))
     for one, other in neighbours.in_prior():
         sets[sets == sets[one]] = sets[other]
-    if not (pattern := neighbours.pattern(sets, most_work)):
+    if not (pattern := neighbours.pattern(sets, most_work * _MORE_IF_FEW)):
         raise Unsuitable
-    refused = set()
+    most_work, refused = most_work + pattern.work, set()
     for one, other in neighbours.by_strength():
         if sets[one] == sets[other] or (pair := frozenset(sets[[one, other]].tolist())) in refused:
             continue

@@ -1,7 +1,8 @@
-"""Whether standardising a model's effects would help, as it does if their posterior is near a normal."""
+"""Whether standardising a model's effects would help, as it does if their posterior is near one normal."""
 
 import numpy as np
 
+from hyla.core.arrays import Floats, Ints
 from hyla.core.errors import InputError
 from hyla.core.target import Target
 from hyla.inference.multilevel.climb import climb_to_top
@@ -9,33 +10,52 @@ from hyla.inference.multilevel.structure import Structure, find_structure
 from hyla.inference.multilevel.transport import StandardisedModel
 from hyla.inference.start import Evaluator
 
-# The misfit is 0 under a normal likelihood, and under 0.4 in the generalised linear models that were tried.
-# It is far above 1 where the likelihood has a corner, as that of a Laplace distribution does.
+# At the top the misfit is 0 under a normal likelihood, and under 0.4 in the generalised linear models that
+# were tried. It is far above 1 where the likelihood has a corner, as that of a Laplace distribution does.
 _MOST_MISFIT = 0.7
-_CLIMBS, _POINTS = 2, 5
+_CLIMBS, _POINTS = 4, 5
+# Two tops are separate peaks if the log density halfway between them is lower than both by this much. The
+# lower one does not count if it is this much lower.
+_VALLEY, _NEGLIGIBLE = 3.0, 30.0
 
 
-def _misfit(structure: Structure, random: np.random.Generator) -> float:
-    """The mean square by which an effect's slope differs from a standard normal's, around the top."""
-    evaluate, effects = Evaluator(model := StandardisedModel(structure)), structure.sparsity.coordinates
-    start = structure.middle + structure.widths * random.uniform(-1, 1, len(structure.widths))
-    (top, _, is_peak), misfits = climb_to_top(model, evaluate, start), []
-    if not is_peak:  # The posterior may be improper, and far out the normal is lost to rounding.
-        return np.inf
+def _misfit(evaluate: Evaluator, effects: Ints, centre: Floats, random: np.random.Generator) -> float:
+    """The mean square by which an effect's slope differs from a standard normal's, around a point."""
+    misfits = []
     for normals in random.standard_normal((_POINTS, len(effects))):
-        point = top.copy()
+        point = centre.copy()
         point[effects] += normals
         value, gradient = evaluate(point)
         misfits.append(np.mean((gradient[effects] + normals) ** 2) if value > -np.inf else np.inf)
     return float(np.median(misfits))
 
 
+def _has_one_normal_peak(structure: Structure) -> bool:
+    """A climb that finds no peak may be on an improper posterior, where the normal is lost to rounding."""
+    model, random = StandardisedModel(structure), np.random.default_rng(0)
+    evaluate, earlier = Evaluator(model), list[Floats]()
+    for start in structure.middle + structure.widths * random.uniform(
+        -1, 1, (_CLIMBS, len(structure.widths))
+    ):
+        if not (top := climb_to_top(model, evaluate, start)).is_peak:
+            continue
+        if not (
+            earlier or _misfit(evaluate, structure.sparsity.coordinates, top.point, random) < _MOST_MISFIT
+        ):
+            continue
+        for other in map(model.point_of, earlier[:1]):
+            here, halfway, there = (evaluate(each)[0] for each in np.linspace(top.point, other, 3))
+            if halfway < min(here, there) - _VALLEY and abs(here - there) < _NEGLIGIBLE:
+                return False
+        earlier.append(model.positions(top.point[None])[0][0])
+    return bool(earlier)
+
+
 @np.errstate(all="ignore")
 def useful_structure(target: Target) -> Structure | None:
     """The model's structure, if it is worth using. The choice depends on no seed, and tunes no chain."""
-    structure, random = find_structure(target), np.random.default_rng(0)
+    structure = find_structure(target)
     try:
-        is_useful = structure and any(_misfit(structure, random) < _MOST_MISFIT for _ in range(_CLIMBS))
+        return structure if structure and _has_one_normal_peak(structure) else None
     except InputError:  # If the posterior reaches the point where the program broke, NUTS will report it.
         return None
-    return structure if is_useful else None

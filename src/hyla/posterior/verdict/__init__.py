@@ -68,6 +68,9 @@ def _judge_draws(findings: Findings, estimates: Mapping[str, Estimate], judges_a
     if "divergent__" in run.columns:
         judge_trajectories(findings)
     judge_swaps(findings)
+    if run.origin.standardised_effects and any(each.cure != "length" for each in findings.problems):
+        plain = findings.spelt("--method nuts")
+        findings.notes.append(f"A few models mix better if their effects are not standardised: try {plain}.")
 
 
 def _judge_chains(findings: Findings, estimates: Mapping[str, Estimate], judges_ages: bool) -> None:
