@@ -7,6 +7,8 @@ from hyla.inference.start import Evaluator
 
 # The search goes on in batches of gradients, for as long as a batch finds more directions.
 _BATCH, _MOST_GRADIENTS = 10, 150
+# Each direction adds to every step. So only the furthest are kept, as many as would about double its cost.
+_ALWAYS_AFFORDABLE, _OPERATIONS_OF_AN_ELEMENT = 8, 14
 _FURTHEST = 1e6  # A curvature counts as off by at most this factor.
 _STEP = 1e-3  # The curvature is measured over this share of an SD.
 
@@ -19,7 +21,10 @@ def outlying_directions(
 
     Coordinates whose scale is zero take no part.
     """
-    most = min(_MOST_GRADIENTS, int(np.count_nonzero(scale)))
+    affordable = _ALWAYS_AFFORDABLE + int(
+        evaluate.density.operations / (_OPERATIONS_OF_AN_ELEMENT * len(scale))
+    )
+    most = min(_MOST_GRADIENTS, 3 * affordable, int(np.count_nonzero(scale)))
     vectors, images = np.zeros((2, most, len(scale)))
     basis, stretch = vectors[:0], np.empty(0)
     if not most:
@@ -37,10 +42,11 @@ def outlying_directions(
         if (count := done + 1) % _BATCH and count < most:
             continue
         curvatures, directions = np.linalg.eigh(vectors[:count] @ images[:count].T)
-        is_kept = (curvatures > 0) & (np.abs(np.log(np.abs(curvatures))) > np.log(factor))
-        has_grown = is_kept.sum() > len(basis)
-        basis = directions[:, is_kept].T @ vectors[:count]
-        stretch = curvatures[is_kept].clip(1 / _FURTHEST, _FURTHEST) ** -0.5 - 1
+        distances = np.nan_to_num(np.abs(np.log(curvatures)))
+        kept = np.argsort(-distances, kind="stable")[: min((distances > np.log(factor)).sum(), affordable)]
+        has_grown = len(kept) > len(basis)
+        basis = directions[:, kept].T @ vectors[:count]
+        stretch = curvatures[kept].clip(1 / _FURTHEST, _FURTHEST) ** -0.5 - 1
         if not has_grown:
             break
     return basis, stretch

@@ -8,7 +8,7 @@ import numpy as np
 
 from hyla.core.arrays import Floats, Ints
 from hyla.inference.adaptation.lanczos import outlying_directions
-from hyla.inference.adaptation.metric import Metric, learn_directions, learn_scale
+from hyla.inference.adaptation.metric import Metric, diagonal, learn_directions, learn_scale, whitened
 from hyla.inference.multilevel.structure import Structure
 from hyla.inference.start import Evaluator
 
@@ -55,17 +55,18 @@ def learn_metric(
     is_last: bool,
     random: np.random.Generator,
 ) -> Metric:
-    scale, centre, effects = (
-        learn_scale(draws, gradients, previous),
-        draws.mean(0),
-        structure.sparsity.coordinates,
+    is_outlying, centre = ~previous.basis[:, structure.others].any(1), draws.mean(0)
+    metric = Metric(previous.scale, previous.basis[is_outlying], previous.stretch[is_outlying])
+    # The wide spread along an outlying direction must not count towards the scales of its effects.
+    forces = gradients * metric.scale
+    forces += (forces @ metric.basis.T * metric.stretch) @ metric.basis
+    scale = metric.scale * learn_scale(
+        whitened(metric, draws - centre), forces, diagonal(np.ones(len(centre)))
     )
-    is_outlying = ~previous.basis[:, structure.others].any(1)
     if is_last or not is_outlying.any():
         metric = first_metric(structure, evaluate, centre, scale, random)
     else:  # Those directions are dear to find, so the first ones serve until the last window.
-        scale[effects] = previous.scale[effects]
-        metric = Metric(scale, previous.basis[is_outlying], previous.stretch[is_outlying])
+        metric = metric._replace(scale=scale)
     span = _span_of_others(structure.others, evaluate, centre, metric)
     basis, stretch = learn_directions(draws / scale @ span.T, gradients * scale @ span.T)
     return Metric(scale, np.vstack([metric.basis, basis @ span]), np.append(metric.stretch, stretch))
