@@ -117,11 +117,8 @@ def find_structure(target: Target) -> Structure | None:
     try:
         hierarchy = find_hierarchy(density, target.containers, nearby)
         model = Centring.of(density, len(widths), hierarchy.scales, hierarchy.loadings, hierarchy.priors)
-        state, further, effects = (
-            model.state_of(nearby),
-            nearby.copy(),
-            np.concatenate(hierarchy.effects, None),
-        )
+        state, further = model.state_of(nearby), nearby.copy()
+        effects = np.concatenate(hierarchy.effects, None)
         further[effects] += nearby[effects] - middle[effects]
         steps = model.state_of(further) - state
         sparsity = find_sparsity(model, hierarchy.effects, state, steps, most_work)
