@@ -3,10 +3,11 @@
 import io
 import logging
 import os
-from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
+
+from bs4 import UnicodeDammit
 
 from hyla.core.errors import InputError
 
@@ -51,10 +52,6 @@ def read_bytes(path: str | PathLike[str], most: int = MOST_BYTES) -> bytes:
 
 def decoded(data: bytes, path: str | PathLike[str]) -> Decoded:
     """The text, by its byte-order mark; or else as UTF-8 if that is valid; or else as Windows-1252."""
-    with suppress(UnicodeDecodeError):
-        return Decoded(data.decode("utf-8-sig"), "utf-8")
-    from bs4 import UnicodeDammit  # It takes as long to import as a small model takes to sample.
-
     found = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
     text, encoding = found.unicode_markup or "", found.original_encoding or ""
     # Any other encoding is the guess of a detector that happens to be installed.
