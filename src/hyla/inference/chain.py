@@ -228,6 +228,22 @@ class VectorChain(ABC):
         changes = np.nan_to_num(np.abs(there - here) / spreads)
         return np.flatnonzero(changes >= min(changes.max(), _FAR_IN_SDS))
 
+    def _regions(
+        self, spaces: list[SearchSpace], current: Region, evaluations: int
+    ) -> tuple[list[Region], bool]:
+        """The regions that searches in these spaces lead to, and whether they seem to be all."""
+        least = np.clip(_SEARCH_OPERATIONS / self.density.operations, _LEAST_DEAR_SEARCH, _LEAST_SEARCH)
+        budget, random = int(max(_SEARCH_SHARE * evaluations, least)) // len(spaces), self._side_stream()
+        candidates, latest, starts = dict[Maximum, float](), list[Maximum](), dict[Maximum, Floats]()
+        for space in spaces:
+            objective, containers = objective_of(space.evaluate, self.has_gradient), self.target.containers
+            search = PeakSearch(objective, space.draws[-1], space.scale, containers, random, space.held)
+            latest += search.run(budget, self.sampler.attempt)
+            found = search.candidates() | dict.fromkeys(space.suspects, 0.0)
+            candidates |= found
+            starts |= {each: space.to_chain(each.position) for each in found}
+        return explore(candidates, latest, current, lambda top: self._pilot_from(starts[top], random))
+
     @np.errstate(all="ignore")
     def _survey(
         self, current: Region, gradients: Floats | None, evaluations: int, rung: Rung, interweaves: bool
@@ -236,21 +252,11 @@ class VectorChain(ABC):
 
         The findings are stored in the rung's tuning.
         """
-        spaces, random = self._search_spaces(current, gradients), self._side_stream()
-        regions, is_complete, unbounded = [current], True, self._unbounded(spaces[0], current)
-        least = np.clip(_SEARCH_OPERATIONS / self.density.operations, _LEAST_DEAR_SEARCH, _LEAST_SEARCH)
-        budget = int(max(_SEARCH_SHARE * evaluations, least)) // len(spaces)
-        candidates, latest, starts = dict[Maximum, float](), list[Maximum](), dict[Maximum, Floats]()
-        for space in () if len(unbounded) else spaces:
-            objective, containers = objective_of(space.evaluate, self.has_gradient), self.target.containers
-            search = PeakSearch(objective, space.draws[-1], space.scale, containers, random, space.held)
-            latest += search.run(budget, self.sampler.attempt)
-            candidates |= (found := search.candidates() | dict.fromkeys(space.suspects, 0.0))
-            starts |= {each: space.to_chain(each.position) for each in found}
-        if not len(unbounded):
-            regions, is_complete = explore(
-                candidates, latest, current, lambda top: self._pilot_from(starts[top], random)
-            )
+        spaces = self._search_spaces(current, gradients)
+        unbounded = self._unbounded(spaces[0], current)
+        regions, is_complete = (
+            ([current], True) if len(unbounded) else self._regions(spaces, current, evaluations)
+        )
         survey = Survey([each.peak for each in regions], is_complete, unbounded, interweaves)
         rung.tuning.update(survey.as_arrays())
         return regions

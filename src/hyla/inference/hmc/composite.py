@@ -14,7 +14,7 @@ from hyla.inference.hmc.leapfrog import GRADIENT, MOMENTUM, POSITION, System, co
 from hyla.inference.hmc.trajectory import DRAW, LOG_DENSITY, transitions
 from hyla.inference.native import call_density
 
-# The SD of so few groups has the length tail. Its moves are repeated, since each costs only one gradient.
+# The SD of so few groups has the longest tail. Its moves are repeated, since each costs only one gradient.
 _VERY_FEW_GROUPS, _REPEATS = 4, 4
 
 

@@ -10,8 +10,8 @@ from hyla.inference.multilevel.structure import Structure, find_structure
 from hyla.inference.multilevel.transport import StandardisedModel
 from hyla.inference.start import Evaluator
 
-# At the top the misfit is 0 under a normal likelihood, and under 0.4 in the generalised linear models that
-# were tried. It is far above 1 where the likelihood has a corner, as that of a Laplace distribution does.
+# At the top the misfit is 0 under a normal likelihood, and up to 0.64 in the regressions that were
+# tried. It is far above 1 where the likelihood has a corner, as that of a Laplace distribution does.
 _MOST_MISFIT = 0.7
 _CLIMBS, _POINTS = 4, 5
 # Two tops are separate peaks if the log density halfway between them is lower than both by this much. The
@@ -33,22 +33,20 @@ def _misfit(evaluate: Evaluator, effects: Ints, centre: Floats, random: np.rando
 def _has_one_normal_peak(structure: Structure) -> bool:
     """A climb that finds no peak may be on an improper posterior, where the normal is lost to rounding."""
     model, random = StandardisedModel(structure), np.random.default_rng(0)
-    evaluate, earlier = Evaluator(model), list[Floats]()
-    for start in structure.middle + structure.widths * random.uniform(
-        -1, 1, (_CLIMBS, len(structure.widths))
-    ):
-        if not (top := climb_to_top(model, evaluate, start)).is_peak:
+    evaluate, effects, first = Evaluator(model), structure.sparsity.coordinates, None
+    offsets = structure.widths * random.uniform(-1, 1, (_CLIMBS, len(structure.widths)))
+    for start in structure.middle + offsets:
+        top = climb_to_top(model, evaluate, start)
+        if not top.is_peak:
             continue
-        if not (
-            earlier or _misfit(evaluate, structure.sparsity.coordinates, top.point, random) < _MOST_MISFIT
-        ):
-            continue
-        for other in map(model.point_of, earlier[:1]):
-            here, halfway, there = (evaluate(each)[0] for each in np.linspace(top.point, other, 3))
+        if first is not None:
+            line = np.linspace(top.point, model.point_of(first), 3)
+            here, halfway, there = (evaluate(each)[0] for each in line)
             if halfway < min(here, there) - _VALLEY and abs(here - there) < _NEGLIGIBLE:
                 return False
-        earlier.append(model.positions(top.point[None])[0][0])
-    return bool(earlier)
+        elif _misfit(evaluate, effects, top.point, random) < _MOST_MISFIT:
+            first = model.positions(top.point[None])[0][0]
+    return first is not None
 
 
 @np.errstate(all="ignore")
