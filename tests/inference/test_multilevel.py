@@ -6,7 +6,10 @@ from helpers import assert_within_error, finite_differences
 from scipy import stats
 
 import hyla
-from hyla.core.chain import Plan
+from hyla.core.chain import Plan, Rung
+from hyla.core.seeding import new_stream
+from hyla.inference.adaptation.step_size import new_averaging
+from hyla.inference.hmc.nuts import Nuts, NutsChain
 from hyla.inference.multilevel.approximation import fit_normal, start_flat
 from hyla.inference.multilevel.chain import MultilevelNuts
 from hyla.inference.multilevel.structure import find_structure
@@ -113,6 +116,24 @@ def test_few_groups_with_skewed_likelihoods_match_quadrature(three_counts):
         mean = np.average(values, weights=masses)
         exact = {"mean": mean, "sd": np.average((values - mean) ** 2, weights=masses) ** 0.5}
         assert_within_error(fit[name], exact)
+
+
+def test_a_fixed_trajectory_keeps_a_target_that_its_steps_suit_badly():
+    """Tuned steps are nearly always accepted, which would hide an error in the test of their energy."""
+
+    class QuarterTurns(NutsChain):
+        is_harmonic = True
+
+        def _fixed_length(self, rung):
+            return np.pi / 2
+
+    target = hyla.StanModel(code="parameters { real x; } model { x ~ normal(0, 0.5); }").target
+    sampler, steps = Nuts(target, Plan(1, 0, 1, 1)), 40_000
+    chain = QuarterTurns(sampler, target.density("sampling", gradient=True), new_stream(1))
+    rung = Rung(1.0, sampler.new_tuning() | {"averaging": new_averaging(0.9)}, np.zeros(1), np.zeros(1))
+    draws = chain.advance(steps, rung, record=True)["values"][:, 0]
+    assert rung.accepted[0] / steps < 0.85
+    assert_within_error(draws.reshape(4, -1), {"mean": 0, "sd": 0.5})
 
 
 def test_the_method_nuts_is_plain_and_has_the_same_columns(three_counts):
