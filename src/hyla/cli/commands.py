@@ -1,6 +1,5 @@
 """The commands and their options. Nothing heavy is imported until one runs."""
 
-import csv
 import json
 from functools import partial
 from pathlib import Path
@@ -9,21 +8,18 @@ from typing import TYPE_CHECKING, Any, get_args
 import click
 
 import hyla as api
-from hyla.cli.options import options_for, together
+from hyla.cli import after_fit
+from hyla.cli.options import items_in, json_option, options_for, prob_option, settings_in, together
 from hyla.cli.output import (
     BAD_INPUT,
     FAILED,
     STOPPED,
-    WRITING_REPORT,
     echo,
-    export_path,
     finish,
     folder_for,
     free_folder,
-    report_path,
-    show,
 )
-from hyla.core.errors import InputError, RunStopped, check_probability
+from hyla.core.errors import InputError, RunStopped
 from hyla.core.interface import on_command_line
 from hyla.core.terminal import escaped
 from hyla.methods.options import MethodName, check_seed
@@ -55,24 +51,13 @@ class _Hyla(click.Group):
         return list(self.commands)
 
 
-def _probability(context: click.Context, option: click.Parameter, prob: float) -> float:
-    check_probability(prob)
-    return prob
-
-
-_prob = click.option(
-    "--prob", default=0.95, callback=_probability, help="Mass of the intervals. Default 0.95."
-)
-_burnin, _quiet = (options_for("trees", only=name) for name in ("burnin", "quiet"))
-_run_or_files = click.argument("paths", type=Path, nargs=-1, required=True, metavar="RUN_OR_FILES...")
-_json = click.option("--json", "as_json", is_flag=True, help="Print JSON alone on standard output.")
 _check = click.option("--check", is_flag=True, help="Check everything and print the model; sample nothing.")
 _method = click.option(
     "--method",
     type=click.Choice(_METHODS),
     help="Default: NUTS, with the effects of a multilevel model standardised.",
 )
-_summarising, _running = together(_prob, _json, _quiet), together(_check, _prob, _json)
+_running = together(_check, prob_option, json_option)
 
 
 @click.group(cls=_Hyla, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -123,19 +108,6 @@ def stan(program: Path, data: Path | None, **options: Any) -> None:
     _run(model, **options)
 
 
-def _settings(texts: tuple[str, ...], example: str) -> dict[str, str]:
-    found: dict[str, str] = {}
-    for name, _, value in (text.partition("=") for text in texts):
-        if not (name.strip() and value.strip()) or name.strip() in found:
-            raise InputError(f"'{name}' needs one value.", f"Write, for one, {example}.")
-        found[name.strip()] = value.strip()
-    return found
-
-
-def _items(text: str) -> list[str]:
-    return next(csv.reader([text], skipinitialspace=True))
-
-
 @hyla.command()
 @click.argument("formula")
 @click.argument("table", type=Path)
@@ -144,6 +116,7 @@ def _items(text: str) -> list[str]:
 @click.option("--factor", multiple=True, metavar="COLUMN", help="A column whose values are categories.")
 @click.option("--reference", multiple=True, metavar="site=A", help="A factor's reference level.")
 @click.option("--ordered", multiple=True, metavar="dose=low,mid,high", help="An ordered factor.")
+@click.option("--contrasts", multiple=True, metavar="site=sum", help="A factor's coding.")
 @click.option("--data2", multiple=True, metavar="A=FILE", help="A matrix that the formula names.")
 @click.option(
     "--trees",
@@ -163,20 +136,21 @@ def _items(text: str) -> list[str]:
 @_running
 def fit(formula: str, table: Path, family: str | None, stan_code: bool, **options: Any) -> None:
     """Fit a regression, such as "y ~ x + (1 | g)", to a table."""
-    references = _settings(options.pop("reference"), "--reference site=A")
-    orders = _settings(options.pop("ordered"), "--ordered dose=low,mid,high")
+    references = settings_in(options.pop("reference"), "--reference site=A")
+    orders = settings_in(options.pop("ordered"), "--ordered dose=low,mid,high")
     model = api.FormulaModel(
         formula,
         table,
         family,
         options.pop("prior"),
         factors=dict.fromkeys(options.pop("factor")) | references,
-        ordered={name: _items(order) for name, order in orders.items()},
-        data2=_settings(options.pop("data2"), "--data2 A=kinship.csv"),
+        ordered={name: items_in(order) for name, order in orders.items()},
+        contrasts=settings_in(options.pop("contrasts"), "--contrasts site=sum"),
+        data2=settings_in(options.pop("data2"), "--data2 A=kinship.csv"),
         trees=options.pop("trees") or None,
         burnin=options.pop("burnin"),
         max_trees=options.pop("max_trees"),
-        outgroup=_items(options.pop("outgroup") or ""),
+        outgroup=items_in(options.pop("outgroup") or ""),
     )
     if stan_code:
         echo(model.stan_code, nl=False)
@@ -217,21 +191,21 @@ def phylo(
     alignment: Path, model: str | None, outgroup: str | None, partitions: Path | None, **options: Any
 ) -> None:
     """Infer a tree from a NEXUS, FASTA or PHYLIP alignment."""
-    clades = _settings(options.pop("clade"), "--clade apes=Homo,Pan,Gorilla")
+    clades = settings_in(options.pop("clade"), "--clade apes=Homo,Pan,Gorilla")
     dating = {
         name: options.pop(name)
         for name in ("dates", "clock", "clock_rate", "tree_prior", "sampleprob", "date_column", "name_column")
     }
-    dating["calibrations"] = _settings(options.pop("calibrate"), '--calibrate "apes=uniform(7,10)"')
-    members = {name: _items(text) for name, text in clades.items()}
+    dating["calibrations"] = settings_in(options.pop("calibrate"), '--calibrate "apes=uniform(7,10)"')
+    members = {name: items_in(text) for name, text in clades.items()}
     _run(api.PhyloModel(alignment, model, outgroup, partitions, clades=members, **dating), **options)
 
 
 @hyla.command()
 @click.argument("run", type=Path)
 @options_for("resume")
-@_prob
-@_json
+@prob_option
+@json_option
 def resume(run: Path, prob: float, as_json: bool, **options: Any) -> None:
     """Go on with a run that was stopped or killed, or extend one."""
     finish(
@@ -243,67 +217,5 @@ def resume(run: Path, prob: float, as_json: bool, **options: Any) -> None:
     )
 
 
-@hyla.command()
-@click.argument("run", type=Path)
-@click.argument("table", type=Path, required=False)
-@click.option(
-    "--kind", type=click.Choice(["response", "mean", "linear"]), default="response", help="Default response."
-)
-@click.option("--no-groups", is_flag=True, help="Leave the group effects out.")
-@click.option("--out", type=Path, metavar="FILE.csv", help="Write the table there.")
-@click.option("--seed", type=int, help="Default: that of the run.")
-@_summarising
-def predict(run: Path, table: Path | None, no_groups: bool, quiet: bool, **options: Any) -> None:
-    """Predict the rows of a table from a run of hyla fit; with no table, its own."""
-    from hyla.cli.regression import show_predictions
-
-    show_predictions(run, table, groups=not no_groups, **options)
-
-
-@hyla.command()
-@click.argument("runs", type=Path, nargs=-1, required=True)
-@_summarising
-def compare(runs: tuple[Path, ...], as_json: bool, prob: float, quiet: bool) -> None:
-    """Rank runs of hyla fit by leave-one-out cross-validation; for one run, give its own."""
-    from hyla.cli.regression import show_comparison
-
-    show_comparison(runs, as_json)
-
-
-@hyla.command()
-@_run_or_files
-@_burnin
-@_summarising
-def summary(paths: tuple[Path, ...], burnin: float | None, prob: float, as_json: bool, quiet: bool) -> None:
-    """Print the estimates and the verdict of a run, or of another program's output files."""
-    show(api.load(*paths, burnin=burnin, progress=not quiet), prob, as_json)
-
-
-@hyla.command()
-@_run_or_files
-@click.option(
-    "--out",
-    type=Path,
-    metavar="FILE.html",
-    help="Default: report.html in a run's folder; for other files, their name and a number, here.",
-)
-@_burnin
-@_prob
-@_quiet
-def report(paths: tuple[Path, ...], out: Path | None, burnin: float | None, prob: float, quiet: bool) -> None:
-    """Write the report of a run, or of another program's output files, as one HTML file."""
-    fit = api.load(*paths, burnin=burnin, progress=not quiet)
-    out = out or report_path(paths[0], fit.name)
-    if not quiet:
-        echo(WRITING_REPORT, err=True)
-    fit.report(out, prob)
-    echo(out)
-
-
-@hyla.command()
-@click.argument("run", type=Path)
-@click.option("--out", type=Path, metavar="DIR", help="Default: export in the run folder.")
-def export(run: Path, out: Path | None) -> None:
-    """Write a run's draws as CmdStan's CSV files, or its trees as Newick."""
-    for path in api.load(run).export(out or export_path(run)):
-        echo(path)
+for command in after_fit.COMMANDS:
+    hyla.add_command(command)

@@ -1,12 +1,13 @@
-"""The command line's options for a method, made from the method's own declarations."""
+"""The options that commands share. Those of a method are made from its own declarations."""
 
+import csv
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import click
 
-from hyla.core.errors import InputError
+from hyla.core.errors import InputError, check_probability
 from hyla.methods.options import options_of
 
 Command: TypeAlias = Callable[..., None]
@@ -74,3 +75,27 @@ def options_for(*methods: str, only: str = "", but: str = "") -> Decorator:
             settings |= {"type": option.type} if option.type in (int, float) else {}
             made.append(click.option(f"--{name.replace('_', '-')}", **settings | _READ_AS.get(name, {})))
     return together(*made)
+
+
+def settings_in(texts: tuple[str, ...], example: str) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for name, _, value in (text.partition("=") for text in texts):
+        if not (name.strip() and value.strip()) or name.strip() in found:
+            raise InputError(f"'{name}' needs one value.", f"Write, for one, {example}.")
+        found[name.strip()] = value.strip()
+    return found
+
+
+def items_in(text: str) -> list[str]:
+    return next(csv.reader([text], skipinitialspace=True))
+
+
+def _probability(context: click.Context, option: click.Parameter, prob: float) -> float:
+    check_probability(prob)
+    return prob
+
+
+prob_option = click.option(
+    "--prob", default=0.95, callback=_probability, help="Mass of the intervals. Default 0.95."
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON alone on standard output.")

@@ -20,9 +20,10 @@ OUT_OF_MEMORY = -(2**40) - 1
 
 # sampling:      unconstrained coordinates, with the Jacobian; constants of `~` dropped (Stan's `lp__`).
 # parted:        the same, but TEMPERED is the best guess at the likelihood, where that is not clear.
+# whole:         unconstrained coordinates, with the Jacobian and all constants.
 # optimising:    unconstrained coordinates, no Jacobian, all constants.
 # declared:      the parameters' own values, all constants; a point outside the bounds is rejected.
-Scale: TypeAlias = Literal["sampling", "parted", "optimising", "declared"]
+Scale: TypeAlias = Literal["sampling", "parted", "whole", "optimising", "declared"]
 
 # A start gives values for some or all parameters, or, as in Stan, a radius for random coordinates.
 

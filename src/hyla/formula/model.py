@@ -3,10 +3,13 @@
 import json
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
 
 from hyla.core.description import Description
 from hyla.core.errors import InputError
@@ -14,6 +17,8 @@ from hyla.core.model import DensityModel
 from hyla.core.problem import Problem
 from hyla.formats.stan_json import write_stan_json
 from hyla.formula import describe
+from hyla.formula.data.columns import Rows
+from hyla.formula.data.contrasts import Coding, declared_codings
 from hyla.formula.data.frame import Frame
 from hyla.formula.data.levels import Factors, declared_factors, with_levels
 from hyla.formula.data.reading import read_frame
@@ -39,10 +44,15 @@ FORMULA_FILE, TABLE_FILE, TREES_FILE = "formula.json", "table.json", "trees.json
 
 
 def _read(
-    formula: str, family: str | None, data: Table, factors: Factors | None, ordered: Factors | None
+    formula: str,
+    family: str | None,
+    data: Table,
+    factors: Factors | None,
+    ordered: Factors | None,
+    contrasts: Mapping[str, Coding] | None,
 ) -> tuple[Outline, Frame]:
-    in_order = declared_factors(ordered, "ordered")
-    declared = {**declared_factors(factors, "factors"), **in_order}
+    in_order, codings = declared_factors(ordered, "ordered"), declared_codings(contrasts)
+    declared = {**dict.fromkeys(codings, ()), **declared_factors(factors, "factors"), **in_order}
     source = source_of(data, [*Outline(formula, family).written, *declared])
     outline = Outline(formula, family, source.names)
     for name in (*outline.written, *declared):
@@ -51,7 +61,7 @@ def _read(
     for name, levels in declared.items():
         if name in frame.columns:
             frame = with_levels(frame, name, levels, ordered=name in in_order)
-    return outline, frame
+    return outline, replace(frame, codings=codings)
 
 
 def _compiled(program: Program, code: str) -> StanModel:
@@ -79,6 +89,8 @@ class FormulaModel(DensityModel):
             to distributions, or a list of those. Other parameters have brms's default priors.
         factors: The columns that are categories, or a mapping from each to its levels, the reference first.
         ordered: A mapping from each ordered factor to its levels, the lowest first.
+        contrasts: A mapping from factors to their codings: "treatment", "sum", "helmert", "poly", "sdif",
+            "SAS" or "orthonormal"; or columns of your own, as in `{"dose": {"treated": [-1, 0.5, 0.5]}}`.
         data2: The matrices that the formula names, as in `gr(site, cov = A)`. Each is a file, a frame
             whose columns are named after the levels, or an array.
         trees: The trees behind `(1 | gr(species, cov = tree))`: a run of Hyla's or its fit, files, or Newick.
@@ -109,6 +121,7 @@ class FormulaModel(DensityModel):
         *,
         factors: Factors | None = None,
         ordered: Factors | None = None,
+        contrasts: Mapping[str, Coding] | None = None,
         data2: Mapping[str, Matrix] | None = None,
         trees: "Trees | None" = None,
         burnin: float | None = None,
@@ -125,7 +138,8 @@ class FormulaModel(DensityModel):
             from hyla.formula.phylogeny.reading import read_trees
 
             whole = read_trees(trees, burnin, max_trees, outgroup)
-        regression = Regression(*_read(formula, family, data, factors, ordered), {}, whole, data2 or {})
+        outline, frame = _read(formula, family, data, factors, ordered, contrasts)
+        regression = Regression(outline, frame, {}, whole, data2 or {})
         if whole and not regression.blocks.phylogenetic:
             raise InputError("The formula does not use the trees.", "Write (1 | gr(species, cov = tree)).")
         self._build({"formula": formula, "family": family, "priors": texts_of(priors)}, regression)
@@ -136,6 +150,18 @@ class FormulaModel(DensityModel):
         model = cls.__new__(cls)
         model.name = name
         model._build(json.loads(sources[FORMULA_FILE])["written"], regression_in(sources))
+        return model
+
+    def without_rows(self, rows: Rows) -> Self:
+        """The same parameters and priors, with no likelihood from these rows. Cross-validation samples it."""
+        regression = regression_in(self.sources())
+        seen = regression.observations
+        weights = np.ones(len(seen.y)) if seen.weights is None else seen.weights.copy()
+        weights[rows] = 0
+        regression.observations = replace(seen, weights=weights)
+        model = type(self).__new__(type(self))
+        model.name = self.name
+        model._build(self._written, regression)
         return model
 
     def _build(self, written: dict[str, Any], regression: Regression) -> None:

@@ -91,7 +91,7 @@ class RegressionDraws:
             frame = read_frame(source, names, outline.labels, outline.groups, like=scope.frame)
             scope = Scope(frame, complete_rows(frame, names, outline.may_be_missing)[0], dict(scope.learned))
         seed = self.run.origin.seed if seed is None else check_seed(seed)
-        return Simulation(regression, scope, self.reader(len(scope)), groups, seed)
+        return Simulation(regression, scope, self.reader(len(scope)), bool(groups), seed)
 
     def predict(
         self,

@@ -5,7 +5,7 @@ none depends on itself, and nothing cuts any of them.
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
@@ -69,7 +69,10 @@ def _in_a_cycle(factors: Mapping[int, Factor]) -> int | None:
     return None
 
 
-def evidence_obstacle(programs: Programs) -> str | None:
+def evidence_obstacle(
+    programs: Programs, corrects: Callable[[Factor | None, Limits], bool] = lambda factor, bounds: False
+) -> str | None:
+    """`corrects` is given each flat or cut prior, and says whether the caller allows for its mass."""
     if programs.split.unclear:
         return f"{why_unclear(programs.split.unclear)}."
     if obstacle := _declared_obstacle(programs):
@@ -83,9 +86,9 @@ def evidence_obstacle(programs: Programs) -> str | None:
             name = elements[term.column][0].name
             return f"{name} has more than one prior; give it one proper distribution."
     for column, (leaf, index) in enumerate(elements):
-        if column not in factors:
-            return f"{leaf.name} has a flat prior; give it one proper distribution."
-        if obstacle := _cut(leaf, factors[column], terms.declared_ends(leaf, index)):
+        factor, bounds = factors.get(column), terms.declared_ends(leaf, index)
+        flat = f"{leaf.name} has a flat prior; give it one proper distribution."
+        if (obstacle := _cut(leaf, factor, bounds) if factor else flat) and not corrects(factor, bounds):
             return obstacle
     if (looped := _in_a_cycle(factors)) is not None:
         name = elements[looped][0].name

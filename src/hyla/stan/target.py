@@ -32,6 +32,7 @@ from hyla.stan.values import storage_order
 _SCALES = {
     "sampling": DensityOptions(),
     "parted": DensityOptions(guesses_split=True),
+    "whole": DensityOptions(drops_constants=False),
     "optimising": DensityOptions(drops_constants=False, jacobian=False),
     "declared": DensityOptions(drops_constants=False, jacobian=False, own_jacobian=True, is_declared=True),
 }

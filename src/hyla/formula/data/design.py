@@ -10,8 +10,8 @@ import numpy as np
 
 from hyla.core.arrays import Floats
 from hyla.core.errors import InputError
-from hyla.formula.data import polynomials
 from hyla.formula.data.columns import Basis, Factor
+from hyla.formula.data.contrasts import coding_of
 from hyla.formula.data.scope import Scope
 from hyla.formula.parsing.expansion import Term, Terms, in_order
 from hyla.formula.parsing.syntax import Name, Node, word
@@ -46,15 +46,6 @@ def distinct(texts: Sequence[str], names: Sequence[str]) -> list[str]:
         if count > 1:
             raise InputError(f"Two coefficients would both be named '{name}'.", "Rename a column or a level.")
     return kept
-
-
-def _contrasts(factor: Factor) -> Basis:
-    count = len(factor.levels)
-    if not factor.ordered:
-        return Basis(np.eye(count)[:, 1:], factor.levels[1:])
-    scores = np.arange(count, dtype=float)
-    suffixes = (".L", ".Q", ".C", *(f"^{degree}" for degree in range(4, count)))[: count - 1]
-    return Basis(polynomials.evaluate(scores, polynomials.recurrence(scores, count - 1)), suffixes)
 
 
 def _value(scope: Scope, variable: Node, ones: Collection[Node]) -> Factor | Basis:
@@ -107,6 +98,7 @@ def _fully_coded(
 
 
 def _width(value: Factor | Basis, is_full: bool) -> int:
+    """The most columns that it can have. Contrasts that a user wrote out may have fewer."""
     if isinstance(value, Basis):
         return len(value.suffixes)
     return len(value.levels) if is_full else len(value.levels) - 1
@@ -126,10 +118,13 @@ def _require_sizes(scope: Scope, widths: Mapping[Term, int]) -> None:
                 raise _too_large(scope, name, columns, remedy)
 
 
-def _coded(value: Factor | Basis, is_full: bool) -> Basis:
+def _coded(scope: Scope, variable: Node, value: Factor | Basis, is_full: bool) -> Basis:
     if isinstance(value, Basis):
         return value
-    return (Basis(np.eye(len(value.levels)), value.levels) if is_full else _contrasts(value))[value.codes]
+    by_level = (
+        Basis(np.eye(len(value.levels)), value.levels) if is_full else coding_of(scope, variable, value)
+    )
+    return by_level[value.codes]
 
 
 def _product(term: Term, parts: Sequence[Basis]) -> tuple[Floats, list[str], list[str]]:
@@ -156,7 +151,7 @@ def design(scope: Scope, terms: Terms, ones: Collection[Node] = ()) -> Design:
     texts, blocks = list(names), [np.ones((len(scope), len(names)))]
     origins: list[Term] = [() for _ in names]
     for term, full in fully_coded.items():
-        parts = [_coded(values[variable], variable in full) for variable in term]
+        parts = [_coded(scope, variable, values[variable], variable in full) for variable in term]
         block, own_texts, own_names = _product(term, parts)
         blocks.append(block)
         texts += own_texts

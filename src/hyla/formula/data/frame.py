@@ -26,6 +26,8 @@ class Frame:
     headings: dict[str, str] = field(default_factory=dict)  # The formula spells these otherwise.
     # A run that was stored without this was fitted with NumPy's round() and log(x, base), and keeps them.
     has_r_arithmetic: bool = True
+    # The contrasts that the user chose for some factors. A fit learns them, so they are not stored here.
+    codings: dict[str, Any] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.index)

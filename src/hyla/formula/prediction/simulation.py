@@ -10,7 +10,7 @@ from hyla.formula.data.scope import Scope
 from hyla.formula.families.base import Conditions, ResponseDistribution
 from hyla.formula.families.left_side import conditions, observations
 from hyla.formula.regression import Regression
-from hyla.formula.terms.owner import Request
+from hyla.formula.terms.owner import IncludedEffects, Request
 
 _VALUES_AT_ONCE = 1 << 18  # Such an array takes 2 MB. Larger ones would need fewer calls but more memory.
 
@@ -19,7 +19,12 @@ class Simulation:
     """Each method yields arrays shaped (row, draw), or (row, draw, category)."""
 
     def __init__(
-        self, regression: Regression, scope: Scope, read: Callable[[str], Floats], groups: bool, seed: int
+        self,
+        regression: Regression,
+        scope: Scope,
+        read: Callable[[str], Floats],
+        groups: IncludedEffects,
+        seed: int,
     ) -> None:
         self.regression, self.scope, self.read, self.seed = regression, scope, read, seed
         self.draws = read("lprior").shape[1]

@@ -1,6 +1,6 @@
 """The parameter that some terms predict, and the request for their values."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
@@ -17,6 +17,8 @@ from hyla.posterior.run import COEFFICIENTS_SECTION
 ByRows: TypeAlias = Callable[[slice], Floats]
 # It takes some rows and the predictors already computed on them, and gives another predictor's values.
 Evaluation: TypeAlias = Callable[[slice, Mapping[str, Floats]], Floats]
+# A prediction has all group effects, none, or those in a set. Each is named by its group and its coefficient.
+IncludedEffects: TypeAlias = bool | Collection[tuple[str, str]]
 COEFFICIENTS = 30, COEFFICIENTS_SECTION
 
 
@@ -78,9 +80,12 @@ class Request:
 
     scope: Scope
     read: Callable[[str], Floats]  # It gives a variable's draws, shaped (element, draw).
-    groups: bool
+    groups: IncludedEffects
     random: np.random.Generator
     shared: dict[object, list[Floats]] = field(default_factory=dict)  # Several terms use these random draws.
+
+    def includes(self, group: str, coef: str) -> bool:
+        return self.groups if isinstance(self.groups, bool) else (group, coef) in self.groups
 
     def draws(self, names: Iterable[str]) -> Floats:
         return np.vstack([self.read(name) for name in names])

@@ -57,8 +57,10 @@ class GroupEffects(Component):
         return sums
 
     def predict(self, request: Request) -> ByRows:
-        if not request.groups:
+        group = self.block.grouping.name
+        if not (included := [k for k in self.places if request.includes(group, self.block.effects[k].coef)]):
             return lambda rows: np.zeros((1, 1))
         codes, effects = self.block.grouping.factor(request.scope).codes, self.block.draws(request)
-        pairs = list(zip(self.places, design(request.scope, self.terms).matrix.T, strict=True))
+        columns = dict(zip(self.places, design(request.scope, self.terms).matrix.T, strict=True))
+        pairs = [(k, columns[k]) for k in included]
         return lambda rows: sum((effects[k][codes[rows]] * x[rows, None] for k, x in pairs), np.zeros(1))
