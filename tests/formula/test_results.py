@@ -129,7 +129,7 @@ def test_loo_is_near_the_exact_value_and_flags_an_outlier():
     exact = stats.norm.logpdf(y, (y.sum() - y) / 24, np.sqrt(1 + 1 / 24))
     assert loo.pointwise["elpd_loo"].to_numpy() == pytest.approx(exact, abs=0.05)
     assert "You can trust this" in str(loo)
-    assert sample("y ~ 1", {"y": [*y, 30]}).loo().unreliable.tolist() == [25]
+    assert sample("y ~ 1", {"y": [*y, 30]}).loo(refit=False).unreliable.tolist() == [25]
 
 
 def test_compare(fit):

@@ -5,7 +5,7 @@ import pytest
 
 import hyla
 from hyla.compiler.work import WorkLimit
-from hyla.results.checks import formula, stan, trees
+from hyla.results.checks import formula, predictive, stan, trees
 from hyla.stan.lowering.terms import PriorTerms
 from hyla.stan.top_level import stated_priors
 
@@ -87,7 +87,7 @@ def test_sensitivity_is_limited_in_the_report_but_not_when_asked_for(tmp_path, m
 
 
 def test_a_formula_says_which_of_its_checks_are_too_large(tmp_path, monkeypatch):
-    monkeypatch.setattr(formula, "_MOST_VALUES", 1000)
+    monkeypatch.setattr(predictive, "MOST_VALUES", 1000)
     monkeypatch.setattr(formula, "_MOST_POINTS_IN_EFFECT", 2)
     table = {"y": np.random.default_rng(1).normal(size=30), "g": list("abc") * 10}
     page = page_of(hyla.sample(hyla.FormulaModel("y ~ g", table), **SHORT), tmp_path)

@@ -2,8 +2,8 @@
 
 import json
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
@@ -83,8 +83,35 @@ def export_path(run: Path) -> Path:
     return inside(run if run.is_dir() else run.parent, "export")
 
 
-def show(fit: "Fit", prob: float, as_json: bool) -> None:
-    echo(json.dumps(fit.to_json(prob), indent=1) if as_json else fit.to_text(prob))
+def show(fit: "Fit", prob: float, as_json: bool, names: Sequence[str] | None = None) -> None:
+    echo(json.dumps(fit.to_json(prob, names=names), indent=1) if as_json else fit.to_text(prob, names=names))
+
+
+def warn_if_untrusted(fit: "Fit") -> None:
+    if not fit.verdict.converged:
+        echo("The run cannot be trusted yet: see hyla summary.", err=True)
+
+
+@contextmanager
+def writing(thing: str, path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        cause = f"The {thing} cannot be written ({error.strerror or error})."
+        raise InputError(cause, "Choose a new name.", path) from None
+
+
+def write_arviz(fit: "Fit", path: Path) -> Path:
+    """No file is overwritten."""
+    from hyla.formats.logs.arviz import needing_extra
+
+    tree = fit.to_arviz()
+    with needing_extra("Writing a file for ArviZ"), writing("file", path):
+        import h5netcdf  # noqa: F401
+
+        path.touch(exist_ok=False)
+        tree.to_netcdf(path, engine="h5netcdf")
+    return path
 
 
 def _try_to_report(fit: "Fit", folder: Path, prob: float) -> bool:

@@ -1,19 +1,22 @@
-"""What `hyla predict` and `hyla compare` print."""
+"""The predictions of a regression and their averages, as the commands print them."""
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 import hyla
-from hyla.cli.output import echo
+from hyla.cli.columns import given_options
+from hyla.cli.options import items_in, settings_in
+from hyla.cli.output import echo, warn_if_untrusted, writing
 from hyla.core.errors import InputError
-from hyla.core.variable import PredictionKind
-from hyla.posterior.foreign.files import expanded
-from hyla.posterior.presentation import finite
+from hyla.formula.prediction.group_choice import Groups
+from hyla.posterior.presentation import aligned, figure, finite, percent
 from hyla.results.effects import beside
 from hyla.results.regression import RegressionFit
 
@@ -44,13 +47,36 @@ def _with_whole_numbers(rows: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame({name: whole.get(name, column) for name, column in rows.items()}, rows.index)
 
 
-def _write_csv(table: pd.DataFrame, path: Path) -> None:
-    try:
-        # Excel needs the byte-order mark to read accents.
-        table.map(_as_text).rename(columns=_as_text).to_csv(path, index=False, mode="x", encoding="utf-8-sig")
-    except OSError as error:
-        cause = f"The table cannot be written ({error.strerror or error})."
-        raise InputError(cause, "Choose a new name.", path) from None
+def _require_csv(out: Path | None) -> None:
+    if out and out.suffix.lower() != ".csv":
+        raise InputError("The table is written as CSV.", "Give a name that ends in .csv.", out)
+
+
+def _groups(groups: Sequence[str], no_groups: bool) -> Groups | None:
+    if groups and no_groups:
+        raise InputError("Both --groups and --no-groups are given.", "Keep one.")
+    return False if no_groups else groups or None
+
+
+def _show(
+    fit: RegressionFit,
+    title: str,
+    table: pd.DataFrame,
+    text: Callable[[], str],
+    out: Path | None,
+    as_json: bool,
+) -> None:
+    warn_if_untrusted(fit)
+    if out:
+        with writing("table", out):
+            # Excel needs the byte-order mark to read accents.
+            table.map(_as_text).rename(columns=_as_text).to_csv(
+                out, index=False, mode="x", encoding="utf-8-sig"
+            )
+    if as_json:
+        echo(json.dumps({title: finite(table.to_dict("records"))}, indent=1, default=str))
+    else:
+        echo(out or text())
 
 
 def show_predictions(
@@ -59,35 +85,54 @@ def show_predictions(
     out: Path | None,
     prob: float,
     as_json: bool,
-    kind: PredictionKind,
-    groups: bool,
-    seed: int | None,
+    groups: Sequence[str],
+    no_groups: bool,
+    **options: Any,
 ) -> None:
-    if out and out.suffix.lower() != ".csv":
-        raise InputError("Predictions are written as CSV.", "Give a name that ends in .csv.", out)
-    fit = _regression(run)
-    prediction = fit.predict(table, kind, groups, seed=seed)
+    _require_csv(out)
+    fit, included = _regression(run), _groups(groups, no_groups)
+    prediction = fit.predict(table, groups=True if included is None else included, **options)
     whole = beside(_with_whole_numbers(prediction.rows), prediction.summary(prob))
     whole = whole.rename(columns={"row": "row (given)"}).rename_axis("row").reset_index()
-    if not fit.verdict.converged:
-        echo("The run cannot be trusted yet: see hyla summary.", err=True)
-    if out:
-        _write_csv(whole, out)
-    if as_json:
-        echo(json.dumps({"predictions": finite(whole.to_dict("records"))}, indent=1, default=str))
-    else:
-        echo(out or whole.to_string(index=False, na_rep="NA", float_format="{:.5g}".format))
+    text = partial(whole.to_string, index=False, na_rep="NA", float_format="{:.5g}".format)
+    _show(fit, "predictions", whole, text, out, as_json)
 
 
-def show_comparison(runs: Sequence[Path], as_json: bool) -> None:
-    runs = [run for pattern in runs for run in expanded(pattern)]
-    if len(runs) == 1:
-        loo = _regression(runs[0]).loo()
-        figures = {"elpd_loo": loo.elpd_loo, "se": loo.se, "p_loo": loo.p_loo, "problems": loo.problems}
-        echo(json.dumps(finite(figures | {"pareto_k": loo.pareto_k.tolist()}), indent=1) if as_json else loo)
-        return
-    table = hyla.compare({str(run): _regression(run) for run in runs})
-    if as_json:
-        echo(json.dumps(finite({"models": table.to_dict("index"), **table.attrs}), indent=1))
-    else:
-        echo(f"{table.to_string(float_format='{:.1f}'.format)}\n\n{table.attrs['conclusion']}")
+def comparisons_in(texts: Sequence[str]) -> Any:
+    """The name of a method of contrasts, or the weights of each contrast."""
+    if len(texts) < 2 and not any("=" in text for text in texts):
+        return texts[0] if texts else "pairwise"
+    return {
+        name: items_in(text)
+        for name, text in settings_in(tuple(texts), "--method treated=-1,0.5,0.5").items()
+    }
+
+
+def _averages_as_text(table: pd.DataFrame, prob: float) -> str:
+    labels, ends = table.index.to_frame(index=False), (percent((1 - prob) / 2), percent((1 + prob) / 2))
+    rows = [[*labels, "mean", "sd", *ends, "R-hat", "bulk ESS"]]
+    for label, row in zip(labels.itertuples(index=False), table.to_dict("records"), strict=True):
+        parts = (f"{each:.5g}" if isinstance(each, float) else str(each) for each in label)
+        estimates = (figure(row[name], row["sd"]) for name in ("mean", "sd", "eti_lower", "eti_upper"))
+        checks = f"{row['rhat']:.3f} {row['ess_bulk']:.0f}".replace("nan", "").split(" ")
+        rows.append([*parts, *estimates, *checks])
+    return "\n".join(aligned(rows))
+
+
+def show_averages(
+    average: str,
+    run: Path,
+    names: Sequence[str],
+    out: Path | None,
+    as_json: bool,
+    no_groups: bool,
+    **options: Any,
+) -> None:
+    """Print marginal means, contrasts or slopes, of which `average` names the fit's own."""
+    _require_csv(out)
+    options["groups"] = _groups(options["groups"], no_groups)
+    fit = _regression(run)
+    table = getattr(fit, average)(names, **given_options(options))
+    labels = table.index.to_frame(index=False)
+    whole = beside(labels.rename(columns={"": "label"}), table.reset_index(drop=True))
+    _show(fit, average, whole, partial(_averages_as_text, table, options["prob"]), out, as_json)

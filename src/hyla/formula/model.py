@@ -207,11 +207,15 @@ class FormulaModel(DensityModel):
         """The prior in force for each parameter, with its bounds and whether it is a default."""
         return self._priors.in_force
 
+    @property
+    def has_weights(self) -> bool:
+        return self._regression.observations.weights is not None
+
     def _evidence_obstacle(self) -> str | None:
         for name, prior in self._priors.in_force.items():
             if not prior.distribution.name:
                 return f"the prior of {name} is flat."
-        if self._regression.observations.weights is not None:
+        if self.has_weights:
             return "a weighted likelihood is not a probability of the data."
         has_order = self._regression.family.thresholds > 1
         return "the prior of ordered thresholds is not normalised." if has_order else None

@@ -12,6 +12,7 @@ from hyla.posterior.estimates import Estimate, summarise, tree_shares
 from hyla.posterior.export.mrbayes.indicators import is_indicator, is_protein_model
 from hyla.posterior.methods import facts_of
 from hyla.posterior.run import COEFFICIENTS_SECTION, Run
+from hyla.posterior.selection import Names, selected
 from hyla.posterior.stones import evidence
 from hyla.posterior.trees.dated import DatedTrees
 from hyla.posterior.trees.sample import SummaryTree, TreeSample
@@ -71,11 +72,11 @@ def _regression_table(run: Run, prob: float) -> list[list[str]]:
     return _without_empty_columns([*header, "Rhat", "Bulk_ESS", "Tail_ESS", "From_trees"], rows)
 
 
-def table(run: Run, prob: float, most_rows: int = _MOST_ROWS) -> list[list[str]]:
+def table(run: Run, prob: float, most_rows: int = _MOST_ROWS, names: Names = None) -> list[list[str]]:
     """The header and the rows. A row of one cell is a title."""
-    if run.origin.is_formula:
+    if run.origin.is_formula and names is None:
         return _regression_table(run, prob)
-    estimates, best = summarise(run, prob), modes(run)
+    estimates, best = selected(run, summarise(run, prob), names), modes(run)
     ends = percent((1 - prob) / 2), percent((1 + prob) / 2)
     header = ["", "MAP", "mean", "sd", "median", *ends, "HPD from", "to"]
     header += ["R-hat", "bulk ESS", "tail ESS", "MCSE"]
@@ -84,7 +85,7 @@ def table(run: Run, prob: float, most_rows: int = _MOST_ROWS) -> list[list[str]]
     for name, estimate in estimates.items():
         variable = name.partition("[")[0]
         shown[variable] += 1
-        if len(estimates) <= most_rows or shown[variable] <= elements:
+        if names is not None or len(estimates) <= most_rows or shown[variable] <= elements:
             rows.append([name, *_cells(estimate, best.get(name, math.nan))])
         elif shown[variable] == elements + 1:
             rows.append([f"({sizes[variable] - elements} more of {variable})", *[""] * (len(header) - 1)])
@@ -234,10 +235,10 @@ def tree_lines(trees: TreeSample, prob: float) -> list[str]:
     return [f"{title}:", *picture, tree_line(trees, prob)]
 
 
-def as_text(run: Run, prob: float = 0.95) -> str:
+def as_text(run: Run, prob: float = 0.95, names: Names = None) -> str:
     sections = [[run.origin.description] if run.origin.is_formula else [], [method_line(run)]]
     if summarise(run, prob) and run.has_estimates:
-        sections.append(list(aligned(table(run, prob))))
+        sections.append(list(aligned(table(run, prob, names=names))))
     if run.has_estimates or run.origin.is_stepping_stones:
         sections.append(result_lines(run) + sampler_lines(run))
     if run.trees:
@@ -254,14 +255,14 @@ def finite(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def as_json(run: Run, prob: float = 0.95) -> dict[str, Any]:
+def as_json(run: Run, prob: float = 0.95, names: Names = None) -> dict[str, Any]:
     estimates, best = summarise(run, prob), modes(run)
     verdict = judge(run, estimates)
     result: dict[str, Any] = {
         "parameters": {
             name: {figure: getattr(estimate, figure) for figure in _FIGURES_IN_JSON}
             | ({"map": best[name]} if name in best else {})
-            for name, estimate in estimates.items()
+            for name, estimate in selected(run, estimates, names).items()
         },
         "verdict": {name: getattr(verdict, name) for name in ("converged", "advice", "problems", "notes")},
     }

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from matplotlib import colormaps, pyplot
@@ -12,9 +12,15 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path
+from numpy.typing import NDArray
 
+from hyla.core.errors import InputError
+from hyla.posterior.presentation import counted
 from hyla.report.chart import BLUE, COLOURS, GREY, RED, Chart, Mark
 from hyla.report.phylogram import STRONG_SUPPORT, Phylogram
+
+# The axes to draw on, one for each panel. With none, a figure is made.
+GivenAxes: TypeAlias = Axes | Sequence[Axes] | NDArray[Any] | None
 
 # Users' names are text: a dollar sign in one starts no formula.
 _PLAIN: dict[str, Any] = {"parse_math": False}
@@ -57,6 +63,11 @@ def _draw_mark(axes: Axes, mark: Mark) -> Any:
         case "points":
             size, alpha = (3, 0.4) if len(x) > 1000 else (6, 0.5) if len(x) > 200 else (9, 0.85)
             return axes.plot(x, y, ".", color=colour, markersize=size, alpha=alpha, markeredgewidth=0)[0]
+        case "dots":
+            size, alpha = (6, 0.25) if len(x) > 500 else (10, 0.4) if len(x) > 20 else (14, 0.8)
+            return axes.scatter(x, y, size, color=colour, alpha=alpha, linewidths=0)
+        case "beam":
+            return axes.plot(x, y, color=colour, linewidth=2.5, solid_capstyle="butt")[0]
         case "thread":
             return axes.plot(x, y, color=colour, linewidth=0.5, alpha=0.7)[0]
     return axes.plot(x, y, "--" if mark.kind == "rule" else "-", color=colour, linewidth=1.3)[0]
@@ -120,25 +131,45 @@ def _draw_chart(axes: Axes, chart: Chart, is_crowded: bool) -> None:
         _draw_margins(axes, chart)
 
 
-def figure_of(charts: Sequence[Chart], most_columns: int = 3, name_points: bool = False) -> Figure:
+def _given_axes(ax: GivenAxes, count: int) -> list[Axes]:
+    given = list(np.ravel(np.array(ax, object)))
+    if not all(isinstance(each, Axes) for each in given):
+        raise InputError("ax is not Matplotlib's axes.", "Make them with figure, ax = pyplot.subplots().")
+    if len(given) != count:
+        remedy = "Name one quantity, or give axes for each panel." if count > 1 else "Give one."
+        raise InputError(f"The figure has {counted(count, 'panel')}, but ax has {len(given)}.", remedy)
+    return given
+
+
+def _root(axes: Axes) -> Figure:
+    return axes.figure.figure
+
+
+def figure_of(
+    charts: Sequence[Chart], most_columns: int = 3, name_points: bool = False, ax: GivenAxes = None
+) -> Figure:
     columns = min(len(charts), most_columns) or 1
     rows, width = math.ceil(len(charts) / columns) or 1, 3.6 if columns > 1 else 5.6
     height = 0.4 + width * max((chart.aspect for chart in charts), default=0.6) * 0.85
     # Where a title would run into its note, all the titles go up a line. These are inches a letter.
     inches = [0.075 * len(each.title) + 0.052 * len(each.note) for each in charts if each.note]
     is_crowded = max(inches, default=0) > width - 0.3
-    figure = _new_figure(width * columns, (height + 0.2 if is_crowded else height) * rows)
-    for number, chart in enumerate(charts, 1):
-        axes = figure.add_subplot(rows, columns, number)
+    if ax is None:
+        figure = _new_figure(width * columns, (height + 0.2 if is_crowded else height) * rows)
+        panels = [figure.add_subplot(rows, columns, number + 1) for number in range(len(charts))]
+    else:
+        panels = _given_axes(ax, len(charts))
+        figure = _root(panels[0])
+    for axes, chart in zip(panels, charts, strict=True):
         _draw_chart(axes, chart, is_crowded)
         if name_points:
             _name_points(axes, chart)
     return figure
 
 
-def tree_figure(tree: Phylogram) -> Figure:
-    figure, across, down = _new_figure(8, 1 + 0.2 * len(tree.taxa)), tree.across, tree.down
-    axes, below = figure.add_subplot(), np.flatnonzero(tree.parents >= 0)
+def tree_figure(tree: Phylogram, ax: GivenAxes = None) -> Figure:
+    axes = _new_figure(8, 1 + 0.2 * len(tree.taxa)).add_subplot() if ax is None else _given_axes(ax, 1)[0]
+    figure, across, down, below = _root(axes), tree.across, tree.down, np.flatnonzero(tree.parents >= 0)
     above = tree.parents[below]
     line: dict[str, Any] = {"color": _INK, "linewidth": 1, "capstyle": "projecting"}
     for node, (left, right) in tree.intervals.items():
@@ -168,7 +199,9 @@ def tree_figure(tree: Phylogram) -> Figure:
     axes.set_axisbelow(True)
     if tree.legend:
         keys = [Line2D([], [], color=colour, linewidth=2) for colour in tree.legend.values()]
-        figure.legend(keys, tree.legend, loc="outside lower center", ncols=3, frameon=False, fontsize=8)
+        owner: Any
+        owner, place = (figure, "outside lower center") if ax is None else (axes, "best")
+        owner.legend(keys, tree.legend, loc=place, ncols=3, frameon=False, fontsize=8)
     if not tree.ticks:
         axes.set_axis_off()
     return figure

@@ -19,19 +19,27 @@ BLUE, RED, GREY = 0, 1, -1
 class Mark:
     """One thing that is drawn on a chart. NaN breaks a line. The kinds are drawn as follows.
 
-    line, thread (a thin line), rule (a dashed one) and points: through `x` and `y`.
+    line, thread (a thin line), beam (a thick one) and rule (a dashed one): through `x` and `y`.
+    points and dots (faint ones): at `x` and `y`.
     area: between `base` and `y`.    stems: from `base` up to `y` at each `x`.
     bars: from `base` up to `y`, between the edges `x`.    span: the whole height, between two `x`.
     shape: closed rings, filled.
     """
 
-    kind: Literal["line", "thread", "rule", "points", "area", "stems", "bars", "span", "shape"]
+    kind: Literal[
+        "line", "thread", "beam", "rule", "points", "dots", "area", "stems", "bars", "span", "shape"
+    ]
     x: ArrayLike
     y: ArrayLike = ()
     base: ArrayLike = 0.0
     colour: int = BLUE
     label: str = ""  # It is shown in the legend.
     names: Sequence[str] = ()  # Each point's name is shown when it is pointed at.
+
+
+def segments(starts: Floats, ends: Floats) -> Floats:
+    """One coordinate of separate strokes, as that of a line with breaks."""
+    return np.column_stack([starts, ends, np.full(len(starts), np.nan)]).ravel()
 
 
 def flagged_points(x: Floats, y: Floats, names: Sequence[str], is_flagged: NDArray[np.bool_]) -> list[Mark]:

@@ -15,6 +15,8 @@ from hyla.posterior.run import Run
 from hyla.report.chart import GREY, Chart, Mark, Scale, flagged_points
 from hyla.report.comparative import Trait
 from hyla.report.dating import Calibrated
+from hyla.report.observations import ColumnChoice, PsisLoo, ResponseChoice
+from hyla.report.predictive_checks.sample import Statistic
 from hyla.report.quantities import some_draws
 
 # Sensitivity reweights some of the draws. These judgements weigh its noise against the time for the report.
@@ -41,10 +43,24 @@ class LogFactors:
 
 
 class PredictiveRequest(NamedTuple):
-    prior: bool = False  # Simulate from the prior too.
-    observed: str | None = None  # For a Stan program, these name the data and their generated copy.
-    replicated: str | None = None
-    is_limited: bool = False  # A check that would take more than some seconds is refused.
+    """The options of `fit.plot.predictive`."""
+
+    prior: bool = False
+    choice: ResponseChoice = ResponseChoice()
+    type: str | None = None
+    stat: Statistic | Sequence[Statistic] | None = None
+    group: ColumnChoice | None = None
+    x: ColumnChoice | None = None
+    ndraws: int | None = None
+    prob: float | None = None
+    is_limited: bool = False  # A check that would take more than some seconds is cut down or refused.
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it leaves the kind of check to Hyla."""
+        return all(
+            each is None for each in (self.type, self.stat, self.group, self.x, self.ndraws, self.prob)
+        )
 
 
 class EffectRequest(NamedTuple):
@@ -54,6 +70,8 @@ class EffectRequest(NamedTuple):
     kind: PredictionKind = "mean"
     parameter: str | None = None
     prob: float = 0.95
+    points: bool = True
+    resp: str | None = None
 
 
 class Checks:
@@ -75,6 +93,10 @@ class Checks:
         """The priors that are known for these quantities, each as a formula or as draws."""
         self._refuse("separate prior")
 
+    def marginal_priors(self, names: Sequence[str]) -> dict[str, MarginalPrior]:
+        """The priors that need no sampling."""
+        self._refuse("separate prior")
+
     def why_priors_lack(self) -> str:
         """The reason why `priors` left some quantities out."""
         self._refuse("separate prior")
@@ -93,6 +115,18 @@ class Checks:
 
     def predictive(self, request: PredictiveRequest) -> list[Chart]:
         self._refuse("way to simulate data")
+
+    def predictive_in_report(self) -> tuple[list[Chart], list[Chart], str]:
+        """The data beside the prior's and the posterior's predictions, the usual checks, and any lack."""
+        self._refuse("way to simulate data")
+
+    def loo_in_report(self) -> PsisLoo | None:
+        """It is None for a kind of run that has no rows to leave out."""
+        return None
+
+    def r_squared_in_report(self) -> dict[str, Floats]:
+        """The draws of R², for each response that has one."""
+        return {}
 
     def calibrations(self) -> list[Calibrated]:
         raise InputError("This result has no calibrations.", "Sample a dated tree, past its burn-in.")

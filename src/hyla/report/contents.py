@@ -12,7 +12,7 @@ from hyla.posterior.estimates import summarise
 from hyla.posterior.verdict import judge
 from hyla.posterior.verdict.findings import listed
 from hyla.posterior.verdict.mixing import MIN_ESS, least_mixed_tree, troubled
-from hyla.report import comparative, dating, marginals, mixing, tree_contents
+from hyla.report import comparative, dating, marginals, mixing, scores, tree_contents
 from hyla.report.chart import padded
 from hyla.report.checks import Checks, PredictiveRequest, sensitivity_chart
 from hyla.report.packing import packed, packed_chart
@@ -28,6 +28,10 @@ _TRACE_POINTS, _CLOUD = 300_000, 1500
 _PREDICTIVE = (
     "Values simulated from the model, beside the data. The prior predictive should cover what was plausible "
     "beforehand, and the posterior predictive should look like the data."
+)
+_USUAL_CHECK = (
+    "Whole data sets simulated from the posterior. If the model suits the data, they look like one of these. "
+    "The command hyla plot, or fit.plot.predictive(), has other checks."
 )
 _PREDICTIVE_OF_TREES = (
     "Alignments simulated from the posterior, beside the real one. If its composition varies more among "
@@ -157,16 +161,23 @@ class Contents:
         return [Panel("pairs", "Two at a time", caption, {"clouds": clouds, "surfaces": surfaces})]
 
     def _predictive(self) -> list[Panel]:
-        try:
-            caption, charts = _PREDICTIVE, self._checks.predictive(PredictiveRequest(prior=True))
-        except InputError as error:
-            caption, charts = f"{_PREDICTIVE} {error.cause}", self._checks.predictive(PredictiveRequest())
-        return gallery("Predictive check", caption, charts, is_stack=True)
+        side_by_side, usual, lacking = self._checks.predictive_in_report()
+        first = gallery("Predictive check", f"{_PREDICTIVE} {lacking}".strip(), side_by_side, is_stack=True)
+        return first + gallery("The check that suits this response", _USUAL_CHECK, usual)
+
+    def _cross_validation(self) -> list[Panel]:
+        if not (loo := self._checks.loo_in_report()):
+            return []
+        return scores.cross_validation(loo, judge(self._run, summarise(self._run, self._prob)).converged)
+
+    def _r_squared(self) -> list[Panel]:
+        return scores.explained(self._checks.r_squared_in_report(), self._prob)
 
     def _effects(self) -> list[Panel]:
         title, (charts, left_out) = "Conditional effects", self._checks.effects_in_report()
         caption = (
-            "The median and 95% interval of the mean response, with the other predictors at typical values."
+            "The median and 95% interval of the mean response, with the other predictors at typical values. "
+            "The dots are the data, or for categories their shares; there the other predictors vary too."
         )
         return gallery(title, f"{caption} {left_out}".strip(), charts) or [Panel("text", title, left_out)]
 
@@ -197,6 +208,9 @@ class Contents:
             yield from _or_reason("Conditional effects", self._effects)
         if self._checks.has_model and not run.is_phylogeny:
             yield from _or_reason("Predictive check", self._predictive)
+        if not run.origin.prior_only:
+            yield from _or_reason(scores.LOO_TITLE, self._cross_validation)
+            yield from _or_reason(scores.R_SQUARED_TITLE, self._r_squared)
 
     def _against_priors(self) -> list[Panel]:
         results = set(result_names(self._run))

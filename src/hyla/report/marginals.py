@@ -43,7 +43,7 @@ def _bulk_of_ordered(ordered: NDArray[Any], tail: float) -> tuple[float, float]:
     return max(least, low - reach), min(most, high + reach)
 
 
-def _blurred(counts: NDArray[Any], width: float) -> Floats:
+def blurred(counts: NDArray[Any], width: float) -> Floats:
     """The counts smoothed by a normal kernel so many bins wide. It is reflected so that bounds show."""
     reach = min(math.ceil(5 * width), len(counts))
     kernel = np.exp(-0.5 * (np.arange(-reach, reach + 1) / width) ** 2)
@@ -65,9 +65,9 @@ def smoothed(draws: Floats, bins: int = _BINS) -> tuple[Floats, Floats]:
     spread = min(sd, (third - first) / 1.34) or sd
     widest = width = max(1.06 * spread * draws.size**-0.2, 0.5)
     for _ in range(3):
-        curvature = (np.diff(_blurred(shares, 1.5 * width), 2) ** 2).sum() + 1e-300
+        curvature = (np.diff(blurred(shares, 1.5 * width), 2) ** 2).sum() + 1e-300
         width = min(max((2 * math.sqrt(math.pi) * curvature * draws.size) ** -0.2, widest / 8, 0.5), widest)
-    return (edges[1:] + edges[:-1]) / 2, _blurred(shares, width) / step
+    return (edges[1:] + edges[:-1]) / 2, blurred(shares, width) / step
 
 
 def _occupied(points: Floats, heights: Floats) -> tuple[float, float]:

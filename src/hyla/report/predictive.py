@@ -1,22 +1,23 @@
 """Charts of what a model predicts, beside what was seen."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hyla.core.arrays import Floats
 from hyla.report.chart import BLUE, GREY, RED, Chart, Mark, Scale, padded
+from hyla.report.marginals import bulk
 
 DATA, _BINS = "Data", 60
 EXTREME = 0.025  # A statistic misfits if it lies outside the middle 95% of the simulations.
 
 
 def panels(name: str, values: Mapping[str, Floats], ticks: dict[float, str] | None = None) -> list[Chart]:
-    """A histogram of each set of values, all on one axis. One is titled DATA."""
+    """A histogram of each set of values, on one axis that suits the set titled DATA, or else the first."""
     values = {title: own[~np.isnan(own)].clip(-1e300, 1e300) for title, own in values.items()}
-    y = values[DATA]
+    y = values.get(DATA, next(iter(values.values())))
     ends = np.array([np.quantile(own, [0.005, 0.995]) for own in values.values() if len(own)])
     # A heavy-tailed prior must not squeeze the data into one bin.
     reach = 5 * (np.ptp(y) or 1)
@@ -54,7 +55,7 @@ def survival(name: str, values: Mapping[str, Floats], is_exact: NDArray[np.bool_
 
 def statistic(title: str, observed: float, simulated: Floats) -> Chart:
     """Where the data's figure falls among those of data sets simulated from the posterior."""
-    counts, edges = np.histogram(simulated, 15, padded(simulated, 1e-9))
+    counts, edges = np.histogram(simulated, 15, padded(bulk(simulated, 0), 1e-9))
     above = float((simulated > observed).mean() + (simulated == observed).mean() / 2)
     is_extreme = min(above, 1 - above) < EXTREME
     marks = [
@@ -63,17 +64,3 @@ def statistic(title: str, observed: float, simulated: Floats) -> Chart:
     ]
     note = f"{'misfit: ' if is_extreme else ''}{above:.0%} of simulations are higher"
     return Chart(title, marks, y=Scale(ticks={}), note=note)
-
-
-def effect(name: str, response: str, x: Sequence[str] | Floats, lines: Mapping[str, Floats]) -> Chart:
-    """Each line holds medians and the ends of intervals, along numbers or at labelled levels."""
-    marks = []
-    for number, (label, (middle, lower, upper)) in enumerate(lines.items()):
-        if isinstance(x, np.ndarray):
-            marks += [Mark("area", x, upper, lower, number), Mark("line", x, middle, 0, number, label)]
-        else:
-            places = np.arange(len(x)) + 0.5 * ((number + 0.5) / len(lines) - 0.5)
-            marks.append(Mark("stems", places, upper, lower, number))
-            marks.append(Mark("points", places, middle, 0, number, label))
-    across = Scale() if isinstance(x, np.ndarray) else Scale("", (-0.5, len(x) - 0.5), dict(enumerate(x)))
-    return Chart(name, marks, across, Scale(response), aspect=0.7)

@@ -8,8 +8,9 @@ from functools import cached_property
 import numpy as np
 
 from hyla.core.arrays import Floats
-from hyla.core.errors import InputError, suggest
+from hyla.core.errors import InputError
 from hyla.posterior.run import Run
+from hyla.posterior.selection import matching
 
 # Both are judgements: four rows of three charts fill a page, and more draws would not change a curve.
 MOST_SHOWN, _MOST_DRAWS = 12, 12_000
@@ -58,14 +59,7 @@ def names_of(run: Run, wanted: str | Sequence[str] | None = None) -> list[str]:
     if wanted is None:
         free = set(run.parameter_names)
         return [name for name in leading_names(run) if name in free or not free][:MOST_SHOWN]
-    elements = {each.name: each.column_names() for each in run.variables}
-    elements |= {name: [name] for name in run.columns}
-    wanted = [wanted] if isinstance(wanted, str) else wanted
-    for name in wanted:
-        if name not in elements:
-            remedy = suggest(name, elements, "See fit.summary() for the names.")
-            raise InputError(f"The run has no '{name}'.", remedy)
-    return [element for name in wanted for element in elements[name]]
+    return matching(run, run.columns, wanted)
 
 
 def result_names(run: Run, wanted: str | Sequence[str] | None = None) -> list[str]:

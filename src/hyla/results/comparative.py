@@ -16,7 +16,7 @@ from hyla.results.regression import RegressionFit
 if TYPE_CHECKING:
     import pandas as pd
 
-    from hyla.report.checks import Checks
+    from hyla.results.checks.model import RunChecks
 
 
 class ComparativeFit(RegressionFit):
@@ -119,7 +119,7 @@ class ComparativeFit(RegressionFit):
         return pd.DataFrame(rows, columns=["species", "probability", *FIGURES])
 
     @cached_property
-    def _checks(self) -> "Checks":
+    def _checks(self) -> "RunChecks":
         from hyla.results.checks.comparative import ComparativeChecks
 
         return ComparativeChecks(self._outcome, self._draws)

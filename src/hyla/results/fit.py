@@ -1,38 +1,30 @@
 """What a method gives back."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Mapping
 from functools import cached_property
 from os import PathLike
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hyla.core.arrays import Floats
-from hyla.core.errors import InputError, check_probability, suggest
+from hyla.core.errors import InputError, check_probability
 from hyla.core.grid import Grid
-from hyla.core.model import Model
-from hyla.methods.outcome import Outcome
 from hyla.posterior import presentation
 from hyla.posterior.estimates import summarise
-from hyla.posterior.export.cmdstan import write_cmdstan_csv
-from hyla.posterior.export.newick import write_trees
-from hyla.posterior.run import HasRun
+from hyla.posterior.selection import Names, selected
 from hyla.posterior.stones import evidence
 from hyla.posterior.trees.sample import TreeSample
-from hyla.posterior.verdict import Verdict, judge
+from hyla.results.assessing import Assessing
+from hyla.results.exporting import Exporting
 
 if TYPE_CHECKING:
     import pandas as pd
-    import xarray
 
-    from hyla.report.checks import Checks
     from hyla.report.figures import Plots
 
 
-class Fit(HasRun):
+class Fit(Exporting, Assessing):
     """A posterior: the draws of a model, their summary, and a verdict on whether to trust them.
 
     `hyla.sample`, `hyla.grid` and `hyla.load` each give one. Work with it in this order:
@@ -55,67 +47,17 @@ class Fit(HasRun):
         1.0
     """
 
-    def __init__(self, outcome: Outcome) -> None:
-        self._outcome, self._run = outcome, outcome.run
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self._outcome,)
-
     @cached_property
     def earlier(self) -> tuple["Fit", ...]:
         """The fits before this one, if a MrBayes file has several `mcmc` or `ss` commands."""
         return tuple(map(Fit, self._outcome.earlier))
 
-    def keys(self) -> list[str]:
-        """The names of the variables. `for name in fit` goes through the same names.
-
-        Returns:
-            The names in the order of the draws. Those that end in `__` are the sampler's own.
-
-        Examples:
-            >>> [name for name in hyla.load("nuts").keys() if not name.endswith("__")]
-            ['mu', 'sigma', 'y_new']
-        """
-        return [variable.name for variable in self._run.variables]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.keys())
-
-    def __contains__(self, name: object) -> bool:
-        return name in self._run.columns or name in self.keys()
-
-    def __getitem__(self, name: str) -> NDArray[Any]:
-        """The draws of one variable, without the warm-up and the burn-in.
-
-        Args:
-            name: A variable such as "theta", or one of its elements such as "theta[1,2]", counted from 1.
-
-        Returns:
-            A copy of the draws, shaped (chain or run, draw, ...). A grid's axis of words gives words.
-
-        Examples:
-            >>> chains, draws = hyla.load("nuts")["mu"].shape
-            >>> chains
-            4
-        """
-        run = self._run
-        for axis in run.grid.axes if run.grid else ():
-            if axis.name == name and axis.labels:
-                return np.array(axis.labels)[run.column(name).astype(int)]
-        for variable, columns in run.spans:
-            if variable.name == name:
-                return variable.shaped(np.array(run.kept()[..., columns]))
-        for column in (name, str(name).replace(" ", "")):
-            if column in run.columns:
-                return run.column(column).copy()
-        remedy = suggest(str(name), self.keys(), "See fit.keys() for the names.")
-        raise KeyError(f"There is no '{name}'. {remedy}")
-
-    def summary(self, prob: float = 0.95) -> "pd.DataFrame":
+    def summary(self, prob: float = 0.95, *, names: Names = None) -> "pd.DataFrame":
         """The estimates of every quantity, with their diagnostics.
 
         Args:
             prob: The probability that each interval holds.
+            names: Only these variables or elements, in this order. A `*` stands for any text, as in "sd_*".
 
         Returns:
             A row for each quantity. The columns are `mean`, `sd`, `variance` and `median`; the two
@@ -127,25 +69,12 @@ class Fit(HasRun):
             >>> table = hyla.load("nuts").summary(prob=0.89)
             >>> round(table.loc["mu", "mean"])
             153
+            >>> list(hyla.load("species").summary(names=["b_altitude", "sd_*"]).index)
+            ['b_altitude', 'sd_species__Intercept']
         """
-        import pandas as pd
+        from hyla.results.tables import table_of
 
-        rows, modes = {}, presentation.modes(self._run)
-        for name, estimate in summarise(self._run, prob).items():
-            row = rows[name] = {"map": modes.get(name, np.nan)} if modes else {}
-            for figure, value in vars(estimate).items():
-                if isinstance(value, tuple):
-                    row[f"{figure}_lower"], row[f"{figure}_upper"] = value
-                else:
-                    row[figure] = value
-                if figure == "sd":
-                    row["variance"] = value**2
-        return pd.DataFrame.from_dict(rows, orient="index")
-
-    @cached_property
-    def verdict(self) -> Verdict:
-        """Whether to trust the run and, if not, what to do."""
-        return judge(self._run, summarise(self._run))
+        return table_of(selected(self._run, summarise(self._run, prob), names), presentation.modes(self._run))
 
     @property
     def finished(self) -> bool:
@@ -239,79 +168,6 @@ class Fit(HasRun):
         labelled = [axis for axis in run.grid.axes if axis.labels] if run.grid else []
         return best | {axis.name: axis.labels[int(best[axis.name])] for axis in labelled}
 
-    def to_pandas(self) -> "pd.DataFrame":
-        """The kept draws as a table.
-
-        Returns:
-            A row for each draw, indexed by chain and draw from 1, and a column for each quantity.
-
-        Examples:
-            >>> draws = hyla.load("nuts").to_pandas()
-            >>> draws.index.names
-            FrozenList(['chain', 'draw'])
-            >>> round(draws["mu"].median())
-            153
-        """
-        import pandas as pd
-
-        chains, draws, width = self._run.kept().shape
-        numbers = [range(1, chains + 1), range(1, draws + 1)]
-        index = pd.MultiIndex.from_product(numbers, names=["chain", "draw"])
-        values = np.array(self._run.kept()).reshape(len(index), width)
-        table = pd.DataFrame(values, index, list(self._run.columns), copy=False)
-        for axis in self._run.grid.axes if self._run.grid else ():
-            if axis.labels:
-                table[axis.name] = self[axis.name].ravel()
-        return table
-
-    def to_arviz(self) -> "xarray.DataTree":
-        """The draws in the layout of ArviZ. This needs `pip install "hyla[arviz]"`.
-
-        Returns:
-            The groups `posterior` and `sample_stats`. The dropped draws are in groups that start `warmup_`.
-
-        Examples:
-            >>> hyla.load("nuts").to_arviz()["posterior"]["mu"].dims
-            ('chain', 'draw')
-        """
-        from hyla.posterior.export.arviz import to_arviz
-
-        return to_arviz(self._run)
-
-    def to_cmdstan(self, folder: str | PathLike[str]) -> list[Path]:
-        """Write the kept draws as CmdStan's CSV files, which cmdstanpy and ArviZ read.
-
-        Args:
-            folder: Where to write them. It is made if need be, and no file in it is overwritten.
-
-        Returns:
-            The path of each chain's file.
-
-        Examples:
-            >>> hyla.load("nuts").to_cmdstan("for-cmdstan")[0].name
-            'heights-1.csv'
-        """
-        return write_cmdstan_csv(self._run, folder)
-
-    def export(self, folder: str | PathLike[str]) -> list[Path]:
-        """Write the kept draws for other programs: trees in Newick, and all else as CmdStan's CSV files.
-
-        If the trees are not to be trusted, the verdict goes into `untrusted.md` beside them.
-
-        Args:
-            folder: Where to write them. It is made if need be, and no file in it is overwritten.
-
-        Returns:
-            The paths of the files of draws. For trees, the consensus comes first.
-
-        Examples:
-            >>> [path.name for path in hyla.load("trees").export("newick")]
-            ['consensus.nwk', 'run1.nwk', 'run2.nwk']
-        """
-        if self._run.is_phylogeny:
-            return write_trees(self._run, folder, self.verdict)
-        return self.to_cmdstan(folder)
-
     def generate(self, code: str, data: Mapping[str, object] | None = None, seed: int | None = None) -> Self:
         """Compute new quantities from the draws of a Stan program, without sampling again.
 
@@ -333,30 +189,12 @@ class Fit(HasRun):
 
         return type(self)(generated(self._outcome, code, data, seed))
 
-    def hypothesis(self, *claims: str, alpha: float = 0.05) -> "pd.DataFrame":
-        """The posterior probability of claims about the parameters.
-
-        Args:
-            *claims: Comparisons with <, > or =, such as "Days > 0". A coefficient needs no prefix `b_`.
-            alpha: As in brms, the interval holds 1 - alpha for an equality, and otherwise 1 - 2 alpha.
-
-        Returns:
-            A row for each claim, with the estimate and the interval of its left side minus its right side,
-            and the probability of an inequality.
-
-        Examples:
-            >>> hyla.load("nuts").hypothesis("mu > 140")["probability"].tolist()
-            [1.0]
-        """
-        from hyla.results.hypothesis import weigh
-
-        return weigh(self._run, claims, alpha)
-
-    def to_json(self, prob: float = 0.95) -> dict[str, Any]:
+    def to_json(self, prob: float = 0.95, *, names: Names = None) -> dict[str, Any]:
         """The results as plain values, as `--json` prints them.
 
         Args:
             prob: The probability that each interval holds.
+            names: Only these of the `parameters`, as in `summary`.
 
         Returns:
             The `parameters`, the `verdict`, and what the method adds. A figure that does not exist is None.
@@ -366,13 +204,14 @@ class Fit(HasRun):
             153
         """
         earlier = {"earlier": [each.to_json(prob) for each in self.earlier]} if self.earlier else {}
-        return presentation.as_json(self._run, prob) | earlier
+        return presentation.as_json(self._run, prob, names) | earlier
 
-    def to_text(self, prob: float = 0.95) -> str:
+    def to_text(self, prob: float = 0.95, *, names: Names = None) -> str:
         """The summary and the verdict as text, as `print(fit)` shows them.
 
         Args:
             prob: The probability that each interval holds.
+            names: Only these rows of the table, as in `summary`. The verdict is still on the whole run.
 
         Returns:
             The method, the table of estimates, any consensus tree, and the verdict.
@@ -382,7 +221,7 @@ class Fit(HasRun):
             NUTS: 4 chains, ...
             You can trust this run: ...
         """
-        texts = [presentation.as_text(each._run, prob) for each in (*self.earlier, self)]
+        texts = [presentation.as_text(each._run, prob, names) for each in (*self.earlier, self)]
         if not self.earlier:
             return texts[0]
         return "\n\n".join(f"Analysis {number}\n{text}" for number, text in enumerate(texts, 1))
@@ -394,52 +233,6 @@ class Fit(HasRun):
         from hyla.report.page import notebook_html
 
         return "".join(notebook_html(each._run) for each in (*self.earlier, self))
-
-    @property
-    def model(self) -> Model:
-        """The model that was fitted. For a loaded run it is built again, on first use."""
-        return self._outcome.model
-
-    @cached_property
-    def _checks(self) -> "Checks":
-        if self._run.origin.model == "trees":
-            from hyla.results.checks.trees import TreeChecks
-
-            return TreeChecks(self._outcome)
-        if self._run.origin.model == "stan":
-            from hyla.results.checks.stan import StanChecks
-
-            return StanChecks(self._outcome)
-        from hyla.results.checks.model import RunChecks
-
-        return RunChecks(self._outcome)
-
-    def sensitivity(self, names: str | Sequence[str] | None = None) -> "pd.DataFrame":
-        """How much each result depends on the prior, and how much on the likelihood.
-
-        Each is made a little stronger and weaker by reweighting the draws (Kallioinen et al. 2024),
-        so nothing is sampled again.
-
-        Args:
-            names: The variables or elements to try. The default is all but the log densities.
-
-        Returns:
-            A row for each quantity that varies, the most sensitive first. `prior` and `likelihood` are its
-            sensitivities, which are notable from 0.05. `pull` is about how many SDs the prior has moved the
-            mean. `diagnosis` is empty where the prior does not matter.
-
-        Examples:
-            >>> list(hyla.load("nuts").sensitivity("mu").columns)
-            ['prior', 'likelihood', 'pull', 'diagnosis']
-        """
-        import pandas as pd
-
-        from hyla.report.quantities import require_draws, result_names
-
-        require_draws(self._run)
-        found, _ = self._checks.sensitivities(result_names(self._run, names))
-        rows = {name: asdict(each) for name, each in found.items()}
-        return pd.DataFrame.from_dict(rows, orient="index")
 
     def calibrations(self, prob: float = 0.95) -> "pd.DataFrame":
         """What became of each calibration of a dated tree.
@@ -505,23 +298,6 @@ class Fit(HasRun):
         """
         fits = {f"Analysis {number}": fit for number, fit in enumerate((*self.earlier, self), 1)}
         report(path, self._run.origin.name, fits, prob)
-
-    def save(self, folder: str | PathLike[str]) -> None:
-        """Write a run folder, which `hyla.load` reads. A run of trees also gets MrBayes's files.
-
-        Args:
-            folder: A new or empty folder. Hyla never overwrites a run.
-
-        Examples:
-            >>> hyla.load("nuts").save("copy")
-            >>> hyla.load("copy").name
-            'heights'
-        """
-        self._outcome.save(folder)
-        if self._run.is_phylogeny:
-            from hyla.methods.tree_files import write_tree_files
-
-            write_tree_files(self._outcome, Path(folder))
 
 
 class Optimum(Fit):

@@ -1,53 +1,121 @@
 """How well a model predicts each row from all the others."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from hyla.core.arrays import Floats
+from hyla.core.errors import InputError
+from hyla.core.interface import on_command_line
+from hyla.core.terminal import escaped
 from hyla.formula.parsing.syntax import listed
 from hyla.posterior.diagnostics.psis import greatest_reliable_k
-from hyla.posterior.presentation import aligned
+from hyla.posterior.presentation import aligned, counted, finite
+from hyla.report.observations import score_rows, standard_error_of_sum
+from hyla.results.evidence.bridge import bridge
+from hyla.results.observed.base import Identity, Observed
+from hyla.results.refits import is_cheap, refits, verdict_on
+
+UNTRUSTED_RUN = "The run itself cannot be trusted yet: see its verdict."
+# Beyond this error in the log density of one row, the error itself is no longer well estimated.
+MOST_ERROR_OF_A_ROW = 0.5
 
 
-def standard_error_of_sum(values: Floats) -> float:
-    return float(np.sqrt(len(values) * np.var(values, ddof=1))) if len(values) > 1 else np.nan
+def named_rows(rows: pd.Index) -> str:
+    return f"{'row' if len(rows) == 1 else 'rows'} {listed(list(map(str, rows)), 8)}"
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Loo:
+class CrossValidation(ABC):
+    """What leave-one-out and K-fold cross-validation have in common."""
+
+    pointwise: pd.DataFrame
+    problems: list[str]
+    identity: Identity
+    method: ClassVar[str]
+
+    @property
+    def scores(self) -> Floats:
+        return self.pointwise[f"elpd_{self.method}"].to_numpy()
+
+    @property
+    def elpd(self) -> float:
+        """The expected log predictive density, summed over the rows. Higher is better."""
+        return float(self.scores.sum())
+
+    @property
+    def se(self) -> float:
+        """The standard error of `elpd`, which comes from having only these rows."""
+        return standard_error_of_sum(self.scores)
+
+    @property
+    def parameters(self) -> float:
+        return float(self.pointwise[f"p_{self.method}"].to_numpy().sum())
+
+    @property
+    @abstractmethod
+    def _heading(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def _grounds(self) -> str:
+        """Why it can be trusted, if it has no problems."""
+
+    def to_json(self) -> dict[str, Any]:
+        figures = {"elpd": self.elpd, f"elpd_{self.method}": self.elpd, "se": self.se}
+        return finite(figures | {f"p_{self.method}": self.parameters, "problems": self.problems})
+
+    def __repr__(self) -> str:
+        table = score_rows(
+            self.method, self.scores, self.scores + self.pointwise[f"p_{self.method}"].to_numpy()
+        )
+        return escaped(
+            "\n".join([self._heading, "", *aligned(table), "", judged(self.problems, self._grounds)])
+        )
+
+
+def judged(problems: Sequence[str], grounds: str) -> str:
+    """The verdict on an estimate, in the words of the verdict on a run."""
+    if not problems:
+        return f"You can trust this: {grounds}."
+    return "\n".join(["Do not trust this yet.", *(f"- {each}" for each in problems)])
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Loo(CrossValidation):
     """The result of leave-one-out cross-validation, as `fit.loo()` returns it.
 
     Attributes:
         pointwise: The elpd_loo, p_loo and pareto_k of each row, under the table's own labels.
+        problems: The reasons to distrust this result, as sentences.
         draws: The number of draws that it was computed from.
-        is_converged: Whether the verdict on the run itself is good.
+        refitted: The rows for which the model was fitted again, since their Pareto k is too high.
+        unreliable: The rows whose k is too high, and which no sound refit has replaced.
 
     Examples:
-        >>> loo = hyla.load("species").loo()
+        >>> loo = hyla.load("species").loo(refit=False)
         >>> len(loo.pareto_k) == len(loo.pointwise)
         True
     """
 
-    pointwise: pd.DataFrame
     draws: int
-    is_converged: bool
+    refitted: pd.Index
+    unreliable: pd.Index
+    method = "loo"
 
     @property
     def elpd_loo(self) -> float:
-        """The expected log predictive density, summed over the rows. Higher is better."""
-        return float(self.pointwise["elpd_loo"].to_numpy().sum())
-
-    @property
-    def se(self) -> float:
-        """The standard error of `elpd_loo`."""
-        return standard_error_of_sum(self.pointwise["elpd_loo"].to_numpy())
+        """The same as `elpd`."""
+        return self.elpd
 
     @property
     def p_loo(self) -> float:
         """The effective number of parameters."""
-        return float(self.pointwise["p_loo"].to_numpy().sum())
+        return self.parameters
 
     @property
     def pareto_k(self) -> pd.Series:
@@ -55,29 +123,79 @@ class Loo:
         return self.pointwise["pareto_k"]
 
     @property
-    def unreliable(self) -> pd.Index:
-        """The rows whose k is too high for this many draws."""
-        return self.pointwise.index[~(self.pareto_k <= greatest_reliable_k(self.draws))]
+    def _heading(self) -> str:
+        heading = f"PSIS-LOO from {self.draws:,} draws and {counted(len(self.pointwise), 'row')}."
+        if len(self.refitted):
+            heading += f" The model was fitted again without {named_rows(self.refitted)}, one at a time."
+        return heading.replace(", one at a time", "") if len(self.refitted) == 1 else heading
 
     @property
-    def problems(self) -> list[str]:
-        """The reasons to distrust this result, as sentences."""
-        found = [] if self.is_converged else ["The run itself cannot be trusted yet: see its verdict."]
-        if rows := list(map(str, self.unreliable)):
-            found.append(
-                f"Pareto k is above {greatest_reliable_k(self.draws):.2g} in {len(rows):,} of "
-                f"{len(self.pointwise):,} rows ({listed(rows, 8)}), so elpd_loo is probably too high. "
-                "Each sways the fit too much: check them, or use a family with heavier tails."
-            )
-        return found
+    def _grounds(self) -> str:
+        limit = f"{greatest_reliable_k(self.draws):.2g}"
+        if len(self.refitted):
+            return f"each row with a Pareto k above {limit} was refitted exactly"
+        return f"every Pareto k is under {limit}"
 
-    def __repr__(self) -> str:
-        rows = {
-            "elpd_loo": (self.elpd_loo, self.se),
-            "p_loo": (self.p_loo, standard_error_of_sum(self.pointwise["p_loo"].to_numpy())),
-            "looic": (-2 * self.elpd_loo, 2 * self.se),
-        }
-        table = [["", "Estimate", "SE"], *([name, f"{x:.1f}", f"{se:.1f}"] for name, (x, se) in rows.items())]
-        good = f"You can trust this: every Pareto k is under {greatest_reliable_k(self.draws):.2g}."
-        head = f"PSIS-LOO from {self.draws:,} draws and {len(self.pointwise):,} rows."
-        return "\n".join([head, "", *aligned(table), "", *(self.problems or [good])])
+    def to_json(self) -> dict[str, Any]:
+        rows = {"refitted": self.refitted.tolist(), "unreliable": self.unreliable.tolist()}
+        return super().to_json() | finite({"pareto_k": self.pareto_k.tolist()}) | rows
+
+
+def _refitted(observed: Observed, left_out: Floats, threads: int | None) -> tuple[list[int], list[str]]:
+    """Put exact values in `left_out`. It gives the rows that are still in doubt, and the reasons."""
+    rows, index, unsound, imprecise = observed.psis_loo.unreliable, observed.index, {}, []
+    with_rows, without = observed.log_likelihoods_of(rows), refits(observed, list(rows[:, None]), threads)
+    for row, own, refit in zip(rows.tolist(), with_rows, without, strict=True):
+        # A row's predictive density is the ratio of the evidence with it to that without it. A bridge
+        # between the two runs finds that much further out in a tail than the refit's mean density would.
+        left_out[row], error = bridge(own, refit.log_likelihoods[0])
+        if not refit.verdict.converged:
+            unsound[row] = refit.verdict.problems[0]
+        elif error > MOST_ERROR_OF_A_ROW:
+            imprecise.append(row)
+    problems = []
+    if unsound:
+        first = next(iter(unsound.values()))
+        problems.append(
+            f"Without {named_rows(index[list(unsound)])}, the model could not be fitted well. {first}"
+        )
+    if imprecise:
+        problems.append(
+            f"Even a refit gives only a rough density for {named_rows(index[imprecise])}, so far from what "
+            "the other rows predict. Check the data there, or use a family with heavier tails."
+        )
+    return sorted([*unsound, *imprecise]), problems
+
+
+def leave_one_out(observed: Observed, refit: bool | None, threads: int | None) -> Loo:
+    if not isinstance(refit, bool | None):
+        raise InputError(
+            f"refit={refit!r} is neither True nor False.", "Leave it out to refit if that is cheap."
+        )
+    found, index = observed.psis_loo, observed.index
+    left_out, high = found.left_out.copy(), found.unreliable
+    doubtful, is_refitted = high.tolist(), False
+    problems = [] if verdict_on(observed.run).converged else [UNTRUSTED_RUN]
+    forced, folds = ("--refit", "hyla kfold") if on_command_line.get() else ("refit=True", "kfold()")
+    remedy = f"Fit the model again without each by {forced}, or use {folds}."
+    try:
+        if doubtful and refit is not False and observed.run.origin.is_foreign:
+            observed.without(high)
+        # Refits of a run that is itself unsound would be no better.
+        if doubtful and (refit or (refit is None and not problems and is_cheap(observed.outcome, len(high)))):
+            (doubtful, more), is_refitted = _refitted(observed, left_out, threads), True
+            problems += more
+    except InputError as error:
+        if refit:
+            raise
+        left_out, remedy = found.left_out, f"They cannot be refitted. {error.cause} {error.remedy}"
+    if doubtful and not is_refitted:
+        problems.append(
+            f"Pareto k is above {greatest_reliable_k(found.draws):.2g} in {len(high):,} of {len(index):,} "
+            f"rows ({listed(list(map(str, index[high])), 8)}), so elpd_loo is probably too high. "
+            f"Each sways the fit too much. {remedy}"
+        )
+    columns = {"elpd_loo": left_out, "p_loo": found.left_in - left_out, "pareto_k": found.pareto_k}
+    refitted = index[high if is_refitted else high[:0]]
+    table = pd.DataFrame(columns, index)
+    return Loo(table, problems, observed.identity, found.draws, refitted, index[np.array(doubtful, int)])

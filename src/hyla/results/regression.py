@@ -1,32 +1,27 @@
 """The fit of a formula, and what can be asked of it."""
 
 import json
-from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeAlias, cast
+from typing import TYPE_CHECKING, Any, Unpack, cast
 
-import numpy as np
-
-from hyla.core.errors import InputError
 from hyla.core.variable import PredictionKind
 from hyla.formula.data.sources import Table
 from hyla.formula.model import FORMULA_FILE, FormulaModel
 from hyla.formula.prediction import conditional
+from hyla.formula.prediction.group_choice import Groups
 from hyla.formula.regression import Regression
 from hyla.methods.registry import prepare
-from hyla.posterior.diagnostics import psis
+from hyla.posterior.selection import Names
+from hyla.results.averaging import AveragingOptions, Comparisons, Predictors, PredictorValues
 from hyla.results.fit import Fit
-from hyla.results.prediction import FIGURES, Prediction, figures, row_index
+from hyla.results.prediction import FIGURES, Prediction, figures
 from hyla.results.regression_draws import RegressionDraws
 from hyla.stan.model import PROGRAM_FILE
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from hyla.report.checks import Checks
-    from hyla.results.loo import Loo
-
-PredictorValues: TypeAlias = Mapping[str, str | float | Sequence[str | float]]
+    from hyla.results.checks.model import RunChecks
 
 
 class RegressionFit(Fit):
@@ -57,11 +52,12 @@ class RegressionFit(Fit):
         """The Stan program that was sampled."""
         return self._draws.sources[PROGRAM_FILE]
 
-    def to_json(self, prob: float = 0.95) -> dict[str, Any]:
+    def to_json(self, prob: float = 0.95, *, names: Names = None) -> dict[str, Any]:
         """Give the summary as plain values, with the rows that were used and the priors.
 
         Args:
             prob: The probability that the intervals hold.
+            names: Only these of the `parameters`, as in `summary`.
 
         Returns:
             What `hyla summary --json` prints.
@@ -70,7 +66,9 @@ class RegressionFit(Fit):
             >>> hyla.load("species").to_json()["priors"]["b_altitude"]
             'flat'
         """
-        return super().to_json(prob) | dict(json.loads(self._draws.sources[FORMULA_FILE])["summary"])
+        return super().to_json(prob, names=names) | dict(
+            json.loads(self._draws.sources[FORMULA_FILE])["summary"]
+        )
 
     @cached_property
     def prior(self) -> "RegressionFit":
@@ -84,9 +82,10 @@ class RegressionFit(Fit):
         self,
         newdata: Table | None = None,
         kind: PredictionKind = "response",
-        groups: bool = True,
+        groups: Groups = True,
         *,
         parameter: str | None = None,
+        resp: str | None = None,
         seed: int | None = None,
     ) -> Prediction:
         """Predict the rows of a table.
@@ -94,10 +93,11 @@ class RegressionFit(Fit):
         Args:
             newdata: A file, a frame or a mapping of columns. By default the rows are those of the fit.
             kind: "response" draws a new response, "mean" gives its mean, and "linear" the linear predictor.
-            groups: Whether to include the group effects. A new level gets an effect that is drawn from the
-                population of groups.
+            groups: Whether to include the group effects; or those to include, as groups or as terms, such
+                as ["site", "(1 | year)"]. A new level gets an effect that is drawn from the population.
             parameter: A parameter to predict instead of the response, such as "sigma". The result is its
                 value, or with the kind "linear" its linear predictor.
+            resp: For a formula with several responses, the one to predict.
             seed: The seed of the random draws. The default is that of the run.
 
         Returns:
@@ -108,14 +108,14 @@ class RegressionFit(Fit):
             >>> fit.predict({"altitude": [0.5, 1.0, 1.5]}, "mean", groups=False).summary().shape
             (3, 7)
         """
-        return self._draws.predict(newdata, kind, groups, parameter, seed)
+        return self._draws.of_response(resp).predict(newdata, kind, groups, parameter, seed)
 
-    def log_likelihood(self, newdata: Table | None = None, groups: bool = True) -> Prediction:
+    def log_likelihood(self, newdata: Table | None = None, groups: Groups = True) -> Prediction:
         """Compute the log density of each row's response, in each draw.
 
         Args:
             newdata: A table that has the response too. By default the rows are those of the fit.
-            groups: Whether to include the group effects.
+            groups: Whether to include the group effects, or which, as in `predict`.
 
         Returns:
             The log densities, times any weights, shaped (chain, draw, row).
@@ -127,42 +127,14 @@ class RegressionFit(Fit):
         """
         return self._draws.log_likelihood(newdata, groups)
 
-    @cached_property
-    def _loo(self) -> "Loo":
-        import pandas as pd
-
-        from hyla.results.loo import Loo
-
-        if self._run.origin.prior_only:
-            raise InputError("These are draws of the prior.", "Fit the model with its likelihood.")
-        simulation = self._draws.simulation(None)
-        if simulation.draws < psis.FEWEST_DRAWS:
-            raise InputError(f"LOO cannot work from {simulation.draws} draws.", "Run for longer.")
-        left_out, left_in, k = np.vstack(list(map(psis.leave_one_out, simulation.log_likelihoods()))).T
-        index = row_index(simulation.scope.frame.index)[simulation.scope.rows]
-        table = pd.DataFrame({"elpd_loo": left_out, "p_loo": left_in - left_out, "pareto_k": k}, index)
-        return Loo(table, simulation.draws, self.verdict.converged)
-
-    def loo(self) -> "Loo":
-        """Cross-validate, leaving one row out at a time, by Pareto-smoothed importance sampling.
-
-        Returns:
-            The expected log predictive density, and each row's Pareto k. It prints whether to trust them.
-
-        Examples:
-            >>> list(hyla.load("species").loo().pointwise)
-            ['elpd_loo', 'p_loo', 'pareto_k']
-        """
-        return self._loo
-
-    def bayes_r2(self, prob: float = 0.95, groups: bool = True) -> "pd.Series":
+    def bayes_r2(self, prob: float = 0.95, groups: Groups = True) -> "pd.Series":
         """Compute the Bayesian R² (Gelman et al. 2019).
 
         It is the variance of the fitted means, divided by the sum of that and the variance of the residuals.
 
         Args:
             prob: The probability that the intervals hold.
-            groups: Whether to include the group effects.
+            groups: Whether to include the group effects, or which, as in `predict`.
 
         Returns:
             Its mean, standard deviation, median and intervals.
@@ -174,17 +146,7 @@ class RegressionFit(Fit):
         """
         import pandas as pd
 
-        regression = self.regression
-        if not regression.has_numbers or regression.observations.censoring is not None:
-            cause = "Categories and censored values have no residuals, so there is no R2."
-            raise InputError(cause, "Use loo().")
-        y, done, sums = regression.observations.y, 0, np.zeros((4, 1))
-        for means in self._draws.simulation(None, groups=groups).means():
-            fitted, residuals = means - y.mean(), y[done : done + len(means), None] - means
-            sums = sums + np.array([each.sum(0) for each in (fitted, residuals, fitted**2, residuals**2)])
-            done += len(means)
-        explained, left = np.maximum(sums[2:] - sums[:2] ** 2 / done, 0)
-        return pd.Series(figures((explained / (explained + left))[None], prob)[0], FIGURES, name="R2")
+        return pd.Series(figures(self._draws.r_squared(groups)[None], prob)[0], FIGURES, name="R2")
 
     def group_effects(self, prob: float = 0.95, total: bool = False) -> "pd.DataFrame":
         """Summarise the effects of each level of each group.
@@ -245,8 +207,96 @@ class RegressionFit(Fit):
             return {name: table(name) for name in conditional.predictors(self.regression)}
         return table(effect)
 
+    def marginal_means(
+        self, factor: Predictors = None, by: Predictors = None, **options: Unpack[AveragingOptions]
+    ) -> "pd.DataFrame":
+        """Estimate the mean response at each level of a factor, averaged over the other predictors.
+
+        As in R's emmeans, the levels of other factors count equally, and other numbers are at their means.
+
+        Args:
+            factor: One predictor or several. With none, the result is the overall mean.
+            by: Predictors for each of whose levels the means are given separately.
+            **options: Any of the following.
+
+                - `kind`: "mean" for the scale of the response, as by default, or "linear" for the link's.
+                - `conditions`: A mapping from predictors to the values that they take, in place of the usual.
+                - `over`: "grid", or "data" to average over the rows of the fit instead.
+                - `groups`: The group effects to include, as in `predict`. By default, those of a group that
+                  is named in `factor` or `by`.
+                - `parameter`, `resp`: Another parameter or response, as in `predict`.
+                - `prob`: The probability that the intervals hold. The default is 0.95.
+                - `summary`: If it is False, the result has the draws, with a column for each row.
+
+        Returns:
+            A row for each level, with the columns of `summary()`.
+
+        Examples:
+            >>> means = hyla.load("species").marginal_means("altitude", conditions={"altitude": [1, 2]})
+            >>> list(means.index), list(means)[:2]
+            ([1, 2], ['mean', 'sd'])
+        """
+        from hyla.results.means import marginal_means
+
+        return marginal_means(self._draws, factor, by, options)
+
+    def contrasts(
+        self,
+        factor: Predictors,
+        by: Predictors = None,
+        *,
+        method: Comparisons = "pairwise",
+        ratio: bool = False,
+        slope: str | None = None,
+        **options: Unpack[AveragingOptions],
+    ) -> "pd.DataFrame":
+        """Compare the marginal means of the levels of a factor.
+
+        Args:
+            factor: One predictor, or several whose combinations are compared.
+            by: Predictors within each of whose levels the comparisons are made.
+            method: "pairwise" gives a - b, a - c and b - c, and "revpairwise" their opposites. "trt.vs.ctrl"
+                sets each level against the first, "consec" against the one before, and "eff" against the
+                average. Or give weights, as `{"treated": [-1, 0.5, 0.5]}` or `{"ends": {"a": -1, "c": 1}}`.
+            ratio: Whether to divide the means, and not subtract them.
+            slope: A predictor whose average slopes are compared, in place of the means.
+            **options: Those of `marginal_means`.
+
+        Returns:
+            A row for each contrast, with the columns of `summary()`.
+
+        Examples:
+            >>> list(hyla.load("species").contrasts("altitude", conditions={"altitude": [2, 1]}).index)
+            ['2 - 1']
+        """
+        from hyla.results.contrasts import contrasts
+
+        return contrasts(self._draws, factor, by, method, ratio, slope, options)
+
+    def slopes(
+        self, predictor: Predictors = None, by: Predictors = None, **options: Unpack[AveragingOptions]
+    ) -> "pd.DataFrame":
+        """Estimate how fast the mean response changes with a predictor, on average over the rows of the fit.
+
+        Args:
+            predictor: One numeric predictor or several. The default is all.
+            by: Predictors for each of whose levels the slopes are given separately.
+            **options: Those of `marginal_means`, but the default of `over` is "data".
+
+        Returns:
+            A row for each slope, with the columns of `summary()`.
+
+        Examples:
+            >>> fit = hyla.load("species")
+            >>> print(abs(fit.slopes("altitude").loc["altitude", "mean"] - fit["b_altitude"].mean()) < 1e-6)
+            True
+        """
+        from hyla.results.means import slopes
+
+        return slopes(self._draws, predictor, by, options)
+
     @cached_property
-    def _checks(self) -> "Checks":
+    def _checks(self) -> "RunChecks":
         from hyla.results.checks.formula import FormulaChecks
 
         return FormulaChecks(self._outcome, self._draws)

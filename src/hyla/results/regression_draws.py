@@ -15,6 +15,7 @@ from hyla.formula.data.scope import Scope
 from hyla.formula.data.sources import Table, source_of
 from hyla.formula.model import FORMULA_FILE, regression_in
 from hyla.formula.parsing.syntax import listed
+from hyla.formula.prediction.group_choice import Groups, columns_for, included_effects
 from hyla.formula.prediction.simulation import Simulation
 from hyla.formula.regression import Regression, complete_rows
 from hyla.methods.options import check_seed
@@ -29,11 +30,12 @@ _MANY_VALUES, _MOST_DRAWS, _FEWEST_DRAWS = 3 * 10**7, 4000, 1000
 
 class RegressionDraws:
     def __init__(self, outcome: Outcome) -> None:
-        self._outcome, self.run = outcome, outcome.run
+        self.outcome, self.run = outcome, outcome.run
+        self.may_thin = True
 
     @cached_property
     def sources(self) -> Mapping[str, str]:
-        sources = self._outcome.sources()
+        sources = self.outcome.sources()
         if FORMULA_FILE not in sources:
             raise InputError(f"The run lacks model/{FORMULA_FILE}.", "Copy the whole run folder again.")
         return sources
@@ -47,6 +49,11 @@ class RegressionDraws:
         except (KeyError, ValueError):
             raise InputError("The run's model is damaged.", "Copy the whole run folder again.") from None
 
+    def of_response(self, resp: str | None) -> "RegressionDraws":
+        if resp is not None:
+            raise InputError("The model has one response.", "Leave resp out.")
+        return self
+
     def require_draws(self) -> None:
         if not self.run.has_estimates:
             raise InputError("The run stopped before its warm-up ended.", "Run it again, for longer.")
@@ -57,7 +64,8 @@ class RegressionDraws:
         run = self.run
         count = run.runs * (run.length - run.skipped)
         enough = min(max(_MANY_VALUES // 2 // len(run.columns), _FEWEST_DRAWS), _MOST_DRAWS)
-        step = -(-count // enough) if count * (rows + len(run.columns)) > _MANY_VALUES else 1
+        is_thinned = self.may_thin and count * (rows + len(run.columns)) > _MANY_VALUES
+        step = -(-count // enough) if is_thinned else 1
         kept, spans = run.kept()[:, ::step], {variable.name: span for variable, span in run.spans}
         lone = {name: span.start for name, span in spans.items() if span.stop == span.start + 1}
 
@@ -75,14 +83,13 @@ class RegressionDraws:
         return read
 
     def simulation(
-        self, newdata: Table | None, seed: int | None = None, *, groups: bool = True, **needs: bool
+        self, newdata: Table | None, seed: int | None = None, *, groups: Groups = True, **needs: bool
     ) -> Simulation:
         regression, scope = self.regression, self.regression.scope
-        if not isinstance(groups, bool | np.bool_):
-            raise InputError(f"groups={groups!r} is neither True nor False.", "They are all in, or all out.")
+        included = included_effects(regression, groups)
         if newdata is not None:
             outline = regression.outline
-            names = outline.columns(groups=groups, **needs)
+            names = columns_for(regression, included, **needs)
             source = source_of(newdata, names)
             for name in set(names) - {*source.names, *outline.columns(groups=False, **needs)}:
                 remedy = "Add it, or leave the group effects out with groups=False or --no-groups."
@@ -91,13 +98,13 @@ class RegressionDraws:
             frame = read_frame(source, names, outline.labels, outline.groups, like=scope.frame)
             scope = Scope(frame, complete_rows(frame, names, outline.may_be_missing)[0], dict(scope.learned))
         seed = self.run.origin.seed if seed is None else check_seed(seed)
-        return Simulation(regression, scope, self.reader(len(scope)), bool(groups), seed)
+        return Simulation(regression, scope, self.reader(len(scope)), included, seed)
 
     def predict(
         self,
         newdata: Table | None = None,
         kind: PredictionKind = "response",
-        groups: bool = True,
+        groups: Groups = True,
         parameter: str | None = None,
         seed: int | None = None,
         one_trial: bool = False,
@@ -122,12 +129,26 @@ class RegressionDraws:
             return Prediction(simulation, simulation.means, self.run.runs, categories)
         return Prediction(simulation, simulation.responses, self.run.runs, categories, are_drawn=True)
 
-    def log_likelihood(self, newdata: Table | None = None, groups: bool = True) -> Prediction:
+    def log_likelihood(self, newdata: Table | None = None, groups: Groups = True) -> Prediction:
         simulation = self.simulation(newdata, groups=groups)
         return Prediction(simulation, simulation.log_likelihoods, self.run.runs)
 
+    def r_squared(self, groups: Groups = True) -> Floats:
+        """For each draw, the variance of the fitted means as a share of that plus the residuals'."""
+        regression = self.regression
+        if not regression.has_numbers or regression.observations.censoring is not None:
+            cause = "Categories and censored values have no residuals, so there is no R2."
+            raise InputError(cause, "Use loo().")
+        y, done, sums = regression.observations.y, 0, np.zeros((4, 1))
+        for means in self.simulation(None, groups=groups).means():
+            fitted, residuals = means - y.mean(), y[done : done + len(means), None] - means
+            sums = sums + np.array([each.sum(0) for each in (fitted, residuals, fitted**2, residuals**2)])
+            done += len(means)
+        explained, left = np.maximum(sums[2:] - sums[:2] ** 2 / done, 0)
+        return explained / (explained + left)
+
     def with_run(self, run: Run) -> "RegressionDraws":
         """Other draws of the same model."""
-        other = RegressionDraws(replace(self._outcome, run=run))
+        other = RegressionDraws(replace(self.outcome, run=run))
         other.regression = self.regression
         return other

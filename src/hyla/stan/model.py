@@ -104,7 +104,7 @@ class StanModel(DensityModel):
 
     def _build(
         self,
-        code: str,
+        code: str | tree.Program,
         data: StanData | None,
         seed: int | None,
         hidden: Collection[str] = (),
@@ -114,7 +114,7 @@ class StanModel(DensityModel):
         started = time.process_time()
         self._fixed_seed, self.seed = seed, _SEED_BEFORE_A_RUN if seed is None else seed
         with compiling(self._file):
-            self._syntax = check(parse(code, self._file, may_include))
+            self._syntax = check(parse(code, self._file, may_include) if isinstance(code, str) else code)
             given, self._data = bind_data(self._syntax, source_of(data, self._syntax.declarations("data")))
             unseen = swappable(given, {name: self._data[name] for name in hidden})
             known = transform_data(self._syntax, given, self.seed)
@@ -147,6 +147,12 @@ class StanModel(DensityModel):
         other = self._copy()
         other._programs = self._programs.with_limit(limit, cause, remedy)
         other.target = StanTarget(other._programs, self._file)
+        return other
+
+    def rewritten(self, program: tree.Program, more_data: Mapping[str, Any]) -> Self:
+        """The model of a changed syntax tree, which is not yet checked. Its `code` is still the old text."""
+        other = self._copy()
+        other._build(program, {**self._data, **more_data}, self.seed)
         return other
 
     def _copy(self) -> Self:

@@ -54,13 +54,42 @@ def _log_sum_exp(logs: Floats) -> Floats:
     return most + np.log(np.exp(logs - most[:, None]).sum(1))
 
 
+def _tail_length(draws: int) -> int:
+    return math.ceil(min(draws / 5, 3 * math.sqrt(draws)))
+
+
+def _smoothed(log_ratios: Floats, cutoff: Floats) -> tuple[Floats, Floats]:
+    """The log weights of each row's tail, and its Pareto k. The ratios rise from the cutoff to 1."""
+    tail = log_ratios.shape[1]
+    shape, scale = fit_pareto(np.exp(log_ratios) - cutoff)
+    levels = -np.log1p(-(np.arange(tail) + 0.5) / tail)
+    smoothed = cutoff + (scale / shape)[:, None] * np.expm1(shape[:, None] * levels)
+    is_fitted = np.isfinite(shape)
+    # With ties no tail can be fitted. It is harmless if the weights hardly differ.
+    unfitted = np.where(log_ratios[:, 0] > -1, 0, np.inf)
+    log_weights = np.where(is_fitted[:, None], np.log(np.minimum(smoothed, 1)), log_ratios)
+    return log_weights, np.where(is_fitted, shape, unfitted)
+
+
+@np.errstate(all="ignore")
+def weights_without_each(log_likelihood: Floats) -> tuple[Floats, Floats]:
+    """For each row, the weights that make the draws those of a fit without it; and its Pareto k."""
+    tail = _tail_length(log_likelihood.shape[1])
+    places = np.argsort(log_likelihood, axis=1)[:, tail::-1]
+    log_ratios = log_likelihood.min(1, keepdims=True) - log_likelihood
+    largest = np.take_along_axis(log_ratios, places, 1)
+    log_weights, k = _smoothed(largest[:, 1:], np.exp(largest[:, :1]))
+    np.put_along_axis(log_ratios, places[:, 1:], log_weights, 1)
+    return np.exp(log_ratios - _log_sum_exp(log_ratios)[:, None]), k
+
+
 def leave_one_out(log_likelihood: Floats) -> Floats:
     """Each row's log density when it is left out and when it is not, and its Pareto k.
 
     The log likelihoods are shaped (row, draw).
     """
     draws = log_likelihood.shape[1]
-    tail = math.ceil(min(draws / 5, 3 * math.sqrt(draws)))
+    tail = _tail_length(draws)
     with np.errstate(all="ignore"):
         # The largest ratio belongs to the least likelihood. Ratios are scaled so that it is 1.
         ordered = np.partition(log_likelihood, tail, axis=1)
@@ -68,11 +97,7 @@ def leave_one_out(log_likelihood: Floats) -> Floats:
         log_ratios = least - np.sort(ordered[:, :tail])[:, ::-1]
         body = least - ordered[:, tail:]
         np.exp(body, out=body)
-        shape, scale = fit_pareto(np.exp(log_ratios) - body[:, :1])
-        levels = -np.log1p(-(np.arange(tail) + 0.5) / tail)
-        smoothed = body[:, :1] + (scale / shape)[:, None] * np.expm1(shape[:, None] * levels)
-        is_fitted = np.isfinite(shape)
-        log_weights = np.where(is_fitted[:, None], np.log(np.minimum(smoothed, 1)), log_ratios)
+        log_weights, k = _smoothed(log_ratios, body[:, :1])
         # A weight times its likelihood is constant, except where the weight was smoothed.
         changes = _log_sum_exp(log_weights - log_ratios)
         left_out = least[:, 0] + np.logaddexp(math.log(draws - tail), changes)
@@ -82,6 +107,4 @@ def leave_one_out(log_likelihood: Floats) -> Floats:
         is_wide = ~np.isfinite(left_in)
         left_in[is_wide] = _log_sum_exp(ordered[is_wide])
         left_in -= math.log(draws)
-    # With ties no tail can be fitted. It is harmless if the weights hardly differ.
-    unfitted = np.where(log_ratios[:, 0] > -1, 0, np.inf)
-    return np.column_stack([left_out, left_in, np.where(is_fitted, shape, unfitted)])
+    return np.column_stack([left_out, left_in, k])

@@ -1,6 +1,7 @@
 """A run as ArviZ takes it: a tree of xarray datasets."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -10,6 +11,9 @@ from hyla.core.version import __version__
 from hyla.formats.logs.arviz import STATISTICS, needing_extra
 from hyla.posterior.export.newick import require_draws
 from hyla.posterior.run import Run
+
+# In each group, each variable has the coordinates of its dimensions, and its values.
+Groups: TypeAlias = dict[str, dict[str, tuple[dict[str, Any], Any]]]
 
 _TYPES = {"divergent__": bool, "treedepth__": int, "n_leapfrog__": int}
 
@@ -29,8 +33,7 @@ def _axes(run: Run, variable: Variable) -> dict[str, Any]:
     return {dim: known.get(dim, list(labels)) for dim, labels in zip(dims, coords, strict=True)}
 
 
-def _groups(run: Run, values: Floats) -> dict[str, dict[str, Any]]:
-    """For each group, the axes and the draws of its variables."""
+def _groups(run: Run, values: Floats) -> Groups:
     posterior: dict[str, Any] = {}
     statistics: dict[str, Any] = {}
     for variable, columns in run.spans:
@@ -45,13 +48,17 @@ def _groups(run: Run, values: Floats) -> dict[str, dict[str, Any]]:
     return {"posterior": posterior, "sample_stats": statistics}
 
 
-def to_arviz(run: Run) -> Any:
-    """An `xarray.DataTree` with `posterior` and `sample_stats`. The dropped draws are in `warmup_` groups."""
+def to_arviz(run: Run, further: Callable[[], Groups] = dict) -> Any:
+    """An `xarray.DataTree` with `posterior` and `sample_stats`. The dropped draws are in `warmup_` groups.
+
+    `further` gives other groups, and is called only once xarray is known to be there.
+    """
     require_draws(run)
     with needing_extra("Converting to ArviZ"):
         import xarray
 
     groups = _groups(run, run.kept())
+    groups |= {group: {_name(name): each for name, each in own.items()} for group, own in further().items()}
     if run.skipped:
         early = _groups(run, run.draws["values"][:, : run.skipped])
         groups |= {f"warmup_{name}": arrays for name, arrays in early.items()}

@@ -49,6 +49,7 @@ function drawMark(mark, across, up) {
   const fill = (d, opacity, more = "") => svg("path", {d, style: `fill:${colour}; fill-opacity:${opacity}; ${more}`});
   switch (mark.kind) {
     case "line": return stroke(through(xs, ys), 1.7);
+    case "beam": return stroke(through(xs, ys), 3);
     case "thread": return stroke(through(xs, ys), 0.7, "opacity:.7");
     case "rule": return stroke(through(xs, ys), mark.colour < 0 ? 1 : 1.7, "stroke-dasharray:4 3");
     case "stems": return stroke(each((x, y, i) => `M${x} ${bases[i]}V${y}`), 3);
@@ -57,9 +58,9 @@ function drawMark(mark, across, up) {
     case "bars": return fill(each((x, y, i) => `M${x} ${bases[i]}V${y}H${xs[i + 1]}V${bases[i]}z`), 0.75);
     case "area": return fill(through([...xs, ...[...xs].reverse()], [...ys, ...bases.reverse()]), 0.25);
   }
-  const isCloud = xs.length > 200;
+  const isCloud = xs.length > 200 || (mark.kind === "dots" && xs.length > 20);
   const dots = ys.flatMap((y, i) => Number.isNaN(xs[i] + y) ? [] : svg(
-    "circle", {cx: xs[i].toFixed(1), cy: y.toFixed(1), r: isCloud ? 2 : 3.4},
+    "circle", {cx: xs[i].toFixed(1), cy: y.toFixed(1), r: isCloud || mark.kind === "dots" ? 2 : 3.4},
     mark.names?.[i] ? svg("title", {}, mark.names[i]) : []));
   return svg("g", {style: `fill:${colour}; fill-opacity:${isCloud ? 0.4 : 0.8}`}, dots);
 }

@@ -1,13 +1,8 @@
 """What the checks of all models share."""
 
-import logging
-import os
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from contextlib import redirect_stderr
 from functools import cache, cached_property
 from itertools import compress
-from pathlib import Path
 from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
@@ -17,12 +12,17 @@ from hyla.core.errors import InputError
 from hyla.core.model import DensityModel, Model
 from hyla.core.prior import MarginalPrior
 from hyla.methods.outcome import Outcome
-from hyla.methods.registry import prepare
 from hyla.posterior.diagnostics.convergence import of_a_summary
 from hyla.posterior.run import Run
-from hyla.report.checks import Checks
+from hyla.report.chart import Chart
+from hyla.report.checks import Checks, PredictiveRequest
+from hyla.report.observations import PsisLoo, ResponseChoice
 from hyla.report.quantities import quantities
+from hyla.results.checks.predictive import check_charts, side_by_side
 from hyla.results.citation import methods_paragraph
+from hyla.results.observed.base import Observed
+from hyla.results.observed.stored import LOG_LIKELIHOOD, StoredRows
+from hyla.results.refits import sample_quietly
 
 # The prior is sampled only for pictures, so only where that takes seconds. The limits are on sizes, and not
 # on the clock, so that a run has the same report on every computer.
@@ -32,6 +32,8 @@ _STEPS, _FEWEST_STEPS, _LEAST_WARMUP, _NUMBERS_IN_A_CHAIN = 1500, 250, 100, 500_
 PRIOR_REMEDY = "To sample it all the same, use --prior-only."
 _LOOSE_RHAT, _LOOSE_ESS = 1.05, 100  # A picture of a prior needs less precision than the verdict asks for.
 _MOST_DISTRIBUTIONS = 20  # Each is compiled, which takes time.
+# A report's LOO takes at most the first number of log likelihoods, but no fewer draws than the second.
+_MOST_LOG_LIKELIHOODS, _FEWEST_LOO_DRAWS = 10**7, 400
 
 _Model = TypeVar("_Model", bound=Model)
 
@@ -69,8 +71,32 @@ class RunChecks(Checks):
     def methods_paragraph(self) -> tuple[str, list[str]]:
         return methods_paragraph(self.outcome)
 
+    def observed(self, choice: ResponseChoice) -> Observed:
+        """The rows of the data. With no choice among several responses, a row has them all."""
+        if choice.resp is not None:
+            raise InputError(
+                "resp is for formulas.", "For a program, name the data by observed and replicated."
+            )
+        return self._stored_rows(choice)
 
-class ModelChecks(RunChecks, ABC, Generic[_Model]):
+    def _stored_rows(self, choice: ResponseChoice) -> StoredRows:
+        return StoredRows(self.outcome, choice)
+
+    def responses(self) -> Sequence[Observed]:
+        """The rows of each response in turn."""
+        return [self.observed(ResponseChoice())]
+
+    def loo_in_report(self) -> PsisLoo | None:
+        if not (self.run.origin.is_formula or any(v.name == LOG_LIKELIHOOD for v in self.run.variables)):
+            return None
+        observed = self.observed(ResponseChoice())
+        if (draws := _MOST_LOG_LIKELIHOODS // observed.size) < _FEWEST_LOO_DRAWS:
+            cause = f"LOO is left out, since the model has {observed.size:,} rows."
+            raise InputError(cause, "The command hyla loo, or fit.loo(), has no such limit.")
+        return observed.thinned(draws).psis_loo
+
+
+class ModelChecks(RunChecks, Generic[_Model]):
     has_model = True
 
     @property
@@ -92,25 +118,15 @@ class ModelChecks(RunChecks, ABC, Generic[_Model]):
         require_at_most(target.dimension, _MOST_COORDINATES, "parameters")
         return self.model
 
-    @abstractmethod
-    def marginal_priors(self, names: Sequence[str]) -> dict[str, MarginalPrior]:
-        """The priors that need no sampling."""
-
     @cached_property
     def _prior_run(self) -> Run | InputError:
         if not self.run.finished:
             return InputError("The prior is sampled once the run has finished.", "Resume it.")
         options = {"seed": self.run.origin.seed, "threads": 1, **self.prior_options}
-        # Its notes, and what its program prints, would seem to be about the user's run.
-        log = logging.getLogger("hyla")
-        was_disabled, log.disabled = log.disabled, True
         try:
-            with Path(os.devnull).open("w", encoding="utf-8") as nowhere, redirect_stderr(nowhere):
-                run = prepare(self.prior_model(), prior_only=True, quiet=True, **options).run().run
+            run = sample_quietly(self.prior_model(), prior_only=True, **options)
         except InputError as error:
             return error
-        finally:
-            log.disabled = was_disabled
         return run if run.finished else InputError("Sampling the prior was interrupted.", PRIOR_REMEDY)
 
     @property
@@ -119,6 +135,25 @@ class ModelChecks(RunChecks, ABC, Generic[_Model]):
         if isinstance(found, InputError):
             raise found
         return found
+
+    def predictive(self, request: PredictiveRequest) -> list[Chart]:
+        observed = self.observed(request.choice)
+        if not request.prior:
+            return check_charts(observed, request)
+        of_prior = observed.with_run(self.prior_run)
+        return side_by_side(observed, of_prior) if request.is_plain else check_charts(of_prior, request)
+
+    def predictive_in_report(self) -> tuple[list[Chart], list[Chart], str]:
+        panels, usual, lacking = [], [], ""
+        for observed in self.responses():
+            if observed.replicated_rows == len(observed.response.y) > 1:
+                usual += check_charts(observed, PredictiveRequest(is_limited=True))
+            if observed.response.limits is None or observed.response.is_right_censored:
+                try:
+                    panels += side_by_side(observed, observed.with_run(self.prior_run))
+                except InputError as error:
+                    panels, lacking = panels + side_by_side(observed, None), error.cause
+        return panels, usual, lacking
 
     def why_priors_lack(self) -> str:
         if isinstance(error := self._prior_run, InputError):

@@ -1,6 +1,5 @@
 """The checks of a Stan program."""
 
-import re
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -9,35 +8,25 @@ from hyla.compiler.work import WorkLimit
 from hyla.core.arrays import Floats
 from hyla.core.errors import InputError
 from hyla.core.prior import MarginalPrior
-from hyla.core.variable import Variable
-from hyla.posterior.run import Run
-from hyla.report import predictive
-from hyla.report.chart import Chart
 from hyla.report.checks import (
     FEWEST_WEIGHED_DRAWS,
     WEIGHED_DRAWS,
     LogFactors,
-    PredictiveRequest,
     too_large_to_weigh,
 )
+from hyla.report.observations import ResponseChoice
 from hyla.report.quantities import some_draws
 from hyla.results.checks.model import PRIOR_REMEDY, ModelChecks, marginal_priors_of
+from hyla.results.observed.stan import StanRows
 from hyla.stan.model import StanModel
 from hyla.stan.priors import why_unclear
 from hyla.stan.syntax import tree
 from hyla.stan.top_level import hierarchical_terms, stated_priors
 
-_REPLICATE_NAME = re.compile(
-    r"(.+?)_?(?:rep|pred|sim|new|tilde|ppc)|(?:rep|pred|sim|new)_(.+)", re.IGNORECASE
-)
-_VALUES_DRAWN, _NUMBERS_WEIGHED = 200_000, 10**7
+_NUMBERS_WEIGHED = 10**7
 # Each limit is a few seconds' work. The first is for one chain, which makes at least this many calls.
 _WORK_FOR_PRIOR, _WORK_FOR_SENSITIVITY = WorkLimit(3e10, calls=4000), WorkLimit(2e10)
 _NAN_ROWS_AT_THE_LIMIT = 10  # Rounding may reject one stored draw, but not this many in a row.
-
-
-def _values(run: Run, variable: Variable) -> Floats:
-    return some_draws(run, variable.column_names(), _VALUES_DRAWN // variable.size).ravel()
 
 
 def _listed(terms: Iterable[tree.Expression]) -> str:
@@ -98,33 +87,5 @@ class StanChecks(ModelChecks[StanModel]):
             scaled += f"; but not {_listed(left_out)}, as part of a hierarchy"
         return LogFactors(prior, likelihood, scaled, count)
 
-    def _pair(self, observed: str | None, replicated: str | None) -> tuple[str, Variable]:
-        """The observed data and their replicate: the largest pair, preferring those whose sizes agree."""
-        declared = self.model.target.programs.syntax.declarations("data")
-        sizes = {
-            each.name: np.size(self.model.data.get(each.name, ()))
-            for each in declared
-            if not each.sized.parts
-        }
-        data, pairs = {name.lower(): name for name in sizes}, []
-        for each in self.run.variables:
-            words = _REPLICATE_NAME.fullmatch(each.name)
-            source = observed or (words and data.get((words[1] or words[2]).lower())) or ""
-            is_wanted = each.name == replicated if replicated else words and each.role == "derived"
-            if is_wanted and each.size and sizes.get(source):
-                pairs.append((source, each))
-        if pairs:
-            return max(pairs, key=lambda pair: (sizes[pair[0]] == pair[1].size, pair[1].size))
-        raise InputError(
-            "The program generates no copy of its data.",
-            "In generated quantities, simulate y as y_rep; or name the two with observed= and replicated=.",
-        )
-
-    def predictive(self, request: PredictiveRequest) -> list[Chart]:
-        name, copy = self._pair(request.observed, request.replicated)
-        is_prior = self.run.origin.prior_only
-        values = {"Prior predictive": _values(self.prior_run, copy)} if request.prior or is_prior else {}
-        values[predictive.DATA] = np.ravel(self.model.data[name]).astype(float)
-        if not is_prior:
-            values["Posterior predictive"] = _values(self.run, copy)
-        return predictive.panels(name, values)
+    def _stored_rows(self, choice: ResponseChoice) -> StanRows:
+        return StanRows(self.outcome, choice)

@@ -96,6 +96,8 @@ class TreeChecks(ModelChecks[PhyloModel]):
         ]
 
     def predictive(self, request: PredictiveRequest) -> list[Chart]:
+        if not request.is_plain or request.choice.resp is not None:
+            raise InputError("Trees have one predictive check, which takes no options.", "Leave them out.")
         subsets = self.model.subsets
         molecular = [
             each

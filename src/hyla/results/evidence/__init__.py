@@ -1,0 +1,1 @@
+"""The evidence of a model, and the Bayes factor of a claim within one."""

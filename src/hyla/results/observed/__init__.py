@@ -1,0 +1,1 @@
+"""The data of a fit, row by row. Cross-validation, predictive checks and ArviZ need nothing else."""
