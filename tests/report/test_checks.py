@@ -214,7 +214,7 @@ def test_trees_that_the_coalescent_does_not_shape_alone_are_not_simulated(option
 
 def test_the_priors_of_a_coalescent_tree_need_no_run(monkeypatch):
     fit = hyla.sample(dated_model(), generations=2000, chains=1, seed=1)
-    monkeypatch.delattr("hyla.results.checks.model.prepare")
+    monkeypatch.delattr("hyla.results.checks.model.sample_quietly")
     assert len(fit.plot.prior(["TH", "TL", "age(root)", "popsize"]).axes) == 4
 
 

@@ -222,7 +222,7 @@ def test_the_map_of_tree_space_parts_two_islands(tmp_path):
 def test_every_figure_is_a_matplotlib_call(frogs):
     apart = "conditional_effects", "branch_length", "calibrations", "trait", "by_tree"
     names = [name for name in dir(frogs.plot) if not name.startswith("_") and name not in apart]
-    assert len(names) == 14
+    assert len(names) == 15
     for figure in [
         *(getattr(frogs.plot, name)() for name in names),
         frogs.plot.branch_length("Hyla_arborea"),

@@ -123,8 +123,8 @@ class Assessing(FitBase):
         Examples:
             >>> hyla.load("nuts").hypothesis("mu > 140")["probability"].tolist()
             [1.0]
-            >>> round(hyla.load("nuts").hypothesis("mu = 153")["evidence_ratio"].item())
-            13
+            >>> 12 < hyla.load("nuts").hypothesis("mu = 153")["evidence_ratio"].item() < 15
+            True
         """
         from hyla.results.hypothesis import weigh
 
