@@ -18,13 +18,14 @@ if __name__ == "__main__":
     parser.add_argument(
         "--model", action="append", default=[], help="only this program, or analysis of trees"
     )
-    parser.add_argument("--all", action="store_true", help="for sampling: all of posteriordb; some hours")
+    parser.add_argument("--all", action="store_true", help="for sampling: all of posteriordb; half an hour")
+    parser.add_argument("--keep", type=Path, help="for sampling: a folder that keeps stanli's figures")
     options = parser.parse_args()
     parts = options.only or PARTS
     if "gradients" in parts:
         gradients.main(options.posteriordb)
     if "sampling" in parts and options.posteriordb:
-        sampling.main(options.posteriordb, options.seeds, options.model, options.all)
+        sampling.main(options.posteriordb, options.seeds, options.model, options.all, options.keep)
     elif "sampling" in parts:
         print("The benchmark of sampling needs --posteriordb.\n")
     if "startup" in parts:
