@@ -15,6 +15,7 @@ from hyla.inference.multilevel.chain import MultilevelNuts
 from hyla.inference.multilevel.structure import find_structure
 from hyla.inference.multilevel.transport import StandardisedModel
 from hyla.inference.start import Evaluator
+from hyla.methods.registry import prepare
 from hyla.runner.ladder import Ladder, joined
 from hyla.runner.state import RunState
 
@@ -190,6 +191,19 @@ def test_other_models_get_plain_nuts(body):
     model = model_of(body)
     default, plain = (hyla.sample(model, seed=1, draws=5, method=each, quiet=True) for each in (None, "nuts"))
     assert np.array_equal(default["mu"], plain["mu"])
+
+
+@pytest.mark.parametrize(("rows", "is_standardised"), [(1, False), (3, True)])
+def test_an_effect_for_each_binary_response_is_left_as_it_is(rows, is_standardised):
+    table = {"any": 1 * (DATA["y"] > 3), "x": DATA["x"], "g": np.arange(ROWS) // rows}
+    model = hyla.FormulaModel("any ~ x + (1 | g)", table, "bernoulli")
+    assert ("will be sampled in standardised form" in prepare(model).description) == is_standardised
+
+
+def test_many_bounded_coefficients_are_left_to_the_metric():
+    body = """vector[3] a; real<lower=0> s; vector<lower=0>[9] base; } model { a ~ normal(0, s);
+        s ~ exponential(1); base ~ exponential(1); y ~ normal(mu + base[g] + a[h], sigma);"""
+    assert find_structure(model_of(body).target).effects == 4
 
 
 @pytest.mark.slow

@@ -4,6 +4,7 @@ import errno
 import json
 import os
 import pickle
+import re
 import shutil
 import signal
 import subprocess
@@ -21,6 +22,7 @@ from conformance.faults import kinds
 from hyla.cli.commands import hyla as command
 from hyla.methods import resources
 from hyla.posterior.storage import manifest, stored
+from hyla.posterior.storage.folder import RunFolder
 from hyla.runner import job, workers
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -78,6 +80,28 @@ def test_a_run_that_is_stopped_and_moved_ends_as_an_unbroken_one(models, kind, t
     assert stops
     assert draws_of(tmp_path / str(stops)) == draws_of(tmp_path / "whole")
     assert results(fit) == results(whole)
+
+
+def test_a_run_that_fills_its_storage_starts_again_with_thinning(tmp_path, monkeypatch):
+    monkeypatch.setattr("hyla.methods.chains._MOST_NUMBERS", 4 * 3 * 1000)
+    model, options = heights_model(), {"seed": 1, "max_treedepth": 1, "adapt_delta": 0.99}
+    whole = hyla.sample(model, out=tmp_path / "whole", **options)
+    [thin] = re.findall(r"started again and kept one step in (\d+)", str(whole.verdict))
+    assert whole.verdict.converged
+    by_hand = hyla.sample(model, thin=int(thin), draws=whole["mu"].shape[1], **options)
+    assert np.array_equal(hyla.load(tmp_path / "whole")["mu"], by_hand["mu"])
+
+    # This one is stopped just after it has dropped its first draws.
+    discard = RunFolder.discard
+
+    def interrupted(*arguments):
+        discard(*arguments)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(RunFolder, "discard", interrupted)
+        hyla.sample(model, out=tmp_path / "stopped", **options)
+    assert results(hyla.resume(tmp_path / "stopped")) == results(whole)
 
 
 @posix_only

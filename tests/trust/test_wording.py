@@ -67,6 +67,7 @@ def test_a_cap_is_named(monkeypatch, limit, value, advice):
 
 def test_the_fixed_elements_of_a_matrix_are_no_failure_to_move():
     model = hyla.StanModel(
-        code="parameters { cholesky_factor_corr[3] L; } model { L ~ lkj_corr_cholesky(2); }"
+        code="""parameters { cholesky_factor_corr[3] L; cholesky_factor_corr[1] one; array[2] simplex[1] p; }
+            model { L ~ lkj_corr_cholesky(2); }"""
     )
     assert hyla.sample(model, seed=1).verdict.converged

@@ -5,7 +5,7 @@ import ctypes
 import os
 import weakref
 from collections.abc import Iterable, Mapping
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, Self
 
 import llvmlite.binding as llvm
@@ -19,6 +19,7 @@ from hyla.compiler.llvm_values import SYMBOL_PREFIX
 from hyla.compiler.operations import C_LIBRARY, LIBM
 from hyla.compiler.program import Program
 from hyla.compiler.statements import Failure
+from hyla.compiler.work import typical_operations
 from hyla.core.arrays import Floats, aligned_zeros
 from hyla.core.target import DENSITY_FUNCTION
 
@@ -119,6 +120,10 @@ class Executable:
         other = copy.copy(self)
         other._point_at(swapped)
         return other
+
+    @cached_property
+    def operations(self) -> float:
+        return typical_operations(self.program.body)
 
     def new_workspace(self) -> Floats:
         workspace = aligned_zeros(self._layout.size)

@@ -75,6 +75,10 @@ class ChainMethod(McmcMethod):
             plan, max_steps=max_steps, cap="storage" if storable < defaults.most_draws else "length"
         )
 
+    def _described(self, origin: Origin) -> str:
+        """What is printed before the run, and by `--check`."""
+        return origin.description
+
     def steps_for(self, length: int, plan: Plan) -> int:
         return plan.tuning + length * plan.thin
 
@@ -113,4 +117,6 @@ class ChainMethod(McmcMethod):
             folder = RunFolder(out, model.sources(), empty) if out else None
             return Session(self, model, sampler, empty, request.options, folder).run()
 
-        return Prepared(origin.description, run, lambda: request.try_starts("sampling", self.uses_gradient))
+        return Prepared(
+            self._described(origin), run, lambda: request.try_starts("sampling", self.uses_gradient)
+        )

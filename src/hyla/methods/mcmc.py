@@ -38,6 +38,10 @@ class McmcMethod(Method):
     def length_of(self, steps: int, plan: Plan) -> int:
         """The inverse of `steps_for`."""
 
+    def thinned_plan(self, run: Run) -> Plan | None:
+        """A plan that stores fewer of its steps, if this run should start again with one."""
+        return None
+
     def write_files(self, outcome: Outcome, folder: Path) -> None:
         """Write what other programs expect to find beside a run."""
 

@@ -1,5 +1,6 @@
 """The method `nuts`: the no-U-turn sampler."""
 
+import math
 from dataclasses import replace
 from typing import cast
 
@@ -10,7 +11,10 @@ from hyla.core.target import Init, PooledTarget, Target
 from hyla.methods import multilevel
 from hyla.methods.chains import ChainMethod, Lengths
 from hyla.methods.density import DensityRequest
+from hyla.posterior.estimates import summarise
 from hyla.posterior.run import Origin, Run
+from hyla.posterior.verdict import MIN_ESS, judge
+from hyla.posterior.verdict.length import cap_reached
 
 # The draws are Stan's default. The warm-up is half of Stan's, since the metric learns from gradients too.
 _LENGTHS = Lengths(warmup=500, draws=1000, most_draws=20_000)
@@ -19,6 +23,8 @@ _CHAINS_ON_A_TREE, _FEWEST_DRAWS_ON_A_TREE = 2, 250
 _WARMUP_ON_A_TREE, _WARMUP_AFTER_A_PILOT = 300, 100
 # A chain that missed a peak which another found may start again this often.
 _RESTARTS = 2
+# A low ESS is a rough guide to the steps that are needed, so a thinned run has room for this many times more.
+_SPARE_STEPS = 4
 
 _HOFFMAN = Reference(
     "Hoffman and Gelman 2014",
@@ -48,6 +54,13 @@ class Nuts(ChainMethod):
             "Trajectories had a fixed length wherever a few steps sufficed."
         )
 
+    def _described(self, origin: Origin) -> str:
+        if not (count := origin.standardised_effects):
+            return origin.description
+        return (
+            f"{origin.description}\n\nMultilevel: its {count:,} effects will be sampled in standardised form."
+        )
+
     def plan(self, request: DensityRequest) -> Plan:
         lengths, trees = _LENGTHS, request.origin.pooled_trees
         if trees > 1:
@@ -62,6 +75,22 @@ class Nuts(ChainMethod):
             lengths = multilevel.lengths_for(structure, lengths)
         runs = trees * request.options.get("chains", lengths.chains)
         return replace(self._plan(request, lengths, runs), restarts=_RESTARTS)
+
+    def thinned_plan(self, run: Run) -> Plan | None:
+        """Start again if the draws filled their storage, and a run of the usual greatest length would do."""
+        if cap_reached(run) != "storage" or run.thin > 1 or run.pooled_trees > 1:
+            return None
+        estimates, plan = summarise(run), Plan(**run.origin.settings["plan"])
+        if not judge(run, estimates).needs_more_draws:
+            return None
+        least = min((each.least_ess for each in estimates.values() if each.least_ess > 0), default=1.0)
+        stored = plan.max_steps - plan.tuning
+        needed = stored * max(MIN_ESS / least, 1 + plan.growth)
+        if needed > _LENGTHS.most_draws:
+            return None
+        thin = math.ceil(min(_SPARE_STEPS * needed, _LENGTHS.most_draws) / stored)
+        steps = plan.tuning + math.ceil(needed / thin) * thin
+        return replace(plan, thin=thin, steps=steps, max_steps=plan.tuning + stored * thin)
 
     def _sampler(self, origin: Origin, target: Target, plan: Plan, starts: tuple[Init, ...]) -> Sampler:
         if not target.has_gradient:

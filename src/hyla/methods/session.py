@@ -2,11 +2,12 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Self
 
-from hyla.core.chain import Sampler
+from hyla.core.chain import Plan, Sampler
 from hyla.core.errors import RunStopped
+from hyla.core.interrupt import time_limit
 from hyla.core.model import Model
 from hyla.methods.mcmc import McmcMethod, SamplerMaker
 from hyla.methods.method import CpuTimer
@@ -17,8 +18,10 @@ from hyla.posterior.stones import evidence
 from hyla.posterior.storage.folder import RunFolder
 from hyla.posterior.storage.manifest import MANIFEST
 from hyla.runner import job
-from hyla.runner.state import RunState
+from hyla.runner.state import RunState, checkpoint_of
 from hyla.runner.workers import ThreadWorkers, Workers
+
+_THINNED = "The draws filled their storage too soon, so the run started again and kept one step in {}."
 
 
 @dataclass(frozen=True)
@@ -57,12 +60,26 @@ class Session:
                 empty=self.empty,
                 states=self.states,
                 store=self.folder,
-                max_time=self.options.get("max_time"),
                 report=report,
             )
 
+    def _started_again(self, plan: Plan, seconds: dict[str, float]) -> Self:
+        """The same run with another plan, from its first step."""
+        origin = replace(self.empty.origin, settings=self.empty.origin.settings | {"plan": asdict(plan)})
+        origin.settings["notes"] = [*origin.settings.get("notes", ()), _THINNED.format(plan.thin)]
+        empty = replace(self.empty, origin=origin, thin=plan.thin, seconds=seconds)
+        states = list(map(RunState, range(plan.runs)))
+        if self.folder:
+            self.folder.discard(range(plan.runs), replace(empty, state=checkpoint_of(states)))
+        return replace(self, sampler=self.method.sampler(origin, self.model), empty=empty, states=states)
+
     def _finish(self) -> Outcome:
-        run = self._sample()
+        with time_limit(self.options.get("max_time")):
+            run = self._sample()
+            if plan := self.method.thinned_plan(run):
+                seconds = run.seconds
+                del run  # Its draws fill the storage, and may hold the folder's files open.
+                run = self._started_again(plan, seconds)._sample()
         if found := evidence(run):
             run = replace(run, log_evidence=found.log_evidence)
         outcome = Outcome.of(run, self.model)

@@ -15,7 +15,6 @@ from numpy.typing import ArrayLike
 
 from hyla.compiler.executable import Executable
 from hyla.compiler.program import Program
-from hyla.compiler.work import typical_operations
 from hyla.core import clock
 from hyla.core.arrays import Floats, Stream
 from hyla.core.errors import InputError, suggest
@@ -55,9 +54,9 @@ class CompiledDensity:
         self._executable = executable
         self.address, self.context = executable.address, executable.context
 
-    @cached_property
+    @property
     def operations(self) -> float:
-        return typical_operations(self._executable.program.body)
+        return self._executable.operations
 
     def new_workspace(self) -> Floats:
         workspace = self._executable.new_workspace()

@@ -8,7 +8,7 @@ import numpy as np
 from hyla.core.arrays import Floats, Ints, Stream
 from hyla.core.jit import helper, inner_helper, kernel
 from hyla.core.stream import uniform
-from hyla.inference.hmc.interweaving import GROUPS, Interweaving, propose_scale, propose_shift
+from hyla.inference.hmc.interweaving import GROUPS, LOADINGS_SHAPE, Interweaving, propose_scale, propose_shift
 from hyla.inference.hmc.jumps import Mixture, chances_at, choose, metric_on, propose_jump
 from hyla.inference.hmc.leapfrog import GRADIENT, MOMENTUM, POSITION, System, copy, log_density
 from hyla.inference.hmc.trajectory import DRAW, LOG_DENSITY, transitions
@@ -77,9 +77,10 @@ def _interweave(
     stream: Stream,
     position: Floats,
     work: Floats,
+    loadings: Floats,
     priors: Floats,
 ) -> None:
-    current, proposal, loadings = work[0], work[1], work[2]
+    current, proposal = work[0], work[1]
     _copy_vector(position, current[POSITION])
     _change_coordinates(view, current[POSITION], priors, False)
     value, has_moved, scales = _density_at(system, view.workspace, current), False, len(moves.terms)
@@ -133,10 +134,11 @@ def composite_transitions(
 ) -> int:
     """Do as `transitions`, with the other moves before each. The mixture or the moves may be empty."""
     draw, before = points[DRAW], np.empty((2, points.shape[2]))
-    work, priors = np.zeros((3, 2, points.shape[2])), np.zeros(2 * len(view.effects))
+    work, priors = np.zeros((2, 2, points.shape[2])), np.zeros(2 * len(view.effects))
+    loadings = np.zeros(LOADINGS_SHAPE)
     for row in range(len(visited)):
         if len(moves.terms):
-            _interweave(system, moves, view, stream, draw[POSITION], work, priors)
+            _interweave(system, moves, view, stream, draw[POSITION], work, loadings, priors)
         own, own_averaging, peak, value = system, averaging, -1, 0.0
         if len(mixture.weights):
             peak, value = _jump(system, mixture, stream, draw)

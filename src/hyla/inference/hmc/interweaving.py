@@ -20,6 +20,7 @@ from numba.extending import register_jitable
 from hyla.core.arrays import Arrays, Floats, Ints, Stream
 from hyla.core.jit import inner_helper
 from hyla.core.stream import log_of_gamma, normal
+from hyla.inference.correlations import FACTOR, INVERSE_FACTOR, fill_factor
 from hyla.inference.scales import log_scale
 
 # The columns of `Interweaving.terms`. Element (group, effect) of a block of z has the coordinate FIRST +
@@ -27,6 +28,9 @@ from hyla.inference.scales import log_scale
 # effects, whose partial correlations start at the coordinate CORRELATIONS.
 FIRST, GROUPS, GROUP_STRIDE, EFFECT_STRIDE, SIZE, EFFECT, CORRELATIONS, SD, IS_BOUNDED = range(9)
 _PREFIX = "interweaving_"
+MOST_EFFECTS = 6  # A group may have this many correlated effects, which limits the cost.
+# `fill_loadings` needs an array of this shape, whose last row is scratch space.
+LOADINGS_SHAPE = (3, (INVERSE_FACTOR + 1) * MOST_EFFECTS**2)
 
 
 class Interweaving(NamedTuple):
@@ -66,20 +70,11 @@ def fill_loadings(term: Ints, position: Floats, loadings: Floats) -> None:
 
     The first turns a group's `z` into its effect, in SDs. Along the second, `z` changes no other effect.
     """
-    effect = term[EFFECT]
-    for i in range(term[SIZE]):
-        loadings[0, i] = loadings[1, i] = 0.0
-    for i in range(effect, term[SIZE]):
-        unexplained, rest = 1.0, 1.0 if i == effect else 0.0
-        for j in range(i):
-            element = math.tanh(position[term[CORRELATIONS] + i * (i - 1) // 2 + j]) * math.sqrt(unexplained)
-            unexplained = max(unexplained - element**2, 1e-300)
-            rest -= element * loadings[1, j]
-            if i == effect:
-                loadings[0, j] = element
-        if i == effect:
-            loadings[0, i] = math.sqrt(unexplained)
-        loadings[1, i] = rest / math.sqrt(unexplained)
+    size, effect, table = term[SIZE], term[EFFECT], loadings[2]
+    fill_factor(position, term[CORRELATIONS], size, table, 0)
+    for i in range(size):
+        loadings[0, i] = table[(FACTOR * size + effect) * size + i] if i <= effect else 0.0
+        loadings[1, i] = table[(INVERSE_FACTOR * size + i) * size + effect] if i >= effect else 0.0
 
 
 @register_jitable(_nrt=False)  # type: ignore[untyped-decorator]

@@ -18,8 +18,8 @@ from hyla.inference.start import Evaluator
 
 # An SD's tail shortens as the groups increase. Beyond this many, NUTS is left to explore it alone.
 MOST_GROUPS = 12
-# These limit the cost: correlated effects in a group, terms in a model, and coordinates that offset a shift.
-_MOST_EFFECTS, _MOST_TERMS, _MOST_PARTNERS = 6, 24, 60
+# These limit the cost: terms in a model, and coordinates that offset a shift.
+_MOST_TERMS, _MOST_PARTNERS = 24, 60
 # Relations hold to this share of the gradients, which leaves room for the rounding of a difference of two.
 _EXACT = 1e-6
 _POINTS_FOR_AN_SD = 4
@@ -42,7 +42,7 @@ def _candidates(containers: Containers, is_standard: np.ndarray) -> Iterator[lis
     for block in (each.reshape(len(each), -1) for each in containers.unbounded if is_standard[each].all()):
         for table in (block, block.T):
             groups, size = table.shape
-            if not (2 <= groups <= MOST_GROUPS and size <= _MOST_EFFECTS):
+            if not (2 <= groups <= MOST_GROUPS and size <= columns.MOST_EFFECTS):
                 continue
             strides = [int(table[1, 0] - table[0, 0]), int(table[0, min(size - 1, 1)] - table[0, 0])]
             factors = [first for first, rows in containers.correlation_factors if rows == size > 1]
@@ -56,8 +56,8 @@ def _by_group(term: Ints, points: Floats, slopes: Floats) -> tuple[Floats, Float
     """At each point, each group's effect in SDs, and the slope of the likelihood along it."""
     groups, effects, rises = range(term[columns.GROUPS]), [], []
     for point, slope in zip(points, slopes, strict=True):
-        fill_loadings(term, point, loadings := np.empty((2, term[columns.SIZE])))
-        row, column = loadings
+        fill_loadings(term, point, loadings := np.empty(columns.LOADINGS_SHAPE))
+        row, column, _ = loadings
         effects.append([along(term, point, group, row) for group in groups])
         rises.append([along(term, slope, group, column) for group in groups])
     return np.array(effects), np.array(rises)

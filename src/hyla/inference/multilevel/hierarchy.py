@@ -14,11 +14,10 @@ from numpy.typing import NDArray
 
 from hyla.core.arrays import Floats, Ints
 from hyla.core.target import Containers, Density
+from hyla.inference.correlations import FACTOR, INVERSE_FACTOR
 from hyla.inference.multilevel.centring import Centring, Loading
 from hyla.inference.multilevel.weights import (
-    FACTOR,
     INVERSE,
-    INVERSE_FACTOR,
     Correlations,
     Element,
     Scale,
@@ -41,6 +40,9 @@ _MOST_LEFT_OUT = 8
 _FEW_ROWS = 0.1
 # A vector this short, which the likelihood does not see, is taken for the mean of centred effects.
 _MOST_MEANS = 3
+# Coefficients with bounds are seldom near normal, and each adds a whole row to the factor. If there are more
+# than this, as in a baseline hazard, they are left to the metric.
+_MOST_BOUNDED = 8
 
 
 class Unsuitable(Exception):
@@ -260,9 +262,8 @@ def find_hierarchy(density: Density, containers: Containers, nearby: Floats) -> 
     for table in (each for each in search.tables if each.size <= _MOST_MEANS):
         is_scaled[table] &= np.abs(likelihood[table]).max() > _NO_SLOPE
     effects = [table for table in search.tables if (is_used & ~is_left_out)[table].all()]
-    found = Hierarchy(
-        effects + search.bounded, is_scaled, search.scales, residual=Weight(tuple(search.in_residual))
-    )
+    effects += search.bounded if len(search.bounded) <= _MOST_BOUNDED else []
+    found = Hierarchy(effects, is_scaled, search.scales, residual=Weight(tuple(search.in_residual)))
     is_uncorrelated, has_own_term = is_used.copy(), np.ones(len(search.scales), bool)
     for block, table, is_centred in correlated:
         sds = _powers_by_column(-in_precisions / 2 if is_centred else in_sds, table)

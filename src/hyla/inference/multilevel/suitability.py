@@ -17,6 +17,8 @@ _CLIMBS, _POINTS = 4, 5
 # Two tops are separate peaks if the log density halfway between them is lower than both by this much. The
 # lower one does not count if it is this much lower.
 _VALLEY, _NEGLIGIBLE = 3.0, 30.0
+# An effect is bounded on a side if its likelihood falls there, this many of the likelihood's own SDs away.
+_FAR, _NEARLY_ALL = 8.0, 0.9
 
 
 def _misfit(evaluate: Evaluator, effects: Ints, centre: Floats, random: np.random.Generator) -> float:
@@ -28,6 +30,27 @@ def _misfit(evaluate: Evaluator, effects: Ints, centre: Floats, random: np.rando
         value, gradient = evaluate(point)
         misfits.append(np.mean((gradient[effects] + normals) ** 2) if value > -np.inf else np.inf)
     return float(np.median(misfits))
+
+
+def _has_one_sided_effects(model: StandardisedModel, top: Floats) -> bool:
+    """Whether the data bound nearly every effect of some term on one side only, as one binary response does.
+
+    The term's SD may then be huge, and out there its effects are far from any normal that suits the top.
+    """
+    structure, [state] = model.structure, model.states(top[None])
+    residual = model.centring.weights.at(state)[model.centring.loadings]
+    curvatures = np.zeros(len(state))
+    curvatures[structure.sparsity.coordinates] = (
+        residual * model.likelihood[structure.sparsity.pattern.diagonals]
+    )
+    for table in structure.hierarchy.effects:
+        if len(own := table[structure.is_long[table] & (curvatures[table] > 0)]):
+            states = np.array([state, state])
+            states[:, own] += np.array([[-_FAR], [_FAR]]) / np.median(curvatures[own]) ** 0.5
+            below, above = model.centring.likelihood(states)[1][:, own]
+            if np.mean((below <= 0) | (above >= 0)) > _NEARLY_ALL:
+                return True
+    return False
 
 
 def _has_one_normal_peak(structure: Structure) -> bool:
@@ -44,6 +67,8 @@ def _has_one_normal_peak(structure: Structure) -> bool:
             here, halfway, there = (evaluate(each)[0] for each in line)
             if halfway < min(here, there) - _VALLEY and abs(here - there) < _NEGLIGIBLE:
                 return False
+        elif _has_one_sided_effects(model, top.point):
+            return False
         elif _misfit(evaluate, effects, top.point, random) < _MOST_MISFIT:
             first = model.positions(top.point[None])[0][0]
     return first is not None

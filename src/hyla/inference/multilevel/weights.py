@@ -14,12 +14,12 @@ import numpy as np
 from hyla.core.arrays import Floats, Ints
 from hyla.core.jit import inner_helper, kernel
 from hyla.core.structs import Struct
+from hyla.inference.correlations import FACTOR, INVERSE_FACTOR, fill_factor
 from hyla.inference.scales import log_scale
 
-# A block of correlations has these matrices: its partial correlations, its Cholesky factor, the inverse of
-# that factor, and the inverse of the correlation matrix.
-_PARTIAL, FACTOR, INVERSE_FACTOR, INVERSE = range(4)
-_MATRICES = 4
+# A block of correlations has the matrices of `fill_factor`, and then the inverse of the correlation matrix.
+INVERSE = INVERSE_FACTOR + 1
+_MATRICES = INVERSE + 1
 
 
 class Scale(NamedTuple):
@@ -125,20 +125,8 @@ def _corners(weights: Weights, block: int) -> tuple[int, int, int, int]:
 @inner_helper
 def _fill_matrices(weights: Weights, block: int, position: Floats) -> None:
     table, size = weights.table, weights.sizes[block]
-    partial, factor, inverse_factor, inverse = _corners(weights, block)
-    for i in range(size):
-        row, rest = i * size, 1.0
-        for j in range(i):
-            coordinate = position[weights.firsts[block] + i * (i - 1) // 2 + j]
-            table[partial + row + j] = math.tanh(coordinate)
-            table[factor + row + j] = rest * table[partial + row + j]
-            rest /= math.cosh(coordinate)
-        table[factor + row + i] = rest
-        for j in range(i + 1):
-            total = 1.0 if i == j else 0.0
-            for k in range(j, i):
-                total -= table[factor + row + k] * table[inverse_factor + k * size + j]
-            table[inverse_factor + row + j] = total / rest
+    partial, _, inverse_factor, inverse = _corners(weights, block)
+    fill_factor(position, weights.firsts[block], size, table, partial)
     for i in range(size):
         for j in range(i + 1):
             total = 0.0

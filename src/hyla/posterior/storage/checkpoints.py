@@ -19,7 +19,7 @@ from hyla.posterior.storage.paths import inside
 LATEST, PREVIOUS = "checkpoint.npz", "checkpoint-previous.npz"
 # Raise this whenever a sampler's arrays change their shape or meaning, since its kernels take them on trust.
 # A run with another layout is resumed from its last draws.
-LAYOUT = 4
+LAYOUT = 5
 # These are the seconds between tries to replace a file. Together they hold a run up for about one.
 _PAUSES = (0.01, 0.03, 0.1, 0.3, 0.6)
 _DAMAGE = (OSError, ValueError, KeyError, EOFError, RuntimeError, BadZipFile, zlib.error)

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from hyla.core.variable import Variable
 from hyla.posterior.diagnostics import convergence
 from hyla.posterior.estimates import Estimate, summarise_by_tree
 from hyla.posterior.methods import facts_of
@@ -85,11 +86,18 @@ def cross_between_peaks(run: Run) -> str:
     return facts_of(run).remedy_for_peaks.format(chains=max(3 * heats, 12))
 
 
+def _is_stuck(variable: Variable, estimates: Mapping[str, Estimate]) -> bool:
+    """A type may fix some elements, such as the diagonal of a correlation matrix, or all if its size is 1."""
+    own = [estimates[name] for name in variable.column_names()]
+    if variable.shape[-1:] == (1,) and all(each.mean in (0, 1) for each in own):
+        return False
+    return all(each.sd == 0 for each in own)
+
+
 def _judge_movement(findings: Findings, estimates: Mapping[str, Estimate]) -> None:
     run = findings.run
-    variables = [each.column_names() for each in run.variables if each.role == "parameter"]
-    # Some elements of a matrix are constant by its type, such as the diagonal of a correlation matrix.
-    still = [name for names in variables if all(estimates[each].sd == 0 for each in names) for name in names]
+    variables = (each for each in run.variables if each.role == "parameter" and _is_stuck(each, estimates))
+    still = [name for each in variables for name in each.column_names()]
     # Another program's log does not say which columns are free, but some must be.
     is_still = run.origin.is_foreign and all(each.sd == 0 for each in estimates.values())
     if frozen := list(estimates) if is_still else still:
