@@ -90,7 +90,7 @@ def beside_two_peaks() -> Known:
     return Known(hyla.StanModel(code=code, data=_measurements(means, 5, 1)), answer)
 
 
-def against_the_prior() -> Known:
+def against_the_prior(**options) -> Known:
     """Either the mean is near the groups, or it is near its prior and their SD is huge."""
     code = """data { vector[40] y; array[40] int g; }
         parameters { real mu; real<lower=0> tau; vector[2] theta; }
@@ -98,7 +98,15 @@ def against_the_prior() -> Known:
                 y ~ normal(theta[g], 1); }"""
     means, priors = [-0.5, 0.5], (stats.t(3, 30, 1), stats.t(3, 0, 1))
     answer = _normal_answer(means, 20**-0.5, *priors, ("mu", "tau"))
-    return Known(hyla.StanModel(code=code, data=_measurements(means, 20, 1)), answer)
+    return Known(hyla.StanModel(code=code, data=_measurements(means, 20, 1)), answer, options)
+
+
+def many_against_the_prior() -> Known:
+    """The same under a normal prior, with so many groups that neither peak has a top."""
+    means, priors = np.linspace(-0.5, 0.5, 30), (stats.norm(15, 1), stats.cauchy())
+    given = {"Intercept": "normal(15, 1)", "sd": "cauchy(0, 1)", "sigma": "constant(1)"}
+    model = hyla.FormulaModel("y ~ 1 + (1 | g)", _measurements(means, 20, 1), priors=given)
+    return Known(model, _normal_answer(means, 20**-0.5, *priors), {"draws": 2000})
 
 
 NON_CENTRED = "theta ~ std_normal(); y ~ normal(mu + tau * theta[g], sigma);"

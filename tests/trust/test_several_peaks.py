@@ -13,8 +13,13 @@ from conformance.stopping import errors_off
 from hyla.core.chain import Plan
 from hyla.core.peaks import Peak, Survey
 from hyla.core.variable import Variable
+from hyla.inference.adaptation.metric import diagonal
 from hyla.inference.hmc.jumps import Mixture
 from hyla.inference.hmc.nuts import Nuts
+from hyla.inference.optimisation.objective import objective_of
+from hyla.inference.peaks.conflict import Conflict
+from hyla.inference.peaks.regions import region_of
+from hyla.inference.start import Evaluator
 from hyla.posterior.diagnostics.convergence import ess_bulk, mcse_mean
 from hyla.posterior.diagnostics.peaks import runs_that_missed_a_peak
 from hyla.posterior.run import Run
@@ -148,6 +153,9 @@ def test_a_restart_never_loses_a_peak():
         )
     ]
     assert missed == [[2, 3], [0, 2], []]
+    # This run crossed the valley as it explored, so it can jump to neither peak.
+    both = Survey([Peak(3.0, 2.0, np.array([20.0]), np.array([24.0]))], True, np.empty(0, int), False)
+    assert runs_that_missed_a_peak({0: both, 1: survey(0, 50), 2: survey(0)}, run, {0, 1, 2}) == [0, 2]
 
 
 def test_rounding_noise_far_out_is_no_peak():
@@ -172,11 +180,78 @@ def test_rates_that_can_trade_places_are_found_under_group_effects(seed):
     assert "separate peaks" in str(fit.verdict)
 
 
+@pytest.fixture(scope="module")
+def against_the_prior():
+    return groups.against_the_prior().model
+
+
+@pytest.mark.parametrize("method", [None, "nuts"])
 @pytest.mark.parametrize("seed", [1, 2, 3])
-def test_the_peak_near_a_prior_that_disagrees_with_the_groups_is_found(seed):
-    fit = hyla.sample(groups.against_the_prior().model, seed=seed, draws=2000)
+def test_the_peak_near_a_prior_that_disagrees_with_the_groups_is_found(against_the_prior, method, seed):
+    fit = hyla.sample(against_the_prior, seed=seed, draws=2000, method=method)
     assert "separate peaks" in str(fit.verdict)
     assert (fit["mu"] > 15).mean() == pytest.approx(0.043, abs=0.025)
+
+
+def test_metropolis_names_that_peak_and_is_not_trusted(against_the_prior):
+    """Its trips into the tail of the first peak must not count as entries into the second."""
+    for seed in range(1, 6):
+        verdict = hyla.sample(against_the_prior, seed=seed, method="metropolis", draws=10_000).verdict
+        assert "separate peaks" in " ".join(verdict.problems)
+
+
+@pytest.mark.parametrize(
+    ("scale", "effects", "coordinates"),
+    [
+        (
+            "real<lower=0> s",
+            "s ~ cauchy(0, 1); z ~ std_normal(); y ~ normal(mu + s * z, 0.2);",
+            lambda y, mu, sd: [np.log(sd), *(y - mu) / sd],
+        ),
+        (
+            "real<lower=0> s",
+            "s ~ gamma(0.5, 0.5); z ~ normal(mu, inv_sqrt(s)); y ~ normal(z, 0.2);",
+            lambda y, mu, sd: [-2 * np.log(sd), *y],
+        ),
+        (
+            "real s",
+            "s ~ normal(0, 1.5); z ~ normal(0, exp(s)); y ~ normal(mu + z, 0.2);",
+            lambda y, mu, sd: [np.log(sd), *y - mu],
+        ),
+    ],
+    ids=["non-centred", "by a precision", "by a logarithm"],
+)
+def test_each_side_of_a_conflict_gives_a_start_on_the_other(scale, effects, coordinates):
+    code = f"""data {{ vector[30] y; real prior; }} parameters {{ real mu; {scale}; vector[30] z; }}
+        model {{ mu ~ normal(prior, 1); {effects} }}"""
+    y = np.linspace(-0.5, 0.5, 30)
+
+    def starts(prior, mu, sd):
+        """The means that are suggested to a chain near this mean and this SD."""
+        target = hyla.StanModel(code=code, data={"y": y, "prior": prior}).target
+        centre = np.array([mu, *coordinates(y, mu, sd)])
+        draws = centre + 0.01 * np.random.default_rng(1).normal(size=(50, 32)) * [30, 10, *[1] * 30]
+        conflict = Conflict(Evaluator(target.density("parted", gradient=True)), target.containers, draws)
+        return [each[0] for each in conflict.starts()]
+
+    assert starts(prior=15, mu=0, sd=0.2) == [pytest.approx(15, abs=0.1)]
+    assert starts(prior=15, mu=12.7, sd=13)[-1] == pytest.approx(0, abs=0.5)
+    assert not starts(prior=0.5, mu=0, sd=0.2)
+
+
+def test_a_bent_peak_does_not_make_another_negligible():
+    """Its normal is far too roomy. Chains that believed that mass would all leave the other peak."""
+    model = groups.many_against_the_prior().model
+    for seed in (1, 2):
+        assert "separate peaks" in str(hyla.sample(model, seed=seed, draws=200, method="nuts").verdict)
+
+
+def test_a_pilot_that_is_stuck_in_a_neck_has_found_no_peak(against_the_prior):
+    objective = objective_of(Evaluator(against_the_prior.target.density("sampling", gradient=True)), True)
+    noise = np.random.default_rng(1).normal(size=(50, 4))
+    neck = [0.01, -100, 0.01, 0.01] + noise[:, [0, 1, 0, 0]] * [1e-13, 1, 1e-13, 1e-13]
+    for draws, has_mass in ((noise / 4, True), (neck, False)):
+        assert region_of(objective, draws, None, diagonal(draws.std(0)), {}, np.copy).has_mass == has_mass
 
 
 @pytest.mark.parametrize("seed", [5, 7, 9])

@@ -15,7 +15,7 @@ NEGLIGIBLE_SHARE = 1e-5
 NOTICEABLE_SHARE = 1e-3
 # Two normal densities of equal mass and SD, whose means differ by this many times the sum of their SDs, have
 # a valley between them that is a tenth as high as they are. A chain crosses a shallower one unaided.
-_APART = 2.5
+APART = 2.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +36,7 @@ class Peak:
             return np.nan_to_num(np.abs(self.means - other.means) / (self.sds + other.sds))
 
     def is_apart_from(self, other: Self) -> bool:
-        return bool((self.gaps(other) > _APART).any())
+        return bool((self.gaps(other) > APART).any())
 
     def greatest_share(self, peaks: Sequence[Self]) -> float:
         """An upper bound on its mass, as a share of the mass of the largest of these peaks."""

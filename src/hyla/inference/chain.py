@@ -1,7 +1,7 @@
 """What NUTS and Metropolis share: a position, warm-up in windows, and the recording of draws."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,6 +17,7 @@ from hyla.core.target import Density, Init, StoredDraw, Target
 from hyla.core.variable import Variable
 from hyla.inference.adaptation.metric import Metric
 from hyla.inference.optimisation.objective import objective_of
+from hyla.inference.peaks.conflict import Conflict
 from hyla.inference.peaks.improper import far_point_if_improper
 from hyla.inference.peaks.regions import Region, explore, region_of
 from hyla.inference.peaks.search import Maximum, PeakSearch
@@ -40,7 +41,6 @@ class SearchSpace(NamedTuple):
     scale: Floats
     held: Ints = np.empty(0, np.int64)
     to_chain: Callable[[Floats], Floats] = np.copy
-    suspects: Sequence[Maximum] = ()  # Each of these gets a pilot chain, whatever the search finds.
 
 
 @dataclass(frozen=True)
@@ -119,6 +119,10 @@ class VectorChain(ABC):
         """The points in the target's coordinates, which may differ from those in which the chain moves."""
         return points
 
+    def _point_of(self, position: Floats) -> Floats:
+        """The inverse of `_positions`, for one position."""
+        return position
+
     def _recorded(self, points: Floats, statistics: Floats) -> tuple[Floats, Floats]:
         """The points and their statistics, as they are stored: in the target's coordinates."""
         return points, statistics
@@ -194,9 +198,13 @@ class VectorChain(ABC):
         return self.target.draws(self._positions(points), None)[:, self._parameter_columns]
 
     @np.errstate(all="ignore")
-    def _region(self, draws: Floats, rung: Rung) -> Region:
-        objective = objective_of(self.evaluate, self.has_gradient)
-        return region_of(objective, draws, self._posterior_metric(draws, rung), rung.tuning, self._parameters)
+    def _region(self, visited: Floats, rung: Rung) -> Region:
+        draws, gradients = visited[:, 0], visited[:, 1] if self.has_gradient else None
+        objective, metric = (
+            objective_of(self.evaluate, self.has_gradient),
+            self._posterior_metric(draws, rung),
+        )
+        return region_of(objective, draws, gradients, metric, rung.tuning, self._parameters)
 
     def _pilot_from(self, position: Floats, random: np.random.Generator) -> Region:
         """A short chain that tunes itself to the posterior around a position, in this chain's coordinates."""
@@ -206,7 +214,7 @@ class VectorChain(ABC):
         pilot._begin(Plan(1, tuning, tuning, tuning))
         rung = Rung(1.0, self.sampler.new_tuning(), np.zeros(1), np.zeros(1))
         pilot.advance(tuning, rung, record=False)
-        return self._region(pilot._take_steps(exploring, rung)[0][:, 0], rung)
+        return self._region(pilot._take_steps(exploring, rung)[0], rung)
 
     def _side_stream(self) -> np.random.Generator:
         """Random numbers for a search. The chain's stream is left as it is, so a search changes no draw."""
@@ -239,10 +247,23 @@ class VectorChain(ABC):
             objective, containers = objective_of(space.evaluate, self.has_gradient), self.target.containers
             search = PeakSearch(objective, space.draws[-1], space.scale, containers, random, space.held)
             latest += search.run(budget, self.sampler.attempt)
-            found = search.candidates() | dict.fromkeys(space.suspects, 0.0)
+            found = search.candidates()
             candidates |= found
             starts |= {each: space.to_chain(each.position) for each in found}
-        return explore(candidates, latest, current, lambda top: self._pilot_from(starts[top], random))
+        suspects = (self._pilot_from(each, random) for each in self._across_conflicts(current))
+        return explore(
+            candidates, latest, current, lambda top: self._pilot_from(starts[top], random), suspects
+        )
+
+    def _across_conflicts(self, current: Region) -> list[Floats]:
+        """Starts on the other side of any disagreement between a prior and the data."""
+        containers = self.target.containers
+        if not (self.target.has_gradient and (len(containers.constrained) or containers.unbounded)):
+            return []
+        evaluate = Evaluator(self.target.density("parted", gradient=True))
+        return list(
+            map(self._point_of, Conflict(evaluate, containers, self._positions(current.draws)).starts())
+        )
 
     @np.errstate(all="ignore")
     def _survey(

@@ -4,6 +4,7 @@ The thresholds below are judgements, not values from a paper or fitted to data, 
 threshold trades off. They affect how fast a chain mixes, and never the distribution that it samples.
 """
 
+from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -228,7 +229,7 @@ class NutsChain(VectorChain):
         return wider if metric.gain(wider, draws, gradients) > _LEAST_GAIN_FROM_CURVATURE else found
 
     def _learn(self, visited: Floats, rung: Rung) -> None:
-        draws, gradients = visited[:, leapfrog.POSITION], visited[:, leapfrog.GRADIENT]
+        draws = visited[:, leapfrog.POSITION]
         step, leapfrogs = averaged_step(rung.tuning["averaging"]), int(rung.tuning["leapfrogs"][0])
         rung.tuning["leapfrogs"][0] = 0
         if self.step == self.plan.tuning:
@@ -256,7 +257,7 @@ class NutsChain(VectorChain):
         if self.step == self.windows[min(2, len(self.windows) - 2)]:
             self._find_interweaving(rung)
         if is_last and len(draws) >= _FEWEST_DRAWS_FOR_SEARCH and rung.heat == 1 and not self.is_pilot:
-            self._adopt_peaks(draws, gradients, leapfrogs * self.step // len(draws), rung)
+            self._adopt_peaks(visited, leapfrogs * self.step // len(draws), rung)
 
     def _mixes_slowly(self, autocorrelations: Floats) -> bool:
         return bool((autocorrelations > _HIGH_AUTOCORRELATION).any())
@@ -287,11 +288,11 @@ class NutsChain(VectorChain):
             if moves := find_interweaving(evaluate, containers, position, scale, self._side_stream()):
                 rung.tuning.update(moves.as_arrays())
 
-    def _adopt_peaks(self, draws: Floats, gradients: Floats, leapfrogs: int, rung: Rung) -> None:
+    def _adopt_peaks(self, visited: Floats, leapfrogs: int, rung: Rung) -> None:
         """Leave a negligible peak for the largest; and if several matter, jump between them from now on."""
-        current = self._region(draws, rung)
+        current = self._region(visited, rung)
         interweaves = len(interweaving_in(rung.tuning).terms) > 0
-        regions = self._survey(current, gradients, leapfrogs, rung, interweaves)
+        regions = self._survey(current, visited[:, leapfrog.GRADIENT], leapfrogs, rung, interweaves)
         if current not in regions:
             largest = max(regions, key=lambda each: each.peak.log_mass)
             self.position = largest.draws[-1].copy()
@@ -304,7 +305,36 @@ class NutsChain(VectorChain):
             averaging[:] = new_averaging(averaged_step(averaging))
 
 
-class HierarchyChain(NutsChain):
+class StandardisedChain(NutsChain):
+    """A chain that moves in coordinates of its own, which its warm-up fits. It stores the target's."""
+
+    @abstractmethod
+    def _unstandardised(self, points: Floats) -> tuple[Floats, Floats]:
+        """The points in the target's coordinates, and the log Jacobian at each."""
+
+    @abstractmethod
+    def _refit(self, points: Floats, gradients: Floats) -> None:
+        """Fit the coordinates to the first points, which have gradients, and convert all of them in place."""
+
+    def _positions(self, points: Floats) -> Floats:
+        return self._unstandardised(points)[0]
+
+    def _recorded(self, points: Floats, statistics: Floats) -> tuple[Floats, Floats]:
+        positions, log_jacobians = self._unstandardised(points)
+        statistics[:, trajectory.LOG_DENSITY] -= log_jacobians
+        return positions, statistics
+
+    def _reparameterise(self, visited: Floats, rung: Rung) -> None:
+        if self.is_pilot:  # A pilot's findings must hold in the coordinates of the chain that started it.
+            return
+        # A rescue may have moved the chain since its last draw.
+        points = np.vstack([visited[:, leapfrog.POSITION], self.position])
+        self._refit(points, visited[:, leapfrog.GRADIENT])
+        visited[:, leapfrog.POSITION], self.position = points[:-1], points[-1].copy()
+        self.check(trajectory.fill_gradients(self._system(rung), visited))
+
+
+class HierarchyChain(StandardisedChain):
     """A chain whose position has the group effects standardised, as `standardise.py` explains."""
 
     density: Standardised
@@ -315,12 +345,9 @@ class HierarchyChain(NutsChain):
             self.density.evidence_in(workspace)[:] = evidence
 
     def _start(self, init: Init, random: np.random.Generator) -> Floats:
-        def standardised(position: Floats) -> Floats:
-            return Frame(self.density, position[None]).standardised(position[None], self._evidence)[0]
-
         self._set_evidence(first_evidence(len(self.density.effects)))
-        start = find_start(self.target, lambda each: self.evaluate(standardised(each)), init, random)
-        return standardised(start)
+        start = find_start(self.target, lambda each: self.evaluate(self._point_of(each)), init, random)
+        return self._point_of(start)
 
     @cached_property
     def _without_evidence(self) -> Evaluator:
@@ -350,25 +377,17 @@ class HierarchyChain(NutsChain):
         position = Frame(self.density, point).standardised(self._positions(point), no_evidence)
         return self._without_evidence, position[0]
 
-    def _positions(self, points: Floats) -> Floats:
-        return Frame(self.density, points).positions(self._evidence)[0]
+    def _unstandardised(self, points: Floats) -> tuple[Floats, Floats]:
+        return Frame(self.density, points).positions(self._evidence)
 
-    def _recorded(self, points: Floats, statistics: Floats) -> tuple[Floats, Floats]:
-        positions, log_jacobians = Frame(self.density, points).positions(self._evidence)
-        statistics[:, trajectory.LOG_DENSITY] -= log_jacobians
-        return positions, statistics
+    def _point_of(self, position: Floats) -> Floats:
+        return Frame(self.density, position[None]).standardised(position[None], self._evidence)[0]
 
-    def _reparameterise(self, visited: Floats, rung: Rung) -> None:
-        if self.is_pilot:  # A pilot's findings must hold in the coordinates of the chain that started it.
-            return
-        # A rescue may have moved the chain since its last draw.
-        points = np.vstack([visited[:, leapfrog.POSITION], self.position])
-        whole, window = Frame(self.density, points), Frame(self.density, points[:-1])
+    def _refit(self, points: Floats, gradients: Floats) -> None:
+        whole, window = Frame(self.density, points), Frame(self.density, points[: len(gradients)])
         positions = whole.positions(self._evidence)[0]
-        self._set_evidence(window.learned(visited[:, leapfrog.GRADIENT], self._evidence))
-        points = whole.standardised(positions, self._evidence)
-        visited[:, leapfrog.POSITION], self.position = points[:-1], points[-1].copy()
-        self.check(trajectory.fill_gradients(self._system(rung), visited))
+        self._set_evidence(window.learned(gradients, self._evidence))
+        points[:] = whole.standardised(positions, self._evidence)
 
     def save(self) -> Arrays:
         return super().save() | {"evidence": self._evidence.copy()}

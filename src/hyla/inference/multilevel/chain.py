@@ -14,11 +14,10 @@ from hyla.core.target import Init
 from hyla.inference.adaptation.metric import Metric, diagonal, learn_scale
 from hyla.inference.adaptation.step_size import new_averaging
 from hyla.inference.chain import SearchSpace
-from hyla.inference.hmc import leapfrog, trajectory
-from hyla.inference.hmc.nuts import Nuts, NutsChain
+from hyla.inference.hmc import leapfrog
+from hyla.inference.hmc.nuts import Nuts, StandardisedChain
 from hyla.inference.multilevel.approximation import fit_normal, refit, start_flat
 from hyla.inference.multilevel.climb import climb_to_top
-from hyla.inference.multilevel.conflict import tops_near_priors
 from hyla.inference.multilevel.metric import first_metric, learn_metric
 from hyla.inference.multilevel.structure import Structure
 from hyla.inference.multilevel.transport import StandardisedModel
@@ -43,7 +42,7 @@ class MultilevelNuts(Nuts):
         return MultilevelChain(self.starting_as(run, attempt), StandardisedModel(self.structure), stream)
 
 
-class MultilevelChain(NutsChain):
+class MultilevelChain(StandardisedChain):
     density: StandardisedModel
     first_window = 20
     is_harmonic = True
@@ -60,19 +59,16 @@ class MultilevelChain(NutsChain):
         slopes = np.array([evaluate(each)[1] for each in draws])
         scale = learn_scale(draws, slopes, diagonal(structure.widths))
         [standardised] = super()._search_spaces(current, gradients)
-        suspects = list(tops_near_priors(structure, draws[-1], scale))
         return [
-            SearchSpace(evaluate, draws, slopes, scale, structure.others, self.density.point_of, suspects),
+            SearchSpace(evaluate, draws, slopes, scale, structure.others, self._point_of),
             standardised._replace(held=np.flatnonzero(structure.is_long)),
         ]
 
-    def _positions(self, points: Floats) -> Floats:
-        return self.density.positions(points)[0]
+    def _unstandardised(self, points: Floats) -> tuple[Floats, Floats]:
+        return self.density.positions(points)
 
-    def _recorded(self, points: Floats, statistics: Floats) -> tuple[Floats, Floats]:
-        positions, log_jacobians = self.density.positions(points)
-        statistics[:, trajectory.LOG_DENSITY] -= log_jacobians
-        return positions, statistics
+    def _point_of(self, position: Floats) -> Floats:
+        return self.density.point_of(position)
 
     def _fixed_length(self, rung: Rung) -> float:
         return 0.0 if "least_depth" in rung.tuning else _QUARTER_TURN
@@ -109,13 +105,8 @@ class MultilevelChain(NutsChain):
         elif self.step == self.windows[0]:  # Later, the window's draws must stay in the same coordinates.
             self._start_near_the_top(rung)
 
-    def _reparameterise(self, visited: Floats, rung: Rung) -> None:
-        if self.is_pilot:  # A pilot's findings must hold in the coordinates of the chain that started it.
-            return
-        points = np.vstack([visited[:, leapfrog.POSITION], self.position])
-        refit(self.density, points, max(len(visited) // _DRAWS_FITTED, 1))
-        visited[:, leapfrog.POSITION], self.position = points[:-1], points[-1].copy()
-        self.check(trajectory.fill_gradients(self._system(rung), visited))
+    def _refit(self, points: Floats, gradients: Floats) -> None:
+        refit(self.density, points, max(len(gradients) // _DRAWS_FITTED, 1))
 
     def _new_metric(self, visited: Floats, previous: Metric, leapfrogs: int) -> Metric:
         window = visited[:, leapfrog.POSITION], visited[:, leapfrog.GRADIENT]

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from hyla.core.arrays import Floats
-from hyla.core.jit import helper, kernel
+from hyla.core.jit import helper, inner_helper, kernel, summing_helper
 from hyla.inference.optimisation.objective import Objective, value_and_gradient
 
 # How a climb ends: with its iterations spent, where no step rises, or where the slope has vanished.
@@ -26,7 +26,7 @@ _SUFFICIENT_RISE, _SUFFICIENT_FLATTENING = 1e-4, 0.9
 _POSITION, _GRADIENT = range(2)
 
 
-@helper
+@summing_helper
 def _dot(first: Floats, second: Floats) -> float:
     total = 0.0
     for i in range(len(first)):
@@ -34,7 +34,7 @@ def _dot(first: Floats, second: Floats) -> float:
     return total
 
 
-@helper
+@inner_helper
 def _combine(target: Floats, first: Floats, factor: float, second: Floats) -> None:
     for i in range(len(target)):
         target[i] = first[i] + factor * second[i]

@@ -16,8 +16,8 @@ EVALUATIONS, FAILURE = range(2)
 
 # This is the cube root of the rounding error, which is the best relative step for central differences.
 _DIFFERENCE = 6e-6
-# A log density that changes by `_NOISE` when the position is multiplied by these is only rounding error.
-_LAST_DIGITS, _NOISE = 1 + np.array([[0], [1e-13], [-3e-13], [1e-11], [-3e-11]]), 0.01
+# A log density that changes by `_NOISE` when the position changes by these shares is only rounding error.
+_LAST_DIGITS, _NOISE = np.array([[0], [1e-13], [-3e-13], [1e-11], [-3e-11]]), 0.01
 
 
 class Objective(NamedTuple):
@@ -104,10 +104,11 @@ def densities_at(objective: Objective, points: Floats) -> Floats:
     return densities_along(objective, points[:, None])[..., 0]
 
 
-def is_rounding_noise(objective: Objective, point: Floats) -> bool:
+def is_rounding_noise(objective: Objective, point: Floats, weights: Floats | float = 1.0) -> bool:
     """Whether the density here is what is left of a difference of huge terms, and so of any height.
 
-    A real one does not notice a change in the last digits of the position.
+    A real one does not notice a change in the last digits of the position. Unequal `weights` for the
+    coordinates also part those that are equal.
     """
-    values = densities_at(objective, point * _LAST_DIGITS)[0]
+    values = densities_at(objective, point * (1 + weights * _LAST_DIGITS))[0]
     return not np.ptp(values) < _NOISE

@@ -2,7 +2,8 @@
 
 It goes in rounds. A round scans each axis and some slanted lines, and climbs from the local maxima on them
 and from random points of the prior and beyond. If the first round finds only the chain's own peak, the search
-ends. Otherwise each round has twice the evaluations of the last, until one finds nothing new.
+ends. Otherwise each round has twice the evaluations of the last, until one finds nothing new
+that matters.
 
 In a hierarchy the joint density is highest far from where the mass is, or has no top at all. There the search
 holds the SDs at the chain's values, and starts the effects from zero.
@@ -263,14 +264,19 @@ class PeakSearch:
         return found
 
     def _round(self, effort: int, evaluations: int) -> Iterator[Maximum]:
-        """Half the evaluations go to the scans, a quarter to their maxima, the rest to random starts."""
+        """The new maxima that give reason to search on.
+
+        Half the evaluations go to the scans, a quarter to their maxima, the rest to random starts. A rugged
+        line may hide a high peak among low ones. But random starts find negligible maxima without end in a
+        mixture, where a component can shrink onto any few points.
+        """
         centre, end = self._highest.position, self._spent + evaluations
         lines = max(len(self._scanned) + self._slants, 1)
         bumps = self._line_maxima(centre, min(evaluations // (2 * lines), effort * _FIRST_ON_A_LINE))
         starts = self._random_starts(centre, effort * _FIRST_CLIMBS)
         for own, limit in ((bumps, (self._spent + end) // 2), (starts, end)):
             for start in islice(own, effort * _FIRST_CLIMBS):
-                if found := self._climb_from(start):
+                if (found := self._climb_from(start)) and (own is bumps or found in self.candidates()):
                     yield found
                 if self._spent > limit:
                     break

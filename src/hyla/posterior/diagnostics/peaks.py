@@ -3,12 +3,13 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 
 from hyla.core.arrays import Ints
-from hyla.core.peaks import NEGLIGIBLE_SHARE, NOTICEABLE_SHARE, Peak, Survey
+from hyla.core.peaks import APART, NEGLIGIBLE_SHARE, NOTICEABLE_SHARE, Peak, Survey
 from hyla.posterior.run import Run
 
 
@@ -18,12 +19,23 @@ class _MergedPeak:
     finders: frozenset[int]
 
 
+def _straddles(peak: Peak, peaks: Sequence[Peak]) -> bool:
+    """A chain that crossed a valley while it explored has one wide peak, which would hide the two."""
+    near = [each for each in peaks if each is not peak and not peak.is_apart_from(each)]
+    return any(
+        ((one.gaps(other) > APART) & (peak.sds > one.sds + other.sds)).any()
+        for one, other in combinations(near, 2)
+    )
+
+
 def _merged(surveys: Mapping[int, Survey]) -> list[_MergedPeak]:
     """Each peak once, with the runs that found it, from the largest."""
     groups: list[dict[int, list[Peak]]] = []
     leaders: list[Peak] = []
     found = [(run, peak) for run, survey in surveys.items() for peak in survey.peaks]
     found = [(run, peak) for run, peak in found if math.isfinite(peak.log_mass)]
+    peaks = [peak for _, peak in found]
+    found = [(run, peak) for run, peak in found if not _straddles(peak, peaks)]
     for run, peak in sorted(found, key=lambda item: -item[1].log_mass):
         alike = (number for number, each in enumerate(leaders) if not peak.is_apart_from(each))
         number = next(alike, len(leaders))

@@ -19,6 +19,8 @@ _FEWEST_ENTRIES = 2
 # Independent draws that should fall on a peak this often miss it with a probability of exp(-20), so a chain
 # that never got there cannot.
 _AMPLE_CHANCES = 20
+# A peak is hardly visited if its share of the draws is this many times less than warm-up's lowest estimate.
+_MOST_SHORTFALL = 3
 _MOST_DESCRIBED = 3
 
 
@@ -57,6 +59,10 @@ def _judge_visits(findings: Findings, peaks: Sequence[Mapping[str, Any]], runs: 
         is_unreached |= (entries.min(1) == 0) & (entries.max(1) >= _AMPLE_CHANCES)
     least, enough = np.nan_to_num(ess_mean(is_on.astype(float))).min(), mixing_limits(1, run.pooled_trees)[1]
     is_met = least >= enough and entries.min() >= _FEWEST_ENTRIES
+    if not facts_of(run).is_nuts:
+        # With no jumps, brief trips into one peak's tail can pass for entries into another.
+        least_shares = np.array([peak["share"] ** 2 / peak["greatest_share"] for peak in noticeable])
+        is_met &= (is_on.mean(axis=(1, 2)) > least_shares / _MOST_SHORTFALL).all()
     if findings.meets("Smallest ESS of a peak", f"{np.floor(least):,.0f}", f"{enough} or more", is_met):
         if run.pooled_trees == 1:
             found = _described(noticeable, name, is_on.mean(axis=(1, 2)).tolist())
