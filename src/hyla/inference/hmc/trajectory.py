@@ -41,7 +41,9 @@ _DIVERGENCE = 1000.0
 # this angle make a little over a quarter turn.
 _WIDEST_ANGLE = 0.9
 # A density that needs more steps than this for a fixed length is far from a standard normal, and gets NUTS.
-_MOST_FIXED_STEPS = 4
+# With many coordinates, small errors add up and shorten the step as the fourth root of their number.
+# So the limit is raised to this multiple of that root.
+_MOST_FIXED_STEPS, _STEPS_FOR_THE_ROOT = 4, 0.75
 # Weights are not kept as logarithms, so they are capped below overflow, at about exp(709). Only a chain that
 # is still far from the posterior loses this much energy.
 _LARGEST_LOG_WEIGHT = 600.0
@@ -221,13 +223,14 @@ def transitions(
     if status != 0:
         return status
     density = log_density(system.workspace)
+    most_steps = max(_MOST_FIXED_STEPS, int(_STEPS_FOR_THE_ROOT * math.sqrt(math.sqrt(draw.shape[1]))))
     for row in range(len(visited)):
         statistics[row, LOG_DENSITY] = density
         statistics[row, _STEP] = math.exp(averaging[LOG_STEP])
         if system.is_harmonic:
             statistics[row, _STEP] = min(statistics[row, _STEP], _WIDEST_ANGLE)
-        steps = math.ceil(min(system.fixed_length / statistics[row, _STEP], _MOST_FIXED_STEPS + 1))
-        if 0 < steps <= min(_MOST_FIXED_STEPS, (1 << len(stack) - 2) - 1):
+        steps = math.ceil(min(system.fixed_length / statistics[row, _STEP], most_steps + 1))
+        if 0 < steps <= min(most_steps, (1 << len(stack) - 2) - 1):
             status = _fixed_transition(system, stream, points, steps, statistics[row])
         else:
             status = _transition(system, stream, points, stack, least_depth, statistics[row])

@@ -79,29 +79,33 @@ def value_and_gradient(objective: Objective, position: Floats, gradient: Floats)
 
 
 @kernel
-def _evaluate_paths(objective: Objective, paths: Floats, gradient: Floats, values: Floats) -> None:
-    for path in range(len(paths)):
-        for step in range(paths.shape[1]):
-            values[0, path, step] = _value(objective, paths[path, step], gradient)
-            objective.record[FAILURE] = 0
-            if values[0, path, step] == -math.inf:
-                break
-            values[1, path, step] = objective.workspace[BASE]
+def _evaluate_lines(objective: Objective, lines: Floats, starts: Ints, values: Floats) -> None:
+    gradient = np.empty(lines.shape[2])
+    for line in range(len(lines)):
+        for place, way in ((starts[line], 1), (starts[line] - 1, -1)):
+            while 0 <= place < lines.shape[1]:
+                values[0, line, place] = _value(objective, lines[line, place], gradient)
+                objective.record[FAILURE] = 0
+                if values[0, line, place] == -math.inf:
+                    break
+                values[1, line, place] = objective.workspace[BASE]
+                place += way
 
 
-def densities_along(objective: Objective, paths: Floats) -> Floats:
-    """The log density and then the log prior, at points shaped (path, step, coordinate).
+def densities_outwards(objective: Objective, lines: Floats, starts: Ints) -> Floats:
+    """The log density and then the log prior, at points shaped (line, place, coordinate).
 
-    A path ends at its first rejected point, as a solver that gives up there has taken long to do so.
+    Each line is followed both ways from its start. A way ends at its first rejected point, as a solver that
+    gives up there has taken long to do so.
     """
-    values = np.full((2, *paths.shape[:2]), -np.inf)
-    _evaluate_paths(objective, np.ascontiguousarray(paths), np.empty(paths.shape[2]), values)
+    values = np.full((2, *lines.shape[:2]), -np.inf)
+    _evaluate_lines(objective, np.ascontiguousarray(lines), starts, values)
     return values
 
 
 def densities_at(objective: Objective, points: Floats) -> Floats:
     """The log density and the log prior at separate points. One that breaks the program is rejected."""
-    return densities_along(objective, points[:, None])[..., 0]
+    return densities_outwards(objective, points[:, None], np.zeros(len(points), np.int64))[..., 0]
 
 
 def is_rounding_noise(objective: Objective, point: Floats, weights: Floats | float = 1.0) -> bool:

@@ -27,8 +27,8 @@ from hyla.inference.optimisation.objective import (
     EVALUATIONS,
     FAILURE,
     Objective,
-    densities_along,
     densities_at,
+    densities_outwards,
     is_rounding_noise,
 )
 
@@ -189,10 +189,8 @@ class PeakSearch:
         if count < _FEWEST_ON_A_LINE or not len(self._scanned):
             return np.empty((0, self._dimension))
         lines = self._lines(centre, count)
-        heights, is_centre = np.empty(lines.shape[:2]), (lines == centre).all(2)
-        for row, middle in enumerate(is_centre.argmax(1).tolist()):
-            for outwards in (slice(middle, None), slice(middle, None, -1)):
-                heights[row, outwards] = densities_along(self._objective, lines[None, row, outwards])[0, 0]
+        is_centre = (lines == centre).all(2)
+        heights = densities_outwards(self._objective, lines, is_centre.argmax(1).astype(np.int64))[0]
         is_bump = np.zeros(heights.shape, bool)
         is_bump[:, 1:-1] = (heights[:, 1:-1] > heights[:, :-2]) & (heights[:, 1:-1] > heights[:, 2:])
         is_bump &= ~is_centre
