@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 import sys
@@ -13,6 +14,9 @@ pytest.register_assert_rewrite("helpers")
 os.environ["MPLBACKEND"] = "Agg"
 # A shell's background job ignores Ctrl-C, which several tests press.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+# As on the command line. By default a tenth of the time goes on searching the compilers' objects for cycles.
+gc.set_threshold(200_000)
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 

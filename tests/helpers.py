@@ -44,6 +44,11 @@ def assert_matches_stanli(code, data=None, points=3, radius=1.0, constant=True):
     return ours
 
 
+def slow(*values):
+    """A case of a test that only the slow suite runs."""
+    return pytest.param(*values, marks=pytest.mark.slow)
+
+
 def finite_differences(function, position, step=1e-5):
     steps = step * np.eye(len(position))
     return np.array([function(position + each) - function(position - each) for each in steps]) / (2 * step)

@@ -6,6 +6,7 @@ from itertools import product
 
 import numpy as np
 import pytest
+from helpers import slow
 from phylo import exact
 from phylo.checks import BRANCH_RATE, Z_LIMIT, exact_errors, exponential_jc_sampler, pooled, simulated
 from scipy import stats
@@ -32,7 +33,7 @@ def _completing_even_where_it_does_not_pay(monkeypatch):
     monkeypatch.setattr(shards, "_FEWEST_TO_COMPLETE", 1)
 
 
-@pytest.mark.parametrize("chains", [1, 2])
+@pytest.mark.parametrize("chains", [slow(1), 2])
 def test_the_posterior_on_five_taxa_is_exact(chains):
     """One site is constant, and two are alike, so the sites of a pattern fall in several categories."""
     sequences = {"a": "AAAC", "b": "AAAT", "c": "ACCT", "d": "ACCC", "e": "AGGC"}
@@ -97,10 +98,9 @@ def test_both_forms_give_the_same_posterior(name):
     [
         ("HKY+I+G", None),
         ("HKY", "strict"),
-        *(
-            pytest.param(*each, marks=pytest.mark.slow)
-            for each in [("HKY+I+G", "strict"), ("GTR", None), ("HKY+I", None)]
-        ),
+        slow("HKY+I+G", "strict"),
+        slow("GTR", None),
+        slow("HKY+I", None),
     ],
 )
 def test_both_forms_give_the_same_posterior_with_completions(name, clock):

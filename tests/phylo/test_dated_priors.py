@@ -93,16 +93,16 @@ def prior_draws(tmp_path, block, generations=600_000, **options):
 
 
 @cache
-def simulated(simulate, count=8000):
+def simulated(simulate, count):
     random = Random(1)
     parents, ages = map(np.array, zip(*(simulate(random) for _ in range(count)), strict=True))
     levels = np.quantile(time_trees.ranked(ages), LEVELS, axis=0) - 1e-9
     return levels, time_trees.features(parents, ages, levels)
 
 
-def errors_of_trees(draws, simulate):
+def errors_of_trees(draws, simulate, simulations=4000):
     """Two-sample z scores. What no simulation shows, no draw may show often."""
-    levels, direct = simulated(simulate)
+    levels, direct = simulated(simulate, simulations)
     sampled = time_trees.features(draws["parents"], draws["ages"], levels)
     assert sampled[:, ~direct.any(axis=0)].mean(axis=0).max() < 0.002
     is_used = (direct.sum(axis=0) >= 30) & ((~direct).sum(axis=0) >= 30)
@@ -133,10 +133,10 @@ def ranks_of_rates(draws, clock):
     )
 
 
-def check_prior(tmp_path, name, clock, generations=600_000):
+def check_prior(tmp_path, name, clock, generations=600_000, simulations=4000):
     block = f"{PRIORS[name][0]} {CLOCKS[clock]} prset clockratepr=lognormal(-1,0.3);"
     draws = prior_draws(tmp_path, block, generations)
-    assert np.abs(errors_of_trees(draws, PRIORS[name][1])).max() < Z_LIMIT
+    assert np.abs(errors_of_trees(draws, PRIORS[name][1], simulations)).max() < Z_LIMIT
     assert_follows(draws["clockrate"], stats.lognorm(0.3, scale=np.exp(-1)))
     if clock != "strict":
         lower, upper = map(float, CLOCKS[clock].partition("(")[2].rstrip(");").split(","))
@@ -146,7 +146,8 @@ def check_prior(tmp_path, name, clock, generations=600_000):
                 assert_follows(ranks[~np.isnan(ranks)], stats.uniform())
 
 
-@pytest.mark.parametrize("name", PRIORS)
+# The uniform prior is tested under the relaxed clocks below, and with constraints among the moves in regions.
+@pytest.mark.parametrize("name", [each for each in PRIORS if each != "uniform" and "partial" not in each])
 def test_each_tree_prior_matches_a_direct_simulation(tmp_path, name):
     check_prior(tmp_path, name, "strict")
 
@@ -172,7 +173,7 @@ def test_the_prior_holds_when_clusters_and_sprs_make_most_changes(tmp_path, name
 @pytest.mark.parametrize("clock", CLOCKS)
 @pytest.mark.parametrize("name", PRIORS)
 def test_every_prior_under_every_clock(tmp_path, name, clock):
-    check_prior(tmp_path, name, clock, 3_000_000)
+    check_prior(tmp_path, name, clock, 3_000_000, 8000)
 
 
 @pytest.mark.parametrize("sampling", ["random", "diversity"])

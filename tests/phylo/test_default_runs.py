@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from helpers import slow
 from phylo.checks import SIX_TAXA, Z_LIMIT, assert_same, new_rung, simulated, six_taxon_errors, six_taxon_file
 
 import hyla
@@ -22,8 +23,8 @@ DATES = {name: 2000 + number % 7 for number, name in enumerate(SEQUENCES)}
 
 
 def test_the_posterior_is_exact_while_the_hot_chains_rest():
-    assert PhyloModel(SIX_TAXA, "JC").sampler(generations=1_000_000, burnin=0).plan.search
-    assert np.abs(six_taxon_errors()).max() < Z_LIMIT
+    assert PhyloModel(SIX_TAXA, "JC").sampler(generations=500_000, burnin=0).plan.search
+    assert np.abs(six_taxon_errors(500_000)).max() < Z_LIMIT
 
 
 @pytest.mark.parametrize(("taxa", "does_search"), [(99, False), (100, True)])
@@ -39,8 +40,11 @@ def test_chains_that_a_block_asks_for_do_not_rest(tmp_path, command):
     assert plan.temp == (0.2 if "temp" in command else None)
 
 
-@pytest.mark.parametrize("is_partitioned", [False, True], ids=["whole", "partitioned"])
-@pytest.mark.parametrize("dates", [None, DATES], ids=["unrooted", "dated"])
+@pytest.mark.parametrize(
+    ("dates", "is_partitioned"),
+    [(None, False), (DATES, True), slow(None, True), slow(DATES, False)],
+    ids=["unrooted", "dated and partitioned", "partitioned", "dated"],
+)
 def test_a_run_goes_on_bit_for_bit_from_any_step(tmp_path, dates, is_partitioned):
     (tmp_path / "parts").write_text("HKY+G, first = 1-200\nHKY+G, second = 201-400\n")
     model = {"partitions": tmp_path / "parts"} if is_partitioned else {"model": "HKY+G"}

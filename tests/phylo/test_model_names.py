@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from helpers import slow
 from phylo.test_likelihood import kernel_likelihood
 
 import hyla
@@ -123,7 +124,7 @@ def test_a_subset_has_the_states_of_the_whole_alignment(write, subset):
 
 
 @pytest.mark.parametrize(
-    "model", ["MK+ASC+G4{0.5}", "ORDERED+ASC", "MULTI7_MK+ASC+G4{0.5}", "MULTI24_MK+ASC"]
+    "model", ["MK+ASC+G4{0.5}", "ORDERED+ASC", slow("MULTI7_MK+ASC+G4{0.5}"), "MULTI24_MK+ASC"]
 )
 def test_the_kernels_make_the_correction_for_any_number_of_states(model):
     model = PhyloModel(CASES / "morph.fasta", model)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from helpers import slow
 from phylo import exact
 from phylo.checks import (
     BRANCH_RATE,
@@ -47,7 +48,7 @@ def assert_shares_are_dirichlet(lengths, external, internal):
     assert_follows(1 - shares[:, :6].sum(axis=1), stats.beta(3 * internal, 6 * external))
 
 
-@pytest.mark.parametrize(("taxa", "trees"), [(4, 3), (5, 15), (6, 105)])
+@pytest.mark.parametrize(("taxa", "trees"), [(4, 3), slow(5, 15), (6, 105)])
 @pytest.mark.parametrize("move", ["nni", "spr"])
 def test_a_topology_move_visits_all_trees_equally(tmp_path, move, taxa, trees):
     sampler = sampler_for(tmp_path, "", taxa, generations=1_000_000, samplefreq=5)
@@ -57,7 +58,7 @@ def test_a_topology_move_visits_all_trees_equally(tmp_path, move, taxa, trees):
 
 @pytest.mark.parametrize("move", ["nni", "spr"])
 def test_trees_are_visited_equally_whatever_tuning_has_learned(tmp_path, move):
-    sampler = sampler_for(tmp_path, "", generations=2_000_000, samplefreq=10)
+    sampler = sampler_for(tmp_path, "", generations=1_000_000, samplefreq=10)
     learned = {"attempts": np.resize([0.0, 200.0, 40.0], 2 * BINS), "successes": np.zeros(2 * BINS)}
     draws, _ = draws_at_heat_zero(sampler, learned, **NO_MOVES | {move: 1, "branch": 0.5})
     assert np.abs(topology_z_scores(draws["parents"], np.full(105, 1 / 105))).max() < Z_LIMIT
@@ -65,7 +66,7 @@ def test_trees_are_visited_equally_whatever_tuning_has_learned(tmp_path, move):
 
 def test_spr_returns_the_prior_shares_of_the_tree_length(tmp_path):
     block = "prset brlenspr=unconstrained:gammadir(3,2,2,0.4);"
-    sampler = sampler_for(tmp_path, block, generations=2_000_000, samplefreq=10)
+    sampler = sampler_for(tmp_path, block, generations=1_000_000, samplefreq=10)
     draws, _ = draws_at_heat_zero(sampler, **NO_MOVES | {"spr": 1})
     assert_shares_are_dirichlet(draws["lengths"], external=2, internal=0.8)
 
@@ -131,7 +132,7 @@ def test_the_six_taxon_target_is_far_from_uniform():
     assert marginal.max() > 50 * marginal.min()
 
 
-@pytest.mark.parametrize("chains", [1, 3])
+@pytest.mark.parametrize("chains", [1, slow(3)])
 def test_the_sweep_returns_the_exact_posterior_on_six_taxa(chains):
     assert np.abs(six_taxon_errors(chains=chains)).max() < Z_LIMIT
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from helpers import slow
 from phylo.checks import (
     BRANCH_RATE,
     SIX_TAXA,
@@ -69,8 +70,11 @@ def draws_with_regions(sampler, certain, heat, walks, rogues=(0,), **mix):
     return draws, dict(zip(sampler.moves, rung.accepted, strict=True))
 
 
-@pytest.mark.parametrize("certain", [1, 2, 3])
-@pytest.mark.parametrize("walks", [[0], [41, 7]], ids=["jumps", "jumps and walks"])
+@pytest.mark.parametrize(
+    ("certain", "walks"),
+    [(1, [0]), (2, [41, 7]), (3, [41, 7]), slow(1, [41, 7]), slow(2, [0]), slow(3, [0])],
+    ids=str,
+)
 def test_the_posterior_on_six_taxa_is_exact(certain, walks):
     sampler = exponential_jc_sampler(SIX_TAXA, BRANCH_RATE, generations=1_200_000, samplefreq=18, chains=1)
     draws, accepted = draws_with_regions(sampler, certain, 1.0, walks, nni=0.2, spr=0.1)
@@ -81,7 +85,7 @@ def test_the_posterior_on_six_taxa_is_exact(certain, walks):
 ONLY_ROGUES = {"nni": 0.02, "spr": 0.001, "region_jump": 0}
 
 
-@pytest.mark.parametrize("certain", [2, 3])
+@pytest.mark.parametrize("certain", [2, slow(3)])
 def test_rogues_leave_the_posterior_on_six_taxa_exact(certain):
     sampler = exponential_jc_sampler(SIX_TAXA, BRANCH_RATE, generations=1_200_000, samplefreq=18, chains=1)
     draws, accepted = draws_with_regions(sampler, certain, 1.0, [0], [0.5, 7, 2], **ONLY_ROGUES)
@@ -109,11 +113,11 @@ def test_jumps_return_the_prior_of_trees_and_lengths(tmp_path):
 @pytest.mark.parametrize(
     ("prior", "clock", "certain"),
     [
-        ("coalescent", "strict", 2),
+        slow("coalescent", "strict", 2),
         ("coalescent", "tk02", 3),
         ("uniform with a dated clade", "igr", 2),
         ("uniform with negative and partial constraints", "strict", 1),
-        ("fossilized", "iln", 2),
+        slow("fossilized", "iln", 2),
     ],
 )
 def test_walks_and_rogues_return_the_prior_of_a_dated_tree(tmp_path, prior, clock, certain):

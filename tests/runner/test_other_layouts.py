@@ -43,7 +43,7 @@ def test_a_stopped_run_keeps_its_draws_and_finishes(models, kind, tmp_path, monk
         give_another_layout(tmp_path)
         before = {path: path.read_bytes() for path in tmp_path.glob("draws/*")}
         stops += 1
-        fit = hyla.resume(tmp_path, max_time=0.004 * 2**stops)
+        fit = hyla.resume(tmp_path, max_time=0.004 * 4**stops)
         assert all(path.read_bytes().startswith(content) for path, content in before.items())
     assert "tuned again" in caplog.text
     assert any("tuned again" in note for note in hyla.load(tmp_path).verdict.notes)

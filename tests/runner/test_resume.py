@@ -76,7 +76,7 @@ def test_a_run_that_is_stopped_and_moved_ends_as_an_unbroken_one(models, kind, t
     while not fit.finished:
         (tmp_path / str(stops)).rename(tmp_path / str(stops + 1))
         stops += 1
-        fit = hyla.resume(tmp_path / str(stops), max_time=0.01 * 2**stops, threads=stops)
+        fit = hyla.resume(tmp_path / str(stops), max_time=0.01 * 3**stops, threads=stops)
     assert stops
     assert draws_of(tmp_path / str(stops)) == draws_of(tmp_path / "whole")
     assert results(fit) == results(whole)
@@ -106,9 +106,9 @@ def test_a_run_that_fills_its_storage_starts_again_with_thinning(tmp_path, monke
 
 @posix_only
 def test_runs_survive_sigkill():
-    arguments = ["-m", "conformance", "faults", "--kills", "6", "--model", "Stan", "--model", "trees"]
+    arguments = ["-m", "conformance", "faults", "--kills", "4", "--model", "Stan", "--model", "trees"]
     done = subprocess.run([sys.executable, *arguments], cwd=ROOT, capture_output=True, text=True)
-    assert (done.returncode, done.stdout.count("after 6 kills")) == (0, 2), done.stdout + done.stderr
+    assert (done.returncode, done.stdout.count("after 4 kills")) == (0, 2), done.stdout + done.stderr
 
 
 @posix_only

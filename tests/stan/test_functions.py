@@ -1,5 +1,7 @@
 """The library against stanli: the value and gradient of a weighted sum of each function's result."""
 
+import re
+
 import numpy as np
 import pytest
 from helpers import assert_matches_stanli, finite_differences, generated
@@ -9,13 +11,13 @@ import hyla
 
 HEAD = """
 parameters { real a; real<lower=0> s; real<lower=0, upper=1> p; vector[3] v; row_vector[3] r; matrix[3, 3] A; matrix[5, 3] B; }
-transformed parameters {
-  matrix[3, 3] S = A * A' + diag_matrix([1, 2, 3]');
-  matrix[3, 3] L = cholesky_decompose(S);
-  array[3] vector[3] vs = {v, r', A[:, 1]};
-  vector[3] theta = softmax(v);
-}
 """
+DERIVED = {
+    "S|L": "matrix[3, 3] S = A * A' + diag_matrix([1, 2, 3]');",
+    "L": "matrix[3, 3] L = cholesky_decompose(S);",
+    "vs": "array[3] vector[3] vs = {v, r', A[:, 1]};",
+    "theta": "vector[3] theta = softmax(v);",
+}
 SCALARS = """
 cbrt(a) + expm1(a) + erf(a) + erfc(a) + lgamma(s) + tgamma(s) + digamma(s) + log2(s) + log10(s) + exp2(a)
 sin(a) + cos(a) + tan(a) + asin(p) + acos(p) + atan(a) + sinh(a) + cosh(a) + tanh(a) + asinh(a) + acosh(1 + s) + atanh(p)
@@ -59,22 +61,33 @@ csr_matrix_times_vector(2, 3, r', {1, 3, 2}, {1, 3, 4}, v)
 """.strip().splitlines()
 
 
-def weighted_sum(head, expression):
-    """stanli needs the size as a number, so Hyla is first asked for it."""
-    probe = hyla.StanModel(code=f"{head} model {{ target += size({expression}); }}")
-    size = int(probe.log_density_gradient(np.full(probe.dimension, 0.1), jacobian=False)[0])
-    return f"target += dot_product(to_vector({expression}), {np.linspace(1, 2, size).tolist()}');"
+def weighted_sums(head, expressions):
+    """stanli needs each size as a number, so Hyla is first asked for them, as slopes along extra parameters."""
+    head = head.replace("parameters {", f"parameters {{ vector[{len(expressions)}] extra;", 1)
+    terms = (f"target += extra[{k}] * size({each});" for k, each in enumerate(expressions, 1))
+    probe = hyla.StanModel(code=f"{head} model {{ {''.join(terms)} }}")
+    sizes = probe.log_density_gradient(np.full(probe.dimension, 0.1), jacobian=False)[1]
+    return "".join(
+        f"target += dot_product(to_vector({each}), {np.linspace(1, 2, round(size)).tolist()}');"
+        for each, size in zip(expressions, sizes, strict=False)
+    )
+
+
+def head_for(text):
+    """Only the derived quantities that the text uses, since each takes time to compile."""
+    used = (line for names, line in DERIVED.items() if re.search(rf"\b({names})\b", text))
+    return f"{HEAD} transformed parameters {{ {' '.join(used)} }}"
 
 
 @pytest.mark.parametrize("expression", SCALARS)
 def test_scalar_functions(expression):
-    assert_matches_stanli(f"{HEAD} model {{ target += {expression}; }}", points=2)
+    assert_matches_stanli(f"{head_for(expression)} model {{ target += {expression}; }}", points=2)
 
 
 @pytest.mark.parametrize("expressions", CONTAINERS)
 def test_functions_of_containers(expressions):
-    sums = (weighted_sum(HEAD, expression) for expression in expressions.split("; "))
-    assert_matches_stanli(f"{HEAD} model {{ {''.join(sums)} }}", points=2)
+    head = head_for(expressions)
+    assert_matches_stanli(f"{head} model {{ {weighted_sums(head, expressions.split('; '))} }}", points=2)
 
 
 def positive_qr(matrix):
@@ -149,7 +162,7 @@ AGAINST_SCIPY = {
 
 @pytest.mark.parametrize("expression", AGAINST_SCIPY)
 def test_functions_against_scipy(expression):
-    model = hyla.StanModel(code=f"{HEAD} model {{ target += {expression}; }}")
+    model = hyla.StanModel(code=f"{head_for(expression)} model {{ target += {expression}; }}")
     position = np.random.default_rng(1).uniform(-1, 1, model.dimension)
 
     def expected(q):
@@ -180,7 +193,7 @@ TYPES = [
 @pytest.mark.parametrize("declared", TYPES)
 def test_constrained_types_have_stans_coordinates(declared):
     head = f"parameters {{ real a; array[2] {declared} x; }}"
-    code = f"{head} model {{ {weighted_sum(head, 'a * x[1] + square(x[2])')} }}"
+    code = f"{head} model {{ {weighted_sums(head, ['a * x[1] + square(x[2])'])} }}"
     model = hyla.StanModel(code=code) if declared in BEYOND_STANLI else assert_matches_stanli(code)
     values = model.constrain(np.random.default_rng(2).normal(size=model.dimension))
     assert model.constrain(model.unconstrain(values))["x"] == pytest.approx(values["x"], abs=1e-12)

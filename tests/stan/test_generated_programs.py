@@ -219,13 +219,13 @@ def check(seed, writer):
 
 
 @pytest.mark.parametrize("writer", [Writer, RowWriter])
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(10))
 def test_a_generated_program(seed, writer):
     check(seed, writer)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("writer", [Writer, RowWriter])
-@pytest.mark.parametrize("seed", range(20, 500))
+@pytest.mark.parametrize("seed", range(10, 500))
 def test_many_generated_programs(seed, writer):
     check(seed, writer)
