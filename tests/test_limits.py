@@ -146,7 +146,7 @@ def test_data_files(words, text):
     [
         ("too large here", "y ~ round(y, 1e308)"),
         ("too large here", "y ~ factor(g, levels = 1:1e999)"),
-        ("6,000 columns", "y ~ s(y, by = factor(id))"),
+        ("5,400 columns", "y ~ s(y, by = factor(id))"),
         ("600 correlated effects", "y ~ (factor(id) | g)"),
     ],
 )

@@ -1,20 +1,21 @@
 """Each family against densities written from their definitions, and against data drawn by NumPy."""
 
 import math
+from itertools import pairwise
 from math import exp, lgamma, log, pi, sqrt
 from typing import NamedTuple
 
 import numpy as np
 import pytest
+from formula.at_points import AtPoints, assert_draws_have_mean, assert_recovers
 from scipy import stats
 from scipy.integrate import quad
-from scipy.special import expit, log_ndtr, ndtr
+from scipy.special import expit, i0, log_ndtr, ndtr
 
 import hyla
 from hyla.formula.families import densities
 from hyla.formula.families.numeric import NumericFamily
 from hyla.formula.families.registry import families
-from hyla.stan.lowering.programs import DensityOptions
 
 FAMILIES = {family.name: family for family in families()}
 TRIALS = 12
@@ -47,6 +48,13 @@ def draw_skew_normal(r, mu, sigma, alpha):
 def exgaussian(y, mu, sigma, beta):
     z, tilt = (y - mu + beta) / sigma, sigma / beta
     return exp(tilt * (tilt / 2 - z) + log_ndtr(z - tilt)) / beta
+
+
+def draw_asym_laplace(r, mu, sigma, quantile):
+    p = r.random(len(mu))
+    return mu + sigma * np.where(
+        p < quantile, np.log(p / quantile) / (1 - quantile), -np.log((1 - p) / (1 - quantile)) / quantile
+    )
 
 
 def weibull(y, mu, shape):
@@ -120,6 +128,36 @@ BASES = {
         lambda r, mu, shape: r.weibull(shape, len(mu)) * mu / math.gamma(1 + 1 / shape),
     ),
     "exponential": Law("positive", exp, {}, lambda y, mu: exp(-y / mu) / mu, lambda r, mu: r.exponential(mu)),
+    "shifted_lognormal": Law(
+        "positive",
+        float,
+        {"sigma": 0.7, "ndt": 0.4},
+        lambda y, mu, sigma, ndt: bell((log(y - ndt) - mu) / sigma) / sigma / (y - ndt) if y > ndt else 0,
+        lambda r, mu, sigma, ndt: ndt + r.lognormal(mu, sigma),
+    ),
+    "inverse.gaussian": Law(
+        "positive",
+        lambda x: x**-0.5,
+        {"shape": 6},
+        lambda y, mu, shape: sqrt(shape / y**3) * bell(sqrt(shape / y) * (y - mu) / mu),
+        lambda r, mu, shape: stats.invgauss.rvs(mu / shape, scale=shape, random_state=r),
+    ),
+    "asym_laplace": Law(
+        "real",
+        float,
+        {"sigma": 0.4, "quantile": 0.3},
+        lambda y, mu, sigma, quantile: (
+            quantile * (1 - quantile) / sigma * exp(-(y - mu) / sigma * (quantile - (y < mu)))
+        ),
+        draw_asym_laplace,
+    ),
+    "von_mises": Law(
+        "circle",
+        lambda x: 2 * math.atan(x),
+        {"kappa": 3},
+        lambda y, mu, kappa: exp(kappa * math.cos(y - mu)) / (2 * pi * i0(kappa)),
+        lambda r, mu, kappa: r.vonmises(mu, kappa),
+    ),
     "beta": Law(
         "unit",
         expit,
@@ -166,7 +204,8 @@ EXTRAS = {
     "zero_one_inflated_": {"zoi": 0.25, "coi": 0.6},
     "": {},
 }
-NUMERIC = [name for name, family in FAMILIES.items() if isinstance(family, NumericFamily)]
+# Those that are more than one of SciPy's distributions are in test_times.py.
+NUMERIC = [name for name, family in FAMILIES.items() if isinstance(family, NumericFamily) and family.scipy]
 SPANS = {"real": (-np.inf, np.inf), "positive": (0, np.inf), "unit": (0, 1)}
 LIMITS = {"real": (-0.5, 2.2), "positive": (0.3, 6), "unit": (0.2, 0.95), "count": (1, 9)}
 
@@ -199,7 +238,11 @@ class Definition:
             )
         start, end = np.clip([low, high], *SPANS[self.base.support])
         atoms = [y for y in [0, 1][: bool(self.prefix) + ("zoi" in parameters)] if low <= y <= high]
-        smooth = quad(lambda y: y**power * self.density(y, **parameters), start, end, epsabs=1e-13)[0]
+        cuts = np.unique(np.clip([start, parameters.get("ndt", parameters["mu"]), end], start, end))
+        smooth = sum(
+            quad(lambda y: y**power * self.density(y, **parameters), *span, epsabs=1e-13)[0]
+            for span in pairwise(cuts)
+        )
         return smooth + sum(y**power * self.density(y, **parameters) for y in atoms)
 
     def table(self, rows):
@@ -214,34 +257,9 @@ class Definition:
         )
         return {"y": y, "x": x, "n": np.full(rows, TRIALS)}
 
-    def parameters(self, fit, x):
-        """In the first draw."""
-        mu = self.base.unlink(fit["b_Intercept"][0, 0] + fit["b_x"][0, 0] * x)
-        return {"mu": mu} | {name: fit[name][0, 0] for name in self.truth}
-
-
-def assert_recovers(fit, truth):
-    assert fit.verdict.converged, fit.verdict.problems
-    for name, value in truth.items():
-        assert abs(fit[name].mean() - value) < 4 * fit[name].std(), name
-
-
-def stan_log_likelihood(model, fit, names):
-    """The program's density in the first draw, less its priors."""
-    program = hyla.StanModel(code=model.stan_code, data=model.stan_data)
-    position = program.unconstrain(
-        {name: fit[name][0, 0] for name in ["Intercept", *names]} | {"b": [fit["b_x"][0, 0]]}
-    )
-    # The fit has compiled a gradient already, and a second would take most of the test's time.
-    value = program.target.evaluate(
-        position, DensityOptions(drops_constants=False, jacobian=False, gradient=False)
-    )[0]
-    return value - fit["lprior"][0, 0]
-
-
-def assert_draws_have_mean(draws, means):
-    gaps = (np.asarray(draws) - np.asarray(means)).ravel()
-    assert abs(gaps.mean()) < 4 * gaps.std() / sqrt(len(gaps))
+    def parameters(self, point, x):
+        mu = self.base.unlink(point["b_Intercept"] + point["b_x"] * x)
+        return {"mu": mu} | {name: point[name] for name in self.truth}
 
 
 def test_densities_that_are_written_out_are_those_of_scipy():
@@ -257,26 +275,38 @@ def test_densities_that_are_written_out_are_those_of_scipy():
         np.testing.assert_allclose(found, expected, rtol=1e-13, atol=1e-15)
 
 
-@pytest.mark.parametrize("name", NUMERIC)
-def test_a_family_recovers_its_parameters_and_has_its_density(name):
+def quick_if(name, is_quick):
+    return pytest.param(name, marks=() if is_quick else pytest.mark.slow)
+
+
+@pytest.mark.parametrize(
+    "name", [quick_if(name, name in ("student", "hurdle_negbinomial")) for name in NUMERIC]
+)
+def test_a_family_recovers_its_parameters(name):
     definition = Definition(name)
-    table = definition.table(600)
-    model = hyla.FormulaModel(f"{definition.left} ~ x", table, name)
-    fit = hyla.sample(model, seed=1)
+    fit = hyla.sample(hyla.FormulaModel(f"{definition.left} ~ x", definition.table(600), name), seed=1)
     assert_recovers(fit, {"b_Intercept": 0.8, "b_x": 0.5} | definition.truth)
 
-    by_hand = [
-        log(definition.density(y, **definition.parameters(fit, x)))
-        for y, x in zip(table["y"], table["x"], strict=True)
-    ]
-    assert fit.log_likelihood()[0, 0] == pytest.approx(by_hand, rel=1e-9)
-    assert stan_log_likelihood(model, fit, definition.truth) == pytest.approx(sum(by_hand), rel=1e-10)
-    new = {"x": [0.3] * 5, "n": [TRIALS] * 5}
-    means = fit.predict(new, "mean")
-    assert means[0, 0, 0] == pytest.approx(
-        definition.integral(-np.inf, np.inf, definition.parameters(fit, 0.3), 1), rel=1e-6
-    )
-    assert_draws_have_mean(fit.predict(new), means)
+
+@pytest.mark.parametrize("name", NUMERIC)
+def test_a_family_has_its_density_and_its_mean(name):
+    definition = Definition(name)
+    table = definition.table(100)
+    model = hyla.FormulaModel(f"{definition.left} ~ x", table, name)
+    point = AtPoints(model, 20_000, Intercept=0.8, b_x=0.5, **definition.truth)
+    rows = zip(table["y"], table["x"], strict=True)
+    by_hand = [log(definition.density(y, **definition.parameters(point, x))) for y, x in rows]
+    assert point.stan_log_likelihood == pytest.approx(sum(by_hand), rel=1e-10)
+    new, parameters = {"x": [0.3], "n": [TRIALS]}, definition.parameters(point, 0.3)
+    means, draws = point.means(new), point.responses(new)
+    if definition.base.support == "circle":
+        assert means[0, 0] == pytest.approx(parameters["mu"])
+        assert_draws_have_mean(np.sin(draws - means), 0)
+    else:
+        assert means[0, 0] == pytest.approx(definition.integral(-np.inf, np.inf, parameters, 1), rel=1e-6)
+        assert_draws_have_mean(draws, means)
+    point.draws = 1
+    assert point.log_likelihoods() == pytest.approx(by_hand, rel=1e-9)
 
 
 def censorable_families():
@@ -284,7 +314,7 @@ def censorable_families():
     for name in NUMERIC:
         if "cens" in FAMILIES[name].additions:
             is_quick = name in (*BASES, "zero_inflated_poisson", "hurdle_poisson", "hurdle_gamma")
-            yield pytest.param(name, marks=() if is_quick else pytest.mark.slow)
+            yield quick_if(name, is_quick)
 
 
 @pytest.mark.parametrize("name", list(censorable_families()))
@@ -306,19 +336,11 @@ def test_censoring_truncation_and_weights_together(name):
     }
     left = definition.with_additions("cens(c, end) + trunc(lb, ub) + weights(w)")
     model = hyla.FormulaModel(f"{left} ~ x", table, name, "b ~ normal(0, 0.3)")
-    fit = hyla.sample(
-        model,
-        seed=1,
-        warmup=0,
-        draws=1,
-        chains=1,
-        adapt_delta=0.99,
-        init={"Intercept": 0.8} | definition.truth,
-    )
+    point = AtPoints(model, Intercept=0.8, **definition.truth)
 
     by_hand, means = [], []
     for y, x, lb, ub, c, w in zip(*(table[key] for key in ("y", "x", "lb", "ub", "c", "w")), strict=True):
-        parameters, past = definition.parameters(fit, x), y + (1 if definition.is_count else 1e-300)
+        parameters, past = definition.parameters(point, x), y + (1 if definition.is_count else 1e-300)
         spans, whole = {-1: (lb, y), 1: (past, ub), 2: (past, high)}, definition.integral(lb, ub, parameters)
         by_hand.append(
             w
@@ -328,11 +350,11 @@ def test_censoring_truncation_and_weights_together(name):
             )
         )
         means.append(definition.integral(lb, ub, parameters, 1) / whole)
-    assert fit.log_likelihood()[0, 0] == pytest.approx(by_hand, rel=1e-6, abs=1e-8)
-    assert stan_log_likelihood(model, fit, definition.truth) == pytest.approx(sum(by_hand), rel=1e-7)
-    assert fit.predict(kind="mean")[0, 0] == pytest.approx(means, rel=1e-6)
+    assert point.log_likelihoods() == pytest.approx(by_hand, rel=1e-6, abs=1e-8)
+    assert point.stan_log_likelihood == pytest.approx(sum(by_hand), rel=1e-7)
+    assert point.means()[:, 0] == pytest.approx(means, rel=1e-6)
     many = {key: np.tile(values, 100) for key, values in table.items()}
-    draws = fit.predict(many)[0, 0]
+    draws = point.responses(many)[:, 0]
     assert ((many["lb"] <= draws) & (draws <= many["ub"])).all()
     assert_draws_have_mean(draws, np.tile(means, 100))
 
@@ -341,9 +363,16 @@ def test_censoring_truncation_and_weights_together(name):
     ("link", "cdf", "noise"),
     [
         ("logit", expit, lambda r: r.logistic(size=800)),
-        ("probit", ndtr, lambda r: r.normal(size=800)),
-        ("cloglog", lambda x: 1 - np.exp(-np.exp(x)), lambda r: -r.gumbel(size=800)),
-        ("cauchit", lambda x: 0.5 + np.arctan(x) / pi, lambda r: r.standard_cauchy(800)),
+        pytest.param("probit", ndtr, lambda r: r.normal(size=800), marks=pytest.mark.slow),
+        pytest.param(
+            "cloglog", lambda x: 1 - np.exp(-np.exp(x)), lambda r: -r.gumbel(size=800), marks=pytest.mark.slow
+        ),
+        pytest.param(
+            "cauchit",
+            lambda x: 0.5 + np.arctan(x) / pi,
+            lambda r: r.standard_cauchy(800),
+            marks=pytest.mark.slow,
+        ),
     ],
 )
 def test_ordinal_responses(link, cdf, noise):
@@ -358,7 +387,8 @@ def test_ordinal_responses(link, cdf, noise):
     chances = np.diff(cdf(fit["b_Intercept"][0, 0] - fit["b_x"][0, 0] * x[:, None]), prepend=0, append=1)
     by_hand = np.log(chances[np.arange(800), codes])
     assert fit.log_likelihood()[0, 0] == pytest.approx(by_hand)
-    assert stan_log_likelihood(model, fit, []) == pytest.approx(by_hand.sum())
+    log_jacobian = np.log(np.diff(fit["Intercept"][0, 0])).sum()
+    assert fit["lp__"][0, 0] - fit["lprior"][0, 0] - log_jacobian == pytest.approx(by_hand.sum())
     means = fit.predict({"x": x[:2]}, "mean")
     assert means[0, 0] == pytest.approx(chances[:2])
     assert fit.predict({"x": x[:2]}).summary().to_numpy() == pytest.approx(means.mean((0, 1)), abs=0.03)
@@ -387,6 +417,5 @@ def test_categorical_responses():
 )
 def test_each_link_is_the_same_in_the_program_and_in_predictions(family, link):
     model = hyla.FormulaModel("y ~ x", Definition(family).table(200), f'brmsfamily("{family}", "{link}")')
-    fit = hyla.sample(model, seed=1, warmup=100, draws=20, chains=1)
-    found = stan_log_likelihood(model, fit, BASES[family].truth)
-    assert fit.log_likelihood()[0, 0].sum() == pytest.approx(found)
+    point = AtPoints(model)
+    assert point.log_likelihoods().sum() == pytest.approx(point.stan_log_likelihood)

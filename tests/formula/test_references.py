@@ -43,7 +43,7 @@ def test_the_design_is_brms(case):
 def test_the_table_of_default_priors_is_brms(case):
     reference, model = case
     wanted = {tuple(row[key] for key in KEYS) for row in reference["default_prior"]}
-    assert {(*row.slot, row.default) for row in model._priors.rows.values()} == wanted
+    assert {(*row.slot[:-1], row.default) for row in model._priors.rows.values()} == wanted
 
 
 def test_the_names_and_the_posterior_are_brms(case):

@@ -8,10 +8,11 @@ from hyla.formula.families.numeric import NumericFamily
 from hyla.formula.families.registry import families
 
 VALUES = {"mu": 0.4, "sigma": 0.7, "nu": 3.0, "alpha": -4.0, "shape": 0.6, "phi": 5.0, "beta": 1.3, "hu": 0.0}
+VALUES |= {"ndt": 0.3, "quantile": 0.2}
 FAMILIES = [
     each
     for each in families()
-    if isinstance(each, NumericFamily) and set(each.parameter_names) <= VALUES.keys()
+    if isinstance(each, NumericFamily) and each.scipy and set(each.parameter_names) <= VALUES.keys()
 ]
 
 

@@ -7,6 +7,7 @@ from hyla.formula.parsing.syntax import listed
 from hyla.formula.program.builder import Output
 from hyla.formula.program.priors import PriorTable
 from hyla.formula.regression import Regression
+from hyla.formula.response import Response
 
 _BRMS = Reference(
     "Bürkner 2017",
@@ -19,34 +20,51 @@ _FELSENSTEIN = Reference(
 )
 
 
-def _factors(regression: Regression) -> list[str]:
+def _factors(response: Response) -> list[str]:
     found = []
-    for key, known in regression.scope.learned.items():
+    for key, known in response.scope.learned.items():
         name = key.removeprefix("levels of ")
-        if name not in (key, str(regression.specification.response)) and not name.startswith("the group "):
+        if name not in (key, str(response.specification.response)) and not name.startswith("the group "):
             levels = known["levels"]
             found.append(f"{name}: " + (" < ".join(levels) if known["ordered"] else listed(levels, 8)))
     return found
 
 
+def _family(response: Response) -> str:
+    family = response.family
+    linked = [name for name in response.predictors if name not in response.outline.nonlinear_parameters]
+    links = (f"{name} = {family.links.get(name) or family.link('mu')}" for name in linked)
+    return f"{family.name} ({'; '.join(links)})" + (f" for {response.resp}" if response.resp else "")
+
+
+def _rows(regression: Regression) -> str:
+    scope = regression.all_rows
+    parts = [f"{len(scope):,} rows" if len(scope) != 1 else "1 row"]
+    for each in regression.responses.values():
+        if each.all_rows is not scope:
+            parts.append(f"{len(each.all_rows):,} of them for {each.specification.response}")
+        if missing := len(each.all_rows) - len(each.scope):
+            parts.append(f"{each.specification.response} is estimated in {missing:,}")
+    if dropped := len(scope.frame) - len(scope):
+        parts.append(f"{dropped:,} more dropped for missing values ({regression.describe_gaps()})")
+    return "; ".join(parts)
+
+
 def heading(regression: Regression, formula: str) -> dict[str, str]:
-    family, scope = regression.family, regression.scope
-    linked = [name for name in regression.predictors if name not in regression.outline.nonlinear_parameters]
-    links = (f"{name} = {family.link('mu' if name in regression.means else name)}" for name in linked)
-    dropped = len(scope.frame) - len(scope)
-    rows = f"{len(scope):,} rows" if len(scope) != 1 else "1 row"
-    rows += f"; {dropped:,} more dropped for missing values ({regression.describe_gaps()})" if dropped else ""
+    responses, scope = regression.responses.values(), regression.all_rows
     groups = [
         f"{name} ({len(blocks[0].grouping.known_levels(scope)):,} levels)"
         for name, blocks in regression.blocks.by_group.items()
     ]
+    codings = ((each.specification.response, each.family.coding()) for each in responses)
     lines = {
         "Formula": " ".join(formula.split()),
-        "Family": f"{family.name} ({'; '.join(links)})",
-        "Data": rows,
+        "Family": ", ".join(map(_family, responses))
+        + (", with correlated residuals" if regression.rescor else ""),
+        "Data": _rows(regression),
         "Columns": "; ".join(f"{name} is '{heading}'" for name, heading in scope.frame.headings.items()),
-        "Response": f"{regression.specification.response}: {family.coding()}" if family.coding() else "",
-        "Factors": "; ".join(_factors(regression)),
+        "Response": "; ".join(f"{response}: {coding}" for response, coding in codings if coding),
+        "Factors": "; ".join(dict.fromkeys(text for each in responses for text in _factors(each))),
         "Groups": ", ".join(groups),
     }
     if blocks := regression.blocks.phylogenetic:

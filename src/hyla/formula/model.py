@@ -9,8 +9,6 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
-
 from hyla.core.description import Description
 from hyla.core.errors import InputError
 from hyla.core.model import DensityModel
@@ -21,6 +19,7 @@ from hyla.formula.data.columns import Rows
 from hyla.formula.data.contrasts import Coding, declared_codings
 from hyla.formula.data.frame import Frame
 from hyla.formula.data.levels import Factors, declared_factors, with_levels
+from hyla.formula.data.matrices import Matrix
 from hyla.formula.data.reading import read_frame
 from hyla.formula.data.sources import Table, source_of
 from hyla.formula.outline import Outline
@@ -32,7 +31,6 @@ from hyla.formula.program.priors import Prior, PriorTable
 from hyla.formula.program.target import FormulaTarget
 from hyla.formula.regression import Regression
 from hyla.formula.separation import separation
-from hyla.formula.terms.groups.grouping import Matrix
 from hyla.stan.data_files import values_in
 from hyla.stan.model import DATA_FILE, PROGRAM_FILE, StanModel
 from hyla.stan.target import StanTarget
@@ -93,6 +91,7 @@ class FormulaModel(DensityModel):
             "SAS" or "orthonormal"; or columns of your own, as in `{"dose": {"treated": [-1, 0.5, 0.5]}}`.
         data2: The matrices that the formula names, as in `gr(site, cov = A)`. Each is a file, a frame
             whose columns are named after the levels, or an array.
+        knots: For a variable in a smooth, its knots. A cyclic smooth takes the two ends of its period.
         trees: The trees behind `(1 | gr(species, cov = tree))`: a run of Hyla's or its fit, files, or Newick.
         burnin: The share of the trees to drop from the start. By default a run keeps its own burn-in.
         max_trees: The most trees to fit, evenly spaced. The default is 100.
@@ -123,6 +122,7 @@ class FormulaModel(DensityModel):
         ordered: Factors | None = None,
         contrasts: Mapping[str, Coding] | None = None,
         data2: Mapping[str, Matrix] | None = None,
+        knots: Mapping[str, Sequence[float]] | None = None,
         trees: "Trees | None" = None,
         burnin: float | None = None,
         max_trees: int | None = None,
@@ -139,7 +139,7 @@ class FormulaModel(DensityModel):
 
             whole = read_trees(trees, burnin, max_trees, outgroup)
         outline, frame = _read(formula, family, data, factors, ordered, contrasts)
-        regression = Regression(outline, frame, {}, whole, data2 or {})
+        regression = Regression(outline, frame, {}, whole, data2 or {}, knots)
         if whole and not regression.blocks.phylogenetic:
             raise InputError("The formula does not use the trees.", "Write (1 | gr(species, cov = tree)).")
         self._build({"formula": formula, "family": family, "priors": texts_of(priors)}, regression)
@@ -155,10 +155,7 @@ class FormulaModel(DensityModel):
     def without_rows(self, rows: Rows) -> Self:
         """The same parameters and priors, with no likelihood from these rows. Cross-validation samples it."""
         regression = regression_in(self.sources())
-        seen = regression.observations
-        weights = np.ones(len(seen.y)) if seen.weights is None else seen.weights.copy()
-        weights[rows] = 0
-        regression.observations = replace(seen, weights=weights)
+        regression.leave_out(rows)
         model = type(self).__new__(type(self))
         model.name = self.name
         model._build(self._written, regression)
@@ -172,6 +169,12 @@ class FormulaModel(DensityModel):
             if f"matrix {name}" not in regression.scope.learned:
                 remedy = f"Write (1 | gr(group, cov = {name}))."
                 raise InputError(f"The formula does not use the matrix {name}.", remedy)
+        for name in regression.shared.knots.keys() - regression.shared.used_knots:
+            raise InputError(f"No smooth uses the knots of {name}.", "Name a variable of s() or t2().")
+        if "mecor" in regression.outline.correlated and not any(
+            row.kind == "sdme" for row in self._priors.rows
+        ):
+            raise InputError("set_mecor() is for models with me() terms.", "Leave it out.")
         self._trees = regression.blocks.trees
         self._heading = describe.heading(regression, written["formula"])
         self._comments = [f"{title}: {self._heading[title]}" for title in ("Formula", "Family")]
@@ -185,7 +188,10 @@ class FormulaModel(DensityModel):
         return {"trees": {"count": len(trees.trees), "offered": trees.offered, "doubts": list(trees.doubts)}}
 
     def known_problems(self, prior_only: bool) -> tuple[list[Problem], list[str]]:
-        problems, notes = ([], []) if prior_only else separation(self._regression, self._priors.in_force)
+        problems, notes = list[Problem](), list[str]()
+        for response in () if prior_only else self._regression.responses.values():
+            found, remarks = separation(response, self._priors.in_force)
+            problems, notes = problems + found, notes + remarks
         if self._trees and not self._trees.is_trusted:
             cause = "The trees are from a run that could not be trusted yet, as its own summary explains"
             remedy = "mend or extend the run of the trees, and then fit this again"
@@ -209,7 +215,8 @@ class FormulaModel(DensityModel):
 
     @property
     def has_weights(self) -> bool:
-        return self._regression.observations.weights is not None
+        responses = self._regression.responses.values()
+        return any(each.observations.weights is not None or len(each.left_out) for each in responses)
 
     def _evidence_obstacle(self) -> str | None:
         for name, prior in self._priors.in_force.items():
@@ -217,12 +224,13 @@ class FormulaModel(DensityModel):
                 return f"the prior of {name} is flat."
         if self.has_weights:
             return "a weighted likelihood is not a probability of the data."
-        has_order = self._regression.family.thresholds > 1
-        return "the prior of ordered thresholds is not normalised." if has_order else None
+        return self._program.evidence_obstacle
 
     def target_for(self, prior_only: bool, grid: bool) -> FormulaTarget:
         if not prior_only:
             return self._posterior(for_grid=True) if grid else self._target
+        if obstacle := self._program.prior_obstacle:
+            raise InputError(f"The prior cannot be sampled, since {obstacle}.", "Sample it without mi().")
         if improper := [name for name, prior in self._priors.in_force.items() if not prior.is_proper]:
             cause = f"The prior cannot be sampled, since that of {listed(improper)} is flat."
             raise InputError(cause, f'Give a proper one, such as "{improper[0]} ~ normal(0, 1)".')
@@ -247,7 +255,7 @@ class FormulaModel(DensityModel):
 
     @property
     def peak_problem(self) -> str | None:
-        if not self._program.standardised:
+        if not (self._program.standardised or self._program.log_latent):
             return None
         return (
             "With group effects or smooths, the highest point lies far from most of the posterior, and its "
@@ -262,7 +270,7 @@ class FormulaModel(DensityModel):
         return describe.description(self._heading, self._priors)
 
     def sources(self) -> dict[str, str]:
-        scope, headings = self._regression.scope, self._regression.outline.headings
+        scope, headings = self._regression.all_rows, self._regression.outline.headings
         used, gaps = len(scope), self._regression.gaps
         rows = {"used": used, "dropped": len(scope.frame) - used, "missing": gaps}
         stored = {"written": self._written, "headings": list(headings), "learned": scope.learned}

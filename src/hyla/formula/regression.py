@@ -1,39 +1,33 @@
 """A formula on the rows of a table: the model that is written in Stan, and that predicts from draws."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import replace
+from collections.abc import Collection, Mapping, Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
 
-from hyla.core.arrays import Floats
-from hyla.core.errors import InputError
+from hyla.core.errors import InputError, suggest
 from hyla.formats.passed_over import note_lines
-from hyla.formula.data.columns import Factor, Rows, is_missing
+from hyla.formula.data.columns import Rows, is_missing
 from hyla.formula.data.frame import Frame
+from hyla.formula.data.matrices import Matrix
 from hyla.formula.data.scope import Scope
 from hyla.formula.families import left_side
-from hyla.formula.families.base import THRESHOLDS, Parameter
-from hyla.formula.families.defaults import Defaults
-from hyla.formula.families.links import LINKS
-from hyla.formula.families.numeric import NumericFamily
+from hyla.formula.families.base import Conditions, Family, Observations, Parameter
+from hyla.formula.imputation import Imputation
 from hyla.formula.outline import Outline
-from hyla.formula.parsing.priors import Slot
-from hyla.formula.parsing.syntax import Call, listed
+from hyla.formula.parsing.specification import Specification
+from hyla.formula.parsing.syntax import listed
 from hyla.formula.phylogeny.tree_set import TreeSet
-from hyla.formula.program.builder import OutputKind, Program, number, role_of
-from hyla.formula.program.likelihood import Likelihood, Operand
-from hyla.formula.program.priors import PriorRow, PriorTable
-from hyla.formula.terms.base import Context
+from hyla.formula.program.builder import OutputKind, Program
+from hyla.formula.program.priors import PriorTable
+from hyla.formula.residual_correlation import residual_correlation
+from hyla.formula.response import Response
+from hyla.formula.terms.base import Shared
 from hyla.formula.terms.groups.blocks import GroupBlocks
-from hyla.formula.terms.groups.grouping import Matrix
 from hyla.formula.terms.linear import Linear
 from hyla.formula.terms.nonlinear import Nonlinear
-from hyla.formula.terms.owner import Owner, Request
-from hyla.formula.terms.registry import kind_of
-
-_FURTHER = OutputKind(80, (50, "Further Distributional Parameters"), label=str)
 
 
 def complete_rows(
@@ -46,6 +40,15 @@ def complete_rows(
 
 
 class Regression:
+    """The whole model, or the view of one response that `of_response` gives.
+
+    Attributes:
+        responses: Each response, under brms's name for it.
+        all_rows: The rows in the Stan program.
+        scope: Those of them in which one of the `responses` was observed.
+        gaps: For each column that made the fit drop rows, how many values it lacks.
+    """
+
     def __init__(
         self,
         outline: Outline,
@@ -53,139 +56,163 @@ class Regression:
         learned: dict[str, Any],
         trees: TreeSet | None,
         matrices: Mapping[str, Matrix],
+        knots: Mapping[str, Sequence[float]] | None = None,
     ) -> None:
-        self.outline, self.specification = outline, outline.specification
-        family, response = outline.family, self.specification.response
-        additions = self.specification.additions
-        left_side.require_suitable(family, additions)
-        rows, self.gaps = complete_rows(frame, outline.columns(), outline.may_be_missing)
-        if not len(rows):
+        self.outline, is_alone = outline, len(outline.responses) == 1
+        for own in outline.responses.values():
+            left_side.require_suitable(own.family, own.specification.additions)
+        scopes = self._choose_rows(frame, learned)
+        self.blocks = GroupBlocks(self.all_rows, trees, matrices)
+        self.shared = Shared(self.all_rows, self.blocks, knots or {}, outline.correlated)
+        resps = {name: "" if is_alone else name for name in outline.responses}
+        for name, own in outline.responses.items():
+            if "mi" in (written := own.specification).additions:
+                self.shared.imputations[written.response] = Imputation(
+                    written, own.family, scopes[name], resps[name]
+                )
+        self.responses = {
+            name: Response(own, resps[name], scopes[name], self.shared)
+            for name, own in outline.responses.items()
+        }
+        self.rescor = residual_correlation(self.responses, outline.correlated.get("rescor"))
+        observed = np.concatenate([each.scope.rows for each in self.responses.values()])
+        self.scope = (
+            self.response.scope if is_alone else self.all_rows.within(np.isin(self.all_rows.rows, observed))
+        )
+
+    def _choose_rows(self, frame: Frame, learned: dict[str, Any]) -> dict[str, Scope]:
+        """Drop the rows that lack a value which they need, and return the rows of each response."""
+        table, lacking, chosen = Scope(frame, None, learned), dict[str, Rows](), {}
+        for name, own in self.outline.responses.items():
+            chosen[name], is_known = left_side.subset(table, own.specification.additions)
+            for column in self.outline.of_response(name).columns():
+                if column not in own.may_be_missing and column not in own.imputed:
+                    gaps = np.flatnonzero(is_missing(frame.columns[column]) & (chosen[name] | ~is_known))
+                    lacking[column] = np.union1d(lacking.get(column, gaps), gaps)
+        self.gaps = {column: len(rows) for column, rows in lacking.items() if len(rows)}
+        dropped = np.unique(np.concatenate([np.arange(0), *lacking.values()]))
+        if len(dropped) == len(frame):
             cause = f"No row has all its values ({self.describe_gaps()})."
             raise InputError(cause, "Fill in the table, or leave the emptiest column out.", frame.file)
         if frame.file:
-            dropped = [frame.lines[row] for row in np.delete(np.arange(len(frame)), rows).tolist()]
-            note_lines(frame.file, dropped, f"for missing values ({self.describe_gaps()})")
-        self.scope = scope = Scope(frame, rows, learned)
-        self.conditions = left_side.conditions(scope, additions, family)
-        self.observations = left_side.observations(scope, response, additions, family, self.conditions)
-        categories = family.categories(scope, response)
-        self.family = replace(family, levels=categories.levels if categories else ())
-        self.has_numbers = isinstance(family, NumericFamily)  # Otherwise a prediction gives categories.
-        has_scale = self.has_numbers and not isinstance(scope.column(response), Factor)
-        self._defaults = Defaults(family, self.observations.y if has_scale else None, self.conditions.trials)
-        self.means = list(self.family.category_predictors.values()) or ["mu"]
-        has_sigma = left_side.estimates_sigma(additions)
-        self.dpars = {each.name: each for each in family.parameters if each.name != "sigma" or has_sigma}
-        self.blocks = GroupBlocks(scope, trees, matrices)
-        self.predictors = {name: self._predictor(name) for name in self._predicted()}
+            lines = [frame.lines[row] for row in dropped.tolist()]
+            note_lines(frame.file, lines, f"for missing values ({self.describe_gaps()})")
+        self.all_rows = whole = Scope(frame, np.delete(table.rows, dropped), learned)
+        whole.is_new_fit, found = table.is_new_fit, {}
+        for name, is_chosen in chosen.items():
+            if not (own_rows := is_chosen[whole.rows]).any():
+                raise InputError(f"The subset() of {name} has no rows.", "Make it true in some.", frame.file)
+            # Other rows may have other levels, so a subset learns its own.
+            found[name] = (
+                whole
+                if own_rows.all()
+                else Scope(frame, whole.rows[own_rows], whole.learn(f"subset of {name}", dict))
+            )
+        return found
 
     def describe_gaps(self) -> str:
         return ", ".join(f"{count:,} in {name}" for name, count in self.gaps.items())
 
-    def _predicted(self) -> list[str]:
-        """The parameters that have a formula. Each comes after those that it uses."""
-        parts, fixed = self.specification.parts, self.specification.fixed
-        nonlinear, dpars = self.outline.nonlinear_parameters, [*self.means, *self.dpars]
-        for name in (parts.keys() - {"mu", *nonlinear} | fixed.keys()) - set(dpars):
-            remedy = f"Its parameters are: {listed(dpars)}. For a non-linear formula, add nl = TRUE."
-            remedy = "Write se(..., sigma = TRUE)." if name in self.family.parameter_names else remedy
-            raise InputError(f"The model has no parameter {name}.", remedy)
-        for name in fixed.keys() & self.means:
-            raise InputError(f"{name} cannot be fixed.", "Give it an offset, or a constant() prior.")
-        first = [name for name in self.outline.order if name in nonlinear]
-        return list(dict.fromkeys(name for name in (*first, *dpars) if name in parts or name in self.means))
+    def of_response(self, resp: str | None) -> "Regression":
+        """The model as it predicts one response. With None, it is the model itself."""
+        if resp is None:
+            return self
+        by_text = {str(each.specification.response): name for name, each in self.responses.items()}
+        if (name := by_text.get(resp, resp)) not in self.responses:
+            remedy = suggest(str(resp), self.responses, f"It has: {listed(list(self.responses))}.")
+            raise InputError(f"The model has no response {resp}.", remedy)
+        own = copy(self)
+        own.responses, own.outline = {name: self.responses[name]}, self.outline.of_response(name)
+        own.scope = self.responses[name].scope
+        return own
 
-    def _predictor(self, name: str) -> Linear | Nonlinear:
-        source = name if name in self.specification.parts else "mu"
-        part = self.specification.parts[source]
-        if part.is_nonlinear:
-            return Nonlinear(part.side, self.outline.nonlinear_parameters)
-        terms, defaults = self.outline.terms[source], self._defaults
-        calls = (each for each in terms.variables if isinstance(each, Call))
-        offset = sum(kind.mean_offset(call, self.scope) for call in calls if (kind := kind_of(call)))
-        if name in self.outline.nonlinear_parameters:
-            owner = Owner(nlpar=name, intercept_prior="student_t(3, 0, 2.5)", sd_prior=defaults.sd_prior)
-        elif name in self.dpars:
-            owner = defaults.owner_of(self.dpars[name], offset)
-        else:
-            owner = defaults.owner_of_mu(offset, "" if name == "mu" else name)
-        is_centred = not owner.nlpar if part.is_centred is None else part.is_centred
-        thresholds = self.family.thresholds if name == "mu" else 0
-        return Linear.of(Context(owner, terms, is_centred, thresholds, self.scope, self.blocks))
+    @property
+    def response(self) -> Response:
+        (name, first), *others = self.responses.items()
+        if others:
+            cause = f"The model has several responses: {listed(list(self.responses))}."
+            raise InputError(cause, f'Choose one, with resp="{name}" or --resp {name}.')
+        return first
 
-    def _write_scalar(self, program: Program, dpar: Parameter) -> Operand:
-        name, fixed = program.name(dpar.name), self.specification.fixed.get(dpar.name, dpar.fixed)
-        if fixed is None:
-            row = PriorRow(Slot(dpar.name), dpar.name, self._defaults.prior_of(dpar), dpar.lower, dpar.upper)
-            prior, typical = program.priors.resolve(dpar.name, row), self._defaults.typical(dpar)
-            program.scalar(name, prior, (typical / 3, typical * 2))
-            program.output(dpar.name, _FURTHER, name, role=role_of(prior))
-            return Operand(name, False)
-        is_zero_scale = fixed == dpar.lower == 0 and dpar.upper != 1  # A probability can be 0.
-        if is_zero_scale or not (dpar.lower <= fixed <= dpar.upper and np.isfinite(fixed)):
-            remedy = f"Keep it between {dpar.lower} and {dpar.upper}."
-            raise InputError(f"{dpar.name} cannot be {fixed:g}.", remedy)
-        program.add("transformed parameters", f"real {name} = {number(fixed)};")
-        program.output(dpar.name, _FURTHER, name, role="derived")
-        return Operand(name, False)
+    @property
+    def specification(self) -> Specification:
+        return self.response.specification
 
-    def _write_signals(self, program: Program, written: Mapping[str, Operand]) -> None:
-        """A parameter that has a formula is taken at the means of its predictors."""
-        stan = {each.variable.name: each.elements[0][0] for each in program.outputs}
-        typical = {name: written[name].name for name in self.dpars if name not in self.predictors}
-        for name in self.dpars:
-            if intercept := stan.get(f"Intercept_{name}"):
-                typical[name] = LINKS[self.family.link(name)].stan.format(intercept)
-        if residual := self.family.residual_variance(self.observations.y, typical):
-            self.blocks.write_signals(program, residual, self.means)
+    @property
+    def family(self) -> Family:
+        return self.response.family
+
+    @property
+    def has_numbers(self) -> bool:
+        """If not, a prediction gives categories."""
+        return self.family.has_numbers
+
+    @property
+    def conditions(self) -> Conditions:
+        return self.response.conditions
+
+    @property
+    def observations(self) -> Observations:
+        return self.response.observations
+
+    @property
+    def means(self) -> list[str]:
+        return self.response.means
+
+    @property
+    def dpars(self) -> Mapping[str, Parameter]:
+        return self.response.dpars
+
+    @property
+    def predictors(self) -> Mapping[str, Linear | Nonlinear]:
+        return self.response.predictors
+
+    @property
+    def thresholds_name(self) -> str:
+        return self.response.owner.named("b", "Intercept")
+
+    def leave_out(self, rows: Rows) -> None:
+        """Give these rows of `scope` no likelihood in the programs that are written from now on."""
+        for each in self.responses.values():
+            if each.dependence or (each.imputation and each.imputation.error):
+                why = "are correlated in time" if each.dependence else "are measured with error"
+                cause = f"No row can be left out, since the values of {each.specification.response} {why}."
+                raise InputError(
+                    cause, "Fit a table without the last rows, and give those to log_likelihood()."
+                )
+            each.left_out = self.scope.rows[rows]
+
+    def _write_likelihood(self, program: Program, integrates: bool) -> list[str]:
+        responses, sizes, likelihoods = list(self.responses.values()), [], []
+        for each in responses:
+            is_whole = each.all_rows is self.all_rows
+            sizes.append(
+                "N" if is_whole else program.datum("int<lower=1>", ["N", each.resp], len(each.all_rows))
+            )
+            program.size = sizes[-1]
+            likelihoods.append(each.write_data(program))
+        first = responses[0]
+        is_plain = likelihoods[0].is_normal and not (first.imputation or first.dependence) and sizes == ["N"]
+        integrated, lines, parameters = self.blocks.write(program, integrates and is_plain), [], []
+        shared = self.rescor.write_shared(program) if self.rescor else {}
+        for each, likelihood, program.size in zip(responses, likelihoods, sizes, strict=True):
+            parameters.append(own := each.write_parameters(program, likelihood, shared))
+            if integrated:
+                return integrated.write_likelihood(program, *likelihood.residuals(own))
+            if not self.rescor:
+                joint = each.dependence and each.dependence.write_likelihood(program, own | likelihood.data)
+                lines += joint or likelihood.lines(own)
+        return self.rescor.write(program, likelihoods, parameters) if self.rescor else lines
 
     def write(self, priors: PriorTable, integrates: bool = True) -> tuple[Program, list[str]]:
         """The program without its likelihood, and the lines of that."""
-        program, family, nonlinear = Program(priors), self.family, self.outline.nonlinear_parameters
-        program.datum("int<lower=1>", ["N"], len(self.scope))
-        response = str(self.specification.response)
-        likelihood = Likelihood(program, family, self.conditions, self.observations, response)
-        if family.thresholds and not isinstance(self.predictors["mu"], Linear):
-            raise InputError("In Hyla, an ordinal model cannot be non-linear.", "Use s() for a curve.")
-        integrated = self.blocks.write(program, integrates and likelihood.is_normal)
-        written: dict[str, Operand] = {}
-        for name, predictor in self.predictors.items():
-            stan = program.name("nlp" if name in nonlinear else "", name)
-            written[name] = predictor.write(program, self.scope, stan, written)
-            if family.link(name) != "identity" and not (name == "mu" and likelihood.on_link_scale):
-                program.add("model", f"{stan} = {LINKS[family.link(name)].stan.format(stan)};")
-        for name, dpar in self.dpars.items():
-            if name not in written:
-                written[name] = self._write_scalar(program, dpar)
-        if self.blocks.phylogenetic:
-            self._write_signals(program, written)
+        program = Program(priors)
+        program.datum("int<lower=1>", ["N"], len(self.all_rows))
+        lines = self._write_likelihood(program, integrates)
         program.output("lprior", OutputKind(1000), "lprior", role="derived")
         priors.require_all_used()
         for name, count in Counter(output.variable.name for output in program.outputs).items():
             if count > 1:
                 remedy = "Rename a column, or drop a term."
                 raise InputError(f"Two parameters would both be named {name}.", remedy)
-        dpars = {name: each for name, each in written.items() if name not in nonlinear}
-        if integrated:
-            return program, integrated.write_likelihood(program, *likelihood.residuals(dpars))
-        return program, likelihood.lines(dpars)
-
-    def predict(self, request: Request) -> Callable[[slice], dict[str, Floats]]:
-        """Every parameter on some rows. Those that have a formula are on the scale of their links."""
-        evaluations = {name: predictor.predict(request) for name, predictor in self.predictors.items()}
-        scalars = {name: request.read(name) for name in self.dpars if name not in evaluations}
-        if self.family.thresholds:
-            scalars[THRESHOLDS] = request.read(THRESHOLDS)
-
-        def values(rows: slice) -> dict[str, Floats]:
-            known = dict(scalars)
-            for name, evaluation in evaluations.items():
-                known[name] = evaluation(rows, known)
-            return known
-
-        return values
-
-    def unlinked(self, name: str, values: Floats) -> Floats:
-        """The values after the inverse link. The mu of categories stays on the scale of its link."""
-        is_linked = name in self.predictors and (name != "mu" or self.has_numbers)
-        return LINKS[self.family.link(name)].inverse(values) if is_linked else values
+        return program, lines

@@ -13,7 +13,7 @@ from hyla.core.arrays import Floats
 from hyla.core.problem import Problem
 from hyla.formula.parsing.syntax import listed
 from hyla.formula.program.priors import Prior
-from hyla.formula.regression import Regression
+from hyla.formula.response import Response
 from hyla.formula.terms.linear import Linear
 from hyla.formula.terms.population import Coefficients
 
@@ -91,12 +91,12 @@ def separating_direction(rising: Floats, fixed: Floats) -> Floats | None:
     return None
 
 
-def _design(regression: Regression, name: str, priors: Mapping[str, Prior]) -> tuple[Floats, list[_Column]]:
+def _design(response: Response, name: str, priors: Mapping[str, Prior]) -> tuple[Floats, list[_Column]]:
     """The design, centred as the program has it. Coefficients that are fixed or bounded are left out."""
-    predictor = regression.predictors[name]
+    predictor = response.predictors[name]
     if not (isinstance(predictor, Linear) and isinstance(own := predictor.components[0], Coefficients)):
-        return np.empty((len(regression.scope), 0)), []
-    design = own.design(regression.scope)
+        return np.empty((len(response.all_rows), 0)), []
+    design = own.design(response.all_rows)
     is_centred = own.is_centred and own.terms.intercept
     matrix, columns = design.matrix.copy(), []
     for number, (coefficient, term) in enumerate(zip(design.names, design.terms, strict=True)):
@@ -108,33 +108,37 @@ def _design(regression: Regression, name: str, priors: Mapping[str, Prior]) -> t
     return matrix[:, free], [columns[k] for k in free]
 
 
-def _constraints(regression: Regression, priors: Mapping[str, Prior]) -> Iterator[_Constraints]:
-    family, seen = regression.family, regression.observations
+def _constraints(response: Response, priors: Mapping[str, Prior]) -> Iterator[_Constraints]:
+    family, seen = response.family, response.observations
     counts = np.ones(len(seen.y), bool) if seen.weights is None else seen.weights > 0
-    if family.thresholds:
+    if (own := family.ordinal) and not (
+        own.kind == "flexible" and len(family.levels) == family.thresholds + 1 and own.is_centred
+    ):
+        return  # Warm-up still finds an improper posterior.
+    if own:
         category, thresholds = seen.y.astype(int) - 1, np.eye(family.thresholds)
-        matrix, columns = _design(regression, "mu", priors)
+        matrix, columns = _design(response, "mu", priors)
         below, above = counts & (category > 0), counts & (category < family.thresholds)
         above_lower = [matrix[below], -thresholds[category[below] - 1]]
         rising = np.block([above_lower, [-matrix[above], thresholds[category[above]]]])
-        names = [f"Intercept[{number + 1}]" for number in range(family.thresholds)]
+        names = [f"{response.owner.named('Intercept')}[{number + 1}]" for number in range(family.thresholds)]
         yield _Constraints(
             rising, rising[:0], [*columns, *(_Column("", name, priors[name]) for name in names)]
         )
-    elif family.category_predictors:
+    elif family.category_predictors and not family.has_columns:
         # A row's own category may gain on each of the others.
         category, levels = seen.y.astype(int) - 1, np.arange(len(family.levels))
-        designs = {k: _design(regression, name, priors) for k, name in family.category_predictors.items()}
+        designs = {k: _design(response, name, priors) for k, name in family.category_predictors.items()}
         columns = [column for _, own in designs.values() for column in own]
         if len(category) * len(levels) * len(columns) ** 2 < _MOST_OPERATIONS:
             rows, others = np.nonzero(counts[:, None] & (category[:, None] != levels))
             signs = {k: (category[rows] == k).astype(int) - (others == k) for k in designs}
             rising = np.hstack([signs[k][:, None] * matrix[rows] for k, (matrix, _) in designs.items()])
             yield _Constraints(rising, rising[:0], columns)
-    for name in regression.predictors:
-        directions = family.free_directions(name, regression.conditions, seen)
+    for name in response.predictors:
+        directions = family.free_directions(name, response.conditions, seen)
         if directions is not None and (is_free := counts & (abs(directions) == 1)).any():
-            matrix, columns = _design(regression, name, priors)
+            matrix, columns = _design(response, name, priors)
             rising = directions[is_free, None] * matrix[is_free]
             yield _Constraints(rising, matrix[counts & (directions == 0)], columns)
 
@@ -163,10 +167,12 @@ def _cause(
     return f"{listed(terms, 3)} {verb} {response}, predicting it perfectly in some or all rows", culprits
 
 
-def separation(regression: Regression, priors: Mapping[str, Prior]) -> tuple[list[Problem], list[str]]:
+def separation(response: Response, priors: Mapping[str, Prior]) -> tuple[list[Problem], list[str]]:
     """It is a problem where a coefficient's prior is flat, and a note where the user gave it one."""
-    problems, notes, response = [], [], str(regression.specification.response)
-    for rows in _constraints(regression, priors):
+    problems, notes, name = [], [], str(response.specification.response)
+    if response.imputation:
+        return [], []  # The response is continuous and is not censored, so nothing can separate it.
+    for rows in _constraints(response, priors):
         intercepts = [number for number, each in enumerate(rows.columns) if not each.term]
         slopes = [number for number, each in enumerate(rows.columns) if each.term]
         is_affordable = (len(rows.rising) + len(rows.fixed)) * len(rows.columns) ** 2 < _MOST_OPERATIONS
@@ -175,7 +181,7 @@ def separation(regression: Regression, priors: Mapping[str, Prior]) -> tuple[lis
         improper = {number for number, each in enumerate(rows.columns) if not each.prior.is_proper}
         flat = [each for each in slopes if each in improper]
         is_problem = bool(flat) and rows.is_separated_by(intercepts + flat)
-        cause, culprits = _cause(rows, intercepts, flat if is_problem else slopes, response)
+        cause, culprits = _cause(rows, intercepts, flat if is_problem else slopes, name)
         names = listed([each.name for each in culprits], 3)
         if not is_problem:
             notes.append(f"{cause}, so only the prior bounds {names}.")

@@ -1,6 +1,6 @@
 """The values of a formula's expressions on the rows of a table."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
 from typing import Any, TypeAlias
@@ -11,11 +11,23 @@ from numpy.typing import NDArray
 from hyla.core.arrays import Floats
 from hyla.core.errors import InputError, suggest
 from hyla.formats.cells import is_number
-from hyla.formula.data import polynomials
+from hyla.formula.data import polynomials, splines
 from hyla.formula.data.columns import Basis, Column, Factor, Rows, as_factor, is_missing, label, levels_meant
 from hyla.formula.data.frame import Frame
 from hyla.formula.data.functions import COMPARISONS, CONSTANTS, FUNCTIONS, r_log, r_round
-from hyla.formula.parsing.syntax import Call, Name, Node, Number, Text, flag, listed, operands, walk, word
+from hyla.formula.parsing.syntax import (
+    Call,
+    Name,
+    Node,
+    Number,
+    Text,
+    flag,
+    listed,
+    operands,
+    stated,
+    walk,
+    word,
+)
 
 Value: TypeAlias = Column | Basis
 
@@ -30,6 +42,7 @@ _SUMMARIES: dict[str, Callable[[Floats], Any]] = {
     "sum": np.sum,
 }
 _MOST_DEGREE = 20  # A higher degree is probably a mistake, and its columns would lose digits.
+_MOST_SPLINES = 300
 
 
 def constant(node: Node) -> float:
@@ -63,13 +76,24 @@ class Scope:
     def __len__(self) -> int:
         return len(self.rows)
 
+    def within(self, is_kept: NDArray[np.bool_]) -> "Scope":
+        """Some of the rows. If that is all of them, it is this same scope."""
+        return self if is_kept.all() else Scope(self.frame, self.rows[is_kept], self.learned)
+
+    def has_all(self, names: Iterable[str]) -> NDArray[np.bool_]:
+        """Whether each row has a value in all these columns."""
+        gaps = [
+            is_missing(self.frame.columns[name])[self.rows] for name in names if name in self.frame.columns
+        ]
+        return ~np.any([np.zeros(len(self), bool), *gaps], axis=0)
+
     def learn(self, key: str, compute: Callable[[], Any]) -> Any:
         """`compute` returns what JSON can hold."""
         if key not in self.learned:
             self.learned[key] = compute()
         return self.learned[key]
 
-    def require(self, holds: NDArray[np.bool_], cause: Callable[[int], str], remedy: str) -> None:
+    def require(self, holds: NDArray[np.bool_] | np.bool_, cause: Callable[[int], str], remedy: str) -> None:
         """`cause` describes the first row that fails."""
         if not np.all(holds):
             row = int(np.argmin(holds))
@@ -173,6 +197,7 @@ class Scope:
             "round": self._round,
             "scale": self._scale,
             "poly": self._poly,
+            **dict.fromkeys(["bs", "ns"], self._splines),
         }
         if call.function in special:
             return special[call.function](call)
@@ -295,6 +320,51 @@ class Scope:
             return polynomials.recurrence(present, int(degree))
 
         return Basis(polynomials.evaluate(x, self.learn(str(call), recurrence)), suffixes)
+
+    def _knots(self, call: Call, given: Mapping[str, Node], fewest: int) -> list[float]:
+        """The boundaries and the knots between them. With no knot between, the basis has `fewest` columns."""
+        x = self._present(given["x"])
+        ends, inner = (
+            [constant(each) for each in _listed_values(given[name])] if name in given else []
+            for name in ("Boundary.knots", "knots")
+        )
+        low, high = ends if len(ends) == 2 else (float(x.min()), float(x.max()))
+        size = constant(given["df"]) if "df" in given else fewest + len(inner)
+        if (
+            size not in range(fewest, _MOST_SPLINES + 1)
+            or len(ends) not in (0, 2)
+            or (inner and size != fewest + len(inner))
+        ):
+            remedy = (
+                f"Give either df, from {fewest} to {_MOST_SPLINES}, or knots; and two Boundary.knots or none."
+            )
+            raise InputError(f"{call} has no such basis.", remedy)
+        knots = (
+            [low, *sorted(inner), high] if inner else splines.at_quantiles(x, int(size) - fewest, low, high)
+        )
+        if not (np.diff(knots) > 0).all():
+            raise InputError(
+                f"The knots of {call} are not distinct and within its boundaries.",
+                "Give a smaller df, or other knots.",
+            )
+        return knots
+
+    def _splines(self, call: Call) -> Basis:
+        """As in R, bs() is a polynomial beyond its boundaries, and ns() is a straight line."""
+        degree_name = ["degree"] if call.function == "bs" else []
+        given = stated(call.bind("x", "df", "knots", *degree_name, "intercept", "Boundary.knots"))
+        degree = constant(given.get("degree", Number(3))) if degree_name else 1
+        if degree not in range(1, _MOST_DEGREE + 1):
+            raise InputError(
+                f"{call} has the degree {degree:g}.", f"Give a whole number up to {_MOST_DEGREE}."
+            )
+        x, has_intercept = self._numbers(given["x"]), flag(given.get("intercept"), False)
+        knots = self.learn(str(call), lambda: self._knots(call, given, int(degree) + has_intercept))
+        if degree_name:
+            values = splines.polynomial_basis(x, knots, int(degree), has_intercept)
+        else:
+            values = splines.natural_basis(x, knots, has_intercept)
+        return Basis(values, tuple(map(str, range(1, values.shape[1] + 1))) if values.shape[1] > 1 else ("",))
 
     def _factor(self, call: Call) -> Factor:
         if call.function == "relevel":

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import ClassVar, NamedTuple, Protocol, Self
 
@@ -14,11 +14,15 @@ from hyla.core.errors import InputError
 from hyla.formula.data.columns import Factor
 from hyla.formula.data.scope import Scope
 from hyla.formula.families.links import SCALE_LINKS
+from hyla.formula.families.thresholds import Thresholds
+from hyla.formula.parsing.specification import Specification
 from hyla.formula.parsing.syntax import Call, Node, listed
+from hyla.formula.program.builder import Operand, Program
+from hyla.formula.terms.owner import Owner, Request
 
 LEFT, EXACT, RIGHT, INTERVAL = -1, 0, 1, 2  # These are brms's codes of censoring.
 MOST_CATEGORIES = 100  # A response with more is probably a measurement or a label, given by mistake.
-THRESHOLDS = "b_Intercept"  # Among the draws, ordered thresholds have this name.
+THRESHOLDS = "b_Intercept"  # Among the draws of one response, ordered thresholds have this name.
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,8 @@ class Conditions(_ByRow):
     # The response was recorded only if above < y <= up_to. A limit that cuts nothing off is infinite.
     above: Floats | None = None
     up_to: Floats | None = None
+    rate: Floats | None = None  # This is the exposure behind a count.
+    stratum: Floats | None = None  # It numbers the groups with their own thresholds or hazards, from 0.
 
 
 @dataclass(frozen=True)
@@ -46,6 +52,7 @@ class Observations(_ByRow):
     censoring: Floats | None = None
     y2: Floats | None = None  # This is the end of a censoring interval.
     weights: Floats | None = None
+    decision: Floats | None = None  # It is 1 where a diffusion ended at its upper boundary, and otherwise 0.
 
 
 @dataclass(frozen=True)
@@ -60,6 +67,7 @@ class Parameter:
         upper: Its upper bound.
         intercept_priors: By link, the default prior of its formula's intercept, if not student_t(3, 0, 2.5).
         fixed: Its value when it has no formula, if it is not estimated then.
+        may_be_zero: Whether it may be fixed at 0.
         typical: The value near which chains start. None means the standard deviation of the response.
     """
 
@@ -71,9 +79,15 @@ class Parameter:
     intercept_priors: Mapping[str, str] = field(default_factory=dict)
     fixed: float | None = None
     typical: float | None = 2
+    may_be_zero: bool = False
 
 
 SIGMA = Parameter("sigma", "student_t(3, 0, {scale})", typical=None)
+
+
+def probability(name: str, typical: float) -> Parameter:
+    priors = {"logit": "logistic(0, 1)"}
+    return Parameter(name, "beta(1, 1)", "logit identity", 0, 1, priors, typical=typical, may_be_zero=True)
 
 
 class StanRow(NamedTuple):
@@ -90,6 +104,14 @@ class StanRow(NamedTuple):
     on_link_scale: bool
     above: str = ""
     up_to: str = ""
+
+
+class FamilyPart(NamedTuple):
+    """A parameter's own family, its name there, and the quantiles of the data between which it starts."""
+
+    family: "Family"
+    name: str
+    quantiles: tuple[float, float] = (0, 1)
 
 
 class ResponseDistribution(Protocol):
@@ -121,6 +143,9 @@ class Family(ABC):
             Each is a Stan expression of the parameters and of {mean}, the mean response. They follow
             Nakagawa, Johnson and Schielzeth (2017).
         is_discrete: Whether the response is a whole number in Stan.
+        has_residuals: Whether it is mu plus normal or Student noise, so that residuals can be correlated.
+        lower: The lower bound of the response.
+        upper: Its upper bound.
         links: The link that was chosen for each parameter.
         levels: The categories of the response, once a table has been read.
     """
@@ -133,20 +158,42 @@ class Family(ABC):
     r_links: Mapping[str, str] = field(default_factory=dict)
     residual_variances: Mapping[str, str] = field(default_factory=dict)
     is_discrete: bool = True
+    has_residuals: bool = False
+    lower: float = -math.inf
+    upper: float = math.inf
     links: Mapping[str, str] = field(default_factory=dict)
     levels: tuple[str, ...] = ()
 
     options: ClassVar[tuple[str, ...]] = ()  # These are the arguments that `with_options` reads.
     first_code: ClassVar[int] = 1  # This is the number that stands for the first category.
+    has_numbers: ClassVar[bool] = False  # If not, a prediction has a value for each category.
+    has_columns: ClassVar[bool] = False  # If so, the response too has a value for each category.
 
     @property
     def parameter_names(self) -> list[str]:
         return [parameter.name for parameter in self.parameters]
 
     @property
+    def ordinal(self) -> Thresholds | None:
+        """The thresholds that take the place of mu's intercept."""
+        return None
+
+    @property
     def thresholds(self) -> int:
-        """The number of ordered thresholds that take the place of mu's intercept."""
-        return 0
+        return sum(self.ordinal.counts) if self.ordinal else 0
+
+    @property
+    def means(self) -> list[str]:
+        """The parameters that the main formula predicts."""
+        return list(self.category_predictors.values()) or ["mu"]
+
+    @property
+    def ordered_means(self) -> Sequence[str]:
+        """Those of them whose intercepts must rise in turn."""
+        return ()
+
+    def part_with(self, parameter: str) -> FamilyPart:
+        return FamilyPart(self, "mu" if parameter in self.means else parameter)
 
     @property
     def category_predictors(self) -> dict[int, str]:
@@ -158,6 +205,11 @@ class Family(ABC):
 
     def with_options(self, given: Mapping[str, Node]) -> Self:
         return self
+
+    def fitted(self, scope: Scope, written: Specification) -> Self:
+        """The family with what it takes from the rows of the fit, such as its categories."""
+        categories = self.categories(scope, written.response)
+        return replace(self, levels=categories.levels if categories else ())
 
     def categories(self, scope: Scope, response: Node) -> Factor | None:
         """The response as checked categories, or None if this family takes numbers."""
@@ -187,13 +239,39 @@ class Family(ABC):
         """A word for each row. Rows with the same word share one Stan expression, in a loop of that name."""
         return np.full(len(seen.y), "observed", object)
 
+    def write(
+        self,
+        program: Program,
+        owner: Owner,
+        known: Mapping[str, Operand],
+        given: Conditions,
+        seen: Observations,
+    ) -> dict[str, Operand]:
+        """Add any functions, data and parameters of its own, and return those that its likelihood needs.
+
+        `known` has the data of the response, and the parameters that have a formula.
+        """
+        return {}
+
+    def read(self, request: Request, owner: Owner) -> dict[str, Floats]:
+        """The draws of the parameters that `write` declared, for `distribution`."""
+        return {}
+
+    def normalised(self, values: dict[str, Floats]) -> dict[str, Floats]:
+        """The parameters after their inverse links, scaled if some of them must have a sum of 1."""
+        return values
+
+    def stan_truncation(self, row: StanRow) -> str:
+        """The log probability of the limits of truncation, unless `stan_likelihood` allows for them."""
+        return ""
+
     @abstractmethod
     def stan_likelihood(self, event: str, row: StanRow) -> str:
         """The log likelihood of a row with this event, in Stan."""
 
     @abstractmethod
     def distribution(self, values: Mapping[str, Floats], given: Conditions) -> ResponseDistribution:
-        """The distribution in NumPy. `values` has each parameter's draws, and any THRESHOLDS."""
+        """The distribution in NumPy. `values` has each parameter's draws, and what `read` gave."""
 
     def residual_variance(self, y: Floats, typical: Mapping[str, str]) -> str | None:
         """A Stan expression, from the typical value of each parameter. It is None if none is usual."""

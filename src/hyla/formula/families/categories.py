@@ -1,4 +1,4 @@
-"""Families whose response is one of several categories, with or without an order."""
+"""The family whose response is one of several categories that have no order."""
 
 import re
 from collections.abc import Mapping
@@ -7,24 +7,20 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hyla.core.arrays import Floats
 from hyla.core.errors import InputError
 from hyla.formula.data.columns import Factor, as_factor
 from hyla.formula.data.design import distinct
 from hyla.formula.data.scope import Scope
-from hyla.formula.families.base import (
-    MOST_CATEGORIES,
-    THRESHOLDS,
-    Conditions,
-    Family,
-    Observations,
-    Parameter,
-    StanRow,
-)
-from hyla.formula.families.links import CDF_LINKS, LATENT_VARIANCES, LINKS
+from hyla.formula.families.base import Conditions, Family, Observations, ResponseDistribution, StanRow
+from hyla.formula.families.links import LATENT_VARIANCES
 from hyla.formula.parsing.syntax import Node, listed, word
+
+
+def softmax(scores: Floats) -> Floats:
+    odds = np.exp(scores - scores.max(-1, keepdims=True))
+    return odds / odds.sum(-1, keepdims=True)
 
 
 class CategoryDistribution(NamedTuple):
@@ -39,61 +35,6 @@ class CategoryDistribution(NamedTuple):
 
     def draw(self, shape: tuple[int, ...], random: np.random.Generator) -> Floats:
         return 1.0 + (random.random((*shape, 1)) > self.probabilities.cumsum(-1)[..., :-1]).sum(-1)
-
-
-class Cumulative(Family):
-    """P(y <= k) = F(disc * (threshold k - mu)), where F is the inverse link."""
-
-    options = ("threshold",)
-
-    @property
-    def thresholds(self) -> int:
-        return len(self.levels) - 1
-
-    def with_options(self, given: Mapping[str, Node]) -> Self:
-        if "threshold" in given and (kind := word(given["threshold"])) != "flexible":
-            raise InputError(f"Hyla lacks brms's {kind} thresholds.", "Leave them flexible.")
-        return self
-
-    def categories(self, scope: Scope, response: Node) -> Factor:
-        column = scope.column(response)
-        if not isinstance(column, Factor):
-            rule = f"ordinal responses are numbered from 1 to {MOST_CATEGORIES}"
-            scope.require(
-                (column >= 1) & (column % 1 == 0) & (column <= MOST_CATEGORIES),
-                lambda row: f"{response} is {column[row]:g}, but {rule}.",
-                f"Number them so, or give their order with --ordered {response}=...",
-            )
-            levels = tuple(map(str, range(1, int(column.max()) + 1)))
-            scope.learn(f"levels of {response}", lambda: {"levels": levels, "ordered": True})
-        factor = scope.levelled(str(response), as_factor(column))
-        if not factor.ordered:
-            cause = f"An ordinal response needs the order of its levels, which the text of {response} lacks."
-            remedy = f"Give it with --ordered {response}=low,middle,high, or in Python with ordered=."
-            raise InputError(cause, remedy)
-        return factor
-
-    def coding(self) -> str:
-        return " < ".join(self.levels)
-
-    def events(self, seen: Observations) -> NDArray[np.object_]:
-        return np.select([seen.y == 1, seen.y == len(self.levels)], ["lowest", "highest"], "middle")
-
-    def stan_likelihood(self, event: str, row: StanRow) -> str:
-        link, disc, mu = LINKS[self.link("mu")], row.values["disc"], row.values["mu"]
-        below, above = (f"{disc} * (Intercept[{k}] - {mu})" for k in ("Y[n] - 1", "Y[n]"))
-        if event == "highest":
-            return link.stan_log_ccdf.format(below)
-        under = link.stan_log_cdf.format(above)
-        return under if event == "lowest" else f"log_diff_exp({under}, {link.stan_log_cdf.format(below)})"
-
-    def distribution(self, values: Mapping[str, Floats], given: Conditions) -> CategoryDistribution:
-        link, padding = LINKS[self.link("mu")], ((0, 0), (0, 0), (1, 1))
-        assert link.complement
-        distances = values["disc"][..., None] * (values[THRESHOLDS].T - values["mu"][..., None])
-        below = np.pad(link.inverse(distances), padding, constant_values=(0, 1))
-        above = np.pad(link.complement(distances), padding, constant_values=(1, 0))
-        return CategoryDistribution(np.where(below[..., :-1] < 0.5, np.diff(below), -np.diff(above)))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -121,21 +62,19 @@ class Categorical(Family):
     def coding(self) -> str:
         return f"against {self.reference or self.levels[0]}"
 
-    def stan_likelihood(self, event: str, row: StanRow) -> str:
+    def stan_logits(self, row: StanRow) -> str:
         logits = (row.values.get(self.category_predictors.get(k, ""), "0") for k in range(len(self.levels)))
-        return f"categorical_logit_lpmf(Y[n] | [{', '.join(logits)}]')"
+        return f"[{', '.join(logits)}]'"
 
-    def distribution(self, values: Mapping[str, Floats], given: Conditions) -> CategoryDistribution:
+    def stan_likelihood(self, event: str, row: StanRow) -> str:
+        return f"categorical_logit_lpmf({row.values['Y']} | {self.stan_logits(row)})"
+
+    def probabilities(self, values: Mapping[str, Floats]) -> Floats:
         logits = (values.get(self.category_predictors.get(k, ""), 0.0) for k in range(len(self.levels)))
-        scores = np.stack(np.broadcast_arrays(*logits), -1)
-        odds = np.exp(scores - scores.max(-1, keepdims=True))
-        return CategoryDistribution(odds / odds.sum(-1, keepdims=True))
+        return softmax(np.stack(np.broadcast_arrays(*logits), -1))
+
+    def distribution(self, values: Mapping[str, Floats], given: Conditions) -> ResponseDistribution:
+        return CategoryDistribution(self.probabilities(values))
 
 
-_DISC = Parameter("disc", "lognormal(0, 1)", intercept_priors={"log": "normal(0, 1)"}, fixed=1, typical=1)
-FAMILIES = (
-    Cumulative(
-        name="cumulative", mu_links=CDF_LINKS, parameters=(_DISC,), residual_variances=LATENT_VARIANCES
-    ),
-    Categorical(name="categorical", mu_links="logit", residual_variances=LATENT_VARIANCES),
-)
+FAMILIES = (Categorical(name="categorical", mu_links="logit", residual_variances=LATENT_VARIANCES),)

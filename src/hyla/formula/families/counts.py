@@ -1,5 +1,6 @@
 """Families of counts with no upper limit."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -9,8 +10,8 @@ from numpy.random import Generator
 from hyla.core.arrays import Floats
 from hyla.formula.data.functions import stats
 from hyla.formula.families import densities
-from hyla.formula.families.base import Parameter
-from hyla.formula.families.numeric import TINY, NumericFamily
+from hyla.formula.families.base import Conditions, Parameter, StanRow
+from hyla.formula.families.numeric import TINY, NumericDistribution, NumericFamily
 
 _LARGEST_DRAWN = 1e15  # Near this size a float stops holding every whole number, so a count is its mean.
 
@@ -41,8 +42,27 @@ def _negbinomial(mu: Floats, shape: Floats | float = 1) -> Any:
     return stats.nbinom(shape, shape / (shape + mu))
 
 
-POISSON = NumericFamily(
+class Counts(NumericFamily):
+    """With `rate(t)`, a count is the sum of t that are alike, so it has t times their mean and shape."""
+
+    def stan_call(self, suffix: str, y: str, row: StanRow) -> str:
+        values = {"shape": "1", **row.values}
+        if rate := values.get("rate"):
+            values["mu"] += f" + log({rate})" if row.on_link_scale else f" * {rate}"
+            values["shape"] += f" * {rate}"
+        return super().stan_call(suffix, y, row._replace(values=values))
+
+    def distribution(self, values: Mapping[str, Floats], given: Conditions) -> NumericDistribution:
+        found = super().distribution(values, given)
+        if given.rate is not None:
+            unit = {"shape": 1} if "{shape}" in self.stan_arguments else {}
+            found.values = {name: each * given.rate for name, each in (unit | found.values).items()}
+        return found
+
+
+POISSON = Counts(
     name="poisson",
+    additions="weights cens trunc rate",
     mu_links="log identity sqrt softplus squareplus",
     is_discrete=True,
     lower=0,
@@ -75,7 +95,6 @@ GEOMETRIC = replace(
     name="geometric",
     aliases=(),
     parameters=(),
-    stan_arguments="{mu}, 1",
     residual_variances={"log": "log1p(1 / {mean} + 1)"},
 )
 

@@ -14,7 +14,8 @@ from hyla.formula.parsing.syntax import number_text
 from hyla.formula.terms.owner import Owner
 
 _SCALE = 2.5  # This is brms's least scale of a default prior.
-_ADAPTING_LINKS = ("identity", "log", "inverse", "sqrt")  # With these, brms fits its priors to the response.
+# With these links, brms fits its priors to the response.
+_ADAPTING_LINKS = ("identity", "log", "inverse", "sqrt", "1/mu^2")
 
 
 def _student(location: float, scale: float) -> str:
@@ -23,7 +24,7 @@ def _student(location: float, scale: float) -> str:
 
 def _around(link: str, value: float, step: float, lower: float, upper: float) -> tuple[float, float]:
     """The value on the scale of the link, and a step from it there that stays within the bounds."""
-    if link != "identity":
+    if link not in ("identity", "tan_half"):
         lower, upper = max(lower, 0), 1 if LINKS[link].complement else upper
     step = min(step, (value - lower) / 2, (upper - value) / 2)
     with np.errstate(all="ignore"):
@@ -36,8 +37,10 @@ def _around(link: str, value: float, step: float, lower: float, upper: float) ->
 @dataclass(frozen=True)
 class Defaults:
     family: Family
-    y: Floats | None  # It is None for categories.
-    trials: Floats | None
+    y: Floats | None  # It is None for categories, and NaN where it is missing. brms then uses none of it.
+    exposure: Floats | None  # This is the number of trials, or the denominator of a rate.
+    resp: str = ""
+    quantiles: tuple[float, float] = (0, 1)  # Chains start near the part of the response between these.
 
     @property
     def _is_logged(self) -> bool:
@@ -48,7 +51,7 @@ class Defaults:
         link = "log" if link == "identity" and self._is_logged else link
         if self.y is None or link not in _ADAPTING_LINKS:
             return 0, _SCALE
-        y = np.where(self.y == 0, 0.1, self.y) if link in ("log", "inverse") else self.y
+        y = np.where(self.y == 0, 0.1, self.y) if link in ("log", "inverse", "1/mu^2") else self.y
         with np.errstate(all="ignore"):
             z = LINKS[link].forward(y)
             middle = np.median(z)
@@ -66,7 +69,11 @@ class Defaults:
         """The mean and the standard deviation of the response, on the scale of mu and sigma."""
         if self.y is None or not isinstance(self.family, NumericFamily):
             return math.nan, 1
-        y = self.y if self.trials is None else self.y / np.maximum(self.trials, 1)
+        y = self.y if self.exposure is None else self.y / np.where(self.exposure > 0, self.exposure, 1)
+        y = y[~np.isnan(y)]
+        if self.quantiles != (0, 1):
+            low, high = np.quantile(y, self.quantiles)
+            y = y[(low <= y) & (y <= high)]
         y = y[y > 0] if self._is_logged or (self.family.atoms and y.any()) else y
         y = np.log(y) if self._is_logged else y
         return (float(y.mean()), float(y.std()) or 1) if len(y) else (math.nan, 1)
@@ -81,11 +88,14 @@ class Defaults:
             location -= mean_offset
         bounds = family.mu_range if isinstance(family, NumericFamily) else (0, 1)
         centre, spread = _around(link, *self._moments(), *bounds)
-        return Owner(dpar, "", _student(location, scale), self.sd_prior, centre - mean_offset, spread)
+        prior = _student(location, scale)
+        if isinstance(family, NumericFamily):
+            prior, centre = family.intercept_priors.get(link, prior), family.typical_mu(centre)
+        return Owner(dpar, "", prior, self.sd_prior, centre - mean_offset, spread, self.resp)
 
-    def owner_of(self, dpar: Parameter, mean_offset: float) -> Owner:
-        link, typical = self.family.link(dpar.name), self.typical(dpar)
+    def owner_of(self, dpar: Parameter, link: str, mean_offset: float) -> Owner:
+        typical = self.typical(dpar)
         priors = {"identity": self.prior_of(dpar), **dpar.intercept_priors}
         centre, spread = _around(link, typical, typical, dpar.lower, dpar.upper)
         prior = priors.get(link, _student(0, _SCALE))
-        return Owner(dpar.name, "", prior, self.sd_prior, centre - mean_offset, spread)
+        return Owner(dpar.name, "", prior, self.sd_prior, centre - mean_offset, spread, self.resp)

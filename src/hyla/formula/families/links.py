@@ -53,6 +53,8 @@ LINKS = {
     "log": Link("exp({0})", np.exp, np.log),
     "logm1": Link("1 + exp({0})", lambda x: 1 + np.exp(x), lambda y: np.log(y - 1)),
     "inverse": Link("inv({0})", np.reciprocal, np.reciprocal),
+    "1/mu^2": Link("inv_sqrt({0})", lambda x: 1 / np.sqrt(x), lambda y: 1 / y**2),
+    "tan_half": Link("2 * atan({0})", lambda x: 2 * np.arctan(x), lambda y: np.tan(y / 2)),
     "sqrt": Link("square({0})", np.square, np.sqrt),
     "softplus": Link("log1p_exp({0})", _softplus, _unsoftplus),
     "squareplus": Link(

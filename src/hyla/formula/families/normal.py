@@ -18,7 +18,7 @@ GAUSSIAN = NumericFamily(
     aliases=("normal",),
     mu_links=f"identity log inverse softplus squareplus {CDF_LINKS}",
     parameters=(SIGMA,),
-    additions="weights se cens trunc",
+    additions="weights se cens trunc mi",
     stan="normal",
     stan_arguments="{mu}, {sigma}",
     scipy=lambda mu, sigma: densities.normal(mu, sigma),
@@ -28,6 +28,7 @@ GAUSSIAN = NumericFamily(
     draw=lambda random, mu, sigma: mu + sigma * random.standard_normal(mu.shape),
     residual_variances={"identity": "square({sigma})"},
     is_normal=True,
+    has_residuals=True,
 )
 
 
@@ -84,6 +85,7 @@ SKEW_NORMAL = replace(
     STUDENT,
     name="skew_normal",
     aliases=(),
+    has_residuals=False,
     parameters=(SIGMA, _ALPHA),
     stan="skew_normal",
     stan_arguments="skew_location({mu}, {sigma}, {alpha}), skew_scale({sigma}, {alpha}), {alpha}",

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,8 @@ from hyla.formula.data.scope import Scope
 from hyla.formula.families.base import EXACT, INTERVAL, LEFT, RIGHT, Conditions, Family, Observations, StanRow
 from hyla.formula.families.links import LINKS
 from hyla.formula.parsing.syntax import Call, Node
-from hyla.formula.program.builder import real
+from hyla.formula.program.builder import Operand, Program, real
+from hyla.formula.terms.owner import Owner
 
 # A wide prior gives parameters of any size. They are held within these, so that each still draws a response.
 TINY, _HUGE = 1e-300, 1e300
@@ -56,7 +57,8 @@ def _censoring(scope: Scope, call: Call, y: Floats) -> tuple[Floats, Floats]:
 class NumericFamily(Family):
     """A family that is one distribution of numbers, in brms's parameters.
 
-    Each function takes mu, the other parameters and any `trials` by name, as arrays.
+    Each function takes mu, the other parameters and any `trials` by name, as arrays. A subclass that writes
+    its own likelihood and distribution may leave out the fields from `stan` to `draw`.
 
     Attributes:
         stan: The name of the distribution in Stan.
@@ -69,33 +71,34 @@ class NumericFamily(Family):
         mean_above: It takes y first, and gives E[Y; Y > y]: the integral of Y above y. Truncation needs it.
         draw: It takes a `numpy.random.Generator` first, and draws one response for each element of mu.
         draw_above_zero: The same for counts above 0. A hurdle needs it.
-        lower: The lower bound of the response.
-        upper: Its upper bound.
-        includes_lower: Whether a continuous response can equal its lower bound.
+        includes_ends: Whether a continuous response can equal its bounds.
+        intercept_priors: By link, the default prior of mu's intercept, if it does not follow the response.
         atoms: The values that have a probability of their own, beside that of the distribution.
         family_with_atoms: The family to suggest when a response lies on a bound.
         is_logged: Whether mu and sigma describe the logarithm of the response.
         is_normal: Whether the response is normal, so that normal effects can be integrated out.
     """
 
-    stan: str
-    stan_arguments: str
+    stan: str = ""
+    stan_arguments: str = ""
     stan_on_link_scale: Mapping[str, str] = field(default_factory=dict)
     stan_functions: str = ""
-    scipy: Callable[..., Any]
+    scipy: Callable[..., Any] | None = None
     mean: Callable[..., Floats] = lambda mu, trials=1, **others: trials * mu
-    mean_above: Callable[..., Floats]
-    draw: Callable[..., Floats]
+    mean_above: Callable[..., Floats] | None = None
+    draw: Callable[..., Floats] | None = None
     draw_above_zero: Callable[..., Floats] | None = None
-    lower: float = -math.inf
-    upper: float = math.inf
-    includes_lower: bool = False
+    includes_ends: bool = False
+    intercept_priors: Mapping[str, str] = field(default_factory=dict)
     atoms: tuple[int, ...] = ()
     family_with_atoms: str = ""
     is_logged: bool = False
     is_normal: bool = False
     is_discrete: bool = False
-    additions: str = "weights cens trunc"
+    additions: str = "weights cens trunc mi"
+
+    has_numbers = True
+    can_be_mixed: ClassVar[bool] = True
 
     @property
     def mu_range(self) -> tuple[float, float]:
@@ -106,7 +109,12 @@ class NumericFamily(Family):
     @property
     def is_vectorised(self) -> bool:
         """Whether one call in Stan can take all rows, since its arguments need no arithmetic by element."""
-        return not (self.atoms or re.search(r"[*/(]", self.stan_arguments))
+        is_built_in = self.stan and f" {self.stan}_lpdf(" not in self.stan_functions
+        return bool(is_built_in) and not (self.atoms or re.search(r"[*/(]", self.stan_arguments))
+
+    def typical_mu(self, centre: float) -> float:
+        """Where the predictor of mu starts, given where the mean response lies on the scale of its link."""
+        return centre
 
     def observe(self, scope: Scope, response: Node, censoring: Call | None) -> Observations:
         remedy = f"The family {self.name} takes 0, 1, 2 and so on."
@@ -124,8 +132,10 @@ class NumericFamily(Family):
         return Observations(y, codes, ends)
 
     def _require_support(self, scope: Scope, response: Node, y: Floats) -> None:
-        takes_lower = self.includes_lower or self.is_discrete or self.lower in self.atoms
-        inside = (y >= self.lower if takes_lower else y > self.lower) & (y < self.upper)
+        takes_lower = self.includes_ends or self.is_discrete or self.lower in self.atoms
+        inside = (y >= self.lower if takes_lower else y > self.lower) & (
+            y <= self.upper if self.includes_ends else y < self.upper
+        )
         span = f"of {self.lower:g} or more" if takes_lower else f"above {self.lower:g}"
         span = f"between {self.lower:g} and {self.upper:g}" if self.upper < math.inf else span
         other = f" For exact ends, use {self.family_with_atoms}." if self.family_with_atoms else ""
@@ -146,6 +156,20 @@ class NumericFamily(Family):
             for code, name in _CENSORED.items():
                 events[seen.censoring == code] = name
         return events
+
+    def write(
+        self,
+        program: Program,
+        owner: Owner,
+        known: Mapping[str, Operand],
+        given: Conditions,
+        seen: Observations,
+    ) -> dict[str, Operand]:
+        program.function(self.stan_functions)
+        return {}
+
+    def stan_truncation(self, row: StanRow) -> str:
+        return self.stan_mass(row.above, row.up_to, row) if row.above or row.up_to else ""
 
     def stan_call(self, suffix: str, y: str, row: StanRow) -> str:
         """A call of the distribution, where `suffix` is lpdf, lcdf or lccdf."""
@@ -208,6 +232,7 @@ class NumericDistribution:
     @cached_property
     def base(self) -> Any:
         """The distribution without its limits. Means and most draws do without it, and so without SciPy."""
+        assert self.family.scipy
         return self.family.scipy(**self.values)
 
     def log_density(self, y: Floats) -> Floats:
@@ -233,6 +258,7 @@ class NumericDistribution:
         return found if above is None or up_to is None else found - self.log_mass(above, up_to)
 
     def mean_above(self, y: Floats) -> Floats:
+        assert self.family.mean_above
         partial = self.family.mean_above(np.where(np.isfinite(y), y, 1), **self.values)
         return np.where(y == -np.inf, self.family.mean(**self.values), np.where(y == np.inf, 0, partial))
 
@@ -275,5 +301,6 @@ class NumericDistribution:
                 is_valid = is_valid & (low <= values) & (values <= high)
                 values = np.clip(np.nan_to_num(values), least, most)
             safe[name] = np.broadcast_to(values, shape)
+        assert self.family.draw
         drawn = np.asarray(self.family.draw(random, **safe), float)
         return drawn if is_valid is True else np.where(is_valid, drawn, np.nan)

@@ -21,7 +21,7 @@ def _draw_weibull(random: np.random.Generator, mu: Floats, shape: Floats) -> Flo
     return mu * np.exp(np.log(random.exponential(size=mu.shape)) / shape - _log_gamma(1 + 1 / shape))
 
 
-def _lognormal_mean_above(y: Floats, mu: Floats, sigma: Floats) -> Floats:
+def lognormal_mean_above(y: Floats, mu: Floats, sigma: Floats) -> Floats:
     return np.exp(mu + sigma**2 / 2) * stats.lognorm.sf(y, sigma, 0, np.exp(mu + sigma**2))
 
 
@@ -35,7 +35,7 @@ LOGNORMAL = _positive(
     stan_arguments="{mu}, {sigma}",
     scipy=lambda mu, sigma: stats.lognorm(sigma, scale=np.exp(mu)),
     mean=lambda mu, sigma: np.exp(mu + sigma**2 / 2),
-    mean_above=_lognormal_mean_above,
+    mean_above=lognormal_mean_above,
     draw=lambda random, mu, sigma: random.lognormal(mu, sigma),
     residual_variances={"identity": "square({sigma})"},
 )
@@ -65,7 +65,7 @@ WEIBULL = _positive(
 )
 EXPONENTIAL = _positive(
     name="exponential",
-    includes_lower=True,
+    includes_ends=True,
     stan="exponential",
     stan_arguments="1 / {mu}",
     scipy=lambda mu: stats.expon(scale=mu),

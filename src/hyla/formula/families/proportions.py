@@ -22,6 +22,7 @@ class Bernoulli(NumericFamily):
     """Its response is any two categories, of which the second is a success."""
 
     first_code = 0
+    can_be_mixed = False
 
     def categories(self, scope: Scope, response: Node) -> Factor:
         factor = as_factor(scope.column(response))
@@ -40,6 +41,10 @@ class Bernoulli(NumericFamily):
         return "" if self.levels[1] in ("1", "TRUE") else f"{self.levels[1]} is a success"
 
 
+def _draw_beta(random: np.random.Generator, mu: Floats, phi: Floats) -> Floats:
+    return random.beta(np.maximum(mu * phi, TINY), np.maximum((1 - mu) * phi, TINY))
+
+
 BETA = NumericFamily(
     name="beta",
     mu_links=_LINKS,
@@ -51,7 +56,7 @@ BETA = NumericFamily(
     stan_arguments="{mu} * {phi}, (1 - {mu}) * {phi}",
     scipy=lambda mu, phi: stats.beta(mu * phi, (1 - mu) * phi),
     mean_above=lambda y, mu, phi: mu * stats.beta.sf(y, mu * phi + 1, (1 - mu) * phi),
-    draw=lambda random, mu, phi: random.beta(np.maximum(mu * phi, TINY), np.maximum((1 - mu) * phi, TINY)),
+    draw=_draw_beta,
     residual_variances={"logit": "trigamma({mean} * {phi}) + trigamma((1 - {mean}) * {phi})"},
 )
 BERNOULLI = Bernoulli(
@@ -98,7 +103,7 @@ BETA_BINOMIAL = replace(
     stan_on_link_scale={},
     scipy=lambda mu, phi, trials: stats.betabinom(trials, mu * phi, (1 - mu) * phi),
     mean_above=_beta_binomial_mean_above,
-    draw=lambda random, mu, phi, trials: random.binomial(trials, BETA.draw(random, mu, phi)),
+    draw=lambda random, mu, phi, trials: random.binomial(trials, _draw_beta(random, mu, phi)),
     residual_variances={},
 )
 

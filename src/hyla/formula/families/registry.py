@@ -6,6 +6,7 @@ from importlib import import_module
 
 from hyla.core.errors import InputError, suggest
 from hyla.formula.families.base import Family
+from hyla.formula.families.mixture import mixture_of
 from hyla.formula.parsing.syntax import Call, Node, listed, word
 
 # Each of these files lists its own FAMILIES.
@@ -17,13 +18,19 @@ _FILES = (
     "categories",
     "zeros",
     "exgaussian",
+    "ordinal",
+    "compositions",
+    "shifted_lognormal",
+    "inverse_gaussian",
+    "von_mises",
+    "asym_laplace",
+    "cox",
+    "wiener",
 )
 DEFAULT_FAMILY = "gaussian"
 # If no file has one of these families of brms, it is refused by name.
-_OTHERS_IN_BRMS = """acat asym_laplace com_poisson cox cratio custom_family dirichlet dirichlet_multinomial
-    discrete_weibull exgaussian frechet gen_extreme_value hurdle_cumulative hu_cumulative inverse.gaussian
-    logistic_normal mixture multinomial negbinomial2 shifted_lognormal sratio von_mises wiener xbeta
-    zero_inflated_asym_laplace zi_asym_laplace"""
+_OTHERS_IN_BRMS = """com_poisson custom_family dirichlet2 dirichlet_multinomial discrete_weibull frechet
+    gen_extreme_value logistic_normal negbinomial2 ordbeta xbeta zero_inflated_asym_laplace zi_asym_laplace"""
 
 
 def families() -> Iterator[Family]:
@@ -37,7 +44,7 @@ def _named(written: str) -> Family:
     for family in families():
         if name in (family.name, *family.aliases):
             return family
-    names = [family.name for family in families()]
+    names = [*(family.name for family in families()), "mixture"]
     choices = f"Hyla's families are: {', '.join(names)}."
     if name in _OTHERS_IN_BRMS.split():
         raise InputError(f"Hyla lacks brms's family {written}.", choices)
@@ -47,6 +54,8 @@ def _named(written: str) -> Family:
 def family_of(node: Node) -> Family:
     """The family that is written as `poisson`, `Gamma(link = "log")` or `brmsfamily("gamma", "log")`."""
     call = node if isinstance(node, Call) else Call(word(node), ())
+    if call.function == "mixture":
+        return mixture_of(call, family_of)
     if call.function in ("brmsfamily", "c") and call.arguments:
         call = Call(word(call.arguments[0]), call.arguments[1:], call.named)
     family = _named(call.function)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from hyla.core.arrays import Floats
-from hyla.formula.families.base import Conditions, Observations, Parameter, StanRow
+from hyla.formula.families.base import Conditions, Observations, StanRow, probability
 from hyla.formula.families.counts import NEGBINOMIAL, POISSON
 from hyla.formula.families.numeric import NumericDistribution, NumericFamily
 from hyla.formula.families.positive import GAMMA, LOGNORMAL
@@ -123,11 +123,11 @@ class _DistributionWithAtoms(NumericDistribution):
 
 
 def _with_atoms(prefix: str, base: NumericFamily, *shares: str, **changes: Any) -> WithAtoms:
-    priors = {"logit": "logistic(0, 1)"}
-    added = (Parameter(name, "beta(1, 1)", "logit identity", 0, 1, priors, typical=0.3) for name in shares)
+    added = (probability(name, typical=0.3) for name in shares)
     own: dict[str, Any] = vars(base).copy()
     own |= {"name": f"{prefix}_{base.name}", "parameters": (*base.parameters, *added)}
     own |= {"aliases": (f"{shares[0]}_{base.name}",), "atoms": (0,), "family_with_atoms": ""}
+    own["additions"] = " ".join(each for each in base.additions.split() if each not in ("mi", "rate"))
     return WithAtoms(**(own | changes), base=base, share=shares[0])
 
 

@@ -30,6 +30,9 @@ _SHARES = {"beta": "pp", "beta_proportion": "up"}
 _OTHERS = {"uniform": "rr", "pareto": "pp", "constant": "r", "lkj": "p"}
 _ARGUMENTS = _ON_THE_LINE | _POSITIVE | _SHARES | _OTHERS
 _RANGES = {"r": (-math.inf, math.inf), "p": (0, math.inf), "u": (0, 1)}
+SHRINKAGE_PRIORS = ("horseshoe", "R2D2")  # Each is a prior of all the coefficients of a formula together.
+# brms also takes the name of a correlation matrix's Cholesky factor.
+_CLASSES = {"L": "cor", "Lrescor": "rescor", "Lme": "corme", "Lcortime": "cortime"}
 _PRIOR_CALLS = ("prior", "set_prior", "prior_string", "prior_")
 
 
@@ -38,8 +41,11 @@ class PriorDistribution(NamedTuple):
 
     name: str = ""
     arguments: tuple[float, ...] = ()
+    shrinkage: Call | None = None  # A shrinkage prior is kept as written, since its arguments have names.
 
     def __str__(self) -> str:
+        if self.shrinkage:
+            return str(self.shrinkage)
         return f"{self.name}({', '.join(map(number_text, self.arguments))})" if self.name else "flat"
 
     @property
@@ -64,6 +70,7 @@ class Slot(NamedTuple):
     group: str = ""
     dpar: str = ""
     nlpar: str = ""
+    resp: str = ""
 
     def __str__(self) -> str:
         keys = ("class", *self._fields[1:])
@@ -102,10 +109,15 @@ def distribution_of(node: Node | str) -> PriorDistribution:
     name = re.sub(r"^lkj_corr(_cholesky)?$", "lkj", node.function)
     if name == "dirichlet":
         return _dirichlet(node)
-    if name in ("horseshoe", "R2D2", "lasso"):
-        raise InputError(f"Hyla lacks brms's {name} prior.", "Use a narrow normal or student_t prior.")
+    if name in SHRINKAGE_PRIORS:
+        return PriorDistribution(name, (), node)
+    if name == "lasso":
+        raise InputError(
+            "Hyla lacks the lasso prior, which brms has withdrawn.", "Use horseshoe() or R2D2()."
+        )
     if name not in _ARGUMENTS:
-        remedy = suggest(name, _ARGUMENTS, f"The priors are: {listed(sorted(_ARGUMENTS), 40)} and dirichlet.")
+        known = sorted([*_ARGUMENTS, *SHRINKAGE_PRIORS, "dirichlet"], key=str.lower)
+        remedy = suggest(name, known, f"The priors are: {listed(known, 40)}.")
         raise InputError(f"There is no prior '{name}'.", remedy)
     kinds, distribution = _ARGUMENTS[name], PriorDistribution(name, tuple(map(constant, node.arguments)))
     if node.named or len(kinds) != len(distribution.arguments):
@@ -132,14 +144,12 @@ def _brms_statements(node: Node) -> Iterator[Statement]:
         remedy = 'Write "sigma ~ exponential(0.1)", or as in brms prior(exponential(0.1), class = sigma).'
         raise InputError(f"{node} does not say which parameter it is for.", remedy)
     bound = node.bind("prior", "class", "coef", "group", "resp", "dpar", "nlpar", "lb", "ub", "tag", "check")
-    if word(bound.get("resp", Text(""))):
-        raise InputError("The model has one response, so its priors have no resp.", "Leave it out.")
     prior = bound["prior"]
     prior = prior.arguments[0] if isinstance(prior, Call) and is_call(prior, "~") else prior
-    given = (bound.get(key, Text("")) for key in ("coef", "group", "dpar", "nlpar"))
+    given = (bound.get(key, Text("")) for key in ("coef", "group", "dpar", "nlpar", "resp"))
     columns = (operands(node, "c") for node in (bound.get("class", Text("b")), *given))
     for kind, *rest in product(*([word(each).lstrip("~") for each in column] for column in columns)):
-        slot = Slot("cor" if kind == "L" else kind, *rest)
+        slot = Slot(_CLASSES.get(kind, kind), *rest)
         yield Statement(slot, distribution_of(prior), _bound(bound.get("lb")), _bound(bound.get("ub")))
 
 

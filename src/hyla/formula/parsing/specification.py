@@ -1,15 +1,16 @@
-"""A formula, or several in `bf()`, taken apart: the response, and what predicts each parameter."""
+"""The formulas of one response, taken apart: the response, and what predicts each parameter."""
 
+import re
 from dataclasses import dataclass, field, replace
 
 from hyla.core.errors import InputError, suggest
 from hyla.formula.data.scope import constant
-from hyla.formula.parsing.syntax import Call, Name, Node, flag, is_call, operands, parse, word
+from hyla.formula.parsing.syntax import Call, Name, Node, Text, flag, is_call, operands, word
 
-_ADDITIONS = ("trials", "weights", "se", "cens", "trunc")
-_ABSENT_ADDITIONS = ["rate", "mi", "thres", "cat", "dec", "subset", "index", "vreal", "vint", "bhaz"]
+FORMULA_CALLS = ("bf", "brmsformula")
+_ADDITIONS = ("trials", "weights", "se", "cens", "trunc", "rate", "thres", "dec", "bhaz", "mi", "subset")
+_ABSENT_ADDITIONS = ("cat", "index", "vreal", "vint")
 _SETTINGS = {"nl": "is_nonlinear", "center": "is_centred", "cmc": "has_cell_means"}
-_MULTIVARIATE = ("mvbind", "mvbf", "mvbrmsformula", "set_rescor")
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,15 @@ class Part:
     is_nonlinear: bool = False
     is_centred: bool | None = None  # By default, all but non-linear parameters are centred.
     has_cell_means: bool = True  # If so, a factor with no intercept gets a column for every level.
+    is_decomposed: bool = False  # If so, the coefficients are sampled along orthogonal columns.
+
+
+def _settings(named: dict[str, Node]) -> dict[str, bool]:
+    """The settings of a `Part`, which are taken out of `named`."""
+    settings = {_SETTINGS[name]: flag(named.pop(name), True) for name in _SETTINGS if name in named}
+    if (decomposition := word(named.pop("decomp", Text("none")))) not in ("none", "QR"):
+        raise InputError(f"There is no decomposition '{decomposition}'.", 'Write decomp = "QR".')
+    return settings | {"is_decomposed": decomposition == "QR"}
 
 
 @dataclass
@@ -28,20 +38,24 @@ class Specification:
     additions: dict[str, Call] = field(default_factory=dict)
     parts: dict[str, Part] = field(default_factory=dict)  # The main formula is under "mu".
     fixed: dict[str, float] = field(default_factory=dict)
+    equated: dict[str, str] = field(default_factory=dict)  # Each of these parameters equals another.
     family: Node | None = None
+    bound_with: tuple[Node, ...] = ()  # These are the responses of its mvbind(), which `.` leaves out.
+
+    @property
+    def name(self) -> str:
+        """brms's name for the response, which has only letters and digits."""
+        return re.sub(r"[\W_]", "", word(self.response))
 
     def _add(self, name: str, part: Part) -> None:
-        if name in self.parts or name in self.fixed:
+        if name in self.parts or name in self.fixed or name in self.equated:
             raise InputError(f"The formula predicts {name} twice.", "Give it one formula.")
         self.parts[name] = part
 
     def _read_response(self, left: Node) -> None:
         self.response, *rest = operands(left, "|")
-        if is_call(self.response, *_MULTIVARIATE):
-            raise _multivariate()
-        if is_call(self.response, "cbind", "Surv"):
-            remedy = "Write successes | trials(total), or time | cens(censored), as in brms."
-            raise InputError(f"{self.response} cannot be a response.", remedy)
+        if is_call(self.response, "Surv"):
+            raise InputError(f"{self.response} cannot be a response.", "Write time | cens(censored).")
         for each in (term for side in rest for term in operands(side, "+")):
             name = each.function.removeprefix("resp_") if isinstance(each, Call) else word(each)
             if not (isinstance(each, Call) and name in _ADDITIONS):
@@ -68,9 +82,7 @@ class Specification:
         return None
 
     def read(self, node: Node) -> None:
-        if is_call(node, *_MULTIVARIATE) or (self.parts and is_call(node, "bf", "brmsformula", "~")):
-            raise _multivariate()
-        if not (isinstance(node, Call) and node.function in ("bf", "brmsformula", "lf", "nlf")):
+        if not (isinstance(node, Call) and node.function in (*FORMULA_CALLS, "lf", "nlf")):
             if not self.parts:
                 return self._read_formula(node, True)
             if isinstance(node, Call) and node.function == "set_nl":
@@ -79,10 +91,9 @@ class Specification:
             return self._set_family(node)
         named = dict(node.named)
         formulas = [*([named.pop("formula")] if "formula" in named else []), *node.arguments]
-        settings = {_SETTINGS[name]: flag(named.pop(name), True) for name in _SETTINGS if name in named}
-        settings.setdefault("is_nonlinear", node.function == "nlf")
+        settings = {"is_nonlinear": node.function == "nlf"} | _settings(named)
         for number, formula in enumerate(formulas):
-            is_main = number == 0 and node.function in ("bf", "brmsformula")
+            is_main = number == 0 and node.function in FORMULA_CALLS
             self._read_formula(formula, is_main, **(settings if number == 0 or node.function == "lf" else {}))
         for name, value in named.items():
             self._read_setting(name, value)
@@ -96,22 +107,12 @@ class Specification:
     def _read_setting(self, name: str, value: Node) -> None:
         if name == "family":
             self._set_family(value)
-        elif name in ("autocor", "sparse", "decomp", "unused", "loop", "flist"):
-            raise InputError(f"Hyla lacks brms's bf({name} = ...).", "Leave it out.")
+        elif name in ("autocor", "sparse", "unused", "loop", "flist"):
+            remedy = "Make it a term, as in y ~ x + ar(time)." if name == "autocor" else "Leave it out."
+            raise InputError(f"Hyla lacks brms's bf({name} = ...).", remedy)
         elif name in self.parts:
             raise InputError(f"{name} is both predicted and fixed.", "Keep one.")
+        elif isinstance(value, Text):
+            self.equated[name] = value.value
         else:
             self.fixed[name] = constant(value)
-
-
-def _multivariate() -> InputError:
-    return InputError("Hyla lacks brms's models of several responses.", "Fit each response by itself.")
-
-
-def specification(formula: str) -> Specification:
-    found = Specification()
-    for node in operands(parse(formula, "formula"), "+"):
-        found.read(node)
-    if "mu" not in found.parts:
-        raise InputError("The formula has no response.", "Start with one such as y ~ x.")
-    return found

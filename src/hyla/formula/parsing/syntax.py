@@ -234,6 +234,11 @@ def word(node: Node) -> str:
     return node.value if isinstance(node, Text) else node.text if isinstance(node, Name) else str(node)
 
 
+def stated(bound: dict[str, Node]) -> dict[str, Node]:
+    """The arguments without those that are NA or NULL, by which R leaves one out."""
+    return {name: node for name, node in bound.items() if node not in (Name("NA"), Name("NULL"))}
+
+
 def flag(node: Node | None, default: bool) -> bool:
     if node is not None and word(node) not in ("TRUE", "T", "FALSE", "F"):
         raise InputError(f"{node} is neither TRUE nor FALSE.", "Write one of those.")

@@ -6,12 +6,11 @@ from typing import TypeAlias
 import numpy as np
 
 from hyla.core.errors import InputError, suggest
-from hyla.formula.data.design import design
 from hyla.formula.parsing.expansion import expand
 from hyla.formula.parsing.syntax import Name, listed, parse, walk
 from hyla.formula.regression import Regression
-from hyla.formula.terms.groups.grouping import groupings
 from hyla.formula.terms.groups.term import GroupEffects
+from hyla.formula.terms.groups.written import groupings
 from hyla.formula.terms.owner import IncludedEffects
 
 # They are all, none, or those of some groups or terms, such as "site" or "(1 | site)".
@@ -36,7 +35,7 @@ def _effects_in(regression: Regression, text: str) -> Iterator[tuple[str, str]]:
     for left, found in map(groupings, calls):
         for group in (each.name for each in found):
             known = _coefficients(regression, group)
-            for coef in design(regression.scope, expand(left)).names:
+            for coef in GroupEffects.design(regression.scope, expand(left)).names:
                 if coef not in known:
                     raise InputError(f"{coef} does not vary by {group}.", f"These do: {listed(known)}.")
                 yield group, coef
@@ -53,7 +52,8 @@ def included_effects(regression: Regression, groups: Groups) -> IncludedEffects:
 
 
 def columns_of_group(regression: Regression, group: str) -> set[str]:
-    variables = (each for block in regression.blocks.by_group[group] for each in block.grouping.variables)
+    found = (block.grouping for block in regression.blocks.by_group[group])
+    variables = (each for own in found for each in (*own.variables, own.by) if each)
     return {node.text for variable in variables for node in walk(variable) if isinstance(node, Name)}
 
 
@@ -63,4 +63,5 @@ def columns_for(regression: Regression, included: IncludedEffects, **needs: bool
     if isinstance(included, bool):
         return outline.columns(groups=included, **needs)
     kept = {name for group, _ in included for name in columns_of_group(regression, group)}
+    kept |= {name for each in outline.responses.values() for name in each.outside_group_terms}
     return [name for name in outline.columns(**needs) if name in kept or name not in outline.groups]

@@ -5,8 +5,9 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from importlib.resources import files
 from textwrap import indent, shorten
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,11 +15,14 @@ from numpy.typing import ArrayLike
 from hyla.core.variable import Role, Variable
 from hyla.formats.cells import unaccented
 from hyla.formula.parsing.priors import PriorDistribution
-from hyla.formula.program.priors import Prior, PriorTable
+from hyla.formula.program.priors import Prior, PriorRow, PriorTable
 
 _BLOCKS = "functions,data,transformed data,parameters,transformed parameters,model,generated quantities"
 # Like the flat prior, these have a density at zero that is neither zero nor infinite.
 _FINITE_AT_ZERO = "normal std_normal student_t cauchy logistic exponential double_exponential"
+
+
+_Written = TypeVar("_Written")
 
 
 def without_prefix(name: str) -> str:
@@ -48,6 +52,17 @@ class Output:
     elements: Sequence[tuple[str, int]]
 
 
+class Operand(NamedTuple):
+    """A Stan variable that has a value for each row, or one for all."""
+
+    name: str
+    is_vector: bool
+
+    @property
+    def in_row(self) -> str:
+        return f"{self.name}[n]" if self.is_vector else self.name
+
+
 def number(value: float) -> str:
     if math.isinf(value):
         return "positive_infinity()" if value > 0 else "negative_infinity()"
@@ -59,10 +74,14 @@ def real(value: float) -> str:
     return number(value) if math.isinf(value) else repr(float(value))
 
 
-def _bounds(prior: Prior) -> str:
-    limits = {"lower": prior.lower, "upper": prior.upper}
+def bounds(lower: float, upper: float) -> str:
+    limits = {"lower": lower, "upper": upper}
     ends = [f"{end}={number(limit)}" for end, limit in limits.items() if math.isfinite(limit)]
     return f"<{', '.join(ends)}>" if ends else ""
+
+
+def _bounds(prior: Prior) -> str:
+    return bounds(prior.lower, prior.upper)
 
 
 def _call(distribution: PriorDistribution, suffix: str, variate: str) -> str:
@@ -94,6 +113,11 @@ class Program:
     blocks: dict[str, list[str]] = field(default_factory=lambda: {block: [] for block in _BLOCKS.split(",")})
     log_prior: list[str] = field(default_factory=list)
     standardised: list[str] = field(default_factory=list)  # These parameters are standard normal.
+    log_latent: list[str] = field(default_factory=list)  # These are densities of other latent values.
+    size: str = "N"  # This is the number of rows of the response that is being written.
+    # These say why the density gives no evidence, and why the prior cannot be sampled, where that is so.
+    evidence_obstacle: str | None = None
+    prior_obstacle: str | None = None
     data: dict[str, Any] = field(default_factory=dict)
     by_tree: dict[str, Sequence[Any]] = field(default_factory=dict)  # `data` has the first tree's.
     has_tree_coordinates: bool = False  # Some parameters mean something else on each tree.
@@ -103,6 +127,7 @@ class Program:
     starts: dict[str, tuple[ArrayLike, ArrayLike]] = field(default_factory=dict)
     folded: dict[str, list[float]] = field(default_factory=dict)  # Stan's lowering explains `Folded`.
     _may_be_zero: set[str] = field(default_factory=set)
+    _written: dict[object, object] = field(default_factory=dict)
     _names: set[str] = field(default_factory=lambda: {"n", "k", "lprior"})
 
     def name(self, *parts: str) -> str:
@@ -125,6 +150,44 @@ class Program:
         self.add("data", f"{declaration} {identifier};", comment)
         self.data[identifier] = value
         return identifier
+
+    def column(self, name: Sequence[str], values: ArrayLike, comment: str = "") -> str:
+        """A datum that has a number, or a row of numbers, for each row of the response."""
+        width = np.shape(values)[1:]
+        declaration = f"matrix[{self.size}, {width[0]}]" if width else f"vector[{self.size}]"
+        return self.datum(declaration, name, values, comment)
+
+    def index(self, name: Sequence[str], places: ArrayLike, most: int | str, comment: str = "") -> str:
+        """A datum that has, for each row of the response, a place in a vector. NumPy's places start at 0."""
+        declaration = f"array[{self.size}] int<lower=1, upper={most}>"
+        return self.datum(declaration, name, np.asarray(places) + 1, comment)
+
+    def as_vector(self, operand: Operand) -> str:
+        return operand.name if operand.is_vector else f"rep_vector({operand.name}, {self.size})"
+
+    def once(self, key: object, write: Callable[[], _Written]) -> _Written:
+        """What several terms share is written by the first that asks for it."""
+        if key not in self._written:
+            self._written[key] = write()
+        return cast(_Written, self._written[key])
+
+    def function(self, text: str) -> None:
+        if text and text not in self.blocks["functions"]:
+            self.add("functions", text)
+
+    def include(self, package: str, file: str) -> None:
+        """Add the functions in a file of Hyla's."""
+        self.function(files(f"hyla.formula.{package}").joinpath(file).read_text(encoding="utf-8").rstrip())
+
+    def standard_normal(self, name: Sequence[str], size: int | str, comment: str = "") -> str:
+        identifier = self.name(*name)
+        self.add("parameters", f"vector[{size}] {identifier};", comment)
+        self.standardised.append(identifier)
+        return identifier
+
+    def stan_name(self, output: str) -> str | None:
+        """The Stan variable that holds an output, if there is such an output."""
+        return next((each.elements[0][0] for each in self.outputs if each.variable.name == output), None)
 
     def tree_datum(self, declaration: str, name: Sequence[str], values: Sequence[Any], comment: str) -> str:
         """A datum that has a value for each tree."""
@@ -173,6 +236,13 @@ class Program:
         self.add_log_priors(name, [prior], is_vector=False)
         return self._start(name, [prior], *start) if start else None
 
+    def shown_scalar(self, kind: OutputKind, start: tuple[float, float], *rows: PriorRow) -> str:
+        """A parameter that has the name of the first of the `rows`. The last is that of its class."""
+        name, prior = self.name(rows[0].name), self.priors.resolve(rows[0].name, *rows)
+        self.scalar(name, prior, start)
+        self.output(rows[0].name, kind, name, role=role_of(prior))
+        return name
+
     def vector(
         self, name: str, kind: OutputKind, named: Mapping[str, Prior], low: ArrayLike, high: ArrayLike
     ) -> None:
@@ -191,6 +261,18 @@ class Program:
             self.scalar(part, prior, (first, last), label)
         return self.add("transformed parameters", f"vector[{size}] {name} = [{', '.join(parts)}]';")
 
+    def array(
+        self, name: str, shown: str, kind: OutputKind, prior: Prior, size: int, start: tuple[float, float]
+    ) -> None:
+        """A vector whose elements have one prior. brms numbers them, as in `ar[1]`."""
+        self.output(shown, kind, name, range(size), role_of(prior))
+        if prior.constant is not None:
+            values = f"rep_vector({number(prior.constant)}, {size})"
+            return self.add("transformed parameters", f"vector[{size}] {name} = {values};")
+        self.add("parameters", f"vector{_bounds(prior)}[{size}] {name};")
+        self.add_log_priors(name, [prior] * size)
+        return self._start(name, [prior], *start)
+
     def text(self, heading: Sequence[str], likelihood: Sequence[str] | None) -> str:
         """The Stan code. With no likelihood, it is the program of the prior."""
         blocks = {block: list(lines) for block, lines in self.blocks.items()}
@@ -198,6 +280,7 @@ class Program:
         blocks["model"] = [*blocks["model"], *likelihood] if likelihood is not None else []
         blocks["model"].append("target += lprior;")
         blocks["model"] += [f"target += std_normal_lpdf({z});" for z in self.standardised]
+        blocks["model"] += [f"target += {term};" for term in self.log_latent]
         parts = [f"// {plain(line)}" for line in heading]
         for block, lines in blocks.items():
             if lines:

@@ -7,38 +7,35 @@ each can be compiled to vector code.
 from collections import defaultdict
 from collections.abc import Mapping
 from itertools import repeat
-from typing import NamedTuple
 
 import numpy as np
 
 from hyla.core.arrays import Floats
 from hyla.formula.families.base import INTERVAL, Conditions, Family, Observations, StanRow
 from hyla.formula.families.numeric import NumericFamily
-from hyla.formula.program.builder import Program
-
-
-class Operand(NamedTuple):
-    """A Stan variable that has a value for each row, or one for all."""
-
-    name: str
-    is_vector: bool
-
-    @property
-    def in_row(self) -> str:
-        return f"{self.name}[n]" if self.is_vector else self.name
+from hyla.formula.program.builder import Operand, Program
 
 
 class Likelihood:
     def __init__(
-        self, program: Program, family: Family, given: Conditions, seen: Observations, response: str
+        self,
+        program: Program,
+        family: Family,
+        given: Conditions,
+        seen: Observations,
+        response: str,
+        resp: str,
+        y: Operand | None,
     ) -> None:
-        self.program, self.family, self.given, self.seen = program, family, given, seen
+        """`resp` names the response, if the model has several. `y` has its values, if they are not data."""
+        self.program, self.family, self.given, self.seen, self.resp = program, family, given, seen, resp
         self.is_plain = seen.weights is None and seen.censoring is None and given.above is None
         self.on_link_scale = family.takes_link_scale(given, seen)
-        self.data = {"Y": self._datum("Y", seen.y, family.is_discrete, response)}
+        self.data = {"Y": y or self._datum("Y", seen.y, family.is_discrete, response)}
         for name, values, is_whole in (
             ("trials", given.trials, True),
             ("se", given.se, False),
+            ("rate", given.rate, False),
             ("weights", seen.weights, False),
             ("Y_end", seen.y2 if np.any(seen.censoring == INTERVAL) else None, family.is_discrete),
             ("Y_above", given.above, family.is_discrete),
@@ -46,15 +43,15 @@ class Likelihood:
         ):
             if values is not None and np.isfinite(values).any():
                 self.data[name] = self._datum(name, np.where(np.isfinite(values), values, 0), is_whole)
-        if isinstance(family, NumericFamily) and family.stan_functions:
-            program.add("functions", family.stan_functions)
 
     def _datum(self, name: str, values: Floats, is_whole: bool, comment: str = "") -> Operand:
-        values = values.astype(int) if is_whole else values
+        values, program, named = values.astype(int) if is_whole else values, self.program, [name, self.resp]
         if name != "Y" and (values == values[0]).all():
-            return Operand(self.program.datum("int" if is_whole else "real", [name], values[0]), False)
-        declaration = "array[N] int" if is_whole else "vector[N]"
-        return Operand(self.program.datum(declaration, [name], values, comment), True)
+            return Operand(program.datum("int" if is_whole else "real", named, values[0]), False)
+        if not is_whole:
+            return Operand(program.column(named, values, comment), True)
+        shape = ", ".join([program.size, *map(str, values.shape[1:])])
+        return Operand(program.datum(f"array[{shape}] int", named, values, comment), True)
 
     @property
     def is_normal(self) -> bool:
@@ -65,25 +62,31 @@ class Likelihood:
     def residuals(self, parameters: Mapping[str, Operand]) -> tuple[str, str]:
         """The vectors of a normal likelihood's residuals, and of their standard deviations."""
         parts = (each for each in (parameters.get("sigma"), self.data.get("se")) if each)
-        spreads = [each.name if each.is_vector else f"rep_vector({each.name}, N)" for each in parts]
+        spreads = list(map(self.program.as_vector, parts))
         noise = f"hypot({', '.join(spreads)})" if spreads[1:] else spreads[0]
         return f"{self.data['Y'].name} - {parameters['mu'].name}", noise
+
+    def in_row(self, parameters: Mapping[str, Operand], is_whole: bool = False) -> dict[str, str]:
+        """The data and parameters of row n, or of the whole table. Any standard error is part of sigma."""
+        operands = {**parameters, **self.data}
+        values = {name: each.name if is_whole else each.in_row for name, each in operands.items()}
+        if se := values.get("se"):
+            values["sigma"] = f"hypot({values['sigma']}, {se})" if "sigma" in operands else se
+        return values
 
     def lines(self, parameters: Mapping[str, Operand]) -> list[str]:
         family, operands = self.family, {**parameters, **self.data}
         is_one_call = isinstance(family, NumericFamily) and family.is_vectorised and self.is_plain
-        is_one_call &= not {"se", "sigma"} <= operands.keys()
-        values = {name: each.name if is_one_call else each.in_row for name, each in operands.items()}
-        if se := values.get("se"):
-            values["sigma"] = f"hypot({values['sigma']}, {se})" if "sigma" in operands else se
+        is_one_call &= not ({"se", "sigma"} <= operands.keys() or "rate" in operands)
+        values = self.in_row(parameters, is_one_call)
         if is_one_call:
             return [f"target += {family.stan_likelihood('observed', StanRow(values, self.on_link_scale))};"]
         sets: dict[tuple[str, str], list[int]] = defaultdict(list)
         for (event, above, up_to), rows in self._kinds(values).items():
             row = StanRow(values, self.on_link_scale, above, up_to)
             sets[event, family.stan_likelihood(event, row)] += rows
-            if (above or up_to) and isinstance(family, NumericFamily):
-                sets["truncated", f"-({family.stan_mass(above, up_to, row)})"] += rows
+            if mass := family.stan_truncation(row):
+                sets["truncated", f"-({mass})"] += rows
         lines = []
         for (event, term), rows in sorted(sets.items()):
             term = f"{values['weights']} * ({term})" if "weights" in values else term
@@ -103,6 +106,7 @@ class Likelihood:
 
     def _rows(self, event: str, rows: list[int]) -> str:
         if len(rows) == len(self.seen.y):
-            return "1:N"
-        count = self.program.datum("int<lower=0>", ["N", event], len(rows))
-        return self.program.datum(f"array[{count}] int<lower=1, upper=N>", [event], np.array(rows), "rows")
+            return f"1:{self.program.size}"
+        count = self.program.datum("int<lower=0>", ["N", event, self.resp], len(rows))
+        declaration = f"array[{count}] int<lower=1, upper={self.program.size}>"
+        return self.program.datum(declaration, [event, self.resp], np.array(rows), "rows")

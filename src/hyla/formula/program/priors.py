@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from hyla.core.errors import InputError, suggest
 from hyla.formula.parsing.priors import PriorDistribution, Slot, Statement, distribution_of
@@ -32,6 +32,13 @@ class Prior:
     upper: float
     row: PriorRow  # The distribution comes from this row.
     is_default: bool
+    is_ordered: bool = False  # If so, the parameter is one of several that are kept in order.
+
+    @property
+    def is_marginal(self) -> bool:
+        """Whether the parameter by itself follows the distribution, within the bounds."""
+        is_joint = self.distribution.shrinkage or self.distribution.name in JOINT_DISTRIBUTIONS
+        return not (is_joint or self.is_ordered or self.constant is not None)
 
     @property
     def constant(self) -> float | None:
@@ -49,6 +56,17 @@ class Prior:
         if self.constant is None and self.upper < high:
             parts.append(f"below {number_text(self.upper)}")
         return ", ".join(parts)
+
+
+def _require_whole_class(name: str, stated: Sequence[tuple[PriorRow, Statement]]) -> None:
+    row, statement = next(each for each in stated if each[1].distribution.shrinkage)
+    kind = statement.distribution.name
+    if row.slot.kind != "b" or row.slot.coef:
+        cause = f"In Hyla, {kind}() is only for all the coefficients of a formula, and not for {row.name}."
+        raise InputError(cause, "Give it to the class b.")
+    if len(stated) > 1 or (statement.lower, statement.upper) != (None, None):
+        cause = f"Under {kind}(), {name} can have no bounds and no prior of its own."
+        raise InputError(cause, "Leave those out, or put its term in another part of a non-linear formula.")
 
 
 class PriorTable:
@@ -84,6 +102,8 @@ class PriorTable:
             raise InputError(f"{distribution} cannot be the prior of {name}.", remedy)
         if own and (lower, upper) != (-math.inf, math.inf):
             raise InputError(f"{name} cannot have bounds.", "Leave lb and ub out.")
+        if any(each.distribution.shrinkage for _, each in stated):
+            _require_whole_class(name, stated)
         lower = max(lower, chain[-1].lower, distribution.support[0])
         upper = min(upper, chain[-1].upper, distribution.support[1])
         prior = self.in_force[name] = Prior(distribution, lower, upper, row, not sources)
@@ -91,6 +111,9 @@ class PriorTable:
             cause = f"{distribution} has no mass within the bounds of {name}."
             raise InputError(cause, "Change the prior or its bounds.")
         return prior
+
+    def mark_ordered(self, name: str) -> None:
+        self.in_force[name] = replace(self.in_force[name], is_ordered=True)
 
     def require_all_used(self) -> None:
         names = self._names
@@ -100,6 +123,10 @@ class PriorTable:
             self._refuse_uncentred_intercept(target)
             valid = f"These can have priors: {listed(list(names), 60)}."
             if isinstance(target, Slot):
+                if target.resp and not any(slot.resp for slot in self.rows):
+                    raise InputError(
+                        "The model has one response, so its priors have no resp.", "Leave it out."
+                    )
                 alike = [str(slot) for slot in self.rows if slot.kind == target.kind]
                 valid += f" In brms's spelling: {'; '.join(alike[:20])}." if alike else ""
             elif near := suggest(f"b_{target}" if f"b_{target}" in names else target, names, ""):
@@ -108,11 +135,9 @@ class PriorTable:
 
     def _refuse_uncentred_intercept(self, target: Slot | str) -> None:
         for slot, row in self.rows.items():
-            name = "_".join(filter(None, ["b", slot.dpar, "Intercept"]))
-            if slot == Slot("Intercept", dpar=slot.dpar) and target in (
-                Slot("b", "Intercept", dpar=slot.dpar),
-                name,
-            ):
+            name = "_".join(filter(None, ["b", slot.dpar, slot.resp, "Intercept"]))
+            is_intercept = slot == Slot("Intercept", dpar=slot.dpar, resp=slot.resp)
+            if is_intercept and target in (slot._replace(kind="b", coef="Intercept"), name):
                 raise InputError(
                     f"{name} has no prior of its own: the predictors are centred, and it is derived.",
                     f"Put the prior on {row.name}, the value where every predictor is at its mean. Or write "

@@ -1,22 +1,16 @@
 """`mo(x)`: an effect that keeps its direction over ordered levels (Buerkner and Charpentier 2020)."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Self
-
 import numpy as np
 
-from hyla.core.arrays import Floats
 from hyla.core.errors import InputError
 from hyla.formula.data.columns import Factor, Rows
-from hyla.formula.data.design import Design, design
 from hyla.formula.data.scope import Scope
-from hyla.formula.parsing.expansion import Term, Terms
-from hyla.formula.parsing.syntax import Node
-from hyla.formula.program.builder import OutputKind, Program, number
-from hyla.formula.program.priors import PriorRow
-from hyla.formula.terms.base import Component, Context
-from hyla.formula.terms.owner import ByRows, Owner, Request
+from hyla.formula.parsing.syntax import Call, Node
+from hyla.formula.program.builder import OutputKind, Program
+from hyla.formula.program.joint_priors import write_simplex
+from hyla.formula.terms.base import Context
+from hyla.formula.terms.owner import ByRows, Request
+from hyla.formula.terms.products import Multiplier
 
 _MOST_STEPS = 1000  # Each step is a parameter. A column with more is probably a measurement.
 _SIMPLEX = OutputKind(110, (40, "Monotonic Simplex Parameters"))
@@ -44,77 +38,35 @@ def _steps(scope: Scope, inner: Node) -> tuple[Rows, int]:
     return steps, count
 
 
-@dataclass(frozen=True)
-class Monotonic(Component):
+class Monotonic(Multiplier):
     """A coefficient is the mean change at a step, and a simplex shares the whole change among the steps."""
 
-    owner: Owner
-    terms: tuple[Term, ...]
     functions = ("mo",)
-    prefix = "bsp"
-    interaction_remedy = ""
     is_stepped = True
 
-    @classmethod
-    def build(cls, context: Context, terms: Sequence[Term]) -> list[Self]:
-        return [cls(context.owner, tuple(terms))] if terms else []
+    def __init__(self, context: Context, call: Call, label: str) -> None:
+        self.inner, self.owner = call.bind("x")["x"], context.owner
+        self.row = self.owner.coef_row("simo", label)
 
-    def _ordered_in(self, term: Term) -> list[Node]:
-        return [call.bind("x")["x"] for call in self.calls_in([term])]
-
-    def design(self, scope: Scope) -> Design:
-        return design(scope, Terms(True, self.terms), ones=self.calls_in(self.terms)).without_intercept()
-
-    def _write_simplex(self, program: Program, coef: str, count: int) -> str:
-        row = PriorRow(self.owner.slot("simo", coef), self.owner.named("simo", coef))
-        whole = PriorRow(self.owner.slot("simo"), self.owner.named("simo"), "dirichlet(1)")
-        weights = program.priors.resolve(row.name, row, whole).distribution.arguments
-        if len(weights) not in (1, count):
-            cause = f"{row.name} has {count} steps."
-            raise InputError(cause, "Give dirichlet() one weight, or one for each.")
-        name = program.name("simo", self.owner.prefix, coef)
-        program.add("parameters", f"simplex[{count}] {name};")
-        listed = ", ".join(map(number, weights * (count // len(weights))))
-        program.log_prior.append(f"dirichlet_lpdf({name} | [{listed}]')")
-        program.output(row.name, _SIMPLEX, name, range(count), "parameter" if count > 1 else "derived")
-        return name
+    def reach(self, scope: Scope) -> float:
+        return _steps(scope, self.inner)[1]
 
     def write(self, program: Program, scope: Scope) -> list[str]:
-        columns, products = self.design(scope), []
-        reach = abs(columns.matrix).max(0)
-        for place, (coef, term) in enumerate(zip(columns.names, columns.terms, strict=True)):
-            factors = []
-            for position, inner in enumerate(self._ordered_in(term), 1):
-                steps, count = _steps(scope, inner)
-                simplex = self._write_simplex(program, f"{coef}{position}", count)
-                reach[place] *= count
-                declaration = f"array[N] int<lower=1, upper={count + 1}>"
-                levels = program.datum(declaration, ["level", str(inner)], steps + 1)
-                heights = program.name("heights", self.owner.prefix, coef)
-                summed = f"{count} * cumulative_sum(append_row(0, {simplex}))"
-                program.add("model", f"vector[{count + 1}] {heights} = {summed};")
-                factors.append(f"{heights}[{levels}]")
-            if len(term) > len(factors):
-                factors.append(program.datum("vector[N]", ["C", coef], columns.matrix[:, place]))
-            products.append(" .* ".join(factors))
-        b = self.owner.write_coefficients(program, self.prefix, 40, columns.names, reach[None])
-        return [f"{b}[{place}] * {product}" for place, product in enumerate(products, 1)]
-
-    def _heights(self, request: Request, coef: str, term: Term) -> Iterator[tuple[Floats, Rows]]:
-        """For each ordered variable of a term: each level's height in each draw, and each row's level."""
-        for position, inner in enumerate(self._ordered_in(term), 1):
-            steps, count = _steps(request.scope, inner)
-            shares = request.read(self.owner.named("simo", f"{coef}{position}"))
-            yield count * np.pad(shares.cumsum(0), ((1, 0), (0, 0))), steps
+        steps, count = _steps(scope, self.inner)
+        simplex = write_simplex(program, count, self.row, self.owner.class_row("simo", "dirichlet(1)"))
+        program.output(
+            self.row.name, _SIMPLEX, simplex, range(count), "parameter" if count > 1 else "derived"
+        )
+        levels, heights = (
+            program.index(["level", str(self.inner)], steps, count + 1),
+            program.name("heights", simplex),
+        )
+        program.add(
+            "model", f"vector[{count + 1}] {heights} = {count} * cumulative_sum(append_row(0, {simplex}));"
+        )
+        return [f"{heights}[{levels}]"]
 
     def predict(self, request: Request) -> ByRows:
-        columns = self.design(request.scope)
-        b = request.draws(self.owner.named(self.prefix, coef) for coef in columns.names)
-        pairs = zip(columns.names, columns.terms, strict=True)
-        curves = [list(self._heights(request, coef, term)) for coef, term in pairs]
-
-        def effect(k: int, rows: slice) -> Floats:
-            heights = np.prod([curve[steps[rows]] for curve, steps in curves[k]], 0)
-            return b[k] * columns.matrix[rows, k, None] * heights
-
-        return lambda rows: np.sum([effect(k, rows) for k in range(len(b))], 0)
+        steps, count = _steps(request.scope, self.inner)
+        heights = count * np.pad(request.read(self.row.name).cumsum(0), ((1, 0), (0, 0)))
+        return lambda rows: heights[steps[rows]]

@@ -13,8 +13,7 @@ from hyla.core.errors import InputError, suggest
 from hyla.formula.data.functions import COMPARISONS, FUNCTIONS, Function
 from hyla.formula.data.scope import Scope
 from hyla.formula.parsing.syntax import Call, Name, Node, Number, walk
-from hyla.formula.program.builder import Program, real
-from hyla.formula.program.likelihood import Operand
+from hyla.formula.program.builder import Operand, Program, real
 from hyla.formula.terms.owner import Evaluation, Request
 
 _OPERATIONS = FUNCTIONS | {
@@ -70,13 +69,14 @@ class Nonlinear:
     def write(self, program: Program, scope: Scope, name: str, written: Mapping[str, Operand]) -> Operand:
         names: dict[Node, str] = {Name(key): written[key].in_row for key in self.parameters if key in written}
         for node in self.covariates:
-            names[node] = program.datum("vector[N]", ["C", str(node)], scope.numbers(node), str(node)) + "[n]"
+            names[node] = program.column(["C", str(node)], scope.numbers(node), str(node)) + "[n]"
         value = self._evaluated(
             self.expression,
             lambda leaf: real(leaf.value) if isinstance(leaf, Number) else names[leaf],
             lambda operation, *parts: operation.stan.format(*parts),
         )
-        program.blocks["model"] += [f"vector[N] {name};", "for (n in 1:N) {", f"  {name}[n] = {value};", "}"]
+        loop = [f"for (n in 1:{program.size}) {{", f"  {name}[n] = {value};", "}"]
+        program.blocks["model"] += [f"vector[{program.size}] {name};", *loop]
         return Operand(name, True)
 
     def predict(self, request: Request) -> Evaluation:

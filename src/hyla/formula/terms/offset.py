@@ -29,7 +29,7 @@ class Offset(Component):
         return [cls(call.bind("x")["x"]) for call in cls.calls_in(terms)]
 
     def write(self, program: Program, scope: Scope) -> list[str]:
-        return [program.datum("vector[N]", ["offsets"], scope.numbers(self.expression), str(self.expression))]
+        return [program.column(["offsets"], scope.numbers(self.expression), str(self.expression))]
 
     def predict(self, request: Request) -> ByRows:
         values = request.scope.numbers(self.expression)[:, None]

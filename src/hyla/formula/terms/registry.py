@@ -9,12 +9,18 @@ from hyla.formula.terms.base import Component
 _ENTRIES = (
     "population:Coefficients",
     "monotonic:Monotonic",
+    "measured:MeasuredWithError",
+    "imputed:Imputed",
+    "category_specific:CategorySpecific",
     "smooths:Smooth",
+    "gaussian_process.term:GaussianProcess",
     "groups.term:GroupEffects",
     "offset:Offset",
+    "spatial:Spatial",
+    "series.term:Autocorrelation",
 )
 # If no kind has one of these functions of brms, it is refused by name.
-OTHERS_IN_BRMS = "t2 te ti gp me mi cs cse ar ma arma cosy unstr car sar fcor mmc re"
+OTHERS_IN_BRMS = "te ti sar fcor re"
 
 KINDS: list[type[Component]] = [resolve_name(f"hyla.formula.terms.{entry}") for entry in _ENTRIES]
 BY_FUNCTION = {function: kind for kind in KINDS for function in kind.functions}

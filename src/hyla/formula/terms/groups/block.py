@@ -10,12 +10,13 @@ import numpy as np
 from hyla.core.arrays import Floats
 from hyla.core.errors import InputError, suggest
 from hyla.core.variable import Variable
+from hyla.formula.data.matrices import Matrix, read_covariance
 from hyla.formula.data.scope import Scope
-from hyla.formula.parsing.priors import Slot
 from hyla.formula.parsing.syntax import listed
-from hyla.formula.program.builder import Output, OutputKind, Program, number
+from hyla.formula.program.builder import Output, OutputKind, Program
+from hyla.formula.program.joint_priors import Correlations
 from hyla.formula.program.priors import Prior, PriorRow
-from hyla.formula.terms.groups.grouping import Grouping, Matrix, level_names, level_texts, read_covariance
+from hyla.formula.terms.groups.grouping import Grouping, level_names, level_texts
 from hyla.formula.terms.owner import Owner, Request
 
 _LOG = logging.getLogger("hyla")
@@ -41,7 +42,13 @@ class GroupBlock:
     matrices: Mapping[str, Matrix] = field(default_factory=dict)
     effects: list[Effect] = field(default_factory=list)
     columns: list[Floats] = field(default_factory=list)  # Each effect has a column of the design.
-    stan: tuple[str, str] = ("", "")  # These are Stan's names for the effects, and for each row's level.
+    reaches: list[float] = field(
+        default_factory=list
+    )  # Each is about the most that an effect is multiplied by.
+    has_known_columns: bool = True  # It is False if an effect is that of an unknown predictor, such as mo(x).
+    # These are Stan's names for the effects, for the number of levels, and for the standard deviations.
+    stan_effects: str = ""
+    stan_count: str = ""
     stan_sd: str = ""
     is_integrated: bool = False  # If so, the effects are not in the likelihood, and are drawn afterwards.
 
@@ -49,17 +56,17 @@ class GroupBlock:
     def is_correlated(self) -> bool:
         return self.grouping.is_correlated and len(self.effects) > 1
 
-    def sd_name(self, effect: Effect) -> str:
-        return f"sd_{self.grouping.name}__{effect.name}"
+    def sd_name(self, effect: Effect, stratum: str = "") -> str:
+        """With `gr(by = )`, the name of a `stratum` follows that of each effect."""
+        return f"sd_{self.grouping.name}__{effect.name}{stratum}"
 
-    def pairs(self) -> list[tuple[int, int, str]]:
-        """The two places and the name of each correlation."""
-        names = [effect.name for effect in self.effects] if self.is_correlated else []
-        pairs = [(j, k) for k in range(len(names)) for j in range(k)]
-        return [(j, k, f"cor_{self.grouping.name}__{names[j]}__{names[k]}") for j, k in pairs]
+    def _correlations(self, stratum: str) -> Correlations:
+        names = [effect.name + stratum for effect in self.effects] if self.is_correlated else []
+        return Correlations("cor", self.grouping.name, names)
 
-    def _kind(self, place: int, label: Callable[[str], str]) -> OutputKind:
-        return OutputKind(place, (20, f"Multilevel Hyperparameters of {self.grouping.name}"), label)
+    @property
+    def _section(self) -> tuple[int, str]:
+        return 20, f"Multilevel Hyperparameters of {self.grouping.name}"
 
     def r_name(self, owner: Owner) -> str:
         return owner.suffixed(f"r_{self.grouping.name}")
@@ -78,48 +85,53 @@ class GroupBlock:
         rows = [place[level] for level in texts]
         return np.array(stored["matrix"])[np.ix_(rows, rows)]
 
-    def _sd_prior(self, program: Program, effect: Effect) -> Prior:
+    def _sd_prior(self, program: Program, effect: Effect, stratum: str) -> Prior:
         owner, group = effect.owner, self.grouping.name
         return program.priors.resolve(
-            self.sd_name(effect),
+            self.sd_name(effect, stratum),
             PriorRow(owner.slot("sd", effect.coef, group), self.sd_name(effect)),
             PriorRow(owner.slot("sd", group=group), owner.suffixed(f"sd_{group}")),
-            PriorRow(owner.slot("sd"), owner.named("sd"), owner.sd_prior, lower=0),
+            owner.class_row("sd", owner.sd_prior, lower=0),
         )
 
-    def _write_correlation(self, program: Program) -> str:
+    def _write_correlation(self, program: Program, stratum: str) -> str:
         group, size = self.grouping.name, len(self.effects)
         if size > _MOST_CORRELATED:
             cause = f"{size:,} correlated effects vary by {group}; the most is {_MOST_CORRELATED}."
             remedy = f"Write || for |, or make a factor with many levels a group: (1 | {group}:f)."
             raise InputError(cause, remedy)
-        rows = PriorRow(Slot("cor", group=group), f"cor_{group}"), PriorRow(Slot("cor"), "cor", "lkj(1)")
-        (shape,) = program.priors.resolve(rows[0].name, *rows).distribution.arguments
-        factor, matrix = program.name("L", group), program.name("Cor", group)
-        program.add("parameters", f"cholesky_factor_corr[{size}] {factor};")
-        program.log_prior.append(f"lkj_corr_cholesky_lpdf({factor} | {number(shape)})")
-        program.starts[factor] = 0, 1 / size
-        product = f"multiply_lower_tri_self_transpose({factor})"
-        program.add("generated quantities", f"matrix[{size}, {size}] {matrix} = {product};")
-        labels = {name: f"cor({self.effects[j].name},{self.effects[k].name})" for j, k, name in self.pairs()}
-        for j, k, name in self.pairs():
-            program.output(name, self._kind(60, labels.__getitem__), matrix, j * size + k, "derived")
-        return factor
+        rows = Owner().group_row("cor", group), Owner().class_row("cor", "lkj(1)")
+        return self._correlations(stratum).write(program, 60, self._section, *rows)
+
+    def _write_sds(self, program: Program, stratum: str = "") -> str:
+        group, sd = self.grouping.name, program.name("sd", self.grouping.name)
+        widest = np.array([effect.owner.spread for effect in self.effects]) / self.reaches / len(self.effects)
+        priors = {
+            self.sd_name(each, stratum): self._sd_prior(program, each, stratum) for each in self.effects
+        }
+        kind = OutputKind(50, self._section, lambda name: f"sd({name.removeprefix(f'sd_{group}__')})")
+        program.vector(sd, kind, priors, widest / 10, widest / 2)
+        return sd
+
+    def _write_scales(self, program: Program) -> None:
+        self.stan_sd = self._write_sds(program)
 
     def write(self, program: Program) -> None:
-        group, size, factor = self.grouping.name, len(self.effects), self.grouping.factor(self.scope)
-        levels = list(factor.levels)
-        count = program.datum("int<lower=1>", ["N", group], len(levels), f"the levels of {group}")
-        index = program.datum(f"array[N] int<lower=1, upper={count}>", ["J", group], factor.codes + 1)
-        self.stan_sd = sd = program.name("sd", group)
-        reaches = np.array([abs(column).max() or 1 for column in self.columns])
-        widest = np.array([effect.owner.spread for effect in self.effects]) / reaches / size
-        priors = {self.sd_name(effect): self._sd_prior(program, effect) for effect in self.effects}
-        kind = self._kind(50, lambda name: f"sd({name.removeprefix(f'sd_{group}__')})")
-        program.vector(sd, kind, priors, widest / 10, widest / 2)
-        self.stan = self._write_effects(program, count), index
+        group, levels = self.grouping.name, list(self.grouping.factor(self.scope).levels)
+        self.stan_count = program.datum("int<lower=1>", ["N", group], len(levels), f"the levels of {group}")
+        self._write_scales(program)
+        self.stan_effects = self._write_effects(program, self.stan_count)
         if self is self.siblings[-1]:
             self._name_effects(program, level_names(levels))
+
+    def indices(self, program: Program, scope: Scope) -> list[str]:
+        """For each member, the Stan array of each row's level."""
+
+        def write() -> list[str]:
+            by_member = self.grouping.factor(scope).codes.reshape(-1, len(scope))
+            return [program.index(["J", self.grouping.name], codes, self.stan_count) for codes in by_member]
+
+        return program.once((self, scope), write)
 
     def _write_standardised(self, program: Program, count: str) -> str:
         z = program.name("z", self.grouping.name)
@@ -127,15 +139,15 @@ class GroupBlock:
         program.standardised.append(f"to_vector({z})")
         return z
 
-    def _write_root(self, program: Program) -> str:
+    def _write_root(self, program: Program, sd: str, stratum: str = "") -> str:
         """The Cholesky factor of the effects' covariance."""
         if self.is_correlated:
-            return f"diag_pre_multiply({self.stan_sd}, {self._write_correlation(program)})"
-        return f"diag_matrix({self.stan_sd})"
+            return f"diag_pre_multiply({sd}, {self._write_correlation(program, stratum)})"
+        return f"diag_matrix({sd})"
 
     def _scaled(self, program: Program, z: str) -> str:
         if self.is_correlated:
-            return f"{z} * {self._write_root(program)}'"
+            return f"{z} * {self._write_root(program, self.stan_sd)}'"
         return f"diag_post_multiply({z}, {self.stan_sd})"
 
     def _write_effects(self, program: Program, count: str) -> str:
@@ -159,7 +171,7 @@ class GroupBlock:
         for owner in dict.fromkeys(effect.owner for block in self.siblings for effect in block.effects):
             coefs = self.coefs_of(owner)
             elements = [
-                (block.stan[0], level * len(block.effects) + place)
+                (block.stan_effects, level * len(block.effects) + place)
                 for block in self.siblings
                 for place, effect in enumerate(block.effects)
                 if effect.owner == owner
@@ -186,19 +198,22 @@ class GroupBlock:
                 drawn = self._draw_new_levels(request, effects, levels)
                 effects = list(map(np.vstack, zip(effects, drawn, strict=True)))
             request.shared[self] = effects
-        return request.shared[self]
+        return list(request.shared[self])
 
-    def roots(self, read: Callable[[str], Floats]) -> Floats:
+    def roots(self, read: Callable[[str], Floats], stratum: str = "") -> Floats:
         """For each draw, the Cholesky factor of the effects' covariance."""
-        sds = np.column_stack([read(self.sd_name(effect))[0] for effect in self.effects])
-        correlations = np.tile(np.eye(len(self.effects)), (len(sds), 1, 1))
-        for j, k, name in self.pairs():
-            correlations[:, j, k] = correlations[:, k, j] = read(name)[0]
+        sds = np.column_stack([read(self.sd_name(effect, stratum))[0] for effect in self.effects])
+        correlations = (
+            self._correlations(stratum).matrices(read) if self.is_correlated else np.eye(sds.shape[1])
+        )
         return np.asarray(sds[:, :, None] * np.linalg.cholesky(correlations))
+
+    def _random(self, request: Request) -> np.random.Generator:
+        return request.random(self.sd_name(self.effects[0]))
 
     def _draw_new_levels(self, request: Request, fitted: list[Floats], levels: list[str]) -> Floats:
         size, (known, draws), roots = len(fitted), fitted[0].shape, self.roots(request.read)
-        normals = request.random.standard_normal((size, len(levels) - known, draws))
+        normals = self._random(request).standard_normal((size, len(levels) - known, draws))
         fresh = np.einsum("djk,kld->jld", roots, normals)
         if not self.grouping.cov:
             return fresh

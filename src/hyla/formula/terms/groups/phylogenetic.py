@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property, partial
-from importlib.resources import files
 
 import numpy as np
 
@@ -13,12 +12,6 @@ from hyla.formula.program.builder import Program
 from hyla.formula.terms.groups.block import GroupBlock
 from hyla.formula.terms.groups.grouping import level_texts
 from hyla.formula.terms.owner import Request
-
-
-def _add_functions(program: Program, name: str) -> None:
-    text = files("hyla.formula.phylogeny").joinpath(name).read_text(encoding="utf-8").rstrip()
-    if text not in program.blocks["functions"]:
-        program.add("functions", text)
 
 
 def by_tree(draws: int, trees: int) -> list[slice]:
@@ -46,7 +39,7 @@ class PhylogeneticBlock(GroupBlock):
     def _write_effects(self, program: Program, count: str) -> str:
         group, size = self.grouping.name, len(self.effects)
         if not self.is_integrated:
-            _add_functions(program, "latent.stan")
+            program.include("phylogeny", "latent.stan")
             weights = list(map(contrast_weights, self.pruned.binary))
             tree = self._write_tree(program, "weight", weights, "of each node in its parent's contrast")
             z, r = self._write_standardised(program, count), program.name("r", group)
@@ -54,8 +47,8 @@ class PhylogeneticBlock(GroupBlock):
             effects = self._scaled(program, f"brownian_tips({z}, {tree})")
             program.add("transformed parameters", f"matrix[{count}, {size}] {r} = {effects};")
             return r
-        _add_functions(program, "integrated.stan")
-        root = self._write_root(program)
+        program.include("phylogeny", "integrated.stan")
+        root = self._write_root(program, self.stan_sd)
         tree = self._write_tree(program, "branch", [tree.lengths for tree in self.pruned.binary], "lengths")
         design = program.datum(f"matrix[N, {size}]", ["Z", group], np.transpose(self.columns))
         self._declaration, self._root, self._tree = f"matrix[{count}, {size}]", root, tree
@@ -64,7 +57,7 @@ class PhylogeneticBlock(GroupBlock):
 
     def write_likelihood(self, program: Program, residual: str, noise: str) -> list[str]:
         """The likelihood with the effects integrated out. They are drawn among the generated quantities."""
-        r, index = self.stan
+        r, (index,) = self.stan_effects, self.indices(program, self.scope)
         rest, again = f"{noise}, {self._design}, {index}, {self._tree}", program.blocks["model"]
         lines = [*again, f"{r} = brownian_rng({residual}, {rest}) * {self._root}';"]
         program.add("generated quantities", f"{self._declaration} {r};")
@@ -85,8 +78,10 @@ class PhylogeneticBlock(GroupBlock):
         places = [[*pruned.tips, *fresh].index(tip) for tip in others]
         found = np.empty((len(fitted), len(others), known.shape[2]))
 
+        random = self._random(request)
+
         def step(roots: Floats) -> Floats:
-            return np.einsum("djk,kd->jd", roots, request.random.standard_normal((len(fitted), len(roots))))
+            return np.einsum("djk,kd->jd", roots, random.standard_normal((len(fitted), len(roots))))
 
         for number, own in enumerate(by_tree(known.shape[2], len(pruned.trees))):
             at_tips = dict(enumerate(known[..., own].swapaxes(0, 1)))

@@ -1,0 +1,1 @@
+"""`gp(x)`: a Gaussian process, exact or approximated by basis functions."""
