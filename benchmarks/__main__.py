@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
-from benchmarks import formulas, gradients, kernels, multilevel, sampling, species, startup, trees
+from benchmarks import formulas, gradients, kernels, multilevel, sampling, species, startup, terms, trees
 
-PARTS = ("gradients", "sampling", "startup", "formulas", "multilevel", "species", "kernels", "trees")
+PARTS = ("gradients", "sampling", "startup", "formulas", "terms", "multilevel", "species", "kernels", "trees")
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser("python run.py benchmark", description=__doc__)
@@ -14,6 +14,7 @@ if __name__ == "__main__":
     parser.add_argument("--examples", type=Path, help="a checkout of stan-dev/example-models, for the rats")
     parser.add_argument("--before", type=Path, help="for multilevel: another checkout of Hyla")
     parser.add_argument("--bambi", type=Path, help="a Python that has Bambi")
+    parser.add_argument("--rscript", type=Path, help="for terms: an Rscript that has brms")
     parser.add_argument("--seeds", type=int, default=5, help="for sampling, multilevel and trees")
     parser.add_argument(
         "--model", action="append", default=[], help="only this program, or analysis of trees"
@@ -32,6 +33,10 @@ if __name__ == "__main__":
         startup.main()
     if "formulas" in parts:
         formulas.main(options.bambi)
+    if "terms" in parts and options.rscript:
+        terms.main(options.rscript, options.model)
+    elif "terms" in parts:
+        print("The benchmark of terms needs --rscript.\n")
     if "multilevel" in parts:
         multilevel.main(options.seeds, options.model, options.examples, options.before)
     if "species" in parts:

@@ -5,7 +5,7 @@ folder <- commandArgs(trailingOnly = TRUE)[1]
 rows <- read.csv(file.path(folder, "table.csv"))
 rows$o <- ordered(rows$o, c("low", "mid", "high", "top"))
 A <- as.matrix(read.csv(file.path(folder, "A.csv"), row.names = 1))
-W <- as.matrix(read.csv(file.path(folder, "W.csv"), row.names = 1))
+W <- as.matrix(read.csv(file.path(folder, "W.csv"), row.names = 1, check.names = FALSE))
 read <- function(text) if (nzchar(text)) eval(parse(text = text))
 
 answer <- function(case) {

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from formula.at_points import AtPoints, assert_recovers
 from helpers import assert_within_error
 from scipy import stats
 
@@ -76,3 +77,24 @@ def test_a_flat_prior_is_not_sampled_and_gives_no_evidence():
     with pytest.raises(hyla.InputError, match="that of b_x is flat"):
         hyla.sample(model, prior_only=True)
     assert hyla.grid(model, points=30).log_evidence is None
+
+
+def sparse_table():
+    random = np.random.default_rng(1)
+    x = random.normal(size=(60, 20))
+    return {f"x{k}": column for k, column in enumerate(x.T)} | {"y": 3 * x[:, 0] + random.normal(size=60)}
+
+
+def test_r2d2_shares_the_explained_variance_among_all_kinds_of_coefficient():
+    point = AtPoints(hyla.FormulaModel("y ~ x0 + s(x1, k = 4)", sparse_table(), priors="b ~ R2D2()"))
+    explained = point["sdb_x0"] ** 2 + point["sdbs_sx1_1"] ** 2
+    assert explained / (explained + point["sigma"] ** 2) == pytest.approx(point["R2D2_R2"])
+    assert point.log_likelihoods().sum() == pytest.approx(point.stan_log_likelihood)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("prior", ["horseshoe(par_ratio = 0.1)", "R2D2(cons_D2 = 0.2)"])
+def test_a_shrinkage_prior_keeps_the_one_effect_and_shrinks_the_rest(prior):
+    fit = hyla.sample(hyla.FormulaModel("y ~ .", sparse_table(), priors={"b": prior}), seed=1)
+    assert_recovers(fit, {"b_x0": 3, "sigma": 1})
+    assert np.median([fit[f"b_x{k}"].std() for k in range(1, 20)]) < 0.7 * fit["b_x0"].std()

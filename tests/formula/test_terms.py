@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import stanli
+from formula.at_points import AtPoints
 from helpers import assert_within_error
 from scipy import stats
 
@@ -201,3 +202,66 @@ def test_censored_and_truncated_samples_recover_the_population(random):
     kinds = np.where(y > 2, "right", np.where(y < -1, "left", "none"))
     fitted("y | cens(kind) ~ x", {"y": y.clip(-1, 2), "x": x, "kind": kinds}, truth)
     fitted("y | trunc(lb = 0) ~ x", {"y": y[y > 0], "x": x[y > 0]}, truth)
+
+
+def members_table():
+    random = np.random.default_rng(1)
+    numbers = {name: random.uniform(0.5, 2, 30) for name in ("y", "x", "z", "w")}
+    return numbers | {
+        "g": np.arange(30) % 4,
+        "h": np.arange(30) % 5,
+        "k": np.arange(30) % 3,
+        "arm": np.arange(30) % 2,
+    }
+
+
+def test_multiple_membership():
+    rows = members_table()
+    point = AtPoints(hyla.FormulaModel("y ~ (mmc(x, z) | mm(g, h, weights = cbind(w, 1)))", rows))
+    (intercepts, slopes), g, h = point["r_mmgh"].reshape(2, 5), rows["g"], rows["h"]
+    weighted = rows["w"] * (intercepts[g] + slopes[g] * rows["x"]) + intercepts[h] + slopes[h] * rows["z"]
+    assert point.means()[:, 0] == pytest.approx(point["b_Intercept"] + weighted / (rows["w"] + 1))
+    assert point.log_likelihoods().sum() == pytest.approx(point.stan_log_likelihood)
+
+
+def test_a_new_level_has_the_spread_of_its_stratum():
+    point = AtPoints(hyla.FormulaModel("y ~ (x | gr(g, by = arm))", members_table()))
+    assert point.log_likelihoods().sum() == pytest.approx(point.stan_log_likelihood)
+    assert "cor_g__Intercept:arm1__x:arm1" in point.values
+    point.draws = 20_000
+    spreads = point.means({"g": [8, 9], "arm": [1, 0], "x": [0, 0]}).std(1)
+    assert spreads == pytest.approx([point["sd_g__Intercept:arm1"], point["sd_g__Intercept:arm0"]], rel=0.03)
+
+
+def test_a_monotonic_effect_that_varies_by_group_keeps_its_shape():
+    rows = members_table()
+    point = AtPoints(hyla.FormulaModel("y ~ mo(k) + (0 + mo(k) | g)", rows))
+    heights = 2 * np.cumsum([0, *point["simo_mok1"]])[rows["k"]]
+    assert point.means()[:, 0] == pytest.approx(
+        point["b_Intercept"] + (point["bsp_mok"] + point["r_g"][rows["g"]]) * heights
+    )
+    assert point.log_likelihoods().sum() == pytest.approx(point.stan_log_likelihood)
+
+
+@pytest.mark.parametrize("family", ["poisson", "negbinomial", "geometric"])
+def test_a_rate_scales_the_mean_and_the_shape(family):
+    rows = members_table()
+    point = AtPoints(hyla.FormulaModel("k | rate(w) ~ 1", rows, family))
+    mean, shape = np.exp(point["b_Intercept"]), point.values.get("shape", 1)
+    law = (
+        stats.poisson(mean * rows["w"])
+        if family == "poisson"
+        else stats.nbinom(shape * rows["w"], shape / (shape + mean))
+    )
+    assert point.log_likelihoods() == pytest.approx(law.logpmf(rows["k"]))
+    assert point.stan_log_likelihood == pytest.approx(law.logpmf(rows["k"]).sum())
+    assert point.means({"w": [3]})[0, 0] == pytest.approx(3 * mean)
+
+
+def test_a_decomposition_leaves_the_prior_on_the_coefficients():
+    priors = {"b": "normal(0, 1)", "Intercept": "flat", "sigma": "flat"}
+    point = AtPoints(hyla.FormulaModel("bf(y ~ x * z, decomp = 'QR')", members_table(), priors=priors))
+    assert point["lprior"] == pytest.approx(
+        stats.norm.logpdf([point[f"b_{name}"] for name in ("x", "z", "x:z")]).sum()
+    )
+    assert point.log_likelihoods().sum() == pytest.approx(point.stan_log_likelihood)

@@ -72,11 +72,7 @@ class Autocorrelation(Component):
     @classmethod
     def group_expressions(cls, call: Call) -> Iterable[tuple[Node, bool]]:
         given = _arguments(call)
-        return [
-            (given[name], name == "gr" or call.function in _UNORDERED)
-            for name in ("time", "gr")
-            if name in given
-        ]
+        return [(given[name], name == "gr") for name in ("time", "gr") if name in given]
 
     @classmethod
     def build(cls, context: Context, terms: Sequence[Term]) -> list[Summand]:
