@@ -2,6 +2,7 @@
 
 `verdicts`, `faults` and `coverage` need no path. They measure how often the verdict is wrong, kill and resume
 runs, and simulate regressions across species. Nor does `library`, which checks functions against mpmath.
+`after-fit` needs an Rscript that has brms, rstan, bridgesampling, emmeans and loo.
 `reports` writes a report for every program in a checkout of posteriordb or of example-models.
 `platforms` runs Hyla under wine, on emulated ARM, and on the oldest and the newest Python. Its path is a work
 folder outside the checkout, by default in your cache folder.
@@ -12,6 +13,7 @@ import logging
 from pathlib import Path
 
 from conformance import (
+    after_fit,
     brms,
     coverage,
     dating,
@@ -35,6 +37,7 @@ if __name__ == "__main__":
             "posteriordb",
             "stanc3",
             "brms",
+            "after-fit",
             "mrbayes",
             "iqtree",
             "dating",
@@ -94,6 +97,8 @@ if __name__ == "__main__":
         passed = iqtree.main(options.checkout, options.record)
     elif options.suite == "dating":
         passed = dating.main(options.checkout, options.model)
+    elif options.suite == "after-fit":
+        passed = after_fit.main(options.checkout, options.seed)
     elif options.suite == "brms":
         passed = brms.main(options.checkout)
     else:

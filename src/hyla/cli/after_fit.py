@@ -117,7 +117,7 @@ def report(paths: tuple[Path, ...], out: Path | None, burnin: float | None, prob
 @click.option("--points/--no-points", default=None, help="Draw the data behind an effect. Default: yes.")
 @_parameter
 @_resp
-@click.option("--prob", type=float, help="Mass of the intervals. Default 0.95; in a predictive check, 0.9.")
+@click.option("--prob", type=float, help="Mass of the intervals. Default 0.95; in most checks, 0.9.")
 @click.option("--inner", type=float, help="Mass of the thick intervals. Default 0.5.")
 def plot(run: Path, figure: str, names: tuple[str, ...], out: Path | None, **options: Any) -> None:
     """Draw a figure of a run: predictive, intervals, conditional-effects, trace, or any other of fit.plot.

@@ -67,7 +67,7 @@ def _draw_mark(axes: Axes, mark: Mark) -> Any:
             size, alpha = (6, 0.25) if len(x) > 500 else (10, 0.4) if len(x) > 20 else (14, 0.8)
             return axes.scatter(x, y, size, color=colour, alpha=alpha, linewidths=0)
         case "beam":
-            return axes.plot(x, y, color=colour, linewidth=2.5, solid_capstyle="butt")[0]
+            return axes.plot(x, y, color=colour, linewidth=3, solid_capstyle="butt")[0]
         case "thread":
             return axes.plot(x, y, color=colour, linewidth=0.5, alpha=0.7)[0]
     return axes.plot(x, y, "--" if mark.kind == "rule" else "-", color=colour, linewidth=1.3)[0]
@@ -114,6 +114,8 @@ def _draw_chart(axes: Axes, chart: Chart, is_crowded: bool) -> None:
         axis.set_label_text(scale.label, size=9, **_PLAIN)
         if scale.ticks is not None:
             axis.set_ticks(list(scale.ticks), list(scale.ticks.values()), **_PLAIN)
+    if chart.x.ticks is None:
+        axes.locator_params(axis="x", nbins=6)
     labels = list((chart.x.ticks or {}).values())
     for label in axes.get_xticklabels() if len(labels) * max(map(len, labels), default=0) > 30 else ():
         label.set(rotation=45, horizontalalignment="right")
@@ -121,7 +123,8 @@ def _draw_chart(axes: Axes, chart: Chart, is_crowded: bool) -> None:
     axes.spines[["top", "right"]].set_visible(False)
     axes.spines["left"].set_visible(chart.y.ticks != {})
     if named := {mark.label: artist for mark, artist in drawn.items() if mark.label}:
-        is_long = len(named) > 4 or max(map(len, named)) > 20
+        is_filled = sum(mark.kind == "area" for mark in chart.marks) > 3  # No corner is then free.
+        is_long = is_filled or len(named) > 4 or max(map(len, named)) > 20
         beside: dict[str, Any] = {"loc": "center left", "bbox_to_anchor": (1, 0.5)} if is_long else {}
         columns = math.ceil(len(named) / 10)
         legend = axes.legend(named.values(), named, frameon=False, fontsize=7, ncols=columns, **beside)

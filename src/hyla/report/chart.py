@@ -12,7 +12,7 @@ from hyla.core.arrays import Floats
 
 # Okabe and Ito's colours, which people with any common colour blindness can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7a5195", "#8c6d31")
-BLUE, RED, GREY = 0, 1, -1
+BLUE, RED, LIGHT_BLUE, GREY = 0, 1, 5, -1
 
 
 @dataclass(frozen=True, eq=False)

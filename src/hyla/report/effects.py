@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hyla.core.arrays import Floats
-from hyla.report.chart import GREY, Chart, Mark, Scale
+from hyla.report.chart import GREY, Chart, Mark, Scale, padded
 
 _MOST_DOTS, _MOST_BINS, _FEWEST_IN_A_BIN = 2000, 12, 15
 # In this order the colours run from cold to warm, so that ordered categories can be read off them.
@@ -54,6 +54,15 @@ def _dots(seen: Seen, colour: int, offset: float, jitter: float, most: int) -> M
     )
 
 
+def _limits(bands: Floats, y: Floats) -> tuple[tuple[float, float], str]:
+    """The vertical range, and a note. A few far values are left out if they would flatten the effect."""
+    whole = padded([*bands.ravel(), *y])
+    low, high = padded([*bands.ravel(), *(np.quantile(y, [0.03, 0.97]) if len(y) else ())])
+    if high - low > (whole[1] - whole[0]) / 2:
+        return whole, ""
+    return (low, high), f"{np.mean((y < low) | (y > high)):.1%} of the data lie beyond"
+
+
 def effect(
     title: str,
     name: str,
@@ -87,4 +96,7 @@ def effect(
                 Mark("points", places, middle, 0, colour, label),
             ]
     across = Scale(name) if is_curve else Scale(name, (-0.5, len(x) - 0.5), dict(enumerate(map(str, x))))
-    return Chart(title, [*dots, *marks], across, Scale(response), aspect=0.7)
+    limits, note = _limits(
+        np.array([line.band for line in lines]), np.concatenate([[], *(each.y for each in dots)])
+    )
+    return Chart(title, [*dots, *marks], across, Scale(response, limits), note, aspect=0.7)

@@ -260,7 +260,7 @@ class Plots:
             group: A column of the model's data, or a value for each row. Each group gets a panel.
             x: The same, for the horizontal axis of intervals, ribbons and errors.
             ndraws: The number of simulated data sets. The default suits the type.
-            prob: The probability that an interval or a band holds. The default is 0.9.
+            prob: The probability that an interval holds. The default is 0.9, or 0.95 for a PIT's band.
             resp: For a formula with several responses, the one to check.
             observed: For a Stan program, the name of the data. Hyla finds it if its copy has a name such as
                 `y_rep` or `y_new`.

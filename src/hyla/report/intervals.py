@@ -6,7 +6,7 @@ import numpy as np
 
 from hyla.core.errors import InputError, check_probability
 from hyla.posterior.presentation import percent
-from hyla.report.chart import GREY, RED, Chart, Mark, Scale, padded, segments
+from hyla.report.chart import GREY, LIGHT_BLUE, Chart, Mark, Scale, padded, segments
 from hyla.report.quantities import Quantity
 
 _MOST_QUANTITIES = 200
@@ -28,9 +28,9 @@ def intervals(shown: Sequence[Quantity], prob: float, inner: float) -> Chart:
     marks = [
         # Zero is marked if it lies near enough to matter.
         *([Mark("rule", [0, 0], limits, colour=GREY)] if abs(left + right) < 3 * (right - left) else []),
-        Mark("line", segments(lower, upper), rows),
-        Mark("beam", segments(first, third), rows),
-        Mark("points", median, heights, colour=RED),
+        Mark("line", segments(lower, upper), rows, colour=LIGHT_BLUE),
+        Mark("beam", segments(first, third), rows, colour=LIGHT_BLUE),
+        Mark("points", median, heights),
     ]
     names = dict(zip(heights.tolist(), (each.name for each in shown), strict=True))
     note = f"medians, with {percent(inner)} and {percent(prob)} intervals"

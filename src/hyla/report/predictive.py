@@ -10,7 +10,7 @@ from hyla.core.arrays import Floats
 from hyla.report.chart import BLUE, GREY, RED, Chart, Mark, Scale, padded
 from hyla.report.marginals import bulk
 
-DATA, _BINS = "Data", 60
+DATA, _BINS, _STATISTIC_BINS = "Data", 60, 15
 EXTREME = 0.025  # A statistic misfits if it lies outside the middle 95% of the simulations.
 
 
@@ -23,7 +23,8 @@ def panels(name: str, values: Mapping[str, Floats], ticks: dict[float, str] | No
     reach = 5 * (np.ptp(y) or 1)
     widest = min(ends.min(), y.min()), max(ends.max(), y.max())
     low, high = np.clip(widest, y.min() - reach, y.max() + reach)
-    edges = np.linspace(*padded([low, high], 1e-9), _BINS + 1)
+    bins = min(2 * math.isqrt(max(map(len, values.values()))) + 1, _BINS)
+    edges = np.linspace(*padded([low, high], 1e-9), bins + 1)
     if all((own == own.round()).all() for own in values.values()):
         width = math.ceil((high - low + 1) / _BINS)
         edges = np.arange(math.floor(low) - 0.5, high + width, width)
@@ -53,9 +54,19 @@ def survival(name: str, values: Mapping[str, Floats], is_exact: NDArray[np.bool_
     return Chart("Survival", marks, Scale(name), Scale("share above", (0, 1.02)), "Kaplan-Meier")
 
 
+def _even_edges(values: Floats) -> Floats:
+    """If the values lie on a lattice, as counts and shares do, each bin holds equally many of its points."""
+    low, high = bulk(values, 0)
+    step = np.diff(np.unique(values)).min(initial=np.inf)
+    if not (high - low) / 300 < step <= high - low:
+        return np.linspace(*padded([low, high], 1e-9), _STATISTIC_BINS + 1)
+    width = step * math.ceil((high - low) / step / _STATISTIC_BINS)
+    return np.arange(values[values >= low].min() - step / 2, high + width, width)
+
+
 def statistic(title: str, observed: float, simulated: Floats) -> Chart:
     """Where the data's figure falls among those of data sets simulated from the posterior."""
-    counts, edges = np.histogram(simulated, 15, padded(bulk(simulated, 0), 1e-9))
+    counts, edges = np.histogram(simulated, _even_edges(simulated))
     above = float((simulated > observed).mean() + (simulated == observed).mean() / 2)
     is_extreme = min(above, 1 - above) < EXTREME
     marks = [
@@ -63,4 +74,4 @@ def statistic(title: str, observed: float, simulated: Floats) -> Chart:
         Mark("stems", [observed], [1.1 * counts.max()], colour=RED if is_extreme else GREY, label="observed"),
     ]
     note = f"{'misfit: ' if is_extreme else ''}{above:.0%} of simulations are higher"
-    return Chart(title, marks, y=Scale(ticks={}), note=note)
+    return Chart(title, marks, y=Scale("", (0, 1.45 * counts.max()), {}), note=note)

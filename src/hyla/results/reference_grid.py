@@ -95,6 +95,8 @@ class ReferenceGrid:
         _, apart, typical = conditional.values_of(self._regression, name)
         if (levels := self._levels(name)) or name not in (*self.focal, *self.by):
             return levels or [typical]
+        if len(np.unique(self._column(name))) == len(apart):
+            return apart
         # These label the rows of a table, so they keep only the digits that their spread gives a meaning.
         return [float(figure(value, apart[1] - apart[0])) + 0.0 for value in apart]
 

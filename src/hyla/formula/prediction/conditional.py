@@ -14,6 +14,7 @@ from hyla.formula.parsing.syntax import Name, listed, walk
 from hyla.formula.regression import Regression
 
 _POINTS = 100  # This is brms's resolution of a curve.
+_MOST_LINES = 4  # A number that has no more values than this gets a line for each.
 
 
 def predictors(regression: Regression) -> list[str]:
@@ -53,10 +54,10 @@ def values_of(regression: Regression, name: str) -> tuple[list[Any], list[Any], 
             return steps, steps, float(np.quantile(column, 0.5, method="lower"))
         return steps, steps, float(np.rint(np.median(column)))
     middle, spread = float(column.mean()), float(column.std(ddof=1))
-    if is_stepped(regression, name):
-        return np.unique(column).tolist(), np.unique(column).tolist(), middle
+    distinct = np.unique(column).tolist()
     axis = np.linspace(column.min(), column.max(), _POINTS).tolist()
-    return axis, [middle - spread, middle, middle + spread], middle
+    apart = distinct if len(distinct) <= _MOST_LINES else [middle - spread, middle, middle + spread]
+    return distinct if is_stepped(regression, name) else axis, apart, middle
 
 
 def given_values(regression: Regression, name: str, given: object) -> list[Any]:

@@ -11,7 +11,7 @@ from hyla.report.chart import BARE, Chart, Mark, Scale, padded
 from hyla.report.marginals import blurred
 from hyla.report.predictive_checks.sample import COPY_COLOUR, DATA_COLOUR, Sample, joined
 
-_POINTS, _MOST_BARS = 200, 100
+_POINTS, _MOST_BARS = 200, 200
 
 
 def is_whole(values: Floats) -> bool:
@@ -82,7 +82,7 @@ def hist(sample: Sample) -> list[Chart]:
 
 
 def _counted(sample: Sample, name: str) -> tuple[Floats, Floats, Floats]:
-    """The edges of bars, the data's count in each, and the ends and middle of the simulations' counts."""
+    """The edges of bars, the data's count in each, and the simulations' lower end, mean and upper end."""
     if not (is_whole(sample.y) and is_whole(sample.values)):
         raise InputError(f"The type {name} is for whole numbers and categories.", "Use dens_overlay or hist.")
     levels = list(sample.response.levels)
@@ -90,11 +90,8 @@ def _counted(sample: Sample, name: str) -> tuple[Floats, Floats, Floats]:
     width = math.ceil((high - low + 1) / _MOST_BARS)
     edges = np.arange(low - 0.5, high + width, width)
     counts = np.array([np.histogram(each, edges)[0] for each in (sample.y, *sample.copies)], float)
-    return (
-        edges,
-        counts[0],
-        np.quantile(counts[1:], [(1 - sample.prob) / 2, 0.5, (1 + sample.prob) / 2], axis=0),
-    )
+    lower, upper = np.quantile(counts[1:], [(1 - sample.prob) / 2, (1 + sample.prob) / 2], axis=0)
+    return edges, counts[0], np.array([lower, counts[1:].mean(0), upper])
 
 
 def _separate_bars(edges: Floats, heights: Floats) -> Mark:

@@ -26,6 +26,7 @@ class CheckType(NamedTuple):
         needs: The simulations themselves, the summaries of each row, or those with that row left out.
         options: Which of stat, x and prob it takes.
         takes_censored: Whether it allows for censoring.
+        prob: The default probability of its intervals.
     """
 
     draw: Callable[[Sample], list[Chart]]
@@ -33,6 +34,7 @@ class CheckType(NamedTuple):
     needs: Literal["copies", "summaries", "loo"] = "copies"
     options: str = ""
     takes_censored: bool = False
+    prob: float = 0.9
 
 
 TYPES = {
@@ -51,8 +53,8 @@ TYPES = {
     "error_scatter_avg": CheckType(rows.error_scatter_avg, needs="summaries"),
     "error_scatter_avg_vs_x": CheckType(rows.error_scatter_avg_vs_x, needs="summaries", options="x"),
     "error_binned": CheckType(rows.error_binned, needs="summaries"),
-    "pit_ecdf": CheckType(rows.pit_ecdf, 4000, "summaries", "prob", takes_censored=True),
-    "loo_pit_ecdf": CheckType(rows.pit_ecdf, 4000, "loo", "prob", takes_censored=True),
+    "pit_ecdf": CheckType(rows.pit_ecdf, 4000, "summaries", "prob", takes_censored=True, prob=0.95),
+    "loo_pit_ecdf": CheckType(rows.pit_ecdf, 4000, "loo", "prob", takes_censored=True, prob=0.95),
     "loo_pit_overlay": CheckType(rows.pit_overlay, 4000, "loo", takes_censored=True),
     "loo_pit_qq": CheckType(rows.pit_qq, 4000, "loo", takes_censored=True),
     "loo_intervals": CheckType(rows.intervals, 4000, "loo", "x prob"),

@@ -1,6 +1,7 @@
 """Checks of each row against its own predictive distribution."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,13 +29,16 @@ def _with_data(title: str, whole: Sample, sample: Sample, marks: list[Mark], not
     inside = is_inside(sample)
     marks.append(Mark("points", sample.x[inside], sample.y[inside], 0, DATA_COLOUR, "observed"))
     marks.append(Mark("points", sample.x[~inside], sample.y[~inside], 0, RED))
-    covered = f"{is_inside(whole).mean():.0%} lie in their {sample.prob:.0%} intervals"
+    covered = f"{is_inside(whole).mean():.0%} in their {sample.prob:.0%} intervals"
     up = Scale(sample.response.name, ticks=dict(sample.response.levels) or None)
     return [Chart(title, marks, sample.across, up, "; ".join(filter(None, [covered, note])))]
 
 
 def intervals(whole: Sample) -> list[Chart]:
     sample, note = _some(whole, _MOST_INTERVALS)
+    if len(places := np.unique(sample.x)) < len(sample.x):  # Otherwise they would hide one another.
+        reach = 0.3 * np.diff(places).min(initial=np.ptp(places) or 1)
+        sample = replace(sample, x=sample.x + np.random.default_rng(0).uniform(-reach, reach, len(sample.x)))
     x, rows = segments(sample.x, sample.x), sample.by_row
     marks = [
         Mark("thread", x, segments(rows.lower, rows.upper), 0, COPY_COLOUR),
@@ -44,6 +48,9 @@ def intervals(whole: Sample) -> list[Chart]:
 
 
 def ribbon(whole: Sample) -> list[Chart]:
+    """Rows that share an x may have different intervals, which no one ribbon could show."""
+    if len(np.unique(whole.x)) < len(whole.x):
+        return intervals(whole)
     sample, note = _some(whole[whole.x.argsort(kind="stable")], _MOST_POINTS)
     x, rows = sample.x, sample.by_row
     marks = [
@@ -139,8 +146,8 @@ def pit_ecdf(sample: Sample) -> list[Chart]:
     gaps = np.sort(sample.by_row.pit).searchsorted(places, "right") / count - places
     is_misfit = bool((np.abs(gaps) > reach + 1e-12).any())
     marks = [
-        Mark("area", places, reach, -reach, COPY_COLOUR, f"{sample.prob:.0%} of calibrated curves"),
+        Mark("area", places, reach, -reach, COPY_COLOUR, f"{sample.prob:.0%} band"),
         Mark("beam", places, gaps, 0, RED if is_misfit else DATA_COLOUR, "observed"),
     ]
     scales = Scale("probability below the observed value", (0, 1)), Scale("share of rows, less that expected")
-    return [Chart("PIT", marks, *scales, "misfit: it leaves the band" if is_misfit else "")]
+    return [Chart("PIT", marks, *scales, "misfit" if is_misfit else "")]

@@ -7,11 +7,11 @@ from typing import NamedTuple, Self, TypeAlias
 import numpy as np
 
 from hyla.core.arrays import Floats, Ints
-from hyla.report.chart import BLUE, Scale
+from hyla.report.chart import BLUE, LIGHT_BLUE, Scale
 from hyla.report.observations import Response
 
 Statistic: TypeAlias = str | Callable[[Floats], float]
-DATA_COLOUR, COPY_COLOUR = BLUE, 5  # The second is a light blue.
+DATA_COLOUR, COPY_COLOUR = BLUE, LIGHT_BLUE
 
 
 class RowSummaries(NamedTuple):

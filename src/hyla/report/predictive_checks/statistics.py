@@ -11,7 +11,7 @@ from hyla.core.errors import InputError, suggest
 from hyla.report import predictive
 from hyla.report.chart import RED, Chart, Mark, Scale, padded
 from hyla.report.marginals import bulk
-from hyla.report.predictive_checks.sample import COPY_COLOUR, Sample, Statistic
+from hyla.report.predictive_checks.sample import DATA_COLOUR, Sample, Statistic
 
 # Each takes data sets as rows.
 _STATISTICS: dict[str, Callable[[Floats], Floats]] = {
@@ -76,7 +76,7 @@ def stat_2d(sample: Sample) -> list[Chart]:
         raise InputError("The type stat_2d needs two statistics.", "Give two, such as mean and sd.")
     names, observed, simulated = zip(*(_computed(sample, each) for each in stats), strict=True)
     marks = [
-        Mark("dots", simulated[0], simulated[1], 0, COPY_COLOUR, "simulated"),
+        Mark("dots", simulated[0], simulated[1], 0, DATA_COLOUR, "simulated"),
         Mark("points", observed[:1], observed[1:], 0, RED, "observed"),
     ]
     across, up = (

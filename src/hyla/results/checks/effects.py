@@ -100,6 +100,8 @@ class Effect:
             shown = f"{shown}, on the link's scale"
         elif self._categories:
             shown = f"P({shown})"
+        elif (levels := self._rows.response.levels) and not self._request.parameter:
+            shown = f"P({shown} = {levels[1]})"
         along = np.array(self._along, float) if self._is_curve else list(map(_text, self._along))
         return effects.effect(title, self._x, shown, along, lines, others, colours)
 

@@ -90,8 +90,7 @@ def _axis(observed: Observed, request: PredictiveRequest, rows: int) -> tuple[Fl
     column, name = observed.column(request.x, rows), request.x if isinstance(request.x, str) else "x"
     if not isinstance(column, Factor):
         return column, Scale(name)
-    places = column.codes + np.random.default_rng(0).uniform(-0.3, 0.3, rows)
-    return places, Scale(name, ticks=dict(enumerate(column.levels)))
+    return column.codes.astype(float), Scale(name, ticks=dict(enumerate(column.levels)))
 
 
 def _groups(observed: Observed, request: PredictiveRequest, rows: int) -> Mapping[str, Ints] | None:
@@ -132,7 +131,7 @@ def check_charts(observed: Observed, request: PredictiveRequest) -> list[Chart]:
         name = usual_type(response, _copies(observed, 10)) if request.stat is None else "stat"
     _require_suitable(name, request, response)
     check, groups, (x, across) = TYPES[name], _groups(observed, request, rows), _axis(observed, request, rows)
-    check_probability(prob := 0.9 if request.prob is None else request.prob)
+    check_probability(prob := check.prob if request.prob is None else request.prob)
     affordable = (_VALUES_IN_A_REPORT if request.is_limited else _VALUES_IN_A_CHECK) // rows
     draws = min(
         check.draws, max(affordable, _FEWEST_DRAWS if check.needs == "copies" else 10 * _FEWEST_DRAWS)
@@ -147,4 +146,5 @@ def check_charts(observed: Observed, request: PredictiveRequest) -> list[Chart]:
     stat = [request.stat] if isinstance(request.stat, str) or callable(request.stat) else request.stat or ()
     first, *others = charts_of(name, Sample(response, values, x, across, stat, prob), groups)
     doubt = f"Pareto k is too high in {unreliable:,} of {rows:,} rows" if unreliable else ""
-    return [replace(first, note="; ".join(filter(None, [first.note, doubt]))), *others]
+    title = f"{first.title}, from the prior" if observed.run.origin.prior_only else first.title
+    return [replace(first, title=title, note="; ".join(filter(None, [first.note, doubt]))), *others]
