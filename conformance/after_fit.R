@@ -13,20 +13,25 @@ if (arguments[2] == "tables") {
 
 # brms samples a model for itself, so these share nothing with Hyla but the data.
 if (arguments[2] == "brms") {
+  # Debian's BH package has no headers of its own.
+  if (!nzchar(system.file("include", package = "BH"))) rstan::rstan_options(boost_lib = "/usr/include")
   priors <- prior(normal(0, 1), class = b) + prior(normal(0, 2), class = Intercept) + prior(normal(0, 1), class = sd)
   fit <- brm(incidence | trials(size) ~ period + (1 | herd), lme4::cbpp, binomial(), priors, chains = 4, iter = 6000,
              warmup = 1000, seed = seed, refresh = 0, save_pars = save_pars(all = TRUE))
   set.seed(seed)
   bridged <- bridgesampling::bridge_sampler(fit, silent = TRUE)
-  folds <- read.csv("folds.csv")
-  pointwise <- function(result) unname(result$pointwise[, 1])
+  rows <- read.csv("rows.csv")
   left_out <- loo::loo(fit)
-  refitted <- reloo(fit, left_out, k_threshold = -Inf, chains = 1, iter = 9000, refresh = 0)
+  left_out$diagnostics$pareto_k <- as.numeric(rows$is_refitted)
+  # By default brms gives a new group the effect of some known one. The model says to draw it from a normal.
+  again <- function(method, ...) {
+    result <- method(fit, ..., sample_new_levels = "gaussian", chains = 1, iter = 11000, refresh = 0)
+    unname(result$pointwise[, 1])
+  }
   pairs <- as.matrix(as.mcmc(pairs(emmeans(fit, "period")), sep.chains = FALSE))
   answer(list(
     log_evidence = bridged$logml, error = bridgesampling::error_measures(bridged)$cv,
-    refitted = pointwise(refitted),
-    kfold = pointwise(kfold(fit, folds = folds$fold, chains = 1, iter = 9000, refresh = 0)),
+    refitted = again(reloo, left_out), kfold = again(kfold, folds = rows$fold),
     pairs = unname(colMeans(pairs)), pairs_error = unname(apply(pairs, 2, posterior::mcse_mean))
   ))
 }
@@ -54,7 +59,7 @@ if (arguments[2] == "draws") {
       custom = means(contrast(by_gear, list(ends = c(-1, 0, 1)))),
       ratios = unname(colMeans(exp(as.matrix(as.mcmc(pairs(by_gear), sep.chains = FALSE))))),
       elpd = unname(left_out$pointwise[, "elpd_loo"]), k = left_out$diagnostics$pareto_k,
-      weights = unname(weights(left_out$psis_object, log = FALSE)[, 31]),
+      weighted = unname(colSums(weights(left_out$psis_object, log = FALSE) * draws[, 1])),
       sum = columns(contr.sum), helmert = columns(contr.helmert), poly = columns(contr.poly),
       SAS = columns(contr.SAS), sdif = columns(MASS::contr.sdif)
     )

@@ -51,7 +51,8 @@ def on_the_same_draws(rscript, folder, seed) -> Iterator[tuple]:
         yield f"contr.{name}", CODINGS[name](tuple("abcd")).values.ravel(), theirs[name], ROUNDING
     yield "loo: elpd", loo.pointwise["elpd_loo"], theirs["elpd"], ROUNDING
     yield "loo: Pareto k", loo.pareto_k, theirs["k"], ROUNDING
-    yield "loo: weights", psis.weights_without_each(log_lik.T)[0][30], theirs["weights"], ROUNDING
+    weighted = psis.weights_without_each(log_lik.T)[0] @ fit["b_Intercept"].ravel()
+    yield "loo: the intercept without each row", weighted, theirs["weighted"], ROUNDING
 
 
 def beside_brms(rscript, folder, seed) -> Iterator[tuple]:
@@ -61,15 +62,15 @@ def beside_brms(rscript, folder, seed) -> Iterator[tuple]:
     model = hyla.FormulaModel(formula, folder / "cbpp.csv", "binomial", priors, factors="period")
     fit = hyla.sample(model, seed=seed, quiet=True)
     evidence, loo, kfold = fit.evidence(), fit.loo(), fit.kfold(5, group="herd")
-    kfold.pointwise.to_csv(folder / "folds.csv")
+    is_refitted = loo.pointwise.index.isin(loo.refitted)
+    kfold.pointwise.assign(is_refitted=is_refitted.astype(int)).to_csv(folder / "rows.csv")
     theirs, pairs = answers(rscript, folder, "brms", seed), fit.contrasts("period", kind="linear")
     error = np.hypot(evidence.error, theirs["error"])
     yield "bridgesampling: log evidence", evidence.log_evidence, theirs["log_evidence"], ERRORS * error
     errors = np.hypot(pairs["mcse_mean"], theirs["pairs_error"])
     yield "emmeans on brms: pairs", pairs["mean"], theirs["pairs"], ERRORS * errors
-    is_refitted, refitted = loo.pointwise.index.isin(loo.refitted), np.array(theirs["refitted"])
-    print(f"Hyla refitted {is_refitted.sum()} of {len(refitted)} rows, and brms all.")
-    yield "reloo: each row", loo.pointwise["elpd_loo"], refitted, ROW
+    refitted, ours = np.array(theirs["refitted"]), loo.pointwise["elpd_loo"][is_refitted]
+    yield f"reloo: the {len(ours)} rows that Hyla refits", ours, refitted[is_refitted], ROW
     yield "reloo: elpd", loo.elpd, refitted.sum(), ROW * np.sqrt(len(refitted)) / 2
     yield "kfold by herd: each row", kfold.pointwise["elpd_kfold"], theirs["kfold"], ROW
     yield "kfold by herd: elpd", kfold.elpd, np.sum(theirs["kfold"]), ROW * np.sqrt(len(refitted)) / 2
@@ -84,9 +85,7 @@ def main(rscript: Path, seed: int) -> bool:
                 gaps = np.abs(np.asarray(ours) - theirs)
                 verdicts.append(bool(np.all(gaps <= allowed)))
                 figures = f"{ours:.3f} and {theirs:.3f}; " if not gaps.ndim else ""
-                print(
-                    f"{'agrees ' if verdicts[-1] else 'DIFFERS'} {title}: {figures}largest gap {gaps.max():.2g}",
-                    flush=True,
-                )
+                word = "agrees " if verdicts[-1] else "DIFFERS"
+                print(f"{word} {title}: {figures}largest gap {gaps.max():.2g}", flush=True)
     print(f"{sum(verdicts)} of {len(verdicts)} agree.")
     return all(verdicts)

@@ -26,7 +26,7 @@ import hyla
 from hyla.posterior.diagnostics.sensitivity import THRESHOLD, sensitivity
 
 FOLDER = Path(__file__).resolve().parents[1] / "docs/tutorials"
-TRANSLATIONS = {"heights": "alturas", "trees": "arvores", "species": "especies"}
+TRANSLATIONS = {"heights": "alturas", "trees": "arvores", "species": "especies", "counts": "contagens"}
 PAGES = [*TRANSLATIONS, *TRANSLATIONS.values()]
 BLOCK = re.compile(r"(?ms)^```python\n(.*?)^```\n(?:\n(?:<!-- varies: ([^\n]*) -->\n)?```text\n(.*?)^```)?")
 NUMBER = re.compile(r"-?\d+(?:,\d{3})*(?:\.\d*)?")
@@ -439,3 +439,29 @@ def test_frogs_across_species(run):
     (_, low, high), (_, lower, higher) = row(naive), row(fit["b_altitude"])
     assert lower < 0 < truth < low
     assert round((higher - lower) / (high - low)) == 3
+
+
+def test_tadpoles(run):
+    def row(draws):
+        return [draws.mean(), *equal_tails(draws, 0.9)]
+
+    def rows(*tables):
+        columns = (table[name].to_numpy()[None] for table in tables for name in table)
+        return [bound for draws in columns for bound in estimated(row, draws)]
+
+    counts = run("counts")
+    fit, observed = counts["fit"], round(counts["dispersion"](counts["ponds"]["tadpoles"].to_numpy()), 1)
+    counts.check("priors", (0.25, 0.4), (0, 0.01))
+    simulated = [counts["dispersion"](own.predict().draws) for own in (counts["poisson"], fit)]
+    narrow, wide = (estimated(lambda draws: equal_tails(draws, 0.9), each, decimals=1) for each in simulated)
+    counts.check("poisson", observed, *narrow)
+    counts.check("negative binomial", observed, *wide)
+    assert narrow[1][1] < observed and wide[0][1] < observed < wide[1][0]
+    counts.check("loo", 0, 0, (-96, -92), (23, 25))
+    # A normal posterior would give this ratio, which the true one is near.
+    ratio = stats.norm.pdf(0, fit["b_depth"].mean(), fit["b_depth"].std()) / stats.norm.pdf(0)
+    counts.check("bayes factor", *near(np.array([ratio] * 2), 0.02 * ratio, 1))
+    counts.check("means", *rows(fit.marginal_means("habitat", summary=False)))
+    ratios = fit.contrasts("habitat", method="trt.vs.ctrl", ratio=True, summary=False)
+    counts.check("contrasts", *rows(ratios, fit.contrasts("fish", summary=False)))
+    assert ratios["town / forest"].to_numpy() == pytest.approx(np.exp(fit["b_habitattown"]).ravel())

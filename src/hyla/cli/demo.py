@@ -11,7 +11,15 @@ from hyla.core.errors import InputError
 from hyla.report.playground import write_playground
 from hyla.results.fit import report
 
-_INPUTS = ("heights.stan", "heights.json", "frogs.nex", "traits.csv", "outbreak.fasta", "outbreak_dates.csv")
+_INPUTS = (
+    "heights.stan",
+    "heights.json",
+    "frogs.nex",
+    "traits.csv",
+    "tadpoles.csv",
+    "outbreak.fasta",
+    "outbreak_dates.csv",
+)
 _ACROSS_SPECIES = "log(mass) ~ altitude + (1 | gr(species, cov = tree))"
 _SEED = 1
 

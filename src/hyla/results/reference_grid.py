@@ -10,6 +10,7 @@ import pandas as pd
 
 from hyla.core.errors import InputError
 from hyla.formula.data.columns import Factor, label
+from hyla.formula.data.sources import text_of
 from hyla.formula.prediction import conditional
 from hyla.formula.prediction.group_choice import Groups, columns_for, columns_of_group, included_effects
 from hyla.formula.regression import Regression
@@ -136,7 +137,8 @@ class ReferenceGrid:
         numbered = cells.assign(**{CELL: range(len(cells))})
         rows = numbered.merge(population, on=subsets) if subsets else numbered.merge(population, how="cross")
         rows[WEIGHT] = rows[WEIGHT] / rows.groupby(CELL)[WEIGHT].transform("sum")
-        return cells.map(_shown), rows
+        labels = self._regression.outline.labels
+        return cells.assign(**{n: cells[n].map(text_of if n in labels else _shown) for n in named}), rows
 
     def differences(self, rows: pd.DataFrame, name: str) -> pd.DataFrame:
         """Rows whose weighted sum is the average slope in a predictor, by central differences."""

@@ -13,11 +13,11 @@ from hyla.results.evidence.positions import Positions
 # The error comes from leaving out each of so many stretches of the draws, which allows for autocorrelation.
 _STRETCHES = 20
 # The bandwidths, as multiples of the spread, go down by steps until too few draws have any weight.
-_BANDWIDTHS, _FEWEST_NEAR = 2 * 1.5 ** -np.arange(24.0), 200
-_AGREEMENT = 1.5  # Two estimates agree if they lie within this many of their errors.
+_BANDWIDTHS, _FEWEST_NEAR, _LEAST_SHARE = 2 * 1.5 ** -np.arange(24.0), 200, 0.01
+_AGREEMENT = 2  # Two estimates agree if they lie within this many of their errors.
 # A line has points this far apart, and reaches this far beyond the draws and zero, in standard deviations.
 _STEP, _REACH, _FURTHEST = 0.4, 6, 60
-_LINES_IN_A_CHAIN = 100
+_LINES_IN_A_CHAIN = 50
 
 
 def _local_fit(draws: Floats, bandwidth: float) -> tuple[LogEstimate, float]:
@@ -51,13 +51,16 @@ def from_draws(draws: Floats, is_bound: bool = False) -> LogEstimate:
     spread, found = np.ptp(np.quantile(draws, [0.16, 0.84])) / 2, list[LogEstimate]()
     for bandwidth in spread * _BANDWIDTHS:
         estimate, count = _local_fit(draws, bandwidth)
-        if found and count < _FEWEST_NEAR:
+        if found and count < max(_FEWEST_NEAR, _LEAST_SHARE * len(draws)):
             break
         found.insert(0, estimate)
     values, errors = np.transpose(found)
     lowest, highest = values - _AGREEMENT * errors, values + _AGREEMENT * errors
     agreeing = np.count_nonzero(np.maximum.accumulate(lowest) <= np.minimum.accumulate(highest))
-    return found[max(int(agreeing) - 2, 0)]
+    chosen = max(int(agreeing) - 2, 0)
+    # The change since a bandwidth of under half the size stands for the bias that is left.
+    bias = values[chosen] - values[max(chosen - 2, 0)]
+    return LogEstimate(float(values[chosen]), math.hypot(errors[chosen], bias))
 
 
 def _on_a_line(steps: Floats, logs: Floats, values: Floats) -> float:

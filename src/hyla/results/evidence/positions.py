@@ -21,7 +21,8 @@ from hyla.results.refits import sample_like
 _POSITION = "position__"
 # The covariance of the coordinates is estimated, which needs several draws for each, and a dense matrix.
 _DRAWS_FOR_A_COORDINATE, MOST_COORDINATES = 8, 2000
-_FEWEST_DRAWS, _USUAL_DRAWS, _MOST_STORED_DRAWS, _CHAINS = 1000, 4000, 20_000, 4
+# A run that stops by itself has at least the second of these numbers of draws.
+_FEWEST_DRAWS, _USUAL_DRAWS, _MOST_DRAWS, _CHAINS = 1000, 2000, 20_000, 4
 _DRAWS_COMPARED, _ROUNDING = 10, 1e-6
 
 
@@ -102,7 +103,7 @@ def stored_positions(model: DensityModel, run: Run) -> Positions | None:
         gaps = Positions(target, points, run).log_densities(points) - stored
         if not (np.isfinite(gaps).all() and np.ptp(gaps) <= _ROUNDING * (1 + np.abs(stored).max())):
             return None
-        points = recovered(_enough(target, _MOST_STORED_DRAWS))[0]
+        points = recovered(_enough(target, _MOST_DRAWS))[0]
     except InputError:  # A value may be rounded past its bound.
         return None
     return Positions(target, points, run) if np.isfinite(points).all() else None
@@ -113,7 +114,9 @@ def fresh_positions(model: DensityModel, run: Run, prior_only: bool = False, **o
     if model.kind == "function":
         raise InputError("The run has too few draws of the function.", "Sample it for longer.")
     target = model.target_for(prior_only, grid=False)
-    options["draws"] = options.get("draws") or -(-_enough(target, _USUAL_DRAWS) // _CHAINS)
+    if not options.get("draws") and _enough(target, 0) > _USUAL_DRAWS:
+        options["draws"] = -(-_enough(target, 0) // _CHAINS)
     again = sample_like(run, _ModelWithPositions(model, target), prior_only=prior_only, **options)
     span = next(span for variable, span in again.spans if variable.name == _POSITION)
-    return Positions(target, np.asarray(again.kept()[..., span]), again)
+    step = 1 if options.get("draws") else stride(again, _MOST_DRAWS)
+    return Positions(target, np.asarray(again.kept()[:, ::step, span]), again)
