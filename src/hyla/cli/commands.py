@@ -9,7 +9,15 @@ import click
 
 import hyla as api
 from hyla.cli import after_fit
-from hyla.cli.options import items_in, json_option, options_for, prob_option, settings_in, together
+from hyla.cli.options import (
+    items_in,
+    json_option,
+    numbers_in,
+    options_for,
+    prob_option,
+    settings_in,
+    together,
+)
 from hyla.cli.output import (
     BAD_INPUT,
     FAILED,
@@ -117,6 +125,7 @@ def stan(program: Path, data: Path | None, **options: Any) -> None:
 @click.option("--reference", multiple=True, metavar="site=A", help="A factor's reference level.")
 @click.option("--ordered", multiple=True, metavar="dose=low,mid,high", help="An ordered factor.")
 @click.option("--contrasts", multiple=True, metavar="site=sum", help="A factor's coding.")
+@click.option("--knots", multiple=True, metavar="month=0.5,12.5", help="The knots of a smooth's variable.")
 @click.option("--data2", multiple=True, metavar="A=FILE", help="A matrix that the formula names.")
 @click.option(
     "--trees",
@@ -146,6 +155,7 @@ def fit(formula: str, table: Path, family: str | None, stan_code: bool, **option
         factors=dict.fromkeys(options.pop("factor")) | references,
         ordered={name: items_in(order) for name, order in orders.items()},
         contrasts=settings_in(options.pop("contrasts"), "--contrasts site=sum"),
+        knots=numbers_in(options.pop("knots"), "--knots month=0.5,12.5"),
         data2=settings_in(options.pop("data2"), "--data2 A=kinship.csv"),
         trees=options.pop("trees") or None,
         burnin=options.pop("burnin"),

@@ -90,6 +90,15 @@ def items_in(text: str) -> list[str]:
     return next(csv.reader([text], skipinitialspace=True))
 
 
+def numbers_in(texts: tuple[str, ...], example: str) -> dict[str, list[float]]:
+    try:
+        return {name: list(map(float, items_in(text))) for name, text in settings_in(texts, example).items()}
+    except ValueError:
+        raise InputError(
+            f"'{' '.join(texts)}' does not give numbers.", f"Write, for one, {example}."
+        ) from None
+
+
 def _probability(context: click.Context, option: click.Parameter, prob: float) -> float:
     check_probability(prob)
     return prob

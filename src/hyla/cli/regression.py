@@ -12,7 +12,7 @@ import pandas as pd
 
 import hyla
 from hyla.cli.columns import given_options
-from hyla.cli.options import items_in, settings_in
+from hyla.cli.options import numbers_in
 from hyla.cli.output import echo, warn_if_untrusted, writing
 from hyla.core.errors import InputError
 from hyla.formula.prediction.group_choice import Groups
@@ -102,10 +102,7 @@ def comparisons_in(texts: Sequence[str]) -> Any:
     """The name of a method of contrasts, or the weights of each contrast."""
     if len(texts) < 2 and not any("=" in text for text in texts):
         return texts[0] if texts else "pairwise"
-    return {
-        name: items_in(text)
-        for name, text in settings_in(tuple(texts), "--method treated=-1,0.5,0.5").items()
-    }
+    return numbers_in(tuple(texts), "--method treated=-1,0.5,0.5")
 
 
 def _averages_as_text(table: pd.DataFrame, prob: float) -> str:

@@ -152,10 +152,10 @@ class FormulaModel(DensityModel):
         model._build(json.loads(sources[FORMULA_FILE])["written"], regression_in(sources))
         return model
 
-    def without_rows(self, rows: Rows) -> Self:
+    def without_rows(self, rows: Rows, resp: str | None = None) -> Self:
         """The same parameters and priors, with no likelihood from these rows. Cross-validation samples it."""
         regression = regression_in(self.sources())
-        regression.leave_out(rows)
+        regression.of_response(resp).leave_out(rows)
         model = type(self).__new__(type(self))
         model.name = self.name
         model._build(self._written, regression)

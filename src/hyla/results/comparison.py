@@ -9,6 +9,7 @@ import pandas as pd
 
 from hyla.core.errors import InputError, suggest
 from hyla.formula.data.columns import label
+from hyla.posterior.presentation import counted
 from hyla.report.observations import Response, ResponseChoice, standard_error_of_sum
 from hyla.results.evidence.estimate import Evidence
 from hyla.results.fit import Fit
@@ -34,8 +35,6 @@ def _values(response: Response, other: Response, in_order: bool) -> list[str]:
 
 
 def _require_same_data(pair: str, one: Identity, two: Identity, in_order: bool) -> None:
-    if not (one.response and two.response):
-        return
     counts = len(one.response.y), len(two.response.y)
     is_one_table = (
         one.is_used is not None and two.is_used is not None and len(one.is_used) == len(two.is_used)
@@ -132,11 +131,17 @@ def _criterion(by: Criterion | None, given: Mapping[str, Compared]) -> Criterion
 def require_comparable(given: Mapping[str, Compared], by: Criterion, resp: str | None = None) -> None:
     """Refuse models of different data, before any time is spent on their scores."""
     identities = {
-        name: each._checks.observed(ResponseChoice(resp)).identity if isinstance(each, Fit) else each.identity
+        name: each._checks.observed(ResponseChoice(resp)).identities
+        if isinstance(each, Fit)
+        else each.identities
         for name, each in given.items()
     }
     for (first, one), (second, two) in combinations(identities.items(), 2):
-        _require_same_data(f"{first} and {second}", one, two, in_order=by != "evidence")
+        if one and two and len(one) != len(two):
+            cause = f"{first} has {counted(len(one), 'response')}, and {second} has {len(two)}."
+            raise InputError(cause, "Fit both to the same responses, or compare fit.loo(resp=...) of each.")
+        for mine, theirs in zip(one, two, strict=False):
+            _require_same_data(f"{first} and {second}", mine, theirs, in_order=by != "evidence")
 
 
 def score_of(name: str, fit: Compared, by: Criterion, **options: Any) -> Any:

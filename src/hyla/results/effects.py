@@ -7,7 +7,6 @@ import pandas as pd
 
 from hyla.core.arrays import Floats
 from hyla.core.errors import InputError
-from hyla.formula.families.base import THRESHOLDS
 from hyla.formula.prediction.whole_coefficients import population_weights
 from hyla.formula.regression import Regression
 from hyla.formula.terms.groups.block import Effect, GroupBlock
@@ -32,16 +31,28 @@ def _population_parts(
 ) -> dict[Effect, Floats]:
     """For each effect of one group, the draws of the coefficient that its levels deviate from."""
     columns = {effect: x for block in blocks for effect, x in zip(block.effects, block.columns, strict=True)}
-    linear = (each for each in regression.predictors.values() if isinstance(each, Linear))
     found = {}
-    for common in (part for each in linear for part in each.components if isinstance(part, Coefficients)):
-        if effects := [effect for effect in columns if effect.owner == common.owner]:
-            design = common.design(regression.scope)
-            weights = population_weights(np.column_stack([columns[each] for each in effects]), design.matrix)
-            for effect, own in zip(effects, weights, strict=True):
-                parts = (own[k] * read(common.owner.named("b", design.names[k])) for k in np.flatnonzero(own))
-                found[effect] = sum(parts, np.zeros(1))
+    for response in regression.responses.values():
+        linear = (each for each in response.predictors.values() if isinstance(each, Linear))
+        for common in (part for each in linear for part in each.components if isinstance(part, Coefficients)):
+            if effects := [effect for effect in columns if effect.owner == common.owner]:
+                design = common.design(response.all_rows)
+                weights = population_weights(
+                    np.column_stack([columns[each] for each in effects]), design.matrix
+                )
+                for effect, own in zip(effects, weights, strict=True):
+                    parts = (
+                        own[k] * read(common.owner.named("b", design.names[k])) for k in np.flatnonzero(own)
+                    )
+                    found[effect] = sum(parts, np.zeros(1))
     return found
+
+
+def _thresholds(regression: Regression, effect: Effect) -> str | None:
+    """The name of the thresholds that stand in place of this effect's intercept, if any do."""
+    own = regression.of_response(effect.owner.resp or None)
+    is_of_mu = effect.coef == "Intercept" and not (effect.owner.dpar or effect.owner.nlpar)
+    return own.thresholds_name if is_of_mu and own.family.thresholds else None
 
 
 def group_effects(
@@ -57,8 +68,10 @@ def group_effects(
             for effect, deviations in zip(block.effects, block.fitted(read, len(levels)), strict=True):
                 draws = deviations + common[effect] if total else deviations
                 shown = {effect.name: draws}
-                if total and regression.family.thresholds and effect.name == "Intercept":
-                    shown = {f"Intercept[{k}]": each - draws for k, each in enumerate(read(THRESHOLDS), 1)}
+                if total and (thresholds := _thresholds(regression, effect)):
+                    shown = {
+                        f"{effect.name}[{k}]": each - draws for k, each in enumerate(read(thresholds), 1)
+                    }
                 tables += [figures(each, prob) for each in shown.values()]
                 keys += [(group, level, coef) for coef in shown for level in levels]
     index = pd.MultiIndex.from_tuples(keys, names=["group", "level", "coef"])

@@ -103,4 +103,4 @@ def k_fold(
     table = pd.DataFrame(
         {"elpd_kfold": left_out, "p_kfold": left_in - left_out, "fold": numbers}, observed.index
     )
-    return KFold(table, problems, observed.identity, 0 if group is None else len(units))
+    return KFold(table, problems, observed.identities, 0 if group is None else len(units))

@@ -35,7 +35,7 @@ class CrossValidation(ABC):
 
     pointwise: pd.DataFrame
     problems: list[str]
-    identity: Identity
+    identities: list[Identity]
     method: ClassVar[str]
 
     @property
@@ -198,4 +198,4 @@ def leave_one_out(observed: Observed, refit: bool | None, threads: int | None) -
     columns = {"elpd_loo": left_out, "p_loo": found.left_in - left_out, "pareto_k": found.pareto_k}
     refitted = index[high if is_refitted else high[:0]]
     table = pd.DataFrame(columns, index)
-    return Loo(table, problems, observed.identity, found.draws, refitted, index[np.array(doubtful, int)])
+    return Loo(table, problems, observed.identities, found.draws, refitted, index[np.array(doubtful, int)])

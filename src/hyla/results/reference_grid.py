@@ -142,7 +142,7 @@ class ReferenceGrid:
 
     def differences(self, rows: pd.DataFrame, name: str) -> pd.DataFrame:
         """Rows whose weighted sum is the average slope in a predictor, by central differences."""
-        column, values = self._column(name), rows[name].to_numpy(float)
+        column, values = np.asarray(conditional.column_of(self._regression, name)), rows[name].to_numpy(float)
         step = 1e-5 * (column.std() or 1)
         # A step must not leave the range of the data, where a root or a logarithm may have no value.
         lower = np.maximum(values - step, np.where(values >= column.min(), column.min(), -np.inf))

@@ -110,12 +110,15 @@ class RegressionFit(Fit):
         """
         return self._draws.of_response(resp).predict(newdata, kind, groups, parameter, seed)
 
-    def log_likelihood(self, newdata: Table | None = None, groups: Groups = True) -> Prediction:
+    def log_likelihood(
+        self, newdata: Table | None = None, groups: Groups = True, *, resp: str | None = None
+    ) -> Prediction:
         """Compute the log density of each row's response, in each draw.
 
         Args:
             newdata: A table that has the response too. By default the rows are those of the fit.
             groups: Whether to include the group effects, or which, as in `predict`.
+            resp: One of several responses. The default is their joint density.
 
         Returns:
             The log densities, times any weights, shaped (chain, draw, row).
@@ -125,9 +128,9 @@ class RegressionFit(Fit):
             >>> fit.log_likelihood({"mass": [2.3], "altitude": [0.8]}, groups=False).shape[2]
             1
         """
-        return self._draws.log_likelihood(newdata, groups)
+        return self._draws.of_response(resp).log_likelihood(newdata, groups)
 
-    def bayes_r2(self, prob: float = 0.95, groups: Groups = True) -> "pd.Series":
+    def bayes_r2(self, prob: float = 0.95, groups: Groups = True, *, resp: str | None = None) -> "pd.Series":
         """Compute the Bayesian R² (Gelman et al. 2019).
 
         It is the variance of the fitted means, divided by the sum of that and the variance of the residuals.
@@ -135,6 +138,7 @@ class RegressionFit(Fit):
         Args:
             prob: The probability that the intervals hold.
             groups: Whether to include the group effects, or which, as in `predict`.
+            resp: For a formula with several responses, the one to explain.
 
         Returns:
             Its mean, standard deviation, median and intervals.
@@ -146,7 +150,9 @@ class RegressionFit(Fit):
         """
         import pandas as pd
 
-        return pd.Series(figures(self._draws.r_squared(groups)[None], prob)[0], FIGURES, name="R2")
+        return pd.Series(
+            figures(self._draws.of_response(resp).r_squared(groups)[None], prob)[0], FIGURES, name="R2"
+        )
 
     def group_effects(self, prob: float = 0.95, total: bool = False) -> "pd.DataFrame":
         """Summarise the effects of each level of each group.
@@ -174,6 +180,7 @@ class RegressionFit(Fit):
         *,
         kind: PredictionKind = "mean",
         parameter: str | None = None,
+        resp: str | None = None,
         prob: float = 0.95,
     ) -> "pd.DataFrame | dict[str, pd.DataFrame]":
         """Predict along one or two predictors, with the others held fixed and no group effects.
@@ -186,6 +193,7 @@ class RegressionFit(Fit):
             conditions: Other values at which to hold some predictors. Each may be a list.
             kind: "mean", "response" or "linear", as in `predict`.
             parameter: A parameter to predict instead of the response, such as "sigma".
+            resp: For a formula with several responses, the one to predict.
             prob: The probability that the intervals hold.
 
         Returns:
@@ -198,13 +206,15 @@ class RegressionFit(Fit):
         """
         from hyla.results.effects import beside
 
+        fitted = self._draws.of_response(resp)
+
         def table(name: str) -> "pd.DataFrame":
-            along, rows = conditional.varying(self.regression, name, conditions or {})
-            summary = self._draws.predict(rows, kind, False, parameter, None, one_trial=True).summary(prob)
+            along, rows = conditional.varying(fitted.regression, name, conditions or {})
+            summary = fitted.predict(rows, kind, False, parameter, None, one_trial=True).summary(prob)
             return beside({column: rows[column] for column in along}, summary).reset_index(drop=True)
 
         if effect is None:
-            return {name: table(name) for name in conditional.predictors(self.regression)}
+            return {name: table(name) for name in conditional.predictors(fitted.regression)}
         return table(effect)
 
     def marginal_means(

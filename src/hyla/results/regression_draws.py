@@ -1,5 +1,6 @@
 """The draws of a regression, and what they predict. The fit and its checks both build on them."""
 
+import copy
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cache, cached_property, partial
@@ -50,9 +51,10 @@ class RegressionDraws:
             raise InputError("The run's model is damaged.", "Copy the whole run folder again.") from None
 
     def of_response(self, resp: str | None) -> "RegressionDraws":
-        if resp is not None:
-            raise InputError("The model has one response.", "Leave resp out.")
-        return self
+        """The same draws, as they predict one of several responses. With None, they are these."""
+        other = copy.copy(self)
+        other.regression = self.regression.of_response(resp)
+        return other
 
     def require_draws(self) -> None:
         if not self.run.has_estimates:
@@ -120,14 +122,17 @@ class RegressionDraws:
         simulation = self.simulation(newdata, seed, groups=groups, response=False, conditions=is_of_response)
         if not is_of_response:
             blocks = partial(simulation.parameter, parameter or "mu", kind == "linear")
-            predicted = [] if parameter else [levels[k] for k in regression.family.category_predictors]
-            return Prediction(simulation, blocks, self.run.runs, predicted)
+            means = [levels[k] for k in regression.family.category_predictors] or regression.means
+            return Prediction(
+                simulation, blocks, self.run.runs, () if parameter or means == ["mu"] else means
+            )
         if one_trial and simulation.conditions.trials is not None:
             simulation.conditions = replace(simulation.conditions, trials=np.ones(len(simulation.scope)))
         categories = () if regression.has_numbers else levels
         if kind == "mean":
             return Prediction(simulation, simulation.means, self.run.runs, categories)
-        return Prediction(simulation, simulation.responses, self.run.runs, categories, are_drawn=True)
+        are_drawn = not regression.family.has_columns
+        return Prediction(simulation, simulation.responses, self.run.runs, categories, are_drawn)
 
     def log_likelihood(self, newdata: Table | None = None, groups: Groups = True) -> Prediction:
         simulation = self.simulation(newdata, groups=groups)

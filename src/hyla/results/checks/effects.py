@@ -67,23 +67,24 @@ class Effect:
     def _seen(self, condition: Mapping[str, Any], category: int | None) -> Seen | None:
         """The data, unless they are on another scale than the curve. A response of 0 or 1 gives shares."""
         request, regression = self._request, self._regression
+        has_columns = regression.family.has_columns
         if (
             not request.points
             or request.kind == "linear"
             or request.parameter
-            or self._rows.response.limits is not None
+            or (not has_columns and self._rows.response.limits is not None)
         ):
             return None
-        column, y = self._rows.columns[self._x], self._rows.response.y
+        column, y = self._rows.columns[self._x], regression.observations.y
         x = (
             column
             if self._is_curve and not isinstance(column, Factor)
             else self._places(self._x, self._along)
         )
-        is_share = category is not None or bool(self._rows.response.levels)
+        is_share = category is not None or bool(regression.family.levels)
         if category is not None:
-            y = 1.0 * (y == category + regression.family.first_code)
-        elif (trials := regression.conditions.trials) is not None:
+            y = y[:, category] if has_columns else 1.0 * (y == category + regression.family.first_code)
+        if (trials := regression.conditions.trials) is not None:
             y = y / np.where(trials > 0, trials, np.nan)
         own = self._has(condition) & ~np.isnan(x + y)
         return (
@@ -100,7 +101,7 @@ class Effect:
             shown = f"{shown}, on the link's scale"
         elif self._categories:
             shown = f"P({shown})"
-        elif (levels := self._rows.response.levels) and not self._request.parameter:
+        elif (levels := self._regression.family.levels) and not self._request.parameter:
             shown = f"P({shown} = {levels[1]})"
         along = np.array(self._along, float) if self._is_curve else list(map(_text, self._along))
         return effects.effect(title, self._x, shown, along, lines, others, colours)

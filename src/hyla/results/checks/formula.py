@@ -10,7 +10,6 @@ from hyla.core.errors import InputError
 from hyla.core.prior import MarginalPrior
 from hyla.formula.model import FormulaModel
 from hyla.formula.prediction import conditional
-from hyla.formula.program.priors import JOINT_DISTRIBUTIONS
 from hyla.methods.outcome import Outcome
 from hyla.report.chart import Chart
 from hyla.report.checks import (
@@ -39,17 +38,21 @@ class FormulaChecks(ModelChecks[FormulaModel]):
         self.fitted = fitted
 
     def observed(self, choice: ResponseChoice) -> FormulaRows:
-        return FormulaRows(self.fitted.of_response(choice.resp))
+        for rows in self.responses():
+            if rows.part is not None and choice.resp == rows.name:
+                return rows
+        return FormulaRows(self.fitted, choice.resp)
+
+    def _whole_responses(self) -> list[FormulaRows]:
+        names = self.fitted.regression.responses
+        return [FormulaRows(self.fitted, name if len(names) > 1 else None) for name in names]
 
     def responses(self) -> Sequence[FormulaRows]:
-        return [self.observed(ResponseChoice())]
+        return [part for rows in self._whole_responses() for part in rows.parts()]
 
     def marginal_priors(self, names: Sequence[str]) -> dict[str, MarginalPrior]:
         in_force = self.model.priors_in_force
-        # Thresholds are ordered, so none follows the distribution that each is given.
-        known = {name: in_force[name] for name in names if name in in_force and "Intercept[" not in name}
-        left_out = (*JOINT_DISTRIBUTIONS, "constant")
-        known = {name: each for name, each in known.items() if each.distribution.name not in left_out}
+        known = {name: in_force[name] for name in names if name in in_force and in_force[name].is_marginal}
         return marginal_priors_of(
             {name: (str(each.distribution), each.lower, each.upper) for name, each in known.items()}
         )
@@ -68,7 +71,7 @@ class FormulaChecks(ModelChecks[FormulaModel]):
 
     def r_squared_in_report(self) -> dict[str, Floats]:
         found = {}
-        for rows in self.responses():
+        for rows in self._whole_responses():
             fewer = rows.thinned(_VALUES_EXPLAINED // rows.size)
             if fewer.values_simulated <= predictive.MOST_VALUES:
                 with suppress(InputError):  # Categories and censored values have none.
@@ -76,7 +79,7 @@ class FormulaChecks(ModelChecks[FormulaModel]):
         return found
 
     def effects(self, effect: str | None, request: EffectRequest) -> list[Chart]:
-        rows = self.observed(ResponseChoice(request.resp)).thinned(WEIGHED_DRAWS)
+        rows = FormulaRows(self.fitted, request.resp).thinned(WEIGHED_DRAWS)
         names = [effect] if effect else conditional.predictors(rows.fitted.regression)[:MOST_SHOWN]
         if not names:
             raise InputError("The model has no predictors.", "Use plot.predictive().")
@@ -85,7 +88,7 @@ class FormulaChecks(ModelChecks[FormulaModel]):
     def effects_in_report(self) -> tuple[list[Chart], str]:
         every = [
             (rows.thinned(WEIGHED_DRAWS), conditional.predictors(rows.fitted.regression))
-            for rows in self.responses()
+            for rows in self._whole_responses()
         ]
         pairs, charts, sentences = [(rows, name) for rows, names in every for name in names], [], []
         if not pairs:

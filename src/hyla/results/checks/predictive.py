@@ -69,10 +69,10 @@ def _summaries(observed: Observed, draws: int, prob: float, leaves_out: bool) ->
     fewer, random = observed.thinned(draws), np.random.default_rng(0)
     if leaves_out:
         fewer.require_posterior()
-        if fewer.size != fewer.replicated_rows:
-            cause = f"There are {fewer.size:,} log likelihoods for {fewer.replicated_rows:,} observations."
-            raise InputError(cause, "Give log_lik one element for each.")
-    logs: Iterator[Floats] = fewer.log_likelihoods() if leaves_out else iter(())
+        if (size := fewer.left_out_together.size) != fewer.replicated_rows:
+            cause = f"There are {size:,} log likelihoods for {fewer.replicated_rows:,} observations."
+            raise InputError(cause, "Use a type without loo_, or give log_lik one element for each.")
+    logs: Iterator[Floats] = fewer.left_out_together.log_likelihoods() if leaves_out else iter(())
     found, done, unreliable = [], 0, 0
     for block in fewer.replicates():
         weights = np.full(block.shape, 1 / block.shape[1])

@@ -48,10 +48,10 @@ class Evidence:
     method: str
     problems: list[str]
     notes: list[str]
-    identity: Identity
+    identities: list[Identity]
 
     def to_json(self) -> dict[str, Any]:
-        return finite({name: value for name, value in vars(self).items() if name != "identity"})
+        return finite({name: value for name, value in vars(self).items() if name != "identities"})
 
     def __repr__(self) -> str:
         error = f", with a standard error of {self.error:.2g}" if self.error else ""
@@ -121,7 +121,7 @@ def _bridged(observed: Observed, draws: int | None, seed: int, threads: int | No
     if model.kind == "function":
         notes.append("This is the evidence only if the function has all its constants, and a proper prior.")
     method = f"bridge sampling from {math.prod(positions.points.shape[:2]):,} draws"
-    return Evidence(whole.value - mass.value, error, method, problems, notes, observed.identity)
+    return Evidence(whole.value - mass.value, error, method, problems, notes, observed.identities)
 
 
 def evidence_of(observed: Observed, draws: int | None, seed: int | None, threads: int | None) -> Evidence:
@@ -131,4 +131,4 @@ def evidence_of(observed: Observed, draws: int | None, seed: int | None, threads
         return _bridged(observed, draws, run.origin.seed if seed is None else check_seed(seed), threads)
     stepped, problems = stones.evidence(run), [] if verdict_on(run).converged else [UNTRUSTED_RUN]
     error, method = (stepped.error, "stepping stones") if stepped else (0.0, "a sum over the grid")
-    return Evidence(run.log_evidence, error, method, problems, [], observed.identity)
+    return Evidence(run.log_evidence, error, method, problems, [], observed.identities)

@@ -27,15 +27,15 @@ if TYPE_CHECKING:
 
 
 class Identity(NamedTuple):
-    """What must be the same in two fits for their scores to be compared. None means that it is not known.
+    """What must be the same of a response in two fits, for their scores to be compared.
 
     Attributes:
         response: The observed values.
-        is_used: For each row of the table, whether the fit used it.
+        is_used: For each row of the table, whether the fit used it; None if there is no table.
         parts: Anything else that changes the meaning of a row's density, under its name in a message.
     """
 
-    response: Response | None = None
+    response: Response
     is_used: NDArray[np.bool_] | None = None
     parts: Mapping[str, Floats] = {}
 
@@ -56,6 +56,11 @@ class Observed(ABC):
         vars(other).pop("psis_loo", None)
         other.run = run
         return other
+
+    @property
+    @abstractmethod
+    def name(self) -> str:
+        """The name of what the log likelihoods are of."""
 
     @property
     @abstractmethod
@@ -92,7 +97,18 @@ class Observed(ABC):
 
     @property
     @abstractmethod
-    def identity(self) -> Identity: ...
+    def identities(self) -> list[Identity]:
+        """One for each response that the log likelihoods cover, or none if those are not known."""
+
+    @property
+    def is_used(self) -> NDArray[np.bool_] | None:
+        """For each row of the table, whether it is among these; None if there is no table."""
+        return None
+
+    @property
+    def left_out_together(self) -> "Observed":
+        """All that goes when one of these rows is left out. It is more if other responses depend on it."""
+        return self
 
     @abstractmethod
     def without(self, rows: Ints) -> Model:
@@ -124,10 +140,11 @@ class Observed(ABC):
                 cause = f"The run keeps no column '{choice}' of {rows:,} rows."
                 others = f"Choose from {', '.join(fitting)}; or give" if fitting else "Give"
                 raise InputError(cause, f"{others} its values, in Python as a list, or with --table FILE.")
-            return fitting[choice]
-        given: Any = {"column": choice}
-        column = read_frame(source_of(given, given), list(given), (), ()).columns["column"]
-        if (is_used := self.identity.is_used) is not None and len(column) == len(is_used):
+            column = fitting[choice]
+        else:
+            given: Any = {"column": choice}
+            column = read_frame(source_of(given, given), list(given), (), ()).columns["column"]
+        if (is_used := self.is_used) is not None and len(column) == len(is_used):
             column = column[np.flatnonzero(is_used)]
         if len(column) != rows or is_missing(column).any():
             cause = f"There are {np.sum(~is_missing(column)):,} values for the {rows:,} rows of the fit."
@@ -151,6 +168,9 @@ class Observed(ABC):
     @cached_property
     def psis_loo(self) -> PsisLoo:
         self.require_posterior()
+        if self.left_out_together is not self:
+            cause = "This response is tied to the others of its row, so it cannot be left out alone."
+            raise InputError(cause, "Leave resp out, to score them together.")
         found = []
         for block in self.log_likelihoods():
             if not (block < np.inf).all():

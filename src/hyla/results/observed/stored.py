@@ -60,6 +60,11 @@ class StoredRows(Observed):
         )
 
     @property
+    def name(self) -> str:
+        names = [*(name for name, copy in self.pairs if copy.size == self.size), *self.outcomes]
+        return names[0] if names and self.data[names[0]].size == self.size else LOG_LIKELIHOOD
+
+    @property
     def size(self) -> int:
         return self.log_likelihood.size
 
@@ -126,10 +131,10 @@ class StoredRows(Observed):
         return {name: values.ravel() for name, values in self.data.items() if values.ndim}
 
     @property
-    def identity(self) -> Identity:
-        if len(self.outcomes) != 1:
-            return Identity()
-        return Identity(Response(self.outcomes[0], self.data[self.outcomes[0]].ravel()))
+    def identities(self) -> list[Identity]:
+        if len(self.outcomes) != 1:  # Nothing says which of several log_lik is for.
+            return []
+        return [Identity(Response(self.outcomes[0], self.data[self.outcomes[0]].ravel()))]
 
     def without(self, rows: Ints) -> Model:
         raise InputError("Hyla cannot fit this model again without some rows.", "Run it as a Stan program.")
