@@ -15,6 +15,7 @@ from pathlib import Path
 from conformance import (
     after_fit,
     brms,
+    brms_vignettes,
     coverage,
     dating,
     faults,
@@ -38,6 +39,7 @@ if __name__ == "__main__":
             "stanc3",
             "brms",
             "after-fit",
+            "vignettes",
             "mrbayes",
             "iqtree",
             "dating",
@@ -62,6 +64,7 @@ if __name__ == "__main__":
     parser.add_argument(
         "--record", action="store_true", help="renew the results of MrBayes or IQ-TREE that the tests use"
     )
+    parser.add_argument("--rscript", type=Path, default="Rscript", help="for the vignettes of brms")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--seeds", type=int, default=40, help="for each model of the verdicts")
     parser.add_argument("--kills", type=int, default=200, help="of each kind of run")
@@ -99,6 +102,8 @@ if __name__ == "__main__":
         passed = dating.main(options.checkout, options.model)
     elif options.suite == "after-fit":
         passed = after_fit.main(options.checkout, options.seed)
+    elif options.suite == "vignettes":
+        passed = brms_vignettes.main(options.rscript, options.checkout, options.seed, options.model)
     elif options.suite == "brms":
         passed = brms.main(options.checkout)
     else:

@@ -174,22 +174,23 @@ class Response:
         Each is given after its inverse link, unless the likelihood takes it before.
         """
         family, nonlinear, written = self.family, self.outline.nonlinear_parameters, dict(joint)
+        program.is_normal = likelihood.is_normal and list(self.predictors) == ["mu"] and not self.dependence
         for name, predictor in self.predictors.items():
             stan = program.name("nlp" if name in nonlinear else "", name, self.resp)
             written[name] = predictor.write(program, self.all_rows, stan, written)
             if family.link(name) != "identity" and not (name == "mu" and likelihood.on_link_scale):
                 program.add("model", f"{stan} = {LINKS[family.link(name)].stan.format(stan)};")
         written = {name: each for name, each in written.items() if name not in nonlinear}
-        written |= family.write(
-            program, self.owner, written | likelihood.data, likelihood.given, likelihood.seen
-        )
         equated = self.specification.equated
         for name, dpar in self.dpars.items():
-            if name not in written and name not in equated:
+            if name not in (*written, *equated, *family.declared):
                 written[name] = self._write_scalar(program, dpar)
         for name, other in equated.items():
             written[name] = written[other]
             program.output(self.owner.named(name), FURTHER, written[name].name, role="derived")
+        written |= family.write(
+            program, self.owner, written | likelihood.data, likelihood.given, likelihood.seen
+        )
         self._write_shrinkage(program, written)
         if self._shared.blocks.phylogenetic:
             self._write_signals(program, written)

@@ -192,6 +192,11 @@ class Family(ABC):
         """Those of them whose intercepts must rise in turn."""
         return ()
 
+    @property
+    def declared(self) -> Sequence[str]:
+        """The parameters that `write` declares, where they have no formula."""
+        return ()
+
     def part_with(self, parameter: str) -> FamilyPart:
         return FamilyPart(self, "mu" if parameter in self.means else parameter)
 
@@ -235,7 +240,7 @@ class Family(ABC):
         """Whether the Stan likelihood takes mu before its inverse link."""
         return True
 
-    def events(self, seen: Observations) -> NDArray[np.object_]:
+    def events(self, given: Conditions, seen: Observations) -> NDArray[np.object_]:
         """A word for each row. Rows with the same word share one Stan expression, in a loop of that name."""
         return np.full(len(seen.y), "observed", object)
 
@@ -249,7 +254,7 @@ class Family(ABC):
     ) -> dict[str, Operand]:
         """Add any functions, data and parameters of its own, and return those that its likelihood needs.
 
-        `known` has the data of the response, and the parameters that have a formula.
+        `known` has the data of the response, and its parameters but for those that are `declared` here.
         """
         return {}
 

@@ -82,6 +82,10 @@ class Mixture(Family):
     def ordered_means(self) -> Sequence[str]:
         return self.means if self.is_ordered else ()
 
+    @property
+    def declared(self) -> Sequence[str]:
+        return self._thetas
+
     def part_with(self, parameter: str) -> FamilyPart:
         name = parameter.rstrip("0123456789")
         if name == parameter:
@@ -112,8 +116,8 @@ class Mixture(Family):
     def takes_link_scale(self, given: Conditions, seen: Observations) -> bool:
         return False
 
-    def events(self, seen: Observations) -> NDArray[np.object_]:
-        by_part = zip(*(each.events(seen).tolist() for each in self.components), strict=True)
+    def events(self, given: Conditions, seen: Observations) -> NDArray[np.object_]:
+        by_part = zip(*(each.events(given, seen).tolist() for each in self.components), strict=True)
         return np.array([" ".join(own) for own in by_part], object)
 
     def _write_shares(
@@ -143,7 +147,7 @@ class Mixture(Family):
         seen: Observations,
     ) -> dict[str, Operand]:
         for each in self.components:
-            each.write(program, owner, known, given, seen)
+            program.function(each.stan_functions)
         return self._write_shares(program, owner, known)
 
     def _own(self, k: int, values: Mapping[str, _Value]) -> dict[str, _Value]:

@@ -148,8 +148,8 @@ class NumericFamily(Family):
     def takes_link_scale(self, given: Conditions, seen: Observations) -> bool:
         return self.link("mu") in self.stan_on_link_scale and given.above is None and seen.censoring is None
 
-    def events(self, seen: Observations) -> NDArray[np.object_]:
-        events = super().events(seen)
+    def events(self, given: Conditions, seen: Observations) -> NDArray[np.object_]:
+        events = super().events(given, seen)
         for atom in self.atoms:
             events[seen.y == atom] = "ones" if atom else "zeros"
         if seen.censoring is not None:

@@ -124,13 +124,6 @@ class Ordinal(Family):
     def coding(self) -> str:
         return " < ".join(self.levels)
 
-    def events(self, seen: Observations) -> NDArray[np.object_]:
-        return np.where(seen.y <= self.hurdles, "zeros", super().events(seen))
-
-    @property
-    def _stan_name(self) -> str:
-        return f"{self.name}_{self.link('mu')}_lpmf"
-
     def write(
         self,
         program: Program,
@@ -139,11 +132,8 @@ class Ordinal(Family):
         given: Conditions,
         seen: Observations,
     ) -> dict[str, Operand]:
+        """A row's own thresholds are the `count` that follow the first `before`."""
         assert self.ordinal
-        arguments = "int y, real mu, real disc, vector thresholds, int before, int count"
-        body = "\n".join(f"  {line}" for line in self._stan_body("disc * (thresholds[before + {0}] - mu)"))
-        comment = "// The row's own thresholds are `count` that follow the first `before`."
-        program.function(f"{comment}\nreal {self._stan_name}({arguments}) {{\n{body}\n}}")
         found = {"thresholds": Operand(str(program.stan_name(owner.named("Intercept"))), False)}
         for name, values in (("before", self.ordinal.firsts), ("count", self.ordinal.counts)):
             if given.stratum is None:
@@ -154,13 +144,6 @@ class Ordinal(Family):
                     program.datum(f"array[{program.size}] int", [name, "thres"], by_row), True
                 )
         return found
-
-    def stan_likelihood(self, event: str, row: StanRow) -> str:
-        values = dict(row.values)
-        if BY_THRESHOLD in values:
-            values["thresholds"] += f" - {values[BY_THRESHOLD]}'"
-        values["Y"] += f" - {self.hurdles}" if self.hurdles else ""
-        return self._stan_name + "({Y} | {mu}, {disc}, {thresholds}, {before}, {count})".format(**values)
 
     def read(self, request: Request, owner: Owner) -> dict[str, Floats]:
         assert self.ordinal
@@ -178,10 +161,6 @@ class Ordinal(Family):
         return CategoryDistribution(self._probabilities(distances))
 
     @abstractmethod
-    def _stan_body(self, distance: str) -> list[str]:
-        """The lines that return the log probability of category y. `distance` takes a threshold's number."""
-
-    @abstractmethod
     def _probabilities(self, distances: Floats) -> Floats: ...
 
 
@@ -190,13 +169,25 @@ class Cumulative(Ordinal):
 
     are_ordered = True
 
-    def _stan_body(self, distance: str) -> list[str]:
-        under, below = (self._link.stan_log_cdf.format(distance.format(k)) for k in ("y", "y - 1"))
-        return [
-            f"if (y == 1) return {under};",
-            f"if (y > count) return {self._link.stan_log_ccdf.format(distance.format('count'))};",
-            f"return log_diff_exp({under}, {below});",
-        ]
+    def events(self, given: Conditions, seen: Observations) -> NDArray[np.object_]:
+        assert self.ordinal
+        y, counts = seen.y - self.hurdles, np.array(self.ordinal.counts)
+        highest = counts[0 if given.stratum is None else given.stratum.astype(int)] + 1
+        return np.select([y == 0, y == 1, y == highest], ["zeros", "lowest", "highest"], "middle")
+
+    def _stan_distance(self, row: StanRow, steps_down: int) -> str:
+        values, steps = row.values, self.hurdles + steps_down
+        place = f"{values['Y']} - {steps}" if steps else values["Y"]
+        among_all = place if values["before"] == "0" else f"{values['before']} + {place}"
+        own = f" - {values[BY_THRESHOLD]}[{place}]" if BY_THRESHOLD in values else ""
+        return f"{values['disc']} * ({values['thresholds']}[{among_all}] - {values['mu']}{own})"
+
+    def stan_likelihood(self, event: str, row: StanRow) -> str:
+        link, above, below = self._link, self._stan_distance(row, 0), self._stan_distance(row, 1)
+        if event == "highest":
+            return link.stan_log_ccdf.format(below)
+        under = link.stan_log_cdf.format(above)
+        return under if event == "lowest" else f"log_diff_exp({under}, {link.stan_log_cdf.format(below)})"
 
     def _probabilities(self, distances: Floats) -> Floats:
         assert self._link.complement
@@ -224,8 +215,40 @@ class HurdleCumulative(Cumulative):
         return CategoryDistribution(np.concatenate([np.broadcast_to(hu, others[..., :1].shape), others], -1))
 
 
+class _ByEveryThreshold(Ordinal):
+    """A row's probability has more than its two nearest thresholds, so a function loops over them."""
+
+    @property
+    def _stan_name(self) -> str:
+        return f"{self.name}_{self.link('mu')}_lpmf"
+
+    @abstractmethod
+    def _stan_body(self, distance: str) -> list[str]:
+        """The lines that return the log probability of category y. `distance` takes a threshold's number."""
+
+    def write(
+        self,
+        program: Program,
+        owner: Owner,
+        known: Mapping[str, Operand],
+        given: Conditions,
+        seen: Observations,
+    ) -> dict[str, Operand]:
+        arguments = "int y, real mu, real disc, vector thresholds, int before, int count"
+        body = "\n".join(f"  {line}" for line in self._stan_body("disc * (thresholds[before + {0}] - mu)"))
+        comment = "// The row's own thresholds are the `count` that follow the first `before`."
+        program.function(f"{comment}\nreal {self._stan_name}({arguments}) {{\n{body}\n}}")
+        return super().write(program, owner, known, given, seen)
+
+    def stan_likelihood(self, event: str, row: StanRow) -> str:
+        values = dict(row.values)
+        if BY_THRESHOLD in values:
+            values["thresholds"] += f" - {values[BY_THRESHOLD]}'"
+        return self._stan_name + "({Y} | {mu}, {disc}, {thresholds}, {before}, {count})".format(**values)
+
+
 @dataclass(frozen=True, kw_only=True)
-class Sequential(Ordinal):
+class Sequential(_ByEveryThreshold):
     """A row that reaches a category stops with F of the distance, or else goes on with F of its negative."""
 
     models_stopping: bool
@@ -250,7 +273,7 @@ class Sequential(Ordinal):
         return _padded(stops, None, 1) * _padded(goes_on.cumprod(-1), 1, None)
 
 
-class Adjacent(Ordinal):
+class Adjacent(_ByEveryThreshold):
     """Given one of two neighbouring categories, the higher has F of the negative distance between them."""
 
     def _stan_body(self, distance: str) -> list[str]:

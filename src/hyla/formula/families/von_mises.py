@@ -1,10 +1,13 @@
 """The von Mises family of angles, in radians. Its mean direction is mu, and its concentration is kappa."""
 
 import math
+from collections.abc import Mapping
 
 from hyla.formula.data.functions import stats
-from hyla.formula.families.base import Parameter
+from hyla.formula.families.base import Conditions, Observations, Parameter, StanRow
 from hyla.formula.families.numeric import NumericFamily
+from hyla.formula.program.builder import Operand, Program
+from hyla.formula.terms.owner import Owner
 
 _KAPPA_PRIORS = dict.fromkeys(["log", "softplus", "squareplus"], "normal(5.0, 0.8)")
 
@@ -14,6 +17,37 @@ class VonMises(NumericFamily):
     def mu_range(self) -> tuple[float, float]:
         """With the identity link, mu may go round the circle."""
         return -math.inf, math.inf
+
+    @property
+    def is_vectorised(self) -> bool:
+        return False
+
+    def takes_link_scale(self, given: Conditions, seen: Observations) -> bool:
+        return True
+
+    def write(
+        self,
+        program: Program,
+        owner: Owner,
+        known: Mapping[str, Operand],
+        given: Conditions,
+        seen: Observations,
+    ) -> dict[str, Operand]:
+        """The Bessel function is costly, so it is kept out of the loop over rows."""
+        kappa, name = known["kappa"], program.name("log_normaliser", owner.resp)
+        kind = f"vector[{program.size}]" if kappa.is_vector else "real"
+        program.add(
+            "model", f"{kind} {name} = log(2 * pi()) + log_modified_bessel_first_kind(0, {kappa.name});"
+        )
+        return {"normaliser": Operand(name, kappa.is_vector)}
+
+    def stan_likelihood(self, event: str, row: StanRow) -> str:
+        if not row.on_link_scale:
+            return super().stan_likelihood(event, row)
+        cosine = "cos({Y} - {mu})"
+        if self.link("mu") == "tan_half":  # The cosine and sine of 2 * atan(mu) are ratios.
+            cosine = "(cos({Y}) * (1 - square({mu})) + 2 * sin({Y}) * {mu}) / (1 + square({mu}))"
+        return f"{{kappa}} * {cosine} - {{normaliser}}".format(**row.values)
 
 
 FAMILIES = (

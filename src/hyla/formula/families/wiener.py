@@ -79,7 +79,7 @@ class Wiener(Delayed):
     def typical_mu(self, centre: float) -> float:
         return 0
 
-    def events(self, seen: Observations) -> NDArray[np.object_]:
+    def events(self, given: Conditions, seen: Observations) -> NDArray[np.object_]:
         return np.where(seen.decision == 1, "at_upper", "at_lower").astype(object)
 
     def stan_likelihood(self, event: str, row: StanRow) -> str:

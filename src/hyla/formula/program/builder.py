@@ -22,6 +22,8 @@ _BLOCKS = "functions,data,transformed data,parameters,transformed parameters,mod
 _FINITE_AT_ZERO = "normal std_normal student_t cauchy logistic exponential double_exponential"
 
 
+_NARROW = 12  # The compiler writes out a sum of up to so many terms.
+_MOST_WRITTEN_OUT = 100  # With more columns, compiling would take longer than a short run.
 _Written = TypeVar("_Written")
 
 
@@ -115,6 +117,7 @@ class Program:
     standardised: list[str] = field(default_factory=list)  # These parameters are standard normal.
     log_latent: list[str] = field(default_factory=list)  # These are densities of other latent values.
     size: str = "N"  # This is the number of rows of the response that is being written.
+    is_normal: bool = False  # If so, that response is its mu plus normal noise with one sigma.
     # These say why the density gives no evidence, and why the prior cannot be sampled, where that is so.
     evidence_obstacle: str | None = None
     prior_obstacle: str | None = None
@@ -161,6 +164,18 @@ class Program:
         """A datum that has, for each row of the response, a place in a vector. NumPy's places start at 0."""
         declaration = f"array[{self.size}] int<lower=1, upper={most}>"
         return self.datum(declaration, name, np.asarray(places) + 1, comment)
+
+    def product(self, matrix: str, vector: str, shape: tuple[int, ...]) -> list[str]:
+        """The parts of a design's product with its coefficients.
+
+        The compiler replaces the rows of a normal likelihood by a few that have the same moments, but only
+        where it has written the product out. It does so for narrow matrices, so a long one is cut into those.
+        """
+        rows, count = shape
+        if not (self.is_normal and _NARROW < count <= _MOST_WRITTEN_OUT and rows > 3 * count):
+            return [f"{matrix} * {vector}"]
+        spans = (f"{first + 1}:{min(first + _NARROW, count)}" for first in range(0, count, _NARROW))
+        return [f"{matrix}[:, {span}] * {vector}[{span}]" for span in spans]
 
     def as_vector(self, operand: Operand) -> str:
         return operand.name if operand.is_vector else f"rep_vector({operand.name}, {self.size})"

@@ -100,7 +100,9 @@ class Likelihood:
             for name, ends in (("Y_above", self.given.above), ("Y_up_to", self.given.up_to))
         )
         kinds = defaultdict(list)
-        for row, kind in enumerate(zip(self.family.events(self.seen).tolist(), *limits, strict=False), 1):
+        for row, kind in enumerate(
+            zip(self.family.events(self.given, self.seen).tolist(), *limits, strict=False), 1
+        ):
             kinds[kind].append(row)
         return kinds
 

@@ -9,8 +9,10 @@ from hyla.formula.program.builder import OutputKind, Program, real
 from hyla.formula.terms.owner import COEFFICIENTS, Owner
 
 
-def write_decomposed(program: Program, owner: Owner, coefs: list[str], matrix: Floats) -> tuple[str, str]:
-    """The Stan vector of the coefficients, and their product with the matrix."""
+def write_decomposed(
+    program: Program, owner: Owner, coefs: list[str], matrix: Floats
+) -> tuple[str, list[str]]:
+    """The Stan vector of the coefficients, and the parts of their product with the matrix."""
     priors = {owner.named("b", coef): owner.coefficient_prior(program, "b", coef) for coef in coefs}
     for name, prior in priors.items():
         if not prior.is_marginal or np.isfinite([prior.lower, prior.upper]).any():
@@ -34,4 +36,4 @@ def write_decomposed(program: Program, owner: Owner, coefs: list[str], matrix: F
         program.log_latent.append(real(np.log(np.diag(back)).sum()))
     for place, name in enumerate(priors):
         program.output(name, OutputKind(20, COEFFICIENTS), b, place)
-    return b, f"{columns} * {rotated}"
+    return b, program.product(columns, rotated, matrix.shape)

@@ -75,8 +75,8 @@ class Coefficients(Component):
             has_constant = is_shifted or bool(self.thresholds and self.thresholds.is_free)
             self._require_identified(program, names, matrix, has_constant)
         if names and self.is_decomposed:
-            b, product = write_decomposed(program, owner, names, used)
-            sums, shift = [product], self._write_shift(program, matrix, b) if is_shifted else ""
+            b, sums = write_decomposed(program, owner, names, used)
+            shift = self._write_shift(program, matrix, b) if is_shifted else ""
         elif names:
             # Without an intercept, the coefficients must make up its part of the start.
             middle = 0 if is_shifted else np.linalg.lstsq(matrix, np.full(len(matrix), owner.centre), None)[0]
@@ -139,7 +139,7 @@ class Coefficients(Component):
         count, comment = len(columns.names), ", ".join(columns.names)
         x = program.column(["X", self.owner.prefix], columns.matrix, comment)
         if not is_shifted:
-            return [f"{x} * {b}"], ""
+            return program.product(x, b, columns.matrix.shape), ""
         centred, means = program.name("Xc", self.owner.prefix), program.name("means", x)
         program.blocks["transformed data"] += [
             f"vector[{count}] {means};",
@@ -149,7 +149,7 @@ class Coefficients(Component):
             f"  {centred}[:, k] = {x}[:, k] - {means}[k];",
             "}",
         ]
-        return [f"{centred} * {b}"], f"dot_product({means}, {b})"
+        return program.product(centred, b, columns.matrix.shape), f"dot_product({means}, {b})"
 
     def _write_in_order(self, program: Program, name: str, prior: Prior) -> None:
         """Each intercept but the first has the one before it as its lower bound."""

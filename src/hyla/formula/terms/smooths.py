@@ -98,7 +98,7 @@ class Smooth(Component):
             for name, weight in zip(names, weights.values(), strict=True)
         ]
 
-    def _write_penalised(self, program: Program, label: str, columns: Floats) -> str:
+    def _write_penalised(self, program: Program, label: str, columns: Floats) -> list[str]:
         owner, count = self.owner, columns.shape[1]
         own = PriorRow(owner.slot("sds", str(self.call)), owner.named("sds", brms_name(str(self.call))))
         prior = program.priors.resolve(
@@ -111,7 +111,9 @@ class Smooth(Component):
         zs = program.standard_normal(["zs", owner.prefix, stem], count)
         program.add("transformed parameters", f"vector[{count}] {s} = {sds}[1] * {zs};")
         program.output(owner.named("s", label), OutputKind(130), s, range(count), "derived")
-        return f"{program.column(['Zs', owner.prefix, stem], columns, str(self.call))} * {s}"
+        return program.product(
+            program.column(["Zs", owner.prefix, stem], columns, str(self.call)), s, columns.shape
+        )
 
     def write(self, program: Program, scope: Scope) -> list[str]:
         owner, sums = self.owner, []
@@ -121,7 +123,8 @@ class Smooth(Component):
                 sums.append(
                     f"{program.column(['Xs', owner.prefix, curve.name], curve.linear, str(self.call))} * {b}"
                 )
-            sums += [self._write_penalised(program, *each) for each in curve.penalised.items()]
+            for label, columns in curve.penalised.items():
+                sums += self._write_penalised(program, label, columns)
         return sums
 
     def predict(self, request: Request) -> ByRows:

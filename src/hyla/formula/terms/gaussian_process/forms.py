@@ -33,9 +33,12 @@ class Form(ABC):
         program.output(f"zgp_{self.label}", OutputKind(135), z, range(count))
         return z
 
+    def _in_rows(self, program: Program, values: str, places: Rows) -> str:
+        return f"{values}[{program.index(['Jgp', self.label], places, len(self.points))}]"
+
     @abstractmethod
-    def write(self, program: Program, scales: str, count: int) -> str:
-        """The Stan vector of its values at the points. `scales` is a vector of `count` length scales."""
+    def write(self, program: Program, scales: str, count: int, places: Rows) -> str:
+        """The Stan vector of its value in each row. `scales` is a vector of `count` length scales."""
 
     @abstractmethod
     def predict(self, request: Request, scales: Floats, points: Floats, places: Rows) -> ByRows:
@@ -43,7 +46,7 @@ class Form(ABC):
 
 
 class Exact(Form):
-    def write(self, program: Program, scales: str, count: int) -> str:
+    def write(self, program: Program, scales: str, count: int, places: Rows) -> str:
         (size, dimensions), function = self.points.shape, f"gp_{self.kernel.name}_cov"
         x = program.datum(f"array[{size}] vector[{dimensions}]", ["Xgp", self.label], self.points)
         axes = [x] if count == 1 else [f"{x}[:, {k}]" for k in range(1, count + 1)]
@@ -52,7 +55,7 @@ class Exact(Form):
         line = f"vector[{size}] {values} = cholesky_decompose(add_diag({matrix}, {_JITTER})) * {z};"
         program.add("transformed parameters", line)
         program.output(f"gp_{self.label}", OutputKind(136), values, range(size), "derived")
-        return values
+        return self._in_rows(program, values, places)
 
     def _correlations(self, first: Floats, second: Floats, scales: Floats) -> Floats:
         """They are shaped (draw, first, second). As in brms, each length scale has a kernel of its own."""
@@ -122,9 +125,8 @@ class Approximate(Form):
         squares = self._frequencies**2
         return squares.sum(1, keepdims=True) if scales == 1 else squares
 
-    def write(self, program: Program, scales: str, count: int) -> str:
+    def write(self, program: Program, scales: str, count: int, places: Rows) -> str:
         waves, dimensions = self._waves(self.points), len(self.reach)
-        x = program.datum(f"matrix[{len(waves)}, {waves.shape[1]}]", ["Xgp", self.label], waves)
         squares = program.datum(
             f"matrix[{waves.shape[1]}, {count}]", ["frequencies", self.label], self._squares(count), "squared"
         )
@@ -134,7 +136,15 @@ class Approximate(Form):
         program.add(
             "model", f"vector[{waves.shape[1]}] {weights} = exp(({log_volume} + {spectrum}) / 2) .* {z};"
         )
-        return f"({x} * {weights})"
+        if program.is_normal or len(waves) == len(places):
+            x = program.column(["Xgp", self.label], waves[places])
+            return f"({' + '.join(program.product(x, weights, (len(places), waves.shape[1])))})"
+        x, values = (
+            program.datum(f"matrix{list(waves.shape)}", ["Xgp", self.label], waves),
+            program.name("gp", self.label),
+        )
+        program.add("model", f"vector[{len(waves)}] {values} = {x} * {weights};")
+        return self._in_rows(program, values, places)
 
     def predict(self, request: Request, scales: Floats, points: Floats, places: Rows) -> ByRows:
         if (abs(points - self.centre) >= self.reach).any():

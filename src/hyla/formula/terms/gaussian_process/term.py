@@ -184,14 +184,10 @@ class GaussianProcess(Component):
         for process, weights in zip(self._processes, self._by_fit.values(), strict=True):
             form = process.form
             sd, scales = self._write_parameters(program, process, abs(weights).max() or 1)
-            values = form.write(program, scales, len(self._axes(process)))
             known = {tuple(each): k for k, each in enumerate(form.points.tolist())}
             points, places = self._placed(scope, process, weights)
             places = np.array([known[tuple(each)] for each in points.tolist()])[places]
-            if not np.array_equal(places, np.arange(len(form.points))):
-                name = program.name("at_points", form.label)
-                program.add("model", f"vector[{len(form.points)}] {name} = {values};")
-                values = f"{name}[{program.index(['Jgp', form.label], places, len(form.points))}]"
+            values = form.write(program, scales, len(self._axes(process)), places)
             by = f" .* {program.column(['Cgp', form.label], weights)}" if (weights != 1).any() else ""
             sums.append(f"{sd} * {values}{by}")
         return sums
