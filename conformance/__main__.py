@@ -3,6 +3,8 @@
 `verdicts`, `faults` and `coverage` need no path. They measure how often the verdict is wrong, kill and resume
 runs, and simulate regressions across species. Nor does `library`, which checks functions against mpmath.
 `after-fit` needs an Rscript that has brms, rstan, bridgesampling, emmeans and loo.
+`jags` runs BUGS programs beside R's rjags, given a checkout of nimble-dev/nimble for the classic examples.
+`jags-syntax` parses the programs in a folder of R scripts, such as a checkout of mikemeredith/AHM_code.
 `reports` writes a report for every program in a checkout of posteriordb or of example-models.
 `platforms` runs Hyla under wine, on emulated ARM, and on the oldest and the newest Python. Its path is a work
 folder outside the checkout, by default in your cache folder.
@@ -20,6 +22,7 @@ from conformance import (
     dating,
     faults,
     iqtree,
+    jags,
     mrbayes,
     platforms,
     posteriordb,
@@ -40,6 +43,8 @@ if __name__ == "__main__":
             "brms",
             "after-fit",
             "vignettes",
+            "jags",
+            "jags-syntax",
             "mrbayes",
             "iqtree",
             "dating",
@@ -65,6 +70,7 @@ if __name__ == "__main__":
         "--record", action="store_true", help="renew the results of MrBayes or IQ-TREE that the tests use"
     )
     parser.add_argument("--rscript", type=Path, default="Rscript", help="for the vignettes of brms")
+    parser.add_argument("--keep", type=Path, help="a folder that keeps the draws and times of JAGS")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--seeds", type=int, default=40, help="for each model of the verdicts")
     parser.add_argument("--kills", type=int, default=200, help="of each kind of run")
@@ -90,6 +96,10 @@ if __name__ == "__main__":
         parser.error(f"{options.suite} needs a path")
     elif options.suite == "reports":
         passed = reports.main(options.checkout, options.model)
+    elif options.suite == "jags":
+        passed = jags.main(options.checkout, options.model, options.seed, options.keep)
+    elif options.suite == "jags-syntax":
+        passed = jags.parses(options.checkout)
     elif options.suite == "stanc3":
         passed = stanc3.main(options.checkout)
     elif options.suite == "mrbayes":

@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 
 import hyla
+from conformance import jags_cases
 from hyla.runner import job, workers
 
 DEMO = files("hyla") / "demo"
@@ -49,10 +50,13 @@ def kinds(folder: Path) -> dict[str, tuple[Any, dict[str, Any]]]:
     sample = hyla.sample(trees, generations=500, chains=1, seed=1, quiet=True)
     across = "log(mass) ~ altitude + (1 | gr(species, cov = tree))"
     species = hyla.FormulaModel(across, str(DEMO / "traits.csv"), trees=sample, max_trees=5)
+    cases = {each.name: each for each in jags_cases.own()}
     return {
         "Stan": (hyla.StanModel(code=_PEAKS), {"warmup": 1000, "draws": 3000}),
         "several peaks": (hyla.StanModel(code=_HIDDEN_PEAK), {"draws": 1500}),
         "formula": (hyla.FormulaModel("y ~ (1 | g)", table, "poisson"), {}),
+        "summed states": (hyla.JagsModel(*cases["community"][1:4]), {}),
+        "sampled counts": (hyla.JagsModel(*cases["open_population"][1:4]), {"draws": 1500}),
         "across species": (species, {}),
         "extending itself": (heights, {"method": "metropolis", "window": 0.7, "init": {"mu": 150}}),
         "coupled chains": (heights, {"method": "mc3", "runs": 2, "draws": 3000}),

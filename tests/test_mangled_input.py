@@ -7,7 +7,16 @@ from mangling.cases import failures
 from mangling.samples import SAMPLES
 
 # Fewer where a case that gets through is compiled.
-QUICK = {"stan": 60, "data": 30, "formula": 35, "table": 10, "spreadsheet": 12, "block": 120, "log": 200}
+QUICK = {
+    "stan": 60,
+    "jags": 24,
+    "data": 30,
+    "formula": 35,
+    "table": 10,
+    "spreadsheet": 12,
+    "block": 120,
+    "log": 200,
+}
 
 
 def assert_none_fails(names, folder):

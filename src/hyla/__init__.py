@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from hyla.api.fitting import grid, optimize, resume, sample
     from hyla.api.loading import load
     from hyla.formula.model import FormulaModel
+    from hyla.jags.model import JagsModel
     from hyla.phylo.model import PhyloModel
     from hyla.results.comparison import compare
     from hyla.results.fit import Fit
@@ -24,6 +25,7 @@ _HOMES = {
     "prior": "hyla.results.prior",
     "Fit": "hyla.results.fit",
     "FormulaModel": "hyla.formula.model",
+    "JagsModel": "hyla.jags.model",
     "PhyloModel": "hyla.phylo.model",
     "StanModel": "hyla.stan.model",
 }
@@ -31,6 +33,7 @@ __all__ = [
     "Fit",
     "FormulaModel",
     "InputError",
+    "JagsModel",
     "PhyloModel",
     "RunStopped",
     "StanModel",

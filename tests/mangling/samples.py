@@ -31,6 +31,10 @@ def _stan(data):
     return lambda: _check(hyla.StanModel("model.stan", data))
 
 
+def _jags(data):
+    return lambda: _check(hyla.JagsModel("model.bug", data))
+
+
 def _formula(table="table.csv"):
     return lambda: _check(hyla.FormulaModel(_typed("formula"), table, _typed("family"), _typed("priors")))
 
@@ -85,6 +89,32 @@ _OLDER = """data { int N; real y[N]; }  # as it was once written
 parameters { real mu; real<lower=0> s; }
 model { real d[3, 1]; d[1, 1] <- mu; increment_log_prob(-s); y ~ cauchy(d[1, 1], s); if (s > 100) reject("s is ", s); }
 """
+
+_WITH_GAPS = "N <- 3\ng <- c(1, 2, NA)\nx <- c(0.5, -1, 2)\ny <- structure(c(1, 0, NA, 2, 0, 1), dim = 3:2)\n"
+_RECTANGLE = "g[] x[] y[,1] y[,2]\n1 0.5 1 2\n2 -1 0 0\nNA 2 NA 1\nEND\n"
+_BUGS_PROGRAMS = [
+    """model {  # a comment
+  for (k in 1:2) { a[k] ~ dnorm(0, 1.0E-2) T(-3, ) }
+  for (i in 1:N) {
+    g[i] ~ dcat(c(1, 2)); z[i] ~ dbern(0.5); n[i] ~ dpois(z[i] * 3)
+    logit(p[i]) <- a[g[i]] + x[i] / 2
+    for (j in 1:2) { y[i, j] ~ dbin(p[i], n[i]) }
+  }
+  total <- sum(n[1:N])
+}""",
+    """var m[2], S[2, 2];
+data { for (i in 1:N) { late[i] <- step(x[i]) }; I[1, 1:2] <- c(1, 0); I[2, 1:2] <- c(0, 1) }
+model {
+  m ~ dmnorm(rep(0, 2), Omega); Omega ~ dwish(I, 3); S <- inverse(Omega); w[1:2] ~ ddirch(c(1, 1))
+  for (i in 1:N) { late[i] ~ dinterval(t[i], 1); t[i] ~ dweib(1, exp(inprod(m, w))); x[i] ~ dt(m %*% w, 1, 4) }
+}""",
+    """model {
+  r ~ dunif(0, 1); n[1] ~ dpois(2); s <- sort(c(r, 0.5))
+  for (i in 2:N) { n[i] ~ dpois(0.5 + n[i - 1]^1) I(, 50) }
+  for (i in 1:N) { y[i, 2] ~ dbin(ifelse(i > 1, s[1], max(s)), n[i]) }
+  y[1, 1] ~ dsum(a, b); a ~ dbin(r, 2); b ~ dbern(r)
+}""",
+]
 
 _ROWS = [
     ["y", "x", "k", "n", "g", "Peso (kg)"],
@@ -274,6 +304,11 @@ SAMPLES = {
         Sample(_stan("data.json"), {"data.json": _JSON}, {"model.stan": _REGRESSION}),
         Sample(_stan("data.json"), {"data.json": _JSON}, {"model.stan": _WITH_FUNCTIONS, "parts.stan": _PARTS}),
         *(Sample(_stan("data.R"), {"data.R": text}, {"model.stan": _REGRESSION}) for text in (_DUMP, _BUGS)),
+    ],
+    "jags": [
+        *(Sample(_jags("data.R"), {"model.bug": text}, {"data.R": _WITH_GAPS}) for text in _BUGS_PROGRAMS),
+        Sample(_jags("data.R"), {"data.R": _WITH_GAPS}, {"model.bug": _BUGS_PROGRAMS[0]}),
+        Sample(_jags("data.txt"), {"data.txt": _RECTANGLE}, {"model.bug": _BUGS_PROGRAMS[0]}),
     ],
     "formula": [
         Sample(_formula(), dict(zip(_PLAIN_FORMULA, each, strict=True)), {"table.csv": _CSV}) for each in _FORMULAS

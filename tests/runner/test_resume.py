@@ -324,7 +324,7 @@ def test_a_stored_run_of_every_format_opens_whole(folder, tmp_path):
         expected
     )
     fit.report(tmp_path / "report.html")
-    kinds = {"dated": "trees", "trees": "trees", "formula": "formula", "species": "formula"}
+    kinds = {"dated": "trees", "trees": "trees", "formula": "formula", "species": "formula", "jags": "jags"}
     assert fit.model.kind == kinds.get(folder.name, "stan")
     assert fit.model.description.action in fit.methods()
     if folder.name != "grid":

@@ -243,7 +243,7 @@ def compare(runs: tuple[Path, ...], by: str, prob: float, quiet: bool, **options
     "--arviz", type=Path, metavar="FILE.nc", help="Write this file for ArviZ instead, with the data."
 )
 def export(run: Path, out: Path | None, arviz: Path | None) -> None:
-    """Write a run's draws as CmdStan's CSV files, or its trees as Newick."""
+    """Write a run's draws as CmdStan's CSV files; those of hyla jags as CODA, and trees as Newick."""
     if arviz and out:
         raise click.UsageError("Give --arviz or --out, and not both.")
     fit = api.load(run)

@@ -117,6 +117,27 @@ def stan(program: Path, data: Path | None, **options: Any) -> None:
 
 
 @hyla.command()
+@click.argument("program", type=Path)
+@click.option(
+    "--data",
+    type=Path,
+    multiple=True,
+    metavar="FILE",
+    help="R's dump, a list or a table from BUGS, JSON, or a table whose columns are the variables.",
+)
+@click.option(
+    "--monitor", multiple=True, metavar="NAME", help="A node to summarise. Default: the continuous unknowns."
+)
+@_method
+@options_for(*_METHODS)
+@_running
+def jags(program: Path, data: tuple[Path, ...], monitor: tuple[str, ...], **options: Any) -> None:
+    """Run a JAGS or BUGS program."""
+    options["seed"] = check_seed(options["seed"])
+    _run(api.JagsModel(program, data, monitor, seed=options["seed"]), **options)
+
+
+@hyla.command()
 @click.argument("formula")
 @click.argument("table", type=Path)
 @click.option("--family", help='As in brms: poisson, or "Gamma(link = log)". Default gaussian.')

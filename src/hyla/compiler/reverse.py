@@ -200,6 +200,11 @@ class _Differentiator:
         return _Sweeps((Declare(saved), Set(saved, control), forward, Push(saved)), undo, required)
 
 
+def adding_gradient(body: Body, inputs: Buffer, gradient: Buffer, seeds: Mapping[Var, Expr]) -> Body:
+    """Do as `differentiate`, but add to what `gradient` holds already."""
+    return _Differentiator(body, inputs, gradient, seeds).in_one_pass(body)
+
+
 def differentiate(body: Body, inputs: Buffer, gradient: Buffer, seeds: Mapping[Var, Expr]) -> Body:
     """Code that also fills `gradient` with the derivative of the sum of each total times its seed.
 
@@ -207,4 +212,4 @@ def differentiate(body: Body, inputs: Buffer, gradient: Buffer, seeds: Mapping[V
     """
     code = Builder()
     code.fill(gradient, 0.0)
-    return code.body + _Differentiator(body, inputs, gradient, seeds).in_one_pass(body)
+    return code.body + adding_gradient(body, inputs, gradient, seeds)

@@ -167,11 +167,15 @@ class Block(Statement):
 
 @dataclass(frozen=True, eq=False)
 class For(Block):
-    """The counter runs from 0 up to `count - 1`, or down. The count is evaluated once."""
+    """The counter runs from 0 up to `count - 1`, or down. The count is evaluated once.
+
+    With `is_independent`, its author vouches that no iteration reads what another writes.
+    """
 
     counter: Var
     count: Expr
     downwards: bool = False
+    is_independent: bool = False
     expression_fields = ("count",)
 
     @cached_property

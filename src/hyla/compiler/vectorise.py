@@ -43,6 +43,8 @@ def has_independent_iterations(loop: For) -> bool:
     kinds = Assignment | Check | Declare | If | For
     if not all(isinstance(each, kinds) or type(each) is Block for each in statements):
         return False
+    if loop.is_independent:
+        return True
     assignments, loaded = [each for each in statements if isinstance(each, Assignment)], loads(loop.body)
     for storage in loop.writes - declared(loop.body):
         writers = [each for each in assignments if storage_of(each.place) is storage]

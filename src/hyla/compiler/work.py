@@ -12,7 +12,7 @@ from hyla.compiler.program import Program
 from hyla.compiler.statements import Add, Body, Check, Failure, For, Set, Statement, While, expressions_of
 
 # An exponential or a logarithm takes about as long as this many additions.
-_COSTLY_OPERATION = 15
+COSTLY_OPERATION = 15
 # This share of the limit is available from the start, since a sampler's first calls cost the most.
 _HEAD_START = 0.05
 _TYPICAL_ITERATIONS = 10
@@ -29,7 +29,7 @@ class WorkLimit:
 def _operations_in(statements: Body) -> int:
     """The operations of the statements themselves, leaving out their bodies."""
     nodes = operands_first(expressions_of(statements))
-    return len(statements) + sum(_COSTLY_OPERATION if node.op in COSTLY else 1 for node in nodes if node.args)
+    return len(statements) + sum(COSTLY_OPERATION if node.op in COSTLY else 1 for node in nodes if node.args)
 
 
 def typical_operations(body: Body) -> float:

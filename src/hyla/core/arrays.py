@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 Precision: TypeAlias = type[np.float32] | type[np.float64]
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.signedinteger[Any]]
+Bools: TypeAlias = NDArray[np.bool_]
 
 # State and draws travel as named plain arrays, so they can be stored or sent without pickle.
 Arrays: TypeAlias = dict[str, NDArray[Any]]

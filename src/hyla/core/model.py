@@ -13,7 +13,7 @@ from hyla.core.problem import Problem
 from hyla.core.target import Init, Target
 from hyla.core.terminal import escaped
 
-ModelKind: TypeAlias = Literal["stan", "formula", "trees", "function"]
+ModelKind: TypeAlias = Literal["stan", "jags", "formula", "trees", "function"]
 
 
 class Model(ABC):

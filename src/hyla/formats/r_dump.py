@@ -25,8 +25,10 @@ LOOKS_LIKE = re.compile(rf"\A{_BLANK}(?:{_NAME}(?:<-|=\s*[-+.\w])|{_LIST.pattern
 
 
 class _Reader:
-    def __init__(self, text: str, file: str | PathLike[str], wanted: Collection[str] | None) -> None:
-        self.text, self.file, self.wanted = text, file, wanted
+    def __init__(
+        self, text: str, file: str | PathLike[str], wanted: Collection[str] | None, allows_missing: bool
+    ) -> None:
+        self.text, self.file, self.wanted, self.allows_missing = text, file, wanted, allows_missing
         self.tokens = (token for token in _TOKEN.finditer(text) if token[0][0] != "#")
         self.word, self.offset = "", 0
         self.values: dict[str, Any] = {}
@@ -61,6 +63,8 @@ class _Reader:
             raise self.unexpected(f"'{words[0]}'")
 
     def number(self) -> float:
+        if self.allows_missing and self.accept(*_MISSING):
+            return math.nan
         if self.word in _MISSING:
             remedy = "Stan has no missing values: drop it, or make it a parameter."
             raise self.error("A value is missing (NA).", remedy)
@@ -74,6 +78,7 @@ class _Reader:
     def value(self, depth: int = 0) -> Any:
         if depth > _MOST_NESTING:
             raise self.error("The values are nested too deeply.")
+        conversion = self.word
         if self.accept("c"):
             self.expect("(")
             items = [] if self.word == ")" else [self.value(depth + 1)]
@@ -87,6 +92,11 @@ class _Reader:
             self.accept("0")
             self.expect(")")
             return np.empty(0)
+        if self.accept("as.integer", "as.numeric", "as.double"):
+            self.expect("(")
+            inner = self.value(depth + 1)
+            self.expect(")")
+            return np.trunc(inner) if conversion == "as.integer" else inner
         if self.accept("structure"):
             return self.structure(depth)
         first = self.number()
@@ -175,13 +185,14 @@ class _Reader:
 
 
 def read_r_dump(
-    text: str, file: str | PathLike[str], wanted: Collection[str] | None = None
+    text: str, file: str | PathLike[str], wanted: Collection[str] | None = None, allows_missing: bool = False
 ) -> tuple[dict[str, Any], Callable[[str], int | None]]:
     """The values, and a function that finds the line of a name.
 
     A name that is not `wanted` gets None, so it may hold text, a factor or missing values.
+    With `allows_missing`, NA is read as NaN.
     """
-    reader = _Reader(text, file, wanted)
+    reader = _Reader(text, file, wanted, allows_missing)
     while reader.word:
         reader.statement()
     return reader.values, reader.line_of

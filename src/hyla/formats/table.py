@@ -50,10 +50,13 @@ class Table:
             raise InputError(cause, "Rename one.", self.layout.file, self.layout.header_line)
         return self.layout.column(self.columns.index(name))
 
-    def numbers(self, names: Iterable[str]) -> dict[str, Floats]:
-        """Columns with no missing value. Each but the longest may end before the table does."""
+    def numbers(self, names: Iterable[str], allows_missing: bool = False) -> dict[str, Floats]:
+        """Columns with no missing value. Each but the longest may end before the table does.
+
+        With `allows_missing` all have the table's length, and NaN where a cell is empty or NA.
+        """
         columns = {name: self.cells(name) for name in names}
-        if any(cells[-1] != "" for cells in columns.values()):
+        if not allows_missing and any(cells[-1] != "" for cells in columns.values()):
             columns = {name: cells[: extent(cells)] for name, cells in columns.items()}
         found = {}
         for name, cells in columns.items():
@@ -62,7 +65,7 @@ class Table:
             except UnclearCell as odd:
                 remedy = odd.remedy or "Correct it; code groups as 1, 2, 3."
                 raise self._error(name, odd.row, odd.cause, remedy) from None
-            for row in np.flatnonzero(np.isnan(found[name])).tolist():
+            for row in np.flatnonzero(np.isnan(found[name]) & (not allows_missing)).tolist():
                 remedy = "Stan has no missing values: drop the row."
                 raise self._error(name, row, "a value is missing", remedy)
         return found

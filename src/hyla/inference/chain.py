@@ -113,7 +113,8 @@ class VectorChain(ABC):
         """The scales and correlations of the posterior, where a chain on this rung has made these draws."""
 
     def _start(self, init: Init, random: np.random.Generator) -> Floats:
-        return find_start(self.target, self.evaluate, init, random)
+        start = find_start(self.target, lambda each: self.evaluate(self._point_of(each)), init, random)
+        return self._point_of(start)
 
     def _positions(self, points: Floats) -> Floats:
         """The points in the target's coordinates, which may differ from those in which the chain moves."""
@@ -179,6 +180,9 @@ class VectorChain(ABC):
         if not record:
             return np.empty(0)
         positions, statistics = map(np.concatenate, zip(*recorded, strict=True))
+        return self._draws(positions, statistics, generator)
+
+    def _draws(self, positions: Floats, statistics: Floats, generator: Stream | None) -> Floats:
         return np.concatenate([self.target.draws(positions, generator), statistics], axis=1)
 
     def _remember(self, visited: Floats, rung: Rung) -> None:

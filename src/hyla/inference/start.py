@@ -1,7 +1,7 @@
 """Where a chain or a search begins."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
@@ -29,14 +29,7 @@ class Evaluator:
         return value if is_finite else -np.inf, gradient
 
 
-def find_start(
-    target: Target,
-    evaluate: Callable[[Floats], tuple[float, Floats]],
-    init: Init,
-    random: np.random.Generator,
-) -> Floats:
-    """A position at which the density and its gradient are finite."""
-    tried = []
+def candidate_starts(target: Target, init: Init, random: np.random.Generator) -> Iterator[Floats]:
     middle, width = (0.0, 2.0) if isinstance(init, float) else target.start_region
     for radius in [init] * len(_RADII) if isinstance(init, float) else _RADII:
         position = middle + width / 2 * random.uniform(-radius, radius, target.dimension)
@@ -45,6 +38,18 @@ def find_start(
         elif isinstance(init, StoredDraw):
             stored = target.position_of(init, position)
             position = np.where(np.isfinite(stored), stored, position)  # A value may be rounded to its bound.
+        yield position
+
+
+def find_start(
+    target: Target,
+    evaluate: Callable[[Floats], tuple[float, Floats]],
+    init: Init,
+    random: np.random.Generator,
+) -> Floats:
+    """A position at which the density and its gradient are finite."""
+    tried = []
+    for position in candidate_starts(target, init, random):
         if evaluate(position)[0] > -np.inf:
             return position
         tried.append(position)

@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from hyla.core.discrete import MixedTarget
 from hyla.core.errors import InputError
 from hyla.core.interrupt import interruptibly
 from hyla.core.model import DensityModel, Model
 from hyla.core.target import Init, Scale
+from hyla.inference.gibbs.start import find_mixed_start
 from hyla.inference.start import Evaluator, find_start
 from hyla.methods.method import CpuTimer, Prepared, Request
 from hyla.methods.outcome import Outcome
@@ -27,6 +29,9 @@ class DensityRequest(Request):
         self.model = model.for_seed(self.seed)
         self.starts = self.model.starts(self.options.get("init"))
         self.target = self.model.target_for(self.prior_only, grid=method == "grid")
+        if isinstance(self.target, MixedTarget) and method != "nuts":
+            cause = f"The model has discrete unknowns that cannot be summed out, which {method} cannot fit."
+            raise InputError(cause, "Leave the method out.")
         if self.out:
             RunFolder.check_place(self.out)
         self.origin = replace(self.origin_of(self.model), sections=dict(self.model.sections))
@@ -49,7 +54,10 @@ class DensityRequest(Request):
 
         def start() -> None:
             for init in self.starts:
-                target.draws(find_start(target, evaluate, init, random)[None], None)
+                if isinstance(target, MixedTarget):
+                    find_mixed_start(target, evaluate, init, random)
+                else:
+                    target.draws(find_start(target, evaluate, init, random)[None], None)
 
         interruptibly(start, target.cancel)
 

@@ -13,6 +13,7 @@ from hyla.posterior.run import Origin
 # Each is imported on first use, since a run needs only its own.
 _CLASSES: dict[ModelKind, str] = {
     "stan": "hyla.stan.model:StanModel",
+    "jags": "hyla.jags.model:JagsModel",
     "formula": "hyla.formula.model:FormulaModel",
     "trees": "hyla.phylo.model:PhyloModel",
     "function": "hyla.methods.function_model:FunctionModel",
@@ -23,7 +24,7 @@ def model_of(given: object, options: Mapping[str, Any]) -> Model:
     if callable(given) and not isinstance(given, type):
         return FunctionModel(given, options)
     if not isinstance(given, Model):
-        remedy = "Give a StanModel, a FormulaModel, a PhyloModel or a function that returns a log density."
+        remedy = "Give a StanModel, JagsModel, FormulaModel or PhyloModel, or a function for a log density."
         raise InputError(f"A {type(given).__name__} is not a model.", remedy)
     if options.get("gradient") is not None:
         raise InputError("The model has its own gradient.", "Leave gradient= out.")

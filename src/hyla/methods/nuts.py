@@ -6,6 +6,7 @@ from typing import cast
 
 from hyla.core.chain import Plan, Sampler
 from hyla.core.description import Reference
+from hyla.core.discrete import MixedTarget
 from hyla.core.errors import InputError
 from hyla.core.target import Init, PooledTarget, Target
 from hyla.methods import multilevel
@@ -18,6 +19,8 @@ from hyla.posterior.verdict.length import cap_reached
 
 # The draws are Stan's default. The warm-up is half of Stan's, since the metric learns from gradients too.
 _LENGTHS = Lengths(warmup=500, draws=1000, most_draws=20_000)
+# Discrete unknowns that are sampled make the draws far more alike.
+_LENGTHS_WITHIN_GIBBS = Lengths(warmup=1000, draws=2000, most_draws=100_000)
 # Each of several trees has its own chains. They need less warm-up if they start from a pilot chain's.
 _CHAINS_ON_A_TREE, _FEWEST_DRAWS_ON_A_TREE = 2, 250
 _WARMUP_ON_A_TREE, _WARMUP_AFTER_A_PILOT = 300, 100
@@ -70,6 +73,8 @@ class Nuts(ChainMethod):
                 draws=max(2 * lengths.draws // trees, _FEWEST_DRAWS_ON_A_TREE),
                 chains=_CHAINS_ON_A_TREE,
             )
+        elif isinstance(request.target, MixedTarget):
+            lengths = _LENGTHS_WITHIN_GIBBS
         elif not self._is_plain and (structure := multilevel.structure_of(request.target)):
             request.origin.settings["standardised_effects"] = structure.effects
             lengths = multilevel.lengths_for(structure, lengths)
@@ -108,6 +113,10 @@ class Nuts(ChainMethod):
             sampler = pooled.PooledNuts(
                 target, plan, starts, targets=trees.by_tree, pilot_seed=seed, **tuning
             )
+        elif isinstance(target, MixedTarget):
+            from hyla.inference.gibbs.chain import NutsWithinGibbs
+
+            sampler = NutsWithinGibbs(target, plan, starts, **tuning)
         elif origin.standardised_effects and (structure := multilevel.structure_of(target)):
             from hyla.inference.multilevel.chain import MultilevelNuts
 

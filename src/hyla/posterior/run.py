@@ -59,6 +59,11 @@ class Origin:
         return int(self.settings.get("standardised_effects", 0))
 
     @property
+    def monitored(self) -> list[str]:
+        """The names that a BUGS program's summary lists. If there are none, it lists all."""
+        return list(self.settings.get("monitored", ()))
+
+    @property
     def is_formula(self) -> bool:
         return self.model == "formula"
 

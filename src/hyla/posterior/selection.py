@@ -42,7 +42,8 @@ def matching(run: Run, known: Collection[str], wanted: str | Sequence[str]) -> l
 
 
 def selected(run: Run, by_column: Mapping[str, _Value], wanted: Names) -> Mapping[str, _Value]:
-    """The entries that are wanted; by default, all."""
+    """The entries that are wanted; by default, those that were monitored, or else all."""
+    wanted = (run.origin.monitored or None) if wanted is None else wanted
     if wanted is None:
         return by_column
     return {name: by_column[name] for name in matching(run, by_column, wanted)}

@@ -90,6 +90,10 @@ class FitBase(HasRun):
             from hyla.results.checks.stan import StanChecks
 
             return StanChecks(self._outcome)
+        if self._run.origin.model == "jags":
+            from hyla.results.checks.jags import JagsChecks
+
+            return JagsChecks(self._outcome)
         from hyla.results.checks.model import RunChecks
 
         return RunChecks(self._outcome)

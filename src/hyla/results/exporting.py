@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hyla.posterior.export.cmdstan import write_cmdstan_csv
+from hyla.posterior.export.coda import write_coda
 from hyla.posterior.export.newick import write_trees
 from hyla.results.base import FitBase
 
@@ -79,8 +80,23 @@ class Exporting(FitBase):
         """
         return write_cmdstan_csv(self._run, folder)
 
+    def to_coda(self, folder: str | PathLike[str]) -> list[Path]:
+        """Write the kept draws as JAGS does, for R's coda. If some nodes are monitored, it writes those.
+
+        Args:
+            folder: Where to write them. It is made if need be, and no file in it is overwritten.
+
+        Returns:
+            The path of the index, and then that of each chain's file.
+
+        Examples:
+            >>> [path.name for path in hyla.load("nuts").to_coda("for-coda")[:2]]
+            ['CODAindex.txt', 'CODAchain1.txt']
+        """
+        return write_coda(self._run, folder)
+
     def export(self, folder: str | PathLike[str]) -> list[Path]:
-        """Write the kept draws for other programs: trees in Newick, and all else as CmdStan's CSV files.
+        """Write the kept draws for other programs: Newick for trees, CODA for BUGS, and else CmdStan's CSV.
 
         If the trees are not to be trusted, the verdict goes into `untrusted.md` beside them.
 
@@ -96,7 +112,7 @@ class Exporting(FitBase):
         """
         if self._run.is_phylogeny:
             return write_trees(self._run, folder, self.verdict)
-        return self.to_cmdstan(folder)
+        return self.to_coda(folder) if self._run.origin.model == "jags" else self.to_cmdstan(folder)
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Write a run folder, which `hyla.load` reads. A run of trees also gets MrBayes's files.

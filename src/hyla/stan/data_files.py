@@ -79,6 +79,12 @@ def _source_of_frame(frame: DataFrame, declarations: list[tree.Declaration]) -> 
     return Source(_with_counts(columns, declarations))
 
 
+def refuse_binary_file(path: str | PathLike[str], remedy: str) -> None:
+    is_from_r = Path(path).suffix.lower() in (".rds", ".rda", ".rdata")
+    if is_from_r and not r_dump.LOOKS_LIKE.match(read_head(Path(path))[:200].decode("latin-1")):
+        raise InputError("This is one of R's binary files.", remedy, path)
+
+
 def source_of(data: StanData | None, declarations: list[tree.Declaration]) -> Source:
     if data is None or isinstance(data, Mapping):
         return Source(data or {})
@@ -89,10 +95,7 @@ def source_of(data: StanData | None, declarations: list[tree.Declaration]) -> So
         raise InputError(f"The data are a {type(data).__name__}.", remedy)
 
     names, suffix = [declaration.name for declaration in declarations], Path(data).suffix.lower()
-    is_from_r = suffix in (".rds", ".rda", ".rdata")
-    if is_from_r and not r_dump.LOOKS_LIKE.match(read_head(Path(data))[:200].decode("latin-1")):
-        remedy = "In R, save the data with rstan::stan_rdump()."
-        raise InputError("This is one of R's binary files.", remedy, data)
+    refuse_binary_file(data, "In R, save the data with rstan::stan_rdump().")
     text = "" if suffix in SPREADSHEETS else read_text(data)
     if suffix == ".json" or text.lstrip().startswith("{") or r_dump.LOOKS_LIKE.match(text):
         return _values_of(text, data, names)

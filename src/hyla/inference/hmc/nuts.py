@@ -26,7 +26,7 @@ from hyla.inference.hmc.jumps import mixture_arrays, mixture_in
 from hyla.inference.hmc.standardise import Frame, first_evidence
 from hyla.inference.hmc.symmetries import MOST_GROUPS, find_interweaving
 from hyla.inference.optimisation.climb import climb
-from hyla.inference.start import Evaluator, find_start
+from hyla.inference.start import Evaluator
 
 # Dual averaging soon corrects the first step size. Too long a one wastes draws, and too short a one
 # gradients.
@@ -166,8 +166,17 @@ class NutsChain(VectorChain):
         if self.step == 0:
             self._first_tuning(rung)
         self._points[trajectory.DRAW, leapfrog.POSITION] = self.position
+        self._fill(visited, statistics, rung)
+        self.position = visited[-1, leapfrog.POSITION].copy()
+        if self.is_tuning:
+            rung.tuning["leapfrogs"] += statistics[:, trajectory.LEAPFROGS].sum()
+        self.count(statistics[:, trajectory.ACCEPTANCE], rung)
+        return visited, statistics
+
+    def _settings(self, rung: Rung) -> tuple[leapfrog.System, Stream, Floats, float, Floats, Floats, int]:
+        """The first arguments of `trajectory.transitions`."""
         is_first_window = bool(self.windows) and self.step < self.windows[0] and not self._inherited
-        arguments = (
+        return (
             self._system(rung),
             self.stream,
             rung.tuning["averaging"],
@@ -175,19 +184,15 @@ class NutsChain(VectorChain):
             self._points,
             self._stack[: _FIRST_WINDOW_DEPTH + 2] if is_first_window else self._stack,
             int(rung.tuning.get("least_depth", 0)),
-            visited,
-            statistics,
         )
+
+    def _fill(self, visited: Floats, statistics: Floats, rung: Rung) -> None:
+        arguments = (*self._settings(rung), visited, statistics)
         mixture, moves = mixture_in(rung.tuning), interweaving_in(rung.tuning)
         if len(mixture.weights) or len(moves.terms):
             self.check(composite_transitions(*arguments, mixture, moves, self._non_centred(rung)))
         else:
             self.check(trajectory.transitions(*arguments))
-        self.position = visited[-1, leapfrog.POSITION].copy()
-        if self.is_tuning:
-            rung.tuning["leapfrogs"] += statistics[:, trajectory.LEAPFROGS].sum()
-        self.count(statistics[:, trajectory.ACCEPTANCE], rung)
-        return visited, statistics
 
     def _rescue(self, rung: Rung) -> None:
         """Move uphill from the chain's own position, never to a shared mode, so the chains stay independent.
@@ -346,8 +351,7 @@ class HierarchyChain(StandardisedChain):
 
     def _start(self, init: Init, random: np.random.Generator) -> Floats:
         self._set_evidence(first_evidence(len(self.density.effects)))
-        start = find_start(self.target, lambda each: self.evaluate(self._point_of(each)), init, random)
-        return self._point_of(start)
+        return super()._start(init, random)
 
     @cached_property
     def _without_evidence(self) -> Evaluator:

@@ -87,7 +87,8 @@ class RunChecks(Checks):
         return [self.observed(ResponseChoice())]
 
     def loo_in_report(self) -> PsisLoo | None:
-        if not (self.run.origin.is_formula or any(v.name == LOG_LIKELIHOOD for v in self.run.variables)):
+        is_stored = any(each.name == LOG_LIKELIHOOD for each in self.run.variables)
+        if not (is_stored or self.run.origin.model in ("formula", "jags")):
             return None
         observed = self.observed(ResponseChoice())
         if (draws := _MOST_LOG_LIKELIHOODS // observed.size) < _FEWEST_LOO_DRAWS:

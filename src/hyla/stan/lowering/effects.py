@@ -87,6 +87,13 @@ def each_effect(code: Builder, priors: Sequence[EffectPrior]) -> Iterator[tuple[
         first += prior.leaf.coordinates
 
 
+def from_standardised(x: Expr, mean: Expr, precision: Expr, *evidence: Expr) -> tuple[Expr, Expr]:
+    """An effect and its log Jacobian, from its coordinate, its prior and its three numbers of evidence."""
+    total = evidence[0] + precision
+    width, pull = 1 / sqrt(total), evidence[1] + (evidence[2] + precision) * mean
+    return width * (width * pull + x), -0.5 * log(total)
+
+
 def unstandardised(
     code: Builder, priors: Sequence[EffectPrior], position: Buffer, evidence: Buffer, log_jacobian: Expr
 ) -> dict[Leaf, Value]:
@@ -94,11 +101,9 @@ def unstandardised(
     effects = {prior.leaf: code.buffer(REAL, prior.means.size) for prior in priors}
     count = sum(leaf.coordinates for leaf in effects)
     for prior, i, number in each_effect(code, priors):
-        precision = evidence[number] + prior.precisions[i]
-        width = 1 / sqrt(precision)
-        pull = (
-            evidence[number + count] + (evidence[number + 2 * count] + prior.precisions[i]) * prior.means[i]
-        )
-        code.set(effects[prior.leaf][i], width * (width * pull + position[i + prior.leaf.first_coordinate]))
-        code.add(log_jacobian, -0.5 * log(precision))
+        own = (evidence[number + row * count] for row in range(3))
+        coordinate = position[i + prior.leaf.first_coordinate]
+        effect, log_slope = from_standardised(coordinate, prior.means[i], prior.precisions[i], *own)
+        code.set(effects[prior.leaf][i], effect)
+        code.add(log_jacobian, log_slope)
     return {leaf: stored_in(buffer, VECTOR, (buffer.size,)) for leaf, buffer in effects.items()}

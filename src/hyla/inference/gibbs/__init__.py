@@ -1,0 +1,1 @@
+"""NUTS within Gibbs, for models with discrete unknowns that cannot be summed out."""

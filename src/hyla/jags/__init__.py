@@ -1,0 +1,1 @@
+"""Programs in the BUGS language, as JAGS reads them."""

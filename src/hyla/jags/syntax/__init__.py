@@ -1,0 +1,1 @@
+"""From the text of a BUGS program to its relations."""
