@@ -16,7 +16,7 @@ from hyla.jags.building.names import check_names
 from hyla.jags.syntax.parser import parse
 from hyla.posterior.diagnostics.convergence import ess_bulk, ess_mean
 
-_CHAINS, _FEWEST_DRAWS, _MOST_DRAWS, _SECONDS = 4, 1000, 25_000, 2
+_CHAINS, _FEWEST_DRAWS, _MOST_DRAWS, _SECONDS = 4, 1000, 25_000, 1
 _SHARES = (0.1, 0.5, 0.9)
 _FALSE_ALARMS = 0.001  # This is the chance that a program whose draws are all right fails.
 
@@ -136,7 +136,8 @@ def _compared(case, seed: int, keep: Path | None) -> tuple[bool, float, float] |
         return None
     done = [each._replace(columns={name: each.columns[name] for name in ours.columns}) for each in done]
     theirs = max(done, key=lambda each: each.least_ess / each.sampling)
-    gap, limit, name = largest_error(ours, theirs)
+    # The plain run is the reference: on the epilepsy data, that with glm misses a closed form by 0.15 SDs.
+    gap, limit, name = largest_error(ours, done[0])
     rates = [each.least_ess / each.sampling for each in (ours, theirs)]
     whole = [each.least_ess / (each.compiling + each.sampling) for each in (ours, theirs)]
     print(

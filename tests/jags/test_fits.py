@@ -1,6 +1,8 @@
 """Whole runs: against closed forms, stored and resumed, and all that follows a fit."""
 
 import json
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -160,7 +162,20 @@ def test_a_model_with_only_counts_and_one_whose_limits_depend_on_a_discrete_unkn
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("case", jags_cases.own(), ids=lambda each: each.name)
+@pytest.mark.parametrize("case", list(jags_cases.own()), ids=lambda each: each.name)
 def test_each_ecological_program_reaches_a_good_verdict_with_no_starts(case):
     model = hyla.JagsModel(case.program, case.data, case.monitors)
     assert hyla.sample(model, seed=1, quiet=True).verdict.converged
+
+
+def test_the_manuals_example_prints_what_it_shows(tmp_path, monkeypatch, capsys):
+    page = (Path(__file__).parents[2] / "docs/jags.md").read_text(encoding="utf-8")
+    program, data, _, code, shown = re.findall(r"(?ms)^```\w+\n(.*?)^```", page)
+    monkeypatch.chdir(tmp_path)
+    Path("occupancy.bug").write_text(program)
+    Path("frogs.R").write_text(data)
+    exec(code, names := {"hyla": hyla})
+    assert capsys.readouterr().out == shown
+    assert f"heard at {np.sum(names['model'].data['heard'] > 0)} ponds" in page
+    stated = int(re.search(r"`occupied` is (\d+)", page)[1])
+    assert np.median(names["fit"]["occupied"]) == pytest.approx(stated, abs=1)
