@@ -12,7 +12,8 @@ for (package in names(packages)) for (name in packages[[package]]) {
 set.seed(1)
 save(mice::complete(mice::mice(nhanes, m = 1, printFlag = FALSE)), "nhanes_imputed", row.names = FALSE)
 save(cbind(nhanes, se = rexp(nrow(nhanes), 2)), "nhanes", row.names = FALSE)
-save(mgcv::gamSim(6, 200, scale = 2, verbose = FALSE), "additive", row.names = FALSE)
+invisible(capture.output(additive <- mgcv::gamSim(6, 200, scale = 2)))
+save(additive, "additive", row.names = FALSE)
 save(read.csv(file.path(arguments[1], "fish.csv")), "fish", row.names = FALSE)
 save(ape::vcv.phylo(ape::read.nexus(file.path(arguments[1], "phylo.nex"))), "A")
 for (name in c("simple", "repeat", "effect", "pois")) {

@@ -94,6 +94,8 @@ def test_a_missing_predictor_is_filled_in_by_its_own_model():
     expected = point["b_b2_Intercept"] + 6 * point["bsp_b2_migap:x"]
     assert point.means({"gap": [2], "x": [3]}, resp="b2")[0, 0] == pytest.approx(expected)
     assert "gap is estimated in 10" in str(model.describe())
+    notes = hyla.FormulaModel("gap + 100 | mi() ~ 1", rows).known_problems(prior_only=False)[1]
+    assert "Intercept ~ student_t(3, 99.9, 2.5)" in notes[0]
 
     # A row that is left out loses what was observed, and its missing value keeps its density.
     without = AtPoints(model.without_rows(np.array([0, 1])))

@@ -191,7 +191,7 @@ class FormulaModel(DensityModel):
         problems, notes = list[Problem](), list[str]()
         for response in () if prior_only else self._regression.responses.values():
             found, remarks = separation(response, self._priors.in_force)
-            problems, notes = problems + found, notes + remarks
+            problems, notes = problems + found, [*notes, *remarks, *response.notes(self._priors.in_force)]
         if self._trees and not self._trees.is_trusted:
             cause = "The trees are from a run that could not be trusted yet, as its own summary explains"
             remedy = "mend or extend the run of the trees, and then fit this again"

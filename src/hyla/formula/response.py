@@ -16,6 +16,7 @@ from hyla.formula.families.links import LINKS
 from hyla.formula.parsing.syntax import Call, listed
 from hyla.formula.program.builder import Operand, Program, number
 from hyla.formula.program.likelihood import Likelihood
+from hyla.formula.program.priors import Prior
 from hyla.formula.response_outline import ResponseOutline
 from hyla.formula.shrinkage.registry import write_shrinkage
 from hyla.formula.terms.base import Context, Shared
@@ -58,12 +59,20 @@ class Response:
         family, _, quantiles = self.family.part_with(parameter)
         if not family.has_numbers or isinstance(self.scope.column(self.specification.response), Factor):
             return Defaults(family, None, None, self.resp)
-        y, exposure = (
-            self.observations.y,
-            self.conditions.trials if self.conditions.rate is None else self.conditions.rate,
-        )
-        gaps = np.full(len(self.all_rows) - len(y), np.nan)
-        return Defaults(family, np.append(y, gaps), exposure, self.resp, quantiles)
+        exposure = self.conditions.trials if self.conditions.rate is None else self.conditions.rate
+        has_gaps = self.scope is not self.all_rows
+        return Defaults(family, self.observations.y, exposure, self.resp, quantiles, has_gaps)
+
+    def notes(self, priors: Mapping[str, Prior]) -> list[str]:
+        """What a reader of the summary should know."""
+        found, defaults = self.family.notes(), self._defaults("mu")
+        prior = priors.get(name := self.owner.named("Intercept"))
+        if defaults.has_gaps and prior and prior.is_default:
+            fitting = replace(defaults, has_gaps=False).owner_of_mu(0).intercept_prior
+            cause = f"{self.specification.response} has gaps, so its default priors ignore its scale"
+            if fitting != str(prior):
+                found.append(f'{cause}, as in brms. Give your own, such as "{name} ~ {fitting}".')
+        return found
 
     def _predicted(self) -> list[str]:
         """The parameters that have a formula. Each comes after those that it uses."""

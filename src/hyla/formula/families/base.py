@@ -224,6 +224,10 @@ class Family(ABC):
         """What a reader must know about how the categories were taken, if anything."""
         return ""
 
+    def notes(self) -> list[str]:
+        """Any cautions for a reader of the summary."""
+        return []
+
     def observe(self, scope: Scope, response: Node, censoring: Call | None) -> Observations:
         """The response on the rows of a table. A value that the family cannot give is an error."""
         factor = self.categories(scope, response)

@@ -37,10 +37,11 @@ def _around(link: str, value: float, step: float, lower: float, upper: float) ->
 @dataclass(frozen=True)
 class Defaults:
     family: Family
-    y: Floats | None  # It is None for categories, and NaN where it is missing. brms then uses none of it.
+    y: Floats | None  # It is None for categories.
     exposure: Floats | None  # This is the number of trials, or the denominator of a rate.
     resp: str = ""
     quantiles: tuple[float, float] = (0, 1)  # Chains start near the part of the response between these.
+    has_gaps: bool = False  # If some responses are missing, brms's priors use none of them.
 
     @property
     def _is_logged(self) -> bool:
@@ -49,7 +50,7 @@ class Defaults:
     def _location_and_scale(self, link: str) -> tuple[float, float]:
         """The median and the MAD on the link's scale, as brms computes and rounds them."""
         link = "log" if link == "identity" and self._is_logged else link
-        if self.y is None or link not in _ADAPTING_LINKS:
+        if self.y is None or self.has_gaps or link not in _ADAPTING_LINKS:
             return 0, _SCALE
         y = np.where(self.y == 0, 0.1, self.y) if link in ("log", "inverse", "1/mu^2") else self.y
         with np.errstate(all="ignore"):
@@ -70,7 +71,6 @@ class Defaults:
         if self.y is None or not isinstance(self.family, NumericFamily):
             return math.nan, 1
         y = self.y if self.exposure is None else self.y / np.where(self.exposure > 0, self.exposure, 1)
-        y = y[~np.isnan(y)]
         if self.quantiles != (0, 1):
             low, high = np.quantile(y, self.quantiles)
             y = y[(low <= y) & (y <= high)]

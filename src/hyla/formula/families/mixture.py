@@ -108,6 +108,14 @@ class Mixture(Family):
         own = replace(self, components=components, predicted=predicted, weights=weights)
         return replace(own, parameters=_parameters(components))
 
+    def notes(self) -> list[str]:
+        if self.is_ordered or len({each.name for each in self.components}) == len(self.components):
+            return []
+        return [
+            "Components of one family have no order here. Unless their priors or formulas differ, they can "
+            "trade places, and then only predictions have a meaning, and not the parameters of one component."
+        ]
+
     def observe(self, scope: Scope, response: Node, censoring: Call | None) -> Observations:
         """Each component must be able to give each response."""
         first, *_ = [each.observe(scope, response, censoring) for each in self.components]

@@ -52,9 +52,11 @@ class Exact(Form):
         axes = [x] if count == 1 else [f"{x}[:, {k}]" for k in range(1, count + 1)]
         matrix = " .* ".join(f"{function}({axis}, 1.0, {scales}[{k}])" for k, axis in enumerate(axes, 1))
         z, values = self._write_normals(program, size), program.name("gp", self.label)
-        line = f"vector[{size}] {values} = cholesky_decompose(add_diag({matrix}, {_JITTER})) * {z};"
-        program.add("transformed parameters", line)
-        program.output(f"gp_{self.label}", OutputKind(136), values, range(size), "derived")
+        drawn, kept = f"cholesky_decompose(add_diag({matrix}, {_JITTER})) * {z}", program.name("kept", values)
+        program.add("model", f"vector[{size}] {values} = {drawn};")
+        # As a transformed parameter it would cost the program of the prior a factorisation at each step.
+        program.add("generated quantities", f"vector[{size}] {kept} = {drawn};")
+        program.output(f"gp_{self.label}", OutputKind(136), kept, range(size), "derived")
         return self._in_rows(program, values, places)
 
     def _correlations(self, first: Floats, second: Floats, scales: Floats) -> Floats:

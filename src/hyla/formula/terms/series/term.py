@@ -33,6 +33,8 @@ def _arguments(call: Call) -> dict[str, Node]:
 def _structure(call: Call, context: Context) -> Lags | Covariance:
     given, owner = _arguments(call), context.owner
     timeline = Timeline(given.get("time"), given.get("gr"), call.function not in _UNORDERED, context.scope)
+    if context.shared.scope.is_new_fit:
+        timeline.warn_of_gaps()
     if call.function in _UNORDERED:
         return _UNORDERED[call.function](owner, timeline)
     p, q = (constant(given.get(name, Number(name in _SETTINGS[call.function]))) for name in "pq")

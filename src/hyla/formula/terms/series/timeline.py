@@ -1,6 +1,7 @@
 """Which series each row belongs to, and its place in time there."""
 
-from collections.abc import Iterator
+import logging
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,6 +12,9 @@ from hyla.core.errors import InputError
 from hyla.formula.data.columns import Factor, Rows
 from hyla.formula.data.scope import Scope
 from hyla.formula.parsing.syntax import Node
+
+_LOG = logging.getLogger("hyla")
+_UNEVEN = 1.5  # Steps may differ by this factor without a warning, as the lengths of months do.
 
 
 @dataclass(frozen=True)
@@ -77,9 +81,24 @@ class Timeline:
             found[rows[lag:]] = rows[:-lag]
         return found
 
-    def continued(self, scope: Scope) -> Iterator[tuple[Rows, Rows]]:
+    def continued(self, scope: Scope) -> list[tuple[Rows, Rows]]:
         """For each series in some rows: the rows of the fit that come before its first, and its own."""
         fitted, times = self.times(self.scope), self.times(scope)
+        found = []
         for name, rows in self.series_in(scope).items():
             known = self.series.get(name, np.arange(0))
-            yield known[fitted[known] < times[rows[0]]], rows
+            found.append((known[fitted[known] < times[rows[0]]], rows))
+        if scope.frame is not self.scope.frame:
+            self._warn_of_gaps(np.append(fitted[past[-2:]], times[rows]) for past, rows in found)
+        return found
+
+    def _warn_of_gaps(self, times: Iterable[Floats]) -> None:
+        steps = np.concatenate([np.zeros(0), *map(np.diff, times)])
+        if self.time and self.has_order and len(steps) and steps.max() > _UNEVEN * steps.min():
+            _LOG.warning(
+                "The steps of %s are uneven, but each row counts as one step after the last.", self.time
+            )
+
+    def warn_of_gaps(self) -> None:
+        times = self.times(self.scope)
+        self._warn_of_gaps(times[rows] for rows in self.series.values())
