@@ -85,6 +85,12 @@ def test_a_hurdle_before_more_categories_than_were_seen():
     assert_has_chances(point, chances, TABLE["y"] - 1)
 
 
+@pytest.mark.parametrize(("left", "family"), [("y | thres(4)", "acat"), ("y", "hurdle_cumulative")])
+def test_a_lowest_level_that_no_row_has_keeps_its_place(left, family):
+    model = hyla.FormulaModel(f"{left} ~ x", TABLE, family, ordered={"y": range(5)})
+    assert "y: 0 < 1 < 2 < 3 < 4" in str(model.describe())
+
+
 @pytest.mark.parametrize("family", ["multinomial", "dirichlet"])
 def test_a_column_for_each_category(family):
     y = (

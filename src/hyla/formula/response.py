@@ -90,8 +90,13 @@ class Response:
             if len(kinds) > 1 or other in (*parts, *fixed):
                 remedy = "Equate it to a parameter of its own kind that is estimated and has no formula."
                 raise InputError(f"{name} cannot equal {other}.", remedy)
-        main = self.outline.terms.get("mu")
-        if "mu" not in self.means and parts.keys() >= set(self.means) and (not main or main.terms):
+        main, is_replaced = (
+            self.outline.terms.get("mu"),
+            "mu" not in self.means and parts.keys() >= {*self.means},
+        )
+        if (
+            is_replaced and (not main or main.terms) and self.all_rows.is_new_fit
+        ):  # A stored run must still open.
             cause = f"Each of {listed(self.means)} has its own formula, so the main one would not be used."
             raise InputError(cause, f"Write {self.specification.response} ~ 1.")
         first = [name for name in self.outline.order if name in nonlinear]

@@ -86,6 +86,10 @@ class Ordinal(Family):
             )
             levels = tuple(map(str, range(lowest, max(int(column.max()), least + 1) + 1)))
             scope.learn(f"levels of {response}", lambda: {"levels": levels, "ordered": True})
+        elif least or self.hurdles:
+            # Levels that no row has are usually dropped, but these have a place of their own.
+            kept = column.levels if least else list(dict.fromkeys([column.levels[0], *column.used]))
+            scope.learn(f"levels of {response}", lambda: {"levels": kept, "ordered": column.ordered})
         factor = scope.levelled(str(response), as_factor(column))
         if not factor.ordered:
             cause = f"An ordinal response needs the order of its levels, which the text of {response} lacks."

@@ -3,6 +3,7 @@
 import math
 from types import MappingProxyType
 
+from hyla.core.errors import InputError
 from hyla.formula.program.builder import Program, real
 from hyla.formula.shrinkage.base import Shrinkage
 
@@ -15,6 +16,8 @@ class Horseshoe(Shrinkage):
     def write_scales(self, program: Program, count: int, rows: int) -> str:
         scale = self.setting("scale_global")
         if "par_ratio" in self.given:
+            if "scale_global" in self.given:
+                raise InputError(f"In {self.call}, par_ratio would replace scale_global.", "Keep one.")
             scale = self.setting("par_ratio") / math.sqrt(rows)
         overall, slab = (self.scalar(program, name, "<lower=0>") for name in ("hs_global", "hs_slab"))
         local, half = program.name("hs_local", self.owner.prefix), real(self.setting("df_slab") / 2)
