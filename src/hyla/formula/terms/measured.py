@@ -107,6 +107,7 @@ class _TrueValues:
             seen = program.datum(f"vector[{count}]", ["Xn", each.coef], values[:, k], str(each.value))
             noise = program.datum(f"vector[{count}]", ["noise", each.coef], errors[:, k], str(each.error))
             program.log_latent.append(f"normal_lpdf({seen} | {true}[:, {k + 1}], {noise})")
+            program.evidence_obstacle = "the prior of a me() term holds the density of its measurements."
             variable = Variable(f"Xme_{each.coef}", (count,), "derived", (tuple(labels),))
             program.outputs.append(
                 Output(variable, OutputKind(150), [(true, n * size + k) for n in range(count)])

@@ -18,7 +18,7 @@ def _root(matrix: Floats) -> tuple[Floats, Floats]:
     return vectors, np.sqrt(np.maximum(values, _LEAST_EIGENVALUE * values[-1]))
 
 
-def _fitted_normal(positions: Positions, points: Floats) -> tuple[Floats, Floats]:
+def fitted_normal(positions: Positions, points: Floats) -> tuple[Floats, Floats]:
     """The mean, and a factor L of the covariance L L'.
 
     The covariance of the gradients estimates the precision. Its geometric mean with the draws' own estimate
@@ -49,7 +49,7 @@ def log_integral(positions: Positions, seed: int) -> LogEstimate:
     """
     early, late = np.array_split(positions.points, 2, axis=1)
     dimension = early.shape[2]
-    mean, factor = _fitted_normal(positions, early.reshape(-1, dimension))
+    mean, factor = fitted_normal(positions, early.reshape(-1, dimension))
     constant = np.linalg.slogdet(factor)[1] + dimension / 2 * math.log(2 * math.pi) - math.log(2)
 
     def log_ratios(standard: Floats, offsets: Floats) -> Floats:

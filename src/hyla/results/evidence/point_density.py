@@ -8,6 +8,7 @@ from scipy.interpolate import CubicSpline
 
 from hyla.core.arrays import Floats
 from hyla.results.evidence.bridge import LogEstimate, log_mean
+from hyla.results.evidence.integral import fitted_normal
 from hyla.results.evidence.positions import Positions
 
 # The error comes from leaving out each of so many stretches of the draws, which allows for autocorrelation.
@@ -83,7 +84,9 @@ def from_the_model(positions: Positions, quantity: Callable[[Floats], Floats]) -
     flat = positions.points.reshape(-1, positions.points.shape[2])
     values = quantity(flat)
     scores = (values - values.mean()) / values.std()
-    direction, zero = scores @ flat / len(flat), -values.mean() / values.std()
+    mean, factor = fitted_normal(positions, flat)
+    slopes = quantity(mean + factor.T / 10) - quantity(mean - factor.T / 10)
+    direction, zero = factor @ slopes / np.linalg.norm(slopes), -values.mean() / values.std()
     if not abs(zero) < _FURTHEST:
         return None
     steps = np.arange(min(scores.min(), zero) - _REACH, max(scores.max(), zero) + _REACH, _STEP)

@@ -115,7 +115,7 @@ def fresh_positions(model: DensityModel, run: Run, prior_only: bool = False, **o
         raise InputError("The run has too few draws of the function.", "Sample it for longer.")
     target = model.target_for(prior_only, grid=False)
     if not options.get("draws") and _enough(target, 0) > _USUAL_DRAWS:
-        options["draws"] = -(-_enough(target, 0) // _CHAINS)
+        options["draws"] = -(-_enough(target, 2 * _USUAL_DRAWS) // _CHAINS)
     again = sample_like(run, _ModelWithPositions(model, target), prior_only=prior_only, **options)
     span = next(span for variable, span in again.spans if variable.name == _POSITION)
     step = 1 if options.get("draws") else stride(again, _MOST_DRAWS)

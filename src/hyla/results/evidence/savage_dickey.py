@@ -150,7 +150,7 @@ class SavageDickey:
         error = math.hypot(prior.error, posterior.error)
         if is_beyond:
             doubt = (
-                "Hardly any draw reaches the value, so the ratio is small, but its size is a guess. "
+                "Hardly any draw reaches the value, so its density there is a guess. "
                 "For a better figure, fit the model with that value, and compare the two by their evidence."
             )
         elif not error < _LARGE_ERROR:
