@@ -37,6 +37,7 @@ def test_a_coding_is_kept_with_the_model():
     again = hyla.FormulaModel.from_sources(model.sources())
     assert list(again.priors)[:4] == ["b_flate", "b_factorn1", "b_factorn2", "b_factorn3"]
     assert again.stan_data["X"][3] == [1, -1, -1, -1]
+    assert "factor(n): 4, 6, 8, 10 (sum coding)" in again.describe()
 
 
 @pytest.mark.parametrize(

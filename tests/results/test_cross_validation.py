@@ -44,6 +44,13 @@ def test_a_group_that_is_left_out_is_predicted_as_a_new_one(multilevel_fit):
     assert kfold.pointwise["elpd_kfold"].to_numpy()[:-1] == pytest.approx(exact[:-1], abs=0.15)
 
 
+def test_a_column_that_the_formula_does_not_use_makes_the_folds(formula_fit):
+    folds = formula_fit.kfold(2, group="g").folds
+    assert (folds.reshape(6, 4) == folds[::4, None]).all()
+    with pytest.raises(hyla.InputError, match="keeps no column 'g'"):
+        pickle.loads(pickle.dumps(formula_fit)).kfold(2, group="g")
+
+
 def test_a_matrix_of_log_likelihoods_among_the_transformed_parameters():
     head = PROGRAM[: PROGRAM.index("model {")]
     fit = program(
@@ -105,7 +112,7 @@ def test_scores_must_be_of_one_kind_and_on_the_same_folds(formula_fit):
         ({"k": 1}, "k=1 is out of range"),
         ({"k": 25}, "only 24 rows for 25 folds"),
         ({"k": 7, "group": G}, "only 6 groups for 7 folds"),
-        ({"group": "site"}, "keeps no column 'site'"),
+        ({"group": "site"}, "table has no column 'site'"),
         ({"group": [1, 2]}, "2 values for the 24 rows"),
         ({"folds": G, "k": 3}, "nothing to decide"),
         ({"folds": [1] * 24}, "only 1 group for 2 folds"),

@@ -7,8 +7,7 @@ from typing import Any
 from hyla.cli.options import items_in, settings_in
 from hyla.core.errors import InputError
 from hyla.formula.data.columns import Factor
-from hyla.formula.data.reading import read_frame
-from hyla.formula.data.sources import source_of
+from hyla.results.observed.base import read_column
 
 
 def given_options(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -26,5 +25,5 @@ def given_options(options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _column(table: Path, name: str, is_label: bool) -> Any:
-    column = read_frame(source_of(table, [name]), [name], [name] if is_label else []).columns[name]
+    column = read_column(table, name, is_label).columns[name]
     return column.labels() if isinstance(column, Factor) else column

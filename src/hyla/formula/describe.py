@@ -27,6 +27,8 @@ def _factors(response: Response) -> list[str]:
         if name not in (key, str(response.specification.response)) and not name.startswith("the group "):
             levels = known["levels"]
             found.append(f"{name}: " + (" < ".join(levels) if known["ordered"] else listed(levels, 8)))
+            if coding := response.scope.learned.get(f"contrasts of {name}"):
+                found[-1] += f" ({coding} coding)" if isinstance(coding, str) else " (your own coding)"
     return found
 
 

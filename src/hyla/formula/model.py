@@ -110,6 +110,7 @@ class FormulaModel(DensityModel):
     """
 
     kind = "formula"
+    table: Table | None = None  # These are the data as they were given. A run keeps only the columns in use.
 
     def __init__(
         self,
@@ -129,6 +130,7 @@ class FormulaModel(DensityModel):
         outgroup: str | Sequence[str] | None = None,
     ) -> None:
         started = time.process_time()
+        self.table = data
         self.name = Path(data).stem if isinstance(data, str | PathLike) else "model"
         if trees is None and (burnin is not None or max_trees is not None or names_in(outgroup)):
             remedy = "Give the trees too, or leave them out."

@@ -257,7 +257,7 @@ class Plots:
                 loo_intervals or loo_ribbon. The default suits the response.
             stat: One statistic or several: mean, median, sd, var, min, max, sum, IQR, skewness, prop_zero,
                 dispersion, a quantile such as q95, or a function of the values.
-            group: A column of the model's data, or a value for each row. Each group gets a panel.
+            group: A column of the data, or a value for each row. Each group gets a panel.
             x: The same, for the horizontal axis of intervals, ribbons and errors.
             ndraws: The number of simulated data sets. The default suits the type.
             prob: The probability that an interval holds. The default is 0.9, or 0.95 for a PIT's band.

@@ -63,7 +63,7 @@ class Assessing(FitBase):
 
         Args:
             k: The number of folds. The default is 10, or the number of groups if that is less.
-            group: A column of the model's data, or a value for each row. Each group is left out whole, so the
+            group: A column of the data, or a value for each row. Each group is left out whole, so the
                 score is for predicting a new group.
             folds: In place of `k` and `group`, a column or a value for each row that names its fold.
             resp: For a formula with several responses, the one to score. The default is all together.

@@ -13,12 +13,14 @@ from hyla.methods.declaration import whole_number
 from hyla.methods.options import check_seed
 from hyla.posterior.presentation import counted
 from hyla.report.observations import ColumnChoice
-from hyla.results.evidence.bridge import log_mean
+from hyla.results.evidence.bridge import log_means
 from hyla.results.loo import MOST_ERROR_OF_A_ROW, UNTRUSTED_RUN, CrossValidation, named_rows
 from hyla.results.observed.base import Observed
 from hyla.results.refits import refits, verdict_on
 
 _USUAL_FOLDS = 10
+# Only p_kfold needs the densities of the whole fit, so a long table gets them from fewer draws.
+_VALUES_LEFT_IN, _FEWEST_LEFT_IN = 2 * 10**7, 400
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -74,7 +76,8 @@ def k_fold(
     seed: int,
     threads: int | None,
 ) -> KFold:
-    size, left_in = observed.size, observed.psis_loo.left_in
+    size = observed.size
+    left_in = observed.thinned(max(_VALUES_LEFT_IN // size, _FEWEST_LEFT_IN)).psis_loo.left_in
     if folds is not None and (k is not None or group is not None):
         raise InputError("The folds are given, so k and group have nothing to decide.", "Leave them out.")
     given = group if folds is None else folds
@@ -85,7 +88,7 @@ def k_fold(
         parts = units
     (left_out, errors), numbers, unsound = np.empty((2, size)), np.empty(size, int), {}
     for number, (rows, refit) in enumerate(zip(parts, refits(observed, parts, threads), strict=True), 1):
-        left_out[rows], errors[rows] = np.transpose(list(map(log_mean, refit.log_likelihoods)))
+        left_out[rows], errors[rows] = np.hstack(list(map(log_means, refit.log_likelihoods)))
         numbers[rows] = number
         if not refit.verdict.converged:
             unsound[str(number)] = refit.verdict.problems[0]

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, ClassVar
 
 import numpy as np
@@ -144,11 +145,14 @@ class Loo(CrossValidation):
 def _refitted(observed: Observed, left_out: Floats, threads: int | None) -> tuple[list[int], list[str]]:
     """Put exact values in `left_out`. It gives the rows that are still in doubt, and the reasons."""
     rows, index, unsound, imprecise = observed.psis_loo.unreliable, observed.index, {}, []
-    with_rows, without = observed.log_likelihoods_of(rows), refits(observed, list(rows[:, None]), threads)
+    with_rows, without = (
+        chain.from_iterable(observed.log_likelihoods_of(rows)),
+        refits(observed, list(rows[:, None]), threads),
+    )
     for row, own, refit in zip(rows.tolist(), with_rows, without, strict=True):
         # A row's predictive density is the ratio of the evidence with it to that without it. A bridge
         # between the two runs finds that much further out in a tail than the refit's mean density would.
-        left_out[row], error = bridge(own, refit.log_likelihoods[0])
+        left_out[row], error = bridge(own, next(refit.log_likelihoods)[0])
         if not refit.verdict.converged:
             unsound[row] = refit.verdict.problems[0]
         elif error > MOST_ERROR_OF_A_ROW:
@@ -179,12 +183,13 @@ def leave_one_out(observed: Observed, refit: bool | None, threads: int | None) -
     forced, folds = ("--refit", "hyla kfold") if on_command_line.get() else ("refit=True", "kfold()")
     remedy = f"Fit the model again without each by {forced}, or use {folds}."
     try:
-        if doubtful and refit is not False and observed.run.origin.is_foreign:
-            observed.without(high)
-        # Refits of a run that is itself unsound would be no better.
-        if doubtful and (refit or (refit is None and not problems and is_cheap(observed.outcome, len(high)))):
-            (doubtful, more), is_refitted = _refitted(observed, left_out, threads), True
-            problems += more
+        if doubtful and refit is not False:
+            # The work is counted on a refit's own model, which may lose a shortcut that the fit had.
+            model = observed.without(high[:1])
+            # Refits of a run that is itself unsound would be no better.
+            if refit or (not problems and is_cheap(observed.run, model, len(high))):
+                (doubtful, more), is_refitted = _refitted(observed, left_out, threads), True
+                problems += more
     except InputError as error:
         if refit:
             raise

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 from hyla.core.arrays import Floats, Ints
 from hyla.core.model import DensityModel, Model
-from hyla.methods.outcome import Outcome
 from hyla.methods.registry import prepare
 from hyla.posterior.estimates import summarise
 from hyla.posterior.run import Run
@@ -56,18 +55,17 @@ def verdict_on(run: Run) -> Verdict:
     return judge(run, summarise(run))
 
 
-def is_cheap(outcome: Outcome, runs: int) -> bool:
-    """Whether this many more runs like the outcome's would take under about half a minute."""
-    run, model = outcome.run, outcome.model
-    if runs * _COMPILING > _CHEAP or not isinstance(model, DensityModel):
+def is_cheap(run: Run, model: Model, count: int) -> bool:
+    """Whether so many runs of a model, each as long as this one, would take under about half a minute."""
+    if count * _COMPILING > _CHEAP or not isinstance(model, DensityModel):
         return False
     steps = float(run.column("n_leapfrog__").mean()) if "n_leapfrog__" in run.columns else 1
     operations = model.target_for(prior_only=False, grid=False).density("sampling", gradient=True).operations
-    return runs * (_COMPILING + run.runs * run.length * run.thin * steps * (operations + _STEP)) <= _CHEAP
+    return count * (_COMPILING + run.runs * run.length * run.thin * steps * (operations + _STEP)) <= _CHEAP
 
 
 class Refit(NamedTuple):
-    log_likelihoods: Floats  # Those of the rows that were held out are shaped (row, chain, draw).
+    log_likelihoods: Iterator[Floats]  # These are of the rows that were held out.
     verdict: Verdict
 
 

@@ -10,6 +10,7 @@ from hyla.core.arrays import Floats
 from hyla.posterior.diagnostics.convergence import ess_mean
 
 _HUGE = 1e100  # A log ratio is infinite where one density is zero. It is held within this.
+_TINY_ERROR = 0.05
 
 
 class LogEstimate(NamedTuple):
@@ -40,6 +41,21 @@ def log_mean(logs: Floats) -> LogEstimate:
     if not np.isfinite(logs.max()):
         return LogEstimate(float(logs.max()), math.inf)
     return LogEstimate(_log_mean(logs), math.sqrt(_relative_variance(logs)))
+
+
+@np.errstate(all="ignore")
+def log_means(logs: Floats) -> Floats:
+    """The same for each row of logarithms shaped (row, chain, draw): a row of means, and one of errors.
+
+    Autocorrelation is dear to measure, so it is allowed for only where the error is not tiny without it.
+    """
+    most = logs.max((1, 2))
+    values = np.exp(logs - most[:, None, None]).reshape(len(logs), -1)
+    means = values.mean(1)
+    found = np.array([most + np.log(means), values.std(1) / means / math.sqrt(values.shape[1])])
+    for row in np.flatnonzero(~(found[1] < _TINY_ERROR)):
+        found[:, row] = log_mean(logs[row])
+    return found
 
 
 def bridge(at_first: Floats, at_second: Floats) -> LogEstimate:

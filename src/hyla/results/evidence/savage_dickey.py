@@ -25,7 +25,8 @@ from hyla.results.refits import is_cheap, sample_like, verdict_on
 # A density from the draws alone is kept if its error is under the first figure. A ratio is called rough if
 # its error is over the second, or if fewer draws than this lie beyond the value.
 _SMALL_ERROR, _LARGE_ERROR, _FEWEST_BEYOND = 0.01, 0.2, 10
-_INDEPENDENT_DRAWS, _PRIOR_DRAWS_IN_A_CHAIN = 400_000, 5000
+# A prior gets so many draws; fewer, if it must be sampled by chains and has very many quantities.
+_INDEPENDENT_DRAWS, _PRIOR_DRAWS_IN_A_CHAIN, _PRIOR_VALUES_IN_A_CHAIN = 400_000, 5000, 2_000_000
 
 
 class Equality(NamedTuple):
@@ -67,7 +68,8 @@ class SavageDickey:
 
     @cached_property
     def _prior_run(self) -> Run:
-        draws = max(_PRIOR_DRAWS_IN_A_CHAIN // self._run.pooled_trees, 50)
+        draws = min(max(_PRIOR_VALUES_IN_A_CHAIN // len(self._run.columns), 500), _PRIOR_DRAWS_IN_A_CHAIN)
+        draws = max(draws // self._run.pooled_trees, 50)
         return sample_like(self._run, self._outcome.model, prior_only=True, draws=draws)
 
     def _prior_density(self, claim: Equality) -> tuple[LogEstimate, bool, str]:
@@ -107,7 +109,7 @@ class SavageDickey:
         if model.target_for(prior_only=False, grid=False).dimension > MOST_COORDINATES:
             return None
         stored = stored_positions(model, run)
-        return stored or (fresh_positions(model, run) if is_cheap(self._outcome, 1) else None)
+        return stored or (fresh_positions(model, run) if is_cheap(run, model, 1) else None)
 
     def _from_the_model(self, claim: Equality) -> LogEstimate | None:
         if not (positions := self._positions):
@@ -130,6 +132,8 @@ class SavageDickey:
         """An `InputError` says why a claim has none."""
         if self._run.origin.prior_only:
             raise InputError("These are draws of the prior.", "Fit the model with its likelihood.")
+        if self._run.is_phylogeny:
+            raise InputError("Runs of trees give none.", "Compare two models by their stepping stones.")
         draws = claim.in_run(self._run)
         if len(draws) < 10 * _FEWEST_BEYOND:
             raise InputError(f"A density cannot be found from {len(draws)} draws.", "Run for longer.")

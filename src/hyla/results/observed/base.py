@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,8 +14,9 @@ from hyla.core.arrays import Floats, Ints
 from hyla.core.errors import InputError
 from hyla.core.model import Model
 from hyla.formula.data.columns import Column, as_factor, is_missing
+from hyla.formula.data.frame import Frame
 from hyla.formula.data.reading import read_frame
-from hyla.formula.data.sources import source_of
+from hyla.formula.data.sources import Table, source_of
 from hyla.methods.outcome import Outcome
 from hyla.posterior.diagnostics import psis
 from hyla.posterior.run import Run
@@ -24,6 +25,11 @@ from hyla.report.quantities import stride
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+def read_column(table: Table, name: str, is_label: bool) -> Frame:
+    """One column of a table. A label may be any text."""
+    return read_frame(source_of(table, [name]), [name], [name] if is_label else [])
 
 
 class Identity(NamedTuple):
@@ -132,18 +138,20 @@ class Observed(ABC):
         values = self.run.kept()[:, :: stride(self.run, draws)]
         return self.with_run(replace(self.run, draws={"values": values}, tuning=0, burnin=0.0)).whole()
 
-    def column(self, choice: ColumnChoice, rows: int) -> Column:
+    def _named(self, name: str, rows: int, is_label: bool) -> Column:
+        fitting = {other: each for other, each in self.columns.items() if len(each) == rows}
+        if name not in fitting:
+            cause = f"The run keeps no column '{name}' of {rows:,} rows."
+            others = f"Choose from {', '.join(fitting)}; or give" if fitting else "Give"
+            raise InputError(cause, f"{others} its values, in Python as a list, or with --table FILE.")
+        return fitting[name]
+
+    def column(self, choice: ColumnChoice, rows: int, is_label: bool = False) -> Column:
         """A value for each of so many rows: the column of this name, or else the values that are given."""
         if isinstance(choice, str):
-            fitting = {name: each for name, each in self.columns.items() if len(each) == rows}
-            if choice not in fitting:
-                cause = f"The run keeps no column '{choice}' of {rows:,} rows."
-                others = f"Choose from {', '.join(fitting)}; or give" if fitting else "Give"
-                raise InputError(cause, f"{others} its values, in Python as a list, or with --table FILE.")
-            column = fitting[choice]
+            column = self._named(choice, rows, is_label)
         else:
-            given: Any = {"column": choice}
-            column = read_frame(source_of(given, given), list(given), (), ()).columns["column"]
+            column = read_column({"column": choice}, "column", is_label).columns["column"]
         if (is_used := self.is_used) is not None and len(column) == len(is_used):
             column = column[np.flatnonzero(is_used)]
         if len(column) != rows or is_missing(column).any():
@@ -153,7 +161,7 @@ class Observed(ABC):
 
     def groups(self, choice: ColumnChoice, rows: int) -> dict[str, Ints]:
         """The positions of the rows of each group."""
-        factor = as_factor(self.column(choice, rows))
+        factor = as_factor(self.column(choice, rows, is_label=True))
         factor = factor.with_levels(factor.used)
         ends = np.bincount(factor.codes).cumsum()[:-1]
         return dict(zip(factor.levels, np.split(factor.codes.argsort(kind="stable"), ends), strict=True))
@@ -180,10 +188,13 @@ class Observed(ABC):
         left_out, left_in, pareto_k = np.vstack(found).T
         return PsisLoo(left_out, left_in, pareto_k, block.shape[1])
 
-    def log_likelihoods_of(self, rows: Ints) -> Floats:
-        """The log densities of the rows at these increasing positions, shaped (row, chain, draw)."""
-        found, done = [], 0
+    def log_likelihoods_of(self, rows: Ints) -> Iterator[Floats]:
+        """Those of the rows at these increasing positions, in blocks shaped (row, chain, draw)."""
+        done = 0
         for block in self.log_likelihoods():
-            found.append(block[rows[(done <= rows) & (rows < done + len(block))] - done])
+            first, last = rows.searchsorted([done, done + len(block)])
+            if last > first:
+                yield block[rows[first:last] - done].reshape(last - first, self.run.runs, -1)
+            if last == len(rows):
+                return
             done += len(block)
-        return np.vstack(found).reshape(len(rows), self.run.runs, -1)

@@ -16,7 +16,7 @@ from hyla.formula.parsing.syntax import listed, word
 from hyla.formula.regression import Regression
 from hyla.posterior.run import Run
 from hyla.report.observations import Response
-from hyla.results.observed.base import Identity, Observed
+from hyla.results.observed.base import Identity, Observed, read_column
 from hyla.results.prediction import row_index
 from hyla.results.regression_draws import RegressionDraws
 
@@ -136,6 +136,15 @@ class FormulaRows(Observed):
     def columns(self) -> Mapping[str, Column]:
         scope = self._regression.scope
         return {name: column[scope.rows] for name, column in scope.frame.columns.items()}
+
+    def _named(self, name: str, rows: int, is_label: bool) -> Column:
+        """A model that was made in this process still has its whole table, unless that has been reordered."""
+        model, stored = self.outcome.built, self._regression.scope.frame
+        if name not in self.columns and isinstance(model, FormulaModel) and model.table is not None:
+            frame = read_column(model.table, name, is_label)
+            if row_index(frame.index).equals(row_index(stored.index)):
+                return frame.columns[name]
+        return super()._named(name, rows, is_label)
 
     @property
     def identities(self) -> list[Identity]:
