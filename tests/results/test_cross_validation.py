@@ -69,6 +69,7 @@ def test_a_log_lik_that_is_not_the_likelihood_is_not_refitted():
         fit.kfold(2)
 
 
+@pytest.mark.slow
 def test_a_refit_that_loses_a_coefficient_is_not_trusted():
     table = {"y": Y[:12], "f": ["a"] * 11 + ["b"]}
     loo = sample(hyla.FormulaModel("y ~ 0 + f", table, priors={"sigma": "constant(1)"})).loo()

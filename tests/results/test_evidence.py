@@ -32,6 +32,24 @@ def test_group_effects_are_integrated_too(multilevel_fit):
     assert_right(multilevel_fit.evidence(), log_evidence(WITH_GROUPS))
 
 
+def test_a_python_function_has_the_evidence_of_its_grid():
+    def density(m):
+        return -math.log(2 * math.pi) - (m**2 + (1 - m) ** 2) / 2
+
+    exact = stats.norm.logpdf(1, 0, 2**0.5)
+    assert_right(sample(density).evidence(), exact)
+    assert hyla.grid(density, seed=1).evidence().log_evidence == pytest.approx(exact, abs=1e-3)
+
+
+@pytest.mark.slow
+def test_effects_along_a_tree_are_integrated_with_their_constants():
+    table, tree = {"y": [0.3, 1.1, -0.8], "species": list("abc")}, "((a:0.4,b:0.4):0.6,c:1);"
+    priors = {"Intercept": "normal(0, 2)", "sigma": "constant(0.5)", "sd": "constant(1)"}
+    fit = sample(hyla.FormulaModel("y ~ (1 | gr(species, cov = tree))", table, priors=priors, trees=tree))
+    covariance = 4 + np.eye(3) / 4 + [[1, 0.6, 0], [0.6, 1, 0], [0, 0, 1]]
+    assert_right(fit.evidence(), stats.multivariate_normal(cov=covariance).logpdf(table["y"]))
+
+
 def cut_normal(lower, upper, mean=0.5):
     """The evidence of 3 successes in 10 trials, with a normal prior between bounds."""
     prior = stats.truncnorm(lower - mean, upper - mean, mean)
@@ -58,6 +76,7 @@ def test_a_prior_is_normalised_over_its_constraints(parameters, model, exact):
     assert_right(fitted(f"parameters {{ {parameters} }} model {{ {model} }}").evidence(), exact)
 
 
+@pytest.mark.slow
 def test_ordered_thresholds_are_normalised():
     y = [1, 1, 2, 2, 2, 3]
     fit = sample(hyla.FormulaModel("y ~ 1", {"y": y}, "cumulative", {"Intercept": "logistic(0, 1)"}))
@@ -106,6 +125,7 @@ def test_models_are_compared_by_their_bayes_factor(formula_fit, multilevel_fit):
     assert "Bayes factor" in table.attrs["conclusion"]
 
 
+@pytest.mark.slow
 def test_a_bridge_knows_its_error():
     """Two normals lie so many SDs apart. Both have the integral 1."""
     random = np.random.default_rng(1)

@@ -14,9 +14,10 @@ from hyla.methods.options import check_seed
 from hyla.posterior.presentation import counted
 from hyla.report.observations import ColumnChoice
 from hyla.results.evidence.bridge import log_means
-from hyla.results.loo import MOST_ERROR_OF_A_ROW, UNTRUSTED_RUN, CrossValidation, named_rows
+from hyla.results.loo import MOST_ERROR_OF_A_ROW, CrossValidation, named_rows
 from hyla.results.observed.base import Observed
-from hyla.results.refits import refits, verdict_on
+from hyla.results.refits import refits
+from hyla.results.trust import UNTRUSTED_RUN, verdict_on
 
 _USUAL_FOLDS = 10
 # Only p_kfold needs the densities of the whole fit, so a long table gets them from fewer draws.

@@ -1,7 +1,6 @@
 """How well a model predicts each row from all the others."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, ClassVar
@@ -19,9 +18,9 @@ from hyla.posterior.presentation import aligned, counted, finite
 from hyla.report.observations import score_rows, standard_error_of_sum
 from hyla.results.evidence.bridge import bridge
 from hyla.results.observed.base import Identity, Observed
-from hyla.results.refits import is_cheap, refits, verdict_on
+from hyla.results.refits import is_cheap, refits
+from hyla.results.trust import UNTRUSTED_RUN, judged, verdict_on
 
-UNTRUSTED_RUN = "The run itself cannot be trusted yet: see its verdict."
 # Beyond this error in the log density of one row, the error itself is no longer well estimated.
 MOST_ERROR_OF_A_ROW = 0.5
 
@@ -54,8 +53,13 @@ class CrossValidation(ABC):
         return standard_error_of_sum(self.scores)
 
     @property
+    def _penalties(self) -> Floats:
+        return self.pointwise[f"p_{self.method}"].to_numpy()
+
+    @property
     def parameters(self) -> float:
-        return float(self.pointwise[f"p_{self.method}"].to_numpy().sum())
+        """The effective number of parameters."""
+        return float(self._penalties.sum())
 
     @property
     @abstractmethod
@@ -71,19 +75,9 @@ class CrossValidation(ABC):
         return finite(figures | {f"p_{self.method}": self.parameters, "problems": self.problems})
 
     def __repr__(self) -> str:
-        table = score_rows(
-            self.method, self.scores, self.scores + self.pointwise[f"p_{self.method}"].to_numpy()
-        )
-        return escaped(
-            "\n".join([self._heading, "", *aligned(table), "", judged(self.problems, self._grounds)])
-        )
-
-
-def judged(problems: Sequence[str], grounds: str) -> str:
-    """The verdict on an estimate, in the words of the verdict on a run."""
-    if not problems:
-        return f"You can trust this: {grounds}."
-    return "\n".join(["Do not trust this yet.", *(f"- {each}" for each in problems)])
+        table = score_rows(self.method, self.scores, self.scores + self._penalties)
+        verdict = judged(self.problems, self._grounds)
+        return escaped("\n".join([self._heading, "", *aligned(table), "", verdict]))
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -127,8 +121,9 @@ class Loo(CrossValidation):
     def _heading(self) -> str:
         heading = f"PSIS-LOO from {self.draws:,} draws and {counted(len(self.pointwise), 'row')}."
         if len(self.refitted):
-            heading += f" The model was fitted again without {named_rows(self.refitted)}, one at a time."
-        return heading.replace(", one at a time", "") if len(self.refitted) == 1 else heading
+            each = "each of " if len(self.refitted) > 1 else ""
+            heading += f" The model was fitted again without {each}{named_rows(self.refitted)}."
+        return heading
 
     @property
     def _grounds(self) -> str:
@@ -145,10 +140,8 @@ class Loo(CrossValidation):
 def _refitted(observed: Observed, left_out: Floats, threads: int | None) -> tuple[list[int], list[str]]:
     """Put exact values in `left_out`. It gives the rows that are still in doubt, and the reasons."""
     rows, index, unsound, imprecise = observed.psis_loo.unreliable, observed.index, {}, []
-    with_rows, without = (
-        chain.from_iterable(observed.log_likelihoods_of(rows)),
-        refits(observed, list(rows[:, None]), threads),
-    )
+    with_rows = chain.from_iterable(observed.log_likelihoods_of(rows))
+    without = refits(observed, list(rows[:, None]), threads)
     for row, own, refit in zip(rows.tolist(), with_rows, without, strict=True):
         # A row's predictive density is the ratio of the evidence with it to that without it. A bridge
         # between the two runs finds that much further out in a tail than the refit's mean density would.

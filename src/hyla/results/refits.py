@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 from hyla.core.arrays import Floats, Ints
 from hyla.core.model import DensityModel, Model
 from hyla.methods.registry import prepare
-from hyla.posterior.estimates import summarise
 from hyla.posterior.run import Run
-from hyla.posterior.verdict import Verdict, judge
+from hyla.posterior.verdict import Verdict
 from hyla.results.observed.base import Observed
+from hyla.results.trust import verdict_on
 
 # Work is counted in arithmetic operations and not timed, so that a result is the same on every computer.
 # Compiling a model, and the sampler's own part of a step, take about as long as the first two figures.
@@ -49,10 +49,6 @@ def sample_like(run: Run, model: Model, **options: Any) -> Run:
     if not found.finished:
         raise KeyboardInterrupt
     return found
-
-
-def verdict_on(run: Run) -> Verdict:
-    return judge(run, summarise(run))
 
 
 def is_cheap(run: Run, model: Model, count: int) -> bool:

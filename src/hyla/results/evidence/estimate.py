@@ -17,9 +17,8 @@ from hyla.results.evidence.bridge import LogEstimate
 from hyla.results.evidence.integral import log_integral
 from hyla.results.evidence.positions import MOST_COORDINATES, fresh_positions, stored_positions
 from hyla.results.evidence.prior_mass import log_prior_mass
-from hyla.results.loo import UNTRUSTED_RUN, judged
 from hyla.results.observed.base import Identity, Observed
-from hyla.results.refits import verdict_on
+from hyla.results.trust import UNTRUSTED_RUN, judged, verdict_on
 
 # With this error a Bayes factor is known to a factor of about 1.5. A greater one is itself underestimated.
 _MOST_ERROR = 0.15

@@ -11,6 +11,7 @@ from hyla.core.arrays import Floats, Stream
 from hyla.core.description import Description
 from hyla.core.errors import InputError
 from hyla.core.model import DensityModel
+from hyla.core.problem import Problem
 from hyla.core.target import StoredDraw, Target
 from hyla.core.variable import Variable
 from hyla.inference.start import Evaluator
@@ -23,7 +24,8 @@ _POSITION = "position__"
 _DRAWS_FOR_A_COORDINATE, MOST_COORDINATES = 8, 2000
 # A run that stops by itself has at least the second of these numbers of draws.
 _FEWEST_DRAWS, _USUAL_DRAWS, _MOST_DRAWS, _CHAINS = 1000, 2000, 20_000, 4
-_DRAWS_COMPARED, _ROUNDING = 10, 1e-6
+# Recovered coordinates are right if, in this many draws, they give the stored density to within this share.
+_DRAWS_COMPARED, _ROUNDING = 10, 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +61,8 @@ class _TargetWithPositions:
 
 
 class _ModelWithPositions(DensityModel):
+    """It takes the place of a model for one run, and is of that model's kind."""
+
     def __init__(self, model: DensityModel, target: Target) -> None:
         self._model, self._target = model, cast(Target, _TargetWithPositions(target))
         self.name = model.name
@@ -67,6 +71,9 @@ class _ModelWithPositions(DensityModel):
     @property
     def description(self) -> Description:
         return self._model.description
+
+    def known_problems(self, prior_only: bool) -> tuple[list[Problem], list[str]]:
+        return self._model.known_problems(prior_only)
 
     def sources(self) -> dict[str, str]:
         return self._model.sources()

@@ -20,7 +20,8 @@ from hyla.results.evidence.bridge import LogEstimate
 from hyla.results.evidence.positions import MOST_COORDINATES, Positions, fresh_positions, stored_positions
 from hyla.results.evidence.prior_mass import FLAT_REMEDY, log_mass_between
 from hyla.results.prior import Prior
-from hyla.results.refits import is_cheap, sample_like, verdict_on
+from hyla.results.refits import is_cheap, sample_like
+from hyla.results.trust import UNTRUSTED_RUN, verdict_on
 
 # A density from the draws alone is kept if its error is under the first figure. A ratio is called rough if
 # its error is over the second, or if fewer draws than this lie beyond the value.
@@ -141,7 +142,7 @@ class SavageDickey:
             raise InputError("It takes only a few values, and has no density.", "Use an inequality.")
         prior, is_bound, doubt = self._prior_density(claim)
         if not math.isfinite(prior.value):
-            cause = f"The prior's density is {'infinite' if prior.value > 0 else 'zero'} at that value."
+            cause = f"The prior's density is {'infinite' if prior.value > 0 else 'zero, or nearly,'} at that value."
             raise InputError(cause, "Compare two models by their evidence instead.")
         if is_bound:
             is_beyond = np.sort(np.abs(draws))[_FEWEST_BEYOND] > draws.std() / 4
@@ -152,7 +153,9 @@ class SavageDickey:
             if exact and exact.error < (_LARGE_ERROR if is_beyond else posterior.error):
                 posterior, is_beyond = exact, False
         error = math.hypot(prior.error, posterior.error)
-        if is_beyond:
+        if not verdict_on(self._run).converged:
+            doubt = UNTRUSTED_RUN
+        elif is_beyond:
             doubt = (
                 "Hardly any draw reaches the value, so its density there is a guess. "
                 "For a better figure, fit the model with that value, and compare the two by their evidence."
