@@ -101,10 +101,10 @@ def test_compare_expands_a_pattern_itself(monkeypatch):
         shutil.copytree(STORED / "formula", name)
     compared = []
 
-    def compare(fits):
+    def compare(fits, *options):
         compared.extend(fits)
         raise hyla.InputError("That is all.", "")
 
-    monkeypatch.setattr(hyla, "compare", compare, raising=False)
+    monkeypatch.setattr("hyla.cli.scores.require_comparable", compare)
     output_of("compare", "run-*")
     assert compared == ["run-1", "run-2"]

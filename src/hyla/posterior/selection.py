@@ -1,14 +1,20 @@
 """The quantities that a user asks for by name."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
-from typing import TypeAlias, TypeVar
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import TypeAlias, TypeVar, cast
 
 from hyla.core.errors import InputError, suggest
 from hyla.posterior.run import Run
 
 Names: TypeAlias = str | Sequence[str] | None
 _Value = TypeVar("_Value")
+
+
+def one_or_several(given: _Value | Iterable[_Value]) -> list[_Value]:
+    """A list of what was given. Text counts as one."""
+    is_one = isinstance(given, str) or not isinstance(given, Iterable)
+    return [cast(_Value, given)] if is_one else list(cast(Iterable[_Value], given))
 
 
 def _fits(pattern: str, name: str) -> bool:
@@ -27,7 +33,7 @@ def matching(run: Run, known: Collection[str], wanted: str | Sequence[str]) -> l
     elements = {each.name: [c for c in each.column_names() if c in known] for each in run.variables}
     elements = {name: own for name, own in elements.items() if own} | {name: [name] for name in known}
     found: list[str] = []
-    for name in [wanted] if isinstance(wanted, str) else map(str, wanted):
+    for name in map(str, one_or_several(wanted)):
         own = elements.get(name) or elements.get(re.sub(r"\s", "", name))
         if not own and "*" in name:
             own = [column for each, columns in elements.items() if _fits(name, each) for column in columns]

@@ -63,7 +63,7 @@ def _dealt(units: list[Ints], k: int | None, things: str, seed: int) -> list[Int
     """The rows of each fold. The units, which are rows or whole groups, are shuffled and dealt out."""
     count = min(_USUAL_FOLDS, max(len(units), 2)) if k is None else whole_number("k", k, 2)
     if count > len(units):
-        cause = f"There are only {counted(len(units), things)} for {count:,} folds."
+        cause = f"The data have only {counted(len(units), things)} for {count:,} folds."
         raise InputError(cause, f"Use at least two folds, and no more than there are {things}s.")
     order = np.random.default_rng(check_seed(seed)).permutation(len(units))
     return [np.sort(np.concatenate([units[each] for each in order[fold::count]])) for fold in range(count)]

@@ -15,6 +15,7 @@ from hyla.formula.prediction import conditional
 from hyla.formula.prediction.group_choice import Groups, columns_for, columns_of_group, included_effects
 from hyla.formula.regression import Regression
 from hyla.posterior.presentation import figure
+from hyla.posterior.selection import one_or_several
 from hyla.results.averaging import AveragingOptions, Predictors
 
 # No heading of a table holds a tab, so these cannot be the names of predictors.
@@ -24,7 +25,7 @@ _MOST_ROWS = 2_000_000
 
 def names_in(predictors: Predictors, known: Sequence[str]) -> list[str]:
     """The predictors as a list. Several may be joined as in a formula: "f:g"."""
-    texts = [] if predictors is None else [predictors] if isinstance(predictors, str) else predictors
+    texts = [] if predictors is None else one_or_several(predictors)
     parts = ([text] if text in known else str(text).replace("*", ":").split(":") for text in texts)
     names = [name.strip() for part in parts for name in part]
     conditional.require_predictors(names, known)

@@ -11,6 +11,7 @@ from hyla.core.errors import InputError, check_probability
 from hyla.formula.data.columns import Factor
 from hyla.methods.declaration import whole_number
 from hyla.posterior.diagnostics import psis
+from hyla.posterior.selection import one_or_several
 from hyla.report import predictive
 from hyla.report.chart import Chart, Scale
 from hyla.report.checks import PredictiveRequest
@@ -143,7 +144,7 @@ def check_charts(observed: Observed, request: PredictiveRequest) -> list[Chart]:
         values, unreliable = _summaries(observed, draws, prob, leaves_out=check.needs == "loo")
     if np.isnan(values).all():
         raise InputError("No simulated value is a number.", "Look for a parameter that is out of its range.")
-    stat = [request.stat] if isinstance(request.stat, str) or callable(request.stat) else request.stat or ()
+    stat = [] if request.stat is None else one_or_several(request.stat)
     first, *others = charts_of(name, Sample(response, values, x, across, stat, prob), groups)
     doubt = f"Pareto k is too high in {unreliable:,} of {rows:,} rows" if unreliable else ""
     title = f"{first.title}, from the prior" if observed.run.origin.prior_only else first.title

@@ -142,7 +142,8 @@ class SavageDickey:
             raise InputError("It takes only a few values, and has no density.", "Use an inequality.")
         prior, is_bound, doubt = self._prior_density(claim)
         if not math.isfinite(prior.value):
-            cause = f"The prior's density is {'infinite' if prior.value > 0 else 'zero, or nearly,'} at that value."
+            size = "infinite" if prior.value > 0 else "zero, or nearly so,"
+            cause = f"The prior's density is {size} at that value."
             raise InputError(cause, "Compare two models by their evidence instead.")
         if is_bound:
             is_beyond = np.sort(np.abs(draws))[_FEWEST_BEYOND] > draws.std() / 4

@@ -19,6 +19,7 @@ from hyla.formula.data.reading import read_frame
 from hyla.formula.data.sources import Table, source_of
 from hyla.methods.outcome import Outcome
 from hyla.posterior.diagnostics import psis
+from hyla.posterior.presentation import counted
 from hyla.posterior.run import Run
 from hyla.report.observations import ColumnChoice, PsisLoo, Response
 from hyla.report.quantities import stride
@@ -150,6 +151,8 @@ class Observed(ABC):
         """A value for each of so many rows: the column of this name, or else the values that are given."""
         if isinstance(choice, str):
             column = self._named(choice, rows, is_label)
+        elif not np.ndim(choice):
+            raise InputError(f"{choice!r} is not a column.", "Give its name, or a value for each row.")
         else:
             column = read_column({"column": choice}, "column", is_label).columns["column"]
         if (is_used := self.is_used) is not None and len(column) == len(is_used):
@@ -169,9 +172,10 @@ class Observed(ABC):
     def require_posterior(self) -> None:
         if self.run.origin.prior_only:
             raise InputError("These are draws of the prior.", "Fit the model with its likelihood.")
-        if self.draws < psis.FEWEST_DRAWS:
+        # A model that has no log likelihoods says so when it is asked for their number.
+        if self.size and self.draws < psis.FEWEST_DRAWS:
             remedy = "Use hyla.sample." if self.run.origin.is_optimum else "Run for longer."
-            raise InputError(f"Cross-validation cannot work from {self.draws} draws.", remedy)
+            raise InputError(f"Cross-validation cannot work from {counted(self.draws, 'draw')}.", remedy)
 
     @cached_property
     def psis_loo(self) -> PsisLoo:
