@@ -69,6 +69,7 @@ class Result(NamedTuple):
     ess: float  # This is the least bulk ESS of a parameter or a group effect.
     sampling: float
     whole: float  # This runs from the data frame to the printed summary.
+    finishing: float  # This is the summary and the report.
     is_trusted: bool
 
     @property
@@ -83,7 +84,7 @@ def _rats(examples: Path) -> Path:
 def _one_run(name: str, seed: int, examples: Path) -> Result:
     logging.getLogger("hyla").setLevel(logging.ERROR)
     small = {"y": [1.0, 2.0, 4.0, 3.0, 7.0, 9.0], "g": [1, 1, 2, 2, 3, 3]}
-    hyla.sample(hyla.FormulaModel("y ~ 1 + (1 | g)", small), quiet=True).to_text()  # This loads the kernels.
+    _finished(hyla.FormulaModel("y ~ 1 + (1 | g)", small), 1, 0.0)  # This loads the kernels.
     if name in FORMULAS:
         formula, file, family = FORMULAS[name]
         table = pd.read_csv(LARGE / file, sep="\t" if file.endswith("txt") else ",")
@@ -94,15 +95,32 @@ def _one_run(name: str, seed: int, examples: Path) -> Result:
         model = hyla.FormulaModel(formula, table, family)
     else:
         model = hyla.StanModel(_rats(examples) / "rats.stan", _rats(examples) / "rats.data.json")
+    return _finished(model, seed, started)
+
+
+def _finished(model: hyla.StanModel | hyla.FormulaModel, seed: int, started: float) -> Result:
     fit = hyla.sample(model, seed=seed, threads=1, quiet=True)
     fit.to_text()
-    whole, found = time.process_time() - started, fit.to_json()
+    whole = time.process_time() - started
+    with TemporaryDirectory() as folder:
+        fit.report(Path(folder) / "report.html")
+    reported, found = time.process_time() - started, fit.to_json()
     least = min(
         each["ess_bulk"]
         for key, each in found["parameters"].items()
         if each["ess_bulk"] and key not in ("lp__", "lprior")
     )
-    return Result(least, found["seconds"]["sample"], whole, fit.verdict.converged)
+    # The last test for stopping makes the summary, and counts as neither compiling nor sampling.
+    finishing = reported - sum(found["seconds"].values())
+    return Result(least, found["seconds"]["sample"], whole, finishing, fit.verdict.converged)
+
+
+def _described(runs: list[Result]) -> str:
+    whole, sampling, finishing = (
+        geometric_mean(getattr(each, name) for each in runs) for name in ("whole", "sampling", "finishing")
+    )
+    trusted = f"{sum(each.is_trusted for each in runs)} of {len(runs)} trusted"
+    return f"{whole:5.1f} s in all, {sampling:4.1f} sampling, {finishing:3.1f} summary and report, {trusted}"
 
 
 def _printed(command: list[str], **environment: str) -> str:
@@ -155,8 +173,7 @@ def _stanli(name: str, seed: int) -> float:
 def _compare(name: str, seeds: range, examples: Path | None, before: Path | None) -> float | None:
     own = [_hyla(name, seed, examples) for seed in seeds]
     rate, whole = geometric_mean(each.rate for each in own), geometric_mean(each.whole for each in own)
-    trusted = f"{sum(each.is_trusted for each in own)} of {len(own)} trusted"
-    print(f"{name:19} {rate:8,.0f} ESS/s, {whole:5.1f} s in all, {trusted}", flush=True)
+    print(f"{name:19} {rate:8,.0f} ESS/s, {_described(own)}", flush=True)
     if name in _LME4_CALLS:
         seconds = geometric_mean(_lme4(name) for _ in seeds)
         print(f"{'  lme4':35} {seconds:5.1f} s; Hyla takes {whole / seconds:.2f} times that", flush=True)
@@ -172,19 +189,18 @@ def _compare(name: str, seeds: range, examples: Path | None, before: Path | None
     return rate / theirs if before else None
 
 
-def growth() -> None:
+def growth(seeds: range) -> None:
     """Two crossed factors, the second with a third of the first's levels."""
     for rows, levels in ((100_000, 2000), (1_000_000, 2000), (100_000, 20_000), (1_000_000, 20_000)):
         random = np.random.default_rng(1)
         a, b = (random.integers(count, size=rows) for count in (levels * 3 // 4, levels // 4))
         y = random.normal(size=levels)[a] + random.normal(size=levels)[b] / 2 + random.normal(size=rows)
-        started = time.process_time()
-        model = hyla.FormulaModel("y ~ 1 + (1 | a) + (1 | b)", {"y": y, "a": a, "b": b})
-        fit = hyla.sample(model, seed=1, threads=1, quiet=True)
-        trust = "trusted" if fit.verdict.converged else "not trusted"
-        print(
-            f"{rows:9,} rows, {levels:6,} levels: {time.process_time() - started:5.1f} s, {trust}", flush=True
-        )
+        runs = []
+        for seed in seeds:
+            started = time.process_time()
+            model = hyla.FormulaModel("y ~ 1 + (1 | a) + (1 | b)", {"y": y, "a": a, "b": b})
+            runs.append(_finished(model, seed, started))
+        print(f"{rows:9,} rows, {levels:6,} levels: {_described(runs)}", flush=True)
 
 
 def main(seeds: int, chosen: list[str], examples: Path | None, before: Path | None) -> None:
@@ -193,7 +209,7 @@ def main(seeds: int, chosen: list[str], examples: Path | None, before: Path | No
     if before and ratios:
         print(f"Geometric mean over the other checkout: {geometric_mean(ratios):.1f}")
     if "growth" in names:
-        growth()
+        growth(range(1, seeds + 1))
 
 
 if __name__ == "__main__":

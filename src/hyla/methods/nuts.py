@@ -82,7 +82,7 @@ class Nuts(ChainMethod):
         return replace(self._plan(request, lengths, runs), restarts=_RESTARTS)
 
     def thinned_plan(self, run: Run) -> Plan | None:
-        """Start again if the draws filled their storage, and a run of the usual greatest length would do."""
+        """Start again if the draws filled their storage while more would still help."""
         if cap_reached(run) != "storage" or run.thin > 1 or run.pooled_trees > 1:
             return None
         estimates, plan = summarise(run), Plan(**run.origin.settings["plan"])
@@ -91,10 +91,8 @@ class Nuts(ChainMethod):
         least = min((each.least_ess for each in estimates.values() if each.least_ess > 0), default=1.0)
         stored = plan.max_steps - plan.tuning
         needed = stored * max(MIN_ESS / least, 1 + plan.growth)
-        if needed > _LENGTHS.most_draws:
-            return None
         thin = math.ceil(min(_SPARE_STEPS * needed, _LENGTHS.most_draws) / stored)
-        steps = plan.tuning + math.ceil(needed / thin) * thin
+        steps = plan.tuning + math.ceil((1 + plan.growth) * stored / thin) * thin
         return replace(plan, thin=thin, steps=steps, max_steps=plan.tuning + stored * thin)
 
     def _sampler(self, origin: Origin, target: Target, plan: Plan, starts: tuple[Init, ...]) -> Sampler:
