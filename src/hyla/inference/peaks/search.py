@@ -141,7 +141,10 @@ class PeakSearch:
         for _ in range(_MOST_DOUBLINGS if len(axes) else 0):
             priors = densities_at(self._objective, self._moved(position, axes, position[axes] + distances))[1]
             has_fallen = (priors < highest - _PRIOR_FALL) & (priors > -np.inf)
-            limits[sides[has_fallen], axes[has_fallen]] = (position[axes] + distances)[has_fallen]
+            # On a log scale a doubling overshoots hugely, as a normal prior falls with its value squared.
+            excess = self._is_constrained[axes] * np.log(np.fmax((highest - priors) / _PRIOR_FALL, 1)) / 2
+            ends = position[axes] + distances * np.fmax(1 - excess / np.abs(distances), 0.5)
+            limits[sides[has_fallen], axes[has_fallen]] = ends[has_fallen]
             # A prior that has not changed at all within reach is flat.
             may_fall = (priors != highest) | (np.abs(distances) < self._reach[axes])
             going = (priors >= highest - _PRIOR_FALL) & may_fall
@@ -165,6 +168,9 @@ class PeakSearch:
         log_reach = _REACH_OF_A_LOG if self.maxima[1:] else _REACH_OF_A_LOG / 2
         furthest = np.where(self._is_constrained[axes], log_reach, np.inf)
         lower, upper = np.maximum(lower, middle - furthest), np.minimum(upper, middle + furthest)
+        # On a log scale, so many times as far as the prior reaches is only a short way beyond it.
+        beyond = np.maximum(ends + math.log(_BEYOND_THE_PRIOR), _REACH_OF_A_LOG / 2)
+        furthest = np.where(has_prior & self._is_constrained[axes], np.minimum(furthest, beyond), furthest)
         reach = np.minimum(reach, furthest)
         spreading = middle + 3 * scale * np.sinh(offsets * np.arcsinh(reach / (3 * scale)))
         return np.where(has_prior, lower + shares * (upper - lower), spreading) if in_prior else spreading
@@ -179,9 +185,15 @@ class PeakSearch:
         # The first slant is the diagonal.
         slants = self._random.standard_normal((self._slants, 1, len(axes)))
         slants[:1] = 1
-        steps = self._values(centre, axes, np.sort([*even[:, 0].ravel(), 0.5]), False) - centre[axes]
-        slanted = np.tile(centre, (len(slants), values.shape[1], 1))
-        slanted[..., self._scanned] += slants / np.abs(slants).max(2, keepdims=True) * steps.T
+        shares = np.sort([*even[:, 0].ravel(), 0.5])
+        # A prior may reach further on one side, so a coordinate that falls along a slant has its own steps.
+        rising, falling = (
+            self._values(centre, axes, each, False) - centre[axes] for each in (shares, 1 - shares)
+        )
+        slanted, sizes = np.tile(centre, (len(slants), values.shape[1], 1)), np.abs(slants)
+        slanted[..., self._scanned] += (
+            sizes / sizes.max(2, keepdims=True) * np.where(slants > 0, rising.T, falling.T)
+        )
         return np.concatenate([lines, slanted])
 
     def _line_maxima(self, centre: Floats, count: int) -> Floats:
