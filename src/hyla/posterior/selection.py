@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import TypeAlias, TypeVar, cast
+from typing import Any, TypeAlias, TypeVar
 
 from hyla.core.errors import InputError, suggest
 from hyla.posterior.run import Run
@@ -11,10 +11,9 @@ Names: TypeAlias = str | Sequence[str] | None
 _Value = TypeVar("_Value")
 
 
-def one_or_several(given: _Value | Iterable[_Value]) -> list[_Value]:
+def one_or_several(given: object) -> list[Any]:
     """A list of what was given. Text counts as one."""
-    is_one = isinstance(given, str) or not isinstance(given, Iterable)
-    return [cast(_Value, given)] if is_one else list(cast(Iterable[_Value], given))
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
 def _fits(pattern: str, name: str) -> bool:

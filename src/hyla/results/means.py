@@ -31,9 +31,8 @@ class Averages(NamedTuple):
             return pd.DataFrame(self.draws.reshape(len(index), -1).T, rows, index)
         estimates = from_draws(np.moveaxis(self.draws, 0, 2), options.get("prob", 0.95))
         table = pd.DataFrame(list(map(row_of, estimates)), index)
-        if (
-            fitted.run.pooled_trees > 1 or not fitted.run.is_mcmc
-        ):  # These chains have no one target to agree on.
+        # The chains of several trees have no one target to agree on, and a grid has no chains.
+        if fitted.run.pooled_trees > 1 or not fitted.run.is_mcmc:
             table[["rhat", "ess_bulk", "ess_tail"]] = np.nan
         return table
 
@@ -56,11 +55,9 @@ def averages(
     sums = np.zeros((len(cells), chains * length, *categories))
     for block in prediction.blocks():
         own = slice(done, done := done + len(block))
-        present, starts = np.unique(numbers[own], return_index=True)
-        for cell, values, shares in zip(
-            present, np.split(block, starts[1:]), np.split(weights[own], starts[1:]), strict=True
-        ):
-            sums[cell] += np.tensordot(shares, values, 1)
+        for cell in np.unique(numbers[own]):
+            first, last = numbers[own].searchsorted([cell, cell + 1])
+            sums[cell] += np.tensordot(weights[own][first:last], block[first:last], 1)
     if np.isnan(sums).any():
         logging.getLogger("hyla").warning("Some averages are NaN: a parameter is out of its range there.")
     if categories:
@@ -85,10 +82,8 @@ def slopes(
 ) -> pd.DataFrame:
     check_options(options)
     fitted = fitted.of_response(options.get("resp"))
-    grid, known = (
-        ReferenceGrid(fitted.regression, None, by, options, over="data"),
-        conditional.predictors(fitted.regression),
-    )
+    grid = ReferenceGrid(fitted.regression, None, by, options, over="data")
+    known = conditional.predictors(fitted.regression)
     names = names_in(predictor, grid.columns) or [name for name in known if grid.has_slope(name)]
     if not names:
         raise InputError(

@@ -35,9 +35,7 @@ def names_in(predictors: Predictors, known: Sequence[str]) -> list[str]:
 def _require_size(rows: int) -> None:
     if rows > _MOST_ROWS:
         cause = f"The average would be over {rows:,} combinations of the predictors."
-        raise InputError(
-            cause, "Fix some predictors by conditions, or choose the other of grid and data for over."
-        )
+        raise InputError(cause, "Fix some of them by conditions, or change the option over.")
 
 
 class ReferenceGrid:
@@ -82,12 +80,9 @@ class ReferenceGrid:
         """The values of a predictor that counts as a factor. As in emmeans, so does one with two values."""
         if isinstance(column := self._column(name), Factor):
             return column.used
-        distinct = np.unique(np.asarray(conditional.column_of(self._regression, name)))
-        return (
-            distinct.tolist()
-            if conditional.is_stepped(self._regression, name) or not self.has_slope(name)
-            else None
-        )
+        if self.has_slope(name) and not conditional.is_stepped(self._regression, name):
+            return None
+        return np.unique(np.asarray(conditional.column_of(self._regression, name))).tolist()
 
     def _values(self, name: str) -> list[Any]:
         if name in self._conditions:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from hyla.core.arrays import Floats
 from hyla.core.errors import InputError
 from hyla.formula.data.columns import Factor
+from hyla.formula.families.base import EXACT
 from hyla.formula.prediction import conditional
 from hyla.report import effects
 from hyla.report.chart import Chart
@@ -22,7 +23,9 @@ _BAND = [FIGURES.index(each) for each in ("median", "eti_lower", "eti_upper")]
 
 
 def _text(value: object) -> str:
-    return f"{value:.4g}" if isinstance(value, float) else str(value)
+    if not isinstance(value, float):
+        return str(value)
+    return f"{value:.4g}" if value % 1 else f"{value:.0f}"
 
 
 class Effect:
@@ -64,36 +67,26 @@ class Effect:
             [np.ones(self._rows.size, bool), *(self._places(n, [held[n]]) == 0 for n in levels)], axis=0
         )
 
+    @property
+    def _has_points(self) -> bool:
+        """The data are not drawn if they are censored, or on another scale than the curve."""
+        request, censoring = self._request, self._regression.observations.censoring
+        is_exact = censoring is None or bool((censoring == EXACT).all())
+        return request.points and request.kind != "linear" and not request.parameter and is_exact
+
     def _seen(self, condition: Mapping[str, Any], category: int | None) -> Seen | None:
-        """The data, unless they are on another scale than the curve. A response of 0 or 1 gives shares."""
-        request, regression = self._request, self._regression
-        has_columns = regression.family.has_columns
-        if (
-            not request.points
-            or request.kind == "linear"
-            or request.parameter
-            or (not has_columns and self._rows.response.limits is not None)
-        ):
+        """The rows of the data that have a condition. Categories, and a response of 0 or 1, give shares."""
+        if not self._has_points:
             return None
-        column, y = self._rows.columns[self._x], regression.observations.y
-        x = (
-            column
-            if self._is_curve and not isinstance(column, Factor)
-            else self._places(self._x, self._along)
-        )
-        is_share = category is not None or bool(regression.family.levels)
+        family, y = self._regression.family, self._regression.observations.y
+        x = np.asarray(self._rows.columns[self._x]) if self._is_curve else self._places(self._x, self._along)
         if category is not None:
-            y = y[:, category] if has_columns else 1.0 * (y == category + regression.family.first_code)
-        if (trials := regression.conditions.trials) is not None:
+            y = y[:, category] if family.has_columns else 1.0 * (y == category + family.first_code)
+        if (trials := self._regression.conditions.trials) is not None:
             y = y / np.where(trials > 0, trials, np.nan)
-        own = self._has(condition) & ~np.isnan(x + y)
-        return (
-            None
-            if not own.any()
-            else effects.shares(Seen(x[own], y[own]))
-            if is_share
-            else Seen(x[own], y[own])
-        )
+        if not (own := self._has(condition) & ~np.isnan(x + y)).any():
+            return None
+        return effects.shares(Seen(x[own], y[own])) if family.levels else Seen(x[own], y[own])
 
     def _chart(self, title: str, lines: Sequence[Line], others: Seen | None, colours: Sequence[int]) -> Chart:
         shown = self._request.parameter or self._rows.name
