@@ -86,6 +86,15 @@ def test_slopes(fit):
     assert own["mean"]["x", "3"] == pytest.approx(np.mean(fit["b_x"] + fit["r_site[3,x]"]))
 
 
+def test_the_slope_of_a_gaussian_process_is_the_limit_of_its_contrasts():
+    x = np.linspace(0, 3, 12)
+    priors = {"sigma": "constant(0.3)", "lscale": "constant(0.3)", "sdgp": "constant(1)"}
+    fit = sample(hyla.FormulaModel("y ~ gp(x)", {"y": np.sin(x), "x": x}, priors=priors), draws=100, chains=1)
+    slopes = fit.slopes("x", conditions={"x": 1}, summary=False).to_numpy()
+    rises = fit.contrasts("x", conditions={"x": [1.05, 0.95]}, summary=False).to_numpy()
+    assert slopes == pytest.approx(10 * rises, abs=0.05)
+
+
 def test_a_prediction_with_some_group_terms(fit):
     row = {"f": ["a"], "t": [0], "x": [2], "site": [3]}
 

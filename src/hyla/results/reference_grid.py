@@ -136,10 +136,10 @@ class ReferenceGrid:
         labels = self._regression.outline.labels
         return cells.assign(**{n: cells[n].map(text_of if n in labels else _shown) for n in named}), rows
 
-    def differences(self, rows: pd.DataFrame, name: str) -> pd.DataFrame:
-        """Rows whose weighted sum is the average slope in a predictor, by central differences."""
+    def differences(self, rows: pd.DataFrame, name: str, share: float) -> pd.DataFrame:
+        """Rows whose weighted sum is the average slope in a predictor, by steps of this share of its SD."""
         column, values = np.asarray(conditional.column_of(self._regression, name)), rows[name].to_numpy(float)
-        step = 1e-5 * (column.std() or 1)
+        step = share * (column.std() or 1)
         # A step must not leave the range of the data, where a root or a logarithm may have no value.
         lower = np.maximum(values - step, np.where(values >= column.min(), column.min(), -np.inf))
         upper = np.minimum(values + step, np.where(values <= column.max(), column.max(), np.inf))

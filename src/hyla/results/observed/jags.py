@@ -165,16 +165,12 @@ class JagsRows(StoredRows):
         return self._computed(("copy", name), nodes)
 
     @property
-    def identity(self) -> Identity:
+    def identities(self) -> list[Identity]:
         if self._is_stored or len(self.outcomes) != 1:
-            return Identity()
+            return []
         name, start = self.outcomes[0], self._model.posterior.network.arrays.start_of(self.outcomes[0])
-        values = self.data[name].ravel()
-        return Identity(
-            Response(name, values[~np.isnan(values)]),
-            None,
-            {"sets of observations": (self._observations.elements - start).astype(float)},
-        )
+        values, sets = self.data[name].ravel(), (self._observations.elements - start).astype(float)
+        return [Identity(Response(name, values[~np.isnan(values)]), None, {"sets of observations": sets})]
 
     def without(self, rows: Ints) -> JagsModel:
         if self._is_stored or not self._observations.is_marginal:
