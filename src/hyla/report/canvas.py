@@ -123,7 +123,7 @@ def _draw_chart(axes: Axes, chart: Chart, is_crowded: bool) -> None:
     axes.spines[["top", "right"]].set_visible(False)
     axes.spines["left"].set_visible(chart.y.ticks != {})
     if named := {mark.label: artist for mark, artist in drawn.items() if mark.label}:
-        is_filled = sum(mark.kind == "area" for mark in chart.marks) > 3  # No corner is then free.
+        is_filled = sum(mark.kind == "area" for mark in chart.marks) > 2  # No corner is then free.
         is_long = is_filled or len(named) > 4 or max(map(len, named)) > 20
         beside: dict[str, Any] = {"loc": "center left", "bbox_to_anchor": (1, 0.5)} if is_long else {}
         columns = math.ceil(len(named) / 10)
