@@ -74,6 +74,7 @@ def message(*arguments, **options):
         ("y ~ me(x, 1, gr = g)", "x varies within a"),
         ("y ~ mi(x)", "bf(x | mi() ~ 1)"),
         ("bf(y ~ x) + set_mecor(FALSE)", "me() terms"),
+        ("y ~ (1 | mm(g, k, by = x))", "By name, it takes weights"),
         ("y ~ (1 | mm(g))", "two or more groups"),
         ("y ~ (mmc(x, k) | g)", "for each group of an mm()"),
         ("y ~ mmc(x, k)", "part of a group term"),
@@ -95,6 +96,7 @@ def message(*arguments, **options):
         ("bf(y ~ x) + bf(k ~ x) + poisson()", "not clear which response"),
         ("bf(y ~ x) + bf(k ~ x) + lf(sigma ~ x, resp = z)", "no response z"),
         ("bf(y ~ x) + bf(k ~ x, family = poisson) + set_rescor(TRUE)", "all responses are gaussian"),
+        ("bf(y ~ x) + bf(k | weights(x) ~ x)", "the same weights()"),
         ("bf(y | trunc(ub = 9) ~ x) + bf(k ~ x)", "set_rescor(FALSE)"),
         ("bf(y ~ x, shape ~ x)", "no parameter shape"),
         ("bf(y ~ a * x, a ~ 1)", "no column 'a'"),
@@ -113,6 +115,7 @@ def test_formulas(formula, words):
         ("y ~ x", "frechet()", "lacks brms's family frechet"),
         ("exp(y) ~ x", "wiener()", "dec(choice)"),
         ("exp(y) | dec(g) ~ x", "wiener()", "which boundary"),
+        ("bf(y ~ 1, quantile = 1)", "asym_laplace", "cannot be 1"),
         ("x ~ 1", "von_mises", "between -3.14159 and 3.14159"),
         ("k ~ x", "dirichlet", "cbind(a, b, c)"),
         ("cbind(a = k + 1, b = x + 1) ~ 1", "dirichlet", "sums to 2, not 1"),
@@ -172,6 +175,8 @@ def test_priors(prior, words):
 def test_levels_and_matrices():
     assert "no level 'A'" in message("y ~ g", factors={"g": ["A"]})
     assert "'c' is not in the order" in message("y ~ mo(g)", ordered={"g": ["b", "a"]})
+    for knots in ([0, 5], {"x": "wide"}, {"x": [5, 0]}):
+        assert "numbers that rise" in message("y ~ s(x, bs = 'cc')", knots=knots)
     assert "does not use the matrix A" in message("y ~ g", data2={"A": np.eye(3)})
     assert "not positive definite" in message("y ~ (1 | gr(g, cov = A))", data2={"A": np.ones((3, 3))})
 

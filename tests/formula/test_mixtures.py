@@ -11,7 +11,7 @@ import hyla
 
 def table(rows):
     random = np.random.default_rng(1)
-    x, is_second = random.normal(size=rows), random.random(rows) < 0.3
+    x, is_second = np.linspace(-2, 2, rows), random.random(rows) < 0.3
     y = np.where(is_second, random.normal(6, 0.5, rows), random.normal(0, 1, rows))
     return {"x": x, "y": y, "crossed": np.where(is_second, 3 * x, -3 * x) + random.normal(0, 0.5, rows)}
 

@@ -90,6 +90,17 @@ def test_lags_predict_one_step_ahead_and_new_rows_go_on_from_the_fit():
         point.model.without_rows(np.array([0]))
 
 
+def test_a_series_can_be_named_by_two_columns():
+    rows = TABLE | {"a": TABLE["id"] // 2, "b": TABLE["id"] % 2}
+    one, two = (hyla.FormulaModel(f"y ~ ar(t, {group})", rows).stan_data for group in ("id", "a:b"))
+    assert one == two
+
+
+def test_uneven_times_get_a_warning(caplog):
+    hyla.FormulaModel("y ~ ar(t)", {"y": [1, 3, 2, 5], "t": [1, 2, 3, 9]})
+    assert "The steps of t are uneven" in caplog.text
+
+
 @pytest.mark.parametrize("term", ["ar(t, id, p = 2)", "arma(t, id, cov = TRUE)", "unstr(t, id)"])
 def test_counts_have_latent_residuals(term):
     point = AtPoints(hyla.FormulaModel(f"k ~ {term}", TABLE, "poisson"))

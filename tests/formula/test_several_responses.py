@@ -46,6 +46,8 @@ def test_correlated_residuals(family):
     assert point.log_likelihoods() == pytest.approx(rows["w"] * by_hand)
     assert point.log_likelihoods(rows) == pytest.approx(rows["w"] * by_hand)
     assert point.stan_log_likelihood == pytest.approx(rows["w"] @ by_hand)
+    without = AtPoints(point.model.without_rows(np.array([0])))
+    assert without.stan_log_likelihood == pytest.approx(rows["w"][1:] @ by_hand[1:])
     alone = stats.t.logpdf(rows["a"], nu, means[:, 0], point["sigma_a"])
     assert point.log_likelihoods(resp="a") == pytest.approx(rows["w"] * alone)
 

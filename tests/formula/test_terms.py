@@ -261,7 +261,7 @@ def test_a_rate_scales_the_mean_and_the_shape(family):
 def test_a_decomposition_leaves_the_prior_on_the_coefficients():
     priors = {"b": "normal(0, 1)", "Intercept": "flat", "sigma": "flat"}
     point = AtPoints(hyla.FormulaModel("bf(y ~ x * z, decomp = 'QR')", members_table(), priors=priors))
-    assert point["lprior"] == pytest.approx(
+    assert point["lprior"] - np.linalg.slogdet(point.model.stan_data["XR_inv"])[1] == pytest.approx(
         stats.norm.logpdf([point[f"b_{name}"] for name in ("x", "z", "x:z")]).sum()
     )
     assert point.log_likelihoods().sum() == pytest.approx(point.stan_log_likelihood)

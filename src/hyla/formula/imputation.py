@@ -8,13 +8,12 @@ from numpy.typing import NDArray
 
 from hyla.core.arrays import Floats
 from hyla.core.errors import InputError
-from hyla.core.variable import Variable
 from hyla.formula.data.scope import Scope
 from hyla.formula.families.base import Family
 from hyla.formula.families.left_side import not_negative
 from hyla.formula.parsing.specification import Specification
 from hyla.formula.parsing.syntax import Name, stated, walk
-from hyla.formula.program.builder import Output, OutputKind, Program, bounds
+from hyla.formula.program.builder import OutputKind, Program, bounds
 from hyla.formula.terms.owner import Owner, Request
 
 
@@ -68,9 +67,8 @@ class Imputation:
         latent, seen = program.name(self.name), values[~self.is_missing]
         program.add("parameters", f"vector{bounds(family.lower, family.upper)}[{len(places)}] {latent};")
         program.prior_obstacle = f"the values that mi() fills in for {self.response} have no prior"
-        labels = tuple(map(str, (self.scope.rows[places] + 1).tolist()))
-        variable = Variable(self.name, (len(places),), "parameter", (labels,))
-        program.outputs.append(Output(variable, OutputKind(150), [(latent, k) for k in range(len(places))]))
+        labels = list(map(str, (self.scope.rows[places] + 1).tolist()))
+        program.output(self.name, OutputKind(150), latent, range(len(places)), labels=labels)
         middle, width = np.where(self.is_missing, seen.mean(), values), np.full(len(values), seen.std() or 1)
         if self.error:
             width[~self.is_missing] = np.minimum(self._write_measurements(program, latent), width[0])

@@ -31,6 +31,7 @@ from hyla.formula.program.priors import Prior, PriorTable
 from hyla.formula.program.target import FormulaTarget
 from hyla.formula.regression import Regression
 from hyla.formula.separation import separation
+from hyla.formula.terms.bases.margin import declared_knots
 from hyla.stan.data_files import values_in
 from hyla.stan.model import DATA_FILE, PROGRAM_FILE, StanModel
 from hyla.stan.target import StanTarget
@@ -141,7 +142,7 @@ class FormulaModel(DensityModel):
 
             whole = read_trees(trees, burnin, max_trees, outgroup)
         outline, frame = _read(formula, family, data, factors, ordered, contrasts)
-        regression = Regression(outline, frame, {}, whole, data2 or {}, knots)
+        regression = Regression(outline, frame, {}, whole, data2 or {}, declared_knots(knots))
         if whole and not regression.blocks.phylogenetic:
             raise InputError("The formula does not use the trees.", "Write (1 | gr(species, cov = tree)).")
         self._build({"formula": formula, "family": family, "priors": texts_of(priors)}, regression)
@@ -260,8 +261,8 @@ class FormulaModel(DensityModel):
         if not (self._program.standardised or self._program.log_latent):
             return None
         return (
-            "With group effects or smooths, the highest point lies far from most of the posterior, and its "
-            "standard deviations mislead: sample the posterior instead."
+            "With group effects, smooths or other latent values, the highest point lies far from most of the "
+            "posterior, and its standard deviations mislead: sample the posterior instead."
         )
 
     def read_values(self, path: str | PathLike[str]) -> dict[str, Any]:

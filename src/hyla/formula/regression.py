@@ -64,21 +64,20 @@ class Regression:
         scopes = self._choose_rows(frame, learned)
         self.blocks = GroupBlocks(self.all_rows, trees, matrices)
         self.shared = Shared(self.all_rows, self.blocks, knots or {}, outline.correlated)
-        resps = {name: "" if is_alone else name for name in outline.responses}
+        resps, imputations = {name: "" if is_alone else name for name in scopes}, self.shared.imputations
         for name, own in outline.responses.items():
             if "mi" in (written := own.specification).additions:
-                self.shared.imputations[written.response] = Imputation(
-                    written, own.family, scopes[name], resps[name]
-                )
+                imputations[written.response] = Imputation(written, own.family, scopes[name], resps[name])
         self.responses = {
             name: Response(own, resps[name], scopes[name], self.shared)
             for name, own in outline.responses.items()
         }
         self.rescor = residual_correlation(self.responses, outline.correlated.get("rescor"))
-        observed = np.concatenate([each.scope.rows for each in self.responses.values()])
-        self.scope = (
-            self.response.scope if is_alone else self.all_rows.within(np.isin(self.all_rows.rows, observed))
-        )
+        if is_alone:
+            self.scope = self.response.scope
+        else:
+            observed = np.concatenate([each.scope.rows for each in self.responses.values()])
+            self.scope = self.all_rows.within(np.isin(self.all_rows.rows, observed))
 
     def _choose_rows(self, frame: Frame, learned: dict[str, Any]) -> dict[str, Scope]:
         """Drop the rows that lack a value which they need, and return the rows of each response."""
@@ -102,12 +101,9 @@ class Regression:
         for name, is_chosen in chosen.items():
             if not (own_rows := is_chosen[whole.rows]).any():
                 raise InputError(f"The subset() of {name} has no rows.", "Make it true in some.", frame.file)
-            # Other rows may have other levels, so a subset learns its own.
-            found[name] = (
-                whole
-                if own_rows.all()
-                else Scope(frame, whole.rows[own_rows], whole.learn(f"subset of {name}", dict))
-            )
+            found[name] = whole
+            if not own_rows.all():  # Other rows may have other levels, so a subset learns its own.
+                found[name] = Scope(frame, whole.rows[own_rows], whole.learn(f"subset of {name}", dict))
         return found
 
     def describe_gaps(self) -> str:
@@ -174,28 +170,29 @@ class Regression:
     def leave_out(self, rows: Rows) -> None:
         """Give these rows of `scope` no likelihood in the programs that are written from now on."""
         for each in self.responses.values():
-            if each.dependence or (each.imputation and each.imputation.error):
-                why = "are correlated in time" if each.dependence else "are measured with error"
-                cause = f"No row can be left out, since the values of {each.specification.response} {why}."
-                raise InputError(
-                    cause, "Fit a table without the last rows, and give those to log_likelihood()."
-                )
+            cause, y = "No row can be left out, since", each.specification.response
+            if each.dependence:
+                remedy = "Fit a table without the last rows, and give those to log_likelihood()."
+                raise InputError(f"{cause} the values of {y} are correlated in time.", remedy)
+            if each.imputation and (each.imputation.error or self.rescor):
+                remedy = "Judge the model by loo(refit=False), with resp if it is refused without."
+                raise InputError(f"{cause} it may be all that is known of a true value of {y}.", remedy)
             each.left_out = self.scope.rows[rows]
 
     def _write_likelihood(self, program: Program, integrates: bool) -> list[str]:
         responses, sizes, likelihoods = list(self.responses.values()), [], []
         for each in responses:
-            is_whole = each.all_rows is self.all_rows
-            sizes.append(
-                "N" if is_whole else program.datum("int<lower=1>", ["N", each.resp], len(each.all_rows))
-            )
-            program.size = sizes[-1]
+            program.size = "N"
+            if each.all_rows is not self.all_rows:
+                program.size = program.datum("int<lower=1>", ["N", each.resp], len(each.all_rows))
+            sizes.append(program.size)
             likelihoods.append(each.write_data(program))
         first = responses[0]
         is_plain = likelihoods[0].is_normal and not (first.imputation or first.dependence) and sizes == ["N"]
         integrated, lines, parameters = self.blocks.write(program, integrates and is_plain), [], []
         shared = self.rescor.write_shared(program) if self.rescor else {}
-        for each, likelihood, program.size in zip(responses, likelihoods, sizes, strict=True):
+        for each, likelihood, size in zip(responses, likelihoods, sizes, strict=True):
+            program.size = size
             parameters.append(own := each.write_parameters(program, likelihood, shared))
             if integrated:
                 return integrated.write_likelihood(program, *likelihood.residuals(own))

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hyla.core.arrays import Floats
 from hyla.core.errors import InputError
@@ -16,7 +17,7 @@ from hyla.formula.response import Response
 from hyla.formula.terms.owner import FURTHER, Owner, Request
 
 _log_gamma = special("gammaln")
-_INDEPENDENT = "Add set_rescor(FALSE), and correlate group effects if you wish, as in (1 | id | group)."
+_INDEPENDENT = "Write set_rescor(FALSE), and correlate group effects if you wish, as in (1 | id | group)."
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class ResidualCorrelation:
         root = self.correlations.write(
             program, 88, (55, "Residual Correlations"), Owner().class_row("rescor", "lkj(1)")
         )
-        size, inverse = len(likelihoods), program.name("Lrescor_inv")
+        size, inverse, log_root = len(likelihoods), program.name("Lrescor_inv"), program.name("log_root")
         rows = [each.in_row(own) for each, own in zip(likelihoods, parameters, strict=True)]
         scores = [program.name("residual", each.resp) for each in likelihoods]
         body = [
@@ -55,10 +56,8 @@ class ResidualCorrelation:
             nu = parameters[0]["nu"].name
             term = f"-({nu} + {size}) / 2 * log1p(({squares}) / {nu})\n    + lgamma(({nu} + {size}) / 2)"
             term += f" - lgamma({nu} / 2) - {size} * log({nu} * pi()) / 2"
-        term += "\n    - " + " - ".join(
-            [*(f"log({row['sigma']})" for row in rows), log_root := program.name("log_root")]
-        )
-        weights = next((row["weights"] for row in rows if "weights" in row), None)
+        term += f"\n    - {log_root}" + "".join(f" - log({row['sigma']})" for row in rows)
+        weights = rows[0].get("weights")
         body.append(f"target += {weights} * ({term});" if weights else f"target += {term};")
         return [
             f"matrix[{size}, {size}] {inverse} = mdivide_left_tri_low({root}, identity_matrix({size}));",
@@ -68,13 +67,13 @@ class ResidualCorrelation:
             "}",
         ]
 
-    def log_densities(self, request: Request, scores: Floats) -> Floats:
-        """The density of standardised residuals shaped (row, draw, response), without those that are NaN."""
+    def log_densities(self, request: Request, scores: Floats, is_seen: NDArray[np.bool_]) -> Floats:
+        """The density of the standardised residuals that are seen. They are shaped (row, draw, response)."""
         matrices, found = self.correlations.matrices(request.read), np.zeros(scores.shape[:2])
-        patterns, kinds = np.unique(~np.isnan(scores).all(1), axis=0, return_inverse=True)
-        for number, is_seen in enumerate(patterns):
-            root, size = np.linalg.cholesky(matrices[:, is_seen][..., is_seen]), is_seen.sum()
-            own = scores[kinds == number][..., is_seen]
+        patterns, kinds = np.unique(is_seen, axis=0, return_inverse=True)
+        for number, kept in enumerate(patterns):
+            root, size = np.linalg.cholesky(matrices[:, kept][..., kept]), kept.sum()
+            own = scores[kinds == number][..., kept]
             squares = np.square(np.linalg.inv(root) @ own.transpose(1, 2, 0)).sum(1).T
             density = -(squares + size * np.log(2 * np.pi)) / 2
             if self.nu:
@@ -95,7 +94,7 @@ class ResidualCorrelation:
         return np.asarray(found * np.sqrt(nu / random.chisquare(nu)))
 
 
-def _require_suitable(response: Response, weights: Floats | None) -> None:
+def _require_suitable(response: Response, first: Response) -> None:
     written = response.specification
     for name in sorted(written.additions.keys() - {"se", "weights", "mi"}):
         raise InputError(f"With correlated residuals, {written.response} cannot have {name}().", _INDEPENDENT)
@@ -103,39 +102,27 @@ def _require_suitable(response: Response, weights: Floats | None) -> None:
         cause = f"In Hyla, {written.response} cannot be correlated both in time and with other responses."
         raise InputError(cause, _INDEPENDENT)
     if "nu" in (*written.parts, *written.fixed):
-        raise InputError(
-            "With correlated residuals the responses share nu, which has no formula or fixed value.",
-            "Give it a prior, such as constant(4).",
-        )
-    if (
-        weights is not None
-        and (own := response.observations.weights) is not None
-        and not np.array_equal(own, weights)
-    ):
-        raise InputError(
-            "With correlated residuals a row has one weight.", "Give each response the same weights()."
-        )
+        cause = "With correlated residuals the responses share nu, which has no formula or fixed value."
+        raise InputError(cause, "Give it a prior, such as constant(4).")
+    if written.additions.get("weights") != first.specification.additions.get("weights"):
+        cause = "With correlated residuals a row has one weight."
+        raise InputError(cause, "Give each response the same weights().")
 
 
 def residual_correlation(
     responses: Mapping[str, Response], is_wanted: bool | None
 ) -> ResidualCorrelation | None:
     """As in brms, the default is to correlate them if all are gaussian or all student, and none has mi()."""
-    first, *others = each = list(responses.values())
-    is_possible = (
-        bool(others)
-        and first.family.has_residuals
-        and all(one.family.name == first.family.name for one in others)
-    )
-    if is_wanted and not is_possible:
-        raise InputError(
-            "Residuals can be correlated only if all responses are gaussian, or all student.",
-            _INDEPENDENT.replace("Add", "Write"),
-        )
-    if not (is_possible and not any(one.imputation for one in each) if is_wanted is None else is_wanted):
+    first, *others = responses.values()
+    is_possible = first.family.has_residuals and {each.family.name for each in others} == {first.family.name}
+    if is_wanted is None:
+        is_wanted = is_possible and not any(each.imputation for each in responses.values())
+    if not is_wanted:
         return None
-    weights = next((one.observations.weights for one in each if one.observations.weights is not None), None)
-    for one in each:
-        _require_suitable(one, weights)
-        one.joint = ("nu",)
+    if not is_possible:
+        cause = "Residuals can be correlated only if all responses are gaussian, or all student."
+        raise InputError(cause, _INDEPENDENT)
+    for each in responses.values():
+        _require_suitable(each, first)
+        each.joint = ("nu",)
     return ResidualCorrelation(Correlations("rescor", "", list(responses)), first.dpars.get("nu"))

@@ -10,7 +10,7 @@ from hyla.core.errors import InputError
 from hyla.formula.data.columns import Factor, Rows
 from hyla.formula.data.scope import Scope
 from hyla.formula.families import left_side
-from hyla.formula.families.base import Conditions, Observations, Parameter
+from hyla.formula.families.base import Conditions, Observations, Parameter, Written
 from hyla.formula.families.defaults import Defaults
 from hyla.formula.families.links import LINKS
 from hyla.formula.parsing.syntax import Call, listed
@@ -140,8 +140,8 @@ class Response:
             row = self.owner.class_row(dpar.name, defaults.prior_of(dpar), dpar.lower, dpar.upper)
             typical = defaults.typical(dpar)
             return Operand(program.shown_scalar(FURTHER, (typical / 3, typical * 2), row), False)
-        is_zero_scale = fixed == dpar.lower == 0 and not dpar.may_be_zero
-        if is_zero_scale or not (dpar.lower <= fixed <= dpar.upper and np.isfinite(fixed)):
+        is_extreme = (fixed == dpar.lower == 0 or fixed == dpar.upper == 1) and not dpar.may_be_extreme
+        if is_extreme or not (dpar.lower <= fixed <= dpar.upper and np.isfinite(fixed)):
             remedy = f"Keep it between {dpar.lower} and {dpar.upper}."
             raise InputError(f"{dpar.name} cannot be {fixed:g}.", remedy)
         name = program.name(shown)
@@ -159,11 +159,9 @@ class Response:
             self._shared.blocks.write_signals(program, residual, self.means, self.resp)
 
     def write_data(self, program: Program) -> Likelihood:
-        given, seen = (
-            self._left_side(self.imputation.filled)
-            if self.imputation
-            else (self.conditions, self.observations)
-        )
+        given, seen = self.conditions, self.observations
+        if self.imputation:
+            given, seen = self._left_side(self.imputation.filled)
         if len(self.left_out):
             # A missing value keeps its density, without which it would have no posterior.
             is_out = np.isin(self.all_rows.rows, np.intersect1d(self.left_out, self.scope.rows))
@@ -202,9 +200,8 @@ class Response:
         for name, other in equated.items():
             written[name] = written[other]
             program.output(self.owner.named(name), FURTHER, written[name].name, role="derived")
-        written |= family.write(
-            program, self.owner, written | likelihood.data, likelihood.given, likelihood.seen
-        )
+        so_far = Written(self.owner, written | likelihood.data, likelihood.given, likelihood.seen)
+        written |= family.write(program, so_far)
         self._write_shrinkage(program, written)
         if self._shared.blocks.phylogenetic:
             self._write_signals(program, written)

@@ -36,7 +36,7 @@ FAMILIES = (
     NumericFamily(
         name="asym_laplace",
         mu_links="identity log inverse softplus squareplus",
-        parameters=(SIGMA, probability("quantile", typical=0.5)),
+        parameters=(SIGMA, probability("quantile", typical=0.5, may_be_extreme=False)),
         stan="skew_double_exponential",
         stan_arguments="{mu}, 2 * {sigma}, {quantile}",
         scipy=_scipy,

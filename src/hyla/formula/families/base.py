@@ -67,7 +67,7 @@ class Parameter:
         upper: Its upper bound.
         intercept_priors: By link, the default prior of its formula's intercept, if not student_t(3, 0, 2.5).
         fixed: Its value when it has no formula, if it is not estimated then.
-        may_be_zero: Whether it may be fixed at 0.
+        may_be_extreme: Whether it may be fixed at a bound of 0, or at an upper bound of 1.
         typical: The value near which chains start. None means the standard deviation of the response.
     """
 
@@ -79,15 +79,17 @@ class Parameter:
     intercept_priors: Mapping[str, str] = field(default_factory=dict)
     fixed: float | None = None
     typical: float | None = 2
-    may_be_zero: bool = False
+    may_be_extreme: bool = False
 
 
 SIGMA = Parameter("sigma", "student_t(3, 0, {scale})", typical=None)
 
 
-def probability(name: str, typical: float) -> Parameter:
+def probability(name: str, typical: float, may_be_extreme: bool = True) -> Parameter:
     priors = {"logit": "logistic(0, 1)"}
-    return Parameter(name, "beta(1, 1)", "logit identity", 0, 1, priors, typical=typical, may_be_zero=True)
+    return Parameter(
+        name, "beta(1, 1)", "logit identity", 0, 1, priors, typical=typical, may_be_extreme=may_be_extreme
+    )
 
 
 class StanRow(NamedTuple):
@@ -104,6 +106,15 @@ class StanRow(NamedTuple):
     on_link_scale: bool
     above: str = ""
     up_to: str = ""
+
+
+class Written(NamedTuple):
+    """A response as far as it is in the program. `values` has its data, and the parameters not `declared`."""
+
+    owner: Owner
+    values: Mapping[str, Operand]
+    given: Conditions
+    seen: Observations
 
 
 class FamilyPart(NamedTuple):
@@ -248,18 +259,8 @@ class Family(ABC):
         """A word for each row. Rows with the same word share one Stan expression, in a loop of that name."""
         return np.full(len(seen.y), "observed", object)
 
-    def write(
-        self,
-        program: Program,
-        owner: Owner,
-        known: Mapping[str, Operand],
-        given: Conditions,
-        seen: Observations,
-    ) -> dict[str, Operand]:
-        """Add any functions, data and parameters of its own, and return those that its likelihood needs.
-
-        `known` has the data of the response, and its parameters but for those that are `declared` here.
-        """
+    def write(self, program: Program, written: Written) -> dict[str, Operand]:
+        """Add any functions, data and parameters of its own, and return those that its likelihood needs."""
         return {}
 
     def read(self, request: Request, owner: Owner) -> dict[str, Floats]:

@@ -17,7 +17,7 @@ from hyla.core.variable import Variable
 from hyla.formula.data import splines
 from hyla.formula.data.design import brms_name, distinct
 from hyla.formula.data.scope import Scope, constant
-from hyla.formula.families.base import Conditions, Observations, StanRow
+from hyla.formula.families.base import Conditions, Observations, StanRow, Written
 from hyla.formula.families.left_side import STRATIFYING, strata
 from hyla.formula.families.numeric import NumericDistribution, NumericFamily
 from hyla.formula.parsing.specification import Specification
@@ -171,15 +171,9 @@ class Cox(NumericFamily):
         program.outputs.append(Output(variable, OutputKind(110), elements))
         return names
 
-    def write(
-        self,
-        program: Program,
-        owner: Owner,
-        known: Mapping[str, Operand],
-        given: Conditions,
-        seen: Observations,
-    ) -> dict[str, Operand]:
+    def write(self, program: Program, written: Written) -> dict[str, Operand]:
         """The baseline's hazard at each response, and its integral up to each time in the likelihood."""
+        owner, known, given, seen = written
         names, base = self._write_weights(program, owner), self.baseline
         times = {"Y": seen.y, "Y_end": seen.y2, "Y_above": given.above, "Y_up_to": given.up_to}
         bases = {"bhaz": base.hazards(seen.y)}

@@ -9,7 +9,7 @@ from hyla.formula.families.numeric import NumericFamily
 from hyla.formula.parsing.specification import Specification
 
 NDT = Parameter(
-    "ndt", "", intercept_priors=dict.fromkeys(["log", "softplus", "squareplus"], ""), may_be_zero=True
+    "ndt", "", intercept_priors=dict.fromkeys(["log", "softplus", "squareplus"], ""), may_be_extreme=True
 )
 
 

@@ -35,6 +35,7 @@ def require_suitable(family: Family, additions: Mapping[str, Call]) -> None:
         raise InputError(f"The family {family.name} does not take {name}().", remedy)
     if "trials" in family.additions and "trials" not in additions:
         remedy = "Write successes | trials(total) ~ ..., or for single trials use the family bernoulli."
+        remedy = "Write cbind(a, b, c) | trials(a + b + c) ~ ..." if family.has_columns else remedy
         raise InputError(f"The family {family.name} needs the number of trials.", remedy)
     if "dec" in family.additions.split() and "dec" not in additions:
         raise InputError(f"The family {family.name} needs each decision.", "Write time | dec(choice) ~ ...")

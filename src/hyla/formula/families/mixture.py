@@ -6,6 +6,7 @@ by itself.
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import cycle
 from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -14,10 +15,18 @@ from numpy.typing import NDArray
 from hyla.core.arrays import Floats
 from hyla.core.errors import InputError
 from hyla.formula.data.scope import Scope, constant
-from hyla.formula.families.base import Conditions, Family, FamilyPart, Observations, Parameter, StanRow
+from hyla.formula.families.base import (
+    Conditions,
+    Family,
+    FamilyPart,
+    Observations,
+    Parameter,
+    StanRow,
+    Written,
+)
 from hyla.formula.families.numeric import NumericDistribution, NumericFamily
 from hyla.formula.parsing.specification import Specification
-from hyla.formula.parsing.syntax import Call, Node, Number, listed, operands, stated, word
+from hyla.formula.parsing.syntax import Call, Node, Number, listed, operands, word
 from hyla.formula.program.builder import Operand, Program, real
 from hyla.formula.program.joint_priors import write_simplex
 from hyla.formula.terms.owner import FURTHER, Owner, Request
@@ -125,8 +134,9 @@ class Mixture(Family):
         return False
 
     def events(self, given: Conditions, seen: Observations) -> NDArray[np.object_]:
+        """The word of each component, or one word if they all have it."""
         by_part = zip(*(each.events(given, seen).tolist() for each in self.components), strict=True)
-        return np.array([" ".join(own) for own in by_part], object)
+        return np.array([" ".join(own if len(set(own)) > 1 else own[:1]) for own in by_part], object)
 
     def _write_shares(
         self, program: Program, owner: Owner, known: Mapping[str, Operand]
@@ -146,17 +156,10 @@ class Mixture(Family):
             )
         return {name: Operand(f"{shares}[{k}]", False) for k, name in enumerate(self._thetas, 1)}
 
-    def write(
-        self,
-        program: Program,
-        owner: Owner,
-        known: Mapping[str, Operand],
-        given: Conditions,
-        seen: Observations,
-    ) -> dict[str, Operand]:
+    def write(self, program: Program, written: Written) -> dict[str, Operand]:
         for each in self.components:
             program.function(each.stan_functions)
-        return self._write_shares(program, owner, known)
+        return self._write_shares(program, written.owner, written.values)
 
     def _own(self, k: int, values: Mapping[str, _Value]) -> dict[str, _Value]:
         """The values with those of component k under their plain names."""
@@ -165,7 +168,7 @@ class Mixture(Family):
 
     def stan_likelihood(self, event: str, row: StanRow) -> str:
         terms = []
-        for (k, part), own_event in zip(self._numbered, event.split(), strict=True):
+        for (k, part), own_event in zip(self._numbered, cycle(event.split())):
             own = row._replace(values=self._own(k, row.values))
             mass = part.stan_truncation(own)
             term = f"log({row.values[f'theta{k}']}) + {part.stan_likelihood(own_event, own)}"
@@ -230,7 +233,7 @@ def _components(call: Call, repeats: Node, family_of: Callable[[Node], Family]) 
 
 
 def mixture_of(call: Call, family_of: Callable[[Node], Family]) -> Mixture:
-    given = stated(replace(call, arguments=()).bind("nmix", "order", required=0))
+    given = call.settings("nmix", "order")
     components = _components(call, given.get("nmix", Number(1)), family_of)
     order = (
         word(given["order"])

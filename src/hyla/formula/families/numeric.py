@@ -13,11 +13,20 @@ from numpy.typing import NDArray
 from hyla.core.arrays import Floats
 from hyla.formula.data.columns import as_factor
 from hyla.formula.data.scope import Scope
-from hyla.formula.families.base import EXACT, INTERVAL, LEFT, RIGHT, Conditions, Family, Observations, StanRow
+from hyla.formula.families.base import (
+    EXACT,
+    INTERVAL,
+    LEFT,
+    RIGHT,
+    Conditions,
+    Family,
+    Observations,
+    StanRow,
+    Written,
+)
 from hyla.formula.families.links import LINKS
 from hyla.formula.parsing.syntax import Call, Node
 from hyla.formula.program.builder import Operand, Program, real
-from hyla.formula.terms.owner import Owner
 
 # A wide prior gives parameters of any size. They are held within these, so that each still draws a response.
 TINY, _HUGE = 1e-300, 1e300
@@ -157,14 +166,7 @@ class NumericFamily(Family):
                 events[seen.censoring == code] = name
         return events
 
-    def write(
-        self,
-        program: Program,
-        owner: Owner,
-        known: Mapping[str, Operand],
-        given: Conditions,
-        seen: Observations,
-    ) -> dict[str, Operand]:
+    def write(self, program: Program, written: Written) -> dict[str, Operand]:
         program.function(self.stan_functions)
         return {}
 

@@ -21,6 +21,7 @@ from hyla.formula.families.base import (
     Observations,
     Parameter,
     StanRow,
+    Written,
     probability,
 )
 from hyla.formula.families.categories import CategoryDistribution, softmax
@@ -104,40 +105,28 @@ class Ordinal(Family):
         is_count = (asked % 1 == 0) & (asked >= bool(node)) & (asked < MOST_CATEGORIES)
         scope.require(is_count, lambda row: f"{call} gives {asked[row]:g} thresholds.", "Give 1 to 99.")
         factor, groups = self.categories(scope, response, int(asked.max())), strata(scope, written.additions)
-        needed, counts = factor.codes - self.hurdles, {}
-        for number, name in enumerate(
-            distinct(groups.levels, list(map(brms_name, groups.levels))) if groups else [""]
-        ):
-            own = groups.codes == number if groups else slice(None)
-            where, counts[name] = f" for {name}" if name else "", int(asked[own][0] or needed[own].max())
+        needed, most = factor.codes - self.hurdles, len(factor.levels) - 1 - self.hurdles
+        if most < 1:
+            raise self._wrong_count(scope, response, factor, f"from {2 + self.hurdles} to {MOST_CATEGORIES}")
+        names, counts = distinct(groups.levels, list(map(brms_name, groups.levels))) if groups else [""], {}
+        for number, name in enumerate(names):
+            own, where = (groups.codes == number, f" for {name}") if groups else (slice(None), "")
+            counts[name] = int(asked[own][0] or needed[own].max())
             if np.ptp(asked[own]):
-                raise InputError(
-                    f"{call} has several values{where}.", "Give one number for each group in gr."
-                )
-            if not max(needed[own].max(), 1) <= counts[name] < len(factor.levels) - self.hurdles:
-                if not (groups or node):
-                    raise self._wrong_count(
-                        scope, response, factor, f"from {2 + self.hurdles} to {MOST_CATEGORIES}"
-                    )
+                remedy = "Give one number for each group in gr."
+                raise InputError(f"{call} has several values{where}.", remedy)
+            if not max(needed[own].max(), 1) <= counts[name] <= most:
                 cause = f"{counts[name]} thresholds{where} do not suit the categories of {response}."
-                raise InputError(
-                    cause, "Give thres() one less than the number of categories, and at least 1."
-                )
+                raise InputError(cause, "Give thres() one less than the number of categories, from 1 up.")
         return replace(self, levels=factor.levels, counts=counts)
 
     def coding(self) -> str:
         return " < ".join(self.levels)
 
-    def write(
-        self,
-        program: Program,
-        owner: Owner,
-        known: Mapping[str, Operand],
-        given: Conditions,
-        seen: Observations,
-    ) -> dict[str, Operand]:
+    def write(self, program: Program, written: Written) -> dict[str, Operand]:
         """A row's own thresholds are the `count` that follow the first `before`."""
         assert self.ordinal
+        owner, _, given, _ = written
         found = {"thresholds": Operand(str(program.stan_name(owner.named("Intercept"))), False)}
         for name, values in (("before", self.ordinal.firsts), ("count", self.ordinal.counts)):
             if given.stratum is None:
@@ -230,19 +219,12 @@ class _ByEveryThreshold(Ordinal):
     def _stan_body(self, distance: str) -> list[str]:
         """The lines that return the log probability of category y. `distance` takes a threshold's number."""
 
-    def write(
-        self,
-        program: Program,
-        owner: Owner,
-        known: Mapping[str, Operand],
-        given: Conditions,
-        seen: Observations,
-    ) -> dict[str, Operand]:
+    def write(self, program: Program, written: Written) -> dict[str, Operand]:
         arguments = "int y, real mu, real disc, vector thresholds, int before, int count"
         body = "\n".join(f"  {line}" for line in self._stan_body("disc * (thresholds[before + {0}] - mu)"))
         comment = "// The row's own thresholds are the `count` that follow the first `before`."
         program.function(f"{comment}\nreal {self._stan_name}({arguments}) {{\n{body}\n}}")
-        return super().write(program, owner, known, given, seen)
+        return super().write(program, written)
 
     def stan_likelihood(self, event: str, row: StanRow) -> str:
         values = dict(row.values)

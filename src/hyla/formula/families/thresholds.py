@@ -6,15 +6,14 @@ import numpy as np
 
 from hyla.core.arrays import Floats
 from hyla.core.errors import InputError
-from hyla.core.variable import Variable
-from hyla.formula.program.builder import Output, Program
+from hyla.core.variable import Role
+from hyla.formula.program.builder import Program
 from hyla.formula.program.priors import Prior, PriorRow
 from hyla.formula.terms.owner import AT_MEANS, AT_ZERO, FURTHER, Owner, Request
 
 KINDS = ("flexible", "equidistant", "sum_to_zero")
-_NEVER_PASSED = (
-    1e100  # It stands in for a threshold that a group lacks. Infinity would give NaN in some links.
-)
+# This stands in for a threshold that a group lacks. Infinity would give NaN in some links.
+_NEVER_PASSED = 1e100
 
 
 @dataclass(frozen=True)
@@ -56,10 +55,7 @@ class Thresholds:
         return prior
 
     def _write_equidistant(self, program: Program, owner: Owner, group: str, count: int) -> str:
-        first, name = (
-            program.name("first_Intercept", owner.prefix, group),
-            program.name("Intercept", owner.prefix, group),
-        )
+        first, name = (program.name(kind, owner.prefix, group) for kind in ("first_Intercept", "Intercept"))
         program.scalar(first, self._prior(program, owner, group), (-1.5, -0.5))
         row = owner.class_row("delta", lower=0 if self.are_ordered else -np.inf)
         own = [owner.group_row("delta", group)] if group else []
@@ -92,27 +88,20 @@ class Thresholds:
                 name = f"append_row({name}, {other})"
             name, joined = program.name("thresholds", owner.prefix), name
             program.add("transformed parameters", f"vector[{count}] {name} = {joined};")
-        at_zero = program.name("b", owner.prefix, "Intercept")
-        program.add(
-            "generated quantities", f"vector[{count}] {at_zero} = {' + '.join(filter(None, [name, shift]))};"
+        at_zero, shifted = (
+            program.name("b", owner.prefix, "Intercept"),
+            f"{name} + {shift}" if shift else name,
         )
-        places = [
-            f"{group},{k + 1}"
-            for group, size in zip(self.groups, self.counts, strict=True)
-            for k in range(size)
-        ]
-        labels = (tuple(places),) if self.groups[0] else ()
-        for variable, kind, stan in (
-            (
-                Variable(
-                    owner.named("Intercept"), (count,), "parameter" if self.is_free else "derived", labels
-                ),
-                AT_MEANS,
-                name,
-            ),
-            (Variable(owner.named("b", "Intercept"), (count,), "derived", labels), AT_ZERO, at_zero),
-        ):
-            program.outputs.append(Output(variable, kind, [(stan, place) for place in range(count)]))
+        program.add("generated quantities", f"vector[{count}] {at_zero} = {shifted};")
+        role: Role = "parameter" if self.is_free else "derived"
+        program.output(owner.named("Intercept"), AT_MEANS, name, range(count), role, self._labels)
+        program.output(owner.named("b", "Intercept"), AT_ZERO, at_zero, range(count), "derived", self._labels)
+
+    @property
+    def _labels(self) -> list[str]:
+        """A threshold is named by its group and its number, if there are groups."""
+        sets = zip(self.groups, self.counts, strict=True)
+        return [f"{group},{k}" for group, count in sets if group for k in range(1, count + 1)]
 
     def draws(self, request: Request, owner: Owner) -> Floats:
         """They are shaped (group, draw, threshold)."""

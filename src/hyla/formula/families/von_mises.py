@@ -1,13 +1,11 @@
 """The von Mises family of angles, in radians. Its mean direction is mu, and its concentration is kappa."""
 
 import math
-from collections.abc import Mapping
 
 from hyla.formula.data.functions import stats
-from hyla.formula.families.base import Conditions, Observations, Parameter, StanRow
+from hyla.formula.families.base import Conditions, Observations, Parameter, StanRow, Written
 from hyla.formula.families.numeric import NumericFamily
 from hyla.formula.program.builder import Operand, Program
-from hyla.formula.terms.owner import Owner
 
 _KAPPA_PRIORS = dict.fromkeys(["log", "softplus", "squareplus"], "normal(5.0, 0.8)")
 
@@ -25,16 +23,9 @@ class VonMises(NumericFamily):
     def takes_link_scale(self, given: Conditions, seen: Observations) -> bool:
         return True
 
-    def write(
-        self,
-        program: Program,
-        owner: Owner,
-        known: Mapping[str, Operand],
-        given: Conditions,
-        seen: Observations,
-    ) -> dict[str, Operand]:
+    def write(self, program: Program, written: Written) -> dict[str, Operand]:
         """The Bessel function is costly, so it is kept out of the loop over rows."""
-        kappa, name = known["kappa"], program.name("log_normaliser", owner.resp)
+        kappa, name = written.values["kappa"], program.name("log_normaliser", written.owner.resp)
         kind = f"vector[{program.size}]" if kappa.is_vector else "real"
         program.add(
             "model", f"{kind} {name} = log(2 * pi()) + log_modified_bessel_first_kind(0, {kappa.name});"

@@ -98,7 +98,7 @@ FAMILIES = (
         parameters=(
             Parameter("bs", "gamma(1, 1)", intercept_priors=_BS_PRIORS),
             NDT,
-            probability("bias", 0.5),
+            probability("bias", typical=0.5, may_be_extreme=False),
         ),
         additions="weights dec",
         lower=0,

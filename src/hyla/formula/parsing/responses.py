@@ -68,7 +68,7 @@ class Responses:
                 for each in node.arguments:
                     self.read(each)
                 latest = self.each[before:]
-                for name, value in replace(node, arguments=()).bind("rescor", required=0).items():
+                for name, value in node.settings("rescor").items():
                     self._set(name, value)
             elif isinstance(node, Call) and (setting := _CORRELATIONS.get(node.function)):
                 self._set(setting, node.bind(setting, required=0).get(setting))

@@ -67,6 +67,14 @@ class Call:
                 raise InputError(f"{self} lacks its argument '{name}'.", usage)
         return bound
 
+    def settings(self, *names: str) -> dict[str, "Node"]:
+        """The named arguments of a function that takes any number of others."""
+        for name, _ in self.named:
+            if name not in names:
+                remedy = f"By name, it takes {listed(names)}."
+                raise InputError(f"Hyla's {self.function}() has no argument '{name}'.", remedy)
+        return stated(Call(self.function, (), self.named).bind(*names, required=0))
+
 
 Node: TypeAlias = Name | Number | Text | Call
 

@@ -92,10 +92,11 @@ class Simulation:
         if not (dependence := regression.response.dependence) or groups is False:
             return compute
         with np.errstate(all="ignore"):
-            fitted = Simulation(regression, regression.scope, self.read, groups, self.seed)._independent(
-                slice(None), True
-            )
             is_own = self.scope is regression.scope
+            of_fit = (
+                self if is_own else Simulation(regression, regression.scope, self.read, groups, self.seed)
+            )
+            fitted = of_fit._independent(slice(None), True)
             own = fitted if is_own else self._independent(slice(None), wanted == "log likelihoods")
             return dependence.compute(wanted, self._request, own, fitted, self._random()).__getitem__
 
@@ -104,11 +105,9 @@ class Simulation:
 
         def compute(rows: slice) -> Floats:
             values = self._parameters(rows) if on_link_scale else self._values(rows)
-            return (
-                values[name]
-                if name in values
-                else np.stack(np.broadcast_arrays(*map(values.__getitem__, means)), -1)
-            )
+            if name in values:
+                return values[name]
+            return np.stack(np.broadcast_arrays(*(values[each] for each in means)), -1)
 
         return self._by_rows(compute)
 
@@ -124,9 +123,8 @@ class Simulation:
             if not rescor:
                 return self._distribution(rows).draw((count, self.draws), random)
             _, mu, sigma, se, _ = self._independent(rows, False)
-            return mu + np.hypot(sigma, se) * rescor.draw(
-                self._request, self.regression.response.resp, count, random
-            )
+            scores = rescor.draw(self._request, self.regression.response.resp, count, random)
+            return mu + np.hypot(sigma, se) * scores
 
         return self._by_rows(self._unless_dependent("responses", compute))
 
@@ -142,49 +140,44 @@ class Simulation:
 
     def _of_response(self, name: str) -> tuple["Simulation", Rows]:
         """The simulation of one response on the rows that suit it, and their places among all these."""
-        own, scope = self.regression.of_response(name), self.scope
+        own, scope, groups = self.regression.of_response(name), self.scope, self._request.groups
         if scope.frame is own.scope.frame:
             is_kept = np.isin(scope.rows, own.scope.rows)
         else:
-            needed = set(own.outline.columns(groups=bool(self._request.groups))) - set(
-                own.outline.may_be_missing
-            )
+            needed = {*own.outline.columns(groups=bool(groups))} - {*own.outline.may_be_missing}
             is_kept = subset(scope, own.specification.additions)[0] & scope.has_all(needed)
-        rows = (
-            own.scope
-            if scope is self.regression.scope
-            else Scope(scope.frame, scope.rows[is_kept], dict(own.scope.learned))
-        )
-        return Simulation(own, rows, self.read, self._request.groups, self.seed), np.flatnonzero(is_kept)
+        rows = own.scope
+        if scope is not self.regression.scope:
+            rows = Scope(scope.frame, scope.rows[is_kept], dict(own.scope.learned))
+        return Simulation(own, rows, self.read, groups, self.seed), np.flatnonzero(is_kept)
+
+    def _scores(self, rows: slice) -> Floats:
+        """On a last axis: the standardised residual, the log of its scale, and the row's weight."""
+        _, mu, sigma, se, _ = self._independent(rows, False)
+        scales, seen = np.hypot(sigma, se), self._seen.column(rows)
+        weights = 1.0 if seen.weights is None else seen.weights
+        return np.stack(np.broadcast_arrays((seen.y - mu) / scales, np.log(scales), weights), -1)
 
     def _joint_log_likelihoods(self) -> Callable[[slice], Floats]:
         parts, rescor = list(map(self._of_response, self.regression.responses)), self.regression.rescor
-        computations = [part._log_likelihoods() for part, _ in parts]
+        alone = [part._log_likelihoods() for part, _ in parts]
 
         def compute(rows: slice) -> Floats:
-            shape = rows.stop - rows.start, self.draws
-            total, scores, weights = (
-                np.zeros(shape),
-                np.full((*shape, len(parts)), np.nan),
-                np.ones((shape[0], 1)),
+            shape = rows.stop - rows.start, self.draws, len(parts)
+            values, is_used = (
+                np.zeros((*shape, 3) if rescor else shape),
+                np.zeros((shape[0], len(parts)), bool),
             )
-            is_used = np.zeros((shape[0], 1), bool)
-            for number, ((part, places), alone) in enumerate(zip(parts, computations, strict=True)):
+            for number, (part, places) in enumerate(parts):
                 own = slice(*np.searchsorted(places, [rows.start, rows.stop]).tolist())
-                if not len(here := places[own] - rows.start):
-                    continue
-                is_used[here] = True
-                if not rescor:
-                    total[here] += alone(own)
-                    continue
-                _, mu, sigma, se, _ = part._independent(own, False)
-                scores[here, :, number] = (part._seen.y[own, None] - mu) / np.hypot(sigma, se)
-                total[here] -= np.log(np.hypot(sigma, se))
-                if part._seen.weights is not None:
-                    weights[here] = part._seen.weights[own, None]
+                if len(here := places[own] - rows.start):
+                    values[here, :, number] = part._scores(own) if rescor else alone[number](own)
+                    is_used[here, number] = True
             if rescor:
-                total = weights * (total + rescor.log_densities(self._request, scores))
-            return np.where(is_used, total, np.nan)
+                scores, log_scales, weights = np.moveaxis(values, -1, 0)
+                densities = rescor.log_densities(self._request, scores, is_used) - log_scales.sum(-1)
+                values = (weights.max(-1) * densities)[..., None]
+            return np.where(is_used.any(1, keepdims=True), values.sum(-1), np.nan)
 
         return compute
 

@@ -217,9 +217,12 @@ class Program:
         stan: str,
         places: int | Sequence[int] = 0,
         role: Role = "parameter",
+        labels: Sequence[str] = (),
     ) -> None:
+        """Any `labels` take the place of the numbers of a vector's elements."""
         shape, places = ((), [places]) if isinstance(places, int) else ((len(places),), places)
-        self.outputs.append(Output(Variable(name, shape, role), kind, [(stan, place) for place in places]))
+        variable = Variable(name, shape, role, (tuple(labels),) if labels else ())
+        self.outputs.append(Output(variable, kind, [(stan, place) for place in places]))
 
     def add_log_priors(self, name: str, priors: Sequence[Prior], is_vector: bool = True) -> None:
         if len({(prior.distribution, prior.lower, prior.upper) for prior in priors}) == 1:

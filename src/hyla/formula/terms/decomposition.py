@@ -33,7 +33,7 @@ def write_decomposed(
     program.add_log_priors(b, list(priors.values()))
     if all(prior.is_proper for prior in priors.values()):
         # This Jacobian is constant, and only the evidence needs it.
-        program.log_latent.append(real(np.log(np.diag(back)).sum()))
+        program.log_prior.append(real(np.log(np.diag(back)).sum()))
     for place, name in enumerate(priors):
         program.output(name, OutputKind(20, COEFFICIENTS), b, place)
     return b, program.product(columns, rotated, matrix.shape)

@@ -8,13 +8,12 @@ import numpy as np
 
 from hyla.core.arrays import Floats
 from hyla.core.errors import InputError
-from hyla.core.variable import Variable
 from hyla.formula.data.columns import Rows
 from hyla.formula.data.design import brms_name
 from hyla.formula.data.scope import Scope
 from hyla.formula.families.left_side import not_negative
 from hyla.formula.parsing.syntax import Call, Node, stated, word
-from hyla.formula.program.builder import Output, OutputKind, Program
+from hyla.formula.program.builder import OutputKind, Program
 from hyla.formula.program.joint_priors import Correlations
 from hyla.formula.terms.base import Context
 from hyla.formula.terms.groups.grouping import level_names
@@ -107,11 +106,9 @@ class _TrueValues:
             seen = program.datum(f"vector[{count}]", ["Xn", each.coef], values[:, k], str(each.value))
             noise = program.datum(f"vector[{count}]", ["noise", each.coef], errors[:, k], str(each.error))
             program.log_latent.append(f"normal_lpdf({seen} | {true}[:, {k + 1}], {noise})")
-            program.evidence_obstacle = "the prior of a me() term holds the density of its measurements."
-            variable = Variable(f"Xme_{each.coef}", (count,), "derived", (tuple(labels),))
-            program.outputs.append(
-                Output(variable, OutputKind(150), [(true, n * size + k) for n in range(count)])
-            )
+            places = range(k, count * size, size)
+            program.output(f"Xme_{each.coef}", OutputKind(150), true, places, "derived", labels)
+        program.evidence_obstacle = "the prior of a me() term holds the density of its measurements."
         return true
 
     def _drawn(self, request: Request, first: int) -> Floats:

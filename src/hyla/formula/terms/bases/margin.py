@@ -19,6 +19,20 @@ _OTHERS_IN_MGCV = "ts cs ds cp bs ad gp mrf so sos sz re fs"
 _MOST_SIZE = 300  # A larger basis would allow more detail, but be slow to build and to sample.
 
 
+def declared_knots(knots: Mapping[str, Sequence[float]] | None) -> dict[str, list[float]]:
+    try:
+        found = {name: np.array(own, float, ndmin=1) for name, own in (knots or {}).items()}
+    except (AttributeError, TypeError, ValueError):
+        found = {"": np.zeros(0)}
+    if not all(
+        own.ndim == 1 and len(own) > 1 and np.isfinite(own).all() and (np.diff(own) > 0).all()
+        for own in found.values()
+    ):
+        remedy = 'Write, for one, knots={"month": [0.5, 12.5]}, or --knots month=0.5,12.5.'
+        raise InputError("The knots of a variable must be two or more numbers that rise.", remedy)
+    return {name: own.tolist() for name, own in found.items()}
+
+
 @dataclass(frozen=True)
 class Margin:
     """`size` is the user's k, or -1 for the default. `knots` has those given for any variable."""
@@ -59,15 +73,15 @@ class Margin:
     def make(self, scope: Scope) -> Penalised:
         points, written = self.points(scope), dict(self.call.named).get("m")
         orders = [constant(each) for each in operands(written, "c")] if written else []
-        knots = [float(knot) for each in self.variables for knot in self.knots.get(word(each), ())]
+        knots = [knot for each in self.variables for knot in self.knots.get(word(each), ())]
         for name, given in (("knots", knots), ("m", orders)):
             if given and name not in self.splines.takes:
                 raise InputError(
                     f"In Hyla, the basis {self.basis} of {self.call} takes no {name}.",
                     "Leave that out, or choose another basis.",
                 )
-        if any(order % 1 for order in orders) or not (np.diff(knots) > 0).all():
-            raise InputError(f"{self.call} needs a whole m, and knots that rise.", "Correct them.")
+        if any(order % 1 for order in orders):
+            raise InputError(f"In {self.call}, m is not whole.", "Give one whole number, or two.")
         return self.splines.make(points, Choices(self.checked_size(points), knots, list(map(int, orders))))
 
     def columns(self, scope: Scope, stored: Stored) -> Floats:

@@ -14,7 +14,7 @@ from hyla.formula.data.contrasts import coding_of
 from hyla.formula.data.design import brms_name, distinct, require_size
 from hyla.formula.data.scope import Scope, constant
 from hyla.formula.parsing.expansion import Term
-from hyla.formula.parsing.syntax import Call, Node, Number, Text, flag, listed, operands, stated, word
+from hyla.formula.parsing.syntax import Call, Node, Number, Text, flag, listed, operands, word
 from hyla.formula.program.builder import OutputKind, Program
 from hyla.formula.terms.base import Component, Context
 from hyla.formula.terms.gaussian_process.forms import Approximate, Exact, Form
@@ -32,7 +32,7 @@ def _label(name: str) -> str:
 
 
 def _settings(call: Call) -> dict[str, Node]:
-    return stated(Call(call.function, (), call.named).bind(*_SETTINGS, required=0))
+    return call.settings(*_SETTINGS)
 
 
 def _distinct_points(points: Floats) -> tuple[Floats, Rows]:

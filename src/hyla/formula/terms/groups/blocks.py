@@ -32,7 +32,7 @@ class GroupBlocks:
         whole = self._scope.within(self._scope.has_all(node.text for node in nodes if isinstance(node, Name)))
         key = f"levels of the group {grouping.name}"
         grouping.factor(whole)
-        scope.learn(key, lambda: whole.learned[key])
+        scope.learned[key] = whole.learned[key]
         return self._block(grouping, whole)
 
     def _block(self, grouping: Grouping, scope: Scope) -> GroupBlock:

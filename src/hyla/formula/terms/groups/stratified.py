@@ -18,6 +18,10 @@ class StratifiedBlock(GroupBlock):
         """What each stratum adds to a parameter's name, and the stratum of each level that the rows have."""
         by, groups = self.grouping.by, self.grouping.factor(scope)
         assert by
+        if known := self.scope.learned.get(
+            key := f"levels of {by}"
+        ):  # A subset() learns apart from the block.
+            scope.learned.setdefault(key, known)
         strata, found = scope.levelled(str(by), scope.categories(by)), np.zeros(len(groups.levels), np.intp)
         found[groups.codes[::-1]] = strata.codes[::-1]
         scope.require(

@@ -29,9 +29,7 @@ def _require_column(variable: Node) -> None:
 
 
 def _multiple_membership(call: Call, outer: Grouping) -> Grouping:
-    given = stated(
-        replace(call, arguments=()).bind("weights", "scale", "cor", "id", "cov", "dist", required=0)
-    )
+    given = call.settings("weights", "scale", "cor", "id", "cov", "dist")
     shares = operands(given["weights"], "cbind") if "weights" in given else []
     if len(call.arguments) < 2 or len(shares) not in (0, len(call.arguments)):
         remedy = "Write mm(g1, g2), or mm(g1, g2, weights = cbind(w1, w2))."

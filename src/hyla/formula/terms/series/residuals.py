@@ -40,9 +40,9 @@ class CorrelatedResiduals(Dependence):
     def _write_student(self, program: Program, scores: str, nu: str) -> list[str]:
         series, resp = list(self.structure.timeline.series.values()), self.structure.owner.resp
         sizes = program.datum(f"vector[{len(series)}]", ["N_in_series", resp], list(map(len, series)))
-        numbers = np.repeat(np.arange(len(series)), list(map(len, series)))[
-            np.argsort(np.concatenate(series))
-        ]
+        numbers = np.zeros(sum(map(len, series)), np.intp)
+        for number, rows in enumerate(series):
+            numbers[rows] = number
         index, squares = program.index(["series", resp], numbers, len(series)), program.name("squares", resp)
         return [
             f"vector[{len(series)}] {squares} = rep_vector(0, {len(series)});",
@@ -125,9 +125,7 @@ class CorrelatedResiduals(Dependence):
                     residual = mean
                     if wanted == "responses":
                         noise = (
-                            random.standard_normal(request.read("lprior").size)
-                            if nu is None
-                            else random.standard_t(nu)
+                            random.standard_normal(len(found[row])) if nu is None else random.standard_t(nu)
                         )
                         residual = mean + np.sqrt(spread) * noise
                     found[row] = rows.mu[row] + residual

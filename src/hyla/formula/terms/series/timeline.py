@@ -11,7 +11,8 @@ from hyla.core.arrays import Floats
 from hyla.core.errors import InputError
 from hyla.formula.data.columns import Factor, Rows
 from hyla.formula.data.scope import Scope
-from hyla.formula.parsing.syntax import Node
+from hyla.formula.parsing.syntax import Node, operands
+from hyla.formula.terms.groups.grouping import Grouping
 
 _LOG = logging.getLogger("hyla")
 _UNEVEN = 1.5  # Steps may differ by this factor without a warning, as the lengths of months do.
@@ -23,7 +24,7 @@ class Timeline:
 
     Attributes:
         time: The column of times. Without one, the rows are in the order of the table.
-        group: The column that names the series. Without one, all rows are one series.
+        group: The column that names the series, or several as a:b. Without one, there is one series.
         has_order: Whether the order of the times matters. If not, they may be any labels.
         scope: The rows of the fit.
     """
@@ -50,7 +51,9 @@ class Timeline:
 
     def series_in(self, scope: Scope) -> dict[str, Rows]:
         """The rows of each series in the order of their times, under its name."""
-        groups = scope.categories(self.group) if self.group else Factor(np.zeros(len(scope), np.intp), ("",))
+        groups = Factor(np.zeros(len(scope), np.intp), ("",))
+        if self.group:
+            groups = Grouping(tuple(operands(self.group, ":"))).factor(scope)
         times = self.times(scope)
         order = np.lexsort([times, groups.codes])
         is_first, is_unique = np.diff(groups.codes[order], prepend=-1) != 0, np.ones(len(scope), bool)
