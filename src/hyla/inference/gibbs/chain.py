@@ -20,6 +20,7 @@ from hyla.inference.hmc.nuts import HierarchyChain, Nuts, NutsChain
 
 # The sweeps before each trajectory take about the work of this many gradients, and are at most this many.
 _GRADIENTS_OF_SWEEPS, _MOST_SWEEPS = 16, 12
+_WORK_OF_A_STEP = 5e5  # Calling, storing and judging a step take about as long as this many operations.
 # The steps of the discrete proposals are tuned at this rate, which halves after so many steps of warm-up.
 _FIRST_RATE, _HALVING_STEPS = 0.2, 30
 # The correlations of the gradients are estimated only from this many of them for each dimension.
@@ -55,8 +56,8 @@ class GibbsChain(NutsChain):
 
     @cached_property
     def _sweeps(self) -> int:
-        affordable = _GRADIENTS_OF_SWEEPS * self.density.operations / self._mixed.discrete_updates.operations
-        return int(np.clip(affordable, 1, _MOST_SWEEPS))
+        work = _GRADIENTS_OF_SWEEPS * self.density.operations + _WORK_OF_A_STEP
+        return int(np.clip(work / self._mixed.discrete_updates.operations, 1, _MOST_SWEEPS))
 
     def _fill(self, visited: Floats, statistics: Floats, rung: Rung) -> None:
         update, held = self._mixed.discrete_updates, self._mixed.discrete_in(self.density, self.workspace)

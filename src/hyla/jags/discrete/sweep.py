@@ -13,11 +13,10 @@ from hyla.core.arrays import Bools, Floats, Ints, Stream
 from hyla.jags.discrete.scopes import Scopes
 from hyla.jags.graph.graph import Graph
 from hyla.jags.graph.loops import LoopWriter
-from hyla.jags.graph.programs import CompiledGraph, copy_elements, memory_for
+from hyla.jags.graph.programs import CompiledGraph, copy_elements, memory_for, shared_nodes
 from hyla.jags.graph.reductions import sums
 from hyla.jags.graph.schedule import Schedule
 from hyla.jags.graph.tracing import new_context, pointwise
-from hyla.jags.graph.traversal import reached
 from hyla.stan.evaluate import STREAM_WORDS, new_program
 from hyla.stan.library.scalars import exp, floor, log
 from hyla.stan.library.variates import Variates
@@ -92,10 +91,8 @@ class Sweep:
         self, graph: Graph, coordinates: Ints, variables: Ints, factors: Ints, is_changing: Bools
     ) -> CompiledGraph:
         memory, program = memory_for(graph, coordinates, variables), new_program(len(coordinates), 1)
-        is_shared = (
-            reached(graph, factors, stops=~is_changing) & ~is_changing & (graph.arity[: graph.size] > 0)
-        )
-        once, repeated = Schedule(memory, np.flatnonzero(is_shared)), Schedule(memory, factors)
+        once = Schedule(memory, shared_nodes(graph, factors, is_changing))
+        repeated = Schedule(memory, factors)
         writer, call = LoopWriter(memory, program.words), new_context(program.words)
         self._writer, self._random, self._first, self._factors = (
             writer,

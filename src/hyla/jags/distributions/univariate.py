@@ -10,12 +10,21 @@ from hyla.stan.library.scalars import (
     LOG_2,
     exp,
     lchoose,
+    lgamma,
     log,
     log1p,
     log_sum_exp,
     sqrt,
     weigh,
 )
+
+
+class _Binomial(discrete.Binomial):
+    """Its counts may be unknown, and then plain factorials cost far less than the library's `lchoose`."""
+
+    def terms(self, n: Expr, trials: Expr, theta: Expr) -> Terms:
+        kernel, _ = super().terms(n, trials, theta)
+        return [kernel, lgamma(trials + 1) - lgamma(trials - n + 1) - lgamma(n + 1)]
 
 
 class _FisherF(Univariate):
@@ -120,7 +129,7 @@ _CHANCE, _LOCATED = Parameter("p", 0, 1), (Parameter("mu"), Parameter("tau", 0))
 NORMAL = FromLibrary("dnorm", _LOCATED, continuous.Normal, _by_sd, has_location=True)
 GAMMA = FromLibrary("dgamma", _positive("r", "lambda"), positive.Gamma)
 BERNOULLI = FromLibrary("dbern", (_CHANCE,), discrete.Bernoulli)
-BINOMIAL = FromLibrary("dbin", (_CHANCE, *_counts("n")), discrete.Binomial, lambda p, n: (n, p))
+BINOMIAL = FromLibrary("dbin", (_CHANCE, *_counts("n")), _Binomial, lambda p, n: (n, p))
 POISSON = FromLibrary("dpois", _positive("lambda"), discrete.Poisson)
 NEGATIVE_BINOMIAL = FromLibrary(
     "dnegbin",

@@ -26,6 +26,7 @@ class Nodes(Protocol):
     low: Floats
     high: Floats
     arity: Ints
+    is_whole: Bools
 
     def has(self, nodes: Ints, operation: Operation) -> Bools: ...
     def is_constant(self, nodes: Ints) -> Bools: ...
@@ -115,6 +116,10 @@ def _log1p(graph: Nodes, x: Ints) -> Cases:
     yield is_chance, lambda rows: graph.apply("log", graph.apply("subtract", ONE, inner[rows]))
 
 
+def _lgamma(graph: Nodes, x: Ints) -> Cases:
+    yield graph.is_whole[x], lambda rows: graph.apply("lgamma_of_whole", x[rows])
+
+
 def _less(graph: Nodes, a: Ints, b: Ints) -> Cases:
     yield graph.high[a] < graph.low[b], ONE
     yield graph.low[a] >= graph.high[b], ZERO
@@ -176,6 +181,7 @@ RULES: dict[Operation, Callable[..., Cases]] = {
     "exp": _exp,
     "log": _log,
     "log1p": _log1p,
+    "lgamma": _lgamma,
     "less": _less,
     "at_most": _at_most,
     "equal": _equal,

@@ -3,16 +3,17 @@
 Every value is a real number. A truth is 1 or 0, as in BUGS.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from hyla.compiler.expression import BOOL, Expr, apply, equal, larger, real, select, smaller, value_of
+from hyla.compiler.expression import BOOL, Buffer, Expr, apply, equal, larger, real, select, smaller, value_of
 from hyla.compiler.operations import COSTLY, MEANINGS
 from hyla.core.arrays import Floats
-from hyla.stan.library.scalars import INFINITY, exp, log_sum_exp, square
+from hyla.stan.library.scalars import INFINITY, LOG_ROOT_2_PI, exp, log, log_sum_exp, square
 from hyla.stan.values import Value
 
 Shape: TypeAlias = tuple[int, ...]
@@ -26,6 +27,8 @@ PRIOR_TERM, LIKELIHOOD_TERM = "prior_term", "likelihood_term"
 # These wait for a substitution. `within` then promises that a node lies between two others, and the ends give
 # the constant limits of a node.
 WITHIN, LOWEST, HIGHEST = "within", "lowest", "highest"
+
+_TABULATED = 256  # From here on, two terms of the series for lgamma are exact to rounding.
 
 COMPARISONS = {"less", "at_most", "equal"}
 LOGICAL = {"and", "or", "not"}
@@ -70,9 +73,17 @@ def _possible(log_weight: Expr) -> Expr:
     return select(log_weight > -INFINITY, log_weight, -INFINITY)
 
 
+def _lgamma_of_whole(n: Expr) -> Expr:
+    """A table, and then Stirling's series. Unlike the C function, both run in vector lanes."""
+    table = Buffer.holding(np.array([math.inf, *map(math.lgamma, range(1, _TABULATED))]))
+    series = (n - 0.5) * log(n) - n + LOG_ROOT_2_PI + (1 / 12 - 1 / (360 * n * n)) / n
+    return select(n < _TABULATED, table[apply("to_int", select((n > 0) & (n < _TABULATED), n, 0.0))], series)
+
+
 # Each of these uses an operand more than once. As one operation, it does not force that operand into memory.
 _COMPOSITES: dict[str, tuple[Callable[..., Expr], Callable[..., Any]]] = {
     "square": (square, np.square),
+    "lgamma_of_whole": (_lgamma_of_whole, MEANINGS["lgamma"]),
     "larger": (larger, np.maximum),
     "smaller": (smaller, np.minimum),
     "log_sum_exp": (lambda a, b: log_sum_exp(_possible(a), _possible(b)), np.logaddexp),
@@ -86,7 +97,7 @@ _COMPOSITES: dict[str, tuple[Callable[..., Expr], Callable[..., Any]]] = {
 
 
 def is_costly(operation: Operation) -> bool:
-    return operation in COSTLY or operation in ("log_sum_exp", "share", "divide", "sqrt")
+    return operation in COSTLY or operation in ("log_sum_exp", "share", "lgamma_of_whole", "divide", "sqrt")
 
 
 def lowered(name: str, operands: Sequence[Expr]) -> Expr:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from hyla.compiler.builder import Builder
-from hyla.compiler.expression import REAL, Buffer, Var, expr
+from hyla.compiler.expression import REAL, Buffer, Var, equal, expr, select
 from hyla.compiler.program import Program
 from hyla.compiler.statements import Body
 from hyla.core.arrays import Bools, Floats, Ints, Stream
@@ -15,7 +15,8 @@ from hyla.jags.graph.graph import Graph
 from hyla.jags.graph.loops import LoopWriter
 from hyla.jags.graph.operations import LIKELIHOOD_TERM, PRIOR_TERM, Call, Operation
 from hyla.jags.graph.schedule import Memory, Schedule
-from hyla.jags.graph.traversal import batches_under, depends_on, linear_terms
+from hyla.jags.graph.sufficient import collected, given_held_values
+from hyla.jags.graph.traversal import batches_under, depends_on, reached
 from hyla.stan.evaluate import build, new_program, rejected_rows, stream_in
 from hyla.stan.target import CompiledDensity
 
@@ -105,27 +106,46 @@ def compile_values(graph: Graph, inputs: Ints, outputs: Ints) -> CompiledGraph:
     return compiled
 
 
+def shared_nodes(graph: Graph, roots: Ints, is_changing: Bools) -> Ints:
+    """The computed nodes that do not change, but which those that do change read."""
+    is_read = reached(graph, roots, stops=~is_changing)
+    return np.flatnonzero(is_read & ~is_changing & (graph.arity[: graph.size] > 0))
+
+
+def _when_held_values_change(code: Builder, writer: LoopWriter, schedule: Schedule, held: Ints) -> None:
+    if not schedule.loops:
+        return
+    # The last element is zero only in a new workspace.
+    last, changes = Buffer(REAL, len(held) + 1, "last"), code.variable(0.0)
+    with code.loop(len(held)) as i:
+        value = writer.values[writer.slots_of(held, i)]
+        code.add(changes, select(equal(value, last[i]), 0.0, 1.0))
+        code.set(last[i], value)
+    with code.when((changes > 0) | equal(last[len(held)], 0)):
+        code.emit(*writer.forwards(schedule))
+    code.set(last[len(held)], 1.0)
+
+
 def compile_density(
     graph: Graph, inputs: Ints, prior: Ints, likelihood: Ints, *, gradient: bool, held: Ints = _NO_NODES
 ) -> CompiledGraph:
-    """The `Density` whose base and tempered parts are the sums of `prior` and of `likelihood`."""
+    """The `Density` whose base and tempered parts are the sums of `prior` and of `likelihood`.
+
+    The `held` leaves stay the same throughout a trajectory, so terms that depend on them alone are left out.
+    """
     totals: dict[Operation, Var] = {PRIOR_TERM: Var(REAL), LIKELIHOOD_TERM: Var(REAL)}
     code, terms = Builder(), []
-    for operation, roots in ((PRIOR_TERM, prior), (LIKELIHOOD_TERM, likelihood)):
-        nodes, weights, constant = linear_terms(graph, roots)
-        if len(held):  # What depends on held values alone is the same throughout a trajectory.
-            is_needed = depends_on(graph, nodes, inputs)[nodes]
-            nodes, weights = nodes[is_needed], weights[is_needed]
-        terms.append(graph.deferred(operation, graph.constant(weights), nodes))
-        code.set(totals[operation], constant)
-    roots = np.concatenate(terms)
-    memory, program = (
-        memory_for(graph, inputs, held),
-        new_program(len(inputs), len(inputs) if gradient else 0),
-    )
-    schedule = Schedule(memory, roots)
+    for operation, own in ((PRIOR_TERM, prior), (LIKELIHOOD_TERM, likelihood)):
+        found = given_held_values(graph, own, ~depends_on(graph, own, inputs)) if len(held) else collected(graph, own)
+        terms.append(graph.deferred(operation, graph.constant(found.weights), found.nodes))
+        code.set(totals[operation], found.constant)
+    roots, memory = np.concatenate(terms), memory_for(graph, inputs, held)
+    program = new_program(len(inputs), len(inputs) if gradient else 0)
+    shared = shared_nodes(graph, roots, depends_on(graph, roots, inputs)) if len(held) else _NO_NODES
+    seldom, schedule = Schedule(memory, shared), Schedule(memory, roots)
     writer = LoopWriter(memory, program.words, _active(graph, roots, inputs) if gradient else None)
     copy_elements(code, writer.values, program.inputs, len(inputs))
+    _when_held_values_change(code, writer, seldom, held)
     code.emit(*writer.forwards(schedule))
     if gradient:
         seeds = {totals[PRIOR_TERM]: expr(1.0), totals[LIKELIHOOD_TERM]: code.freeze(program.registers[HEAT])}

@@ -1,14 +1,10 @@
 """Walking a graph a level at a time, and putting nodes in the place of its leaves."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
-from hyla.core.arrays import Bools, Floats, Ints
+from hyla.core.arrays import Bools, Ints
 from hyla.jags.graph.graph import Graph
 from hyla.jags.graph.store import ranges
-
-_LINEAR = ("add", "subtract", "negate", "multiply")
 
 
 class Links:
@@ -91,38 +87,3 @@ def substituted(graph: Graph, roots: Ints, leaves: Ints, replacements: Ints) -> 
             operation, operands = graph.operation_of(batch[0]), new[graph.operands(batch)]
             new[batch] = graph.apply_to_rows(operation, operands, graph.origin[batch])
     return new
-
-
-def _linear_parts(graph: Graph, batch: Ints) -> Iterator[tuple[Ints, Ints, Floats | float]]:
-    """Those of the nodes that are linear in an operand, that operand, and its coefficient."""
-    operation = graph.operation_of(batch[0])
-    signs = {"add": (1.0, 1.0), "subtract": (1.0, -1.0), "negate": (-1.0,)}
-    if isinstance(operation, str) and operation in signs:
-        for position, sign in enumerate(signs[operation]):
-            yield batch, graph.operand(batch, position), sign
-    elif operation == "multiply":
-        for position in range(2):
-            factors = graph.value[graph.operand(batch, 1 - position)]
-            is_known = np.isfinite(factors)
-            yield batch[is_known], graph.operand(batch[is_known], position), factors[is_known]
-
-
-@np.errstate(invalid="ignore")
-def linear_terms(graph: Graph, roots: Ints) -> tuple[Ints, Floats, float]:
-    """The sum of the roots as distinct nodes with weights, and a constant.
-
-    This is where sufficient statistics come from: a thousand Bernoulli trials become two logarithms.
-    """
-    weights = np.bincount(roots, minlength=graph.size).astype(float)
-    is_linear = np.isin(graph.code[: graph.size], [graph.code_of(each) for each in _LINEAR])
-    for batch in reversed(
-        batches(graph, np.flatnonzero(reached(graph, roots, stops=~is_linear) & is_linear))
-    ):
-        parts = list(_linear_parts(graph, batch))
-        for nodes, operands, coefficients in parts:
-            np.add.at(weights, operands, coefficients * weights[nodes])
-        for nodes, *_ in parts:
-            weights[nodes] = 0
-    nodes = np.flatnonzero(weights)
-    constants, nodes = nodes[graph.is_constant(nodes)], nodes[~graph.is_constant(nodes)]
-    return nodes, weights[nodes], float(weights[constants] @ graph.value[constants])
