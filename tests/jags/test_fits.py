@@ -13,6 +13,7 @@ from scipy import special, stats
 import hyla
 from conformance import jags_cases
 from hyla.cli.commands import hyla as command
+from hyla.jags.discrete import summation
 
 OCCUPANCY = """model {
   psi ~ dbeta(1, 1)
@@ -179,3 +180,18 @@ def test_the_manuals_example_prints_what_it_shows(tmp_path, monkeypatch, capsys)
     assert f"heard at {np.sum(names['model'].data['heard'] > 0)} ponds" in page
     stated = int(re.search(r"`occupied` is (\d+)", page)[1])
     assert np.median(names["fit"]["occupied"]) == pytest.approx(stated, abs=1)
+
+
+def test_a_seed_gives_the_same_draws_whatever_was_compiled_before(fit):
+    fresh, options = hyla.JagsModel.from_sources(fit.model.sources()), {"seed": 2, "draws": 20, "quiet": True}
+    hyla.optimize(fit.model, seed=1)
+    fit.loo()
+    np.testing.assert_array_equal(*(hyla.sample(each, **options).to_pandas() for each in (fresh, fit.model)))
+
+
+def test_chains_that_cannot_leave_their_discrete_starts_are_not_trusted(monkeypatch):
+    """The species can be absent only if all 30 sites are empty at once, which single updates never reach."""
+    monkeypatch.setattr(summation, "_LARGEST_TABLE", 0)
+    code = "model { w ~ dbern(0.5); for (i in 1:30) { z[i] ~ dbern(0.6 * w); y[i] ~ dbern(0.01 * z[i]) } }"
+    model = hyla.JagsModel(code=code, data={"y": np.zeros(30)}, monitor="w")
+    assert not hyla.sample(model, seed=1, chains=8, warmup=50, draws=200, quiet=True).verdict.converged

@@ -27,7 +27,7 @@ STEPS = [
 CONSTANTS = np.array([0, 1, -1.3, 0.45])
 
 
-@pytest.mark.parametrize(("seed", "budget"), [(1, 500), (2, 500), (3, 12), (4, 0)])
+@pytest.mark.parametrize(("seed", "budget"), [(1, 300), (2, 300), (3, 12), (4, 0)])
 def test_compiled_loops_match_plain_arithmetic(seed, budget, monkeypatch):
     monkeypatch.setattr(schedule, "_MOST_FUSED_OPERATIONS", budget)
     random, graph, recipe = np.random.default_rng(seed), Graph(), []

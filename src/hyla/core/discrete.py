@@ -56,6 +56,10 @@ class MixedTarget(_Target, metaclass=ABCMeta):
         """A view of the discrete values in a workspace of one of its densities."""
 
     @abstractmethod
+    def discrete_from_prior(self, position: Floats, stream: Stream) -> Floats:
+        """A draw of the discrete values given a position, with no regard to the data."""
+
+    @abstractmethod
     def discrete_start(self, init: Init) -> Floats:
         """The discrete values that a start gives, and NaN for the others."""
 

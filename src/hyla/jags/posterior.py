@@ -1,7 +1,7 @@
 """A program's posterior as a function of coordinates, and the way from there to a draw of any node."""
 
 from collections.abc import Collection, Sequence
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
 
@@ -173,11 +173,18 @@ class Posterior:
         nodes = graph.apply("larger", joined(found), ZERO)
         return nodes[~depends_on(graph, nodes, self._summed)[nodes]]
 
-    @cached_property
-    def _replacements(self) -> tuple[Ints, Ints]:
-        leaves, draws = self.summation.draws()
-        return joined([*self.factors.leaves, leaves]), joined([*self.factors.replacements, draws])
+    def sampled_from_prior(self) -> Ints:
+        """A draw of the sampled discrete unknowns given the coordinates, with no regard to the data."""
+        plates = [
+            replace(each, censoring=()) for each in self.factors.latent if each.distribution.is_discrete
+        ]
+        draws = joined(each.draw(self.graph) for each in plates)
+        return substituted(self.graph, self.sampled, joined(each.values for each in plates), draws)[
+            self.sampled
+        ]
 
     def drawn(self, nodes: Ints) -> Ints:
         """Nodes of the network, as functions of the coordinates, the sampled unknowns and random draws."""
-        return substituted(self.graph, nodes, *self._replacements)[nodes]
+        leaves, draws = self.summation.draws()
+        pairs = joined([*self.factors.leaves, leaves]), joined([*self.factors.replacements, draws])
+        return substituted(self.graph, nodes, *pairs)[nodes]

@@ -1,8 +1,7 @@
 """From values of a program's unknowns back to coordinates."""
 
 from collections.abc import Mapping
-from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,13 +11,12 @@ from hyla.jags.building.plates import joined
 from hyla.jags.data import as_numbers
 from hyla.jags.distributions.base import Constrained
 from hyla.jags.graph.operations import WITHIN
-from hyla.jags.graph.programs import CompiledGraph, compile_values
+from hyla.jags.graph.programs import compile_values
 from hyla.jags.graph.reductions import along_rows
 from hyla.jags.graph.traversal import substituted
 from hyla.jags.posterior import Posterior
 from hyla.stan.context import show
 from hyla.stan.data import Source
-from hyla.stan.target import compiling
 
 
 def values_of_elements(posterior: Posterior, values: Mapping[str, Any] | Source) -> Floats:
@@ -36,46 +34,49 @@ def values_of_elements(posterior: Posterior, values: Mapping[str, Any] | Source)
     return found
 
 
-class Inverse:
-    """The map from the sampled continuous unknowns to their coordinates.
+class InverseNodes(NamedTuple):
+    """The coordinates as functions of the sampled continuous unknowns.
 
     Attributes:
         elements: Those of the unknowns.
-        given: A leaf for each, which may be NaN. Its coordinates then keep the value that they have.
-        nodes: The coordinates, as functions of those leaves and of the old coordinates.
+        given: A leaf for each. If it is NaN, its coordinates keep the values that they have.
     """
 
-    def __init__(self, posterior: Posterior) -> None:
-        self._posterior, graph = posterior, posterior.graph
-        elements, given, values, coordinates = list[Ints](), list[Ints](), list[Ints](), list[Ints]()
-        for each in posterior.parameters:
-            is_unknown = ~graph.is_constant(each.plate.values)
-            leaves = np.where(is_unknown, graph.leaves(*is_unknown.shape), each.plate.values)
-            is_given = graph.deferred("equal", leaves, leaves)
-            chosen = graph.apply("select", is_given, leaves, each.values)
-            values.append(
-                (graph.deferred(WITHIN, chosen, *each.limits) if each.limits else chosen)[is_unknown]
-            )
-            if isinstance(each.plate.distribution, Constrained):
-                is_given = along_rows(graph, "and", is_given.reshape(len(leaves), -1))[:, None]
-            else:
-                is_given = is_given[is_unknown].reshape(each.free.shape)
-            coordinates.append(graph.apply("select", is_given, each.unconstrained(graph), each.free))
-            elements.append(each.plate.elements[is_unknown])
-            given.append(leaves[is_unknown])
-        self.elements, self.given = joined(elements), joined(given)
-        leaves, replacements = joined(posterior.factors.leaves), joined(posterior.factors.replacements)
-        own = posterior.network.arrays.nodes[self.elements]
-        is_other = ~np.isin(leaves, own)
-        pairs = joined([leaves[is_other], own]), joined([replacements[is_other], *values])
-        self.nodes = substituted(graph, joined(coordinates), *pairs)[joined(coordinates)]
+    elements: Ints
+    given: Ints
+    coordinates: Ints
 
-    @cached_property
-    def _compiled(self) -> CompiledGraph:
-        with compiling(None):
-            return compile_values(
-                self._posterior.graph, joined([self.given, self._posterior.coordinates]), self.nodes
-            )
+
+def inverse_nodes(posterior: Posterior) -> InverseNodes:
+    graph = posterior.graph
+    elements, given, values, coordinates = list[Ints](), list[Ints](), list[Ints](), list[Ints]()
+    for each in posterior.parameters:
+        is_unknown = ~graph.is_constant(each.plate.values)
+        leaves = np.where(is_unknown, graph.leaves(*is_unknown.shape), each.plate.values)
+        is_given = graph.deferred("equal", leaves, leaves)
+        chosen = graph.apply("select", is_given, leaves, each.values)
+        values.append((graph.deferred(WITHIN, chosen, *each.limits) if each.limits else chosen)[is_unknown])
+        if isinstance(each.plate.distribution, Constrained):
+            is_given = along_rows(graph, "and", is_given.reshape(len(leaves), -1))[:, None]
+        else:
+            is_given = is_given[is_unknown].reshape(each.free.shape)
+        coordinates.append(graph.apply("select", is_given, each.unconstrained(graph), each.free))
+        elements.append(each.plate.elements[is_unknown])
+        given.append(leaves[is_unknown])
+    leaves, replacements = joined(posterior.factors.leaves), joined(posterior.factors.replacements)
+    own = posterior.network.arrays.nodes[joined(elements)]
+    is_other = ~np.isin(leaves, own)
+    pairs = joined([leaves[is_other], own]), joined([replacements[is_other], *values])
+    roots = joined([*coordinates, posterior.coordinates[sum(each.size for each in coordinates) :]])
+    return InverseNodes(joined(elements), joined(given), substituted(graph, roots, *pairs)[roots])
+
+
+class Inverse:
+    """The compiled form of `inverse_nodes`."""
+
+    def __init__(self, posterior: Posterior) -> None:
+        self._posterior, (self.elements, given, nodes) = posterior, inverse_nodes(posterior)
+        self._compiled = compile_values(posterior.graph, joined([given, posterior.coordinates]), nodes)
 
     def positions(self, values: Floats, fallback: Floats) -> Floats:
         """A position for each row of values of `elements`."""

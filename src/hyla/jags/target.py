@@ -17,11 +17,12 @@ from hyla.jags.discrete.summation import IMPOSSIBLE_REMEDY
 from hyla.jags.discrete.sweep import Sweep
 from hyla.jags.distributions.base import Constrained
 from hyla.jags.effects import StandardisedGraph, group_effects
+from hyla.jags.graph.identities import ZERO
 from hyla.jags.graph.programs import CompiledGraph, compile_density, compile_values
 from hyla.jags.graph.traversal import substituted
 from hyla.jags.posterior import Posterior
 from hyla.jags.reduction.factors import Terms
-from hyla.jags.starts import Inverse, values_of_elements
+from hyla.jags.starts import Inverse, inverse_nodes, values_of_elements
 from hyla.stan.data import Source
 from hyla.stan.target import compiling
 
@@ -44,8 +45,9 @@ class JagsTarget:
         self._made: dict[Hashable, Any] = {}
 
     def _once(self, key: Hashable, make: Callable[[], _Compiled]) -> _Compiled:
+        """Each is made from the same graph, so its rounding cannot depend on what was compiled before."""
         if key not in self._made:
-            with compiling(None):
+            with compiling(None), self._graph.temporarily():
                 if key not in self._made:
                     self._made[key] = make()
         return cast(_Compiled, self._made[key])
@@ -100,15 +102,12 @@ class JagsTarget:
 
     def _declared(self) -> tuple[Ints, Ints]:
         """Leaves for the first columns, which must be all the parameters; and their coordinates."""
-        inverse, coordinates = self.inverse, self.posterior.coordinates
-        places = self.columns.places(inverse.elements)
+        (elements, given, nodes), coordinates = inverse_nodes(self.posterior), self.posterior.coordinates
         is_tied = any(isinstance(each.plate.distribution, Constrained) for each in self.posterior.parameters)
         if is_tied or sum(each.size for each in self.variables if each.role == "parameter") != self.dimension:
             raise InputError("A grid cannot vary this program's unknowns one by one.", "Use NUTS.")
-        new = substituted(
-            self._graph, inverse.nodes, coordinates, self._graph.constant(np.zeros(len(coordinates)))
-        )
-        return inverse.given[places.argsort()], new[inverse.nodes]
+        new = substituted(self._graph, nodes, coordinates, np.full(len(coordinates), ZERO))
+        return given[self.columns.places(elements).argsort()], new[nodes]
 
     def density(self, scale: Scale, *, gradient: bool) -> CompiledGraph:
         scale = "sampling" if scale == "whole" or (scale == "parted" and self.is_split) else scale
@@ -193,6 +192,12 @@ class MixedJagsTarget(JagsTarget, MixedTarget):
 
     def discrete_in(self, density: Density, workspace: Floats) -> Floats:
         return cast(CompiledGraph, density).held_in(workspace)
+
+    def discrete_from_prior(self, position: Floats, stream: Stream) -> Floats:
+        point = np.append(position, np.zeros(len(self.posterior.sampled)))
+        return self.values_of("discrete prior", self.posterior.sampled_from_prior).on_rows(
+            point[None], stream
+        )[0]
 
     def discrete_start(self, init: Init) -> Floats:
         elements = self.posterior.sampled_elements

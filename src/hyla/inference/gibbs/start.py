@@ -11,6 +11,7 @@ from hyla.inference.start import Evaluator, candidate_starts
 
 # Each try is many sweeps, so there are fewer than for continuous unknowns alone.
 _EVERY = 5
+_LARGEST_START = 1e6  # A vague prior can give a count from which warm-up would not come back.
 
 
 def find_mixed_start(
@@ -26,7 +27,12 @@ def find_mixed_start(
     for number, position in enumerate(candidate_starts(target, init, random)):
         if number % _EVERY:
             continue
-        is_possible = updates.start(position, given, random, workspace)
+        values = given
+        # Draws of the prior spread the chains out, so that they disagree if they are stuck.
+        if number // _EVERY % 2 == 0:
+            drawn = target.discrete_from_prior(position, random.bit_generator.random_raw(4))
+            values = np.where(np.isnan(given) & (np.abs(drawn) < _LARGEST_START), drawn, given)
+        is_possible = updates.start(position, values, random, workspace)
         target.discrete_in(evaluate.density, evaluate.workspace)[:] = updates.values_in(workspace)
         if is_possible and evaluate(converted(position))[0] > -np.inf:
             return position, workspace

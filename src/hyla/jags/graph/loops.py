@@ -26,6 +26,8 @@ from hyla.stan.values import Value, each_index, flat_index, scalar
 
 # Segments with fewer rows than this, on average, gain nothing from vector lanes.
 _FEWEST_ROWS_FOR_LANES = 3
+# Lanes take several times as long to compile, so they are for loops with at least this share of all the rows.
+_LEAST_SHARE_FOR_LANES = 0.02
 
 
 class _Rows:
@@ -168,6 +170,7 @@ class LoopWriter:
         def written(number: int, current: Expr) -> Body:
             loop, own = loops[number], segments[segments[:, 0] == number]
             is_wide = own[:, 2].mean() >= _FEWEST_ROWS_FOR_LANES and not isinstance(loop.tree.operation, Call)
+            is_wide &= len(loop.nodes) >= _LEAST_SHARE_FOR_LANES * schedule.rows
             with code.captured() as body:
                 first_row, count, first_slot = (
                     expr(int(own[0, field]))

@@ -136,7 +136,11 @@ def compile_density(
     totals: dict[Operation, Var] = {PRIOR_TERM: Var(REAL), LIKELIHOOD_TERM: Var(REAL)}
     code, terms = Builder(), []
     for operation, own in ((PRIOR_TERM, prior), (LIKELIHOOD_TERM, likelihood)):
-        found = given_held_values(graph, own, ~depends_on(graph, own, inputs)) if len(held) else collected(graph, own)
+        found = (
+            given_held_values(graph, own, ~depends_on(graph, own, inputs))
+            if len(held)
+            else collected(graph, own)
+        )
         terms.append(graph.deferred(operation, graph.constant(found.weights), found.nodes))
         code.set(totals[operation], found.constant)
     roots, memory = np.concatenate(terms), memory_for(graph, inputs, held)

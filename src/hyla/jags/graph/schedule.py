@@ -22,7 +22,9 @@ _MOST_USES, _MOST_USES_IF_COSTLY = 1.6, 1.1
 # A larger expression is stored.
 _LARGEST_EXPRESSION = 24
 # Beyond this many operations in loops, the rarer forms are computed an operation at a time.
-_MOST_FUSED_OPERATIONS = 500
+_MOST_FUSED_OPERATIONS = 300
+# The rarest forms, which together have under this share of the rows, are held to a lower limit.
+_MINOR_SHARE, _FEW_FUSED_OPERATIONS = 0.05, 80
 # A form of a single row is plain code, which compiles several times as fast as a loop.
 _COST_OF_ONE_ROW = 0.25
 
@@ -96,6 +98,7 @@ class Schedule:
             forms, sizes, levels = self._forms()
         self.loops, self.sums, self.segments = list[Loop](), list[Loop](), list[Segment]()
         self._arrange(forms, levels)
+        self.rows = sum(len(each.nodes) for each in (*self.loops, *self.sums))
         memory.hold(roots[~self._is_term[roots]])
         costs = np.array([COSTLY_OPERATION if is_costly(each) else 0 for each in graph.operations])
         self.operations = float(costs[graph.code[self._nodes]].sum() + graph.arity[self._nodes].sum() + 1)
@@ -141,12 +144,10 @@ class Schedule:
         _, places, which, rows = np.unique(
             forms[tops], return_index=True, return_inverse=True, return_counts=True
         )
-        costs, order = (
-            sizes[tops[places]] * np.where(rows > 1, 1, _COST_OF_ONE_ROW),
-            (-rows).argsort(kind="stable"),
-        )
-        is_rare = np.zeros(len(rows), bool)
-        is_rare[order] = costs[order].cumsum() > _MOST_FUSED_OPERATIONS
+        order, is_rare = (-rows).argsort(kind="stable"), np.zeros(len(rows), bool)
+        rows, costs = rows[order], (sizes[tops[places]] * np.where(rows > 1, 1, _COST_OF_ONE_ROW))[order]
+        is_minor = rows[::-1].cumsum()[::-1] < _MINOR_SHARE * len(tops)
+        is_rare[order] = costs.cumsum() > np.where(is_minor, _FEW_FUSED_OPERATIONS, _MOST_FUSED_OPERATIONS)
         return tops[is_rare[which]]
 
     def _arrange(self, forms: Ints, levels: Ints) -> None:

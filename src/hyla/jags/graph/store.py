@@ -1,6 +1,7 @@
 """The nodes of a graph, as columns of numbers. A node is known by its row, and equal nodes share one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -58,6 +59,20 @@ class NodeStore:
         self._codes = {each: number for number, each in enumerate(self.operations)}
         self._known: dict[tuple[int, int], dict[int | bytes, int]] = {}
         self._stored_constants(np.arange(float(_SMALL_WHOLE_NUMBERS)))
+
+    @contextmanager
+    def temporarily(self) -> Iterator[None]:
+        """The nodes that are made inside are forgotten afterwards."""
+        size, operands, operations = self.size, self._operand_count, len(self.operations)
+        try:
+            yield
+        finally:
+            for known in self._known.values():
+                while known and next(reversed(known.values())) >= size:
+                    known.popitem()
+            for each in self.operations[operations:]:
+                del self._codes[each]
+            self.size, self._operand_count, self.operations = size, operands, self.operations[:operations]
 
     def code_of(self, operation: Operation) -> int:
         if operation not in self._codes:
