@@ -3,6 +3,7 @@
 `verdicts`, `faults` and `coverage` need no path. They measure how often the verdict is wrong, kill and resume
 runs, and simulate regressions across species. Nor does `library`, which checks functions against mpmath.
 `after-fit` needs an Rscript that has brms, rstan, bridgesampling, emmeans and loo.
+`vignettes` fits the models of brms's vignettes. Its path is the folder of their data, and it takes --rscript.
 `jags` runs BUGS programs beside R's rjags, given a checkout of nimble-dev/nimble for the classic examples.
 `jags-syntax` parses the programs in a folder of R scripts, such as a checkout of mikemeredith/AHM_code.
 `reports` writes a report for every program in a checkout of posteriordb or of example-models.

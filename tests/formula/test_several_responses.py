@@ -139,3 +139,8 @@ def test_a_stored_run_of_several_responses_reopens(tmp_path):
     assert fit.log_likelihood().shape[2] == 300
     with pytest.raises(hyla.InputError, match="several responses: a, b2"):
         fit.predict()
+
+
+def test_a_list_gives_each_response_its_family():
+    model = hyla.FormulaModel("mvbind(a, k) ~ x", table(), "list(student, poisson)")
+    assert "student (mu = identity) for a, poisson (mu = log) for k" in str(model.describe())
