@@ -15,6 +15,8 @@ from hyla.inference.multilevel.chain import MultilevelNuts
 from hyla.inference.multilevel.structure import find_structure
 from hyla.inference.multilevel.transport import StandardisedModel
 from hyla.inference.start import Evaluator
+from hyla.methods import nuts
+from hyla.methods.density import DensityRequest
 from hyla.methods.registry import prepare
 from hyla.runner.ladder import Ladder, joined
 from hyla.runner.state import RunState
@@ -198,6 +200,14 @@ def test_an_effect_for_each_binary_response_is_left_as_it_is(rows, is_standardis
     table = {"any": 1 * (DATA["y"] > 3), "x": DATA["x"], "g": np.arange(ROWS) // rows}
     model = hyla.FormulaModel("any ~ x + (1 | g)", table, "bernoulli")
     assert ("will be sampled in standardised form" in prepare(model).description) == is_standardised
+
+
+def test_a_wide_model_may_go_on_from_its_early_first_stop(monkeypatch):
+    monkeypatch.setattr("hyla.methods.chains._MOST_NUMBERS", 1000)
+    monkeypatch.setattr("hyla.methods.multilevel._MANY_EFFECTS", 1)
+    request = DensityRequest("nuts", model_of(NORMAL["non-centred and crossed"]), {})
+    plan = nuts.Nuts(is_plain=False).plan(request)
+    assert (plan.steps - plan.tuning, plan.max_steps - plan.tuning) == (500, 1000)
 
 
 def test_many_bounded_coefficients_are_left_to_the_metric():

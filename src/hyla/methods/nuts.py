@@ -79,7 +79,11 @@ class Nuts(ChainMethod):
             request.origin.settings["standardised_effects"] = structure.effects
             lengths = multilevel.lengths_for(structure, lengths)
         runs = trees * request.options.get("chains", lengths.chains)
-        return replace(self._plan(request, lengths, runs), restarts=_RESTARTS)
+        plan = replace(self._plan(request, lengths, runs), restarts=_RESTARTS)
+        if plan.cap == "storage" and request.origin.standardised_effects:
+            # Its first stop may come early, but it may store as much as plain NUTS does by its own.
+            return replace(plan, max_steps=max(plan.max_steps, plan.tuning + _LENGTHS.draws * plan.thin))
+        return plan
 
     def thinned_plan(self, run: Run) -> Plan | None:
         """Start again if the draws filled their storage while more would still help."""
