@@ -195,3 +195,19 @@ def test_chains_that_cannot_leave_their_discrete_starts_are_not_trusted(monkeypa
     code = "model { w ~ dbern(0.5); for (i in 1:30) { z[i] ~ dbern(0.6 * w); y[i] ~ dbern(0.01 * z[i]) } }"
     model = hyla.JagsModel(code=code, data={"y": np.zeros(30)}, monitor="w")
     assert not hyla.sample(model, seed=1, chains=8, warmup=50, draws=200, quiet=True).verdict.converged
+
+
+def test_unknowns_in_which_the_density_jumps_are_updated_one_by_one():
+    code = (
+        "model { a ~ dnorm(0, 1); b ~ dunif(0, 1); s ~ dexp(1); one ~ dbern(step(a - b)); y ~ dnorm(a, s) }"
+    )
+    model = hyla.JagsModel(code=code, data={"one": 1, "y": -0.5})
+    assert "updated element by element: a, b\n" in model.describe() + "\n"
+    fit, (a, b) = (
+        hyla.sample(model, seed=1, quiet=True),
+        np.meshgrid(np.linspace(0, 5, 1001), np.linspace(0, 1, 201)),
+    )
+    weights = stats.norm.pdf(a) * np.heaviside((a - b).round(9), 0.5) * stats.t.pdf(a + 0.5, 2)
+    assert fit.verdict.converged
+    assert_within_error(fit["a"], moments(a, weights))
+    assert_within_error(fit["b"], moments(b, weights))

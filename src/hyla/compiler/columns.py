@@ -11,7 +11,6 @@ from hyla.compiler.expression import (
     Const,
     Expr,
     Load,
-    Var,
     equal,
     is_known_data,
     operands_first,
@@ -64,7 +63,7 @@ class Columns:
         return known[expression]
 
 
-def column_of(values: NDArray[Any], counter: Var) -> Expr:
+def column_of(values: NDArray[Any], counter: Expr) -> Expr:
     """An expression that has each of these values in turn, as the counter advances."""
     element = Buffer.holding(values)[counter]
     return ~equal(element, 0) if values.dtype == bool else element

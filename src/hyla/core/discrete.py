@@ -57,7 +57,7 @@ class MixedTarget(_Target, metaclass=ABCMeta):
 
     @abstractmethod
     def discrete_from_prior(self, position: Floats, stream: Stream) -> Floats:
-        """A draw of the discrete values given a position, with no regard to the data."""
+        """A draw of the discrete values given a position, with no regard to the data; or NaN."""
 
     @abstractmethod
     def discrete_start(self, init: Init) -> Floats:

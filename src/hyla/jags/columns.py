@@ -75,6 +75,7 @@ class Columns:
         for each in posterior.parameters:
             is_free[each.plate.elements] = ~graph.is_constant(each.values)
             is_kept[each.plate.elements] = ~graph.is_constant(each.plate.values)
+        is_kept[posterior.jumping_elements] = True
         if also is not None:
             is_kept[also] = True
         shown = list[str]()

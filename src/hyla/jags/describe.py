@@ -22,6 +22,7 @@ _SENTENCES = {
     Treatment.SUMMED: "The discrete unknowns {} were summed out exactly, and drawn afterwards.",
     Treatment.COUNTED: "The counts {} were summed out with no upper limit, and drawn afterwards.",
     Treatment.UPDATED: "The discrete unknowns {} were updated by Metropolis steps between trajectories.",
+    Treatment.JUMPING: "The unknowns {} were updated by Metropolis steps, since the density jumps in them.",
     Treatment.CENSORED: "The censored values of {} were integrated out.",
 }
 

@@ -9,7 +9,7 @@ from hyla.core.arrays import Bools, Ints
 from hyla.core.errors import InputError
 from hyla.jags.building.evaluation import RandomIndex
 from hyla.jags.building.network import Network
-from hyla.jags.building.plates import Plate, joined
+from hyla.jags.building.plates import Plate, joined, split
 from hyla.jags.coordinates import Coordinates
 from hyla.jags.discrete.summation import IMPOSSIBLE_REMEDY, Summation
 from hyla.jags.distributions.categories import CATEGORICAL
@@ -22,6 +22,7 @@ from hyla.jags.graph.traversal import depends_on, substituted
 from hyla.jags.reduction.censoring import integrate_censored
 from hyla.jags.reduction.exact_functions import resolve_exact_functions
 from hyla.jags.reduction.factors import Factors, Terms, Treatment
+from hyla.jags.reduction.jumps import with_jumps
 from hyla.jags.reduction.ordering import sample_in_order
 from hyla.jags.reduction.thinning import sum_thinned_counts
 from hyla.stan.context import show
@@ -36,7 +37,7 @@ class Posterior:
         coordinates: Theirs, as leaves.
         variables: The discrete unknowns that the data bear on, but for counts that have been summed out.
         new: What each node of the network has become.
-        sampled: The discrete unknowns that are sampled, as leaves.
+        sampled: The unknowns that are updated element by element, as leaves: discrete ones, and any with jumps.
         prior: The densities of the continuous unknowns. With `log_jacobians` and `likelihood`, the whole.
         is_split: Whether `likelihood` is free of such densities, which a sum may have merged into it.
     """
@@ -51,10 +52,13 @@ class Posterior:
         integrate_censored(factors)
         sum_thinned_counts(factors)
         self.ordered = sample_in_order(factors, monitored)
-        self._discrete = [each for each in factors.latent if each.distribution.is_discrete]
-        self.parameters = self._with_coordinates(
-            [each for each in factors.latent if each not in self._discrete]
+        is_apart = (
+            own | each.distribution.is_discrete
+            for each, own in zip(factors.latent, with_jumps(factors), strict=True)
         )
+        self._elementwise, smooth = split(factors.latent, is_apart)
+        factors.latent = [*self._elementwise, *smooth]
+        self.parameters = self._with_coordinates(smooth)
         self.coordinates = joined(each.free for each in self.parameters)
         self.variables = self._bounded_variables()
         self.new = factors.substitute(joined(each.log_jacobian for each in self.parameters))
@@ -72,7 +76,7 @@ class Posterior:
         limits = joined(
             end for each in plates if isinstance(each.distribution, Scalar) for end in each.limits(graph)
         )
-        is_discrete = depends_on(graph, limits, joined(each.values for each in self._discrete))
+        is_discrete = depends_on(graph, limits, joined(each.values for each in self._elementwise))
         for plate in sorted(plates, key=lambda each: each.relation.place.offset):
             found.append(Coordinates.of(graph, plate, is_discrete))
             self.factors.take_out(plate, found[-1].values, Treatment.SAMPLED)
@@ -80,8 +84,10 @@ class Posterior:
 
     def _bounded_variables(self) -> Ints:
         """New leaves for the discrete unknowns. A substitution works out their ranges, parents first."""
-        leaves = [self.graph.leaves(len(each), is_whole=True) for each in self._discrete]
-        for plate, own in zip(self._discrete, leaves, strict=True):
+        leaves = [
+            self.graph.leaves(len(each), is_whole=each.distribution.is_discrete) for each in self._elementwise
+        ]
+        for plate, own in zip(self._elementwise, leaves, strict=True):
             self.factors.take_out(plate, self.graph.deferred(WITHIN, own, *plate.limits(self.graph)), None)
         return joined(leaves)
 
@@ -115,10 +121,10 @@ class Posterior:
         terms = Terms.of([self._densities([*factors.latent, *factors.observed]), *factors.terms])
         self.terms_before_summing = terms
         elements, names = (
-            joined(each.elements for each in self._discrete),
-            [each.name for each in self._discrete],
+            joined(each.elements for each in self._elementwise),
+            [each.name for each in self._elementwise],
         )
-        arrays = joined(np.full(len(each), names.index(each.name)) for each in self._discrete)
+        arrays = joined(np.full(len(each), names.index(each.name)) for each in self._elementwise)
         is_prior = np.zeros(len(self.network.arrays.nodes), bool)
         is_prior[joined(each.plate.owners for each in self.parameters)] = True
         self.summation = found = Summation(self.network, terms, variables, elements, arrays)
@@ -135,9 +141,11 @@ class Posterior:
         )
         self.is_split = not any(is_prior[owners].any() for owners, _ in found.ties)
         self.sampled, self.sampled_elements = variables[found.sampled], elements[found.sampled]
-        factors.treatments[Treatment.UPDATED].append(self.sampled_elements)
+        self.jumping_elements = self.sampled_elements[~graph.is_whole[self.sampled]]
+        factors.treatments[Treatment.JUMPING].append(self.jumping_elements)
+        factors.treatments[Treatment.UPDATED].append(self.sampled_elements[graph.is_whole[self.sampled]])
         factors.treatments[Treatment.SUMMED].append(elements[~found.sampled])
-        is_unordered = (np.full(len(each), each.distribution is CATEGORICAL) for each in self._discrete)
+        is_unordered = (np.full(len(each), each.distribution is CATEGORICAL) for each in self._elementwise)
         self.is_unordered = joined(is_unordered)[found.sampled] > 0
         self._summed = variables[~found.sampled]
         for plate in (each for each in factors.observed if isinstance(each.distribution, Sum)):
@@ -175,13 +183,14 @@ class Posterior:
 
     def sampled_from_prior(self) -> Ints:
         """A draw of the sampled discrete unknowns given the coordinates, with no regard to the data."""
-        plates = [
-            replace(each, censoring=()) for each in self.factors.latent if each.distribution.is_discrete
-        ]
-        draws = joined(each.draw(self.graph) for each in plates)
-        return substituted(self.graph, self.sampled, joined(each.values for each in plates), draws)[
-            self.sampled
-        ]
+        graph, plates = (
+            self.graph,
+            [replace(each, censoring=()) for each in self.factors.latent[: len(self._elementwise)]],
+        )
+        draws = joined(
+            each.draw(graph) if each.distribution.is_proper else each.values * ZERO for each in plates
+        )
+        return substituted(graph, self.sampled, joined(each.values for each in plates), draws)[self.sampled]
 
     def drawn(self, nodes: Ints) -> Ints:
         """Nodes of the network, as functions of the coordinates, the sampled unknowns and random draws."""

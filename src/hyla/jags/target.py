@@ -194,10 +194,11 @@ class MixedJagsTarget(JagsTarget, MixedTarget):
         return cast(CompiledGraph, density).held_in(workspace)
 
     def discrete_from_prior(self, position: Floats, stream: Stream) -> Floats:
-        point = np.append(position, np.zeros(len(self.posterior.sampled)))
-        return self.values_of("discrete prior", self.posterior.sampled_from_prior).on_rows(
-            point[None], stream
-        )[0]
+        """Unbounded counts get none. They move in small steps, so they do better to rise from a low start."""
+        graph, sampled = self._graph, self.posterior.sampled
+        program = self.values_of("discrete prior", self.posterior.sampled_from_prior)
+        drawn = program.on_rows(np.append(position, np.zeros(len(sampled)))[None], stream)[0]
+        return np.where(graph.is_whole[sampled] & np.isinf(graph.high[sampled]), np.nan, drawn)
 
     def discrete_start(self, init: Init) -> Floats:
         elements = self.posterior.sampled_elements

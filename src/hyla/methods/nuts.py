@@ -74,7 +74,7 @@ class Nuts(ChainMethod):
                 chains=_CHAINS_ON_A_TREE,
             )
         elif isinstance(request.target, MixedTarget):
-            lengths = _LENGTHS_WITHIN_GIBBS
+            lengths, request.origin.settings["within_gibbs"] = _LENGTHS_WITHIN_GIBBS, True
         elif not self._is_plain and (structure := multilevel.structure_of(request.target)):
             request.origin.settings["standardised_effects"] = structure.effects
             lengths = multilevel.lengths_for(structure, lengths)

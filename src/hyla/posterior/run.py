@@ -59,6 +59,11 @@ class Origin:
         return int(self.settings.get("standardised_effects", 0))
 
     @property
+    def is_within_gibbs(self) -> bool:
+        """Whether some unknowns were updated element by element, between the steps of NUTS."""
+        return bool(self.settings.get("within_gibbs"))
+
+    @property
     def monitored(self) -> list[str]:
         """The names that a BUGS program's summary lists. If there are none, it lists all."""
         return list(self.settings.get("monitored", ()))

@@ -11,7 +11,7 @@ from hyla.inference.start import Evaluator, candidate_starts
 
 # Each try is many sweeps, so there are fewer than for continuous unknowns alone.
 _EVERY = 5
-_LARGEST_START = 1e6  # A vague prior can give a count from which warm-up would not come back.
+_LARGEST_START = 1e6  # A vague prior can give a value from which warm-up would not come back.
 
 
 def find_mixed_start(

@@ -23,6 +23,8 @@ from hyla.jags.graph.store import MOST_NODES, too_many_nodes
 from hyla.jags.syntax import tree
 from hyla.stan.context import show
 
+_STEPS = {"step", "<", "<=", ">", ">=", "round", "trunc"}
+
 
 class RandomIndex(NamedTuple):
     """The elements that an expression picks by an unknown index."""
@@ -48,6 +50,7 @@ class Evaluator:
     def __init__(self, graph: Graph, arrays: NodeArrays) -> None:
         self.graph, self.arrays = graph, arrays
         self.random_indices = list[RandomIndex]()
+        self.steps = list[Ints]()  # These are the results of functions that jump.
         self.is_complete: Callable[[str], bool] = lambda name: (
             False
         )  # Whether all its relations have elements.
@@ -90,13 +93,16 @@ class Evaluator:
 
     def _applied(self, node: tree.Expression, name: str, *values: Ints) -> Ints:
         try:
-            return _once_known(lambda *own: FUNCTIONS[name].apply(self.graph, *own), *values)
+            found = _once_known(lambda *own: FUNCTIONS[name].apply(self.graph, *own), *values)
         except BadArguments as clause:
             if (awaited := int(awaited_in(*values).min())) < 0:
                 raise NotYet(node, ~awaited) from None
             raise node.place.error(
                 f"In {node.text}, {name} {clause}.", "Check the indices and the data."
             ) from None
+        if name in _STEPS:
+            self.steps.append(found[found >= 0])
+        return found
 
     def _chain(self, node: tree.Chain, rows: Rows) -> Ints:
         found = self.value(node.operands[0], rows)

@@ -32,6 +32,7 @@ class Network:
     relations: tuple[tree.Relation, ...]
     plates: list[Plate]
     random_indices: list[RandomIndex]
+    steps: list[Ints]  # These are the results of comparisons and roundings.
 
     @cached_property
     def _by_observation(self) -> tuple[list[Plate], list[Plate]]:
@@ -248,6 +249,13 @@ def build_network(
         plates = [plate for each in resolver.definitions if each.distribution for plate in each.plates()]
     except NotYet as obstacle:
         raise resolver.undefined(obstacle) from None
-    network = Network(resolver.graph, resolver.arrays, relations, plates, resolver.evaluator.random_indices)
+    network = Network(
+        resolver.graph,
+        resolver.arrays,
+        relations,
+        plates,
+        resolver.evaluator.random_indices,
+        resolver.evaluator.steps,
+    )
     _require_no_cycle(network)
     return network

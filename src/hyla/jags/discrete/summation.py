@@ -44,7 +44,8 @@ class Summation:
         self._is_fixed, self.sampled = np.zeros((2, len(variables)), bool)
         self._elimination: Elimination | None = None
         self.ties = list[tuple[Ints, Ints]]()
-        self._give_up(~(self._graph.high[variables] - self._graph.low[variables] < _LARGEST_TABLE))
+        spans = self._graph.high[variables] - self._graph.low[variables]
+        self._give_up(~((spans < _LARGEST_TABLE) & self._graph.is_whole[variables]))
 
     def _give_up(self, which: Bools | Ints) -> None:
         self.sampled |= np.isin(self._arrays, self._arrays[which]) & ~self._is_fixed

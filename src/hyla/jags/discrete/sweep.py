@@ -7,6 +7,7 @@ factor, and each is then accepted or put back on the evidence of its own factors
 import numpy as np
 
 from hyla.compiler.builder import Builder
+from hyla.compiler.columns import column_of
 from hyla.compiler.expression import REAL, Buffer, Expr, apply, equal, larger, real, select, smaller
 from hyla.compiler.program import REGISTERS
 from hyla.core.arrays import Bools, Floats, Ints, Stream
@@ -28,6 +29,7 @@ PENALTY = -1e13
 _STAYING = 0.1
 # The step of a count is tuned to this acceptance, which suits one dimension (Roberts and Rosenthal 2001).
 _WANTED_ACCEPTANCE = 0.44
+_LEAST_STEP_OF_A_COUNT, _LONGEST_STEP = 0.3, 1e12
 # A start is given up when so many sets of sweeps have made nothing more possible.
 _SWEEPS_AT_ONCE, _PATIENCE, _RATE_AT_THE_START = 5, 10, 0.5
 _SWEEPS, _LEARNING_RATE = STREAM_WORDS, 3  # These are a word and a register.
@@ -67,11 +69,8 @@ class Sweep:
         distances: Ints,
     ) -> None:
         """`distances` say how far values are outside their supports, and are zero in any possible state."""
-        self.lowest, self.highest, self._is_unordered = (
-            graph.low[variables],
-            graph.high[variables],
-            is_unordered,
-        )
+        self.lowest, self.highest = graph.low[variables], graph.high[variables]
+        self._is_whole, self._is_unordered = graph.is_whole[variables], is_unordered
         scores = pointwise(graph, lambda term: select(term > PENALTY, term, PENALTY), terms)
         roots = np.append(scores, graph.apply("multiply", distances, graph.constant(PENALTY)))
         scopes = Scopes(graph, roots, variables)
@@ -135,14 +134,14 @@ class Sweep:
         highest, choice = Buffer.holding(self.highest)[variable], self._random.uniform()
         code.set(self._before[variable], place)
         proposed = code.variable(place)
-        with code.when(equal(highest - lowest, 1)):
+        is_whole = column_of(self._is_whole, variable)
+        with code.when(is_whole & equal(highest - lowest, 1)):
             code.set(proposed, select(choice < _STAYING, place, lowest + highest - place))
         with code.otherwise():
             share = self._random.uniform()
-            step = select(share < 0.5, -1.0, 1.0) * (
-                1 + floor(-log(abs(2 * share - 1)) * self._steps[variable])
-            )
-            is_anywhere = (Buffer.holding(self._is_unordered.astype(np.int64))[variable] > 0) & (choice < 0.5)
+            length = -log(abs(2 * share - 1)) * self._steps[variable]
+            step = select(share < 0.5, -1.0, 1.0) * select(is_whole, 1 + floor(length), length)
+            is_anywhere = column_of(self._is_unordered, variable) & (choice < 0.5)
             code.set(
                 proposed, select(is_anywhere, lowest + floor(share * (highest - lowest + 1)), place + step)
             )
@@ -167,7 +166,8 @@ class Sweep:
         code.set(place, select(is_accepted, place, self._before[variable]))
         with code.when(learning_rate > 0):
             change = exp(learning_rate * (real(apply("count", is_accepted)) - _WANTED_ACCEPTANCE))
-            code.set(step, smaller(larger(step * change, 0.3), 1e9))
+            least = select(column_of(self._is_whole, variable), _LEAST_STEP_OF_A_COUNT, 1 / _LONGEST_STEP)
+            code.set(step, smaller(larger(step * change, least), _LONGEST_STEP))
 
     def new_workspace(self) -> Floats:
         return self.compiled.new_workspace()
@@ -189,17 +189,23 @@ class Sweep:
         stream[:] = words[:STREAM_WORDS]
         return float(total[0])
 
-    def start(self, position: Floats, given: Floats, random: np.random.Generator, workspace: Floats) -> bool:
+    def _usual_start(self, random: np.random.Generator) -> Floats:
         """Most binary nodes start at 1, since an animal that is present can explain any observation."""
-        spans, self.steps_in(workspace)[:] = self.highest - self.lowest, 1
-        lowest = np.where(np.isfinite(self.lowest), self.lowest, np.minimum(self.highest, 0))
-        anywhere = np.floor(random.random(len(spans)) * np.minimum(spans + 1, 1e9))
-        is_present = random.random(len(spans)) < random.uniform(0.5, 1)
-        offsets = np.where(
-            self._is_unordered, anywhere, np.where(spans == 1, is_present, random.geometric(0.3, len(spans)))
+        spans, shares = self.highest - self.lowest, random.random(len(self.lowest))
+        lowest = np.where(np.isfinite(self.lowest), self.lowest, np.minimum(self.highest - 1, 0))
+        anywhere, is_present = (
+            np.floor(shares * np.minimum(spans + 1, _LONGEST_STEP)),
+            shares < random.uniform(0.5, 1),
         )
-        values = np.where(np.isnan(given), lowest + offsets, given.round())
-        self.values_in(workspace)[:] = values.clip(self.lowest, self.highest)
+        counts = np.where(spans == 1, is_present, random.geometric(0.3, len(spans)))
+        reals = shares * np.where(np.isfinite(spans), spans, 1)
+        return lowest + np.select([~self._is_whole, self._is_unordered], [reals, anywhere], counts)
+
+    def start(self, position: Floats, given: Floats, random: np.random.Generator, workspace: Floats) -> bool:
+        values = np.where(
+            np.isnan(given), self._usual_start(random), np.where(self._is_whole, given.round(), given)
+        )
+        self.values_in(workspace)[:], self.steps_in(workspace)[:] = values.clip(self.lowest, self.highest), 1
         stream, best, stalled = random.bit_generator.random_raw(STREAM_WORDS), -np.inf, 0
         total = self(position, stream, 0, 0.0, workspace)
         while total < PENALTY / 2 and stalled < _PATIENCE:

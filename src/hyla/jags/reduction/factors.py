@@ -23,6 +23,7 @@ class Treatment(Enum):
     SUMMED = "Discrete, summed out exactly and drawn afterwards"
     COUNTED = "Counts, summed out with no upper limit and drawn afterwards"
     UPDATED = "Discrete, updated element by element"
+    JUMPING = "Continuous with jumps in the density, updated element by element"
     CENSORED = "Censored, integrated out and drawn afterwards"
     DETERMINED = "Determined by a sum"
     PREDICTED = "Predicted, with no effect on the fit"

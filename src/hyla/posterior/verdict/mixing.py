@@ -22,6 +22,7 @@ _FAR_APART = 1.2
 _SETTLED_ESS = 100
 # Chains with less ESS than this after their method's `steps_to_mix` have not begun to mix.
 _UNMIXED_ESS = 20
+_SLOWER_WITHIN_GIBBS = 10  # Unknowns that are updated one by one get this many times the steps.
 # Draws past this size come only from a density that does not fall off.
 _RUNAWAY = 1e100
 
@@ -147,7 +148,8 @@ def _judge_sizes(findings: Findings, sizes: Mapping[str, float], enough: int) ->
     least, steps = sizes[scarce[0]], (run.length - run.skipped) * run.thin
     names = findings.named(scarce) + (" per tree" if run.pooled_trees > 1 else "")
     figures = f"ESS down to {math.floor(least)}; it should be {enough} or more"
-    if least < _UNMIXED_ESS and steps >= facts_of(run).steps_to_mix:
+    patience = facts_of(run).steps_to_mix * (_SLOWER_WITHIN_GIBBS if run.origin.is_within_gibbs else 1)
+    if least < _UNMIXED_ESS and steps >= patience:
         remedy = f"look at the traces, and if they drift, {give_a_prior(run)} that suits its scale"
         if not facts_of(run).is_nuts:
             remedy = "leave out any --window, or if the model has a gradient, use --method nuts"

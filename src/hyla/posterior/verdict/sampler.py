@@ -53,7 +53,9 @@ def judge_trajectories(findings: Findings) -> None:
     run, problems, notes = findings.run, len(findings.problems), len(findings.notes)
     is_explained = findings.is_hopeless
     _judge_divergences(findings)
-    if "energy__" in run.columns and run.length - run.skipped >= _FEWEST_FOR_BFMI:
+    # E-BFMI assumes that only the momentum changes the energy between trajectories.
+    has_energy = "energy__" in run.columns and not run.origin.is_within_gibbs
+    if has_energy and run.length - run.skipped >= _FEWEST_FOR_BFMI:
         _judge_energy(findings)
     depth = run.origin.settings.get("max_treedepth", math.inf)
     if "treedepth__" in run.columns and (share := (run.column("treedepth__") >= depth).mean()) > 0.01:
