@@ -1,13 +1,13 @@
 """The continuous unknowns as functions of unconstrained coordinates."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from hyla.compiler.expression import Expr, equal, select
 from hyla.core.arrays import Bools, Floats, Ints
-from hyla.jags.building.plates import Plate
+from hyla.jags.building.plates import Plate, joined
 from hyla.jags.distributions.base import Constrained
 from hyla.jags.distributions.scalar import Scalar
 from hyla.jags.distributions.univariate import NORMAL
@@ -40,6 +40,7 @@ class Coordinates:
         free: The coordinates, with a row for each of the plate's, unless some of its elements are observed.
         values: What replaces the plate's values.
         limits: The bounds of a scalar.
+        extremes: Leaves that stand for the extremes of some limits, and what a substitution makes them from.
     """
 
     plate: Plate
@@ -47,6 +48,7 @@ class Coordinates:
     values: Ints
     log_jacobian: Ints
     limits: tuple[Ints, ...] = ()
+    extremes: tuple[tuple[Ints, Ints], ...] = ()
 
     @classmethod
     def of(cls, graph: Graph, plate: Plate, is_discrete: Bools) -> "Coordinates":
@@ -60,10 +62,20 @@ class Coordinates:
             values[is_unknown] = free = graph.leaves(is_unknown.sum())
             return cls(plate, values if is_unknown.all() else free, values, np.full(len(plate), ZERO))
         free, limits = graph.leaves(len(plate)), [each.copy() for each in plate.limits(graph)]
+        extremes = []
         for end, own in zip((LOWEST, HIGHEST), limits, strict=True):
-            own[is_discrete[own]] = graph.deferred(end, own[is_discrete[own]])
+            if (varies := is_discrete[own]).any():
+                extremes.append((graph.leaves(varies.sum()), graph.deferred(end, own[varies])))
+                own[varies] = extremes[-1][0]
         values, log_jacobian = traced(graph, _constrained, free, *limits)
-        return cls(plate, free, graph.deferred(WITHIN, values, *limits), log_jacobian, tuple(limits))
+        values = graph.deferred(WITHIN, values, *limits)
+        return cls(plate, free, values, log_jacobian, tuple(limits), tuple(extremes))
+
+    def with_extremes(self, new: Ints) -> "Coordinates":
+        """The same with constants for the extremes, once a substitution has found them."""
+        leaves = joined(each[0] for each in self.extremes)
+        limits = tuple(np.where(np.isin(each, leaves), new[each], each) for each in self.limits)
+        return replace(self, limits=limits, extremes=())
 
     def unconstrained(self, graph: Graph) -> Ints:
         """The coordinates, as functions of the plate's own values."""

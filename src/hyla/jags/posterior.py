@@ -37,7 +37,7 @@ class Posterior:
         coordinates: Theirs, as leaves.
         variables: The discrete unknowns that the data bear on, but for counts that have been summed out.
         new: What each node of the network has become.
-        sampled: The unknowns that are updated element by element, as leaves: discrete ones, and any with jumps.
+        sampled: The unknowns that are updated one by one, as leaves: discrete ones, and any with jumps.
         prior: The densities of the continuous unknowns. With `log_jacobians` and `likelihood`, the whole.
         is_split: Whether `likelihood` is free of such densities, which a sum may have merged into it.
     """
@@ -61,7 +61,7 @@ class Posterior:
         self.parameters = self._with_coordinates(smooth)
         self.coordinates = joined(each.free for each in self.parameters)
         self.variables = self._bounded_variables()
-        self.new = factors.substitute(joined(each.log_jacobian for each in self.parameters))
+        self.new = self._with_settled_extremes()
         self.log_jacobians = self.new[joined(each.log_jacobian for each in self.parameters)]
         self._sum_out(self.variables)
         if len(self.sampled) and not len(self.coordinates):
@@ -81,6 +81,17 @@ class Posterior:
             found.append(Coordinates.of(graph, plate, is_discrete))
             self.factors.take_out(plate, found[-1].values, Treatment.SAMPLED)
         return found
+
+    def _with_settled_extremes(self) -> Ints:
+        """Substitute. The extremes then stay as they are, or a draw would be mapped by other limits."""
+        factors, pairs = self.factors, [pair for each in self.parameters for pair in each.extremes]
+        leaves = joined(each[0] for each in pairs)
+        factors.leaves.append(leaves)
+        factors.replacements.append(joined(each[1] for each in pairs))
+        new = factors.substitute(leaves, joined(each.log_jacobian for each in self.parameters))
+        factors.replacements[-1] = new[leaves]
+        self.parameters = [each.with_extremes(new) for each in self.parameters]
+        return new
 
     def _bounded_variables(self) -> Ints:
         """New leaves for the discrete unknowns. A substitution works out their ranges, parents first."""

@@ -12,8 +12,10 @@ from hyla.jags.building.functions import BadArguments, arguments_for, squeezed
 from hyla.jags.building.names import distribution_of
 from hyla.jags.building.plates import Plate
 from hyla.jags.building.rows import NotYet, Rows, in_parts
+from hyla.jags.distributions.categories import CATEGORICAL
 from hyla.jags.distributions.observable import Sum
 from hyla.jags.distributions.scalar import Scalar
+from hyla.jags.graph.limits import narrow
 from hyla.jags.graph.operations import Shape
 from hyla.jags.graph.store import MOST_NODES, ranges, too_many_nodes
 from hyla.jags.syntax import tree
@@ -125,6 +127,8 @@ class Definition:
             unknown = elements[arrays.nodes[elements] < 0]
             is_whole = self.distribution.is_discrete or isinstance(self.distribution, Sum)
             arrays.nodes[unknown] = self.graph.leaves(len(unknown), is_whole=is_whole)
+            if self.distribution.is_discrete:
+                narrow(self.graph, arrays.nodes[unknown], float(self.distribution is CATEGORICAL), np.inf)
 
     def _require_new(self, elements: Ints, relations: tuple[tree.Relation, ...]) -> None:
         place, earlier, name_of = self.relation.place, self.arrays.defined_by[elements], self.arrays.name_of

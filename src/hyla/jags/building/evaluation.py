@@ -259,6 +259,11 @@ class Evaluator:
         if self.is_complete(node.name):
             choices[self.arrays.defined_by[elements] == UNDEFINED] = graph.constant(np.nan)
         place = graph.apply("select", is_inside, place, graph.constant(-1))
+        # An element that the index cannot reach is no parent, so an unknown lag makes no cycle.
+        places = np.arange(choices.shape[-1])
+        is_reached = (graph.low[place][..., None] <= places) & (places <= graph.high[place][..., None])
+        if not is_reached.all():
+            choices = np.where(is_reached, choices, graph.constant(np.nan))
         picked = _once_known(lambda own: graph.apply(PICK, graph.listed(own), place), choices)
         self.random_indices.append(RandomIndex(node, picked[picked >= 0]))
         return picked

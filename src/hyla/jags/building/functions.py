@@ -219,9 +219,7 @@ def _of_distribution(kind: str, distribution: FromLibrary, graph: Graph, *argume
     return np.broadcast_to(found, x.shape).reshape(whole[0].shape)
 
 
-_SAME_NAMES = (
-    "abs cos cosh exp log round sin sinh sqrt tan tanh trunc negate acos acosh asin asinh atan atanh"
-)
+_SAME_NAMES = "abs cos cosh exp log sin sinh sqrt tan tanh trunc negate acos acosh asin asinh atan atanh"
 
 FUNCTIONS: dict[str, Function] = {
     **{name: _operation(name) for name in _SAME_NAMES.split()},
@@ -236,6 +234,7 @@ FUNCTIONS: dict[str, Function] = {
     "&&": _formula(lambda a, b: ~equal(a, 0) & ~equal(b, 0), 2),
     "||": _formula(lambda a, b: ~equal(a, 0) | ~equal(b, 0), 2),
     "!": _formula(lambda x: equal(x, 0)),
+    "round": _formula(lambda x: scalars.floor(x + 0.5)),
     "step": _formula(lambda x: x >= 0),
     "ifelse": _formula(lambda test, a, b: select(equal(test, 0), b, a), 3),
     "pow": _formula(scalars.power, 2),

@@ -8,7 +8,7 @@ from hyla.compiler.expression import apply, larger
 from hyla.core.arrays import Ints
 from hyla.jags.distributions.base import Distribution, Parameter
 from hyla.jags.graph.graph import Graph
-from hyla.jags.graph.identities import ZERO
+from hyla.jags.graph.identities import ONE, ZERO
 from hyla.jags.graph.operations import PICK, Shape
 from hyla.jags.graph.reductions import along_rows
 from hyla.jags.graph.tracing import pointwise
@@ -53,6 +53,11 @@ class Interval(Censoring):
             "needs cut points in increasing order" if (np.diff(graph.value[arguments[1]]) < 0).any() else None
         )
 
+    def are_valid(self, graph: Graph, *arguments: Ints) -> Ints:
+        cuts = arguments[1]
+        in_order = graph.apply("at_most", cuts[:, :-1], cuts[:, 1:])
+        return along_rows(graph, "and", np.hstack([np.full((len(cuts), 1), ONE), in_order]))
+
     def value(self, graph: Graph, *arguments: Ints) -> Ints:
         return along_rows(graph, "add", graph.apply("less", arguments[1], arguments[0][:, None]))
 
@@ -67,7 +72,7 @@ class Rounding(Censoring):
 
     def value(self, graph: Graph, *arguments: Ints) -> Ints:
         scale = graph.apply("pow", graph.constant(10), arguments[1])
-        return pointwise(graph, lambda t, scale: apply("round", t * scale) / scale, arguments[0], scale)
+        return pointwise(graph, lambda t, scale: apply("floor", t * scale + 0.5) / scale, arguments[0], scale)
 
     def interval(self, graph: Graph, y: Ints, *others: Ints) -> tuple[Ints, Ints]:
         half = pointwise(graph, lambda digits: 0.5 / apply("pow", 10.0, digits), *others)

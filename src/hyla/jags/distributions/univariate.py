@@ -27,6 +27,14 @@ class _Binomial(discrete.Binomial):
         return [kernel, lgamma(trials + 1) - lgamma(trials - n + 1) - lgamma(n + 1)]
 
 
+class _Gamma(positive.Gamma):
+    """JAGS allows a zero, where a shape of one has a finite density."""
+
+    def terms(self, y: Expr, alpha: Expr, beta: Expr) -> Terms:
+        _, *others = super().terms(y, alpha, beta)
+        return [select(y > 0, (alpha - 1) * log(y), weigh(alpha - 1, -INFINITY)), *others]
+
+
 class _FisherF(Univariate):
     """n y / (n y + m) has a beta distribution."""
 
@@ -127,7 +135,7 @@ def _by_scale(mu: Expr, tau: Expr) -> tuple[Expr, Expr]:
 _CHANCE, _LOCATED = Parameter("p", 0, 1), (Parameter("mu"), Parameter("tau", 0))
 
 NORMAL = FromLibrary("dnorm", _LOCATED, continuous.Normal, _by_sd, has_location=True)
-GAMMA = FromLibrary("dgamma", _positive("r", "lambda"), positive.Gamma)
+GAMMA = FromLibrary("dgamma", _positive("r", "lambda"), _Gamma)
 BERNOULLI = FromLibrary("dbern", (_CHANCE,), discrete.Bernoulli)
 BINOMIAL = FromLibrary("dbin", (_CHANCE, *_counts("n")), _Binomial, lambda p, n: (n, p))
 POISSON = FromLibrary("dpois", _positive("lambda"), discrete.Poisson)

@@ -47,16 +47,24 @@ def _add(graph: Nodes, a: Ints, b: Ints) -> Cases:
 
 
 def _subtract(graph: Nodes, a: Ints, b: Ints) -> Cases:
-    yield b == ZERO, a
+    yield (b == ZERO) | (graph.value[a] == -np.inf), a
     yield a == b, ZERO
     yield a == ZERO, lambda rows: graph.apply("negate", b[rows])
     yield (a == ONE) & _is_one_less(graph, b), graph.operand(b, 1)
+
+
+def _times_infinity(graph: Nodes, x: Ints, infinity: Ints) -> Ints:
+    """As in `b * log(dose)` at a dose of zero. A choice by the sign has a finite derivative."""
+    otherwise = graph.apply("select", graph.apply("less", x, ZERO), graph.apply("negate", infinity), ZERO)
+    return graph.apply("select", graph.apply("less", ZERO, x), infinity, otherwise)
 
 
 def _multiply(graph: Nodes, a: Ints, b: Ints) -> Cases:
     yield (a == ZERO) | (b == ONE), a  # As in JAGS, zero times anything is zero.
     yield (b == ZERO) | (a == ONE), b
     yield a == b, lambda rows: graph.apply("square", a[rows])
+    yield np.isinf(graph.value[a]), lambda rows: _times_infinity(graph, b[rows], a[rows])
+    yield np.isinf(graph.value[b]), lambda rows: _times_infinity(graph, a[rows], b[rows])
 
 
 def _weigh(graph: Nodes, weight: Ints, x: Ints) -> Cases:

@@ -1,4 +1,4 @@
-"""Continuous unknowns in which the density jumps, as in `step(time - limit)`. No gradient sees a jump coming."""
+"""Continuous unknowns in which the density jumps, as in `step(time - limit)`. No gradient sees a jump."""
 
 import numpy as np
 
