@@ -72,7 +72,7 @@ CASES = {
 def test_a_posterior_agrees_with_quadrature(name):
     code, data, ends, density = CASES[name]
     grid = np.linspace(*ends, 4000)
-    assert_within_error(fitted(code, data, "x")["x"], **moments(grid, density(grid)))
+    assert_within_error(fitted(code, data, "x")["x"], moments(grid, density(grid)))
 
 
 def test_halves_are_rounded_up_as_in_jags():

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hyla.core.arrays import Floats, Ints
+from hyla.core.arrays import Bools, Floats, Ints
 from hyla.core.target import HEAT, TEMPERED, Containers
 from hyla.inference.optimisation.lbfgs import ascend
 from hyla.inference.optimisation.objective import FAILURE, densities_at, objective_of
@@ -17,6 +17,8 @@ from hyla.inference.start import Evaluator
 
 # A prior's strain is its slope times the distance to its top. Far out in a Cauchy's tail it is 2.
 _LEAST_STRAIN, _MOST_TRIED = 1.5, 3
+# A valley is no deeper than what the prior gains across it, and a chain crosses one of this depth unaided.
+_LEAST_GAIN = 2.0
 _ITERATIONS, _TOLERANCE = 60, 1e-2
 # A start whose log density is this much lower than a draw's is not worth a pilot chain.
 _MOST_FALL = 20.0
@@ -103,19 +105,35 @@ class Conflict:
         top = self._climbed(relaxed, widths, heat=0)[0]
         return np.where(self.is_effect, 0, slopes * (top - position)), top
 
+    def _gain(self, coordinate: int, top: float, widths: Floats) -> float:
+        """How much the log prior rises if one coefficient moves to its top, and the effects follow."""
+        moved = self._centre.copy()
+        moved[coordinate] = top
+        after, before = (self._climbed(each, widths * self.is_effect, 0)[2] for each in (moved, self._centre))
+        return after - before
+
+    def _held_in_turn(self) -> Iterator[Bools]:
+        """Effects that can fit every row would draw a free residual SD into a funnel's neck."""
+        if self.widening.any():
+            yield self._is_constrained & (self.widening == 0)
+        yield np.zeros(len(self._sds), bool)
+
     def _near_priors(self, widths: Floats) -> Iterator[Floats]:
         """For each coefficient that strains its prior, the best position with it at the prior's top."""
         strains, top = self._strains(self._centre, widths)
         floor = densities_at(self._objective, self._position[None])[0, 0] - _MOST_FALL
         for coordinate in np.argsort(-strains, kind="stable")[:_MOST_TRIED]:
-            if strains[coordinate] > _LEAST_STRAIN:
+            is_strained = strains[coordinate] > _LEAST_STRAIN
+            if is_strained and not self._gain(coordinate, top[coordinate], widths) < _LEAST_GAIN:
                 start = np.where(self.is_effect, 0, self._position + _RESCALING * self.widening)
                 start[coordinate], is_free = top[coordinate], np.arange(len(top)) != coordinate
                 # The scales wait until the effects have made up the difference.
                 start = self._climbed(start, widths * is_free * self.is_effect)[0]
-                found, _, height = self._climbed(start, self._sds * is_free)
-                if height > floor:
-                    yield found
+                for is_held in self._held_in_turn():
+                    found, _, height = self._climbed(start, self._sds * (is_free & ~is_held))
+                    if height > floor:
+                        yield found
+                        break
 
     def _near_data(self, widths: Floats) -> Iterator[Floats]:
         """The best position with no room for effects, if a coefficient must then leave its prior."""
