@@ -32,6 +32,7 @@ def classic(folder: Path) -> Iterator[Case]:
             for word in ("model", "data", "inits|parameters")
         }
         monitors = [each.replace(" ", "") for each in re.findall(r"monitor\s+([\w.]+(?:\[[^\]]*\])?)", text)]
+        monitors = [each for each in monitors if each != "deviance"]  # It needs the module dic.
         starts = [each for each in files["inits|parameters"] if each.exists()]
         name = f"{script.parent.name}{script.stem[-1]}"
         yield Case(name, files["model"][0], files["data"], monitors, starts[0] if starts else None)

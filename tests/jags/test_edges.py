@@ -75,6 +75,6 @@ def test_a_posterior_agrees_with_quadrature(name):
     assert_within_error(fitted(code, data, "x")["x"], moments(grid, density(grid)))
 
 
-def test_halves_are_rounded_up_as_in_jags():
-    fit = fitted("m ~ dnorm(0, 1); r <- round(c(2.5, 0.5, -1.5))", {}, "r")
-    assert np.reshape(fit["r"], (-1, 3))[0].tolist() == [3, 1, -1]
+def test_halves_are_rounded_as_in_jags():
+    fit = fitted("m ~ dnorm(0, 1); r <- c(round(2.5), round(-1.5), dround(2.5, 0), dround(3.5, 0))", {}, "r")
+    assert np.reshape(fit["r"], (-1, 4))[0].tolist() == [3, -1, 2, 4]

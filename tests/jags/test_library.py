@@ -104,7 +104,7 @@ def test_functions_and_multivariate_densities(are_known):
         "1 + 2 * 3 / 4 / u - 1 - 1": 0.5,
         "!u == 0 || 0 && 0": 1,
         "sum(1:3 + u)": 9,
-        "round(-2.5 * u) + trunc(-2.7 * u) + step(u - 1) + equals(u, 1) + (u != 1)": -3,
+        "round(-2.5 * u) + trunc(-2.7 * u) + step(u - 1) + equals(u, 1) + (u != 1)": -2,
         "ifelse(u, 3, 4) + ifelse(u - 1, 30, 40)": 43,
         "ilogit(0.3 * u) + logit(0.3 * u)": special.expit(0.3) + special.logit(0.3),
         "phi(0.3 * u) + probit(0.3 * u)": stats.norm.cdf(0.3) + stats.norm.ppf(0.3),

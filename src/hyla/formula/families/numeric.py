@@ -216,7 +216,7 @@ class NumericFamily(Family):
 
 
 def _log_difference(larger: Floats, smaller: Floats) -> Floats:
-    return larger + np.log(-np.expm1(smaller - larger))
+    return np.where(larger == -np.inf, larger, larger + np.log(-np.expm1(smaller - larger)))
 
 
 class NumericDistribution:

@@ -4,7 +4,7 @@ from abc import abstractmethod
 
 import numpy as np
 
-from hyla.compiler.expression import apply, larger
+from hyla.compiler.expression import Expr, apply, equal, larger, select
 from hyla.core.arrays import Ints
 from hyla.jags.distributions.base import Distribution, Parameter
 from hyla.jags.graph.graph import Graph
@@ -67,12 +67,18 @@ class Interval(Censoring):
         return graph.apply(PICK, lower, y), graph.apply(PICK, upper, y)
 
 
+def _half_to_even(x: Expr) -> Expr:
+    """JAGS's `dround` rounds so, although its `round` takes halves up."""
+    above = apply("floor", x + 0.5)
+    return select(equal(above - x, 0.5), 2 * apply("floor", above / 2), above)
+
+
 class Rounding(Censoring):
     name, parameters = "dround", (Parameter("t"), Parameter("d", is_whole=True))
 
     def value(self, graph: Graph, *arguments: Ints) -> Ints:
         scale = graph.apply("pow", graph.constant(10), arguments[1])
-        return pointwise(graph, lambda t, scale: apply("floor", t * scale + 0.5) / scale, arguments[0], scale)
+        return pointwise(graph, lambda t, scale: _half_to_even(t * scale) / scale, arguments[0], scale)
 
     def interval(self, graph: Graph, y: Ints, *others: Ints) -> tuple[Ints, Ints]:
         half = pointwise(graph, lambda digits: 0.5 / apply("pow", 10.0, digits), *others)
