@@ -48,6 +48,12 @@ def test_counts_that_are_censored_and_truncated():
     assert point.log_likelihoods().sum() == pytest.approx(point.stan_log_likelihood)
 
 
+def test_a_component_whose_tail_underflows_leaves_the_others():
+    rows = {"k": [0, 1, 2, 3, 5000], "c": [0, 0, 0, 0, 1]}
+    point = AtPoints(hyla.FormulaModel("k | cens(c) ~ 1", rows, "mixture(poisson, negbinomial)"))
+    assert not np.isnan(point.log_likelihoods()).any()
+
+
 def test_ordered_components_are_recovered():
     fit = hyla.sample(hyla.FormulaModel("y ~ 1", table(150), "mixture(gaussian, gaussian)"), seed=1)
     assert_recovers(fit, {"b_mu1_Intercept": 0, "b_mu2_Intercept": 6, "sigma2": 0.5, "theta2": 0.3})

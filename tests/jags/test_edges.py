@@ -58,6 +58,13 @@ CASES = {
         (1, 3),
         lambda x: x**2 * np.exp(-x / 2),
     ),
+    "a pick from a ragged array": (
+        "for (g in 1:2) { m[g] <- b[g, z[g]]; y[g] ~ dnorm(m[g], 1); n[g] <- sum(w[g, ]); "
+        "z[g] ~ dcat(w[g, 1:n[g]]); for (k in 1:n[g]) { b[g, k] ~ dnorm(0, 1) } }; x <- b[2, 1]",
+        {"w": [[1, 1], [1, 0]], "y": [1, 2]},
+        (-4, 6),
+        lambda x: stats.norm.pdf(x) * stats.norm.pdf(2, x),
+    ),
     "an unknown lag": (
         "d ~ dcat(c(1, 1)); y[1] ~ dnorm(0, 1); y[2] ~ dnorm(0, 1); for (t in 3:4) { y[t] ~ dnorm(y[t - d], 1) }"
         "; x <- y[4]",

@@ -172,6 +172,16 @@ class Definition:
             ]
         return has_moved
 
+    def compute_again(self) -> bool:
+        """Try all rows that wait, as a pick may await an element that is never defined. Did any finish?"""
+        if self.distribution or not self.parts:
+            return False
+        before = sum(len(each.awaited) for each in self.parts)
+        for part in self.parts:
+            part.awaited[:] = 0
+        self.compute_ready_rows()
+        return sum(len(each.awaited) for each in self.parts) < before
+
     def _defined(self, node: tree.Expression, rows: Rows) -> Ints:
         if (found := self.evaluator.value(node, rows)).min() < 0:
             raise NotYet(node, ~int(found[found < 0][0]))

@@ -158,6 +158,9 @@ class _Resolver:
             for name in [each for each in (*self.declared, *self.by_name) if each not in self.arrays.shapes]:
                 note = partial(self._size_obstacles.__setitem__, name)
                 has_moved |= name not in self.arrays.shapes and self._tried(partial(self._size, name), note)
+            has_moved = has_moved or any(
+                self._tried(each.compute_again, partial(setattr, each, "obstacle")) for each in waiting
+            )
             waiting = [
                 each for each in waiting if each.parts is None or (each.parts and not each.distribution)
             ]
