@@ -194,10 +194,8 @@ class Posterior:
 
     def sampled_from_prior(self) -> Ints:
         """A draw of the sampled discrete unknowns given the coordinates, with no regard to the data."""
-        graph, plates = (
-            self.graph,
-            [replace(each, censoring=()) for each in self.factors.latent[: len(self._elementwise)]],
-        )
+        graph = self.graph
+        plates = [replace(each, censoring=()) for each in self.factors.latent[: len(self._elementwise)]]
         draws = joined(
             each.draw(graph) if each.distribution.is_proper else each.values * ZERO for each in plates
         )

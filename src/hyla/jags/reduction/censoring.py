@@ -3,10 +3,9 @@
 import numpy as np
 
 from hyla.jags.building.plates import Plate, joined, split
-from hyla.jags.distributions.base import possible_if
 from hyla.jags.distributions.observable import Censoring
 from hyla.jags.distributions.scalar import Scalar
-from hyla.jags.graph.identities import ONE, ZERO
+from hyla.jags.graph.identities import ONE
 from hyla.jags.reduction.factors import Factors, Terms, Treatment
 
 
@@ -26,9 +25,8 @@ def _as_limits(factors: Factors, plate: Plate) -> None:
     is_safe = (uses[unknowns] == 1) | (graph.is_constant(lower) & graph.is_constant(upper))
     is_defined = ~(graph.is_constant(upper) & np.isnan(graph.value[upper]))
     is_taken = is_free[unknowns] & is_safe & is_defined & (np.bincount(unknowns)[unknowns] == 1)
-    is_valid = np.broadcast_to(plate.distribution.are_valid(graph, *plate.arguments), len(plate))
-    validity = Terms(possible_if(graph, is_valid, ZERO), plate.owners)
-    factors.terms.append(validity.where(is_taken & (is_valid != ONE)))
+    is_valid = plate.distribution.are_valid(graph, *plate.arguments)
+    factors.require(np.where(is_taken, is_valid, ONE), plate.owners)
     factors.observed.remove(plate)
     factors.observed += split([plate], [is_taken])[1]
     row_of = np.full(graph.size, -1)

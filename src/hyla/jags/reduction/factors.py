@@ -10,6 +10,7 @@ import numpy as np
 from hyla.core.arrays import Bools, Ints
 from hyla.jags.building.network import Network, parent_links
 from hyla.jags.building.plates import Plate, joined, split
+from hyla.jags.distributions.base import possible_if
 from hyla.jags.distributions.multivariate import MultivariateNormal
 from hyla.jags.distributions.scalar import Scalar
 from hyla.jags.graph.identities import ZERO
@@ -97,6 +98,11 @@ class Factors:
         self.replacements.append(np.broadcast_to(replacements, plate.values.shape)[is_unknown])
         if treatment:
             self.treatments[treatment].append(plate.elements[is_unknown])
+
+    def require(self, conditions: Ints, owners: Ints) -> None:
+        """Keep conditions on a state that a rewriting would otherwise drop."""
+        nodes = np.broadcast_to(possible_if(self.graph, conditions, ZERO), len(owners))
+        self.terms.append(Terms(nodes, owners).where(nodes != ZERO))
 
     def substitute(self, *others: Ints) -> Ints:
         """Put the replacements so far into the plates and terms. Return what each node has become."""

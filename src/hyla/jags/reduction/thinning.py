@@ -11,7 +11,7 @@ import numpy as np
 from hyla.compiler.expression import Expr, apply
 from hyla.core.arrays import Bools, Ints
 from hyla.jags.building.plates import Plate, joined, split
-from hyla.jags.distributions.base import possible_if
+from hyla.jags.distributions.base import lies_between
 from hyla.jags.distributions.univariate import BINOMIAL, NEGATIVE_BINOMIAL, POISSON
 from hyla.jags.graph.identities import ONE, ZERO
 from hyla.jags.graph.operations import Call
@@ -86,13 +86,10 @@ def _thin_once(factors: Factors, plate: Plate, samples: _Samples) -> None:
             order[plate.values[order].searchsorted(np.broadcast_to(sample.arguments[1], len(sample)))]
         ]
         arguments = graph.apply("multiply", own.arguments[0], sample.arguments[0]), *own.arguments[1:]
-        sample_of_none = replace(sample, arguments=(sample.arguments[0], np.array([ZERO])))
         # A product can be in range where one of its factors is not.
-        is_valid = graph.apply(
-            "and", *(each.distribution.are_valid(graph, *each.arguments) for each in (own, sample_of_none))
-        )
-        terms = np.broadcast_to(possible_if(graph, is_valid, ZERO), len(sample))
-        factors.terms.append(Terms(terms, sample.owners).where(terms != ZERO))
+        is_chance = lies_between(graph, sample.arguments[0], *graph.constant([0, 1]))
+        is_valid = graph.apply("and", own.distribution.are_valid(graph, *own.arguments), is_chance)
+        factors.require(is_valid, sample.owners)
         factors.observed.append(replace(sample, distribution=plate.distribution, arguments=arguments))
 
 

@@ -1,7 +1,6 @@
 """The grammar of JAGS 4, and the little that WinBUGS adds to it."""
 
 import re
-import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
@@ -41,20 +40,13 @@ _Item = TypeVar("_Item")
 
 
 def _stray(place: Place) -> InputError:
-    character = place.text[place.offset]
-    if place.text.startswith("/*", place.offset):
-        return place.error("This comment is never closed.", "End it with */.")
-    if character.isdigit():
+    if place.text[place.offset].isdigit():
         return place.error(
             "This is not a number, and a name must start with a letter.", "Write 2 * x for 2x."
         )
-    if character.isascii():
-        remedies = {"&": "'And' is written &&.", "|": "'Or' is written ||."}
-        remedies |= dict.fromkeys("\"'", "Save only the model, without the R code around it.")
-        return place.error(f"BUGS has no use for {character!r} here.", remedies.get(character, "Remove it."))
-    name = unicodedata.name(character, "unnamed").lower()
-    remedy = "Word processors put such signs in place of - * and ~: type the plain one."
-    return place.error(f"The character {character!r} ({name}) is not part of BUGS.", remedy)
+    remedies = {"&": "'And' is written &&.", "|": "'Or' is written ||."}
+    remedies |= dict.fromkeys("\"'", "Save only the model, without the R code around it.")
+    return place.stray("BUGS", remedies, "- * and ~")
 
 
 def _tokens(text: str, file: str | None) -> Iterator[Token]:

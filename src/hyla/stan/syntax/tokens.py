@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from hyla.core.errors import InputError
@@ -39,6 +39,18 @@ class Place:
     def unsupported(self, what: str, remedy: str = "Write the model without it.") -> InputError:
         return self.error(f"Hyla does not support {what}.", remedy)
 
+    def stray(self, language: str, remedies: Mapping[str, str], signs: str) -> InputError:
+        """No token starts here. `signs` are those of the language that word processors replace."""
+        character = self.text[self.offset]
+        if self.text.startswith("/*", self.offset):
+            return self.error("This comment is never closed.", "End it with */.")
+        if character.isascii():
+            remedy = remedies.get(character, "Remove it.")
+            return self.error(f"{language} has no use for {character!r} here.", remedy)
+        name = unicodedata.name(character, "unnamed").lower()
+        remedy = f"Word processors put such signs in place of {signs}: type the plain one."
+        return self.error(f"The character {character!r} ({name}) is not part of {language}.", remedy)
+
 
 @dataclass(frozen=True)
 class Token:
@@ -55,17 +67,11 @@ class Token:
 
 
 def _stray(place: Place) -> InputError:
-    character = place.text[place.offset]
-    if place.text.startswith("/*", place.offset):
-        return place.error("This comment is never closed.", "End it with */.")
-    if character == '"':
+    if place.text[place.offset] == '"':
         return place.error("This string is never closed.", 'End it with " on the same line.')
-    if character.isascii():
-        remedies = {".": "Names have no dots; use _.", "&": "'And' is written &&."}
-        return place.error(f"Stan has no use for {character!r} here.", remedies.get(character, "Remove it."))
-    name = unicodedata.name(character, "unnamed").lower()
-    remedy = "Word processors put such signs in place of - ' \" and ~: type the plain one."
-    return place.error(f"The character {character!r} ({name}) is not part of Stan.", remedy)
+    return place.stray(
+        "Stan", {".": "Names have no dots; use _.", "&": "'And' is written &&."}, "- ' \" and ~"
+    )
 
 
 def tokenise(text: str, file: str | None) -> Iterator[Token]:
