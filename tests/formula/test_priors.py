@@ -5,6 +5,7 @@ from helpers import assert_within_error
 from scipy import stats
 
 import hyla
+from hyla.stan.lowering.programs import DensityOptions
 
 RANDOM = np.random.default_rng(1)
 TABLE = {name: RANDOM.normal(size=40) for name in "yxz"} | {"g": np.arange(40) % 5}
@@ -90,6 +91,37 @@ def test_r2d2_shares_the_explained_variance_among_all_kinds_of_coefficient():
     explained = point["sdb_x0"] ** 2 + point["sdbs_sx1_1"] ** 2
     assert explained / (explained + point["sigma"] ** 2) == pytest.approx(point["R2D2_R2"])
     assert point.log_likelihoods().sum() == pytest.approx(point.stan_log_likelihood)
+
+
+def shrunk(prior):
+    """A point, the program's values there, and its log prior less that of the standardised coefficients."""
+    model = hyla.FormulaModel("y ~ x + z", TABLE, priors={"b": prior, "Intercept": "flat", "sigma": "flat"})
+    point, program = AtPoints(model), hyla.StanModel(code=model.stan_code, data=model.stan_data)
+    options = DensityOptions(drops_constants=False, jacobian=False, gradient=False)
+    log_prior = program.target.evaluate(point.position, options)[0] - point.stan_log_likelihood
+    values = program.constrain(point.position)
+    return point, values, log_prior - stats.norm.logpdf(values["zb"]).sum()
+
+
+def test_the_horseshoe_has_its_density_with_all_constants():
+    point, values, log_prior = shrunk(
+        "horseshoe(3, scale_global = 0.5, df_global = 2, scale_slab = 3, df_slab = 5)"
+    )
+    overall, local, slab = (values[f"hs_{name}"] for name in ("global", "local", "slab"))
+    halves = 2 * np.append(stats.t.pdf(local, 3), stats.t.pdf(overall, 2, scale=0.5 * values["sigma"]))
+    assert log_prior == pytest.approx(np.log(halves).sum() + stats.invgamma.logpdf(slab, 2.5, scale=2.5))
+    plain, greatest = (overall * local) ** 2, 9 * slab
+    assert [point["b_x"], point["b_z"]] == pytest.approx(
+        values["zb"] * np.sqrt(plain * greatest / (plain + greatest))
+    )
+
+
+def test_r2d2_has_its_density_with_all_constants():
+    _, values, log_prior = shrunk("R2D2(mean_R2 = 0.3, prec_R2 = 5, cons_D2 = c(2, 0.7))")
+    exact = stats.beta.logpdf(values["R2D2_R2"], 1.5, 3.5) + stats.dirichlet.logpdf(
+        values["R2D2_phi"], [2, 0.7]
+    )
+    assert log_prior == pytest.approx(exact)
 
 
 @pytest.mark.slow

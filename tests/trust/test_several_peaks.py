@@ -239,6 +239,28 @@ def test_each_side_of_a_conflict_gives_a_start_on_the_other(scale, effects, coor
     assert not starts(prior=0.5, mu=0, sd=0.2)
 
 
+def starts_with_an_effect_for_each_row(prior_sd):
+    """The mean and the residual SD of each start, from a chain whose mean is 14 and whose SDs are 1."""
+    code = f"""data {{ vector[30] y; }} parameters {{ real mu; real<lower=0> s, sigma; vector[30] z; }}
+        model {{ mu ~ normal(0, {prior_sd}); s ~ cauchy(0, 5); sigma ~ cauchy(0, 5); z ~ std_normal();
+                 y ~ normal(mu + s * z, sigma); }}"""
+    y = 14 + np.linspace(-2.4, 2.4, 30)
+    target = hyla.StanModel(code=code, data={"y": y}).target
+    draws = np.array([14, 0, 0, *(y - 14) / 2]) + 0.2 * np.random.default_rng(1).normal(size=(50, 33))
+    conflict = Conflict(Evaluator(target.density("parted", gradient=True)), target.containers, draws)
+    return [(each[0], np.exp(each[2])) for each in conflict.starts()]
+
+
+def test_a_prior_that_gains_too_little_to_make_a_valley_gives_no_start():
+    assert not starts_with_an_effect_for_each_row(prior_sd=10)
+
+
+def test_a_start_near_the_prior_keeps_out_of_the_neck_of_the_residual_sd():
+    [(mean, sigma)] = starts_with_an_effect_for_each_row(prior_sd=2)
+    assert mean == pytest.approx(0, abs=0.1)
+    assert 0.5 < sigma < 2
+
+
 def test_a_bent_peak_does_not_make_another_negligible():
     """Its normal is far too roomy. Chains that believed that mass would all leave the other peak."""
     model = groups.many_against_the_prior().model
